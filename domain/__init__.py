@@ -1,0 +1,1 @@
+"""The model and its rules. Nothing here reads or writes anything."""

@@ -1,0 +1,201 @@
+"""What a reader sees: assets, jobs, runs, links and systems as they stand."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, NamedTuple
+
+from domain.events import wire
+from domain.history.facts import FacetKeys
+from domain.history.runs import RunState
+from domain.identity.assets import AssetKind
+from domain.identity.names import address_of
+from domain.identity.technologies import PathSegment, Technology
+from domain.instants import Instant
+from domain.keys import Key
+from domain.lineage.relations import TransformationType
+from domain.lineage.statements import Basis
+from domain.lineage.view import Origin, View
+
+
+class ProcessingType(Enum):
+    BATCH = "BATCH"
+    STREAMING = "STREAMING"
+    SERVICE = "SERVICE"
+
+
+class QualifiedName(NamedTuple):
+    namespace: str
+    name: str
+
+
+class Tag(NamedTuple):
+    key: str
+    value: str | None
+
+
+class Code(NamedTuple):
+    language: str
+    text: str
+
+
+@dataclass(slots=True)
+class System:
+    id: int
+    origin: Origin
+    name: str
+
+    @property
+    def technology(self) -> Technology | None:
+        return address_of(self.name).technology
+
+
+@dataclass(slots=True)
+class Asset:
+    id: int
+    origin: Origin
+    kind: AssetKind
+    namespace: str
+    name: str
+    label: str
+    archived_at: Instant | None
+    system: System
+
+    @property
+    def path(self) -> list[PathSegment]:
+        return address_of(self.namespace).path(self.name)
+
+
+@dataclass(slots=True)
+class Column:
+    asset: Asset
+    name: str
+    type: str | None = None
+    description: str | None = None
+
+
+@dataclass(slots=True)
+class Job:
+    id: int
+    origin: Origin
+    namespace: str
+    name: str
+    producer: str
+    technology: Technology | None
+    processing_type: ProcessingType | None
+    parent_id: int | None
+    last_run_key: Key | None
+    facet_keys: FacetKeys
+
+    @property
+    def path(self) -> list[PathSegment]:
+        return self.technology.path(self.name) if self.technology else [PathSegment("Job", self.name)]
+
+    @property
+    def label(self) -> str:
+        return self.path[-1].name
+
+
+@dataclass(slots=True)
+class Run:
+    key: Key
+    run_id: str
+    job_id: int
+    state: RunState
+    started_at: Instant | None
+    ended_at: Instant | None
+    parent_key: Key | None
+    facet_keys: FacetKeys
+
+    @property
+    def duration_seconds(self) -> float | None:
+        if self.started_at is None or self.ended_at is None:
+            return None
+        return (self.ended_at - self.started_at) / 1e6
+
+
+class RunAsset(NamedTuple):
+    asset: Asset
+    row_count: int | None
+
+
+@dataclass(slots=True)
+class Link:
+    source: Asset
+    target: Asset
+    origin: Origin
+    basis: Basis
+    job_count: int
+    view: View
+
+    @property
+    def ends(self) -> tuple[int, int]:
+        return self.source.id, self.target.id
+
+
+@dataclass(slots=True)
+class SystemLink:
+    source: System
+    target: System
+    origin: Origin
+    job_count: int
+    view: View
+
+    @property
+    def ends(self) -> tuple[int, int]:
+        return self.source.id, self.target.id
+
+
+@dataclass(slots=True)
+class ColumnRelation:
+    source_asset: Asset
+    source_column: str
+    target_asset: Asset
+    target_column: str | None
+    type: TransformationType | None
+    direct: bool | None
+    masking: bool
+    description: str | None
+    job_id: int
+
+
+@dataclass
+class Details:
+    """The facets in force on an asset, job or run. They were checked when they arrived."""
+
+    facets: dict[str, Any] = field(default_factory=dict)
+
+    def select(self, names: list[str] | None) -> dict[str, Any]:
+        return {name: facet for name, facet in self.facets.items() if names is None or name in names}
+
+    @property
+    def description(self) -> str | None:
+        return wire.convert(self.facets.get("documentation", {}), wire.Documentation).description
+
+    @property
+    def owners(self) -> list[str]:
+        owners = wire.convert(self.facets.get("ownership", {}), wire.Ownership).owners
+        return list(dict.fromkeys(owner.name for owner in owners or ()))
+
+    def tags(self, column: str | None = None) -> list[Tag]:
+        """Those of one column, or of the entity itself."""
+        tags = wire.convert(self.facets.get("tags", {}), wire.Tags).tags or []
+        wanted = (tag for tag in tags if (tag.field or "").casefold() == (column or "").casefold())
+        return list(dict.fromkeys(Tag(tag.key, _as_text(tag.value)) for tag in wanted))
+
+    @property
+    def code(self) -> Code | None:
+        if sql := self.facets.get("sql"):
+            return Code("sql", wire.convert(sql, wire.Sql).query)
+        if facet := self.facets.get("sourceCode"):
+            source = wire.convert(facet, wire.SourceCode)
+            return Code(source.language, source.source_code)
+        return None
+
+    @property
+    def error(self) -> str | None:
+        facet = self.facets.get("errorMessage")
+        return wire.convert(facet, wire.ErrorMessage).message if facet else None
+
+
+def _as_text(value: str | bool | float | None) -> str | None:
+    return value if value is None or isinstance(value, str) else str(value).lower()

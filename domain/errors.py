@@ -1,0 +1,34 @@
+class RefusalError(Exception):
+    """A request that is not carried out. Unlike other exceptions, its message is meant for the caller."""
+
+    code: str
+
+
+class InvalidInputError(RefusalError):
+    code = "BAD_USER_INPUT"
+
+
+class LimitError(RefusalError):
+    code = "LIMIT_EXCEEDED"
+
+
+class TooLargeError(LimitError):
+    """A limit counted in bytes."""
+
+
+class UnauthenticatedError(RefusalError):
+    code = "UNAUTHENTICATED"
+
+
+class ForbiddenError(RefusalError):
+    code = "FORBIDDEN"
+
+
+class UnavailableError(RefusalError):
+    """The same request may succeed later."""
+
+    code = "UNAVAILABLE"
+
+
+class BusyError(UnavailableError):
+    """Another writer holds the database."""

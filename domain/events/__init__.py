@@ -1,0 +1,1 @@
+"""From OpenLineage JSON to what an event says."""

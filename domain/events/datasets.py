@@ -1,0 +1,127 @@
+"""Reads the datasets of one event."""
+
+from dataclasses import dataclass, field
+
+from domain.events import wire
+from domain.events.facets import Facets, read_facets
+from domain.events.sources import column_sources, declared_sources
+from domain.history.facts import keep_greatest
+from domain.history.names import Hint, NameRecord, Sighting
+from domain.history.reports import Change, Output
+from domain.identity.columns import schema_facts
+from domain.identity.names import address_of, is_job_local, without_partition
+from domain.identity.technologies import TechnologyKind
+from domain.instants import Instant
+from domain.keys import Key
+from domain.limits import Limits
+
+_CHANGES = {"CREATE": Change.WRITE, "OVERWRITE": Change.WRITE, **Change.__members__}
+_SYMLINK_HINTS = {"TABLE": Hint.TABLE, "LOCATION": Hint.LOCATION}
+
+
+@dataclass
+class ReadDataset:
+    key: Key
+    path: str
+    dataset: wire.Dataset
+    facets: Facets
+    table: Key | None
+
+
+@dataclass
+class DatasetReader:
+    at: Instant
+    job: Key
+    limits: Limits
+    blobs: dict[Key, bytes]
+    warnings: set[str]
+    names: dict[Key, NameRecord] = field(default_factory=dict)
+    _keys: dict[tuple[str, str], Key] = field(default_factory=dict)
+
+    def mention(self, namespace: str, name: str, path: str = "A facet's dataset") -> Key:
+        """Note that a name exists."""
+        if (namespace, name) not in self._keys:
+            self.limits.check("max_name_length", len(namespace), f"The length of {path}.namespace")
+            self.limits.check("max_name_length", len(name), f"The length of {path}.name")
+            whole = without_partition(namespace, name)
+            record = NameRecord(
+                namespace,
+                whole,
+                Sighting(self.at, indirect=True),
+                scope=self.job if is_job_local(name) else "",
+                hint=Hint.NONE if whole == name else Hint.PARTITIONED,
+            )
+            key = self._keys[namespace, name] = record.key
+            self.names.setdefault(key, record).merge(record)
+        return self._keys[namespace, name]
+
+    def read(self, dataset: wire.Dataset, path: str, *, writer: bool) -> ReadDataset:
+        facets = read_facets(dataset.facets, wire.DATASET_FACETS, f"{path}.facets", self.warnings)
+        symlinks = facets.get("symlinks", wire.Symlinks) or wire.Symlinks()
+        aliases = [alias for alias in symlinks.identifiers or () if not is_job_local(alias.name)]
+        if is_job_local(dataset.name) and aliases:
+            # The next deployment may give this name to another table, so only the alias is kept.
+            physical = aliases.pop(0)
+            self._keys[dataset.namespace, dataset.name] = self.mention(physical.namespace, physical.name)
+        key = self.mention(dataset.namespace, dataset.name, path)
+        record = self.names[key]
+        record.first_seen = Sighting(self.at, indirect=False)
+        self._note_facets(record, facets, writer)
+        tables = self._note_symlinks(record, aliases)
+        is_path = address_of(record.namespace).kind is TechnologyKind.STORAGE
+        return ReadDataset(key, path, dataset, facets, min(tables) if is_path and tables else None)
+
+    def output(self, read: ReadDataset) -> Output:
+        output = Output(table=read.table)
+        if lifecycle := read.facets.get("lifecycleStateChange", wire.Lifecycle):
+            output.change = _CHANGES.get(lifecycle.lifecycle_state_change.upper(), Change.UNSTATED)
+            gone: wire.Named = read.dataset
+            if output.change is Change.RENAME and lifecycle.previous_identifier:
+                gone = lifecycle.previous_identifier
+                output.renamed_from = self.mention(gone.namespace, gone.name)
+            output.partial = without_partition(gone.namespace, gone.name) != gone.name
+        if column_lineage := read.facets.get("columnLineage", wire.ColumnLineage):
+            output.columns = column_sources(column_lineage, self.mention)
+        if lineage := read.facets.get("lineage", wire.DatasetLineage):
+            output.declared = declared_sources(lineage, self.mention)
+        return output
+
+    def row_counts(self, datasets: list[ReadDataset]) -> dict[Key, tuple[Instant, int]]:
+        """The rows of each name, its partitions added up."""
+        counts: dict[tuple[str, str], int] = {}
+        for read in datasets:
+            slots = {"inputFacets": read.dataset.input_facets, "outputFacets": read.dataset.output_facets}
+            for slot, raw in slots.items():
+                facets = read_facets(raw, wire.STATISTICS_FACETS, f"{read.path}.{slot}", self.warnings)
+                for name in reversed(wire.STATISTICS_FACETS):
+                    statistics = facets.get(name, wire.Statistics)
+                    # Database drivers report -1 where they did not count.
+                    if statistics and statistics.row_count is not None and statistics.row_count >= 0:
+                        counts[read.dataset.namespace, read.dataset.name] = statistics.row_count
+        totals: dict[Key, int] = {}
+        for spelling, count in counts.items():
+            totals[self._keys[spelling]] = totals.get(self._keys[spelling], 0) + count
+        return {key: (self.at, min(total, 2**63 - 1)) for key, total in totals.items()}
+
+    def _note_facets(self, record: NameRecord, facets: Facets, writer: bool) -> None:
+        facts = facets.facts(0, self.at, self.blobs)
+        if schema := facts.pop("schema", None):
+            keep_greatest(record.schemas, schema_facts(schema, facets.get("schema", wire.Schema), writer))
+        keep_greatest(record.facets, facts)
+        if "datasetType" in facts:
+            stated = facets.get("datasetType", wire.DatasetType)
+            record.dataset_type = (self.at, stated.dataset_type.upper() if stated else "")
+        if "symlinks" in facets.deleted:
+            record.symlinks_deleted_at = self.at
+
+    def _note_symlinks(self, record: NameRecord, aliases: list[wire.Symlink]) -> list[Key]:
+        """Returns those of the aliases that name tables."""
+        tables = []
+        for alias in aliases:
+            key = self.mention(alias.namespace, alias.name)
+            record.symlinks[key] = self.at
+            hint = _SYMLINK_HINTS.get((alias.type or "").upper(), Hint.NONE)
+            self.names[key].hint = max(self.names[key].hint, hint)
+            if hint is Hint.TABLE or address_of(alias.namespace).kind is TechnologyKind.DATABASE:
+                tables.append(key)
+        return tables

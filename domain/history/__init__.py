@@ -1,0 +1,1 @@
+"""What has been received. Records merge to the same result in any order, any number of times."""

@@ -1,0 +1,52 @@
+from typing import NamedTuple
+
+import msgspec
+
+from domain.history.facts import Facts, greatest, keep_greatest
+from domain.history.reports import Mode
+from domain.instants import Instant
+from domain.keys import Key, key_of
+
+
+def job_key(namespace: str, name: str) -> Key:
+    return key_of(namespace, name)
+
+
+class JobType(NamedTuple):
+    rank: int = 0
+    at: Instant = 0
+    mode: Mode = Mode.BATCH
+    processing_type: str = ""
+    integration: str = ""
+
+
+class Parentage(NamedTuple):
+    at: Instant
+    run: Key
+    job: Key
+
+
+class JobRecord(msgspec.Struct, omit_defaults=True):
+    namespace: str
+    name: str
+    # False while it is known only as the job of some run's parent.
+    reported: bool = False
+    facets: Facts = {}
+    producer: tuple[Instant, str] | None = None
+    type: JobType | None = None
+    parent: Parentage | None = None
+
+    @property
+    def key(self) -> Key:
+        return job_key(self.namespace, self.name)
+
+    @property
+    def mode(self) -> Mode:
+        return self.type.mode if self.type else Mode.BATCH
+
+    def merge(self, other: "JobRecord") -> None:
+        self.reported |= other.reported
+        self.producer = greatest(self.producer, other.producer)
+        self.type = greatest(self.type, other.type)
+        self.parent = greatest(self.parent, other.parent)
+        keep_greatest(self.facets, other.facets)

@@ -1,0 +1,63 @@
+from enum import IntEnum
+from typing import NamedTuple
+
+import msgspec
+
+from domain.history.facts import Facts, greatest, keep_greatest
+from domain.identity.names import NormalName, normalise
+from domain.instants import BEGINNING, Instant
+from domain.keys import Key, key_of
+
+
+class Hint(IntEnum):
+    """What events have let on about a name, beyond its technology."""
+
+    NONE = 0
+    LOCATION = 1
+    PARTITIONED = 2
+    TABLE = 3
+
+
+class Sighting(NamedTuple):
+    at: Instant
+    # Named only inside another dataset's facet.
+    indirect: bool
+
+
+class NameRecord(msgspec.Struct, omit_defaults=True):
+    """All that events have said under one spelling of a dataset's name."""
+
+    namespace: str
+    name: str
+    first_seen: Sighting
+    # The job that a job-local name belongs to.
+    scope: Key = ""
+    hint: Hint = Hint.NONE
+    facets: Facts = {}
+    schemas: Facts = {}
+    dataset_type: tuple[Instant, str] | None = None
+    folder: tuple[Instant, bool] | None = None
+    symlinks: dict[Key, Instant] = {}
+    symlinks_deleted_at: Instant = BEGINNING
+
+    @property
+    def key(self) -> Key:
+        return key_of(self.namespace, self.name, self.scope)
+
+    @property
+    def normal(self) -> NormalName:
+        return normalise(self.namespace, self.name)
+
+    @property
+    def declared_folder(self) -> bool:
+        return self.folder is not None and self.folder[1]
+
+    def merge(self, other: "NameRecord") -> None:
+        self.first_seen = min(self.first_seen, other.first_seen)
+        self.hint = max(self.hint, other.hint)
+        self.dataset_type = greatest(self.dataset_type, other.dataset_type)
+        self.folder = greatest(self.folder, other.folder)
+        self.symlinks_deleted_at = max(self.symlinks_deleted_at, other.symlinks_deleted_at)
+        keep_greatest(self.facets, other.facets)
+        keep_greatest(self.schemas, other.schemas)
+        keep_greatest(self.symlinks, other.symlinks)

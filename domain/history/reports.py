@@ -1,0 +1,118 @@
+"""A report is what an event said about lineage, under the names that it used.
+
+It holds no times and no statistics, so that a thousand identical runs share one.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+
+import msgspec
+
+from domain.keys import Key
+from domain.lineage.relations import Relation
+
+# The column relations from each source name; the set is empty where only the table is known.
+Sources = dict[Key, set[Relation]]
+
+
+class Mode(IntEnum):
+    BATCH = 0
+    STREAMING = 1
+    TEST = 2
+
+
+class Change(IntEnum):
+    UNSTATED = 0
+    WRITE = 1
+    TRUNCATE = 2
+    ALTER = 3
+    DROP = 4
+    RENAME = 5
+
+
+class Output(msgspec.Struct, omit_defaults=True):
+    change: Change = Change.UNSTATED
+    # For a storage path, the table that the event names beside it.
+    table: Key | None = None
+    renamed_from: Key | None = None
+    # The change concerns one partition, so nothing disappears.
+    partial: bool = False
+    columns: Sources = {}
+    # From the `lineage` facet. Empty asserts that there are no sources.
+    declared: Sources | None = None
+
+    def add(self, later: "Output") -> None:
+        if later.change is not Change.UNSTATED:
+            self.change, self.renamed_from, self.partial = later.change, later.renamed_from, later.partial
+        self.table = later.table or self.table
+        self.columns = _united(self.columns, later.columns)
+        if later.declared is not None:
+            self.declared = _united(self.declared or {}, later.declared)
+
+    def named_sources(self) -> Iterator[Key]:
+        yield from self.columns
+        yield from self.declared or ()
+        if self.renamed_from:
+            yield self.renamed_from
+
+
+class Report(msgspec.Struct, omit_defaults=True):
+    inputs: set[Key] = set()
+    outputs: dict[Key, Output] = {}
+    # None where the event had no jobType facet.
+    mode: Mode | None = None
+    warnings: set[str] = set()
+
+    @property
+    def names_datasets(self) -> bool:
+        return bool(self.inputs or self.outputs)
+
+    def add_output(self, name: Key, output: Output) -> None:
+        self.outputs.setdefault(name, Output()).add(output)
+
+    def read(self) -> set[Key]:
+        return self.inputs.union(*(output.named_sources() for output in self.outputs.values()))
+
+    def written(self) -> dict[Key, Output]:
+        if self.mode is Mode.TEST:
+            return {}
+        return {name: output for name, output in self.outputs.items() if self._writes(output)}
+
+    def _writes(self, output: Output) -> bool:
+        if output.change is Change.TRUNCATE:
+            return bool(self.inputs or output.columns or output.declared)
+        return output.change not in (Change.DROP, Change.ALTER)
+
+    def count_links(self) -> int:
+        """How many links it gives, if no two of its names are one asset, without making them."""
+        written = self.written().values()
+        unexplained = len(self.inputs.difference(*(output.columns for output in written)))
+
+        def sources(output: Output) -> int:
+            if output.declared is not None or output.renamed_from:
+                return len(output.declared or ()) + bool(output.renamed_from)
+            return len(output.columns) + unexplained if output.columns else len(self.inputs)
+
+        return sum(map(sources, written))
+
+
+def unite(reports: Sequence[Report]) -> Report:
+    """What a run said in all its events, given oldest first."""
+    if len(reports) == 1:
+        return reports[0]
+    union = Report()
+    for report in reports:
+        union.inputs |= report.inputs
+        union.warnings |= report.warnings
+        union.mode = union.mode if report.mode is None else report.mode
+        for name, output in report.outputs.items():
+            union.add_output(name, output)
+    return union
+
+
+def names_in(reports: Iterable[Report]) -> set[Key]:
+    return {name for report in reports for name in (*report.read(), *report.outputs)}
+
+
+def _united(one: Sources, other: Sources) -> Sources:
+    return {name: one.get(name, set()) | other.get(name, set()) for name in one.keys() | other.keys()}

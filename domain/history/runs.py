@@ -1,0 +1,100 @@
+from enum import Enum, IntEnum
+from typing import NamedTuple
+
+import msgspec
+
+from domain.history.facts import Facts, greatest, keep_greatest
+from domain.instants import BEGINNING, FOREVER, Instant
+from domain.keys import Key, key_of
+
+
+class RunState(Enum):
+    RUNNING = "RUNNING"
+    COMPLETED = "COMPLETED"
+    FAILED = "FAILED"
+    ABORTED = "ABORTED"
+
+
+class Voice(IntEnum):
+    """Who spoke of a run or job; the higher is believed."""
+
+    CHILD = 0
+    OWN = 1
+    OWN_WITH_DATASETS = 2
+
+
+class Reference(NamedTuple):
+    voice: Voice
+    at: Instant
+    key: Key
+
+
+def run_key(run_id: str) -> Key:
+    return key_of(run_id.lower())
+
+
+class RunRecord(msgspec.Struct, omit_defaults=True):
+    run_id: str
+    job: Reference
+    parent: Reference | None = None
+    first_event_at: Instant = FOREVER
+    first_child_at: Instant = FOREVER
+    running_since: Instant = FOREVER
+    # Of two ends at one instant, FAILED beats COMPLETED, which beats ABORTED.
+    ending: tuple[Instant, str] | None = None
+    reports: dict[Key, Instant] = {}
+    snapshot: tuple[Instant, Key] | None = None
+    facets: Facts = {}
+    rows_read: dict[Key, tuple[Instant, int]] = {}
+    rows_written: dict[Key, tuple[Instant, int]] = {}
+
+    @property
+    def key(self) -> Key:
+        return run_key(self.run_id)
+
+    @property
+    def reported(self) -> bool:
+        return self.first_event_at != FOREVER
+
+    @property
+    def at(self) -> Instant:
+        return self.first_event_at if self.reported else self.first_child_at
+
+    @property
+    def state(self) -> RunState:
+        return RunState(self.ending[1]) if self.ending else RunState.RUNNING
+
+    @property
+    def started_at(self) -> Instant | None:
+        # Progress that is reported after the end says nothing about the start.
+        unknown = self.running_since == FOREVER or (self.ending and self.running_since > self.ending[0])
+        return None if unknown else self.running_since
+
+    @property
+    def ended_at(self) -> Instant | None:
+        return self.ending[0] if self.ending else None
+
+    @property
+    def step_key(self) -> Key:
+        """Runs of one job with the same step key count as one."""
+        return key_of("children", self.parent.key) if self.parent else self.key
+
+    @property
+    def report_keys(self) -> tuple[Key, ...]:
+        """The reports that count, oldest first. A snapshot supersedes all before it."""
+        since = self.snapshot[0] if self.snapshot else BEGINNING
+        later = sorted((at, key) for key, at in self.reports.items() if at > since)
+        return tuple(key for _, key in ([self.snapshot, *later] if self.snapshot else later))
+
+    def merge(self, other: "RunRecord") -> None:
+        self.job = max(self.job, other.job)
+        self.parent = greatest(self.parent, other.parent)
+        self.first_event_at = min(self.first_event_at, other.first_event_at)
+        self.first_child_at = min(self.first_child_at, other.first_child_at)
+        self.running_since = min(self.running_since, other.running_since)
+        self.ending = greatest(self.ending, other.ending)
+        self.snapshot = greatest(self.snapshot, other.snapshot)
+        keep_greatest(self.reports, other.reports)
+        keep_greatest(self.facets, other.facets)
+        keep_greatest(self.rows_read, other.rows_read)
+        keep_greatest(self.rows_written, other.rows_written)

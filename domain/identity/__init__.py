@@ -1,0 +1,1 @@
+"""Which names are one asset, and what that asset is."""

@@ -1,0 +1,75 @@
+"""An asset is a set of names, joined by a common normal form, a symlink or a folder."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from domain.history.names import NameRecord
+from domain.identity.names import NormalName
+from domain.keys import Key
+
+
+@dataclass
+class Name:
+    """A name's record with its place in the database. An asset's id is the least id of its names."""
+
+    id: int
+    asset_id: int
+    key: Key
+    record: NameRecord
+    normal: NormalName
+
+
+@dataclass
+class Component:
+    names: list[Name]
+    # The outermost of its paths that a dataset event declared a folder.
+    folder: NormalName | None
+
+    @property
+    def id(self) -> int:
+        return min(name.id for name in self.names)
+
+
+def components(names: Iterable[Name]) -> Iterator[Component]:
+    """Group names that are closed under the three ways of joining."""
+    by_key = {name.key: name for name in names}
+    spellings: dict[tuple[Key, str, str], list[Name]] = defaultdict(list)
+    for name in by_key.values():
+        spellings[name.record.scope, *_identity(name.normal)].append(name)
+    folders = {_identity(group[0].normal): group[0] for group in spellings.values() if _is_folder(group)}
+
+    neighbours: dict[Key, set[Key]] = {key: set() for key in by_key}
+    for group in spellings.values():
+        above = map(_identity, group[0].normal.folders()) if folders else ()
+        enclosing = [folders[path].key for path in above if path in folders]
+        for other in (*(name.key for name in group), *_symlinks(group), *enclosing):
+            neighbours[group[0].key].add(other)
+            neighbours[other].add(group[0].key)
+
+    folder_keys = {folder.key for folder in folders.values()}
+    while neighbours:
+        members, pending = [], [next(iter(neighbours))]
+        while pending:
+            key = pending.pop()
+            if key in neighbours:
+                members.append(by_key[key])
+                pending.extend(neighbours.pop(key))
+        declared = [name.normal for name in members if name.key in folder_keys]
+        yield Component(
+            members, min(declared, key=lambda path: (len(path.name), _identity(path)), default=None)
+        )
+
+
+def _identity(normal: NormalName) -> tuple[str, str]:
+    return normal.address.namespace, normal.name
+
+
+def _is_folder(spellings: list[Name]) -> bool:
+    declarations = [name.record.folder for name in spellings if name.record.folder]
+    return bool(declarations) and max(declarations)[1]
+
+
+def _symlinks(spellings: list[Name]) -> list[Key]:
+    deleted_at = max(name.record.symlinks_deleted_at for name in spellings)
+    return [key for name in spellings for key, at in name.record.symlinks.items() if at >= deleted_at]

@@ -1,0 +1,47 @@
+from typing import Literal
+
+from pydantic import BaseModel, PositiveFloat, PositiveInt
+
+from domain.errors import LimitError, TooLargeError
+
+MEGABYTE = 2**20
+
+Limit = Literal[
+    "max_walk_depth",
+    "max_nodes",
+    "max_page_size",
+    "max_query_depth",
+    "max_query_aliases",
+    "max_query_tokens",
+    "max_query_bytes",
+    "max_query_objects",
+    "max_query_seconds",
+    "max_event_bytes",
+    "max_body_bytes",
+    "max_name_length",
+    "max_run_links",
+]
+
+
+class Limits(BaseModel):
+    max_walk_depth: PositiveInt = 50
+    max_nodes: PositiveInt = 50_000
+    max_page_size: PositiveInt = 1_000
+    max_query_depth: PositiveInt = 20
+    max_query_aliases: PositiveInt = 100
+    max_query_tokens: PositiveInt = 5_000
+    max_query_bytes: PositiveInt = 16 * MEGABYTE
+    max_query_objects: PositiveInt = 500_000
+    max_query_seconds: PositiveFloat = 30
+    max_event_bytes: PositiveInt = 32 * MEGABYTE
+    max_body_bytes: PositiveInt = 128 * MEGABYTE
+    max_name_length: PositiveInt = 8_000
+    max_run_links: PositiveInt = 250_000
+
+    def check(self, limit: Limit, amount: float, subject: str) -> None:
+        if amount > getattr(self, limit):
+            raise self.exceeded(limit, subject)
+
+    def exceeded(self, limit: Limit, subject: str) -> LimitError:
+        error = TooLargeError if limit.endswith("_bytes") else LimitError
+        return error(f"{subject} exceeds the limit of {getattr(self, limit)} (CATCHMENT_{limit.upper()})")

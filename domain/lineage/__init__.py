@@ -1,0 +1,1 @@
+"""Which links hold when, and how to walk them."""

@@ -1,0 +1,157 @@
+"""The answers to walks: the nodes that were reached, the links among them, and what lies beyond."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from domain.catalog import Asset, Column, ColumnRelation, Link, System, SystemLink
+from domain.lineage.statements import NOWHERE
+from domain.lineage.view import View
+from domain.lineage.walk import Direction, Reach, Side
+
+ColumnId = tuple[int, str]
+
+
+@dataclass(slots=True)
+class LineageNode:
+    asset: Asset
+    depth: int
+    side: Side
+    has_more_upstream: bool
+    has_more_downstream: bool
+
+
+@dataclass
+class LineageGraph:
+    nodes: list[LineageNode]
+    links: list[Link]
+    truncated: bool
+    view: View
+
+
+class JobNode(NamedTuple):
+    job_id: int
+    input_ids: list[int]
+    output_ids: list[int]
+
+
+@dataclass
+class Surroundings:
+    """A set of assets, the links among them, and those of them that have links to others."""
+
+    assets: Mapping[int, Asset]
+    links_from: Mapping[int, list[Link]]
+    links_into: Mapping[int, list[Link]]
+    open_upstream: Collection[int]
+    open_downstream: Collection[int]
+
+
+def lineage_graph(reach: Reach[int], around: Surroundings, view: View) -> LineageGraph:
+    """`around` may cover more assets than were reached: several walks share one."""
+    held = reach.depths
+    nodes, links = [], []
+    for asset_id, depth in held.items():
+        into, out = around.links_into.get(asset_id, []), around.links_from.get(asset_id, [])
+        inner = [link for link in into if link.source.id in held]
+        links += inner
+        more_upstream = asset_id in around.open_upstream or len(inner) < len(into)
+        more_downstream = asset_id in around.open_downstream or any(
+            link.target.id not in held for link in out
+        )
+        nodes.append(
+            LineageNode(around.assets[asset_id], depth, reach.side(asset_id), more_upstream, more_downstream)
+        )
+    return LineageGraph(nodes, links, reach.truncated, view)
+
+
+def job_nodes(asset_ids: Collection[int], flows: Iterable[tuple[int, int, int]]) -> list[JobNode]:
+    """The jobs of the (job, source, target) flows that lie wholly among the assets."""
+    inside = {NOWHERE, *asset_ids}
+    sides: dict[int, tuple[set[int], set[int]]] = defaultdict(lambda: (set(), set()))
+    for job_id, source, target in flows:
+        if source in inside and target in inside:
+            sides[job_id][0].add(source)
+            sides[job_id][1].add(target)
+    return [
+        JobNode(job_id, sorted(inputs - {NOWHERE}), sorted(outputs - {NOWHERE}))
+        for job_id, (inputs, outputs) in sorted(sides.items())
+    ]
+
+
+@dataclass(slots=True)
+class ColumnNode:
+    column: Column
+    depth: int
+    has_more: bool
+
+
+@dataclass
+class ColumnGraph:
+    nodes: list[ColumnNode]
+    relations: list[ColumnRelation]
+    truncated: bool
+
+
+def columns_across(
+    relation: ColumnRelation, direction: Direction, columns: Mapping[int, Collection[str]]
+) -> list[ColumnId]:
+    """Where a relation leads. One with no target column reaches every column of its target."""
+    if direction is Direction.UPSTREAM:
+        return [(relation.source_asset.id, relation.source_column)]
+    target = relation.target_asset.id
+    names = columns[target] if relation.target_column is None else [relation.target_column]
+    return [(target, name) for name in names]
+
+
+@dataclass(slots=True)
+class SystemNode:
+    system: System
+    depth: int
+    side: Side
+    internal_job_count: int
+    has_more_upstream: bool
+    has_more_downstream: bool
+
+
+@dataclass
+class SystemGraph:
+    nodes: list[SystemNode]
+    links: list[SystemLink]
+    truncated: bool
+
+
+class SystemMap:
+    """Every system and link. A link from a system to itself stands for its internal jobs."""
+
+    def __init__(self, systems: Iterable[System], links: Iterable[SystemLink]) -> None:
+        self.systems = {system.id: system for system in systems}
+        self.links = {link.ends: link for link in links}
+        self._next_to: dict[Direction, dict[int, set[int]]] = {way: defaultdict(set) for way in Direction}
+        for source, target in self.links:
+            self._next_to[Direction.DOWNSTREAM][source].add(target)
+            self._next_to[Direction.UPSTREAM][target].add(source)
+
+    async def neighbours(self, _frontier: frozenset[int], direction: Direction) -> Mapping[int, set[int]]:
+        return self._next_to[direction]
+
+    def graph(self, reach: Reach[int], bases: Mapping[int, System]) -> SystemGraph:
+        """A base may be a system that is not on the map, since its last asset has left."""
+        held = reach.depths.keys()
+        nodes = [
+            SystemNode(
+                bases.get(system_id) or self.systems[system_id],
+                depth,
+                reach.side(system_id),
+                internal.job_count if (internal := self.links.get((system_id, system_id))) else 0,
+                not self._next_to[Direction.UPSTREAM][system_id] <= held,
+                not self._next_to[Direction.DOWNSTREAM][system_id] <= held,
+            )
+            for system_id, depth in reach.depths.items()
+        ]
+        links = [
+            link
+            for (source, target), link in self.links.items()
+            if source != target and source in held and target in held
+        ]
+        return SystemGraph(nodes, links, reach.truncated)

@@ -1,0 +1,126 @@
+"""What one step says about assets: which sources each target has, and on what basis."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+from domain.history.reports import Mode, Output, Report, Sources, unite
+from domain.history.steps import Force, Step
+from domain.identity.columns import Spelling
+from domain.instants import Instant
+from domain.keys import Key
+from domain.lineage.relations import Relation, RelationSets
+
+# The missing end of a read that feeds no output, or of a write that has no source.
+NOWHERE = 0
+
+
+class Basis(IntEnum):
+    """What a link rests on, strongest first."""
+
+    MANUAL = 0
+    DECLARED = 1
+    SQL = 2
+    COLUMNS = 3
+    INPUTS_OUTPUTS = 4
+
+
+class Endpoint(NamedTuple):
+    """The asset behind a name."""
+
+    id: int
+    spelling: Spelling
+
+
+class Claim(NamedTuple):
+    basis: Basis
+    relations: Key | None = None
+
+
+@dataclass
+class Statement:
+    at: Instant
+    force: Force
+    streams: bool = False
+    # By target, then by source.
+    claims: dict[int, dict[int, Claim]] = field(default_factory=dict)
+    # The targets whose sources it gives in full.
+    settled: set[int] = field(default_factory=set)
+
+    @property
+    def replaces_all(self) -> bool:
+        return self.streams or self.force is Force.DECLARES
+
+
+_AssetSources = dict[int, set[Relation]]
+
+
+@dataclass
+class Interpreter:
+    reports: Mapping[Key, Report]
+    assets: Mapping[Key, Endpoint]
+    relation_sets: RelationSets = field(default_factory=RelationSets)
+
+    def statement(self, step: Step, job_mode: Mode) -> Statement:
+        statement = Statement(step.at, step.content.force)
+        for keys in step.content.runs:
+            report = unite([self.reports[key] for key in keys])
+            mode = job_mode if report.mode is None else report.mode
+            statement.streams |= mode is Mode.STREAMING and report.names_datasets
+            self._add_run(statement, report, {} if mode is Mode.TEST else report.written())
+        return statement
+
+    def _add_run(self, statement: Statement, report: Report, written: dict[Key, Output]) -> None:
+        inputs = {self.assets[name].id for name in report.inputs}
+        explained = {self.assets[name].id for output in written.values() for name in output.columns}
+        unexplained, unlinked = inputs - explained, set(inputs)
+        for name, output in written.items():
+            target = self.assets[name]
+            if output.renamed_from and self.assets[output.renamed_from].id == target.id:
+                continue
+            sources = list(self._sources(output, target, inputs, unexplained))
+            for source, claim in sources or [(NOWHERE, Claim(Basis.INPUTS_OUTPUTS))]:
+                self._claim(statement, source, target.id, claim)
+                unlinked.discard(source)
+            if sources or output.declared is not None:
+                statement.settled |= {target.id, NOWHERE}
+        for source in unlinked:
+            self._claim(statement, source, NOWHERE, Claim(Basis.INPUTS_OUTPUTS))
+
+    def _sources(
+        self, output: Output, target: Endpoint, inputs: set[int], unexplained: set[int]
+    ) -> Iterator[tuple[int, Claim]]:
+        """The sources of an output, from the first basis that speaks of it."""
+        columns = self._resolve(output.columns, target)
+        if output.declared is not None or output.renamed_from:
+            renamed: Sources = {output.renamed_from: set()} if output.renamed_from else {}
+            for source, relations in self._resolve(renamed | (output.declared or {}), target).items():
+                yield (
+                    source,
+                    Claim(Basis.DECLARED, self.relation_sets.add(relations or columns.get(source, ()))),
+                )
+            return
+        for source, relations in columns.items():
+            yield source, Claim(Basis.COLUMNS, self.relation_sets.add(relations))
+        for source in unexplained if columns else inputs:
+            yield source, Claim(Basis.INPUTS_OUTPUTS)
+
+    def _resolve(self, sources: Sources, target: Endpoint) -> _AssetSources:
+        resolved: _AssetSources = defaultdict(set)
+        for name, relations in sources.items():
+            source = self.assets[name]
+            resolved[source.id].update(
+                Relation(target.spelling.of(each.target), source.spelling.of(each.source), *each[2:])
+                for each in relations
+            )
+        return resolved
+
+    def _claim(self, statement: Statement, source: int, target: int, claim: Claim) -> None:
+        claims = statement.claims.setdefault(target, {})
+        claims[source] = add_up(claims[source], claim, self.relation_sets) if source in claims else claim
+
+
+def add_up(one: Claim, other: Claim, relation_sets: RelationSets) -> Claim:
+    return Claim(min(one.basis, other.basis), relation_sets.unite(one.relations, other.relations))

@@ -1,0 +1,22 @@
+from enum import Enum
+from typing import NamedTuple
+
+from domain.instants import Instant
+
+
+class Origin(Enum):
+    REAL = "REAL"
+    VIRTUAL = "VIRTUAL"
+
+
+class View(NamedTuple):
+    """Which lineage to look at. The defaults give today's."""
+
+    as_of: Instant | None = None
+    since: Instant | None = None
+    seen_since: Instant | None = None
+    origin: Origin | None = None
+    include_archived: bool = True
+
+
+TODAY = View()

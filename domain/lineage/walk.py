@@ -1,0 +1,95 @@
+"""The one breadth-first walk, for assets, columns and systems alike."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, Generic, TypeVar
+
+# Anything hashable and sortable: the order decides which nodes a limit cuts.
+N = TypeVar("N", bound=Any)
+
+
+class Direction(Enum):
+    UPSTREAM = "UPSTREAM"
+    DOWNSTREAM = "DOWNSTREAM"
+
+
+class Side(Enum):
+    BASE = "BASE"
+    UPSTREAM = "UPSTREAM"
+    DOWNSTREAM = "DOWNSTREAM"
+    BOTH = "BOTH"
+
+
+Neighbours = Callable[[frozenset[N], Direction], Awaitable[Mapping[N, Collection[N]]]]
+
+
+@dataclass(frozen=True)
+class Route(Generic[N]):
+    bases: frozenset[N]
+    upstream_depth: int
+    downstream_depth: int
+    max_nodes: int
+    # Nodes to open by one more level, if the walk reaches them.
+    expansions: frozenset[tuple[N, Direction]] = frozenset()
+
+    def depth(self, direction: Direction) -> int:
+        return self.upstream_depth if direction is Direction.UPSTREAM else self.downstream_depth
+
+
+@dataclass
+class Reach(Generic[N]):
+    # Nearest first.
+    depths: dict[N, int] = field(default_factory=dict)
+    truncated: bool = False
+    # The nodes that lie upstream and downstream of a base, bases included.
+    lying: dict[Direction, set[N]] = field(default_factory=lambda: defaultdict(set))
+    # The direction in which each node was first found.
+    found: dict[N, Direction] = field(default_factory=dict)
+
+    def side(self, node: N) -> Side:
+        if self.depths[node] == 0:
+            return Side.BASE
+        directions = [direction for direction in Direction if node in self.lying[direction]]
+        if len(directions) == len(Direction):
+            return Side.BOTH
+        return Side((directions[0] if directions else self.found[node]).value)
+
+    def admit(self, nodes: Iterable[N], depth: int, max_nodes: int) -> list[N]:
+        new = sorted(node for node in nodes if node not in self.depths)
+        room = max_nodes - len(self.depths)
+        self.truncated |= len(new) > room
+        self.depths.update(dict.fromkeys(new[:room], depth))
+        return new[:room]
+
+
+async def walk(route: Route[N], neighbours: Neighbours[N]) -> Reach[N]:
+    """Go out from the bases level by level, both ways in step, so that a limit cuts the farthest."""
+    reach: Reach[N] = Reach()
+    newest = reach.admit(route.bases, 0, route.max_nodes)
+    frontiers = {direction: set(newest) for direction in Direction}
+    for direction in Direction:
+        reach.lying[direction].update(newest)
+
+    depth = 0
+    while not reach.truncated and (newest or any(frontiers.values())):
+        level: set[N] = set()
+        for direction in Direction:
+            walking = frontiers[direction] if depth < route.depth(direction) else set()
+            expanding = {node for node in newest if (node, direction) in route.expansions}
+            opened = frozenset(walking | expanding)
+            next_to = await neighbours(opened, direction) if opened else {}
+            lying = reach.lying[direction]
+            frontiers[direction] = _beyond(walking, next_to) - lying
+            lying |= _beyond(opened & lying, next_to)
+            for node in _beyond(opened, next_to):
+                reach.found.setdefault(node, direction)
+                level.add(node)
+        depth += 1
+        newest = reach.admit(level, depth, route.max_nodes)
+    return reach
+
+
+def _beyond(nodes: Iterable[N], next_to: Mapping[N, Collection[N]]) -> set[N]:
+    return {neighbour for node in nodes for neighbour in next_to.get(node, ())}
