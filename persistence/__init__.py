@@ -1,0 +1,1 @@
+"""All SQL: the tables, the one write path, and the reads."""

@@ -1,0 +1,161 @@
+"""The initial tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+WHOLE = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "event",
+        sa.Column("key", TEXT, primary_key=True),
+        sa.Column("at", WHOLE, nullable=False),
+        sa.Column("body", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "blob",
+        sa.Column("key", TEXT, primary_key=True),
+        sa.Column("body", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "name",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("key", TEXT, nullable=False),
+        sa.Column("asset_id", WHOLE, nullable=False),
+        sa.Column("normal_key", TEXT, nullable=False),
+        sa.Column("declared_folder", sa.Boolean, nullable=False),
+        sa.Column("path_prefix", TEXT),
+        sa.Column("record", TEXT, nullable=False),
+    )
+    op.create_index("ix_name_asset_id", "name", ["asset_id"])
+    op.create_index("ix_name_key", "name", ["key"], unique=True)
+    op.create_index("ix_name_normal_key", "name", ["normal_key"])
+    op.create_index("ix_name_path_prefix", "name", ["path_prefix"])
+    op.create_table(
+        "job",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("key", TEXT, nullable=False),
+        sa.Column("origin", TEXT, nullable=False),
+        sa.Column("namespace", TEXT, nullable=False),
+        sa.Column("sort_key", TEXT, nullable=False),
+        sa.Column("search_text", TEXT, nullable=False),
+        sa.Column("processing_type", TEXT),
+        sa.Column("reported", sa.Boolean, nullable=False),
+        sa.Column("parent_run_key", TEXT),
+        sa.Column("parent_job_key", TEXT),
+        sa.Column("parent_id", WHOLE),
+        sa.Column("last_run_key", TEXT),
+        sa.Column("record", TEXT, nullable=False),
+    )
+    op.create_index("ix_job_key", "job", ["key"], unique=True)
+    op.create_index("ix_job_order", "job", ["sort_key", "id"])
+    op.create_index("ix_job_parent_id", "job", ["parent_id"])
+    op.create_index("ix_job_parent_run_key", "job", ["parent_run_key"])
+    op.create_table(
+        "run",
+        sa.Column("key", TEXT, primary_key=True),
+        sa.Column("run_id", TEXT, nullable=False),
+        sa.Column("job_id", WHOLE, nullable=False),
+        sa.Column("at", WHOLE, nullable=False),
+        sa.Column("state", TEXT, nullable=False),
+        sa.Column("parent_key", TEXT),
+        sa.Column("step_key", TEXT),
+        sa.Column("report_keys", TEXT, nullable=False),
+        sa.Column("record", TEXT, nullable=False),
+    )
+    op.create_index("ix_run_job_at", "run", ["job_id", "at"])
+    op.create_index("ix_run_job_step", "run", ["job_id", "step_key"])
+    op.create_index("ix_run_parent_key", "run", ["parent_key"])
+    op.create_table(
+        "step",
+        sa.Column("job_id", WHOLE, primary_key=True),
+        sa.Column("key", TEXT, primary_key=True),
+        sa.Column("at", WHOLE, nullable=False),
+        sa.Column("tiebreak", TEXT, nullable=False),
+        sa.Column("content", TEXT, nullable=False),
+    )
+    op.create_index("ix_step_job_at", "step", ["job_id", "at"])
+    op.create_table(
+        "usage",
+        sa.Column("name_id", WHOLE, primary_key=True),
+        sa.Column("writes", sa.Boolean, primary_key=True),
+        sa.Column("job_id", WHOLE, primary_key=True),
+        sa.Column("last_at", WHOLE, nullable=False),
+    )
+    op.create_table(
+        "mark",
+        sa.Column("name_id", WHOLE, primary_key=True),
+        sa.Column("effect", WHOLE, primary_key=True),
+        sa.Column("at", WHOLE, primary_key=True),
+        sa.Column("origin", TEXT, primary_key=True),
+    )
+    op.create_table(
+        "token",
+        sa.Column("digest", TEXT, primary_key=True),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("role", TEXT, nullable=False),
+        sa.Column("created_at", WHOLE, nullable=False),
+        sa.Column("revoked_at", WHOLE),
+    )
+    op.create_table(
+        "system",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("key", TEXT, nullable=False),
+        sa.Column("origin", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("search_text", TEXT, nullable=False),
+    )
+    op.create_index("ix_system_key", "system", ["key"], unique=True)
+    op.create_table(
+        "asset",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("origin", TEXT, nullable=False),
+        sa.Column("kind", TEXT, nullable=False),
+        sa.Column("system_id", WHOLE, nullable=False),
+        sa.Column("archived_at", WHOLE),
+        sa.Column("namespace", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("label", TEXT, nullable=False),
+        sa.Column("sort_key", TEXT, nullable=False),
+        sa.Column("search_label", TEXT, nullable=False),
+        sa.Column("search_text", TEXT, nullable=False),
+        sa.Column("schema_keys", TEXT, nullable=False),
+        sa.Column("schema_columns", TEXT, nullable=False),
+    )
+    op.create_index("ix_asset_order", "asset", ["sort_key", "id"])
+    op.create_index("ix_asset_system", "asset", ["system_id", "sort_key", "id"])
+    op.create_table(
+        "flow",
+        sa.Column("job_id", WHOLE, primary_key=True),
+        sa.Column("target_id", WHOLE, primary_key=True),
+        sa.Column("source_id", WHOLE, primary_key=True),
+        sa.Column("valid_from", WHOLE, primary_key=True),
+        sa.Column("valid_until", WHOLE, nullable=False),
+        sa.Column("changed_at", WHOLE, nullable=False),
+        sa.Column("basis", WHOLE, nullable=False),
+        sa.Column("set_key", TEXT),
+    )
+    op.create_index("ix_flow_changed", "flow", ["job_id", "changed_at"])
+    op.create_index("ix_flow_source", "flow", ["source_id", "valid_until", "target_id"])
+    op.create_index("ix_flow_target", "flow", ["target_id", "valid_until", "source_id"])
+    op.create_table(
+        "relation",
+        sa.Column("set_key", TEXT, primary_key=True),
+        sa.Column("position", WHOLE, primary_key=True),
+        sa.Column("source_column", TEXT, nullable=False),
+        sa.Column("target_column", TEXT, nullable=False),
+        sa.Column("source_fold", TEXT, nullable=False),
+        sa.Column("target_fold", TEXT, nullable=False),
+        sa.Column("type", TEXT, nullable=False),
+        sa.Column("directness", WHOLE, nullable=False),
+        sa.Column("masking", sa.Boolean, nullable=False),
+        sa.Column("description", TEXT, nullable=False),
+        sa.Column("search_text", TEXT, nullable=False),
+    )
+    op.create_index("ix_relation_source", "relation", ["set_key", "source_fold"])
+    op.create_index("ix_relation_target", "relation", ["set_key", "target_fold"])

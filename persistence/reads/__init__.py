@@ -1,0 +1,1 @@
+"""Reads. Each takes many keys and costs a fixed number of statements."""

@@ -1,0 +1,170 @@
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import ColumnElement, Subquery, case, func, select
+
+from domain.catalog import Asset, QualifiedName, System
+from domain.history.facts import FacetKeys, in_force
+from domain.history.names import NameRecord
+from domain.identity.assets import AssetKind
+from domain.identity.columns import schemas_in_force
+from domain.identity.names import normalise
+from domain.instants import Instant
+from domain.keys import Key
+from domain.lineage.view import TODAY, Origin
+from domain.lineage.walk import Direction
+from persistence.reads.paging import Listing, contains
+from persistence.reads.views import ends, shown
+from persistence.tables import assets, flows, fold, names, systems, usages
+from persistence.transaction import AnyRow, AnySelect, Transaction
+
+_ASSETS = select(
+    *assets.c["id", "origin", "kind", "namespace", "name", "label", "archived_at", "system_id"],
+    systems.c.origin.label("system_origin"),
+    systems.c.name.label("system_name"),
+).join_from(assets, systems, systems.c.id == assets.c.system_id)
+
+
+class AssetFilter(NamedTuple):
+    search: str | None = None
+    origin: Origin | None = None
+    kind: AssetKind | None = None
+    system_id: int | None = None
+    unread_since: Instant | None = None
+    include_archived: bool = False
+
+
+class Names(NamedTuple):
+    """What an asset's names add up to."""
+
+    spellings: list[QualifiedName]
+    facet_keys: FacetKeys
+
+
+async def assets_by_id(db: Transaction, ids: Collection[int]) -> dict[int, Asset]:
+    return {row.id: _asset(row) for row in await db.rows(_ASSETS.where(db.among(assets.c.id, ids)))}
+
+
+async def assets_by_name_id(db: Transaction, ids: Collection[int]) -> dict[int, Asset]:
+    """By any id that was ever handed out."""
+    return await _by_names(db, names.c.id, ids)
+
+
+async def assets_by_name_key(db: Transaction, keys: Collection[Key]) -> dict[Key, Asset]:
+    return await _by_names(db, names.c.key, keys)
+
+
+async def assets_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> dict[QualifiedName, Asset]:
+    """By any spelling, or by any path beneath a folder."""
+    normals = {name: normalise(*name) for name in wanted}
+    above = {name: [folder.key for folder in normal.folders()] for name, normal in normals.items()}
+    exact = await _by_names(db, names.c.normal_key, [normal.key for normal in normals.values()])
+    folder_keys = {key for keys in above.values() for key in keys}
+    folders = await _by_names(db, names.c.normal_key, folder_keys, names.c.declared_folder)
+    found = {
+        name: exact.get(normal.key) or next((folders[key] for key in above[name] if key in folders), None)
+        for name, normal in normals.items()
+    }
+    return {name: asset for name, asset in found.items() if asset}
+
+
+async def names_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, Names]:
+    records = defaultdict(list)
+    for asset_id, text in await db.rows(
+        select(names.c.asset_id, names.c.record).where(db.among(names.c.asset_id, ids))
+    ):
+        records[asset_id].append(msgspec.json.decode(text, type=NameRecord))
+    return {asset_id: _names(each) for asset_id, each in records.items()}
+
+
+def all_assets(_db: Transaction, _owner: Subquery, wanted: AssetFilter) -> Listing[Asset]:
+    query = _ASSETS
+    if wanted.origin:
+        query = query.where(assets.c.origin == wanted.origin.name)
+    if wanted.kind:
+        query = query.where(assets.c.kind == wanted.kind.name)
+    if wanted.system_id is not None:
+        query = query.where(assets.c.system_id == wanted.system_id)
+    if wanted.unread_since is not None:
+        reads = select(usages.c.job_id).join(names, names.c.id == usages.c.name_id)
+        recent = reads.where(
+            names.c.asset_id == assets.c.id, ~usages.c.writes, usages.c.last_at >= wanted.unread_since
+        )
+        query = query.where(~recent.exists())
+    if not wanted.include_archived:
+        query = query.where(assets.c.archived_at.is_(None))
+    return _listing(query, wanted.search)
+
+
+def system_assets(db: Transaction, system: Subquery, search: str | None) -> Listing[Asset]:
+    listing = all_assets(db, system, AssetFilter(search))
+    listing.query = listing.query.add_columns(system.c.slot).join(system, system.c.id == assets.c.system_id)
+    return listing
+
+
+def job_assets(_db: Transaction, job: Subquery, direction: Direction) -> Listing[Asset]:
+    """Upstream of a job are its inputs."""
+    _, far = ends(direction)
+    members = select(job.c.slot, far.label("id")).join_from(job, flows, flows.c.job_id == job.c.id)
+    return listed_assets(members.where(shown(TODAY)))
+
+
+def listed_assets(members: AnySelect, search: str | None = None) -> Listing[Asset]:
+    """`members` selects an owner's slot and an asset's id."""
+    member = members.distinct().subquery()
+    return _listing(_ASSETS.add_columns(member.c.slot).join(member, member.c.id == assets.c.id), search)
+
+
+def current_id(name_id: int) -> ColumnElement[int]:
+    return select(names.c.asset_id).where(names.c.id == name_id).scalar_subquery()
+
+
+def _listing(query: AnySelect, search: str | None) -> Listing[Asset]:
+    query = query.add_columns(assets.c.sort_key)
+    if not search:
+        return Listing(query, ("sort_key", "id"), _build)
+    label = assets.c.search_label
+    rank = case(
+        (contains(assets.c.search_text, f"\n{search}\n"), 0),
+        (label == fold(search), 1),
+        (label.startswith(fold(search), autoescape=True), 2),
+        (contains(label, search), 3),
+        (contains(assets.c.sort_key, search), 4),
+        else_=5,
+    )
+    query = query.add_columns(rank.label("rank"), func.length(label).label("label_length"))
+    return Listing(
+        query.where(contains(assets.c.search_text, search)),
+        ("rank", "label_length", "sort_key", "id"),
+        _build,
+    )
+
+
+async def _by_names(
+    db: Transaction, column: ColumnElement[Any], values: Collection[Any], *conditions: ColumnElement[bool]
+) -> dict[Any, Asset]:
+    query = _ASSETS.add_columns(column.label("found_by")).join(names, names.c.asset_id == assets.c.id)
+    # Job-local names can share a normal form. The first one reported answers to it.
+    rows = await db.rows(query.where(db.among(column, values), *conditions).order_by(assets.c.id.desc()))
+    return {row.found_by: _asset(row) for row in rows}
+
+
+async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[Asset]:
+    return [_asset(row) for row in rows]
+
+
+def _asset(row: AnyRow) -> Asset:
+    asset_id, origin, kind, namespace, name, label, archived_at, system_id, system_origin, system_name = row[
+        :10
+    ]
+    system = System(system_id, Origin[system_origin], system_name)
+    return Asset(asset_id, Origin[origin], AssetKind[kind], namespace, name, label, archived_at, system)
+
+
+def _names(records: list[NameRecord]) -> Names:
+    facets = in_force(record.facets for record in records)
+    if schemas := schemas_in_force(record.schemas for record in records):
+        facets += (("schema", schemas[-1]),)
+    return Names(sorted({QualifiedName(record.namespace, record.name) for record in records}), facets)

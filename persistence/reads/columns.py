@@ -1,0 +1,145 @@
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+import msgspec
+from sqlalchemy import ColumnElement, Integer, Subquery, cast, func, select, union
+
+from domain.catalog import Column, ColumnRelation
+from domain.identity.columns import SchemaColumn
+from domain.lineage.graphs import ColumnId
+from domain.lineage.relations import Directness, TransformationType
+from domain.lineage.view import TODAY, View
+from domain.lineage.walk import Direction
+from persistence.reads.assets import assets_by_id
+from persistence.reads.links import assets_at_ends
+from persistence.reads.paging import Listing, contains
+from persistence.reads.views import ends, shown
+from persistence.tables import assets, flows, fold, jobs, relations
+from persistence.transaction import AnyRow, AnySelect, Transaction
+
+_IDENTITY = (
+    *flows.c["source_id", "target_id", "job_id"],
+    *relations.c["source_column", "target_column", "type"],
+)
+# A view over a span of time can hold several versions of one relation.
+_ATTRIBUTES = (
+    func.min(relations.c.position).label("position"),
+    func.max(relations.c.directness).label("directness"),
+    func.max(cast(relations.c.masking, Integer)).label("masking"),
+    func.max(relations.c.description).label("description"),
+)
+_ORDER = ("source_id", "target_id", "job_id", "position", "source_column", "target_column", "type")
+_OF_FLOW = relations.c.set_key == flows.c.set_key
+
+
+async def columns_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, dict[str, Column]]:
+    """Each asset's schema, then whatever else its current relations name."""
+    if not ids:
+        return {}
+    found = await assets_by_id(db, ids)
+    schemas = await db.pairs(select(assets.c.id, assets.c.schema_columns).where(db.among(assets.c.id, ids)))
+    columns = {
+        asset_id: {
+            each.name: Column(found[asset_id], *each)
+            for each in msgspec.json.decode(text, type=list[SchemaColumn])
+        }
+        for asset_id, text in schemas.items()
+    }
+    sides = ((flows.c.source_id, relations.c.source_column), (flows.c.target_id, relations.c.target_column))
+    named = union(
+        *(
+            select(end, column)
+            .join_from(flows, relations, _OF_FLOW)
+            .where(db.among(end, ids), shown(TODAY), column != "")
+            for end, column in sides
+        )
+    )
+    for asset_id, name in sorted(map(tuple, await db.rows(named))):
+        columns[asset_id].setdefault(name, Column(found[asset_id], name))
+    return columns
+
+
+async def relations_by_column(
+    db: Transaction, frontier: Collection[ColumnId], direction: Direction, direct_only: bool, view: View
+) -> dict[ColumnId, list[ColumnRelation]]:
+    upstream = direction is Direction.UPSTREAM
+    near, _ = ends(direction)
+    folds = {(asset_id, fold(name)) for asset_id, name in frontier}
+    if upstream:
+        folds |= {(asset_id, "") for asset_id, _ in frontier}
+    wanted = db.inline_table(("asset_id", "fold"), folds)
+    query = (
+        select(*_IDENTITY, *_ATTRIBUTES)
+        .join_from(wanted, flows, near == wanted.c.asset_id)
+        .join(
+            relations, _OF_FLOW & (relations.c["target_fold" if upstream else "source_fold"] == wanted.c.fold)
+        )
+        .where(shown(view))
+        .group_by(*_IDENTITY)
+        .order_by(*_IDENTITY)
+    )
+    if direct_only:
+        query = query.where(relations.c.directness != Directness.INDIRECT)
+    leaving = defaultdict(list)
+    for each in await _build(db, await db.rows(query)):
+        start = (
+            (each.target_asset.id, each.target_column)
+            if upstream
+            else (each.source_asset.id, each.source_column)
+        )
+        leaving[start].append(each)
+    return {
+        (asset_id, name): leaving[asset_id, name] + leaving[asset_id, None] for asset_id, name in frontier
+    }
+
+
+def asset_relations(
+    _db: Transaction, asset: Subquery, direction: Direction, search: str | None, view: View
+) -> Listing[ColumnRelation]:
+    near, _ = ends(direction)
+    return _listing(asset, near == asset.c.id, search, view)
+
+
+def job_relations(_db: Transaction, job: Subquery, search: str | None, view: View) -> Listing[ColumnRelation]:
+    return _listing(job, flows.c.job_id == job.c.id, search, view)
+
+
+def link_relations(
+    _db: Transaction, link: Subquery, job_id: int | None, view: View
+) -> Listing[ColumnRelation]:
+    belongs = (flows.c.source_id == link.c.id) & (flows.c.target_id == link.c.other_id)
+    return _listing(link, belongs if job_id is None else belongs & (flows.c.job_id == job_id), None, view)
+
+
+def _listing(
+    owner: Subquery, belongs: ColumnElement[bool], search: str | None, view: View
+) -> Listing[ColumnRelation]:
+    query: AnySelect = (
+        select(owner.c.slot, *_IDENTITY, *_ATTRIBUTES)
+        .join_from(owner, flows, belongs)
+        .join(relations, _OF_FLOW)
+        .where(shown(view))
+        .group_by(owner.c.slot, *_IDENTITY)
+    )
+    if search:
+        matches = contains(relations.c.search_text, search) | contains(jobs.c.search_text, search)
+        query = query.join(jobs, jobs.c.id == flows.c.job_id).where(matches)
+    return Listing(query, _ORDER, _build)
+
+
+async def _build(db: Transaction, rows: Sequence[AnyRow]) -> list[ColumnRelation]:
+    found = await assets_at_ends(db, rows)
+    return [
+        ColumnRelation(
+            found[row.source_id],
+            row.source_column,
+            found[row.target_id],
+            row.target_column or None,
+            TransformationType[row.type] if row.type else None,
+            None if row.directness == Directness.UNKNOWN else row.directness == Directness.DIRECT,
+            bool(row.masking),
+            row.description or None,
+            row.job_id,
+        )
+        for row in rows
+    ]

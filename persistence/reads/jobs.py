@@ -1,0 +1,127 @@
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import Subquery, case, func, select
+
+from domain.catalog import Job, ProcessingType, QualifiedName
+from domain.history.facts import in_force
+from domain.history.jobs import JobRecord, job_key
+from domain.history.reports import Report
+from domain.history.runs import RunState
+from domain.identity.technologies import BY_INTEGRATION
+from domain.lineage.view import TODAY, Origin, View
+from domain.lineage.walk import Direction
+from persistence.blobs import load_blobs
+from persistence.reads.paging import Listing, contains
+from persistence.reads.views import ends, shown, shown_links
+from persistence.tables import flows, jobs, runs, steps
+from persistence.transaction import AnyRow, AnySelect, Transaction
+from persistence.writes.steps import step_of
+
+_JOBS = select(*jobs.c["id", "origin", "processing_type", "parent_id", "last_run_key", "record", "sort_key"])
+# Children may give their parent's job a name that its own events then contradict.
+_EXISTS = jobs.c.reported | jobs.c.last_run_key.is_not(None)
+
+
+class JobFilter(NamedTuple):
+    search: str | None = None
+    origin: Origin | None = None
+    namespace: str | None = None
+    processing_type: ProcessingType | None = None
+    last_run_state: RunState | None = None
+
+
+async def jobs_by_id(db: Transaction, ids: Collection[int]) -> dict[int, Job]:
+    return {row.id: _job(row) for row in await db.rows(_JOBS.where(db.among(jobs.c.id, ids)))}
+
+
+async def jobs_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> dict[QualifiedName, Job]:
+    rows = await db.rows(_JOBS.where(db.among(jobs.c.key, [job_key(*name) for name in wanted]), _EXISTS))
+    return {QualifiedName(job.namespace, job.name): job for job in map(_job, rows)}
+
+
+async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, list[str]]:
+    """Those of each job's latest step."""
+    other = steps.alias()
+    latest = (
+        select(other.c.key)
+        .where(other.c.job_id == jobs.c.id)
+        .order_by(other.c.at.desc(), other.c.tiebreak.desc())
+    )
+    query = select(steps).join(
+        jobs, (steps.c.job_id == jobs.c.id) & (steps.c.key == latest.limit(1).scalar_subquery())
+    )
+    keys = {
+        row.job_id: step_of(row).report_keys for row in await db.rows(query.where(db.among(jobs.c.id, ids)))
+    }
+    reports = await load_blobs(db, set().union(*keys.values()), Report)
+    return {
+        job_id: sorted({text for key in each for text in reports[key].warnings})
+        for job_id, each in keys.items()
+    }
+
+
+def all_jobs(_db: Transaction, _owner: Subquery, wanted: JobFilter) -> Listing[Job]:
+    query = _JOBS.where(_EXISTS)
+    if wanted.origin:
+        query = query.where(jobs.c.origin == wanted.origin.name)
+    if wanted.namespace is not None:
+        query = query.where(jobs.c.namespace == wanted.namespace)
+    if wanted.processing_type:
+        query = query.where(jobs.c.processing_type == wanted.processing_type.name)
+    if wanted.last_run_state:
+        query = query.join(runs, runs.c.key == jobs.c.last_run_key).where(
+            runs.c.state == wanted.last_run_state.name
+        )
+    if not wanted.search:
+        return Listing(query, ("sort_key", "id"), _build)
+    rank = case((jobs.c.search_text == wanted.search.casefold(), 0), else_=func.length(jobs.c.sort_key))
+    query = query.add_columns(rank.label("rank")).where(contains(jobs.c.search_text, wanted.search))
+    return Listing(query, ("rank", "sort_key", "id"), _build)
+
+
+def child_jobs(_db: Transaction, parent: Subquery) -> Listing[Job]:
+    query = _JOBS.add_columns(parent.c.slot).join_from(jobs, parent, parent.c.id == jobs.c.parent_id)
+    return Listing(query, ("sort_key", "id"), _build)
+
+
+def asset_jobs(_db: Transaction, asset: Subquery, direction: Direction) -> Listing[Job]:
+    """Upstream of an asset are its writers."""
+    near, _ = ends(direction)
+    members = select(asset.c.slot, flows.c.job_id).join_from(asset, flows, near == asset.c.id)
+    return listed_jobs(members.where(shown(TODAY)))
+
+
+def link_jobs(_db: Transaction, link: Subquery, view: View) -> Listing[Job]:
+    on_link = (flows.c.source_id == link.c.id) & (flows.c.target_id == link.c.other_id)
+    return listed_jobs(
+        select(link.c.slot, flows.c.job_id).join_from(link, flows, on_link).where(shown_links(view))
+    )
+
+
+def listed_jobs(members: AnySelect) -> Listing[Job]:
+    """`members` selects an owner's slot and a job_id."""
+    member = members.distinct().subquery()
+    query = _JOBS.add_columns(member.c.slot).join_from(jobs, member, member.c.job_id == jobs.c.id)
+    return Listing(query, ("sort_key", "id"), _build)
+
+
+async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[Job]:
+    return [_job(row) for row in rows]
+
+
+def _job(row: AnyRow) -> Job:
+    record = msgspec.json.decode(row.record, type=JobRecord)
+    return Job(
+        row.id,
+        Origin[row.origin],
+        record.namespace,
+        record.name,
+        producer=record.producer[1] if record.producer else record.namespace,
+        technology=BY_INTEGRATION.get(record.type.integration) if record.type else None,
+        processing_type=ProcessingType[row.processing_type] if row.processing_type else None,
+        parent_id=row.parent_id,
+        last_run_key=row.last_run_key,
+        facet_keys=in_force([record.facets]),
+    )

@@ -1,0 +1,118 @@
+"""Keyset paging. One statement fetches the same page of a list for any number of owners."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from sqlalchemy import ColumnElement, String, Subquery, func, literal, select, tuple_
+
+from domain.errors import InvalidInputError
+from persistence.dialects import Scalar
+from persistence.transaction import AnyRow, AnySelect, Transaction
+
+T = TypeVar("T")
+
+# What a list belongs to: nothing, an entity's id, or the two ends of a link.
+Owner = tuple[Scalar, ...]
+Position = tuple[Scalar, ...]
+
+
+@dataclass
+class Listing(Generic[T]):
+    # Unless the list has no owner, it selects the owner's `slot` too.
+    query: AnySelect
+    # Columns of the query that together are unique for one owner.
+    order: tuple[str, ...]
+    build: Callable[[Transaction, Sequence[AnyRow]], Awaitable[list[T]]]
+    descending: bool = False
+
+
+# Called with the transaction, a table of owners (slot, id, other_id) and the list's own arguments.
+Lister = Callable[..., Listing[T]]
+
+
+class PageRequest(NamedTuple):
+    size: int
+    after: Position | None
+    # The most rows to fetch for all owners together.
+    max_rows: int
+
+
+@dataclass
+class Page(Generic[T]):
+    entries: list[tuple[Position, T]]
+    has_next: bool
+
+
+class TooManyRowsError(Exception):
+    pass
+
+
+async def pages(
+    db: Transaction, owners: Collection[Owner], request: PageRequest, lister: Lister[T], *arguments: Hashable
+) -> dict[Owner, Page[T]]:
+    slots = list(owners)
+    listing = lister(db, _owner_table(db, slots), *arguments)
+    rows = await db.rows(_page_query(listing, request, shared=len(slots) > 1))
+    by_owner = defaultdict(list)
+    for row in rows:
+        by_owner[slots[row.slot if len(slots) > 1 else 0]].append(row)
+    shown = [row for owner in slots for row in by_owner[owner][: request.size]]
+    if len(rows) > request.max_rows:
+        raise TooManyRowsError
+    items = iter(await listing.build(db, shown))
+    return {
+        owner: Page(
+            [
+                (tuple(getattr(row, key) for key in listing.order), next(items))
+                for row in by_owner[owner][: request.size]
+            ],
+            has_next=len(by_owner[owner]) > request.size,
+        )
+        for owner in slots
+    }
+
+
+async def counts(
+    db: Transaction, owners: Collection[Owner], lister: Lister[Any], *arguments: Hashable
+) -> dict[Owner, int]:
+    slots = list(owners)
+    listed = lister(db, _owner_table(db, slots), *arguments).query.subquery()
+    if len(slots) == 1:
+        return {slots[0]: (await db.values(select(func.count()).select_from(listed)))[0]}
+    totals = await db.pairs(select(listed.c.slot, func.count()).group_by(listed.c.slot))
+    return {owner: totals.get(slot, 0) for slot, owner in enumerate(slots)}
+
+
+def contains(search_text: ColumnElement[str], search: str) -> ColumnElement[bool]:
+    return search_text.contains(search.casefold(), autoescape=True)
+
+
+def _owner_table(db: Transaction, owners: list[Owner]) -> Subquery:
+    columns = ("slot", "id", "other_id")[: len(owners[0]) + 1]
+    return db.inline_table(columns, [(slot, *owner) for slot, owner in enumerate(owners)])
+
+
+def _page_query(listing: Listing[Any], request: PageRequest, shared: bool) -> AnySelect:
+    listed = listing.query.subquery()
+    keys = [listed.c[name] for name in listing.order]
+    order = [key.desc() if listing.descending else key.asc() for key in keys]
+    query = select(listed)
+    if request.after is not None:
+        if [isinstance(value, str) for value in request.after] != [
+            isinstance(key.type, String) for key in keys
+        ]:
+            raise InvalidInputError("after: this cursor is from another list")
+        position = tuple_(*(literal(value) for value in request.after))
+        query = query.where(tuple_(*keys) < position if listing.descending else tuple_(*keys) > position)
+    if not shared:
+        return query.order_by(*order).limit(request.size + 1)
+    place = func.row_number().over(partition_by=listed.c.slot, order_by=order)
+    placed = query.add_columns(place.label("place")).subquery()
+    return (
+        select(placed)
+        .where(placed.c.place <= request.size + 1)
+        .order_by(placed.c.place)
+        .limit(request.max_rows + 1)
+    )

@@ -1,0 +1,93 @@
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import ColumnElement, Subquery, select
+
+from domain.catalog import Asset, Run, RunAsset
+from domain.history.facts import in_force
+from domain.history.reports import Report, names_in, unite
+from domain.history.runs import RunRecord
+from domain.instants import Instant
+from domain.keys import Key
+from persistence.blobs import load_blobs
+from persistence.reads.assets import assets_by_name_key
+from persistence.reads.paging import Listing
+from persistence.tables import runs
+from persistence.transaction import AnyRow, Transaction
+
+_RUNS = select(*runs.c["key", "job_id", "record", "at", "run_id"])
+
+
+class RunAssets(NamedTuple):
+    inputs: list[RunAsset]
+    outputs: list[RunAsset]
+
+
+async def runs_by_key(db: Transaction, keys: Collection[Key]) -> dict[Key, Run]:
+    return {run.key: run for run in await _build(db, await db.rows(_RUNS.where(db.among(runs.c.key, keys))))}
+
+
+async def assets_by_run(db: Transaction, keys: Collection[Key]) -> dict[Key, RunAssets]:
+    records = {row.key: _record(row) for row in await db.rows(_RUNS.where(db.among(runs.c.key, keys)))}
+    reports = await load_blobs(db, {key for record in records.values() for key in record.report_keys}, Report)
+    assets = await assets_by_name_key(db, names_in(reports.values()))
+    found = {}
+    for key, record in records.items():
+        report = unite([reports[each] for each in record.report_keys])
+        found[key] = RunAssets(
+            _counted(
+                report.inputs.union(*(output.declared or () for output in report.outputs.values())),
+                record.rows_read,
+                assets,
+            ),
+            _counted(report.outputs, record.rows_written, assets),
+        )
+    return found
+
+
+def job_runs(_db: Transaction, job: Subquery) -> Listing[Run]:
+    return _newest_first(job, runs.c.job_id == job.c.id)
+
+
+def child_runs(_db: Transaction, parent: Subquery) -> Listing[Run]:
+    return _newest_first(parent, runs.c.parent_key == parent.c.id)
+
+
+def _newest_first(owner: Subquery, belongs: ColumnElement[bool]) -> Listing[Run]:
+    query = _RUNS.add_columns(owner.c.slot).join_from(runs, owner, belongs)
+    return Listing(query, ("at", "run_id"), _build, descending=True)
+
+
+async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[Run]:
+    return [_run(row, _record(row)) for row in rows]
+
+
+def _record(row: AnyRow) -> RunRecord:
+    return msgspec.json.decode(row.record, type=RunRecord)
+
+
+def _run(row: AnyRow, run: RunRecord) -> Run:
+    parent_key = run.parent.key if run.parent else None
+    return Run(
+        row.key,
+        run.run_id,
+        row.job_id,
+        run.state,
+        run.started_at,
+        run.ended_at,
+        parent_key,
+        in_force([run.facets]),
+    )
+
+
+def _counted(
+    names: Iterable[Key], rows: Mapping[Key, tuple[Instant, int]], assets: Mapping[Key, Asset]
+) -> list[RunAsset]:
+    """Each asset once. The files of one folder add up."""
+    counted: dict[int, RunAsset] = {}
+    for name in names:
+        asset = assets[name]
+        count = counted[asset.id].row_count if asset.id in counted else None
+        counted[asset.id] = RunAsset(asset, (count or 0) + rows[name][1] if name in rows else count)
+    return sorted(counted.values(), key=lambda each: (each.asset.name, each.asset.namespace))

@@ -1,0 +1,57 @@
+"""Which flows a view shows."""
+
+from sqlalchemy import ColumnElement, and_, exists, func, select
+
+from domain.instants import FOREVER
+from domain.lineage.statements import NOWHERE, Basis
+from domain.lineage.view import Origin, View
+from domain.lineage.walk import Direction
+from persistence.tables import assets, flows, names, usages
+
+# Of a group of flows. Only a virtual job's basis is MANUAL.
+LINK_TOTALS = (
+    func.min(flows.c.basis).label("basis"),
+    func.max(flows.c.basis).label("weakest_basis"),
+    func.count(flows.c.job_id.distinct()).label("job_count"),
+)
+
+
+def origin_of(weakest_basis: int) -> Origin:
+    return Origin.VIRTUAL if weakest_basis == Basis.MANUAL else Origin.REAL
+
+
+def ends(direction: Direction) -> tuple[ColumnElement[int], ColumnElement[int]]:
+    """A flow's near and far end, for one who walks in that direction."""
+    if direction is Direction.UPSTREAM:
+        return flows.c.target_id, flows.c.source_id
+    return flows.c.source_id, flows.c.target_id
+
+
+def shown(view: View) -> ColumnElement[bool]:
+    """Links, and lone reads and writes."""
+    times = [time for time in (view.as_of, view.since) if time is not None]
+    conditions = [flows.c.valid_until > min(times) if times else flows.c.valid_until == FOREVER]
+    if view.as_of is not None:
+        conditions.append(flows.c.valid_from <= view.as_of)
+    manual = flows.c.basis == Basis.MANUAL
+    if view.origin:
+        conditions.append(manual if view.origin is Origin.VIRTUAL else ~manual)
+    for end, writes in ((flows.c.source_id, False), (flows.c.target_id, True)):
+        if view.seen_since is not None:
+            conditions.append(manual | (end == NOWHERE) | _used_since(end, writes, view.seen_since))
+        if not view.include_archived:
+            asset = assets.alias()
+            conditions.append(
+                ~exists().where(asset.c.id == end, asset.c.archived_at.is_not(None)).correlate_except(asset)
+            )
+    return and_(*conditions)
+
+
+def shown_links(view: View) -> ColumnElement[bool]:
+    return and_(shown(view), flows.c.source_id != NOWHERE, flows.c.target_id != NOWHERE)
+
+
+def _used_since(asset_id: ColumnElement[int], writes: bool, since: int) -> ColumnElement[bool]:
+    uses = select(usages.c.job_id).join(names, names.c.id == usages.c.name_id)
+    recent = (usages.c.job_id == flows.c.job_id, usages.c.writes == writes, usages.c.last_at >= since)
+    return uses.where(names.c.asset_id == asset_id, *recent).correlate(flows).exists()

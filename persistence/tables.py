@@ -1,0 +1,214 @@
+"""The tables, in three kinds: what was received, what people made, and what is derived from both.
+
+Times are instants. Anything that may be long is found by its key, since PostgreSQL cannot index 4 kB.
+A `record` is the JSON of a `domain.history` record; the columns beside it repeat what queries need.
+"""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Index, Integer, Table
+from sqlmodel import Field, SQLModel
+
+from persistence.dialects import OrderedText
+
+INDEXED_LENGTH = 200
+
+# SQLite stores 64 bits either way, but only INTEGER makes a primary key the row's own id.
+_Whole = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _whole(**options: Any) -> Any:
+    return Field(sa_type=_Whole, sa_column_kwargs={"autoincrement": False}, **options)
+
+
+def _text(**options: Any) -> Any:
+    return Field(sa_type=OrderedText, **options)
+
+
+# What was received
+
+
+class Event(SQLModel, table=True):
+    key: str = _text(primary_key=True)
+    at: int = _whole()
+    body: bytes
+
+
+class Blob(SQLModel, table=True):
+    """A facet or a report, once for each content."""
+
+    key: str = _text(primary_key=True)
+    body: bytes
+
+
+class Name(SQLModel, table=True):
+    """One spelling of a dataset's name. Public asset ids are name ids, so they outlive merges and splits."""
+
+    id: int = _whole(primary_key=True)
+    key: str = _text(unique=True, index=True)
+    asset_id: int = _whole(index=True)
+    normal_key: str = _text(index=True)
+    declared_folder: bool
+    # The start of a storage path, to find what lies beneath a folder.
+    path_prefix: str | None = _text(index=True)
+    record: str = _text()
+
+
+class Job(SQLModel, table=True):
+    __table_args__ = (Index("ix_job_order", "sort_key", "id"),)
+
+    id: int = _whole(primary_key=True)
+    key: str = _text(unique=True, index=True)
+    origin: str = _text()
+    namespace: str = _text()
+    sort_key: str = _text()
+    search_text: str = _text()
+    processing_type: str | None = _text()
+    reported: bool
+    parent_run_key: str | None = _text(index=True)
+    parent_job_key: str | None = _text()
+    parent_id: int | None = _whole(index=True)
+    last_run_key: str | None = _text()
+    record: str = _text()
+
+
+class Run(SQLModel, table=True):
+    __table_args__ = (Index("ix_run_job_at", "job_id", "at"), Index("ix_run_job_step", "job_id", "step_key"))
+
+    key: str = _text(primary_key=True)
+    run_id: str = _text()
+    job_id: int = _whole()
+    at: int = _whole()
+    state: str = _text()
+    parent_key: str | None = _text(index=True)
+    # Null while only its children have spoken of it.
+    step_key: str | None = _text()
+    report_keys: str = _text()
+    record: str = _text()
+
+
+class Step(SQLModel, table=True):
+    __table_args__ = (Index("ix_step_job_at", "job_id", "at"),)
+
+    job_id: int = _whole(primary_key=True)
+    key: str = _text(primary_key=True)
+    at: int = _whole()
+    tiebreak: str = _text()
+    content: str = _text()
+
+
+class Usage(SQLModel, table=True):
+    """When a job last read or wrote a name."""
+
+    name_id: int = _whole(primary_key=True)
+    writes: bool = Field(primary_key=True)
+    job_id: int = _whole(primary_key=True)
+    last_at: int = _whole()
+
+
+class Mark(SQLModel, table=True):
+    name_id: int = _whole(primary_key=True)
+    effect: int = _whole(primary_key=True)
+    at: int = _whole(primary_key=True)
+    origin: str = _text(primary_key=True)
+
+
+# What people made
+
+
+class Token(SQLModel, table=True):
+    digest: str = _text(primary_key=True)
+    name: str = _text()
+    role: str = _text()
+    created_at: int = _whole()
+    revoked_at: int | None = _whole()
+
+
+# What is derived
+
+
+class System(SQLModel, table=True):
+    """A row stays when its last asset leaves, so that its id is never another system's."""
+
+    id: int = _whole(primary_key=True)
+    key: str = _text(unique=True, index=True)
+    origin: str = _text()
+    name: str = _text()
+    search_text: str = _text()
+
+
+class Asset(SQLModel, table=True):
+    __table_args__ = (
+        Index("ix_asset_order", "sort_key", "id"),
+        Index("ix_asset_system", "system_id", "sort_key", "id"),
+    )
+
+    id: int = _whole(primary_key=True)
+    origin: str = _text()
+    kind: str = _text()
+    system_id: int = _whole()
+    archived_at: int | None = _whole()
+    namespace: str = _text()
+    name: str = _text()
+    label: str = _text()
+    sort_key: str = _text()
+    search_label: str = _text()
+    # Every name in folded case, each between line breaks.
+    search_text: str = _text()
+    schema_keys: str = _text()
+    schema_columns: str = _text()
+
+
+class Flow(SQLModel, table=True):
+    """One job's link over the interval in which it held. An end of 0 makes it a lone read or write."""
+
+    __table_args__ = (
+        Index("ix_flow_source", "source_id", "valid_until", "target_id"),
+        Index("ix_flow_target", "target_id", "valid_until", "source_id"),
+        Index("ix_flow_changed", "job_id", "changed_at"),
+    )
+
+    job_id: int = _whole(primary_key=True)
+    target_id: int = _whole(primary_key=True)
+    source_id: int = _whole(primary_key=True)
+    valid_from: int = _whole(primary_key=True)
+    valid_until: int = _whole()
+    # When it ended, or else began.
+    changed_at: int = _whole()
+    basis: int = _whole()
+    set_key: str | None = _text()
+
+
+class Relation(SQLModel, table=True):
+    """A member of a set of column relations. Sets name no assets and no times, so flows share them."""
+
+    __table_args__ = (
+        Index("ix_relation_source", "set_key", "source_fold"),
+        Index("ix_relation_target", "set_key", "target_fold"),
+    )
+
+    set_key: str = _text(primary_key=True)
+    position: int = _whole(primary_key=True)
+    source_column: str = _text()
+    target_column: str = _text()
+    source_fold: str = _text()
+    target_fold: str = _text()
+    type: str = _text()
+    directness: int = _whole()
+    masking: bool
+    description: str = _text()
+    search_text: str = _text()
+
+
+def fold(text: str) -> str:
+    """Text in folded case, cut to what an index can hold."""
+    return text.casefold()[:INDEXED_LENGTH]
+
+
+def _table(model: type) -> Table:
+    return SQLModel.metadata.tables[model.__name__.lower()]
+
+
+events, blobs, names, jobs, runs = map(_table, (Event, Blob, Name, Job, Run))
+steps, usages, marks, tokens = map(_table, (Step, Usage, Mark, Token))
+systems, assets, flows, relations = map(_table, (System, Asset, Flow, Relation))

@@ -1,0 +1,65 @@
+"""Access tokens. Only their digests are stored."""
+
+import secrets
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from domain.access import Caller, Role
+from domain.errors import InvalidInputError
+from domain.instants import Instant, to_instant
+from persistence.tables import tokens
+from persistence.transaction import Transaction
+
+_LONGEST_NAME = 100
+_ACTIVE = tokens.c.revoked_at.is_(None)
+
+
+class TokenEntry(NamedTuple):
+    name: str
+    role: str
+    created_at: Instant
+    revoked_at: Instant | None
+
+
+def digest(token: str) -> str:
+    # Tokens are random and long, so a slow hash would add nothing.
+    return sha256(token.encode()).hexdigest()
+
+
+async def create_token(db: Transaction, name: str, role: Role) -> str:
+    if not name.strip() or not name.isprintable() or len(name) > _LONGEST_NAME:
+        raise InvalidInputError(f"A token's name takes 1 to {_LONGEST_NAME} printable characters")
+    if await _is_active(db, name):
+        raise InvalidInputError(f"A token named {name!r} exists: revoke it, or choose another name")
+    token = f"catchment_{secrets.token_hex(24)}"
+    await db.insert(
+        tokens, [{"digest": digest(token), "name": name, "role": role.name, "created_at": _now()}]
+    )
+    return token
+
+
+async def revoke_token(db: Transaction, name: str) -> None:
+    if not name.isprintable() or not await _is_active(db, name):
+        raise InvalidInputError(f"No active token is named {name!r}")
+    await db.execute(tokens.update().where(tokens.c.name == name, _ACTIVE).values(revoked_at=_now()))
+
+
+async def list_tokens(db: Transaction) -> list[TokenEntry]:
+    query = select(*(tokens.c[field] for field in TokenEntry._fields)).order_by(tokens.c.created_at)
+    return [TokenEntry(*row) for row in await db.rows(query)]
+
+
+async def find_caller(db: Transaction, token: str) -> Caller | None:
+    rows = await db.rows(select(tokens).where(tokens.c.digest == digest(token), _ACTIVE))
+    return Caller(rows[0].name, Role(rows[0].role)) if rows else None
+
+
+async def _is_active(db: Transaction, name: str) -> bool:
+    return bool(await db.rows(select(tokens.c.name).where(tokens.c.name == name, _ACTIVE)))
+
+
+def _now() -> Instant:
+    return to_instant(datetime.now(UTC))

@@ -1,0 +1,165 @@
+"""Derives assets and systems from names."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import msgspec
+from sqlalchemy import func, select
+
+from domain.events import wire
+from domain.history.marks import Effect, Mark
+from domain.identity.assets import AssetKind, Outline, outline, removed_at
+from domain.identity.columns import SchemaColumn, Spelling, columns_of
+from domain.identity.components import Component, Name, components
+from domain.keys import Key, key_of
+from domain.lineage.view import Origin
+from persistence.blobs import as_text, load_blobs
+from persistence.tables import assets, flows, fold, marks, names, relations, systems, usages
+from persistence.transaction import Transaction
+from persistence.writes.names import related_names, write_names
+from persistence.writes.staleness import Stale
+
+Rows = dict[int, dict[str, Any]]
+
+
+async def derive_assets(
+    db: Transaction, seeds: Mapping[Key, Name], more: Collection[Key], stale: Stale
+) -> None:
+    """Bring the assets of these names up to date, and note the jobs whose flows depend on what changed."""
+    related = await related_names(db, seeds, more)
+    if not related:
+        return
+    groups = list(components(related))
+    stored = await db.rows(select(assets).where(db.among(assets.c.id, {name.asset_id for name in related})))
+    old = {row.id: row._asdict() for row in stored}
+    new = await _asset_rows(db, groups, old)
+    await db.delete(assets, [{"id": asset_id} for asset_id in old.keys() - new.keys()])
+    await db.upsert(assets, [row for asset_id, row in new.items() if row != old.get(asset_id)])
+
+    homes = {name.id: asset_id for group in groups for asset_id in [group.id] for name in group.names}
+    moved = [name for name in related if name.asset_id != homes[name.id]]
+    if rehomed := [name.id for name in moved if name.asset_id in old]:
+        for job_id in await db.values(select(usages.c.job_id).where(db.among(usages.c.name_id, rehomed))):
+            stale.note(job_id)
+    for name in moved:
+        name.asset_id = homes[name.id]
+    await write_names(db, moved)
+
+    changed = [(old[asset_id], row) for asset_id, row in new.items() if old.get(asset_id, row) != row]
+    await _note_respelled_columns(db, changed, stale)
+    await _note_removed_files(db, changed, stale)
+
+
+def spelling_of(schema_columns: str) -> Spelling:
+    return Spelling(column.name for column in msgspec.json.decode(schema_columns, type=list[SchemaColumn]))
+
+
+async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Rows:
+    marked = await _load_marks(db, [name for group in groups for name in group.names])
+    outlines = {
+        group.id: outline(group, [mark for name in group.names for mark in marked[name.id]])
+        for group in groups
+    }
+    system_ids = await _system_ids(db, {each.shown.normal.address.namespace for each in outlines.values()})
+    columns = {row["schema_keys"]: row["schema_columns"] for row in old.values()}
+    unseen = {" ".join(each.schemas) for each in outlines.values()} - columns.keys()
+    schemas = await load_blobs(db, {key for keys in unseen for key in keys.split()}, wire.Schema)
+    columns |= {keys: as_text(columns_of([schemas[key] for key in keys.split()])) for keys in unseen}
+    return {group.id: _row(group, outlines[group.id], system_ids, columns) for group in groups}
+
+
+def _row(
+    group: Component, asset: Outline, system_ids: Mapping[str, int], columns: Mapping[str, str]
+) -> dict[str, Any]:
+    shown, address = asset.shown.record, asset.shown.normal.address
+    spellings = sorted({name.record.name.casefold() for name in group.names})
+    label, schema_keys = address.label(shown.name), " ".join(asset.schemas)
+    return {
+        "id": group.id,
+        "origin": Origin.REAL.name,
+        "kind": asset.kind.name,
+        "system_id": system_ids[address.namespace],
+        "archived_at": asset.archived_at,
+        "namespace": shown.namespace,
+        "name": shown.name,
+        "label": label,
+        "sort_key": fold(shown.name),
+        "search_label": fold(label),
+        "search_text": "\n".join(["", *spellings, ""]),
+        "schema_keys": schema_keys,
+        "schema_columns": columns[schema_keys],
+    }
+
+
+async def _load_marks(db: Transaction, members: list[Name]) -> dict[int, list[Mark]]:
+    """Every drop and rename, and each name's latest write."""
+    keys = {name.id: name.key for name in members}
+    other = marks.alias()
+    last_write = select(func.max(other.c.at)).where(
+        other.c.name_id == names.c.id, other.c.effect == Effect.WRITTEN
+    )
+    is_latest = (marks.c.name_id == names.c.id) & (marks.c.at == last_write.scalar_subquery())
+    latest = select(marks).join_from(names, marks, is_latest)
+    latest = latest.where(db.among(names.c.id, keys), marks.c.effect == Effect.WRITTEN)
+    rest = select(marks).where(
+        db.among(marks.c.name_id, keys), marks.c.effect.in_([Effect.DROPPED, Effect.RENAMED])
+    )
+    marked = defaultdict(list)
+    for name_id, effect, at, origin in await db.rows(latest.union_all(rest)):
+        marked[name_id].append(Mark(at, origin, Effect(effect), keys[name_id]))
+    return marked
+
+
+async def _system_ids(db: Transaction, namespaces: set[str]) -> dict[str, int]:
+    known = db.among(systems.c.key, [key_of(namespace) for namespace in namespaces])
+    ids = await db.pairs(select(systems.c.name, systems.c.id).where(known))
+    if new := sorted(namespaces - ids.keys()):
+        ids.update((name, number) for number, name in enumerate(new, await db.next_id(systems)))
+        rows = [
+            {
+                "id": ids[name],
+                "key": key_of(name),
+                "origin": Origin.REAL.name,
+                "name": name,
+                "search_text": name.casefold(),
+            }
+            for name in new
+        ]
+        await db.insert(systems, rows)
+    return ids
+
+
+async def _note_respelled_columns(db: Transaction, changed: list[tuple[Any, Any]], stale: Stale) -> None:
+    respelled = [
+        (new["id"], fold(column))
+        for old, new in changed
+        if old["schema_columns"] != new["schema_columns"]
+        for column in spelling_of(old["schema_columns"]).differences(spelling_of(new["schema_columns"]))
+    ]
+    if not respelled:
+        return
+    wanted = db.inline_table(("asset_id", "fold"), respelled)
+    for end, column in (
+        (flows.c.source_id, relations.c.source_fold),
+        (flows.c.target_id, relations.c.target_fold),
+    ):
+        users = (
+            select(flows.c.job_id)
+            .join(wanted, end == wanted.c.asset_id)
+            .join(relations, (relations.c.set_key == flows.c.set_key) & (column == wanted.c.fold))
+        )
+        for job_id in await db.values(users.distinct()):
+            stale.note(job_id)
+
+
+async def _note_removed_files(db: Transaction, changed: list[tuple[Any, Any]], stale: Stale) -> None:
+    since = {}
+    for versions in changed:
+        times = {removed_at(AssetKind(row["kind"]), row["archived_at"]) for row in versions}
+        if len(times) > 1:
+            since[versions[0]["id"]] = min(time for time in times if time is not None)
+    if since:
+        readers = select(flows.c.job_id, flows.c.source_id).where(db.among(flows.c.source_id, since))
+        for job_id, asset_id in await db.rows(readers.distinct()):
+            stale.note(job_id, since[asset_id])

@@ -1,0 +1,182 @@
+"""Derives flows from steps. Nothing else writes the graph."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+import msgspec
+from sqlalchemy import func, or_, select, union
+
+from domain.history.jobs import JobRecord
+from domain.history.reports import Report, names_in
+from domain.history.steps import Step
+from domain.identity.assets import AssetKind, removed_at
+from domain.instants import FOREVER, Instant
+from domain.keys import Key
+from domain.lineage.relations import Directness, Relation, RelationSets
+from domain.lineage.replay import Flow, replay
+from domain.lineage.statements import Basis, Claim, Endpoint, Interpreter, Statement
+from persistence.blobs import load_blobs
+from persistence.tables import assets, flows, fold, jobs, names, relations, steps
+from persistence.transaction import Transaction
+from persistence.writes.assets import spelling_of
+from persistence.writes.steps import step_of
+
+_JOBS_AT_ONCE = 500
+
+
+async def derive_flows(db: Transaction, stale: Mapping[int, Instant]) -> None:
+    """Replay each job from its time on, and write what differs from the stored flows."""
+    work = sorted(stale.items())
+    for start in range(0, len(work), _JOBS_AT_ONCE):
+        await _derive(db, dict(work[start : start + _JOBS_AT_ONCE]))
+
+
+async def _derive(db: Transaction, since: Mapping[int, Instant]) -> None:
+    statements, sets = await _load_statements(db, since)
+    stored, removed_files = await _load_flows(db, since, statements)
+    stored_sets = {flow.claim.relations for each in stored.values() for flow in each if flow.claim.relations}
+    await _load_relation_sets(db, stored_sets - sets.keys(), sets)
+
+    gone: list[tuple[int, Flow]] = []
+    new: list[tuple[int, Flow]] = []
+    for job_id, start in since.items():
+        wanted = replay(stored[job_id], start, statements[job_id], removed_files, sets)
+        gone += ((job_id, flow) for flow in stored[job_id] - wanted)
+        new += ((job_id, flow) for flow in wanted - stored[job_id])
+    await db.delete(flows, [_row(*each) for each in gone])
+    await db.insert(flows, [_row(*each) for each in new])
+    used = {flow.claim.relations for _, flow in new if flow.claim.relations}
+    await _save_relation_sets(db, used - stored_sets, sets)
+
+
+async def _load_statements(
+    db: Transaction, since: Mapping[int, Instant]
+) -> tuple[dict[int, list[Statement]], RelationSets]:
+    history = await _load_steps(db, since)
+    report_keys = {key for each in history.values() for step in each for key in step.report_keys}
+    reports = await load_blobs(db, report_keys, Report)
+    query = select(names.c.key, assets.c.id, assets.c.schema_columns).join(
+        assets, assets.c.id == names.c.asset_id
+    )
+    rows = await db.rows(query.where(db.among(names.c.key, names_in(reports.values()))))
+    interpreter = Interpreter(
+        reports, {key: Endpoint(asset_id, spelling_of(columns)) for key, asset_id, columns in rows}
+    )
+    statements = {}
+    for job_id, record in await db.rows(select(jobs.c.id, jobs.c.record).where(db.among(jobs.c.id, since))):
+        mode = msgspec.json.decode(record, type=JobRecord).mode
+        statements[job_id] = [interpreter.statement(step, mode) for step in history[job_id]]
+    return statements, interpreter.relation_sets
+
+
+async def _load_steps(db: Transaction, since: Mapping[int, Instant]) -> dict[int, list[Step]]:
+    """Each job's steps in order, without those that repeat the one before and so change nothing."""
+    wanted = db.inline_table(("job_id", "since"), since.items())
+    previous = func.lag(steps.c.content).over(
+        partition_by=steps.c.job_id, order_by=(steps.c.at, steps.c.tiebreak)
+    )
+    later = (
+        select(steps, previous.label("previous"))
+        .join(wanted, (steps.c.job_id == wanted.c.job_id) & (steps.c.at >= wanted.c.since))
+        .subquery()
+    )
+    changes = select(later).where(or_(later.c.previous.is_(None), later.c.previous != later.c.content))
+    history = defaultdict(list)
+    for row in await db.rows(changes.order_by(later.c.at, later.c.tiebreak)):
+        history[row.job_id].append(step_of(row))
+    return history
+
+
+async def _load_flows(
+    db: Transaction, since: Mapping[int, Instant], statements: Mapping[int, list[Statement]]
+) -> tuple[dict[int, set[Flow]], dict[int, Instant]]:
+    """The flows that a replay can touch, and when those of their sources that are files were removed."""
+    started = db.inline_table(("job_id", "since"), since.items())
+    queries = [
+        select(flows).join(
+            started, (flows.c.job_id == started.c.job_id) & (flows.c.changed_at >= started.c.since)
+        )
+    ]
+    still_open = select(flows).where(flows.c.valid_until == FOREVER)
+    said = [(job_id, statement) for job_id, each in statements.items() for statement in each]
+    if targets := {(job_id, target) for job_id, each in said for target in (*each.claims, *each.settled)}:
+        aimed = db.inline_table(("job_id", "target_id"), targets)
+        queries.append(
+            still_open.join(
+                aimed, (flows.c.job_id == aimed.c.job_id) & (flows.c.target_id == aimed.c.target_id)
+            )
+        )
+    if replaced := {job_id for job_id, each in said if each.replaces_all}:
+        queries.append(still_open.where(db.among(flows.c.job_id, replaced)))
+
+    stored = defaultdict(set)
+    for row in await db.rows(union(*queries)):
+        claim = Claim(Basis(row.basis), row.set_key)
+        stored[row.job_id].add(Flow(row.source_id, row.target_id, claim, row.valid_from, row.valid_until))
+
+    sources = {flow.source for each in stored.values() for flow in each}
+    sources.update(source for _, each in said for claims in each.claims.values() for source in claims)
+    archived = select(assets.c.id, assets.c.kind, assets.c.archived_at).where(
+        db.among(assets.c.id, sources), assets.c.archived_at.is_not(None)
+    )
+    times = {asset_id: removed_at(AssetKind(kind), at) for asset_id, kind, at in await db.rows(archived)}
+    return stored, {asset_id: at for asset_id, at in times.items() if at is not None}
+
+
+def _row(job_id: int, flow: Flow) -> dict[str, object]:
+    return {
+        "job_id": job_id,
+        "target_id": flow.target,
+        "source_id": flow.source,
+        "valid_from": flow.valid_from,
+        "valid_until": flow.valid_until,
+        "changed_at": flow.valid_from if flow.valid_until == FOREVER else flow.valid_until,
+        "basis": int(flow.claim.basis),
+        "set_key": flow.claim.relations,
+    }
+
+
+async def _load_relation_sets(db: Transaction, keys: Collection[Key], sets: RelationSets) -> None:
+    if not keys:
+        return
+    members = defaultdict(list)
+    for row in await db.rows(
+        select(relations).where(db.among(relations.c.set_key, keys)).order_by(relations.c.position)
+    ):
+        members[row.set_key].append(
+            Relation(
+                row.target_column,
+                row.source_column,
+                row.type,
+                Directness(row.directness),
+                row.masking,
+                row.description,
+            )
+        )
+    sets.update((key, tuple(each)) for key, each in members.items())
+
+
+async def _save_relation_sets(db: Transaction, keys: set[Key], sets: RelationSets) -> None:
+    if not keys:
+        return
+    known = await db.values(
+        select(relations.c.set_key).where(db.among(relations.c.set_key, keys), relations.c.position == 0)
+    )
+    rows = [
+        {
+            "set_key": key,
+            "position": position,
+            "source_column": relation.source,
+            "target_column": relation.target,
+            "source_fold": fold(relation.source),
+            "target_fold": fold(relation.target),
+            "type": relation.type,
+            "directness": int(relation.directness),
+            "masking": relation.masking,
+            "description": relation.description,
+            "search_text": f"{relation.source}\n{relation.target}\n{relation.description}".casefold(),
+        }
+        for key in keys.difference(known)
+        for position, relation in enumerate(sets[key])
+    ]
+    await db.insert(relations, rows)

@@ -1,0 +1,84 @@
+from collections.abc import Collection, Iterable, Mapping
+
+import msgspec
+from sqlalchemy import ColumnElement, or_, select
+
+from domain.history.names import NameRecord
+from domain.identity.components import Name
+from domain.identity.names import NormalName
+from domain.identity.technologies import TechnologyKind
+from domain.keys import Key, key_of
+from persistence.blobs import as_text
+from persistence.tables import INDEXED_LENGTH, names
+from persistence.transaction import Transaction
+from persistence.writes.records import assign_ids, merge_records
+
+
+async def save_names(db: Transaction, news: Iterable[NameRecord]) -> dict[Key, Name]:
+    merged = await merge_records(db, names, NameRecord, news)
+    ids = await assign_ids(db, names, merged)
+    saved = {
+        key: Name(ids[key], each.row.asset_id if each.row else ids[key], key, each.record, each.record.normal)
+        for key, each in merged.items()
+    }
+    await write_names(db, saved.values())
+    return saved
+
+
+async def write_names(db: Transaction, changed: Iterable[Name]) -> None:
+    rows = [
+        {
+            "id": name.id,
+            "key": name.key,
+            "asset_id": name.asset_id,
+            "normal_key": name.normal.key,
+            "declared_folder": name.record.declared_folder,
+            "path_prefix": _path_prefix(name.normal)
+            if name.normal.address.kind is TechnologyKind.STORAGE
+            else None,
+            "record": as_text(name.record),
+        }
+        for name in changed
+    ]
+    await db.upsert(names, rows)
+
+
+async def name_ids(db: Transaction, keys: Collection[Key], known: Mapping[Key, Name]) -> dict[Key, int]:
+    ids = {key: name.id for key, name in known.items()}
+    if missing := set(keys) - known.keys():
+        ids |= await db.pairs(select(names.c.key, names.c.id).where(db.among(names.c.key, missing)))
+    return ids
+
+
+async def load_names(db: Transaction, *conditions: ColumnElement[bool]) -> dict[Key, Name]:
+    query = select(names.c.id, names.c.asset_id, names.c.key, names.c.record).where(*conditions)
+    loaded = {}
+    for name_id, asset_id, key, text in await db.rows(query):
+        record = msgspec.json.decode(text, type=NameRecord)
+        loaded[key] = Name(name_id, asset_id, key, record, record.normal)
+    return loaded
+
+
+async def related_names(db: Transaction, seeds: Mapping[Key, Name], more: Collection[Key]) -> list[Name]:
+    """The seeds and `more`, with every name that is, or was, one asset with any of them."""
+    found, frontier, wanted = dict(seeds), list(seeds.values()), set(more)
+    while frontier or wanted:
+        wanted.update(key for name in frontier for key in name.record.symlinks)
+        above = {folder for name in frontier for folder in name.normal.folders()}
+        related = or_(
+            db.among(names.c.key, wanted - found.keys()),
+            db.among(names.c.asset_id, {name.asset_id for name in frontier}),
+            db.among(names.c.normal_key, {name.normal.key for name in frontier}),
+            db.among(names.c.normal_key, {folder.key for folder in above}) & names.c.declared_folder,
+        )
+        new = await load_names(db, related, ~db.among(names.c.id, [name.id for name in found.values()]))
+        for folder in {name.normal for name in frontier if name.record.declared_folder}:
+            prefix = _path_prefix(folder._replace(name=f"{folder.name}/" if folder.name else ""))
+            new |= await load_names(db, names.c.path_prefix.between(prefix, prefix + chr(0x10FFFF)))
+        frontier, wanted = [name for key, name in new.items() if key not in found], set()
+        found = new | found
+    return list(found.values())
+
+
+def _path_prefix(path: NormalName) -> str:
+    return key_of(path.address.namespace)[:8] + path.name[:INDEXED_LENGTH]

@@ -1,0 +1,33 @@
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from sqlalchemy import ColumnElement, Table, select
+
+from domain.instants import BEGINNING
+from persistence.tables import assets, flows, jobs, names, relations
+from persistence.transaction import Transaction
+from persistence.writes.assets import derive_assets
+from persistence.writes.flows import derive_flows
+from persistence.writes.names import load_names, write_names
+from persistence.writes.staleness import Stale
+
+_IDS_AT_ONCE = 2_000
+
+
+async def rebuild(db: Transaction) -> None:
+    """Derive the graph afresh from what was received. Every id keeps its meaning."""
+    for table in (flows, relations, assets):
+        await db.execute(table.delete())
+    async for stretch in _stretches(db, names):
+        await write_names(
+            db, [replace(name, asset_id=name.id) for name in (await load_names(db, stretch)).values()]
+        )
+    async for stretch in _stretches(db, names):
+        await derive_assets(db, await load_names(db, stretch), (), Stale())
+    async for stretch in _stretches(db, jobs):
+        await derive_flows(db, dict.fromkeys(await db.values(select(jobs.c.id).where(stretch)), BEGINNING))
+
+
+async def _stretches(db: Transaction, table: Table) -> AsyncIterator[ColumnElement[bool]]:
+    for start in range(1, await db.next_id(table), _IDS_AT_ONCE):
+        yield table.c.id.between(start, start + _IDS_AT_ONCE - 1)

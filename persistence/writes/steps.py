@@ -1,0 +1,66 @@
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+import msgspec
+from sqlalchemy import func, select
+
+from domain.events.decode import Event
+from domain.history.runs import RunState
+from domain.history.steps import Content, Sibling, Step, pool
+from domain.keys import Key
+from persistence.blobs import as_text
+from persistence.tables import runs, steps
+from persistence.transaction import AnyRow, Transaction
+from persistence.writes.staleness import Stale
+
+StepId = tuple[int, Key]
+
+
+async def save_steps(
+    db: Transaction,
+    of_runs: Collection[StepId],
+    events: Sequence[Event],
+    job_ids: Mapping[Key, int],
+    stale: Stale,
+) -> None:
+    old, new = await _pool_runs(db, of_runs) if of_runs else ({}, {})
+    new |= {(job_ids[event.jobs[0].key], event.key): event.step for event in events if event.step}
+    for (job_id, _), step in old.items() ^ new.items():
+        stale.note(job_id, step.at)
+    await db.delete(steps, [{"job_id": job_id, "key": key} for job_id, key in old.keys() - new.keys()])
+    rows = [
+        {
+            "job_id": job_id,
+            "key": key,
+            "at": step.at,
+            "tiebreak": step.tiebreak,
+            "content": as_text(step.content),
+        }
+        for (job_id, key), step in new.items() - old.items()
+    ]
+    await db.upsert(steps, rows)
+
+
+def step_of(row: AnyRow) -> Step:
+    return Step(row.at, row.tiebreak, msgspec.json.decode(row.content, type=Content))
+
+
+async def _pool_runs(
+    db: Transaction, ids: Collection[StepId]
+) -> tuple[dict[StepId, Step], dict[StepId, Step]]:
+    """The steps as they are stored, and as their runs now make them."""
+    wanted = db.inline_table(("job_id", "key"), ids)
+    stored = select(steps).join(wanted, (steps.c.job_id == wanted.c.job_id) & (steps.c.key == wanted.c.key))
+    alike = (runs.c.job_id, runs.c.step_key, runs.c.state, runs.c.report_keys)
+    members = (
+        select(*alike, func.min(runs.c.at), func.min(runs.c.run_id))
+        .join(wanted, (runs.c.job_id == wanted.c.job_id) & (runs.c.step_key == wanted.c.key))
+        .group_by(*alike)
+    )
+    siblings = defaultdict(list)
+    for job_id, key, state, report_keys, at, run_id in await db.rows(members):
+        siblings[job_id, key].append(
+            Sibling(at, run_id, state == RunState.COMPLETED.name, tuple(report_keys.split()))
+        )
+    old = {(row.job_id, row.key): step_of(row) for row in await db.rows(stored)}
+    return old, {step_id: pool(each) for step_id, each in siblings.items()}
