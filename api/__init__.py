@@ -1,0 +1,1 @@
+"""The ways in: GraphQL, OpenLineage intake and the command line."""

@@ -1,0 +1,1 @@
+"""The sample estate that `serve --demo` shows."""

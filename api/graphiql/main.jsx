@@ -1,0 +1,37 @@
+import { createTransport } from "@graphiql/toolkit";
+import { GraphiQL } from "graphiql";
+import { createRoot } from "react-dom/client";
+import "graphiql/style.css";
+import "./page.css";
+import columns from "./examples/columns.graphql";
+import jobs from "./examples/jobs.graphql";
+import search from "./examples/search.graphql";
+import systems from "./examples/systems.graphql";
+import tables from "./examples/tables.graphql";
+import { SignIn, SignOut, acceptedToken } from "./sign-in.jsx";
+
+globalThis.MonacoEnvironment = {
+  getWorker(_id, label) {
+    const worker = ["json", "graphql"].includes(label) ? label : "editor";
+    return new Worker(new URL(`${worker}.worker.js`, import.meta.url), { type: "module" });
+  },
+};
+
+function Explorer({ token }) {
+  const transport = createTransport({
+    url: location.pathname,
+    headers: { Authorization: `Bearer ${token}` },
+    supportedMethods: ["POST"],
+  });
+  const tabs = [tables, columns, systems, jobs, search].map((query) => ({ query }));
+  const brand = (
+    <>
+      Catchment <SignOut />
+    </>
+  );
+  return <GraphiQL transport={transport} defaultTabs={tabs} brand={brand} />;
+}
+
+const root = createRoot(document.getElementById("root"));
+const { token, problem } = await acceptedToken();
+root.render(token ? <Explorer token={token} /> : <SignIn problem={problem} />);

@@ -1,0 +1,107 @@
+"""Relay connections. The page and the total are each read only if they are asked for."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import strawberry
+from strawberry import Parent
+
+from api.graphql import refs
+from api.graphql.arguments import bounded
+from api.graphql.context import Context, Info
+from api.graphql.declaring import attribute, object_type, resolver
+from api.graphql.ids import cursor_of, position_of
+from persistence.reads.paging import Lister, Owner, Page, PageRequest, TooManyRowsError, counts, pages
+
+T = TypeVar("T")
+
+
+@dataclass
+class Connection(Generic[T]):
+    context: Context
+    owner: Owner
+    request: PageRequest
+    lister: Lister[T]
+    arguments: tuple[Hashable, ...]
+
+    async def page(self) -> Page[T]:
+        try:
+            return await self.context.get(pages, self.owner, self.request, self.lister, *self.arguments)
+        except TooManyRowsError:
+            raise self.context.budget.out_of_objects() from None
+
+    async def count(self) -> int:
+        return await self.context.get(counts, self.owner, self.lister, *self.arguments)
+
+
+def connect(
+    info: Info, first: int, after: str | None, lister: Lister[T], owner: Owner, *arguments: Hashable
+) -> Connection[T]:
+    size = bounded(info, "first", first, 0, "max_page_size")
+    request = PageRequest(size, position_of(after) if after else None, info.context.limits.max_query_objects)
+    return Connection(info.context, owner, request, lister, arguments)
+
+
+class Edge(NamedTuple):
+    cursor: str
+    node: object
+
+
+@object_type("PageInfo")
+class PageInfo:
+    """Where a page stands in its list."""
+
+    has_next_page: bool = attribute("Whether more items follow.")
+    has_previous_page: bool = attribute("Whether this page was asked for with a cursor.")
+    start_cursor: str | None = attribute("The first item's cursor; null for an empty page.")
+    end_cursor: str | None = attribute("Pass it as `after` to get the next page; null for an empty page.")
+
+
+def _connection_type(name: str, node_type: Any, items: str) -> Any:
+    @strawberry.type(name=f"{name}Edge", description=f"An item in a list of {items}, with its cursor.")
+    class EdgeType:
+        cursor: str = attribute("Pass it as `after` to continue from this item.")
+        node: object = attribute("The item.", graphql_type=node_type)
+
+    @strawberry.type(name=f"{name}Connection", description=f"One page of a list of {items}.")
+    class ConnectionType:
+        @resolver(list[node_type])
+        @staticmethod
+        async def nodes(connection: Parent[Connection[object]]) -> list[object]:
+            """The items on this page."""
+            return [item for _, item in (await connection.page()).entries]
+
+        @resolver(list[EdgeType])
+        @staticmethod
+        async def edges(connection: Parent[Connection[object]]) -> list[Edge]:
+            """The items on this page, each with its cursor."""
+            return [Edge(cursor_of(position), item) for position, item in (await connection.page()).entries]
+
+        @resolver()
+        @staticmethod
+        async def page_info(connection: Parent[Connection[object]]) -> PageInfo:
+            """Whether more follows, and from where."""
+            page = await connection.page()
+            return PageInfo(
+                has_next_page=page.has_next,
+                has_previous_page=connection.request.after is not None,
+                start_cursor=cursor_of(page.entries[0][0]) if page.entries else None,
+                end_cursor=cursor_of(page.entries[-1][0]) if page.entries else None,
+            )
+
+        @resolver()
+        @staticmethod
+        async def total_count(connection: Parent[Connection[object]]) -> int:
+            """The number of items on all pages."""
+            return await connection.count()
+
+    return ConnectionType
+
+
+AssetConnection = _connection_type("Asset", refs.Asset, "assets")
+ColumnRelationConnection = _connection_type("ColumnRelation", refs.ColumnRelation, "column relations")
+JobConnection = _connection_type("Job", refs.Job, "jobs")
+LinkConnection = _connection_type("Link", refs.Link, "links")
+RunConnection = _connection_type("Run", refs.Run, "runs")
+SystemConnection = _connection_type("System", refs.System, "systems of record")

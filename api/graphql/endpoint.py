@@ -1,0 +1,76 @@
+"""POST /graphql."""
+
+import asyncio
+import json
+from typing import Any
+
+import msgspec
+from graphql import DocumentNode, GraphQLError, get_operation_ast
+from starlette.requests import Request
+from starlette.responses import Response
+
+from api.auth import authenticate
+from api.graphql.context import Context
+from api.graphql.documents import DocumentChecker
+from api.graphql.errors import format_error
+from api.graphql.schema import schema
+from api.http import json_response, read_body
+from api.settings import Settings
+from domain.access import Caller, Permission
+from domain.errors import ForbiddenError, InvalidInputError, LimitError
+from persistence.database import Database
+
+
+class Operation(msgspec.Struct, rename="camel"):
+    query: str
+    variables: dict[str, Any] | None = None
+    operation_name: str | None = None
+
+
+class GraphQLEndpoint:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings = database, settings
+        self._documents = DocumentChecker(schema._schema, settings)
+
+    async def post(self, request: Request) -> Response:
+        caller = await authenticate(request, self._database, self._settings)
+        try:
+            caller.require(Permission.READ)
+        except ForbiddenError as error:
+            return _failure(error)
+        operation = _operation(await read_body(request, self._settings, "max_query_bytes"))
+        document, errors = self._documents.check(operation.query)
+        if document is None:
+            return json_response({"errors": [format_error(error) for error in errors]})
+        if get_operation_ast(document, operation.operation_name) is None:
+            return _failure(InvalidInputError("operationName must name one of the document's operations"))
+        return await self._execute(caller, operation, document)
+
+    async def _execute(self, caller: Caller, operation: Operation, document: DocumentNode) -> Response:
+        seconds = self._settings.max_query_seconds
+        async with self._database.reading(seconds) as snapshot:
+            context = Context(caller, document, snapshot, self._settings)
+            try:
+                async with asyncio.timeout(seconds):
+                    result = await schema.execute(
+                        operation.query, operation.variables, context, operation_name=operation.operation_name
+                    )
+            except TimeoutError:
+                return _failure(context.budget.out_of_time())
+        if context.budget.exhausted_by:
+            return _failure(context.budget.exhausted_by)
+        errors = {"errors": [format_error(error) for error in result.errors]} if result.errors else {}
+        return json_response({"data": result.data, **errors})
+
+
+def _operation(body: bytes) -> Operation:
+    try:
+        return msgspec.convert(json.loads(body), Operation)
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise InvalidInputError(f'The body must be JSON such as {{"query": "…"}}: {error}') from None
+
+
+def _failure(error: ForbiddenError | InvalidInputError | LimitError) -> Response:
+    return json_response(
+        {"data": None, "errors": [format_error(GraphQLError(str(error), original_error=error))]}
+    )

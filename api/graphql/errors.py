@@ -1,0 +1,29 @@
+"""Every error has a code, and only the expected ones keep their message."""
+
+import logging
+from typing import Any
+
+from graphql import GraphQLError
+
+from domain.errors import InvalidInputError, RefusalError
+from domain.text import storable
+
+INTERNAL_CODE = "INTERNAL_SERVER_ERROR"
+INTERNAL_MESSAGE = "Internal error. The server's log has the cause."
+
+logger = logging.getLogger("catchment")
+
+
+def format_error(error: GraphQLError) -> dict[str, Any]:
+    cause, message = error.original_error, error.message
+    if isinstance(cause, RefusalError):
+        code = cause.code
+    elif error.extensions and "code" in error.extensions:
+        code = error.extensions["code"]
+    elif error.nodes and not error.path:
+        # It points into the document and at no result: a variable does not fit its type.
+        code = InvalidInputError.code
+    else:
+        logger.error("A GraphQL operation failed", exc_info=cause or error)
+        code, message = INTERNAL_CODE, INTERNAL_MESSAGE
+    return {**error.formatted, "message": storable(message), "extensions": {"code": code}}

@@ -1,0 +1,195 @@
+from strawberry import Parent
+from strawberry.scalars import JSON
+
+from api.graphql import refs
+from api.graphql.arguments import (
+    After,
+    DownstreamDepth,
+    FacetNames,
+    First,
+    MaxNodes,
+    RelationSearch,
+    UpstreamDepth,
+    ViewArgument,
+    search_of,
+    view_of,
+)
+from api.graphql.common import DataSourceType, Editable, Node, PathSegmentType, TagType, TechnologyType
+from api.graphql.connections import (
+    AssetConnection,
+    ColumnRelationConnection,
+    Connection,
+    JobConnection,
+    LinkConnection,
+    RunConnection,
+    connect,
+)
+from api.graphql.context import Info
+from api.graphql.declaring import attribute, input_type, object_type, resolver
+from api.graphql.walks import both_ways, walk_assets
+from domain.catalog import Asset, Code, ColumnRelation, Job, Link, ProcessingType, Run, Tag
+from domain.events.cleaning import clean_name
+from domain.history.runs import RunState
+from domain.lineage.graphs import LineageGraph
+from domain.lineage.view import Origin
+from domain.lineage.walk import Direction
+from persistence.reads.assets import job_assets
+from persistence.reads.columns import job_relations
+from persistence.reads.details import details_of
+from persistence.reads.jobs import JobFilter, child_jobs, jobs_by_id, warnings_by_job
+from persistence.reads.links import assets_by_job, job_links
+from persistence.reads.runs import job_runs, runs_by_key
+
+
+@input_type("JobFilter")
+class JobFilterInput:
+    """Narrows a list of jobs. A job must pass every part that is given."""
+
+    search: str | None = attribute(
+        "Any part of its name, in any letter case; best match first.", default=None
+    )
+    origin: Origin | None = attribute("Only real, or only virtual, jobs.", default=None)
+    namespace: str | None = attribute("Only the jobs of exactly this namespace.", default=None)
+    processing_type: ProcessingType | None = attribute("Only jobs that run in this way.", default=None)
+    last_run_state: RunState | None = attribute("Only jobs whose last run is in this state.", default=None)
+
+    def read(self, info: Info) -> JobFilter:
+        namespace = self.namespace and clean_name(self.namespace)
+        return JobFilter(
+            search_of(info, self.search), self.origin, namespace, self.processing_type, self.last_run_state
+        )
+
+
+@object_type("Code")
+class CodeType:
+    """What a job runs, with secrets blanked."""
+
+    language: str = attribute("sql, or the language that the producer named.")
+    text: str = attribute("The code itself.")
+
+
+@object_type("Job")
+class JobType(Node, Editable):
+    """A process that reads and writes assets: a task, a model, a query or a stream."""
+
+    origin: Origin = attribute("Whether a pipeline reported it or a person made it.")
+    namespace: str | None = attribute("Its OpenLineage namespace. Null for a virtual job.")
+    name: str = attribute("Its name as reported.")
+    label: str = attribute("The last part of its path, for a canvas.")
+    path: list[PathSegmentType] = attribute("Its name by the levels of its technology.")
+    technology: TechnologyType | None = attribute("The tool that runs it, from its jobType facet.")
+    producer: str = attribute("The `producer` of its latest event; its namespace, where no event named one.")
+    processing_type: ProcessingType | None = attribute("Null when the producer did not say.")
+
+    @resolver(DataSourceType | None)
+    @staticmethod
+    def data_source() -> None:
+        """The installation that runs it; null unless one is defined for its namespace."""
+
+    @resolver()
+    @staticmethod
+    async def description(job: Parent[Job], info: Info) -> str | None:
+        """From its documentation facet."""
+        return (await info.context.get(details_of, job.facet_keys)).description
+
+    @resolver(CodeType | None)
+    @staticmethod
+    async def code(job: Parent[Job], info: Info) -> Code | None:
+        """Its latest SQL, or else its source code."""
+        return (await info.context.get(details_of, job.facet_keys)).code
+
+    @resolver()
+    @staticmethod
+    async def owners(job: Parent[Job], info: Info) -> list[str]:
+        """From its ownership facet."""
+        return (await info.context.get(details_of, job.facet_keys)).owners
+
+    @resolver(list[TagType])
+    @staticmethod
+    async def tags(job: Parent[Job], info: Info) -> list[Tag]:
+        """From its tags facet."""
+        return (await info.context.get(details_of, job.facet_keys)).tags()
+
+    @resolver(JSON)
+    @staticmethod
+    async def facets(job: Parent[Job], info: Info, names: FacetNames = None) -> object:
+        """The latest OpenLineage facet of each name, with secrets blanked."""
+        return (await info.context.get(details_of, job.facet_keys)).select(names)
+
+    @resolver()
+    @staticmethod
+    async def warnings(job: Parent[Job], info: Info) -> list[str]:
+        """What could not be understood of its latest report, such as a malformed facet."""
+        return await info.context.load(warnings_by_job, job.id) or []
+
+    @resolver(refs.Job | None)
+    @staticmethod
+    async def parent(job: Parent[Job], info: Info) -> Job | None:
+        """The job that contains it, such as a task's DAG. Containment is not data flow."""
+        return await info.context.load(jobs_by_id, job.parent_id)
+
+    @resolver(JobConnection)
+    @staticmethod
+    def children(job: Parent[Job], info: Info, first: First = 50, after: After = None) -> Connection[Job]:
+        """The jobs that it contains, by name."""
+        return connect(info, first, after, child_jobs, (job.id,))
+
+    @resolver(AssetConnection)
+    @staticmethod
+    def inputs(job: Parent[Job], info: Info, first: First = 50, after: After = None) -> Connection[Asset]:
+        """The assets that it currently reads, archived ones included."""
+        return connect(info, first, after, job_assets, (job.id,), Direction.UPSTREAM)
+
+    @resolver(AssetConnection)
+    @staticmethod
+    def outputs(job: Parent[Job], info: Info, first: First = 50, after: After = None) -> Connection[Asset]:
+        """The assets that it currently writes, archived ones included."""
+        return connect(info, first, after, job_assets, (job.id,), Direction.DOWNSTREAM)
+
+    @resolver(LinkConnection)
+    @staticmethod
+    def links(
+        job: Parent[Job], info: Info, view: ViewArgument = None, first: First = 50, after: After = None
+    ) -> Connection[Link]:
+        """The links that it moves data along."""
+        return connect(info, first, after, job_links, (job.id,), view_of(view))
+
+    @resolver(refs.LineageGraph)
+    @staticmethod
+    async def lineage(
+        job: Parent[Job],
+        info: Info,
+        upstream_depth: UpstreamDepth = 0,
+        downstream_depth: DownstreamDepth = 0,
+        max_nodes: MaxNodes = 1000,
+        view: ViewArgument = None,
+    ) -> LineageGraph:
+        """The graph around this job. Its inputs and outputs are the base."""
+        extent = both_ways(info, upstream_depth, downstream_depth, max_nodes)
+        bases = await info.context.load(assets_by_job, job.id, view_of(view))
+        return await walk_assets(info.context, bases or (), extent, view_of(view))
+
+    @resolver(ColumnRelationConnection)
+    @staticmethod
+    def column_relations(
+        job: Parent[Job],
+        info: Info,
+        search: RelationSearch = None,
+        view: ViewArgument = None,
+        first: First = 50,
+        after: After = None,
+    ) -> Connection[ColumnRelation]:
+        """The column relations on all its links."""
+        return connect(info, first, after, job_relations, (job.id,), search_of(info, search), view_of(view))
+
+    @resolver(refs.Run | None)
+    @staticmethod
+    async def last_run(job: Parent[Job], info: Info) -> Run | None:
+        """The run that began last."""
+        return await info.context.load(runs_by_key, job.last_run_key)
+
+    @resolver(RunConnection)
+    @staticmethod
+    def runs(job: Parent[Job], info: Info, first: First = 50, after: After = None) -> Connection[Run]:
+        """Its runs, newest first."""
+        return connect(info, first, after, job_runs, (job.id,))

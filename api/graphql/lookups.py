@@ -1,0 +1,55 @@
+"""Finding one entity by what a client holds."""
+
+from api.graphql.context import Context
+from api.graphql.ids import NO_SUCH_ID, number, number_of, parts_of, unpack, view_in
+from domain.catalog import Asset, Column, Details, Job, Link, Run, System, SystemLink
+from domain.events.cleaning import clean_name
+from domain.identity.columns import Spelling
+from domain.identity.technologies import BY_NAME, Technology
+from domain.lineage.view import View
+from persistence.reads.assets import assets_by_name_id, names_by_asset
+from persistence.reads.columns import columns_by_asset
+from persistence.reads.details import details_of
+from persistence.reads.jobs import jobs_by_id
+from persistence.reads.links import links_by_ends
+from persistence.reads.runs import runs_by_key
+from persistence.reads.systems import system_map, systems_by_id
+
+
+async def asset_details(context: Context, asset: Asset) -> Details:
+    names = await context.get(names_by_asset, asset.id)
+    return await context.get(details_of, names.facet_keys)
+
+
+async def column_named(context: Context, asset_id: int, name: str) -> Column | None:
+    columns = await context.load(columns_by_asset, asset_id) or {}
+    return columns.get(Spelling(columns).of(clean_name(name)))
+
+
+async def link_between(context: Context, source_id: int, target_id: int, view: View) -> Link | None:
+    found = await context.load_all(assets_by_name_id, (source_id, target_id))
+    source, target = (found[end].id if end in found else NO_SUCH_ID for end in (source_id, target_id))
+    return await context.load(links_by_ends, (source, target), view)
+
+
+async def system_link_between(
+    context: Context, source_id: int, target_id: int, view: View
+) -> SystemLink | None:
+    return (await context.load_all(system_map, (), view)).links.get((source_id, target_id))
+
+
+async def node_by_id(context: Context, given: str) -> object | None:
+    for model, read in ((Asset, assets_by_name_id), (Job, jobs_by_id), (System, systems_by_id)):
+        if parts_of(given, model):
+            return await context.load(read, number_of(given, model))
+    for link, between in ((Link, link_between), (SystemLink, system_link_between)):
+        if len(parts := parts_of(given, link)) in (2, 3) and (view := view_in(parts[2:])):
+            return await between(context, number(parts[0]), number(parts[1]), view)
+    if len(parts := parts_of(given, Column)) == 2:
+        asset = await context.load(assets_by_name_id, number(parts[0]))
+        return await column_named(context, asset.id if asset else NO_SUCH_ID, unpack(parts[1], str) or "")
+    if len(parts := parts_of(given, Run)) == 1:
+        return await context.load(runs_by_key, parts[0])
+    if len(parts := parts_of(given, Technology)) == 1:
+        return BY_NAME.get(unpack(parts[0], str) or "")
+    return None

@@ -1,0 +1,168 @@
+from typing import Annotated
+
+from strawberry import ID
+
+from api.graphql.arguments import After, First, MaxNodes, ViewArgument, search_of, view_of
+from api.graphql.assets import AssetFilterInput, AssetType
+from api.graphql.common import Node
+from api.graphql.connections import AssetConnection, Connection, JobConnection, SystemConnection, connect
+from api.graphql.context import Info
+from api.graphql.declaring import argument, attribute, object_type, resolver
+from api.graphql.ids import number_of
+from api.graphql.jobs import JobFilterInput, JobType
+from api.graphql.links import LinkType
+from api.graphql.lookups import link_between, node_by_id, system_link_between
+from api.graphql.runs import RunType
+from api.graphql.systems import SystemGraphType, SystemLinkType, SystemType
+from api.graphql.walks import both_ways, walk_systems
+from domain.access import Caller, Permission, Role
+from domain.catalog import Asset, Job, Link, QualifiedName, Run, System, SystemLink
+from domain.events.cleaning import clean_name
+from domain.history.runs import run_key
+from domain.lineage.graphs import SystemGraph
+from domain.lineage.view import Origin
+from persistence.reads.assets import all_assets, assets_by_name, assets_by_name_id
+from persistence.reads.jobs import all_jobs, jobs_by_id, jobs_by_name
+from persistence.reads.runs import runs_by_key
+from persistence.reads.systems import all_systems, systems_by_id
+
+Id = Annotated[ID, argument("An id from an earlier answer.")]
+SourceId = Annotated[ID, argument("The id of the end that is read.")]
+TargetId = Annotated[ID, argument("The id of the end that is written.")]
+Namespace = Annotated[str, argument("Its OpenLineage namespace.")]
+Name = Annotated[str, argument("Its OpenLineage name.")]
+
+
+@object_type("Viewer")
+class ViewerType:
+    """Who is asking."""
+
+    name: str = attribute("The name of the token.")
+    role: Role = attribute("The role of the token.")
+    permissions: list[Permission] = attribute("What that role may do.")
+
+
+@object_type("Query")
+class Query:
+    """Start from an asset, a job or a system, and follow its lineage. What is not found is null."""
+
+    @resolver(ViewerType)
+    @staticmethod
+    def viewer(info: Info) -> Caller:
+        """The caller and its permissions, to decide which buttons to show."""
+        return info.context.caller
+
+    @resolver(Node | None)
+    @staticmethod
+    async def node(info: Info, id: Id) -> object:
+        """Anything that has an id."""
+        return await node_by_id(info.context, id)
+
+    @resolver(AssetType | None)
+    @staticmethod
+    async def asset(info: Info, id: Id) -> Asset | None:
+        """An asset by id. Ids keep resolving, but after a merge the answer may carry another."""
+        return await info.context.load(assets_by_name_id, number_of(id, Asset))
+
+    @resolver(AssetType | None)
+    @staticmethod
+    async def asset_by_name(info: Info, namespace: Namespace, name: Name) -> Asset | None:
+        """An asset by any of its names, in any equivalent spelling."""
+        return await info.context.load(assets_by_name, _qualified(info, namespace, name))
+
+    @resolver(AssetConnection)
+    @staticmethod
+    def assets(
+        info: Info,
+        filter: Annotated[
+            AssetFilterInput | None, argument("Without one: all that are not archived.")
+        ] = None,
+        first: First = 50,
+        after: After = None,
+    ) -> Connection[Asset]:
+        """List assets by name, or search them."""
+        return connect(info, first, after, all_assets, (), (filter or AssetFilterInput()).read(info))
+
+    @resolver(JobType | None)
+    @staticmethod
+    async def job(info: Info, id: Id) -> Job | None:
+        """A job by id."""
+        return await info.context.load(jobs_by_id, number_of(id, Job))
+
+    @resolver(JobType | None)
+    @staticmethod
+    async def job_by_name(info: Info, namespace: Namespace, name: Name) -> Job | None:
+        """A job by its exact name."""
+        return await info.context.load(jobs_by_name, _qualified(info, namespace, name))
+
+    @resolver(JobConnection)
+    @staticmethod
+    def jobs(
+        info: Info,
+        filter: Annotated[JobFilterInput | None, argument("Without one: all jobs.")] = None,
+        first: First = 50,
+        after: After = None,
+    ) -> Connection[Job]:
+        """List jobs by name, or search them."""
+        return connect(info, first, after, all_jobs, (), (filter or JobFilterInput()).read(info))
+
+    @resolver(RunType | None)
+    @staticmethod
+    async def run(
+        info: Info, run_id: Annotated[str, argument("The producer's run id, in any letter case.")]
+    ) -> Run | None:
+        """A run by the id that its producer gave it."""
+        return await info.context.load(runs_by_key, run_key(_name(info, "runId", run_id)))
+
+    @resolver(SystemType | None)
+    @staticmethod
+    async def system(info: Info, id: Id) -> System | None:
+        """A system of record by id."""
+        return await info.context.load(systems_by_id, number_of(id, System))
+
+    @resolver(SystemConnection)
+    @staticmethod
+    def systems(
+        info: Info,
+        search: Annotated[str | None, argument("Any part of its name, in any letter case.")] = None,
+        origin: Annotated[Origin | None, argument("Only real, or only virtual, systems.")] = None,
+        first: First = 50,
+        after: After = None,
+    ) -> Connection[System]:
+        """The systems of record, by name. A real one is listed while it holds an asset."""
+        return connect(info, first, after, all_systems, (), search_of(info, search), origin)
+
+    @resolver(LinkType | None)
+    @staticmethod
+    async def link(
+        info: Info, source_id: SourceId, target_id: TargetId, view: ViewArgument = None
+    ) -> Link | None:
+        """The direct link from one asset to another."""
+        return await link_between(
+            info.context, number_of(source_id, Asset), number_of(target_id, Asset), view_of(view)
+        )
+
+    @resolver(SystemLinkType | None)
+    @staticmethod
+    async def system_link(
+        info: Info, source_id: SourceId, target_id: TargetId, view: ViewArgument = None
+    ) -> SystemLink | None:
+        """The link from one system to another. With one system on both sides: its internal jobs."""
+        source, target = number_of(source_id, System), number_of(target_id, System)
+        return await system_link_between(info.context, source, target, view_of(view))
+
+    @resolver(SystemGraphType)
+    @staticmethod
+    async def system_map(info: Info, max_nodes: MaxNodes = 1000, view: ViewArgument = None) -> SystemGraph:
+        """Every system, and the links between them."""
+        return await walk_systems(info.context, None, both_ways(info, 0, 0, max_nodes), view_of(view))
+
+
+def _qualified(info: Info, namespace: str, name: str) -> QualifiedName:
+    return QualifiedName(_name(info, "namespace", namespace), _name(info, "name", name))
+
+
+def _name(info: Info, argument_name: str, text: str) -> str:
+    """Cleaned as it was at intake, so that whatever was accepted can be found again."""
+    info.context.limits.check("max_name_length", len(text), f"The length of {argument_name}")
+    return clean_name(text)

@@ -1,0 +1,44 @@
+from collections.abc import Iterator
+from typing import Any
+
+import strawberry
+from strawberry.extensions import SchemaExtension
+from strawberry.schema.config import StrawberryConfig
+from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
+
+from api.graphql.query import Query
+from api.graphql.scalars import SCALARS
+
+
+class BudgetedExecutor(StrawberryGraphQLCoreExecutionContext):
+    """A timeout cannot fire while the executor runs without awaiting, so it checks the budget itself."""
+
+    def complete_object_value(self, *arguments: Any) -> Any:
+        self.context_value.budget.answer()
+        return super().complete_object_value(*arguments)
+
+
+class CheckedDocument(SchemaExtension):
+    """Runs the document that the endpoint has already parsed and validated."""
+
+    def on_operation(self) -> Iterator[None]:
+        self.execution_context.graphql_document = self.execution_context.context.document
+        self.execution_context.validation_rules = ()
+        yield
+
+
+class Schema(strawberry.Schema):
+    def process_errors(self, *_: object) -> None:
+        """Errors are logged as they are formatted, and only the unexpected ones."""
+
+
+schema = Schema(
+    Query,
+    extensions=[CheckedDocument],
+    execution_context_class=BudgetedExecutor,
+    config=StrawberryConfig(scalar_map=SCALARS),
+)
+
+
+def export_schema() -> str:
+    return f"{schema}\n"

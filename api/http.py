@@ -1,0 +1,73 @@
+"""What the endpoints share: reading a body within a limit, and answering with JSON."""
+
+import gzip
+import io
+import zlib
+
+import orjson
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from domain.errors import (
+    ForbiddenError,
+    InvalidInputError,
+    RefusalError,
+    TooLargeError,
+    UnauthenticatedError,
+    UnavailableError,
+)
+from domain.limits import Limit, Limits
+
+
+class UnsupportedEncodingError(InvalidInputError):
+    pass
+
+
+# 503 is the one status that every OpenLineage client retries.
+_ANSWERS: list[tuple[type[RefusalError], int, dict[str, str]]] = [
+    (UnauthenticatedError, 401, {"WWW-Authenticate": "Bearer"}),
+    (ForbiddenError, 403, {}),
+    (TooLargeError, 413, {}),
+    (UnsupportedEncodingError, 415, {"Accept-Encoding": "gzip"}),
+    (UnavailableError, 503, {"Retry-After": "1"}),
+    (RefusalError, 400, {}),
+]
+
+
+def json_response(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(orjson.dumps(content), status, headers, "application/json")
+
+
+def error_body(message: str, code: str) -> dict[str, object]:
+    return {"errors": [{"message": message, "extensions": {"code": code}}]}
+
+
+def refusal_response(_request: Request, error: Exception) -> Response:
+    assert isinstance(error, RefusalError)
+    status, headers = next((status, headers) for kind, status, headers in _ANSWERS if isinstance(error, kind))
+    return json_response(error_body(str(error), error.code), status, headers)
+
+
+async def read_body(request: Request, limits: Limits, limit: Limit) -> bytes:
+    """The body, unpacked. Reading stops as soon as it is past the limit."""
+    encoding = request.headers.get("content-encoding", "identity").lower()
+    if encoding not in ("identity", "gzip", "x-gzip"):
+        raise UnsupportedEncodingError("Content-Encoding must be gzip or absent")
+    limits.check(limit, int(request.headers.get("content-length", 0)), "The size of the body")
+    body = io.BytesIO()
+    try:
+        async for chunk in request.stream():
+            body.write(chunk)
+            limits.check(limit, body.tell(), "The size of the body")
+    except ClientDisconnect:
+        raise InvalidInputError("The body was cut short") from None
+    if encoding == "identity":
+        return body.getvalue()
+    body.seek(0)
+    try:
+        unpacked = await run_in_threadpool(gzip.GzipFile(fileobj=body).read, getattr(limits, limit) + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InvalidInputError(f"The body is not valid gzip: {error}") from None
+    limits.check(limit, len(unpacked), "The size of the unpacked body")
+    return unpacked

@@ -1,0 +1,1 @@
+"""Events arriving over HTTP and from files."""

@@ -1,0 +1,85 @@
+"""OpenLineage's HTTP API."""
+
+import io
+import json
+import re
+from dataclasses import dataclass
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+
+from api.auth import authenticate
+from api.http import json_response, read_body
+from api.intake.files import EventReader
+from api.intake.json_stream import UnreadableError
+from api.intake.writer import Writer
+from api.settings import Settings
+from domain.access import Permission
+from domain.errors import InvalidInputError, LimitError
+from domain.events.decode import Event, decode_event
+from domain.limits import Limit
+from persistence.database import Database
+
+# An array, after any byte order mark and white space, or a zip.
+_BATCH_START = re.compile(rb"[\xef\xbb\xbf\xfe\xff\x00\s]*\[|PK")
+_MOST_FAILURES = 100_000
+
+
+@dataclass
+class IntakeEndpoints:
+    database: Database
+    writer: Writer
+    settings: Settings
+
+    async def post_event(self, request: Request) -> Response:
+        event = await run_in_threadpool(self._decode, await self._body(request, "max_event_bytes"))
+        if refused := await self.writer.store([event]):
+            raise refused[0]
+        # Never 204: the Java client fails on an answer without a body.
+        return json_response({"status": "success", "warnings": sorted(event.report.warnings)})
+
+    async def post_batch(self, request: Request) -> Response:
+        body = await self._body(request, "max_body_bytes")
+        if not _BATCH_START.match(body):
+            raise InvalidInputError("The body must be a JSON array of events, or a zip")
+        entries = EventReader(self.settings, limit_total=True).entries("body", io.BytesIO(body))
+        received, well_formed, failures = 0, False, []
+        async for entry, error in self.writer.store_entries(entries):
+            if error:
+                reason = (
+                    f"{entry.place.removeprefix('body/')}: {error}" if entry.file != "body" else str(error)
+                )
+                failures.append({"index": received, "reason": reason, "retriable": False})
+            received += 1
+            well_formed |= not isinstance(error, UnreadableError)
+            if len(failures) > _MOST_FAILURES:
+                raise LimitError(
+                    f"More than {_MOST_FAILURES} events failed. The first: {failures[0]['reason']}"
+                )
+        if failures and not well_formed:
+            raise InvalidInputError(failures[0]["reason"])
+        failed = len(failures)
+        summary = {"received": received, "successful": received - failed, "failed": failed}
+        return json_response(
+            {
+                "status": "partial_success" if failed else "success",
+                "summary": summary | {"retriable": 0, "non_retriable": failed},
+                "failed_events": failures,
+            }
+        )
+
+    async def _body(self, request: Request, limit: Limit) -> bytes:
+        caller = await authenticate(request, self.database, self.settings)
+        caller.require(Permission.INGEST)
+        return await read_body(request, self.settings, limit)
+
+    def _decode(self, body: bytes) -> Event:
+        try:
+            value = json.loads(body)
+        except (ValueError, RecursionError) as error:
+            cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+            raise InvalidInputError(f"The body is not valid JSON: {cause}") from None
+        if isinstance(value, list):
+            raise InvalidInputError("The body is an array: send several events to /api/v1/lineage/batch")
+        return decode_event(value, self.settings)

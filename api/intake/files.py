@@ -1,0 +1,122 @@
+"""Finds the events in a file: JSON in any of its layouts, plain, gzipped or zipped."""
+
+import gzip
+import io
+import json
+import lzma
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePath, PurePosixPath
+from typing import Any, NamedTuple
+
+from api.intake.json_stream import JsonStream, UnreadableError
+from domain.errors import InvalidInputError, RefusalError
+from domain.events.decode import Event, decode_event
+from domain.limits import MEGABYTE, Limits
+
+_ZIP_MAGIC = b"PK"
+_GZIP_MAGIC = b"\x1f\x8b"
+_EVENT_SUFFIXES = {".json", ".jsonl", ".ndjson", ".gz", ".zip"}
+_DEEPEST_PACKING = 3
+# zipfile raises RuntimeError for an encrypted member or an unknown compression method.
+_READ_ERRORS = (OSError, EOFError, UnicodeError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+class Entry(NamedTuple):
+    """An event, or the reason why there is none at this place."""
+
+    file: str
+    line: int | None
+    content: Event | RefusalError
+
+    @property
+    def place(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+
+class Metered(io.RawIOBase):
+    """A binary stream that reports how much is read from it."""
+
+    def __init__(self, stream: Any, count: Callable[[int], None]) -> None:
+        self._stream, self._count = stream, count
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        # One read of what is there, so that an archive that is cut short still gives all before the cut.
+        content = self._stream.read1(len(buffer))
+        buffer[: len(content)] = content
+        self._count(len(content))
+        return len(content)
+
+
+@dataclass
+class EventReader:
+    limits: Limits
+    # Whether all that is unpacked counts as one request body.
+    limit_total: bool = False
+    # Files in folders and archives that were passed over for their names.
+    skipped: list[str] = field(default_factory=list)
+    _unpacked: int = 0
+
+    def accepts(self, container: str, path: PurePath) -> bool:
+        if any(part.startswith(".") or part == "__MACOSX" for part in path.parts):
+            return False
+        if path.suffix.lower() not in _EVENT_SUFFIXES:
+            self.skipped.append(f"{container}/{path}")
+        return path.suffix.lower() in _EVENT_SUFFIXES
+
+    def entries(self, file: str, stream: Any, packing: int = 0) -> Iterator[Entry]:
+        try:
+            buffered = io.BufferedReader(Metered(stream, self._count) if packing else stream)
+            head = buffered.peek(4)[:4]
+            if not head.startswith((_GZIP_MAGIC, _ZIP_MAGIC)):
+                yield from self._text(
+                    file, io.TextIOWrapper(buffered, json.detect_encoding(head), "surrogateescape")
+                )
+            elif packing == _DEEPEST_PACKING:
+                yield Entry(file, None, InvalidInputError(f"Archives are nested more than {packing} deep"))
+            elif head.startswith(_GZIP_MAGIC):
+                yield from self.entries(file, gzip.GzipFile(fileobj=buffered), packing + 1)
+            else:
+                yield from self._zip(file, buffered, packing + 1)
+        except _READ_ERRORS as error:
+            yield Entry(file, None, UnreadableError(f"Cannot be read to its end: {error}"))
+
+    def _count(self, size: int) -> None:
+        self._unpacked += size
+        if self.limit_total:
+            self.limits.check("max_body_bytes", self._unpacked, "The size of the unpacked body")
+
+    def _text(self, file: str, text: io.TextIOWrapper) -> Iterator[Entry]:
+        for item in JsonStream(text, self.limits):
+            try:
+                content = item.error or decode_event(item.value, self.limits)
+            except RefusalError as error:
+                content = error
+            yield Entry(file, item.line, content)
+
+    def _zip(self, file: str, stream: io.BufferedReader, packing: int) -> Iterator[Entry]:
+        # A zip is read from its end, which a pipe or another archive cannot offer.
+        with tempfile.SpooledTemporaryFile(16 * MEGABYTE) as copy:
+            shutil.copyfileobj(stream, copy)
+            with zipfile.ZipFile(copy) as archive:
+                members = [
+                    (PurePosixPath(each.filename.replace("\\", "/")), each) for each in archive.infolist()
+                ]
+                wanted = [
+                    (path, each) for path, each in members if each.file_size and self.accepts(file, path)
+                ]
+                if self.limit_total:
+                    declared = sum(member.file_size for _, member in wanted)
+                    self.limits.check("max_body_bytes", declared, "The size of the unpacked body")
+                if not wanted:
+                    yield Entry(file, None, UnreadableError("The zip holds no .json, .jsonl or .gz file"))
+                for path, member in wanted:
+                    with archive.open(member) as content:
+                        yield from self.entries(f"{file}/{path}", content, packing)

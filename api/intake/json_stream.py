@@ -1,0 +1,136 @@
+"""Reads JSON documents, arrays and JSON Lines one value at a time, and carries on after a broken one."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple, TextIO
+
+from domain.errors import InvalidInputError, RefusalError
+from domain.limits import Limits
+
+_CHUNK = 2**18
+_PIECE = 2**13
+# More than the longest token that can be cut in two, and than any indentation.
+_LOOKAHEAD = 256
+
+_CONTENT = re.compile(r"[^\s,\ufeff]")
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+_LANDMARK = re.compile(r'\\[^\n]|["{}\[\]]|\n[ \t]*(?=[^\s}\]])')
+_decode = json.JSONDecoder().raw_decode
+
+
+class Item(NamedTuple):
+    line: int
+    value: object = None
+    error: RefusalError | None = None
+
+
+class UnreadableError(InvalidInputError):
+    """Input that is not even JSON."""
+
+
+class JsonStream:
+    """The text must be decoded with surrogateescape, so that a bad byte costs one value only."""
+
+    def __init__(self, text: TextIO, limits: Limits) -> None:
+        self._text, self._limits = text, limits
+        self._buffer, self._at = "", 0
+        self._line, self._column = 1, 0
+        self._failure: Exception | None = None
+
+    def __iter__(self) -> Iterator[Item]:
+        in_array = False
+        while first := self._next_content():
+            if first == ("]" if in_array else "["):
+                in_array = not in_array
+                self._advance(self._at + 1)
+                continue
+            line = self._line
+            try:
+                yield Item(line, self._value())
+            except RefusalError as error:
+                self._skip_value()
+                yield Item(line, error=error)
+        if in_array:
+            yield Item(self._line, error=UnreadableError("The array is never closed: was it cut short?"))
+
+    def _next_content(self) -> str | None:
+        while not (content := _CONTENT.search(self._buffer, self._at)):
+            self._advance(len(self._buffer))
+            if not self._read_more():
+                return None
+        self._advance(content.start())
+        return content[0]
+
+    def _value(self) -> object:
+        while True:
+            try:
+                value, end = _decode(self._buffer, self._at)
+            except json.JSONDecodeError as error:
+                cut = error.pos > len(self._buffer) - _LOOKAHEAD or error.msg.startswith("Unterminated")
+                if cut:
+                    self._check_size(len(self._buffer) - self._at - _LOOKAHEAD)
+                if cut and self._read_more():
+                    continue
+                line = self._line + self._buffer.count("\n", self._at, error.pos)
+                raise UnreadableError(
+                    f"Not valid JSON: {error.msg.removesuffix(' at')} (line {line})"
+                ) from None
+            except (RecursionError, ValueError):
+                raise InvalidInputError("The JSON is nested too deeply, or holds too long a number") from None
+            source = self._buffer[self._at : end]
+            if not source.isascii() and _UNDECODED_BYTE.search(source):
+                raise InvalidInputError("The text is not valid UTF-8: save it as UTF-8")
+            self._check_size(len(source) if source.isascii() else len(source.encode()))
+            self._advance(end)
+            return value
+
+    def _check_size(self, size: int) -> None:
+        self._limits.check("max_event_bytes", size, "The size of the event")
+
+    def _skip_value(self) -> None:
+        """Go to where its brackets close, or to the next line that is indented no deeper than it began."""
+        indentation, depth, quoted, more = self._column, 0, False, True
+        bracketed = self._buffer[self._at] in "{["
+        while more:
+            more = self._read_more() if len(self._buffer) - self._at < 2 * _LOOKAHEAD else True
+            end = len(self._buffer) - (_LOOKAHEAD if more else 0)
+            for mark in _LANDMARK.finditer(self._buffer, self._at):
+                if mark.start() >= end:
+                    break
+                self._advance(mark.end())
+                if mark[0].startswith("\n"):
+                    quoted = False
+                    if len(mark[0]) - 1 <= indentation:
+                        return
+                elif mark[0] == '"':
+                    quoted = not quoted
+                elif bracketed and not quoted and mark[0] in "{[]}":
+                    depth += 1 if mark[0] in "{[" else -1
+                    if depth == 0:
+                        return
+            self._advance(max(self._at, end))
+
+    def _advance(self, to: int) -> None:
+        newline = self._buffer.rfind("\n", self._at, to)
+        self._line += self._buffer.count("\n", self._at, to)
+        self._column = self._column + to - self._at if newline < 0 else to - newline - 1
+        self._at = to
+
+    def _read_more(self) -> bool:
+        """Double what is held. A failure to read is raised only once all before it has been used."""
+        if self._failure:
+            raise self._failure
+        pieces, missing = [], max(_CHUNK, len(self._buffer) - self._at)
+        try:
+            while missing > 0 and (piece := self._text.readline(_PIECE)):
+                pieces.append(piece)
+                missing -= len(piece)
+        except Exception as error:
+            if not pieces:
+                raise
+            self._failure = error
+        more = "".join(pieces)
+        if more:
+            self._buffer, self._at = self._buffer[self._at :] + more, 0
+        return bool(more)

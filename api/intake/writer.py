@@ -1,0 +1,118 @@
+"""Lets concurrent requests share a commit."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from api.intake.files import Entry
+from domain.errors import BusyError, RefusalError, UnavailableError
+from domain.events.decode import Event
+from domain.limits import MEGABYTE, Limits
+from persistence.database import Database
+from persistence.transaction import Transaction
+from persistence.writes.intake import store_events
+
+_EVENTS_PER_COMMIT = 250
+_BYTES_PER_COMMIT = 4 * MEGABYTE
+# Producers give up after five seconds, and must hear "retry" before that.
+_PATIENCE_SECONDS = 4
+
+
+@dataclass(eq=False)
+class _Ticket:
+    events: Sequence[Event]
+    started: bool = False
+    # Null once the events are committed.
+    outcome: asyncio.Future[Exception | None] = field(default_factory=asyncio.Future)
+
+
+class Writer:
+    def __init__(self, database: Database, limits: Limits, *, patient: bool = False) -> None:
+        """A patient writer outwaits others, where a server tells its client to try again."""
+        self._database, self._limits, self._patient = database, limits, patient
+        self._queue: deque[_Ticket] = deque()
+        self._worker: asyncio.Task[None] | None = None
+
+    async def store(self, events: Sequence[Event]) -> dict[int, RefusalError]:
+        """Commit the events, and return by index those that history refused."""
+        try:
+            await self._commit(events)
+        except UnavailableError:
+            raise
+        except RefusalError as refusal:
+            if len(events) == 1:
+                return {0: refusal}
+            alone = [await self.store([event]) for event in events]
+            return {index: refused[0] for index, refused in enumerate(alone) if refused}
+        return {}
+
+    async def store_entries(
+        self, entries: Iterator[Entry]
+    ) -> AsyncIterator[tuple[Entry, RefusalError | None]]:
+        """Decode off the event loop and commit in batches. Yields each entry with its error, if any."""
+        while batch := await asyncio.to_thread(_next_batch, entries):
+            events = {
+                index: entry.content for index, entry in enumerate(batch) if isinstance(entry.content, Event)
+            }
+            refused = await self.store(list(events.values()))
+            errors = {index: refused.get(number) for number, index in enumerate(events)}
+            for index, entry in enumerate(batch):
+                yield entry, entry.content if isinstance(entry.content, RefusalError) else errors[index]
+
+    async def drain(self) -> None:
+        if self._worker:
+            await self._worker
+
+    async def _commit(self, events: Sequence[Event]) -> None:
+        if not events:
+            return
+        ticket = _Ticket(events)
+        self._queue.append(ticket)
+        if self._worker is None or self._worker.done():
+            self._worker = asyncio.create_task(self._work())
+        await asyncio.wait([ticket.outcome], timeout=None if self._patient else _PATIENCE_SECONDS)
+        if not ticket.outcome.done() and not ticket.started:
+            if ticket in self._queue:
+                self._queue.remove(ticket)
+            raise BusyError("Too many events are waiting to be stored")
+        if error := await asyncio.shield(ticket.outcome):
+            raise error
+
+    async def _work(self) -> None:
+        while self._queue:
+            tickets = [self._queue.popleft()]
+            room = _EVENTS_PER_COMMIT - len(tickets[0].events)
+            while self._queue and len(self._queue[0].events) <= room:
+                tickets.append(self._queue.popleft())
+                room -= len(tickets[-1].events)
+            await self._write(tickets)
+
+    async def _write(self, tickets: list[_Ticket]) -> None:
+        async def work(db: Transaction) -> None:
+            for ticket in tickets:
+                ticket.started = True
+            await store_events(db, [event for ticket in tickets for event in ticket.events], self._limits)
+
+        outcome = None
+        try:
+            await self._database.write(work, patiently=self._patient)
+        except Exception as error:
+            if len(tickets) > 1 and not isinstance(error, UnavailableError):
+                # One request's fault must not fail those that shared its commit.
+                for ticket in tickets:
+                    await self._write([ticket])
+                return
+            outcome = error
+        for ticket in tickets:
+            ticket.outcome.set_result(outcome)
+
+
+def _next_batch(entries: Iterator[Entry]) -> list[Entry]:
+    batch, size = [], 0
+    for entry in entries:
+        batch.append(entry)
+        size += len(entry.content.body) if isinstance(entry.content, Event) else 0
+        if len(batch) == _EVENTS_PER_COMMIT or size > _BYTES_PER_COMMIT:
+            break
+    return batch

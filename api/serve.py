@@ -1,0 +1,89 @@
+"""`catchment serve`."""
+
+import asyncio
+import os
+import signal
+import socket
+import sys
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from api.auth import create_first_admin
+from api.demo.estate import load_demo
+from api.settings import Settings
+from domain.errors import InvalidInputError
+from persistence.database import open_database
+
+
+def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) -> None:
+    with ExitStack() as stack:
+        # Listen first: the admin token is shown only once, so nothing may fail after it is made.
+        listener = stack.enter_context(_listen(host, port))
+        if demo:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="catchment-demo-"))
+            settings.database = str(Path(folder, "demo.db"))
+        token = asyncio.run(_prepare(settings, demo))
+        _announce(host, listener.getsockname()[1], token)
+
+        # Each worker reads its settings from the environment.
+        os.environ["CATCHMENT_DATABASE"] = settings.database
+        os.environ["CATCHMENT_CORS_ORIGINS"] = ",".join(settings.cors_origins)
+        config = uvicorn.Config(
+            "api.app:create_app", factory=True, workers=workers, access_log=False, log_level="warning"
+        )
+        # uvicorn drains, then passes the signal on; this ends the process with the demo removed.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        with suppress(KeyboardInterrupt):
+            if workers > 1:
+                Multiprocess(config, [listener]).run()
+            else:
+                uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise InvalidInputError(f"Cannot listen on {host}:{port}: {error.strerror}") from None
+    listener.set_inheritable(True)
+    return listener
+
+
+async def _prepare(settings: Settings, demo: bool) -> str | None:
+    """Migrate, and return the admin token if it may be shown."""
+    async with open_database(settings.database) as database:
+        if demo:
+            await load_demo(database)
+        if settings.admin_token is None:
+            return await database.write(create_first_admin)
+    # Where output is not a terminal it is a log, which is no place for a lasting secret.
+    return settings.admin_token.get_secret_value() if demo or sys.stdout.isatty() else None
+
+
+def _announce(host: str, port: int, token: str | None) -> None:
+    reachable = (
+        "127.0.0.1"
+        if host in ("0.0.0.0", "")
+        else "[::1]"
+        if host == "::"
+        else f"[{host}]"
+        if ":" in host
+        else host
+    )
+    url = f"http://{reachable}:{port}"
+    lines = [
+        "Catchment is serving. Stop it with Ctrl+C.",
+        f"  GraphiQL     {url}/graphql" + (f"#token={quote(token, safe='')}" if token else ""),
+        f"  OpenLineage  {url}/api/v1/lineage",
+        "The link holds the admin token: keep it safe."
+        if token
+        else "Need a token? catchment token create NAME --role ROLE",
+    ]
+    print("\n".join(lines), flush=True)

@@ -1,0 +1,22 @@
+from typing import Annotated
+
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from domain.limits import Limits
+
+
+class Settings(BaseSettings, Limits):
+    """Each comes from the command line, else from its CATCHMENT_ variable, else from here."""
+
+    model_config = SettingsConfigDict(env_prefix="CATCHMENT_", env_ignore_empty=True)
+
+    database: str = Field(default="catchment.db", repr=False)
+    admin_token: SecretStr | None = None
+    cors_origins: Annotated[list[str], NoDecode] = []
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def split_origins(cls, origins: str | list[str]) -> list[str]:
+        listed = origins if isinstance(origins, str) else ",".join(origins)
+        return [origin.rstrip("/") for origin in listed.replace(",", " ").split()]

@@ -1,0 +1,85 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.client import serving
+from tests.support.postgres import Postgres, find_binaries
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+DATABASES = ["sqlite", "postgresql"]
+SKIPPED = pytest.StashKey[set]()
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-all", action="store_true", help="fail, not skip, without PostgreSQL or Chromium"
+    )
+
+
+def pytest_configure(config):
+    config.stash[SKIPPED] = set()
+    # A developer's own settings must not reach the servers under test.
+    for variable in [name for name in os.environ if name.startswith("CATCHMENT_")]:
+        del os.environ[variable]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    for message in sorted(config.stash[SKIPPED]):
+        terminalreporter.write_line(f"NOT TESTED: {message}", yellow=True, bold=True)
+
+
+def missing(config, message):
+    if config.getoption("--require-all"):
+        pytest.fail(message)
+    config.stash[SKIPPED].add(message)
+    pytest.skip(message)
+
+
+@pytest.fixture(scope="session")
+def postgres(pytestconfig):
+    binaries = find_binaries()
+    if not binaries:
+        missing(pytestconfig, "PostgreSQL, since initdb was not found. Install PostgreSQL 15 or newer.")
+    with Postgres.started(binaries) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def chromium(pytestconfig):
+    found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    return found or missing(pytestconfig, "GraphiQL in a browser, since Chromium was not found on PATH.")
+
+
+def new_database(request, tmp_path_factory):
+    if request.param == "sqlite":
+        return str(tmp_path_factory.mktemp("sqlite") / "catchment.db")
+    return request.getfixturevalue("postgres").create_database()
+
+
+@pytest.fixture(params=DATABASES)
+def database(request, tmp_path_factory):
+    """The location of an empty database of each kind."""
+    return new_database(request, tmp_path_factory)
+
+
+@pytest.fixture(scope="module", params=DATABASES)
+def module_database(request, tmp_path_factory):
+    return new_database(request, tmp_path_factory)
+
+
+@pytest.fixture
+def api(database):
+    with serving(database) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def module_api(module_database):
+    with serving(module_database) as client:
+        yield client

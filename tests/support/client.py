@@ -1,0 +1,116 @@
+"""Catchment as a client sees it."""
+
+import json
+from contextlib import contextmanager
+
+from sqlalchemy import event
+from starlette.testclient import TestClient
+
+from api.app import create_app
+from api.settings import Settings
+
+ADMIN_TOKEN = "admin-token-of-the-tests"
+
+
+@contextmanager
+def serving(database, **settings):
+    app = create_app(Settings(database=database, admin_token=ADMIN_TOKEN, **settings))
+    with TestClient(app, headers=bearer(ADMIN_TOKEN)) as http:
+        yield Client(http, database)
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def json_body(value):
+    """Unlike httpx's own, this can carry a lone surrogate."""
+    return json.dumps(value).encode()
+
+
+class Client:
+    def __init__(self, http, database):
+        self.http = http
+        self.database = database
+
+    def post(self, path, value, **options):
+        return self.http.post(path, content=json_body(value), **options)
+
+    def send(self, *events):
+        for each in events:
+            response = self.post("/api/v1/lineage", each)
+            assert response.status_code == 200, response.text
+
+    def send_batch(self, events):
+        response = self.post("/api/v1/lineage/batch", events)
+        assert response.json().get("status") == "success", response.text
+
+    def ask(self, query, **variables):
+        return self.post("/graphql", {"query": query, "variables": variables}).json()
+
+    def query(self, query, **variables):
+        answer = self.ask(query, **variables)
+        assert "errors" not in answer, answer["errors"]
+        return answer["data"]
+
+    def error(self, query, **variables):
+        """The code and message of the only error."""
+        (error,) = self.ask(query, **variables)["errors"]
+        return error["extensions"]["code"], error["message"]
+
+    def asset(self, dataset, selection="id"):
+        query = (
+            "query($ns: String!, $name: String!) { assetByName(namespace: $ns, name: $name) { SELECTION } }"
+        )
+        named = {"ns": dataset["namespace"], "name": dataset["name"]}
+        return self.query(query.replace("SELECTION", selection), **named)["assetByName"]
+
+    def id(self, dataset):
+        return self.asset(dataset)["id"]
+
+    def job(self, name, selection):
+        query = 'query($name: String!) { jobByName(namespace: "jobs", name: $name) { SELECTION } }'
+        return self.query(query.replace("SELECTION", selection), name=name)["jobByName"]
+
+    def run(self, run_id, selection):
+        return self.query(f"query($id: String!) {{ run(runId: $id) {{ {selection} }} }}", id=run_id)["run"]
+
+    def of_every_asset(self, field, selection, view=None):
+        query = f"""query($view: View) {{ assets(filter: {{includeArchived: true}}, first: 1000) {{
+            nodes {{ items: {field}(direction: UPSTREAM, view: $view, first: 1000) {{ nodes {{ {selection} }} }} }}
+        }} }}"""
+        assets = self.query(query, view=view)["assets"]["nodes"]
+        return [item for asset in assets for item in asset["items"]["nodes"]]
+
+    def links(self, **view):
+        """Every link as 'source>target', by labels."""
+        links = self.of_every_asset("links", "source { label } target { label }", view)
+        return sorted(f"{link['source']['label']}>{link['target']['label']}" for link in links)
+
+    def relations(self, **view):
+        """Every column relation as 'source.column>target.column TYPE'."""
+        selection = "sourceAsset { label } sourceColumn targetAsset { label } targetColumn type"
+        form = "{sourceAsset[label]}.{sourceColumn}>{targetAsset[label]}.{targetColumn} {type}"
+        return sorted(form.format(**each) for each in self.of_every_asset("columnRelations", selection, view))
+
+    def with_database(self, work):
+        """Run `work(transaction)` in a write transaction of the server's own."""
+        return self.http.portal.call(self.http.app.state.database.write, work)
+
+    @contextmanager
+    def statements(self):
+        """Collects the SQL that the server runs meanwhile."""
+        engine, seen = self.http.app.state.database.dialect.engine.sync_engine, []
+
+        def note(_connection, _cursor, statement, *_):
+            seen.append(statement)
+
+        event.listen(engine, "before_cursor_execute", note)
+        try:
+            yield seen
+        finally:
+            event.remove(engine, "before_cursor_execute", note)
+
+
+def names(connection, field="name"):
+    return [node[field] for node in connection["nodes"]]

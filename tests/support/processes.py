@@ -1,0 +1,55 @@
+"""The installed command, run as a user runs it."""
+
+import os
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+from tests.support.client import Client, bearer
+
+COMMAND = Path(sys.executable).with_name("catchment")
+
+
+def catchment(*arguments, stdin=None, **variables):
+    command = [COMMAND, *map(str, arguments)]
+    result = subprocess.run(
+        command, input=stdin, capture_output=True, env=os.environ | variables, timeout=120
+    )
+    return subprocess.CompletedProcess(
+        command, result.returncode, result.stdout.decode(), result.stderr.decode()
+    )
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen
+    link: str
+    url: str
+    token: str | None
+
+    @contextmanager
+    def client(self, token=None):
+        with httpx.Client(
+            base_url=self.url, headers=bearer(token or self.token), timeout=60, trust_env=False
+        ) as http:
+            yield Client(http, None)
+
+
+@contextmanager
+def server(*arguments, command=COMMAND, cwd=None, **variables):
+    arguments = [command, "serve", "--port", "0", *map(str, arguments)]
+    with subprocess.Popen(
+        arguments, stdout=subprocess.PIPE, text=True, cwd=cwd, env=os.environ | variables
+    ) as process:
+        try:
+            links = (re.search(r"(http://\S+)/graphql(?:#token=(\S+))?", line) for line in process.stdout)
+            link = next(filter(None, links))
+            assert httpx.get(f"{link[1]}/readyz", timeout=60, trust_env=False).status_code == 200
+            yield Server(process, link[0], link[1], link[2])
+        finally:
+            process.terminate()
