@@ -27,7 +27,7 @@ pins: $(BIN)/uv
 install: $(INSTALLED)
 
 $(INSTALLED): $(BIN)/uv pyproject.toml constraints.txt $(wildcard api/graphiql/*.* api/graphiql/examples/*)
-	$(BIN)/uv pip install --python $(BIN)/python --constraint constraints.txt --editable . --group dev
+	$(BIN)/uv pip install --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable . --group dev
 	touch $@
 
 $(BIN)/uv:

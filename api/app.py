@@ -38,9 +38,7 @@ def create_app(settings: Settings | None = None) -> Starlette:
 
     async def page(request: Request) -> Response:
         if "query" in request.query_params:
-            return json_response(
-                error_body("Send operations by POST", "BAD_USER_INPUT"), 405, {"Allow": "POST"}
-            )
+            return json_response(error_body("Send operations by POST", "BAD_USER_INPUT"), 405, {"Allow": "POST"})
         return await graphiql.get_response("index.html", request.scope)
 
     async def alive(_request: Request) -> Response:
@@ -62,12 +60,7 @@ def create_app(settings: Settings | None = None) -> Starlette:
             Route("/readyz", ready),
         ],
         middleware=[
-            Middleware(
-                CORSMiddleware,
-                allow_origins=settings.cors_origins,
-                allow_methods=["POST"],
-                allow_headers=["*"],
-            )
+            Middleware(CORSMiddleware, allow_origins=settings.cors_origins, allow_methods=["POST"], allow_headers=["*"])
         ],
         exception_handlers={RefusalError: refusal_response, Exception: _internal_error},
         lifespan=lifespan,

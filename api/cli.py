@@ -114,8 +114,7 @@ def token_list(database: DatabaseOption = DEFAULT_DATABASE) -> None:
 
 @token_app.command("revoke")
 def token_revoke(
-    name: Annotated[str, typer.Argument(help="The token's name.")],
-    database: DatabaseOption = DEFAULT_DATABASE,
+    name: Annotated[str, typer.Argument(help="The token's name.")], database: DatabaseOption = DEFAULT_DATABASE
 ) -> None:
     """Revoke a token. Running servers refuse it from the next request on."""
     _write(database, lambda db: revoke_token(db, name))

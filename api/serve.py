@@ -47,9 +47,7 @@ def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) ->
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise InvalidInputError(f"Cannot listen on {host}:{port}: {error.strerror}") from None
     listener.set_inheritable(True)
@@ -69,13 +67,7 @@ async def _prepare(settings: Settings, demo: bool) -> str | None:
 
 def _announce(host: str, port: int, token: str | None) -> None:
     reachable = (
-        "127.0.0.1"
-        if host in ("0.0.0.0", "")
-        else "[::1]"
-        if host == "::"
-        else f"[{host}]"
-        if ":" in host
-        else host
+        "127.0.0.1" if host in ("0.0.0.0", "") else "[::1]" if host == "::" else f"[{host}]" if ":" in host else host
     )
     url = f"http://{reachable}:{port}"
     lines = [

@@ -25,6 +25,4 @@ async def save_blobs(db: Transaction, contents: Mapping[Key, bytes]) -> None:
 async def load_blobs(db: Transaction, keys: Collection[Key], shape: type[T]) -> dict[Key, T]:
     decompress = zstandard.ZstdDecompressor().decompress
     bodies = await db.pairs(select(blobs).where(db.among(blobs.c.key, keys))) if keys else {}
-    return {
-        key: msgspec.json.decode(decompress(body), type=shape, strict=False) for key, body in bodies.items()
-    }
+    return {key: msgspec.json.decode(decompress(body), type=shape, strict=False) for key, body in bodies.items()}

@@ -98,9 +98,7 @@ def _is_current(connection: Connection) -> bool:
     revisions = [script.revision for script in ScriptDirectory(_MIGRATIONS).walk_revisions()]
     stored = MigrationContext.configure(connection).get_current_revision()
     if stored is not None and stored not in revisions:
-        raise InvalidInputError(
-            f"The database is of format {stored}: a newer Catchment or another program made it"
-        )
+        raise InvalidInputError(f"The database is of format {stored}: a newer Catchment or another program made it")
     return stored == revisions[0]
 
 

@@ -35,9 +35,7 @@ async def create_token(db: Transaction, name: str, role: Role) -> str:
     if await _is_active(db, name):
         raise InvalidInputError(f"A token named {name!r} exists: revoke it, or choose another name")
     token = f"catchment_{secrets.token_hex(24)}"
-    await db.insert(
-        tokens, [{"digest": digest(token), "name": name, "role": role.name, "created_at": _now()}]
-    )
+    await db.insert(tokens, [{"digest": digest(token), "name": name, "role": role.name, "created_at": _now()}])
     return token
 
 

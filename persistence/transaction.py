@@ -67,18 +67,14 @@ class Transaction:
         if not rows:
             return
         insert = self.dialect.insert(table)
-        changes = {
-            name: insert.excluded[name] for name in next(iter(rows)) if name not in table.primary_key.c
-        }
+        changes = {name: insert.excluded[name] for name in next(iter(rows)) if name not in table.primary_key.c}
         where = insert.excluded[if_greater] > table.c[if_greater] if if_greater else None
         keys = list(table.primary_key)
         await self.execute(insert.on_conflict_do_update(index_elements=keys, set_=changes, where=where), rows)
 
     async def delete(self, table: Table, rows: Collection[Values]) -> None:
         """Delete by primary key."""
-        await self.execute(
-            table.delete().where(and_(*(key == bindparam(key.name) for key in table.primary_key))), rows
-        )
+        await self.execute(table.delete().where(and_(*(key == bindparam(key.name) for key in table.primary_key))), rows)
 
     async def next_id(self, table: Table) -> int:
         """Safe because there is one writer, and rows with ids are never deleted."""

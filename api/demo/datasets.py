@@ -11,9 +11,7 @@ lake = partial(Dataset, "s3://shop-lake", owner="data-platform")
 warehouse = partial(Dataset, "snowflake://shop-analytics", owner="analytics")
 serving = partial(Dataset, "postgres://reporting-db.example.com:5432", owner="reporting")
 
-_ORDER = (
-    "order_id bigint, customer_id bigint, status text, currency text, total numeric, ordered_at timestamp"
-)
+_ORDER = "order_id bigint, customer_id bigint, status text, currency text, total numeric, ordered_at timestamp"
 _ITEM = "order_id bigint, product_id bigint, quantity integer, price numeric"
 _PRODUCT = "product_id bigint, title text, category text"
 _CUSTOMER = "customer_id bigint, email text, country text"
@@ -43,18 +41,14 @@ fraud_alerts = topic("risk.fraud_alerts", "order_id bigint, score double", "Orde
 
 rates_file = lake("landing/exchange_rates.csv", _RATE, "Exchange rates, as the bank delivers them.")
 lake_orders = lake("raw/orders", _ORDER, "The history of orders.", facets=_in_catalog("lake.orders"))
-lake_views = lake(
-    "raw/page_views", _VIEW, "The history of page views.", facets=_in_catalog("lake.page_views")
-)
+lake_views = lake("raw/page_views", _VIEW, "The history of page views.", facets=_in_catalog("lake.page_views"))
 sessions = lake(
     "curated/sessions",
     "session_id text, customer_id bigint, views integer",
     "Page views grouped into visits.",
     facets=_in_catalog("lake.sessions"),
 )
-finance_export = lake(
-    "exports/finance/revenue.csv", _REVENUE, "Collected each morning by the accounting system."
-)
+finance_export = lake("exports/finance/revenue.csv", _REVENUE, "Collected each morning by the accounting system.")
 
 raw_orders = warehouse("DW.RAW.ORDERS", _ORDER.upper(), "Orders as loaded from the lake.")
 raw_items = warehouse("DW.RAW.ORDER_ITEMS", _ITEM.upper(), "Order lines as loaded from the shop.")
@@ -70,26 +64,20 @@ stg_orders = warehouse(
     facets=_IS_VIEW,
 )
 dim_customers = warehouse(
-    "DW.CORE.DIM_CUSTOMERS",
-    "CUSTOMER_ID BIGINT, EMAIL_HASH TEXT, COUNTRY TEXT",
-    "Customers, without personal data.",
+    "DW.CORE.DIM_CUSTOMERS", "CUSTOMER_ID BIGINT, EMAIL_HASH TEXT, COUNTRY TEXT", "Customers, without personal data."
 )
 fct_orders = warehouse(
     "DW.CORE.FCT_ORDERS",
     "ORDER_ID BIGINT, CUSTOMER_ID BIGINT, NET_EUR NUMERIC, ORDERED_AT TIMESTAMP",
     "One row for each order, net of refunds.",
 )
-daily_revenue = warehouse(
-    "DW.MARTS.DAILY_REVENUE", _REVENUE.upper(), "Revenue in euros by day, net of refunds."
-)
+daily_revenue = warehouse("DW.MARTS.DAILY_REVENUE", _REVENUE.upper(), "Revenue in euros by day, net of refunds.")
 customer_value = warehouse(
     "DW.MARTS.CUSTOMER_VALUE",
     "CUSTOMER_ID BIGINT, COUNTRY TEXT, LIFETIME_EUR NUMERIC, VISITS INTEGER",
     "What each customer has spent, and how often they visit.",
 )
-product_sales = warehouse(
-    "DW.MARTS.PRODUCT_SALES", "CATEGORY TEXT, UNITS INTEGER", "Units sold in each category."
-)
+product_sales = warehouse("DW.MARTS.PRODUCT_SALES", "CATEGORY TEXT, UNITS INTEGER", "Units sold in each category.")
 
 revenue_dashboard = serving("reporting.public.revenue_dashboard", _REVENUE, "Behind the revenue dashboard.")
 segments = serving("reporting.public.customer_segments", "customer_id bigint, segment text", "For campaigns.")

@@ -17,25 +17,13 @@ model = partial(Job, "dbt", parent="dbt-run-shop")
 
 def _copy(dag: str, task: str, source: Dataset, target: Dataset, rows: int) -> Job:
     return Job(
-        "airflow",
-        f"{dag}.{task}",
-        f"Copies {source.name} to {target.name}.",
-        [source],
-        target,
-        parent=dag,
-        rows=rows,
+        "airflow", f"{dag}.{task}", f"Copies {source.name} to {target.name}.", [source], target, parent=dag, rows=rows
     )
 
 
 STREAMS = [
     Job("flink", "capture_orders", "Publishes each change to an order.", [data.orders], data.order_changes),
-    Job(
-        "flink",
-        "archive_orders",
-        "Appends order changes to the lake.",
-        [data.order_changes],
-        data.lake_orders,
-    ),
+    Job("flink", "archive_orders", "Appends order changes to the lake.", [data.order_changes], data.lake_orders),
     Job("flink", "archive_page_views", "Appends page views to the lake.", [data.page_views], data.lake_views),
     Job(
         "flink",
@@ -43,12 +31,7 @@ STREAMS = [
         "Flags large orders that follow hardly any browsing.",
         [data.order_changes, data.page_views],
         data.fraud_alerts,
-        {
-            "score": [
-                data.order_changes["total"].by("TRANSFORMATION"),
-                data.page_views["viewed_at"].by("AGGREGATION"),
-            ]
-        },
+        {"score": [data.order_changes["total"].by("TRANSFORMATION"), data.page_views["viewed_at"].by("AGGREGATION")]},
         [data.order_changes["customer_id"].by("JOIN"), data.page_views["customer_id"].by("JOIN")],
     ),
 ]
@@ -72,8 +55,7 @@ MODELS = [
         data.stg_orders,
         {
             "TOTAL_EUR": [
-                each.by("TRANSFORMATION", "total * rate")
-                for each in (data.raw_orders["TOTAL"], data.raw_rates["RATE"])
+                each.by("TRANSFORMATION", "total * rate") for each in (data.raw_orders["TOTAL"], data.raw_rates["RATE"])
             ]
         },
         [
@@ -100,12 +82,7 @@ MODELS = [
         "Takes refunds off each order.",
         [data.stg_orders, data.raw_refunds],
         data.fct_orders,
-        {
-            "NET_EUR": [
-                each.by("TRANSFORMATION")
-                for each in (data.stg_orders["TOTAL_EUR"], data.raw_refunds["AMOUNT"])
-            ]
-        },
+        {"NET_EUR": [each.by("TRANSFORMATION") for each in (data.stg_orders["TOTAL_EUR"], data.raw_refunds["AMOUNT"])]},
         [data.stg_orders["ORDER_ID"].by("JOIN"), data.raw_refunds["ORDER_ID"].by("JOIN")],
         "select o.order_id, o.customer_id, o.total_eur - coalesce(r.amount, 0) as net_eur, o.ordered_at\n"
         "from dw.staging.stg_orders o\n"
@@ -137,10 +114,7 @@ MODELS = [
             "LIFETIME_EUR": [data.fct_orders["NET_EUR"].by("AGGREGATION")],
             "VISITS": [data.raw_sessions["SESSION_ID"].by("AGGREGATION")],
         },
-        [
-            table["CUSTOMER_ID"].by("JOIN")
-            for table in (data.dim_customers, data.fct_orders, data.raw_sessions)
-        ],
+        [table["CUSTOMER_ID"].by("JOIN") for table in (data.dim_customers, data.fct_orders, data.raw_sessions)],
         rows=48_022,
     ),
     model(
@@ -167,13 +141,7 @@ PUBLISHING = [
         parent="publish",
         rows=48_022,
     ),
-    Job(
-        "airflow",
-        "publish.check_revenue",
-        "Alerts when a day is missing.",
-        [data.daily_revenue],
-        parent="publish",
-    ),
+    Job("airflow", "publish.check_revenue", "Alerts when a day is missing.", [data.daily_revenue], parent="publish"),
 ]
 
 
@@ -197,9 +165,7 @@ def _night(midnight: datetime, refunds: Dataset, errors: dict[str, str]) -> Iter
             yield from job.events(start + timedelta(minutes=3 * number), errors.get(job.name))
         if jobs[0].parent:
             failed = any(job.name in errors for job in jobs)
-            yield from parent_events(
-                jobs[0].tool, jobs[0].parent, start, start + timedelta(minutes=25), failed
-            )
+            yield from parent_events(jobs[0].tool, jobs[0].parent, start, start + timedelta(minutes=25), failed)
 
 
 def demo_events(now: datetime) -> Iterator[Json]:

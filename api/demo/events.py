@@ -99,35 +99,19 @@ class Job:
             yield {**ending, "eventType": "COMPLETE", "outputs": outputs}
 
     def _output(self, output: Dataset) -> Json:
-        copies = {
-            name.lower(): [dataset[name]] for dataset in reversed(self.inputs) for name in dataset.fields()
-        }
+        copies = {name.lower(): [dataset[name]] for dataset in reversed(self.inputs) for name in dataset.fields()}
         fields = {
-            name: {
-                "inputFields": [source.json() for source in self.computed.get(name) or copies[name.lower()]]
-            }
+            name: {"inputFields": [source.json() for source in self.computed.get(name) or copies[name.lower()]]}
             for name in output.fields()
         }
-        return output.json(
-            columnLineage={"fields": fields, "dataset": [each.json() for each in self.shaped_by]}
-        )
+        return output.json(columnLineage={"fields": fields, "dataset": [each.json() for each in self.shaped_by]})
 
 
 def parent_events(tool: str, name: str, start: datetime, end: datetime, failed: bool) -> Iterator[Json]:
-    job = {
-        "namespace": tool,
-        "name": name,
-        "facets": {"jobType": {"processingType": "BATCH", "integration": tool}},
-    }
+    job = {"namespace": tool, "name": name, "facets": {"jobType": {"processingType": "BATCH", "integration": tool}}}
     for event_type, at in (("START", start), ("FAIL" if failed else "COMPLETE", end)):
         run = {"runId": _run_id(name, start)}
-        yield {
-            "eventType": event_type,
-            "eventTime": at.isoformat(),
-            "producer": PRODUCER,
-            "run": run,
-            "job": job,
-        }
+        yield {"eventType": event_type, "eventTime": at.isoformat(), "producer": PRODUCER, "run": run, "job": job}
 
 
 def _run_id(job: str, start: datetime) -> str:

@@ -22,12 +22,8 @@ class ViewInput:
     as_of: DateTime | None = attribute(
         "Links and column relations as they stood then. Names, systems and schemas are today's.", default=None
     )
-    since: DateTime | None = attribute(
-        "Also links that have ended, if they held at this time or later.", default=None
-    )
-    seen_since: DateTime | None = attribute(
-        "Leave out real links that no event has reported since then.", default=None
-    )
+    since: DateTime | None = attribute("Also links that have ended, if they held at this time or later.", default=None)
+    seen_since: DateTime | None = attribute("Leave out real links that no event has reported since then.", default=None)
     origin: Origin | None = attribute("Only the links of real, or of virtual, jobs.", default=None)
     include_archived: bool | None = attribute("False leaves out the links of archived assets.", default=None)
 
@@ -46,17 +42,13 @@ ViewArgument = Annotated[ViewInput | None, argument("Which lineage to look at; w
 Depth = Annotated[int, argument("How many links to follow: up to 50 by default.")]
 UpstreamDepth = Annotated[int, argument("How many links to follow toward the sources: up to 50 by default.")]
 DownstreamDepth = Annotated[int, argument("How many links to follow toward the uses: up to 50 by default.")]
-MaxNodes = Annotated[
-    int, argument("The most nodes to return, up to 50,000 by default. The farthest are cut first.")
-]
+MaxNodes = Annotated[int, argument("The most nodes to return, up to 50,000 by default. The farthest are cut first.")]
 Expand = Annotated[
-    list[ExpansionInput],
-    argument("Nodes to open by one more level. One that the graph does not reach is ignored."),
+    list[ExpansionInput], argument("Nodes to open by one more level. One that the graph does not reach is ignored.")
 ]
 AssetSearch = Annotated[str | None, argument("Any part of an asset's name or alias, in any letter case.")]
 RelationSearch = Annotated[
-    str | None,
-    argument("Any part of a column's name, the job's name or the relation's description, in any case."),
+    str | None, argument("Any part of a column's name, the job's name or the relation's description, in any case.")
 ]
 FacetNames = Annotated[list[str] | None, argument("Only the facets of these names; without it, all.")]
 

@@ -20,13 +20,7 @@ from api.graphql.arguments import (
     view_of,
 )
 from api.graphql.common import Editable, Node, PathSegmentType, QualifiedNameType, TagType
-from api.graphql.connections import (
-    ColumnRelationConnection,
-    Connection,
-    JobConnection,
-    LinkConnection,
-    connect,
-)
+from api.graphql.connections import ColumnRelationConnection, Connection, JobConnection, LinkConnection, connect
 from api.graphql.context import Info
 from api.graphql.declaring import argument, attribute, input_type, object_type, resolver
 from api.graphql.ids import optional_number_of
@@ -48,9 +42,7 @@ from persistence.reads.links import asset_links
 class AssetFilterInput:
     """Narrows a list of assets. An asset must pass every part that is given."""
 
-    search: str | None = attribute(
-        "Any part of a name or alias, in any letter case; best match first.", default=None
-    )
+    search: str | None = attribute("Any part of a name or alias, in any letter case; best match first.", default=None)
     origin: Origin | None = attribute("Only real, or only virtual, assets.", default=None)
     kind: AssetKind | None = attribute("Only assets of this kind.", default=None)
     system_id: ID | None = attribute("Only the assets of this system of record.", default=None)
@@ -60,12 +52,7 @@ class AssetFilterInput:
     def read(self, info: Info) -> AssetFilter:
         system_id = optional_number_of(self.system_id, System)
         return AssetFilter(
-            search_of(info, self.search),
-            self.origin,
-            self.kind,
-            system_id,
-            self.unread_since,
-            self.include_archived,
+            search_of(info, self.search), self.origin, self.kind, system_id, self.unread_since, self.include_archived
         )
 
 
@@ -75,16 +62,12 @@ class AssetType(Node, Editable):
 
     origin: Origin = attribute("Whether a pipeline reported it or a person made it.")
     kind: AssetKind = attribute("What sort of thing it is.")
-    namespace: str | None = attribute(
-        "The OpenLineage namespace of the name shown. Null for a virtual asset."
-    )
+    namespace: str | None = attribute("The OpenLineage namespace of the name shown. Null for a virtual asset.")
     name: str = attribute("The earliest spelling reported; a table's name in preference to its storage path.")
     label: str = attribute("The last part of the name, for a canvas.")
     path: list[PathSegmentType] = attribute("From below its system down to the asset itself.")
     system: refs.System | None = attribute("The system of record that holds it.")
-    archived_at: DateTime | None = attribute(
-        "When it was dropped or renamed away. It is kept for its lineage."
-    )
+    archived_at: DateTime | None = attribute("When it was dropped or renamed away. It is kept for its lineage.")
 
     @resolver(list[QualifiedNameType])
     @staticmethod
@@ -136,11 +119,7 @@ class AssetType(Node, Editable):
     @resolver(refs.LineageGraph)
     @staticmethod
     async def upstream(
-        asset: Parent[Asset],
-        info: Info,
-        depth: Depth = 1,
-        max_nodes: MaxNodes = 1000,
-        view: ViewArgument = None,
+        asset: Parent[Asset], info: Info, depth: Depth = 1, max_nodes: MaxNodes = 1000, view: ViewArgument = None
     ) -> LineageGraph:
         """Where its data comes from."""
         extent = one_way(info, Direction.UPSTREAM, depth, max_nodes)
@@ -149,11 +128,7 @@ class AssetType(Node, Editable):
     @resolver(refs.LineageGraph)
     @staticmethod
     async def downstream(
-        asset: Parent[Asset],
-        info: Info,
-        depth: Depth = 1,
-        max_nodes: MaxNodes = 1000,
-        view: ViewArgument = None,
+        asset: Parent[Asset], info: Info, depth: Depth = 1, max_nodes: MaxNodes = 1000, view: ViewArgument = None
     ) -> LineageGraph:
         """Where its data goes."""
         extent = one_way(info, Direction.DOWNSTREAM, depth, max_nodes)
@@ -179,18 +154,14 @@ class AssetType(Node, Editable):
     def links(
         asset: Parent[Asset],
         info: Info,
-        direction: Annotated[
-            Direction, argument("UPSTREAM for the links into it, DOWNSTREAM for those out of it.")
-        ],
+        direction: Annotated[Direction, argument("UPSTREAM for the links into it, DOWNSTREAM for those out of it.")],
         search: AssetSearch = None,
         view: ViewArgument = None,
         first: First = 50,
         after: After = None,
     ) -> Connection[Link]:
         """Its direct links by the other asset's name, paged: for a hub with too many to draw."""
-        return connect(
-            info, first, after, asset_links, (asset.id,), direction, search_of(info, search), view_of(view)
-        )
+        return connect(info, first, after, asset_links, (asset.id,), direction, search_of(info, search), view_of(view))
 
     @resolver(ColumnRelationConnection)
     @staticmethod

@@ -29,9 +29,7 @@ class ColumnRelationType:
     target_asset: refs.Asset = attribute("The asset that is written.")
     target_column: str | None = attribute("Null when the source shapes the whole target, as a filter does.")
     type: TransformationType | None = attribute("Null when the producer did not say.")
-    direct: bool | None = attribute(
-        "Whether the source's value is carried over; null when the producer did not say."
-    )
+    direct: bool | None = attribute("Whether the source's value is carried over; null when the producer did not say.")
     masking: bool = attribute("Whether the value is obscured on the way, as by a hash.")
     description: str | None = attribute("The producer's words on the transformation.")
 
@@ -87,9 +85,7 @@ class ColumnType(Node, Annotatable):
     ) -> ColumnGraph:
         """The columns that it comes from, with those that shape its whole table."""
         extent = one_way(info, Direction.UPSTREAM, depth, max_nodes)
-        return await walk_columns(
-            info.context, column, Direction.UPSTREAM, extent, direct_only, view_of(view)
-        )
+        return await walk_columns(info.context, column, Direction.UPSTREAM, extent, direct_only, view_of(view))
 
     @resolver(ColumnGraphType)
     @staticmethod
@@ -103,6 +99,4 @@ class ColumnType(Node, Annotatable):
     ) -> ColumnGraph:
         """The columns that depend on it. Where it filters or joins a table, that is all of that table's."""
         extent = one_way(info, Direction.DOWNSTREAM, depth, max_nodes)
-        return await walk_columns(
-            info.context, column, Direction.DOWNSTREAM, extent, direct_only, view_of(view)
-        )
+        return await walk_columns(info.context, column, Direction.DOWNSTREAM, extent, direct_only, view_of(view))

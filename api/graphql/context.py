@@ -63,9 +63,7 @@ class Context:
         self._snapshot = snapshot
         self._loaders: dict[Hashable, DataLoader[Collection[Any], Any]] = {}
 
-    def load_all(
-        self, read: Callable[..., Awaitable[R]], keys: Collection[Any], *arguments: Hashable
-    ) -> Awaitable[R]:
+    def load_all(self, read: Callable[..., Awaitable[R]], keys: Collection[Any], *arguments: Hashable) -> Awaitable[R]:
         """Call `read(snapshot, keys, *arguments)` once for all the resolvers that ask together.
 
         Each gets the answer for the keys of them all.
@@ -86,10 +84,7 @@ class Context:
         return (await self.load_all(read, (key,), *arguments))[key]
 
     async def _read(
-        self,
-        read: Callable[..., Awaitable[R]],
-        arguments: tuple[Hashable, ...],
-        requests: list[Collection[Any]],
+        self, read: Callable[..., Awaitable[R]], arguments: tuple[Hashable, ...], requests: list[Collection[Any]]
     ) -> list[R]:
         self.budget.visit(0)
         try:

@@ -29,9 +29,7 @@ class DocumentChecker:
         limits = self._limits
         try:
             document = parse(query, max_tokens=limits.max_query_tokens)
-            if validate(
-                self._schema, document, [query_depth_limiter.create_validator(limits.max_query_depth, None)]
-            ):
+            if validate(self._schema, document, [query_depth_limiter.create_validator(limits.max_query_depth, None)]):
                 return self._beyond("max_query_depth", "The depth of the query")
             if validate(self._schema, document, [max_aliases.create_validator(limits.max_query_aliases)]):
                 return self._beyond("max_query_aliases", "The number of aliases")

@@ -71,6 +71,4 @@ def _operation(body: bytes) -> Operation:
 
 
 def _failure(error: ForbiddenError | InvalidInputError | LimitError) -> Response:
-    return json_response(
-        {"data": None, "errors": [format_error(GraphQLError(str(error), original_error=error))]}
-    )
+    return json_response({"data": None, "errors": [format_error(GraphQLError(str(error), original_error=error))]})

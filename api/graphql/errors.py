@@ -20,8 +20,8 @@ def format_error(error: GraphQLError) -> dict[str, Any]:
         code = cause.code
     elif error.extensions and "code" in error.extensions:
         code = error.extensions["code"]
-    elif error.nodes and not error.path:
-        # It points into the document and at no result: a variable does not fit its type.
+    elif (error.nodes and not error.path) or (isinstance(cause, GraphQLError) and cause.nodes):
+        # The cause lies in the document: a variable or an argument does not fit its type.
         code = InvalidInputError.code
     else:
         logger.error("A GraphQL operation failed", exc_info=cause or error)

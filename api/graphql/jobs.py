@@ -45,9 +45,7 @@ from persistence.reads.runs import job_runs, runs_by_key
 class JobFilterInput:
     """Narrows a list of jobs. A job must pass every part that is given."""
 
-    search: str | None = attribute(
-        "Any part of its name, in any letter case; best match first.", default=None
-    )
+    search: str | None = attribute("Any part of its name, in any letter case; best match first.", default=None)
     origin: Origin | None = attribute("Only real, or only virtual, jobs.", default=None)
     namespace: str | None = attribute("Only the jobs of exactly this namespace.", default=None)
     processing_type: ProcessingType | None = attribute("Only jobs that run in this way.", default=None)

@@ -51,6 +51,4 @@ class LinkType(Node):
         after: After = None,
     ) -> Connection[ColumnRelation]:
         """Which columns of the source bear on which columns of the target."""
-        return connect(
-            info, first, after, link_relations, link.ends, optional_number_of(job_id, Job), link.view
-        )
+        return connect(info, first, after, link_relations, link.ends, optional_number_of(job_id, Job), link.view)

@@ -32,9 +32,7 @@ async def link_between(context: Context, source_id: int, target_id: int, view: V
     return await context.load(links_by_ends, (source, target), view)
 
 
-async def system_link_between(
-    context: Context, source_id: int, target_id: int, view: View
-) -> SystemLink | None:
+async def system_link_between(context: Context, source_id: int, target_id: int, view: View) -> SystemLink | None:
     return (await context.load_all(system_map, (), view)).links.get((source_id, target_id))
 
 

@@ -74,9 +74,7 @@ class Query:
     @staticmethod
     def assets(
         info: Info,
-        filter: Annotated[
-            AssetFilterInput | None, argument("Without one: all that are not archived.")
-        ] = None,
+        filter: Annotated[AssetFilterInput | None, argument("Without one: all that are not archived.")] = None,
         first: First = 50,
         after: After = None,
     ) -> Connection[Asset]:
@@ -134,13 +132,9 @@ class Query:
 
     @resolver(LinkType | None)
     @staticmethod
-    async def link(
-        info: Info, source_id: SourceId, target_id: TargetId, view: ViewArgument = None
-    ) -> Link | None:
+    async def link(info: Info, source_id: SourceId, target_id: TargetId, view: ViewArgument = None) -> Link | None:
         """The direct link from one asset to another."""
-        return await link_between(
-            info.context, number_of(source_id, Asset), number_of(target_id, Asset), view_of(view)
-        )
+        return await link_between(info.context, number_of(source_id, Asset), number_of(target_id, Asset), view_of(view))
 
     @resolver(SystemLinkType | None)
     @staticmethod

@@ -29,9 +29,7 @@ class RunType(Node):
 
     run_id: str = attribute("The producer's run id, in lower case.")
     state: RunState = attribute("Its latest reported end, or else RUNNING.")
-    started_at: DateTime | None = attribute(
-        "The time of its first START or RUNNING event; null if it sent none."
-    )
+    started_at: DateTime | None = attribute("The time of its first START or RUNNING event; null if it sent none.")
     ended_at: DateTime | None = attribute("The time of the event that ended it.")
     duration_seconds: float | None = attribute("Null unless both its start and its end are known.")
 

@@ -24,9 +24,7 @@ SCALARS: dict[object, ScalarDefinition] = {
         parse_value=_parse_time,
     ),
     BigInt: strawberry.scalar(
-        name="BigInt",
-        description="A whole number that may be beyond 32 bits, as a JSON number.",
-        serialize=int,
+        name="BigInt", description="A whole number that may be beyond 32 bits, as a JSON number.", serialize=int
     ),
     JSON: strawberry.scalar(name="JSON", description="Any JSON value.", serialize=lambda value: value),
 }

@@ -27,13 +27,7 @@ from domain.lineage.graphs import SystemGraph
 from domain.lineage.view import Origin
 from domain.lineage.walk import Direction, Side
 from persistence.reads.assets import system_assets
-from persistence.reads.systems import (
-    EndFilter,
-    asset_counts,
-    system_link_assets,
-    system_link_jobs,
-    system_link_links,
-)
+from persistence.reads.systems import EndFilter, asset_counts, system_link_assets, system_link_jobs, system_link_links
 
 SourceAssetId = Annotated[ID | None, argument("Only what reads this asset of the source system.")]
 TargetAssetId = Annotated[ID | None, argument("Only what writes this asset of the target system.")]
@@ -79,11 +73,7 @@ class SystemLinkType(Node):
     @resolver(AssetConnection)
     @staticmethod
     def source_assets(
-        link: Parent[SystemLink],
-        info: Info,
-        search: AssetSearch = None,
-        first: First = 50,
-        after: After = None,
+        link: Parent[SystemLink], info: Info, search: AssetSearch = None, first: First = 50, after: After = None
     ) -> Connection[Asset]:
         """The assets that are read, to fill the sourceAssetId filter."""
         wanted = (Direction.UPSTREAM, search_of(info, search), link.view)
@@ -92,11 +82,7 @@ class SystemLinkType(Node):
     @resolver(AssetConnection)
     @staticmethod
     def target_assets(
-        link: Parent[SystemLink],
-        info: Info,
-        search: AssetSearch = None,
-        first: First = 50,
-        after: After = None,
+        link: Parent[SystemLink], info: Info, search: AssetSearch = None, first: First = 50, after: After = None
     ) -> Connection[Asset]:
         """The assets that are written, to fill the targetAssetId filter."""
         wanted = (Direction.DOWNSTREAM, search_of(info, search), link.view)
@@ -114,9 +100,7 @@ class SystemNodeType:
     system: refs.System = attribute("The system at this node.")
     depth: int = attribute("The fewest links from the base; 0 throughout the system map.")
     side: Side = attribute("Where it stands, seen from the base; BASE throughout the system map.")
-    internal_job_count: int = attribute(
-        "The jobs that link two of its own assets. `Query.systemLink` lists them."
-    )
+    internal_job_count: int = attribute("The jobs that link two of its own assets. `Query.systemLink` lists them.")
     has_more_upstream: bool = attribute("Whether a system that feeds it is not in this answer.")
     has_more_downstream: bool = attribute("Whether a system that it feeds is not in this answer.")
 
@@ -126,9 +110,7 @@ class SystemGraphType:
     """The systems that a walk reached, and the links among them."""
 
     nodes: list[SystemNodeType] = attribute("Nearest first, the base included, each system once.")
-    links: list[SystemLinkType] = attribute(
-        "Those between different systems. Jobs within one are counted on its node."
-    )
+    links: list[SystemLinkType] = attribute("Those between different systems. Jobs within one are counted on its node.")
     truncated: bool = attribute("True when maxNodes cut the answer short.")
 
 
@@ -179,11 +161,7 @@ class SystemType(Node, Editable):
     @resolver(SystemGraphType)
     @staticmethod
     async def upstream(
-        system: Parent[System],
-        info: Info,
-        depth: Depth = 1,
-        max_nodes: MaxNodes = 1000,
-        view: ViewArgument = None,
+        system: Parent[System], info: Info, depth: Depth = 1, max_nodes: MaxNodes = 1000, view: ViewArgument = None
     ) -> SystemGraph:
         """The systems that feed it."""
         extent = one_way(info, Direction.UPSTREAM, depth, max_nodes)
@@ -192,11 +170,7 @@ class SystemType(Node, Editable):
     @resolver(SystemGraphType)
     @staticmethod
     async def downstream(
-        system: Parent[System],
-        info: Info,
-        depth: Depth = 1,
-        max_nodes: MaxNodes = 1000,
-        view: ViewArgument = None,
+        system: Parent[System], info: Info, depth: Depth = 1, max_nodes: MaxNodes = 1000, view: ViewArgument = None
     ) -> SystemGraph:
         """The systems that it feeds."""
         extent = one_way(info, Direction.DOWNSTREAM, depth, max_nodes)

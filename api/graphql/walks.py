@@ -69,24 +69,15 @@ async def walk_systems(
 async def walk_columns(
     context: Context, base: Column, direction: Direction, extent: Extent, direct_only: bool, view: View
 ) -> ColumnGraph:
-    async def crossings(
-        frontier: Collection[ColumnId],
-    ) -> dict[ColumnId, list[tuple[ColumnRelation, list[ColumnId]]]]:
+    async def crossings(frontier: Collection[ColumnId]) -> dict[ColumnId, list[tuple[ColumnRelation, list[ColumnId]]]]:
         leaving = await context.load_all(columns.relations_by_column, frontier, direction, direct_only, view)
-        wholly = {
-            each.target_asset.id for column in frontier for each in leaving[column] if not each.target_column
-        }
-        known = await context.load_all(
-            columns.columns_by_asset, wholly if direction is Direction.DOWNSTREAM else ()
-        )
+        wholly = {each.target_asset.id for column in frontier for each in leaving[column] if not each.target_column}
+        known = await context.load_all(columns.columns_by_asset, wholly if direction is Direction.DOWNSTREAM else ())
         return {
-            column: [(each, columns_across(each, direction, known)) for each in leaving[column]]
-            for column in frontier
+            column: [(each, columns_across(each, direction, known)) for each in leaving[column]] for column in frontier
         }
 
-    async def neighbours(
-        frontier: frozenset[ColumnId], _direction: Direction
-    ) -> dict[ColumnId, set[ColumnId]]:
+    async def neighbours(frontier: frozenset[ColumnId], _direction: Direction) -> dict[ColumnId, set[ColumnId]]:
         crossed = await crossings(frontier)
         return {column: {far for _, beyond in each for far in beyond} for column, each in crossed.items()}
 
@@ -108,9 +99,7 @@ async def walk_columns(
     return ColumnGraph(nodes, list(relations.values()), reach.truncated)
 
 
-def _expansions(
-    context: Context, expand: Sequence[ExpansionInput], model: type
-) -> frozenset[tuple[int, Direction]]:
+def _expansions(context: Context, expand: Sequence[ExpansionInput], model: type) -> frozenset[tuple[int, Direction]]:
     context.limits.check("max_page_size", len(expand), "The length of expand")
     return frozenset((number_of(each.id, model), each.direction) for each in expand)
 

@@ -47,16 +47,12 @@ class IntakeEndpoints:
         received, well_formed, failures = 0, False, []
         async for entry, error in self.writer.store_entries(entries):
             if error:
-                reason = (
-                    f"{entry.place.removeprefix('body/')}: {error}" if entry.file != "body" else str(error)
-                )
+                reason = f"{entry.place.removeprefix('body/')}: {error}" if entry.file != "body" else str(error)
                 failures.append({"index": received, "reason": reason, "retriable": False})
             received += 1
             well_formed |= not isinstance(error, UnreadableError)
             if len(failures) > _MOST_FAILURES:
-                raise LimitError(
-                    f"More than {_MOST_FAILURES} events failed. The first: {failures[0]['reason']}"
-                )
+                raise LimitError(f"More than {_MOST_FAILURES} events failed. The first: {failures[0]['reason']}")
         if failures and not well_formed:
             raise InvalidInputError(failures[0]["reason"])
         failed = len(failures)

@@ -76,9 +76,7 @@ class EventReader:
             buffered = io.BufferedReader(Metered(stream, self._count) if packing else stream)
             head = buffered.peek(4)[:4]
             if not head.startswith((_GZIP_MAGIC, _ZIP_MAGIC)):
-                yield from self._text(
-                    file, io.TextIOWrapper(buffered, json.detect_encoding(head), "surrogateescape")
-                )
+                yield from self._text(file, io.TextIOWrapper(buffered, json.detect_encoding(head), "surrogateescape"))
             elif packing == _DEEPEST_PACKING:
                 yield Entry(file, None, InvalidInputError(f"Archives are nested more than {packing} deep"))
             elif head.startswith(_GZIP_MAGIC):
@@ -106,12 +104,8 @@ class EventReader:
         with tempfile.SpooledTemporaryFile(16 * MEGABYTE) as copy:
             shutil.copyfileobj(stream, copy)
             with zipfile.ZipFile(copy) as archive:
-                members = [
-                    (PurePosixPath(each.filename.replace("\\", "/")), each) for each in archive.infolist()
-                ]
-                wanted = [
-                    (path, each) for path, each in members if each.file_size and self.accepts(file, path)
-                ]
+                members = [(PurePosixPath(each.filename.replace("\\", "/")), each) for each in archive.infolist()]
+                wanted = [(path, each) for path, each in members if each.file_size and self.accepts(file, path)]
                 if self.limit_total:
                     declared = sum(member.file_size for _, member in wanted)
                     self.limits.check("max_body_bytes", declared, "The size of the unpacked body")

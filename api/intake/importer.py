@@ -52,15 +52,9 @@ async def import_files(paths: Sequence[Path], database: Database, limits: Limits
             for file in files:
                 try:
                     with sys.stdin.buffer if file == STANDARD_INPUT else file.open("rb") as stream:
-                        yield from reader.entries(
-                            str(file), Metered(stream, lambda size: progress.advance(task, size))
-                        )
+                        yield from reader.entries(str(file), Metered(stream, lambda size: progress.advance(task, size)))
                 except OSError as error:
-                    cause = (
-                        "The folder holds no .json, .jsonl, .gz or .zip file"
-                        if file.is_dir()
-                        else error.strerror
-                    )
+                    cause = "The folder holds no .json, .jsonl, .gz or .zip file" if file.is_dir() else error.strerror
                     yield Entry(str(file), None, InvalidInputError(cause))
 
         warned: set[str] = set()

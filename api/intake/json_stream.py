@@ -15,7 +15,10 @@ _LOOKAHEAD = 256
 
 _CONTENT = re.compile(r"[^\s,\ufeff]")
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
-_LANDMARK = re.compile(r'\\[^\n]|["{}\[\]]|\n[ \t]*(?=[^\s}\]])')
+_LANDMARK = re.compile(r'\\[^\n]|["{}\[\],]|\n[ \t]*(?=[^\s}\]])')
+_NESTING = {"{": 1, "[": 1, ",": 0, "}": -1, "]": -1}
+# A line of a log, such as "[INFO] Sending", opens no array.
+_ARRAY_START = re.compile(r"\[(?![\w.:/+-]++(?!\s*,))")
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -36,22 +39,24 @@ class JsonStream:
         self._text, self._limits = text, limits
         self._buffer, self._at = "", 0
         self._line, self._column = 1, 0
+        self._in_array = False
         self._failure: Exception | None = None
 
     def __iter__(self) -> Iterator[Item]:
-        in_array = False
         while first := self._next_content():
-            if first == ("]" if in_array else "["):
-                in_array = not in_array
+            if first == "]" if self._in_array else _ARRAY_START.match(self._buffer, self._at):
+                self._in_array = not self._in_array
                 self._advance(self._at + 1)
                 continue
             line = self._line
             try:
+                if first != "{" and not self._in_array:
+                    raise UnreadableError("Not valid JSON: expected an event or an array of events")
                 yield Item(line, self._value())
             except RefusalError as error:
-                self._skip_value()
+                self._skip_value(first)
                 yield Item(line, error=error)
-        if in_array:
+        if self._in_array:
             yield Item(self._line, error=UnreadableError("The array is never closed: was it cut short?"))
 
     def _next_content(self) -> str | None:
@@ -73,9 +78,7 @@ class JsonStream:
                 if cut and self._read_more():
                     continue
                 line = self._line + self._buffer.count("\n", self._at, error.pos)
-                raise UnreadableError(
-                    f"Not valid JSON: {error.msg.removesuffix(' at')} (line {line})"
-                ) from None
+                raise UnreadableError(f"Not valid JSON: {error.msg.removesuffix(' at')} (line {line})") from None
             except (RecursionError, ValueError):
                 raise InvalidInputError("The JSON is nested too deeply, or holds too long a number") from None
             source = self._buffer[self._at : end]
@@ -88,27 +91,33 @@ class JsonStream:
     def _check_size(self, size: int) -> None:
         self._limits.check("max_event_bytes", size, "The size of the event")
 
-    def _skip_value(self) -> None:
+    def _skip_value(self, first: str) -> None:
         """Go to where its brackets close, or to the next line that is indented no deeper than it began."""
-        indentation, depth, quoted, more = self._column, 0, False, True
-        bracketed = self._buffer[self._at] in "{["
+        indentation, depth, quoted = self._column, 0, False
+        structured = first == "{" or self._in_array
+        for mark in self._landmarks():
+            if mark.startswith("\n"):
+                quoted = False
+                if len(mark) - 1 <= indentation:
+                    return
+            elif mark == '"':
+                quoted = not quoted
+            elif structured and not quoted and mark in _NESTING:
+                depth += _NESTING[mark]
+                if depth <= 0:
+                    self._in_array &= depth == 0 or mark != "]"
+                    return
+
+    def _landmarks(self) -> Iterator[str]:
+        more = True
         while more:
-            more = self._read_more() if len(self._buffer) - self._at < 2 * _LOOKAHEAD else True
+            more = len(self._buffer) - self._at > 2 * _LOOKAHEAD or self._read_more()
             end = len(self._buffer) - (_LOOKAHEAD if more else 0)
             for mark in _LANDMARK.finditer(self._buffer, self._at):
                 if mark.start() >= end:
                     break
                 self._advance(mark.end())
-                if mark[0].startswith("\n"):
-                    quoted = False
-                    if len(mark[0]) - 1 <= indentation:
-                        return
-                elif mark[0] == '"':
-                    quoted = not quoted
-                elif bracketed and not quoted and mark[0] in "{[]}":
-                    depth += 1 if mark[0] in "{[" else -1
-                    if depth == 0:
-                        return
+                yield mark[0]
             self._advance(max(self._at, end))
 
     def _advance(self, to: int) -> None:

@@ -47,14 +47,10 @@ class Writer:
             return {index: refused[0] for index, refused in enumerate(alone) if refused}
         return {}
 
-    async def store_entries(
-        self, entries: Iterator[Entry]
-    ) -> AsyncIterator[tuple[Entry, RefusalError | None]]:
+    async def store_entries(self, entries: Iterator[Entry]) -> AsyncIterator[tuple[Entry, RefusalError | None]]:
         """Decode off the event loop and commit in batches. Yields each entry with its error, if any."""
         while batch := await asyncio.to_thread(_next_batch, entries):
-            events = {
-                index: entry.content for index, entry in enumerate(batch) if isinstance(entry.content, Event)
-            }
+            events = {index: entry.content for index, entry in enumerate(batch) if isinstance(entry.content, Event)}
             refused = await self.store(list(events.values()))
             errors = {index: refused.get(number) for number, index in enumerate(events)}
             for index, entry in enumerate(batch):

@@ -99,9 +99,7 @@ class _Decoder:
             return
         if lineage and not lineage.entries:
             self.report.inputs, self.report.outputs = set(), {}
-        declares = (
-            self.report.names_datasets or lineage or "sql" in facets.known or "lineage" in facets.deleted
-        )
+        declares = self.report.names_datasets or lineage or "sql" in facets.known or "lineage" in facets.deleted
         self._seal(Force.DECLARES if declares else Force.ADDS)
 
     def read_dataset_event(self, dataset: wire.Dataset) -> None:

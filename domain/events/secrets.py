@@ -24,7 +24,8 @@ def _compile(pattern: str) -> re.Pattern[str]:
 
 _NAMED_SECRET = _compile(rf"{_SECRET_NAME} \Z")
 _IN_URLS = [
-    _compile(r"( ://[^\s/:@'\"]{0,200}: ) (?!\d+[/?;,]) [^\s'\"]{1,300}? (?= @[^\s@/?'\"]*+ (?!@) )"),
+    # Digits after the colon are a port. People leave @ and / in passwords unescaped.
+    _compile(r"( ://[^\s/:@\['\"]{0,200}: ) (?!\d+[/?;,]) [^\s@'\"]{1,999} (?:@[^\s@?;,'\"]{0,99}){0,9} (?=@)"),
     _compile(r"( https?:// ) [^\s/:@'\"]{1,300} (?=@)"),
     _compile(r"( jdbc:oracle:\w+:\w+/ ) [^\s@]{1,300} (?=@)"),
     _compile(rf"( [?&;] [\w.\-]{{0,100}}? {_SECRET_NAME} = ) {_BARE}"),

@@ -34,18 +34,13 @@ def declared_sources(target: wire.DatasetLineage | wire.LineageEntry, mention: M
     return sources if sources or target.inputs is not None else None
 
 
-def add_job_lineage(
-    report: Report, facet: wire.JobLineage, job: wire.Job, mention: Mention, limits: Limits
-) -> None:
+def add_job_lineage(report: Report, facet: wire.JobLineage, job: wire.Job, mention: Mention, limits: Limits) -> None:
     def is_own_job(node: wire.LineageNode) -> bool:
         own_names = ((None, None), (job.namespace, job.name))
         return node.type == "JOB" and (node.namespace, node.name) in own_names
 
     read_by_job = {
-        name
-        for entry in facet.entries
-        if is_own_job(entry)
-        for name in declared_sources(entry, mention) or ()
+        name for entry in facet.entries if is_own_job(entry) for name in declared_sources(entry, mention) or ()
     }
     report.inputs |= read_by_job
     links_through_job = 0
@@ -77,9 +72,7 @@ def _deprecated(column: wire.OutputField) -> wire.Transformation:
     )
 
 
-def _relations(
-    source: str | None, target: str, transformations: Sequence[wire.Transformation]
-) -> list[Relation]:
+def _relations(source: str | None, target: str, transformations: Sequence[wire.Transformation]) -> list[Relation]:
     if not source:
         return []
     return [

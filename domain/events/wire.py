@@ -219,9 +219,7 @@ JOB_FACETS: Shapes = {
     "sourceCode": SourceCode,
 }
 RUN_FACETS: Shapes = {"parent": ParentRun, "errorMessage": ErrorMessage}
-STATISTICS_FACETS: Shapes = dict.fromkeys(
-    ("outputStatistics", "inputStatistics", "dataQualityMetrics"), Statistics
-)
+STATISTICS_FACETS: Shapes = dict.fromkeys(("outputStatistics", "inputStatistics", "dataQualityMetrics"), Statistics)
 
 _COMPLAINT = re.compile(r"(?:Object missing required field `(\w+)`|(.*?))(?: - at `\$(.*)`)?", re.DOTALL)
 

@@ -122,6 +122,4 @@ def _kind(shown: Name, component: Component) -> AssetKind:
         partitioned = any(name.record.hint is Hint.PARTITIONED for name in component.names)
         return AssetKind.FOLDER if partitioned else AssetKind.FILE
     is_table = over_storage or shown.record.hint is Hint.TABLE
-    return _KIND_BY_TECHNOLOGY.get(
-        shown.normal.address.kind, AssetKind.TABLE if is_table else AssetKind.OTHER
-    )
+    return _KIND_BY_TECHNOLOGY.get(shown.normal.address.kind, AssetKind.TABLE if is_table else AssetKind.OTHER)

@@ -56,9 +56,7 @@ def components(names: Iterable[Name]) -> Iterator[Component]:
                 members.append(by_key[key])
                 pending.extend(neighbours.pop(key))
         declared = [name.normal for name in members if name.key in folder_keys]
-        yield Component(
-            members, min(declared, key=lambda path: (len(path.name), _identity(path)), default=None)
-        )
+        yield Component(members, min(declared, key=lambda path: (len(path.name), _identity(path)), default=None))
 
 
 def _identity(normal: NormalName) -> tuple[str, str]:

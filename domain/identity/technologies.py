@@ -42,9 +42,7 @@ class Technology:
         """A name that does not fit the levels stays whole."""
         parts = self.parts(name)
         repeats = len(parts) - len(self.levels) + 1
-        levels = [
-            level for level in self.levels for _ in range(repeats if level == self.recursive_level else 1)
-        ]
+        levels = [level for level in self.levels for _ in range(repeats if level == self.recursive_level else 1)]
         if len(levels) != len(parts):
             return [PathSegment(self.levels[-1], name)]
         return [PathSegment(*segment) for segment in zip(levels, parts, strict=True)]
@@ -129,9 +127,7 @@ DATA_TECHNOLOGIES = (
     Technology("HTTP", TechnologyKind.OTHER, ("http",), ("Dataset",), default_port=80),
     Technology("HTTPS", TechnologyKind.OTHER, ("https",), ("Dataset",), default_port=443),
 )
-TOOLS = tuple(
-    Technology(name, TechnologyKind.ETL_TOOL, (), ("Job",)) for name in ("Airflow", "dbt", "Flink", "Spark")
-)
+TOOLS = tuple(Technology(name, TechnologyKind.ETL_TOOL, (), ("Job",)) for name in ("Airflow", "dbt", "Flink", "Spark"))
 
 BY_SCHEME = {scheme: technology for technology in DATA_TECHNOLOGIES for scheme in technology.schemes}
 BY_INTEGRATION = {tool.name.upper(): tool for tool in TOOLS}

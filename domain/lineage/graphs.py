@@ -56,12 +56,8 @@ def lineage_graph(reach: Reach[int], around: Surroundings, view: View) -> Lineag
         inner = [link for link in into if link.source.id in held]
         links += inner
         more_upstream = asset_id in around.open_upstream or len(inner) < len(into)
-        more_downstream = asset_id in around.open_downstream or any(
-            link.target.id not in held for link in out
-        )
-        nodes.append(
-            LineageNode(around.assets[asset_id], depth, reach.side(asset_id), more_upstream, more_downstream)
-        )
+        more_downstream = asset_id in around.open_downstream or any(link.target.id not in held for link in out)
+        nodes.append(LineageNode(around.assets[asset_id], depth, reach.side(asset_id), more_upstream, more_downstream))
     return LineageGraph(nodes, links, reach.truncated, view)
 
 

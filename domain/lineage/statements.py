@@ -97,10 +97,7 @@ class Interpreter:
         if output.declared is not None or output.renamed_from:
             renamed: Sources = {output.renamed_from: set()} if output.renamed_from else {}
             for source, relations in self._resolve(renamed | (output.declared or {}), target).items():
-                yield (
-                    source,
-                    Claim(Basis.DECLARED, self.relation_sets.add(relations or columns.get(source, ()))),
-                )
+                yield (source, Claim(Basis.DECLARED, self.relation_sets.add(relations or columns.get(source, ()))))
             return
         for source, relations in columns.items():
             yield source, Claim(Basis.COLUMNS, self.relation_sets.add(relations))

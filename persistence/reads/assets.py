@@ -89,9 +89,7 @@ def all_assets(_db: Transaction, _owner: Subquery, wanted: AssetFilter) -> Listi
         query = query.where(assets.c.system_id == wanted.system_id)
     if wanted.unread_since is not None:
         reads = select(usages.c.job_id).join(names, names.c.id == usages.c.name_id)
-        recent = reads.where(
-            names.c.asset_id == assets.c.id, ~usages.c.writes, usages.c.last_at >= wanted.unread_since
-        )
+        recent = reads.where(names.c.asset_id == assets.c.id, ~usages.c.writes, usages.c.last_at >= wanted.unread_since)
         query = query.where(~recent.exists())
     if not wanted.include_archived:
         query = query.where(assets.c.archived_at.is_(None))
@@ -136,9 +134,7 @@ def _listing(query: AnySelect, search: str | None) -> Listing[Asset]:
     )
     query = query.add_columns(rank.label("rank"), func.length(label).label("label_length"))
     return Listing(
-        query.where(contains(assets.c.search_text, search)),
-        ("rank", "label_length", "sort_key", "id"),
-        _build,
+        query.where(contains(assets.c.search_text, search)), ("rank", "label_length", "sort_key", "id"), _build
     )
 
 
@@ -156,9 +152,7 @@ async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[Asset]:
 
 
 def _asset(row: AnyRow) -> Asset:
-    asset_id, origin, kind, namespace, name, label, archived_at, system_id, system_origin, system_name = row[
-        :10
-    ]
+    asset_id, origin, kind, namespace, name, label, archived_at, system_id, system_origin, system_name = row[:10]
     system = System(system_id, Origin[system_origin], system_name)
     return Asset(asset_id, Origin[origin], AssetKind[kind], namespace, name, label, archived_at, system)
 

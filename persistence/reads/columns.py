@@ -17,10 +17,7 @@ from persistence.reads.views import ends, shown
 from persistence.tables import assets, flows, fold, jobs, relations
 from persistence.transaction import AnyRow, AnySelect, Transaction
 
-_IDENTITY = (
-    *flows.c["source_id", "target_id", "job_id"],
-    *relations.c["source_column", "target_column", "type"],
-)
+_IDENTITY = (*flows.c["source_id", "target_id", "job_id"], *relations.c["source_column", "target_column", "type"])
 # A view over a span of time can hold several versions of one relation.
 _ATTRIBUTES = (
     func.min(relations.c.position).label("position"),
@@ -40,8 +37,7 @@ async def columns_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, d
     schemas = await db.pairs(select(assets.c.id, assets.c.schema_columns).where(db.among(assets.c.id, ids)))
     columns = {
         asset_id: {
-            each.name: Column(found[asset_id], *each)
-            for each in msgspec.json.decode(text, type=list[SchemaColumn])
+            each.name: Column(found[asset_id], *each) for each in msgspec.json.decode(text, type=list[SchemaColumn])
         }
         for asset_id, text in schemas.items()
     }
@@ -71,9 +67,7 @@ async def relations_by_column(
     query = (
         select(*_IDENTITY, *_ATTRIBUTES)
         .join_from(wanted, flows, near == wanted.c.asset_id)
-        .join(
-            relations, _OF_FLOW & (relations.c["target_fold" if upstream else "source_fold"] == wanted.c.fold)
-        )
+        .join(relations, _OF_FLOW & (relations.c["target_fold" if upstream else "source_fold"] == wanted.c.fold))
         .where(shown(view))
         .group_by(*_IDENTITY)
         .order_by(*_IDENTITY)
@@ -82,15 +76,9 @@ async def relations_by_column(
         query = query.where(relations.c.directness != Directness.INDIRECT)
     leaving = defaultdict(list)
     for each in await _build(db, await db.rows(query)):
-        start = (
-            (each.target_asset.id, each.target_column)
-            if upstream
-            else (each.source_asset.id, each.source_column)
-        )
+        start = (each.target_asset.id, each.target_column) if upstream else (each.source_asset.id, each.source_column)
         leaving[start].append(each)
-    return {
-        (asset_id, name): leaving[asset_id, name] + leaving[asset_id, None] for asset_id, name in frontier
-    }
+    return {(asset_id, name): leaving[asset_id, name] + leaving[asset_id, None] for asset_id, name in frontier}
 
 
 def asset_relations(
@@ -104,16 +92,12 @@ def job_relations(_db: Transaction, job: Subquery, search: str | None, view: Vie
     return _listing(job, flows.c.job_id == job.c.id, search, view)
 
 
-def link_relations(
-    _db: Transaction, link: Subquery, job_id: int | None, view: View
-) -> Listing[ColumnRelation]:
+def link_relations(_db: Transaction, link: Subquery, job_id: int | None, view: View) -> Listing[ColumnRelation]:
     belongs = (flows.c.source_id == link.c.id) & (flows.c.target_id == link.c.other_id)
     return _listing(link, belongs if job_id is None else belongs & (flows.c.job_id == job_id), None, view)
 
 
-def _listing(
-    owner: Subquery, belongs: ColumnElement[bool], search: str | None, view: View
-) -> Listing[ColumnRelation]:
+def _listing(owner: Subquery, belongs: ColumnElement[bool], search: str | None, view: View) -> Listing[ColumnRelation]:
     query: AnySelect = (
         select(owner.c.slot, *_IDENTITY, *_ATTRIBUTES)
         .join_from(owner, flows, belongs)

@@ -44,22 +44,13 @@ async def jobs_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> di
 async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, list[str]]:
     """Those of each job's latest step."""
     other = steps.alias()
-    latest = (
-        select(other.c.key)
-        .where(other.c.job_id == jobs.c.id)
-        .order_by(other.c.at.desc(), other.c.tiebreak.desc())
+    latest = select(other.c.key).where(other.c.job_id == jobs.c.id).order_by(other.c.at.desc(), other.c.tiebreak.desc())
+    query = select(steps).join_from(
+        jobs, steps, (steps.c.job_id == jobs.c.id) & (steps.c.key == latest.limit(1).scalar_subquery())
     )
-    query = select(steps).join(
-        jobs, (steps.c.job_id == jobs.c.id) & (steps.c.key == latest.limit(1).scalar_subquery())
-    )
-    keys = {
-        row.job_id: step_of(row).report_keys for row in await db.rows(query.where(db.among(jobs.c.id, ids)))
-    }
+    keys = {row.job_id: step_of(row).report_keys for row in await db.rows(query.where(db.among(jobs.c.id, ids)))}
     reports = await load_blobs(db, set().union(*keys.values()), Report)
-    return {
-        job_id: sorted({text for key in each for text in reports[key].warnings})
-        for job_id, each in keys.items()
-    }
+    return {job_id: sorted({text for key in each for text in reports[key].warnings}) for job_id, each in keys.items()}
 
 
 def all_jobs(_db: Transaction, _owner: Subquery, wanted: JobFilter) -> Listing[Job]:
@@ -71,9 +62,7 @@ def all_jobs(_db: Transaction, _owner: Subquery, wanted: JobFilter) -> Listing[J
     if wanted.processing_type:
         query = query.where(jobs.c.processing_type == wanted.processing_type.name)
     if wanted.last_run_state:
-        query = query.join(runs, runs.c.key == jobs.c.last_run_key).where(
-            runs.c.state == wanted.last_run_state.name
-        )
+        query = query.join(runs, runs.c.key == jobs.c.last_run_key).where(runs.c.state == wanted.last_run_state.name)
     if not wanted.search:
         return Listing(query, ("sort_key", "id"), _build)
     rank = case((jobs.c.search_text == wanted.search.casefold(), 0), else_=func.length(jobs.c.sort_key))
@@ -95,9 +84,7 @@ def asset_jobs(_db: Transaction, asset: Subquery, direction: Direction) -> Listi
 
 def link_jobs(_db: Transaction, link: Subquery, view: View) -> Listing[Job]:
     on_link = (flows.c.source_id == link.c.id) & (flows.c.target_id == link.c.other_id)
-    return listed_jobs(
-        select(link.c.slot, flows.c.job_id).join_from(link, flows, on_link).where(shown_links(view))
-    )
+    return listed_jobs(select(link.c.slot, flows.c.job_id).join_from(link, flows, on_link).where(shown_links(view)))
 
 
 def listed_jobs(members: AnySelect) -> Listing[Job]:

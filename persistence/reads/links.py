@@ -27,9 +27,7 @@ async def neighbours(
 ) -> dict[int, set[int]]:
     near, far = ends(direction)
     next_to = defaultdict(set)
-    for asset_id, neighbour in await db.rows(
-        select(near, far).where(db.among(near, frontier), shown_links(view))
-    ):
+    for asset_id, neighbour in await db.rows(select(near, far).where(db.among(near, frontier), shown_links(view))):
         next_to[asset_id].add(neighbour)
     return next_to
 
@@ -54,9 +52,7 @@ async def surroundings(db: Transaction, ids: Collection[int], view: View) -> Sur
     return Surroundings(found, links_from, links_into, open_upstream, open_downstream)
 
 
-async def flows_by_asset(
-    db: Transaction, ids: Collection[int], view: View
-) -> dict[int, list[tuple[int, int, int]]]:
+async def flows_by_asset(db: Transaction, ids: Collection[int], view: View) -> dict[int, list[tuple[int, int, int]]]:
     """The (job, source, target) of the flows into each asset, and of its lone reads."""
     query = select(flows.c.job_id, *_ENDS).where(shown(view))
     into = query.where(db.among(flows.c.target_id, ids))
@@ -105,9 +101,7 @@ def asset_links(
 
 def job_links(_db: Transaction, job: Subquery, view: View) -> Listing[Link]:
     """The links that a job is on. Each counts its other jobs too."""
-    own = (
-        select(job.c.slot, *_ENDS).join_from(job, flows, flows.c.job_id == job.c.id).where(shown_links(view))
-    )
+    own = select(job.c.slot, *_ENDS).join_from(job, flows, flows.c.job_id == job.c.id).where(shown_links(view))
     link = own.distinct().subquery()
     on_link = (flows.c.source_id == link.c.source_id) & (flows.c.target_id == link.c.target_id)
     return listed_links(select(link.c.slot).join_from(link, flows, on_link), view)

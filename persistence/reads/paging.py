@@ -100,9 +100,7 @@ def _page_query(listing: Listing[Any], request: PageRequest, shared: bool) -> An
     order = [key.desc() if listing.descending else key.asc() for key in keys]
     query = select(listed)
     if request.after is not None:
-        if [isinstance(value, str) for value in request.after] != [
-            isinstance(key.type, String) for key in keys
-        ]:
+        if [isinstance(value, str) for value in request.after] != [isinstance(key.type, String) for key in keys]:
             raise InvalidInputError("after: this cursor is from another list")
         position = tuple_(*(literal(value) for value in request.after))
         query = query.where(tuple_(*keys) < position if listing.descending else tuple_(*keys) > position)
@@ -110,9 +108,4 @@ def _page_query(listing: Listing[Any], request: PageRequest, shared: bool) -> An
         return query.order_by(*order).limit(request.size + 1)
     place = func.row_number().over(partition_by=listed.c.slot, order_by=order)
     placed = query.add_columns(place.label("place")).subquery()
-    return (
-        select(placed)
-        .where(placed.c.place <= request.size + 1)
-        .order_by(placed.c.place)
-        .limit(request.max_rows + 1)
-    )
+    return select(placed).where(placed.c.place <= request.size + 1).order_by(placed.c.place).limit(request.max_rows + 1)

@@ -70,14 +70,7 @@ def _record(row: AnyRow) -> RunRecord:
 def _run(row: AnyRow, run: RunRecord) -> Run:
     parent_key = run.parent.key if run.parent else None
     return Run(
-        row.key,
-        run.run_id,
-        row.job_id,
-        run.state,
-        run.started_at,
-        run.ended_at,
-        parent_key,
-        in_force([run.facets]),
+        row.key, run.run_id, row.job_id, run.state, run.started_at, run.ended_at, parent_key, in_force([run.facets])
     )
 
 

@@ -31,8 +31,7 @@ class EndFilter(NamedTuple):
 
 async def systems_by_id(db: Transaction, ids: Collection[int]) -> dict[int, System]:
     return {
-        system.id: system
-        for system in await _build(db, await db.rows(_SYSTEMS.where(db.among(systems.c.id, ids))))
+        system.id: system for system in await _build(db, await db.rows(_SYSTEMS.where(db.among(systems.c.id, ids))))
     }
 
 
@@ -52,9 +51,7 @@ async def system_map(db: Transaction, _keys: object, view: View) -> SystemMap:
     return SystemMap(found.values(), links)
 
 
-def all_systems(
-    _db: Transaction, _owner: Subquery, search: str | None, origin: Origin | None
-) -> Listing[System]:
+def all_systems(_db: Transaction, _owner: Subquery, search: str | None, origin: Origin | None) -> Listing[System]:
     query = _LISTED
     if search:
         query = query.where(contains(systems.c.search_text, search))

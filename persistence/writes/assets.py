@@ -23,9 +23,7 @@ from persistence.writes.staleness import Stale
 Rows = dict[int, dict[str, Any]]
 
 
-async def derive_assets(
-    db: Transaction, seeds: Mapping[Key, Name], more: Collection[Key], stale: Stale
-) -> None:
+async def derive_assets(db: Transaction, seeds: Mapping[Key, Name], more: Collection[Key], stale: Stale) -> None:
     """Bring the assets of these names up to date, and note the jobs whose flows depend on what changed."""
     related = await related_names(db, seeds, more)
     if not related:
@@ -58,8 +56,7 @@ def spelling_of(schema_columns: str) -> Spelling:
 async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Rows:
     marked = await _load_marks(db, [name for group in groups for name in group.names])
     outlines = {
-        group.id: outline(group, [mark for name in group.names for mark in marked[name.id]])
-        for group in groups
+        group.id: outline(group, [mark for name in group.names for mark in marked[name.id]]) for group in groups
     }
     system_ids = await _system_ids(db, {each.shown.normal.address.namespace for each in outlines.values()})
     columns = {row["schema_keys"]: row["schema_columns"] for row in old.values()}
@@ -69,9 +66,7 @@ async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Ro
     return {group.id: _row(group, outlines[group.id], system_ids, columns) for group in groups}
 
 
-def _row(
-    group: Component, asset: Outline, system_ids: Mapping[str, int], columns: Mapping[str, str]
-) -> dict[str, Any]:
+def _row(group: Component, asset: Outline, system_ids: Mapping[str, int], columns: Mapping[str, str]) -> dict[str, Any]:
     shown, address = asset.shown.record, asset.shown.normal.address
     spellings = sorted({name.record.name.casefold() for name in group.names})
     label, schema_keys = address.label(shown.name), " ".join(asset.schemas)
@@ -96,15 +91,11 @@ async def _load_marks(db: Transaction, members: list[Name]) -> dict[int, list[Ma
     """Every drop and rename, and each name's latest write."""
     keys = {name.id: name.key for name in members}
     other = marks.alias()
-    last_write = select(func.max(other.c.at)).where(
-        other.c.name_id == names.c.id, other.c.effect == Effect.WRITTEN
-    )
+    last_write = select(func.max(other.c.at)).where(other.c.name_id == names.c.id, other.c.effect == Effect.WRITTEN)
     is_latest = (marks.c.name_id == names.c.id) & (marks.c.at == last_write.scalar_subquery())
     latest = select(marks).join_from(names, marks, is_latest)
     latest = latest.where(db.among(names.c.id, keys), marks.c.effect == Effect.WRITTEN)
-    rest = select(marks).where(
-        db.among(marks.c.name_id, keys), marks.c.effect.in_([Effect.DROPPED, Effect.RENAMED])
-    )
+    rest = select(marks).where(db.among(marks.c.name_id, keys), marks.c.effect.in_([Effect.DROPPED, Effect.RENAMED]))
     marked = defaultdict(list)
     for name_id, effect, at, origin in await db.rows(latest.union_all(rest)):
         marked[name_id].append(Mark(at, origin, Effect(effect), keys[name_id]))
@@ -140,10 +131,7 @@ async def _note_respelled_columns(db: Transaction, changed: list[tuple[Any, Any]
     if not respelled:
         return
     wanted = db.inline_table(("asset_id", "fold"), respelled)
-    for end, column in (
-        (flows.c.source_id, relations.c.source_fold),
-        (flows.c.target_id, relations.c.target_fold),
-    ):
+    for end, column in ((flows.c.source_id, relations.c.source_fold), (flows.c.target_id, relations.c.target_fold)):
         users = (
             select(flows.c.job_id)
             .join(wanted, end == wanted.c.asset_id)

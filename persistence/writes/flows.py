@@ -55,9 +55,7 @@ async def _load_statements(
     history = await _load_steps(db, since)
     report_keys = {key for each in history.values() for step in each for key in step.report_keys}
     reports = await load_blobs(db, report_keys, Report)
-    query = select(names.c.key, assets.c.id, assets.c.schema_columns).join(
-        assets, assets.c.id == names.c.asset_id
-    )
+    query = select(names.c.key, assets.c.id, assets.c.schema_columns).join(assets, assets.c.id == names.c.asset_id)
     rows = await db.rows(query.where(db.among(names.c.key, names_in(reports.values()))))
     interpreter = Interpreter(
         reports, {key: Endpoint(asset_id, spelling_of(columns)) for key, asset_id, columns in rows}
@@ -72,9 +70,7 @@ async def _load_statements(
 async def _load_steps(db: Transaction, since: Mapping[int, Instant]) -> dict[int, list[Step]]:
     """Each job's steps in order, without those that repeat the one before and so change nothing."""
     wanted = db.inline_table(("job_id", "since"), since.items())
-    previous = func.lag(steps.c.content).over(
-        partition_by=steps.c.job_id, order_by=(steps.c.at, steps.c.tiebreak)
-    )
+    previous = func.lag(steps.c.content).over(partition_by=steps.c.job_id, order_by=(steps.c.at, steps.c.tiebreak))
     later = (
         select(steps, previous.label("previous"))
         .join(wanted, (steps.c.job_id == wanted.c.job_id) & (steps.c.at >= wanted.c.since))
@@ -93,18 +89,14 @@ async def _load_flows(
     """The flows that a replay can touch, and when those of their sources that are files were removed."""
     started = db.inline_table(("job_id", "since"), since.items())
     queries = [
-        select(flows).join(
-            started, (flows.c.job_id == started.c.job_id) & (flows.c.changed_at >= started.c.since)
-        )
+        select(flows).join(started, (flows.c.job_id == started.c.job_id) & (flows.c.changed_at >= started.c.since))
     ]
     still_open = select(flows).where(flows.c.valid_until == FOREVER)
     said = [(job_id, statement) for job_id, each in statements.items() for statement in each]
     if targets := {(job_id, target) for job_id, each in said for target in (*each.claims, *each.settled)}:
         aimed = db.inline_table(("job_id", "target_id"), targets)
         queries.append(
-            still_open.join(
-                aimed, (flows.c.job_id == aimed.c.job_id) & (flows.c.target_id == aimed.c.target_id)
-            )
+            still_open.join(aimed, (flows.c.job_id == aimed.c.job_id) & (flows.c.target_id == aimed.c.target_id))
         )
     if replaced := {job_id for job_id, each in said if each.replaces_all}:
         queries.append(still_open.where(db.among(flows.c.job_id, replaced)))
@@ -145,12 +137,7 @@ async def _load_relation_sets(db: Transaction, keys: Collection[Key], sets: Rela
     ):
         members[row.set_key].append(
             Relation(
-                row.target_column,
-                row.source_column,
-                row.type,
-                Directness(row.directness),
-                row.masking,
-                row.description,
+                row.target_column, row.source_column, row.type, Directness(row.directness), row.masking, row.description
             )
         )
     sets.update((key, tuple(each)) for key, each in members.items())

@@ -57,8 +57,7 @@ async def _save_new(db: Transaction, received: Sequence[Event]) -> list[Event]:
 
 def _mark_rows(marks: set[Mark], ids: Mapping[Key, int]) -> list[dict[str, object]]:
     return [
-        {"name_id": ids[mark.name], "effect": int(mark.effect), "at": mark.at, "origin": mark.origin}
-        for mark in marks
+        {"name_id": ids[mark.name], "effect": int(mark.effect), "at": mark.at, "origin": mark.origin} for mark in marks
     ]
 
 
@@ -83,6 +82,4 @@ def _uses(events: list[Event]) -> Iterator[tuple[Key, Key, bool, Instant]]:
             job, written = event.jobs[0].key, event.report.written()
             yield from ((job, name, False, event.at) for name in event.report.read())
             # An output that this event does not write may still be written by the run as a whole.
-            yield from (
-                (job, name, True, event.at if name in written else BEGINNING) for name in event.report.outputs
-            )
+            yield from ((job, name, True, event.at if name in written else BEGINNING) for name in event.report.outputs)

@@ -28,9 +28,7 @@ async def connect_jobs(db: Transaction, job_ids: Collection[int], moved_runs: Co
     """Point jobs at their last run and their parent, which is whatever job the parent run now belongs to."""
     if not job_ids:
         return
-    last_run = (
-        select(runs.c.key).where(runs.c.job_id == jobs.c.id).order_by(runs.c.at.desc(), runs.c.run_id.desc())
-    )
+    last_run = select(runs.c.key).where(runs.c.job_id == jobs.c.id).order_by(runs.c.at.desc(), runs.c.run_id.desc())
     named = jobs.alias()
     parent = func.coalesce(
         select(runs.c.job_id).where(runs.c.key == jobs.c.parent_run_key).scalar_subquery(),

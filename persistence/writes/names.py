@@ -33,9 +33,7 @@ async def write_names(db: Transaction, changed: Iterable[Name]) -> None:
             "asset_id": name.asset_id,
             "normal_key": name.normal.key,
             "declared_folder": name.record.declared_folder,
-            "path_prefix": _path_prefix(name.normal)
-            if name.normal.address.kind is TechnologyKind.STORAGE
-            else None,
+            "path_prefix": _path_prefix(name.normal) if name.normal.address.kind is TechnologyKind.STORAGE else None,
             "record": as_text(name.record),
         }
         for name in changed
@@ -74,7 +72,7 @@ async def related_names(db: Transaction, seeds: Mapping[Key, Name], more: Collec
         new = await load_names(db, related, ~db.among(names.c.id, [name.id for name in found.values()]))
         for folder in {name.normal for name in frontier if name.record.declared_folder}:
             prefix = _path_prefix(folder._replace(name=f"{folder.name}/" if folder.name else ""))
-            new |= await load_names(db, names.c.path_prefix.between(prefix, prefix + chr(0x10FFFF)))
+            new |= await load_names(db, names.c.path_prefix >= prefix, names.c.path_prefix < prefix + chr(0x10FFFF))
         frontier, wanted = [name for key, name in new.items() if key not in found], set()
         found = new | found
     return list(found.values())

@@ -19,9 +19,7 @@ async def rebuild(db: Transaction) -> None:
     for table in (flows, relations, assets):
         await db.execute(table.delete())
     async for stretch in _stretches(db, names):
-        await write_names(
-            db, [replace(name, asset_id=name.id) for name in (await load_names(db, stretch)).values()]
-        )
+        await write_names(db, [replace(name, asset_id=name.id) for name in (await load_names(db, stretch)).values()])
     async for stretch in _stretches(db, names):
         await derive_assets(db, await load_names(db, stretch), (), Stale())
     async for stretch in _stretches(db, jobs):

@@ -32,13 +32,9 @@ class Merged(Generic[R]):
         return msgspec.json.decode(self.row.record, type=type(self.record)) if self.row else None
 
 
-async def merge_records(
-    db: Transaction, table: Table, shape: type[R], news: Iterable[R]
-) -> dict[Key, Merged[R]]:
+async def merge_records(db: Transaction, table: Table, shape: type[R], news: Iterable[R]) -> dict[Key, Merged[R]]:
     keyed = [(record.key, record) for record in news]
-    rows = (
-        await db.rows(select(table).where(db.among(table.c.key, {key for key, _ in keyed}))) if keyed else []
-    )
+    rows = await db.rows(select(table).where(db.among(table.c.key, {key for key, _ in keyed}))) if keyed else []
     merged = {row.key: Merged(msgspec.json.decode(row.record, type=shape), row) for row in rows}
     for key, record in keyed:
         if key in merged:

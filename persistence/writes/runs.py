@@ -30,17 +30,13 @@ class RunChanges:
         return marked | {name for _, name in self.borrowed}
 
 
-async def save_runs(
-    db: Transaction, events: Sequence[Event], job_ids: Mapping[Key, int], limits: Limits
-) -> RunChanges:
+async def save_runs(db: Transaction, events: Sequence[Event], job_ids: Mapping[Key, int], limits: Limits) -> RunChanges:
     news = [run for event in events for run in event.runs]
     merged = await merge_records(db, runs, RunRecord, news)
     before = {key: each.before for key, each in merged.items()}
     reports = {event.report_key: event.report for event in events}
     versions = [*(each.record for each in merged.values()), *filter(None, before.values())]
-    reports |= await load_blobs(
-        db, {key for run in versions for key in run.report_keys} - reports.keys(), Report
-    )
+    reports |= await load_blobs(db, {key for run in versions for key in run.report_keys} - reports.keys(), Report)
     disputed = {run.key for run in news if run.job.key != merged[run.key].record.job.key}
 
     changes, rows = RunChanges(), []

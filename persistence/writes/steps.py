@@ -17,11 +17,7 @@ StepId = tuple[int, Key]
 
 
 async def save_steps(
-    db: Transaction,
-    of_runs: Collection[StepId],
-    events: Sequence[Event],
-    job_ids: Mapping[Key, int],
-    stale: Stale,
+    db: Transaction, of_runs: Collection[StepId], events: Sequence[Event], job_ids: Mapping[Key, int], stale: Stale
 ) -> None:
     old, new = await _pool_runs(db, of_runs) if of_runs else ({}, {})
     new |= {(job_ids[event.jobs[0].key], event.key): event.step for event in events if event.step}
@@ -29,13 +25,7 @@ async def save_steps(
         stale.note(job_id, step.at)
     await db.delete(steps, [{"job_id": job_id, "key": key} for job_id, key in old.keys() - new.keys()])
     rows = [
-        {
-            "job_id": job_id,
-            "key": key,
-            "at": step.at,
-            "tiebreak": step.tiebreak,
-            "content": as_text(step.content),
-        }
+        {"job_id": job_id, "key": key, "at": step.at, "tiebreak": step.tiebreak, "content": as_text(step.content)}
         for (job_id, key), step in new.items() - old.items()
     ]
     await db.upsert(steps, rows)
@@ -45,9 +35,7 @@ def step_of(row: AnyRow) -> Step:
     return Step(row.at, row.tiebreak, msgspec.json.decode(row.content, type=Content))
 
 
-async def _pool_runs(
-    db: Transaction, ids: Collection[StepId]
-) -> tuple[dict[StepId, Step], dict[StepId, Step]]:
+async def _pool_runs(db: Transaction, ids: Collection[StepId]) -> tuple[dict[StepId, Step], dict[StepId, Step]]:
     """The steps as they are stored, and as their runs now make them."""
     wanted = db.inline_table(("job_id", "key"), ids)
     stored = select(steps).join(wanted, (steps.c.job_id == wanted.c.job_id) & (steps.c.key == wanted.c.key))
@@ -59,8 +47,6 @@ async def _pool_runs(
     )
     siblings = defaultdict(list)
     for job_id, key, state, report_keys, at, run_id in await db.rows(members):
-        siblings[job_id, key].append(
-            Sibling(at, run_id, state == RunState.COMPLETED.name, tuple(report_keys.split()))
-        )
+        siblings[job_id, key].append(Sibling(at, run_id, state == RunState.COMPLETED.name, tuple(report_keys.split())))
     old = {(row.job_id, row.key): step_of(row) for row in await db.rows(stored)}
     return old, {step_id: pool(each) for step_id, each in siblings.items()}

@@ -37,9 +37,7 @@ def test_case(api, path, order):
         assert sorted(found, key=repr) == sorted(expected, key=repr)
     for run_id, state in case.get("runs", {}).items():
         assert api.run(run_id, "state") == {"state": state}
-    assets = api.query("{ assets(filter: {includeArchived: true}) { nodes { id archivedAt } } }")["assets"][
-        "nodes"
-    ]
+    assets = api.query("{ assets(filter: {includeArchived: true}) { nodes { id archivedAt } } }")["assets"]["nodes"]
     archived = {asset["id"] for asset in assets if asset["archivedAt"]}
     assert archived == {id_of(*name) for name in case.get("archived", [])}
     for group in case.get("same", []):

@@ -59,9 +59,7 @@ class Client:
         return error["extensions"]["code"], error["message"]
 
     def asset(self, dataset, selection="id"):
-        query = (
-            "query($ns: String!, $name: String!) { assetByName(namespace: $ns, name: $name) { SELECTION } }"
-        )
+        query = "query($ns: String!, $name: String!) { assetByName(namespace: $ns, name: $name) { SELECTION } }"
         named = {"ns": dataset["namespace"], "name": dataset["name"]}
         return self.query(query.replace("SELECTION", selection), **named)["assetByName"]
 

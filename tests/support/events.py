@@ -43,9 +43,7 @@ def declaration(minute, inputs="", outputs="", job="job", **job_facets):
     }
 
 
-def run(
-    minute, inputs="", outputs="", state="COMPLETE", job="job", run_id=None, run_facets=None, **job_facets
-):
+def run(minute, inputs="", outputs="", state="COMPLETE", job="job", run_id=None, run_facets=None, **job_facets):
     identity = {"runId": run_id or f"{job}-{minute}", "facets": run_facets or {}}
     return {**declaration(minute, inputs, outputs, job, **job_facets), "eventType": state, "run": identity}
 
@@ -79,19 +77,13 @@ def source(of, column, *subtypes):
 
 def columns(*whole, **targets):
     """Each target column with its source or sources; before them, those that shape the whole target."""
-    fields = {
-        name: {"inputFields": each if isinstance(each, list) else [each]} for name, each in targets.items()
-    }
+    fields = {name: {"inputFields": each if isinstance(each, list) else [each]} for name, each in targets.items()}
     return {"columnLineage": {"fields": fields, "dataset": list(whole)}}
 
 
 def declared(**targets):
     entries = [
-        {
-            "type": "DATASET",
-            **named(target),
-            "inputs": [{"type": "DATASET", **named(each)} for each in sources.split()],
-        }
+        {"type": "DATASET", **named(target), "inputs": [{"type": "DATASET", **named(each)} for each in sources.split()]}
         for target, sources in targets.items()
     ]
     return {"lineage": {"entries": entries}}

@@ -36,14 +36,7 @@ class Postgres:
                 command = [binaries / program, "-D", f"{folder}/data", *arguments]
                 subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
-            run(
-                "initdb",
-                "--no-sync",
-                "--auth=trust",
-                "--username=catchment",
-                "--encoding=UTF8",
-                "--no-locale",
-            )
+            run("initdb", "--no-sync", "--auth=trust", "--username=catchment", "--encoding=UTF8", "--no-locale")
             options = f"-k {folder} -c listen_addresses= -c fsync=off"
             run("pg_ctl", "start", "--wait", "--log", f"{folder}/log", "-o", options)
             try:

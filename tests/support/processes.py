@@ -17,12 +17,8 @@ COMMAND = Path(sys.executable).with_name("catchment")
 
 def catchment(*arguments, stdin=None, **variables):
     command = [COMMAND, *map(str, arguments)]
-    result = subprocess.run(
-        command, input=stdin, capture_output=True, env=os.environ | variables, timeout=120
-    )
-    return subprocess.CompletedProcess(
-        command, result.returncode, result.stdout.decode(), result.stderr.decode()
-    )
+    result = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | variables, timeout=120)
+    return subprocess.CompletedProcess(command, result.returncode, result.stdout.decode(), result.stderr.decode())
 
 
 @dataclass
@@ -34,18 +30,14 @@ class Server:
 
     @contextmanager
     def client(self, token=None):
-        with httpx.Client(
-            base_url=self.url, headers=bearer(token or self.token), timeout=60, trust_env=False
-        ) as http:
+        with httpx.Client(base_url=self.url, headers=bearer(token or self.token), timeout=60, trust_env=False) as http:
             yield Client(http, None)
 
 
 @contextmanager
 def server(*arguments, command=COMMAND, cwd=None, **variables):
     arguments = [command, "serve", "--port", "0", *map(str, arguments)]
-    with subprocess.Popen(
-        arguments, stdout=subprocess.PIPE, text=True, cwd=cwd, env=os.environ | variables
-    ) as process:
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, cwd=cwd, env=os.environ | variables) as process:
         try:
             links = (re.search(r"(http://\S+)/graphql(?:#token=(\S+))?", line) for line in process.stdout)
             link = next(filter(None, links))

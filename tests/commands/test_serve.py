@@ -1,0 +1,88 @@
+import socket
+from pathlib import Path
+
+import pytest
+
+from tests.support.events import run
+from tests.support.processes import catchment, server
+
+VIEWER = "{ viewer { name role } }"
+
+
+def test_the_first_start_alone_shows_an_admin_token_and_data_outlives_it(database):
+    with server("--database", database) as first, first.client() as api:
+        api.send(run(1, "a", "b"))
+
+    with server("--database", database, "--workers", 2) as second, second.client(first.token) as api:
+        assert second.token is None
+        assert api.query(VIEWER) == {"viewer": {"name": "admin", "role": "ADMIN"}}
+        assert api.links() == ["a>b"]
+
+
+def test_a_supplied_admin_token_is_neither_logged_nor_stored(tmp_path):
+    with server(cwd=tmp_path, CATCHMENT_ADMIN_TOKEN="supplied") as running, running.client("supplied") as api:
+        assert running.token is None
+        assert api.query(VIEWER)["viewer"]["role"] == "ADMIN"
+
+    assert b"supplied" not in (tmp_path / "catchment.db").read_bytes()
+
+
+def test_the_demo_leaves_nothing_behind(tmp_path):
+    (tmp_path / "api.py").write_text("raise SystemExit('A stray module must not be imported.')")
+
+    with server("--demo", cwd=tmp_path, TMPDIR=str(tmp_path)) as running, running.client() as api:
+        assert api.query("{ assets { totalCount } }")["assets"]["totalCount"] > 20
+
+    assert [path.name for path in tmp_path.iterdir()] == ["api.py"]
+
+
+def test_tokens_are_made_listed_and_revoked(api):
+    def token(*arguments):
+        return catchment("token", *arguments, "--database", api.database)
+
+    def viewer():
+        return api.post("/graphql", {"query": VIEWER}, headers={"Authorization": f"Bearer {secret}"})
+
+    (secret,) = token("create", "[web] app", "--role", "viewer").stdout.splitlines()
+    assert viewer().json()["data"] == {"viewer": {"name": "[web] app", "role": "VIEWER"}}
+    assert "exists" in token("create", "[web] app", "--role", "ADMIN").stderr
+    listed = token("list").stdout
+    assert ("[web] app" in listed, secret in listed) == (True, False)
+    if "://" not in api.database:
+        assert not any(secret.encode() in path.read_bytes() for path in Path(api.database).parent.iterdir())
+
+    assert token("revoke", "[web] app").returncode == 0
+    assert viewer().status_code == 401
+    assert token("revoke", "[web] app").returncode == 1
+
+
+def test_a_port_in_use_costs_no_admin_token(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = catchment("serve", "--port", taken.getsockname()[1], "--database", tmp_path / "new.db")
+
+    assert (result.returncode, "Cannot listen" in result.stderr) == (1, True)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("location", "cause"),
+    [
+        ("{folder}/absent/catchment.db", "unable to open"),
+        ("{folder}/notes.txt", "not a database"),
+        ("mysql://user:hunter2@/shop", "postgresql://"),
+        ("postgresql://user:hunter2@/shop?host={folder}", "unavailable"),
+    ],
+)
+def test_a_database_that_cannot_be_used_is_explained_in_one_line(tmp_path, location, cause):
+    (tmp_path / "notes.txt").write_text("These are notes. " * 100)
+
+    result = catchment("token", "list", "--database", location.format(folder=tmp_path))
+
+    (line,) = result.stderr.splitlines()
+    assert (result.returncode, cause in line, "hunter2" in line) == (1, True, False)
+
+
+def test_a_bad_setting_is_named(tmp_path):
+    result = catchment("serve", "--database", tmp_path / "new.db", CATCHMENT_MAX_NODES="many")
+
+    assert (result.returncode, "CATCHMENT_MAX_NODES" in result.stderr) == (2, True)

@@ -1,0 +1,120 @@
+"""The graph is a function of the set of events, however and how often they arrive."""
+
+import itertools
+import json
+import random
+import re
+
+import pytest
+
+from persistence.writes.rebuild import rebuild
+from tests.lineage.histories import DATASETS, FOLDER, JOBS, MINUTES, random_delivery, random_history
+from tests.lineage.naive import Naive, normal, spelled
+from tests.support.events import time
+
+SEEDS = range(25)
+TIMES = [time(minute) for minute in (2, 4.5, 7, MINUTES + 1)]
+_copies = itertools.count()
+
+ASSET = """namespace name kind archivedAt aliases { namespace name } system { name } columns { name type } facets
+    readers { nodes { name } } writers { nodes { name } }"""
+JOB = """query($namespace: String!, $name: String!, $view: View) { jobByName(namespace: $namespace, name: $name) {
+    processingType parent { name } lastRun { runId }
+    runs { nodes { runId state startedAt endedAt parent { runId } inputs { asset { ...Name } } } }
+    links(view: $view) { nodes { source { ...Name } target { ...Name } basis jobCount lastSeenAt } }
+    columnRelations(view: $view, first: 1000) {
+        nodes { sourceAsset { ...Name } sourceColumn targetAsset { ...Name } targetColumn type }
+    }
+} }
+fragment Name on Asset { namespace name }"""
+
+
+class Copy:
+    """A history under hosts and run ids of its own, so that many share one database."""
+
+    def __init__(self, api):
+        self.api, self.mark = api, f"copy{next(_copies):05}x"
+
+    def marked(self, value):
+        return json.loads(re.sub(r'(://|"runId": "|"(?=jobs"))', rf"\g<1>{self.mark}", json.dumps(value)))
+
+    def unmarked(self, value):
+        return json.loads(json.dumps(value).replace(self.mark, ""))
+
+    def deliver(self, batches):
+        for batch in batches:
+            self.api.send_batch(self.marked(batch))
+        return self
+
+    def asset(self, dataset):
+        return self.unmarked(self.api.asset(self.marked(dataset), ASSET))
+
+    def job(self, name, at):
+        view = None if at == TIMES[-1] else {"asOf": at}
+        return self.unmarked(self.api.query(JOB, namespace=f"{self.mark}jobs", name=name, view=view)["jobByName"])
+
+    def everything(self):
+        assets = [self.asset(dataset) for dataset in [*DATASETS, FOLDER]]
+        for asset in filter(None, assets):
+            # Two of these at one instant are told apart by a hash, which the copy's mark goes into.
+            for facet in ("columnLineage", "lifecycleStateChange"):
+                asset["facets"].pop(facet, None)
+        return {"assets": assets, "jobs": {(name, at): unordered(self.job(name, at)) for name in JOBS for at in TIMES}}
+
+
+def unordered(job):
+    """Lists break ties by id, and ids follow arrival."""
+    for connection in ("links", "columnRelations") if job else ():
+        job[connection]["nodes"].sort(key=json.dumps)
+    return job
+
+
+def assert_matches(found, naive):
+    def asset_of(shown):
+        return naive.asset(spelled(shown))
+
+    for dataset, asset in zip([*DATASETS, FOLDER], found["assets"], strict=True):
+        if asset:
+            expected = asset_of(dataset)
+            assert {normal(name) for name in [asset, *asset["aliases"]]} <= expected
+            assert asset["archivedAt"] == naive.archived_at(expected)
+            schema = naive.schema(expected)
+            assert [column["name"] for column in asset["columns"]][: len(schema)] == schema
+    for (name, at), job in found["jobs"].items():
+        links = {(asset_of(link["source"]), asset_of(link["target"])): set() for link in nodes(job, "links")}
+        assert len(links) == len(nodes(job, "links"))
+        for each in nodes(job, "columnRelations"):
+            ends = asset_of(each["sourceAsset"]), asset_of(each["targetAsset"])
+            links[ends].add((each["sourceColumn"], each["targetColumn"], each["type"]))
+        assert links == naive.links(name, at), (name, at)
+        for run in nodes(job, "runs"):
+            assert (run["state"], run["endedAt"]) == naive.state(run["runId"])
+
+
+def nodes(job, connection):
+    return job[connection]["nodes"] if job else []
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_any_delivery_gives_the_graph_of_a_naive_reading(module_api, seed):
+    rng = random.Random(seed)
+    events = random_history(rng)
+
+    at_once = Copy(module_api).deliver([events]).everything()
+    piecemeal = Copy(module_api).deliver(random_delivery(rng, events)).everything()
+
+    assert piecemeal == at_once
+    assert_matches(piecemeal, Naive(events))
+
+
+def test_rebuild_gives_the_same_graph_and_ids(api):
+    copies = []
+    for seed in range(6):
+        rng = random.Random(seed)
+        copies.append(Copy(api).deliver(random_delivery(rng, random_history(rng))))
+    ids = "{ assets(filter: {includeArchived: true}, first: 1000) { nodes { id name system { id } } } }"
+    before = [copy.everything() for copy in copies], api.query(ids)
+
+    api.with_database(rebuild)
+
+    assert ([copy.everything() for copy in copies], api.query(ids)) == before

@@ -1,0 +1,86 @@
+import pytest
+import zstandard
+from sqlalchemy import select
+from sqlmodel import SQLModel
+
+from tests.support.events import columns, dataset, run, source, table
+
+SECRET = "hunter2"
+LEAKS = [
+    {"password": SECRET},
+    {"config": {"database.password": SECRET, "apiKey": SECRET, "AWS_SECRET_ACCESS_KEY": SECRET}},
+    {"fs.azure.account.key.store.example.com": SECRET, "accessToken": SECRET, "db_pwd": SECRET},
+    {"credentials": {"user": "x", "values": [SECRET]}},
+    {"environmentVariables": [{"name": "DB_PASSWORD", "value": SECRET}]},
+    {"tags": [{"key": "token", "value": SECRET}]},
+    {"uri": f"postgres://user:{SECRET}@db:5432/shop"},
+    {"uri": f"mysql://user:p@ss/{SECRET}@db/shop"},
+    {"uri": f"redis://:{SECRET}@cache"},
+    {"uri": f"https://{SECRET}@git.example.com/repo"},
+    {"uri": f"jdbc:sqlserver://db;user=x;Password={SECRET};encrypt=true"},
+    {"uri": f"jdbc:oracle:thin:scott/{SECRET}@db"},
+    {"uri": f"https://store.example.com/a?sv=1&sig={SECRET}"},
+    {"dsn": f"host=db password={SECRET} user=x"},
+    {"command": f"psql --password {SECRET} && curl -H 'Authorization: Bearer {SECRET}'"},
+    {"message": f'Cannot connect with {{"password": "{SECRET}"}}'},
+    {"sourceCode": f'reader.option("password", "{SECRET}"); connect(token="{SECRET}"); env["API_KEY"] = "{SECRET}"'},
+    {"query": f"create table t (x int) with ('connector' = 'jdbc', 'password' = 'it''s {SECRET}')"},
+    {"query": f"""with ('properties.sasl.jaas.config' = 'Login required password="{SECRET}";')"""},
+    {"query": f"create user mapping for me server s options (user 'x', password '{SECRET}')"},
+    {"query": f"copy t from 's3://b/k' credentials 'aws_access_key_id=A;aws_secret_access_key={SECRET}'"},
+    {"query": f"select * from dblink('host=db password={SECRET}', 'select 1')"},
+]
+HARMLESS = [
+    {"unique_key": "id", "partitionKey": "day", "max_tokens": 5, "secretary": "office", "has_password": True},
+    {"tags": [{"key": "tier", "value": "gold"}]},
+    {"uri": "abfss://container@account.example.com/a?format=csv", "peer": "http://host:8080/users/me@example.com"},
+    {"query": 'select password, token from a join b on a.token=b.token and "a"."secret" = "b"."secret"'},
+    {"query": "select 'Your password: ' || x || '!' from t where customer_key = 'abc'"},
+    {"description": "Token: the id of a session. Holds no password."},
+]
+
+
+def stored_text(api):
+    async def dump(db):
+        return [
+            value for each in SQLModel.metadata.tables.values() for row in await db.rows(select(each)) for value in row
+        ]
+
+    values = api.with_database(dump)
+    return "\n".join(
+        zstandard.decompress(value).decode() if isinstance(value, bytes) else str(value) for value in values
+    )
+
+
+def test_secrets_are_blanked_before_anything_is_stored(api):
+    for number, leak in enumerate(LEAKS):
+        api.send(run(number, [table("a", custom=leak)], "b", run_facets={"custom": leak}, custom=leak))
+
+    stored = stored_text(api)
+
+    assert "postgres://user:***@db:5432/shop" in stored
+    assert [line for line in stored.splitlines() if SECRET in line] == []
+
+
+@pytest.mark.parametrize("facet", HARMLESS, ids=str)
+def test_what_is_no_secret_is_kept(module_api, facet):
+    name = str(HARMLESS.index(facet))
+    module_api.send(run(1, job=name, custom=facet))
+
+    assert module_api.job(name, "facets") == {"facets": {"custom": facet}}
+
+
+def test_a_column_may_be_called_password(api):
+    api.send(run(1, "a", [table("b", **columns(password=source("a", "api_key", "IDENTITY")))]))
+
+    assert api.relations() == ["a.api_key>b.password IDENTITY"]
+
+
+def test_a_namespace_with_a_password_is_found_again_without_showing_it(api):
+    leaky = dataset(f"postgres://user:{SECRET}@db", "shop.public.a")
+    api.send(run(1, [leaky], "b"))
+
+    assert api.asset(leaky, "namespace system { name }") == {
+        "namespace": "postgres://user:***@db",
+        "system": {"name": "postgres://db:5432"},
+    }
