@@ -9,7 +9,7 @@ from domain.history.facts import FacetKeys
 from domain.history.runs import RunState
 from domain.identity.assets import AssetKind
 from domain.identity.names import address_of
-from domain.identity.technologies import PathSegment, Technology
+from domain.identity.technologies import PathSegment, Technology, TechnologyKind
 from domain.instants import Instant
 from domain.keys import Key
 from domain.lineage.relations import TransformationType
@@ -62,7 +62,10 @@ class Asset:
 
     @property
     def path(self) -> list[PathSegment]:
-        return address_of(self.namespace).path(self.name)
+        address = address_of(self.namespace)
+        *above, last = address.path(self.name)
+        # A storage technology calls the end of every name a file.
+        return [*above, last._replace(level=self.kind.name.title()) if address.kind is TechnologyKind.STORAGE else last]
 
 
 @dataclass(slots=True)

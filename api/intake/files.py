@@ -60,7 +60,7 @@ class EventReader:
     limits: Limits
     # Whether all that is unpacked counts as one request body.
     limit_total: bool = False
-    # Files in folders and archives that were passed over for their names.
+    # Files in folders and archives that hold no events.
     skipped: list[str] = field(default_factory=list)
     _unpacked: int = 0
 

@@ -1,8 +1,11 @@
 """`catchment import`: events from files, straight into the database."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from rich.console import Console
@@ -11,7 +14,7 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeR
 from api.intake.files import Entry, EventReader, Metered
 from api.intake.writer import Writer
 from domain.errors import InvalidInputError
-from domain.events.decode import Event
+from domain.events.decode import Event, OtherDocumentError
 from domain.limits import Limits
 from persistence.database import Database
 
@@ -24,38 +27,19 @@ class Tally:
     failed: int = 0
 
 
-def find_files(paths: Sequence[Path], reader: EventReader) -> list[Path]:
-    files = []
-    for path in paths:
-        if not path.is_dir():
-            files.append(path)
-            continue
-        found = [
-            each
-            for each in sorted(path.rglob("*"))
-            if each.is_file() and reader.accepts(str(path), each.relative_to(path))
-        ]
-        # A folder with nothing to import is reported as a failure when its turn comes.
-        files += found or [path]
-    return files
-
-
 async def import_files(paths: Sequence[Path], database: Database, limits: Limits, console: Console) -> Tally:
     reader, tally = EventReader(limits), Tally()
-    files = find_files(paths, reader)
+    files = [file for path in paths for file in _files_at(path, reader)]
     total = None if STANDARD_INPUT in files else sum(file.stat().st_size for file in files if file.is_file())
     columns = (TextColumn("{task.description}"), BarColumn(), DownloadColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console) as progress:
         task = progress.add_task("0 events", total=total)
+        named = set(paths)
 
         def entries() -> Iterator[Entry]:
             for file in files:
-                try:
-                    with sys.stdin.buffer if file == STANDARD_INPUT else file.open("rb") as stream:
-                        yield from reader.entries(str(file), Metered(stream, lambda size: progress.advance(task, size)))
-                except OSError as error:
-                    cause = "The folder holds no .json, .jsonl, .gz or .zip file" if file.is_dir() else error.strerror
-                    yield Entry(str(file), None, InvalidInputError(cause))
+                found = _read(file, reader, partial(progress.advance, task))
+                yield from found if file in named else _unless_other_document(found, reader)
 
         warned: set[str] = set()
         async for entry, error in Writer(database, limits, patient=True).store_entries(entries()):
@@ -69,5 +53,29 @@ async def import_files(paths: Sequence[Path], database: Database, limits: Limits
                     console.print(f"{entry.place}: warning: {warning}")
             progress.update(task, description=f"{tally.imported:,} events")
     for file in reader.skipped:
-        console.print(f"{file}: skipped, since its name does not end in .json, .jsonl, .ndjson, .gz or .zip")
+        console.print(f"{file}: skipped, since it is not a file of events")
     return tally
+
+
+def _files_at(path: Path, reader: EventReader) -> list[Path]:
+    inside = sorted(path.rglob("*")) if path.is_dir() else []
+    # A folder with nothing to import stands for itself, and fails when its turn comes.
+    return [each for each in inside if each.is_file() and reader.accepts(str(path), each.relative_to(path))] or [path]
+
+
+def _read(file: Path, reader: EventReader, advance: Callable[[int], None]) -> Iterator[Entry]:
+    try:
+        with nullcontext(sys.stdin.buffer) if file == STANDARD_INPUT else file.open("rb") as stream:
+            yield from reader.entries(str(file), Metered(stream, advance))
+    except OSError as error:
+        cause = "The folder holds no .json, .jsonl, .gz or .zip file" if file.is_dir() else error.strerror
+        yield Entry(str(file), None, InvalidInputError(cause))
+
+
+def _unless_other_document(entries: Iterator[Entry], reader: EventReader) -> Iterator[Entry]:
+    """A folder of events may also hold a manifest or the like."""
+    first = list(islice(entries, 2))
+    if len(first) == 1 and isinstance(first[0].content, OtherDocumentError):
+        reader.skipped.append(first[0].file)
+    else:
+        yield from chain(first, entries)

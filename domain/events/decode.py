@@ -20,6 +20,11 @@ from domain.limits import Limits
 
 _ENDINGS = {"COMPLETE": RunState.COMPLETED, "FAIL": RunState.FAILED, "ABORT": RunState.ABORTED}
 _EVENT_TYPES = ("START", "RUNNING", *_ENDINGS, "OTHER")
+_EVENT_FIELDS = frozenset(wire.Event.__struct_encode_fields__)
+
+
+class OtherDocumentError(InvalidInputError):
+    """JSON that is not a broken event but something else altogether."""
 
 
 @dataclass
@@ -41,6 +46,8 @@ class Event:
 
 
 def decode_event(value: object, limits: Limits) -> Event:
+    if isinstance(value, dict) and value and _EVENT_FIELDS.isdisjoint(value):
+        raise OtherDocumentError("This is no OpenLineage event: eventTime is missing, and so are job and dataset")
     cleaned = clean(value)
     message = wire.convert(cleaned, wire.Event)
     try:

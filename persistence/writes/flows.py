@@ -91,7 +91,8 @@ async def _load_flows(
     queries = [
         select(flows).join(started, (flows.c.job_id == started.c.job_id) & (flows.c.changed_at >= started.c.since))
     ]
-    still_open = select(flows).where(flows.c.valid_until == FOREVER)
+    # With `==` SQLite would go by target, and read the lone reads of every job.
+    still_open = select(flows).where(flows.c.valid_until >= FOREVER)
     said = [(job_id, statement) for job_id, each in statements.items() for statement in each]
     if targets := {(job_id, target) for job_id, each in said for target in (*each.claims, *each.settled)}:
         aimed = db.inline_table(("job_id", "target_id"), targets)

@@ -20,6 +20,7 @@ def test_files_folders_archives_and_standard_input(database, tmp_path):
     (tmp_path / "folder/deep").mkdir(parents=True)
     (tmp_path / "folder/deep/a.jsonl.gz").write_bytes(gzip.compress(lines(step(1)).encode()))
     (tmp_path / "folder/notes.txt").write_text("Not events.")
+    (tmp_path / "folder/manifest.json").write_text('{"nodes": {}}')
     (tmp_path / "to-zip").mkdir()
     (tmp_path / "to-zip/b.json").write_text(json.dumps([step(2)], indent=1))
     archive = shutil.make_archive(tmp_path / "events", "zip", tmp_path / "to-zip")
@@ -37,6 +38,7 @@ def test_files_folders_archives_and_standard_input(database, tmp_path):
 
     assert (result.returncode, result.stdout) == (0, "Events imported: 4. Failed: 0.\n")
     assert "notes.txt: skipped" in result.stderr
+    assert "manifest.json: skipped" in result.stderr
     with serving(database) as api:
         assert api.links() == ["t1>t2", "t2>t3", "t3>t4", "t4>t5"]
 
