@@ -111,6 +111,7 @@ class Mark(SQLModel, table=True):
     effect: int = _whole(primary_key=True)
     at: int = _whole(primary_key=True)
     origin: str = _text(primary_key=True)
+    turn: int = _whole()
 
 
 # What people made

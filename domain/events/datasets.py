@@ -7,12 +7,13 @@ from domain.events.facets import Facets, read_facets
 from domain.events.sources import column_sources, declared_sources
 from domain.history.facts import keep_greatest
 from domain.history.names import Hint, NameRecord, Sighting
-from domain.history.reports import Change, Output
+from domain.history.reports import Change, Output, Report
+from domain.history.runs import RowCount
 from domain.identity.columns import schema_facts
 from domain.identity.names import address_of, is_job_local, without_partition
 from domain.identity.technologies import TechnologyKind
 from domain.instants import Instant
-from domain.keys import Key
+from domain.keys import Key, key_of
 from domain.limits import Limits
 
 _CHANGES = {"CREATE": Change.WRITE, "OVERWRITE": Change.WRITE, **Change.__members__}
@@ -71,24 +72,24 @@ class DatasetReader:
         is_path = address_of(record.namespace).kind is TechnologyKind.STORAGE
         return ReadDataset(key, path, dataset, facets, min(tables) if is_path and tables else None)
 
-    def output(self, read: ReadDataset) -> Output:
+    def add_output(self, report: Report, read: ReadDataset) -> None:
         output = Output(table=read.table)
         if lifecycle := read.facets.get("lifecycleStateChange", wire.Lifecycle):
             output.change = _CHANGES.get(lifecycle.lifecycle_state_change.upper(), Change.UNSTATED)
-            gone: wire.Named = read.dataset
-            if output.change is Change.RENAME and lifecycle.previous_identifier:
-                gone = lifecycle.previous_identifier
-                output.renamed_from = self.mention(gone.namespace, gone.name)
-            output.partial = without_partition(gone.namespace, gone.name) != gone.name
+            if output.change in (Change.DROP, Change.ALTER) and _is_partition(read.dataset):
+                report.trimmed.add(read.key)
+                return
+            if output.change is Change.RENAME and (old := lifecycle.previous_identifier):
+                output.renamed_from = {self.mention(old.namespace, old.name): not _is_partition(old)}
         if column_lineage := read.facets.get("columnLineage", wire.ColumnLineage):
             output.columns = column_sources(column_lineage, self.mention)
         if lineage := read.facets.get("lineage", wire.DatasetLineage):
             output.declared = declared_sources(lineage, self.mention)
-        return output
+        report.add_output(read.key, output)
 
-    def row_counts(self, datasets: list[ReadDataset]) -> dict[Key, tuple[Instant, int]]:
-        """The rows of each name, its partitions added up."""
-        counts: dict[tuple[str, str], int] = {}
+    def row_counts(self, datasets: list[ReadDataset]) -> dict[Key, RowCount]:
+        """By partition or file, however it is spelled."""
+        counts = {}
         for read in datasets:
             slots = {"inputFacets": read.dataset.input_facets, "outputFacets": read.dataset.output_facets}
             for slot, raw in slots.items():
@@ -96,12 +97,11 @@ class DatasetReader:
                 for name in reversed(wire.STATISTICS_FACETS):
                     statistics = facets.get(name, wire.Statistics)
                     # Database drivers report -1 where they did not count.
-                    if statistics and statistics.row_count is not None and statistics.row_count >= 0:
-                        counts[read.dataset.namespace, read.dataset.name] = statistics.row_count
-        totals: dict[Key, int] = {}
-        for spelling, count in counts.items():
-            totals[self._keys[spelling]] = totals.get(self._keys[spelling], 0) + count
-        return {key: (self.at, min(total, 2**63 - 1)) for key, total in totals.items()}
+                    if statistics and statistics.row_count is not None and 0 <= statistics.row_count < 2**53:
+                        record = self.names[read.key]
+                        part = key_of(record.normal.key, read.dataset.name.removeprefix(record.name).strip("/"))
+                        counts[part] = RowCount(self.at, statistics.row_count, read.key)
+        return counts
 
     def _note_facets(self, record: NameRecord, facets: Facets, writer: bool) -> None:
         facts = facets.facts(0, self.at, self.blobs)
@@ -125,3 +125,7 @@ class DatasetReader:
             if hint is Hint.TABLE or address_of(alias.namespace).kind is TechnologyKind.DATABASE:
                 tables.append(key)
         return tables
+
+
+def _is_partition(named: wire.Named) -> bool:
+    return without_partition(named.namespace, named.name) != named.name

@@ -11,7 +11,7 @@ from domain.events.sources import add_job_lineage
 from domain.history.jobs import JobRecord, JobType, Parentage, job_key
 from domain.history.marks import Mark, marks_of
 from domain.history.names import NameRecord
-from domain.history.reports import Change, Mode, Report
+from domain.history.reports import Change, Mode, Output, Report
 from domain.history.runs import Reference, RunRecord, RunState, Voice
 from domain.history.steps import Content, Force, Step
 from domain.instants import Instant, parse_instant
@@ -42,7 +42,7 @@ class Event:
     runs: list[RunRecord] = field(default_factory=list)
     # A run's step and marks depend on its other events too, so only an event without a run has these.
     step: Step | None = None
-    marks: list[Mark] = field(default_factory=list)
+    marks: set[Mark] = field(default_factory=set)
 
 
 def decode_event(value: object, limits: Limits) -> Event:
@@ -78,7 +78,7 @@ class _Decoder:
 
     def read_job_event(self, job: wire.Job) -> None:
         record, facets = self._job(job, "job", Voice.OWN)
-        self.report.mode = record.mode if record.type and "jobType" not in facets.deleted else None
+        self.report.mode = _mode(facets)
         if parent := facets.get("parent", wire.ParentJob):
             declared, _ = self._job(parent.job, "job.facets.parent.job", Voice.CHILD)
             declared.reported = True
@@ -89,7 +89,7 @@ class _Decoder:
         outputs = self._datasets(None if self.report.mode is Mode.TEST else self.message.outputs, "outputs")
         self.report.inputs.update(read.key for read in inputs)
         for read in outputs:
-            self.report.add_output(read.key, self.datasets.output(read))
+            self.datasets.add_output(self.report, read)
         lineage = facets.get("lineage", wire.JobLineage)
         if lineage:
             add_job_lineage(self.report, lineage, job, self.datasets.mention, self.limits)
@@ -113,10 +113,10 @@ class _Decoder:
         read = self.datasets.read(dataset, "dataset", writer=True)
         if read.facets.get("datasetType", wire.DatasetType) or "datasetType" in read.facets.deleted:
             self.datasets.names[read.key].folder = (self.at, _is_folder(read.facets))
-        output = self.datasets.output(read)
-        self.report.add_output(read.key, output)
+        self.datasets.add_output(self.report, read)
+        output = self.report.outputs.get(read.key, Output())
         if output.change is not Change.UNSTATED:
-            self.event.marks = list(marks_of(self.report, self.at, self.event.key))
+            self.event.marks = marks_of([self.report], self.at, self.event.key)
 
         declares = bool(output.columns) or output.declared is not None
         withdraws = not declares and bool({"lineage", "columnLineage"} & read.facets.deleted)
@@ -125,8 +125,12 @@ class _Decoder:
             return
         if withdraws:
             self.report.outputs = {}
+        elif not output.renamed_from:
+            # The lineage of a view that is altered or dropped is still its lineage.
+            output.change = Change.UNSTATED
         named = self.datasets.names[read.key]
-        self._job(wire.Job(namespace=named.namespace, name=named.name), "dataset", Voice.OWN)
+        job, _ = self._job(wire.Job(namespace=named.namespace, name=named.name), "dataset", Voice.OWN)
+        job.dataset_key = named.normal.key
         self._seal(Force.DECLARES if declares or withdraws else Force.ADDS)
 
     def _datasets(self, datasets: list[wire.Dataset] | None, side: str) -> list[ReadDataset]:
@@ -152,7 +156,10 @@ class _Decoder:
         record = JobRecord(job.namespace, job.name, reported=voice is Voice.OWN)
         record.facets = facets.facts(voice, self.at, self.event.blobs)
         if "jobType" in record.facets:
-            record.type = _job_type(facets.get("jobType", wire.JobType) or wire.JobType(), voice, self.at)
+            stated = facets.get("jobType", wire.JobType) or wire.JobType()
+            record.type = JobType(
+                voice, self.at, (stated.processing_type or "").upper(), (stated.integration or "").upper()
+            )
         if record.reported and isinstance(self.message.producer, str) and self.message.producer:
             record.producer = (self.at, self.message.producer)
         self.event.jobs.append(record)
@@ -196,12 +203,13 @@ class _Decoder:
             run, voice, path = parent_run, Voice.CHILD, f"{path}.root"
 
 
-def _job_type(facet: wire.JobType, voice: Voice, at: Instant) -> JobType:
-    processing_type = (facet.processing_type or "").upper()
-    mode = Mode.STREAMING if processing_type == "STREAMING" else Mode.BATCH
-    if (facet.job_type or "").upper() == "TEST":
-        mode = Mode.TEST
-    return JobType(voice, at, mode, processing_type, (facet.integration or "").upper())
+def _mode(job_facets: Facets) -> Mode | None:
+    stated = job_facets.get("jobType", wire.JobType)
+    if stated is None:
+        return None
+    if (stated.job_type or "").upper() == "TEST":
+        return Mode.TEST
+    return Mode.STREAMING if (stated.processing_type or "").upper() == "STREAMING" else Mode.BATCH
 
 
 def _is_snapshot(job_facets: Facets) -> bool:

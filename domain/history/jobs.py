@@ -3,7 +3,6 @@ from typing import NamedTuple
 import msgspec
 
 from domain.history.facts import Facts, greatest, keep_greatest
-from domain.history.reports import Mode
 from domain.instants import Instant
 from domain.keys import Key, key_of
 
@@ -13,11 +12,10 @@ def job_key(namespace: str, name: str) -> Key:
 
 
 class JobType(NamedTuple):
-    rank: int = 0
-    at: Instant = 0
-    mode: Mode = Mode.BATCH
-    processing_type: str = ""
-    integration: str = ""
+    rank: int
+    at: Instant
+    processing_type: str
+    integration: str
 
 
 class Parentage(NamedTuple):
@@ -29,6 +27,8 @@ class Parentage(NamedTuple):
 class JobRecord(msgspec.Struct, omit_defaults=True):
     namespace: str
     name: str
+    # Set for a job named after a dataset, which is one job under all the dataset's spellings.
+    dataset_key: Key | None = None
     # False while it is known only as the job of some run's parent.
     reported: bool = False
     facets: Facts = {}
@@ -38,13 +38,11 @@ class JobRecord(msgspec.Struct, omit_defaults=True):
 
     @property
     def key(self) -> Key:
-        return job_key(self.namespace, self.name)
-
-    @property
-    def mode(self) -> Mode:
-        return self.type.mode if self.type else Mode.BATCH
+        return self.dataset_key or job_key(self.namespace, self.name)
 
     def merge(self, other: "JobRecord") -> None:
+        self.namespace, self.name = min((self.namespace, self.name), (other.namespace, other.name))
+        self.dataset_key = self.dataset_key or other.dataset_key
         self.reported |= other.reported
         self.producer = greatest(self.producer, other.producer)
         self.type = greatest(self.type, other.type)

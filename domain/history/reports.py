@@ -3,7 +3,7 @@
 It holds no times and no statistics, so that a thousand identical runs share one.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 
 import msgspec
@@ -34,16 +34,16 @@ class Output(msgspec.Struct, omit_defaults=True):
     change: Change = Change.UNSTATED
     # For a storage path, the table that the event names beside it.
     table: Key | None = None
-    renamed_from: Key | None = None
-    # The change concerns one partition, so nothing disappears.
-    partial: bool = False
+    # Each earlier name, and whether it is gone: moving one partition leaves the rest.
+    renamed_from: dict[Key, bool] = {}
     columns: Sources = {}
     # From the `lineage` facet. Empty asserts that there are no sources.
     declared: Sources | None = None
 
     def add(self, later: "Output") -> None:
         if later.change is not Change.UNSTATED:
-            self.change, self.renamed_from, self.partial = later.change, later.renamed_from, later.partial
+            self.change = later.change
+        self.renamed_from = self.renamed_from | later.renamed_from
         self.table = later.table or self.table
         self.columns = _united(self.columns, later.columns)
         if later.declared is not None:
@@ -52,20 +52,25 @@ class Output(msgspec.Struct, omit_defaults=True):
     def named_sources(self) -> Iterator[Key]:
         yield from self.columns
         yield from self.declared or ()
-        if self.renamed_from:
-            yield self.renamed_from
+        yield from self.renamed_from
+
+    @property
+    def only_renamed(self) -> bool:
+        return self.change is Change.RENAME and bool(self.renamed_from)
 
 
 class Report(msgspec.Struct, omit_defaults=True):
     inputs: set[Key] = set()
     outputs: dict[Key, Output] = {}
+    # Outputs that only had a partition dropped or altered, which is neither a write nor a drop.
+    trimmed: set[Key] = set()
     # None where the event had no jobType facet.
     mode: Mode | None = None
     warnings: set[str] = set()
 
     @property
     def names_datasets(self) -> bool:
-        return bool(self.inputs or self.outputs)
+        return bool(self.inputs or self.outputs or self.trimmed)
 
     def add_output(self, name: Key, output: Output) -> None:
         self.outputs.setdefault(name, Output()).add(output)
@@ -89,30 +94,31 @@ class Report(msgspec.Struct, omit_defaults=True):
         unexplained = len(self.inputs.difference(*(output.columns for output in written)))
 
         def sources(output: Output) -> int:
-            if output.declared is not None or output.renamed_from:
-                return len(output.declared or ()) + bool(output.renamed_from)
+            if output.declared is not None or output.only_renamed:
+                return len(output.declared or ())
             return len(output.columns) + unexplained if output.columns else len(self.inputs)
 
-        return sum(map(sources, written))
+        return sum(sources(output) + len(output.renamed_from) for output in written)
 
 
-def unite(reports: Sequence[Report]) -> Report:
-    """What a run said in all its events, given oldest first."""
-    if len(reports) == 1:
-        return reports[0]
+def unite(reports: Sequence[Report], normal: Callable[[Key], Key] = str) -> Report:
+    """What a run said in all its events, given oldest first. Outputs with one `normal` form are one output."""
     union = Report()
+    spellings: dict[Key, Key] = {}
     for report in reports:
         union.inputs |= report.inputs
-        union.warnings |= report.warnings
+        union.trimmed |= report.trimmed
         union.mode = union.mode if report.mode is None else report.mode
         for name, output in report.outputs.items():
-            union.add_output(name, output)
+            union.add_output(spellings.setdefault(normal(name), name), output)
     return union
 
 
 def names_in(reports: Iterable[Report]) -> set[Key]:
-    return {name for report in reports for name in (*report.read(), *report.outputs)}
+    return {name for report in reports for name in (*report.read(), *report.outputs, *report.trimmed)}
 
 
 def _united(one: Sources, other: Sources) -> Sources:
+    if not one or not other:
+        return one or other
     return {name: one.get(name, set()) | other.get(name, set()) for name in one.keys() | other.keys()}

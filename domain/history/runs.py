@@ -29,6 +29,12 @@ class Reference(NamedTuple):
     key: Key
 
 
+class RowCount(NamedTuple):
+    at: Instant
+    rows: int
+    name: Key
+
+
 def run_key(run_id: str) -> Key:
     return key_of(run_id.lower())
 
@@ -45,8 +51,8 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
     reports: dict[Key, Instant] = {}
     snapshot: tuple[Instant, Key] | None = None
     facets: Facts = {}
-    rows_read: dict[Key, tuple[Instant, int]] = {}
-    rows_written: dict[Key, tuple[Instant, int]] = {}
+    rows_read: dict[Key, RowCount] = {}
+    rows_written: dict[Key, RowCount] = {}
 
     @property
     def key(self) -> Key:
@@ -58,7 +64,8 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
 
     @property
     def at(self) -> Instant:
-        return self.first_event_at if self.reported else self.first_child_at
+        # A parent starts before its children.
+        return self.first_event_at if self.reported else self.first_child_at - 1
 
     @property
     def state(self) -> RunState:

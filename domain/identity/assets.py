@@ -1,7 +1,8 @@
 """What a set of names amounts to: the name shown, the kind of asset, and whether it still exists."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
@@ -43,18 +44,17 @@ class Outline:
 
 def outline(component: Component, marks: Sequence[Mark]) -> Outline:
     """`marks` needs every drop and rename of the names, but only each one's latest write."""
-    names = {name.key: name for name in component.names}
-    files = {key for key, name in names.items() if _is_within_folder(name, component)}
+    files = {name.key for name in component.names if _is_within_folder(name, component)}
     marks = sorted(mark for mark in marks if mark.effect is not Effect.DROPPED or mark.name not in files)
-    last_effects = {_table(names[mark.name]): mark.effect for mark in marks}
-    dropped_tables = {table for table, effect in last_effects.items() if table and effect is Effect.DROPPED}
+    tables = _tables(component)
+    standing, archived_at = _standing(tables, marks)
     renamed_at = {mark.name: mark.at for mark in marks if mark.effect is Effect.RENAMED}
 
     def preference(name: Name) -> tuple[object, ...]:
         return (
             _is_path(name),
             name.key in files,
-            _table(name) in dropped_tables,
+            tables.get(name.key) not in standing,
             -renamed_at.get(name.key, BEGINNING),
             # Spark names a table under its warehouse folder when it knows no metastore.
             name.normal.address.kind is TechnologyKind.STORAGE,
@@ -67,7 +67,7 @@ def outline(component: Component, marks: Sequence[Mark]) -> Outline:
     return Outline(
         shown,
         _kind(shown, component),
-        _archived_at(names, marks),
+        archived_at,
         schemas_in_force(name.record.schemas for name in component.names),
     )
 
@@ -77,20 +77,18 @@ def removed_at(kind: AssetKind, archived_at: Instant | None) -> Instant | None:
     return archived_at if kind in _STORED_KINDS else None
 
 
-def _archived_at(names: dict[Key, Name], marks: Sequence[Mark]) -> Instant | None:
-    """The drop, since the last write, that took away the storage itself or the last table over it."""
-    tables = {_table(name) for name in names.values()} - {None}
-    archived_at = None
+def _standing(tables: Mapping[Key, str], marks: Sequence[Mark]) -> tuple[set[str], Instant | None]:
+    """The tables that are left, and the drop, since the last write, of the last one or of their storage."""
+    standing, archived_at = set(tables.values()), None
     for mark in marks:
-        table = _table(names[mark.name])
-        if mark.effect is not Effect.DROPPED:
-            archived_at = None
-            tables |= {table} - {None}
-            continue
-        tables.discard(table)
-        if archived_at is None and (table is None or not tables):
-            archived_at = mark.at
-    return archived_at
+        table = {tables[mark.name]} if mark.name in tables else None
+        if mark.effect is Effect.DROPPED:
+            standing = standing - table if table else set()
+            if archived_at is None and not standing:
+                archived_at = mark.at
+        else:
+            standing, archived_at = standing | (table or set()), None
+    return standing, archived_at
 
 
 def _is_path(name: Name) -> bool:
@@ -103,9 +101,18 @@ def _is_within_folder(name: Name, component: Component) -> bool:
     return component.folder is not None and component.folder in name.normal.folders()
 
 
-def _table(name: Name) -> str | None:
-    """Catalogs spell one table `db.t`, `catalog.db.t` or `table/db/t`; a path names none."""
-    return None if _is_path(name) else ".".join(re.split("[./]", name.normal.name.lower())[-2:])
+def _tables(component: Component) -> dict[Key, str]:
+    """The table that each name stands for; a path stands for none.
+
+    Catalogs spell one table `db.t`, `catalog.db.t` or `table/db/t`, but within one catalog two names are two tables.
+    """
+    normals = {name.key: name.normal for name in component.names if not _is_path(name)}
+    endings = {normal: ".".join(re.split("[./]", normal.name.lower())[-2:]) for normal in normals.values()}
+    uses = Counter((normal.address.namespace, ending) for normal, ending in endings.items())
+    return {
+        key: endings[normal] if uses[normal.address.namespace, endings[normal]] == 1 else normal.name
+        for key, normal in normals.items()
+    }
 
 
 def _kind(shown: Name, component: Component) -> AssetKind:

@@ -31,25 +31,28 @@ def schema_facts(fact: Fact, schema: wire.Schema | None, writer: bool) -> Facts:
 
 
 def schemas_in_force(all_facts: Iterable[Facts]) -> list[Key]:
-    """The best full schema, then the partial ones that outrank it, weakest first."""
+    """The best full schema and all partial ones, weakest first."""
     facts: Facts = {}
     for each in all_facts:
         keep_greatest(facts, each)
     deletion = facts.pop(_DELETION, None)
     deleted_at = deletion.at if deletion else BEGINNING
-    schemas: list[Key] = []
-    for fact, slot in sorted((fact, slot) for slot, fact in facts.items() if fact.at >= deleted_at):
-        schemas = [*schemas, fact.facet] if slot.startswith(_PARTIAL) else [fact.facet]
-    return schemas
+    ranked = sorted((fact, slot) for slot, fact in facts.items() if fact.at >= deleted_at)
+    outranked = [slot for _, slot in ranked if not slot.startswith(_PARTIAL)][:-1]
+    return [fact.facet for fact, slot in ranked if slot not in outranked]
 
 
 def columns_of(schemas: Sequence[wire.Schema]) -> list[SchemaColumn]:
+    """A full schema decides the columns, but keeps the descriptions that only a partial one gave."""
     columns: dict[str, SchemaColumn] = {}
     for schema in schemas:
-        spelling = Spelling(columns)
-        for column in _flatten(schema.fields or []):
-            held = columns.get(spelling.of(column.name), column)
-            columns[held.name] = held._replace(description=column.description or held.description)
+        reported, earlier, spelling = list(_flatten(schema.fields or [])), columns, Spelling(columns)
+        full = _is_full(reported)
+        columns = {} if full else dict(earlier)
+        for column in reported:
+            held = earlier.get(spelling.of(column.name), column)
+            kept = column if full else held
+            columns[kept.name] = kept._replace(description=column.description or held.description)
     return list(columns.values())
 
 

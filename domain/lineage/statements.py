@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from domain.history.reports import Mode, Output, Report, Sources, unite
+from domain.history.reports import Change, Mode, Output, Report, Sources, unite
 from domain.history.steps import Force, Step
 from domain.identity.columns import Spelling
 from domain.instants import Instant
@@ -28,9 +28,10 @@ class Basis(IntEnum):
 
 
 class Endpoint(NamedTuple):
-    """The asset behind a name."""
+    """A name's asset, its normal form, and how that asset spells its columns."""
 
     id: int
+    normal_key: Key
     spelling: Spelling
 
 
@@ -63,23 +64,20 @@ class Interpreter:
     assets: Mapping[Key, Endpoint]
     relation_sets: RelationSets = field(default_factory=RelationSets)
 
-    def statement(self, step: Step, job_mode: Mode) -> Statement:
+    def statement(self, step: Step) -> Statement:
         statement = Statement(step.at, step.content.force)
         for keys in step.content.runs:
-            report = unite([self.reports[key] for key in keys])
-            mode = job_mode if report.mode is None else report.mode
-            statement.streams |= mode is Mode.STREAMING and report.names_datasets
-            self._add_run(statement, report, {} if mode is Mode.TEST else report.written())
+            report = unite([self.reports[key] for key in keys], lambda name: self.assets[name].normal_key)
+            statement.streams |= report.mode is Mode.STREAMING and report.names_datasets
+            self._add_run(statement, report)
         return statement
 
-    def _add_run(self, statement: Statement, report: Report, written: dict[Key, Output]) -> None:
+    def _add_run(self, statement: Statement, report: Report) -> None:
+        written = self._written_assets(report)
         inputs = {self.assets[name].id for name in report.inputs}
-        explained = {self.assets[name].id for output in written.values() for name in output.columns}
+        explained = {self.assets[name].id for _, output in written for name in output.columns}
         unexplained, unlinked = inputs - explained, set(inputs)
-        for name, output in written.items():
-            target = self.assets[name]
-            if output.renamed_from and self.assets[output.renamed_from].id == target.id:
-                continue
+        for target, output in written:
             sources = list(self._sources(output, target, inputs, unexplained))
             for source, claim in sources or [(NOWHERE, Claim(Basis.INPUTS_OUTPUTS))]:
                 self._claim(statement, source, target.id, claim)
@@ -89,15 +87,28 @@ class Interpreter:
         for source in unlinked:
             self._claim(statement, source, NOWHERE, Claim(Basis.INPUTS_OUTPUTS))
 
+    def _written_assets(self, report: Report) -> list[tuple[Endpoint, Output]]:
+        """Each asset once, with all that was said of it under any name."""
+        written: dict[int, tuple[Endpoint, Output]] = {}
+        for name, output in report.written().items():
+            target = self.assets[name]
+            others = {old: gone for old, gone in output.renamed_from.items() if self.assets[old].id != target.id}
+            if others or not output.only_renamed:
+                _, whole = written.setdefault(target.id, (target, Output(change=Change.RENAME)))
+                # It counts as only renamed if that is so under each of its names.
+                change = Change.UNSTATED if output.only_renamed else Change.WRITE
+                whole.add(Output(change, renamed_from=others, columns=output.columns, declared=output.declared))
+        return list(written.values())
+
     def _sources(
         self, output: Output, target: Endpoint, inputs: set[int], unexplained: set[int]
     ) -> Iterator[tuple[int, Claim]]:
         """The sources of an output, from the first basis that speaks of it."""
         columns = self._resolve(output.columns, target)
-        if output.declared is not None or output.renamed_from:
-            renamed: Sources = {output.renamed_from: set()} if output.renamed_from else {}
-            for source, relations in self._resolve(renamed | (output.declared or {}), target).items():
-                yield (source, Claim(Basis.DECLARED, self.relation_sets.add(relations or columns.get(source, ()))))
+        renamed: Sources = {old: set() for old in output.renamed_from}
+        for source, relations in self._resolve(renamed | (output.declared or {}), target).items():
+            yield source, Claim(Basis.DECLARED, self.relation_sets.add(relations or columns.get(source, ())))
+        if output.declared is not None or output.only_renamed:
             return
         for source, relations in columns.items():
             yield source, Claim(Basis.COLUMNS, self.relation_sets.add(relations))

@@ -9,6 +9,7 @@ from domain.history.facts import in_force
 from domain.history.jobs import JobRecord, job_key
 from domain.history.reports import Report
 from domain.history.runs import RunState
+from domain.identity.names import normalise
 from domain.identity.technologies import BY_INTEGRATION
 from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
@@ -37,8 +38,13 @@ async def jobs_by_id(db: Transaction, ids: Collection[int]) -> dict[int, Job]:
 
 
 async def jobs_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> dict[QualifiedName, Job]:
-    rows = await db.rows(_JOBS.where(db.among(jobs.c.key, [job_key(*name) for name in wanted]), _EXISTS))
-    return {QualifiedName(job.namespace, job.name): job for job in map(_job, rows)}
+    # A job that is named after a dataset has the key of that dataset's normal form.
+    keys = {name: (job_key(*name), normalise(*name).key) for name in wanted}
+    query = _JOBS.add_columns(jobs.c.key).where(db.among(jobs.c.key, {key for both in keys.values() for key in both}))
+    found = {row.key: row for row in await db.rows(query.where(_EXISTS))}
+    of_datasets = {key: row for key, row in found.items() if _record(row).dataset_key}
+    rows = {name: found.get(exact) or of_datasets.get(normal) for name, (exact, normal) in keys.items()}
+    return {name: _job(row) for name, row in rows.items() if row}
 
 
 async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, list[str]]:
@@ -98,8 +104,12 @@ async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[Job]:
     return [_job(row) for row in rows]
 
 
+def _record(row: AnyRow) -> JobRecord:
+    return msgspec.json.decode(row.record, type=JobRecord)
+
+
 def _job(row: AnyRow) -> Job:
-    record = msgspec.json.decode(row.record, type=JobRecord)
+    record = _record(row)
     return Job(
         row.id,
         Origin[row.origin],

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -7,8 +8,7 @@ from sqlalchemy import ColumnElement, Subquery, select
 from domain.catalog import Asset, Run, RunAsset
 from domain.history.facts import in_force
 from domain.history.reports import Report, names_in, unite
-from domain.history.runs import RunRecord
-from domain.instants import Instant
+from domain.history.runs import RowCount, RunRecord
 from domain.keys import Key
 from persistence.blobs import load_blobs
 from persistence.reads.assets import assets_by_name_key
@@ -35,13 +35,10 @@ async def assets_by_run(db: Transaction, keys: Collection[Key]) -> dict[Key, Run
     found = {}
     for key, record in records.items():
         report = unite([reports[each] for each in record.report_keys])
+        inputs = report.inputs.union(*(output.declared or () for output in report.outputs.values()))
         found[key] = RunAssets(
-            _counted(
-                report.inputs.union(*(output.declared or () for output in report.outputs.values())),
-                record.rows_read,
-                assets,
-            ),
-            _counted(report.outputs, record.rows_written, assets),
+            _counted(inputs, record.rows_read.values(), assets),
+            _counted([*report.outputs, *report.trimmed], record.rows_written.values(), assets),
         )
     return found
 
@@ -74,13 +71,11 @@ def _run(row: AnyRow, run: RunRecord) -> Run:
     )
 
 
-def _counted(
-    names: Iterable[Key], rows: Mapping[Key, tuple[Instant, int]], assets: Mapping[Key, Asset]
-) -> list[RunAsset]:
-    """Each asset once. The files of one folder add up."""
-    counted: dict[int, RunAsset] = {}
-    for name in names:
-        asset = assets[name]
-        count = counted[asset.id].row_count if asset.id in counted else None
-        counted[asset.id] = RunAsset(asset, (count or 0) + rows[name][1] if name in rows else count)
-    return sorted(counted.values(), key=lambda each: (each.asset.name, each.asset.namespace))
+def _counted(names: Iterable[Key], counts: Iterable[RowCount], assets: Mapping[Key, Asset]) -> list[RunAsset]:
+    """Each asset once. Its partitions and files add up."""
+    rows = Counter[int]()
+    for count in counts:
+        if count.name in assets:
+            rows[assets[count.name].id] += count.rows
+    used = {assets[name].id: assets[name] for name in names}.values()
+    return [RunAsset(asset, rows.get(asset.id)) for asset in sorted(used, key=lambda each: (each.name, each.namespace))]

@@ -97,8 +97,8 @@ async def _load_marks(db: Transaction, members: list[Name]) -> dict[int, list[Ma
     latest = latest.where(db.among(names.c.id, keys), marks.c.effect == Effect.WRITTEN)
     rest = select(marks).where(db.among(marks.c.name_id, keys), marks.c.effect.in_([Effect.DROPPED, Effect.RENAMED]))
     marked = defaultdict(list)
-    for name_id, effect, at, origin in await db.rows(latest.union_all(rest)):
-        marked[name_id].append(Mark(at, origin, Effect(effect), keys[name_id]))
+    for name_id, effect, at, origin, turn in await db.rows(latest.union_all(rest)):
+        marked[name_id].append(Mark(at, origin, turn, Effect(effect), keys[name_id]))
     return marked
 
 

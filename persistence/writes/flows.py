@@ -3,10 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-import msgspec
 from sqlalchemy import func, or_, select, union
 
-from domain.history.jobs import JobRecord
 from domain.history.reports import Report, names_in
 from domain.history.steps import Step
 from domain.identity.assets import AssetKind, removed_at
@@ -16,7 +14,7 @@ from domain.lineage.relations import Directness, Relation, RelationSets
 from domain.lineage.replay import Flow, replay
 from domain.lineage.statements import Basis, Claim, Endpoint, Interpreter, Statement
 from persistence.blobs import load_blobs
-from persistence.tables import assets, flows, fold, jobs, names, relations, steps
+from persistence.tables import assets, flows, fold, names, relations, steps
 from persistence.transaction import Transaction
 from persistence.writes.assets import spelling_of
 from persistence.writes.steps import step_of
@@ -55,15 +53,15 @@ async def _load_statements(
     history = await _load_steps(db, since)
     report_keys = {key for each in history.values() for step in each for key in step.report_keys}
     reports = await load_blobs(db, report_keys, Report)
-    query = select(names.c.key, assets.c.id, assets.c.schema_columns).join(assets, assets.c.id == names.c.asset_id)
-    rows = await db.rows(query.where(db.among(names.c.key, names_in(reports.values()))))
-    interpreter = Interpreter(
-        reports, {key: Endpoint(asset_id, spelling_of(columns)) for key, asset_id, columns in rows}
+    query = select(names.c.key, names.c.normal_key, assets.c.id, assets.c.schema_columns).where(
+        assets.c.id == names.c.asset_id, db.among(names.c.key, names_in(reports.values()))
     )
-    statements = {}
-    for job_id, record in await db.rows(select(jobs.c.id, jobs.c.record).where(db.among(jobs.c.id, since))):
-        mode = msgspec.json.decode(record, type=JobRecord).mode
-        statements[job_id] = [interpreter.statement(step, mode) for step in history[job_id]]
+    endpoints = {
+        key: Endpoint(asset_id, normal_key, spelling_of(columns))
+        for key, normal_key, asset_id, columns in await db.rows(query)
+    }
+    interpreter = Interpreter(reports, endpoints)
+    statements = {job_id: [interpreter.statement(step) for step in history[job_id]] for job_id in since}
     return statements, interpreter.relation_sets
 
 

@@ -30,7 +30,7 @@ async def store_events(db: Transaction, received: Sequence[Event], limits: Limit
     stale = Stale()
     await save_blobs(db, {key: blob for event in events for key, blob in event.blobs.items()})
     names = await save_names(db, [name for event in events for name in event.names])
-    job_ids = await save_jobs(db, [job for event in events for job in event.jobs], stale)
+    job_ids = await save_jobs(db, [job for event in events for job in event.jobs])
     runs = await save_runs(db, events, job_ids, limits)
     await connect_jobs(db, {*job_ids.values(), *(job_id for job_id, _ in runs.steps)}, runs.moved)
     await save_steps(db, runs.steps, events, job_ids, stale)
@@ -57,7 +57,8 @@ async def _save_new(db: Transaction, received: Sequence[Event]) -> list[Event]:
 
 def _mark_rows(marks: set[Mark], ids: Mapping[Key, int]) -> list[dict[str, object]]:
     return [
-        {"name_id": ids[mark.name], "effect": int(mark.effect), "at": mark.at, "origin": mark.origin} for mark in marks
+        {"name_id": ids[mark.name], "effect": int(mark.effect), "at": mark.at, "origin": mark.origin, "turn": mark.turn}
+        for mark in marks
     ]
 
 

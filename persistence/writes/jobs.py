@@ -10,16 +10,11 @@ from persistence.blobs import as_text
 from persistence.tables import fold, jobs, runs
 from persistence.transaction import Transaction
 from persistence.writes.records import assign_ids, merge_records
-from persistence.writes.staleness import Stale
 
 
-async def save_jobs(db: Transaction, news: Iterable[JobRecord], stale: Stale) -> dict[Key, int]:
+async def save_jobs(db: Transaction, news: Iterable[JobRecord]) -> dict[Key, int]:
     merged = await merge_records(db, jobs, JobRecord, news)
     ids = await assign_ids(db, jobs, merged)
-    for key, job in merged.items():
-        # Runs without a jobType facet of their own go by the job's.
-        if (before := job.before) and before.mode is not job.record.mode:
-            stale.note(ids[key])
     await db.upsert(jobs, [_row(ids[key], key, job.record) for key, job in merged.items()])
     return ids
 

@@ -44,7 +44,7 @@ async def save_runs(db: Transaction, events: Sequence[Event], job_ids: Mapping[K
         run, row = each.record, each.row
         job_id = row.job_id if row and run.job.key not in job_ids else job_ids[run.job.key]
         rows.append(_row(key, job_id, run))
-        report = _report(run, reports)
+        report = unite(_reports(run, reports))
         check_links(report, limits)
         if row and row.job_id != job_id:
             changes.moved.add(key)
@@ -60,15 +60,15 @@ async def save_runs(db: Transaction, events: Sequence[Event], job_ids: Mapping[K
     return changes
 
 
-def _report(run: RunRecord, reports: Mapping[Key, Report]) -> Report:
-    return unite([reports[key] for key in run.report_keys])
+def _reports(run: RunRecord, reports: Mapping[Key, Report]) -> list[Report]:
+    return [reports[key] for key in run.report_keys]
 
 
 def _marks(run: RunRecord | None, reports: Mapping[Key, Report]) -> set[Mark]:
     if run is None or run.ended_at is None or run.state is not RunState.COMPLETED:
         return set()
     origin = run.run_id if len(run.run_id) < INDEXED_LENGTH else run.run_id[:INDEXED_LENGTH] + run.key
-    return set(marks_of(_report(run, reports), run.ended_at, origin))
+    return marks_of(_reports(run, reports), run.ended_at, origin)
 
 
 def _row(key: Key, job_id: int, run: RunRecord) -> dict[str, object]:

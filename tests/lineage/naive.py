@@ -32,55 +32,59 @@ def content_order(facet):
 
 @dataclass
 class Said:
-    """The union of one run's events, or one declaration."""
+    """The union of one run's events, or one declaration, by normal names."""
 
     inputs: set = field(default_factory=set)
     outputs: set = field(default_factory=set)
     changes: dict = field(default_factory=dict)
+    renames: dict = field(default_factory=lambda: defaultdict(set))
     columns: dict = field(default_factory=lambda: defaultdict(set))
     declared: dict = field(default_factory=dict)
-    job_type: dict | None = None
+    job_type: dict = field(default_factory=dict)
+    names_datasets: bool = False
+    # Each (change, name) that was stated, in order.
+    stated: list = field(default_factory=list)
 
     def add(self, event):
         self.job_type = event["job"]["facets"].get("jobType", self.job_type)
-        self.inputs |= {spelled(each) for each in event["inputs"]}
-        for output in [] if is_test(event) else event["outputs"]:
-            self.add_output(output)
+        self.inputs |= {normal(each) for each in event["inputs"]}
+        self.add_outputs([] if is_test(event) else event["outputs"])
         for entry in event["job"]["facets"].get("lineage", {}).get("entries", []):
-            self.outputs.add(spelled(entry))
-            self.declared.setdefault(spelled(entry), set()).update(map(spelled, entry["inputs"]))
+            self.outputs.add(normal(entry))
+            self.declared.setdefault(normal(entry), set()).update(map(normal, entry["inputs"]))
+        self.names_datasets |= bool(self.inputs or self.outputs)
         return self
 
-    def add_output(self, output):
-        name, facets = spelled(output), output["facets"]
-        self.outputs.add(name)
-        if lifecycle := facets.get("lifecycleStateChange"):
-            previous = lifecycle.get("previousIdentifier")
-            partial = "=" in (previous or output)["name"]
-            self.changes[name] = (lifecycle["lifecycleStateChange"], previous and spelled(previous), partial)
-        for target, column in facets.get("columnLineage", {}).get("fields", {}).items():
-            for each in column["inputFields"]:
-                self.columns[name].add((spelled(each), each["field"], target, each["transformations"][0]["subtype"]))
+    def add_outputs(self, outputs):
+        stated = []
+        for output in outputs:
+            name, facets = normal(output), output["facets"]
+            lifecycle = facets.get("lifecycleStateChange", {})
+            change = lifecycle.get("lifecycleStateChange")
+            self.names_datasets = True
+            if change in ("DROP", "ALTER") and "=" in output["name"]:
+                continue
+            self.outputs.add(name)
+            if change:
+                self.changes[name] = change
+            if change in ("DROP", "CREATE", "TRUNCATE"):
+                stated.append((0, change, name))
+            if previous := lifecycle.get("previousIdentifier"):
+                self.renames[name].add(normal(previous))
+                stated += [(1, "DROP", normal(previous)), (2, "RENAME", name)]
+            for target, column in facets.get("columnLineage", {}).get("fields", {}).items():
+                for each in column["inputFields"]:
+                    self.columns[name].add((normal(each), each["field"], target, each["transformations"][0]["subtype"]))
+        self.stated += [each[1:] for each in sorted(stated, key=lambda each: (each[0], each[1] != "DROP"))]
         return self
 
-    def change(self, name):
-        return self.changes.get(name, (None, None, False))
-
-    def written(self, job_type):
+    def written(self):
         def writes(name):
-            if self.change(name)[0] == "TRUNCATE":
+            if self.changes.get(name) == "TRUNCATE":
                 return self.inputs or self.columns[name] or self.declared.get(name)
-            return self.change(name)[0] not in ("DROP", "ALTER")
+            return self.changes.get(name) not in ("DROP", "ALTER")
 
-        return [] if job_type.get("jobType") == "TEST" else list(filter(writes, self.outputs))
-
-
-def spelled(dataset):
-    return dataset["namespace"], re.sub("/day=.*", "", dataset["name"])
-
-
-def normal_of(name):
-    return normal({"namespace": name[0], "name": name[1]})
+        return [] if self.job_type.get("jobType") == "TEST" else list(filter(writes, self.outputs))
 
 
 class Naive:
@@ -107,7 +111,7 @@ class Naive:
         groups = [{giver, *given} for giver, given in symlinks.items()]
         if self.has_folder:
             groups.append({("s3://bucket", path) for path in ("in", "in/one.csv", "in/two.csv")})
-        members = {normal_of(name)}
+        members = {name}
         for _ in groups:
             members = members.union(*(group for group in groups if group & members))
         return frozenset(members)
@@ -130,7 +134,7 @@ class Naive:
     def archived_at(self, asset):
         happenings = [(*self.state(run_id)[::-1], run_id, self.said(run_id)) for run_id in self.runs]
         happenings += [
-            (at, "COMPLETED", "", Said().add_output(dataset))
+            (at, "COMPLETED", "", Said().add_outputs([dataset]))
             for at, dataset in self.datasets
             if "lifecycleStateChange" in dataset["facets"]
         ]
@@ -139,16 +143,14 @@ class Naive:
         for at, _, _, said in sorted(
             (each for each in happenings if each[1] == "COMPLETED"), key=lambda each: each[:3]
         ):
-            if (said.job_type or {}).get("jobType") == "TEST":
+            if said.job_type.get("jobType") == "TEST":
                 continue
-            for name, (change, previous, partial) in said.changes.items():
-                gone = normal_of(previous or name)
-                if (change == "DROP" or previous) and gone in asset and not partial and not self.in_folder(gone):
-                    tables.discard(gone)
-                    if is_path(gone) or not tables:
-                        archived_at = archived_at or at
-            for name in map(normal_of, said.written({})):
-                if name in asset:
+            written = said.written()
+            for change, name in [*(("CREATE", name) for name in written), *said.stated]:
+                if name in asset and change == "DROP" and not self.in_folder(name):
+                    tables = set() if is_path(name) else tables - {name}
+                    archived_at = archived_at or (None if tables else at)
+                elif name in asset and (change == "RENAME" or (change != "DROP" and name in written)):
                     tables, archived_at = tables | (all_tables & {name}), None
         return archived_at
 
@@ -190,40 +192,35 @@ class Naive:
         for event in self.events:
             if "run" not in event and event.get("job", {}).get("name") == job:
                 said = Said().add(event)
-                steps += [(event["eventTime"], "", [said], True, True)] if said.inputs or said.outputs else []
+                steps += [(event["eventTime"], "", [said], True, True)] if said.names_datasets else []
         return sorted(steps, key=lambda step: step[:2])
 
-    def job_type(self, job):
-        stated = [
-            (event["eventTime"], is_test(event), "STREAMING" in str(facet), facet)
-            for event in self.events
-            if event.get("job", {}).get("name") == job and (facet := event["job"]["facets"].get("jobType"))
-        ]
-        return max(stated, key=lambda each: each[:3])[-1] if stated else {}
-
-    def links_said(self, said, job_type):
+    def links_said(self, said):
         """The links with their relations, and the targets whose sources are given."""
-        links, settled = defaultdict(set), set()
-        written = said.written(job_type)
+        names_of = defaultdict(list)
+        for name in said.written():
+            if said.changes.get(name) != "RENAME" or set(map(self.asset, said.renames[name])) != {self.asset(name)}:
+                names_of[self.asset(name)].append(name)
+        columns = {target: set().union(*(said.columns[name] for name in names)) for target, names in names_of.items()}
         inputs = set(map(self.asset, said.inputs))
-        unexplained = inputs - {self.asset(each[0]) for name in written for each in said.columns[name]}
-        for name in written:
-            target, previous = self.asset(name), said.change(name)[1]
-            if previous and self.asset(previous) == target:
-                continue
-            if name in said.declared or previous:
-                sources = set(map(self.asset, filter(None, [previous, *said.declared.get(name, ())])))
-            elif said.columns[name]:
-                sources = {self.asset(each[0]) for each in said.columns[name]} | unexplained
+        unexplained = inputs - {self.asset(each[0]) for relations in columns.values() for each in relations}
+        links, settled = {}, set()
+        for target, names in names_of.items():
+            sources = {self.asset(old) for name in names for old in said.renames[name]} - {target}
+            declared = [said.declared[name] for name in names if name in said.declared]
+            if declared or all(said.changes.get(name) == "RENAME" for name in names):
+                sources |= set(map(self.asset, set().union(*declared)))
+            elif columns[target]:
+                sources |= {self.asset(each[0]) for each in columns[target]} | unexplained
             else:
-                sources = inputs
+                sources |= inputs
             for source in sources:
-                links[source, target] |= {
+                links[source, target] = {
                     (self.column(source, source_column), self.column(target, target_column), kind)
-                    for of, source_column, target_column, kind in said.columns[name]
+                    for of, source_column, target_column, kind in columns[target]
                     if self.asset(of) == source
                 }
-            if sources or name in said.declared:
+            if sources or declared:
                 settled.add(target)
         return links, settled
 
@@ -235,9 +232,8 @@ class Naive:
                 break
             links, settled, streams = defaultdict(set), set(), False
             for said in runs:
-                job_type = said.job_type or self.job_type(job)
-                streams |= job_type.get("processingType") == "STREAMING" and bool(said.inputs or said.outputs)
-                run_links, run_settled = self.links_said(said, job_type)
+                streams |= said.job_type.get("processingType") == "STREAMING" and said.names_datasets
+                run_links, run_settled = self.links_said(said)
                 settled |= run_settled
                 for link, relations in run_links.items():
                     links[link] |= relations

@@ -9,7 +9,7 @@ import pytest
 
 from persistence.writes.rebuild import rebuild
 from tests.lineage.histories import DATASETS, FOLDER, JOBS, MINUTES, random_delivery, random_history
-from tests.lineage.naive import Naive, normal, spelled
+from tests.lineage.naive import Naive, normal
 from tests.support.events import time
 
 SEEDS = range(25)
@@ -71,7 +71,7 @@ def unordered(job):
 
 def assert_matches(found, naive):
     def asset_of(shown):
-        return naive.asset(spelled(shown))
+        return naive.asset(normal(shown))
 
     for dataset, asset in zip([*DATASETS, FOLDER], found["assets"], strict=True):
         if asset:

@@ -1,7 +1,19 @@
 import pytest
 
 from tests.support.client import names
-from tests.support.events import columns, dataset_event, file, lifecycle, run, schema, source, symlinks, table, time
+from tests.support.events import (
+    columns,
+    dataset,
+    dataset_event,
+    file,
+    lifecycle,
+    run,
+    schema,
+    source,
+    symlinks,
+    table,
+    time,
+)
 
 DROP = lifecycle("DROP")
 
@@ -100,3 +112,23 @@ def test_the_dataset_type_gives_the_kind(module_api, stated, kind):
     module_api.send(dataset_event(1, table(stated, datasetType={"datasetType": stated})))
 
     assert module_api.asset(table(stated), "kind") == {"kind": kind}
+
+
+def test_tables_over_one_location_are_told_apart(api):
+    prod, dev = (dataset("trino://engine", f"{catalog}.s.t") for catalog in ("prod", "dev"))
+    api.send(run(1, "", [file("shared", **symlinks(prod, dev))]), run(2, "", [{**dev, "facets": DROP}]))
+    assert archived_at(api, prod) is None
+
+    api.send(run(3, "", [file("w/t", **symlinks("old"))]))
+    api.send(run(4, "", [file("w/t", **symlinks("new"), **lifecycle("RENAME", file("w/t")))]))
+    api.send(run(5, "", [table("new", **DROP)]))
+    assert api.asset(table("old"), "label archivedAt") == {"label": "new", "archivedAt": time(5)}
+
+
+def test_a_reader_s_partial_schema_describes_columns_but_adds_none(api):
+    documented = {"fields": [{"name": "x", "description": "The amount."}, {"name": "gone"}]}
+    api.send(run(1, "a", [table("t", **schema("X int"))]), run(2, [table("t", schema=documented)], job="dbt"))
+
+    assert api.asset(table("t"), "columns { name description }")["columns"] == [
+        {"name": "X", "description": "The amount."}
+    ]

@@ -4,13 +4,15 @@ from tests.support.client import names
 from tests.support.events import (
     TEST,
     columns,
+    dataset,
     dataset_event,
-    declaration,
     declared,
+    file,
     lifecycle,
     named,
     run,
     source,
+    symlinks,
     table,
     time,
     under,
@@ -81,12 +83,12 @@ def test_what_is_dropped_altered_or_only_truncated_is_not_written(api):
 
 
 def test_a_test_writes_nothing_and_its_outputs_make_no_assets(api):
-    api.send(run(1, "a", "audit", **TEST), run(2, "a", "b", job="typed_elsewhere"))
-    api.send(declaration(3, job="typed_elsewhere", **TEST))
+    api.send(run(1, "a", "audit", **TEST))
+    api.send(run(2, "a", "", "START", "typed_once", "r", **TEST), run(3, "", "b", "COMPLETE", "typed_once", "r"))
 
     assert api.links() == []
     assert api.asset(table("audit")) is None
-    assert names(api.asset(table("a"), "readers { nodes { name } }")["readers"]) == ["job", "typed_elsewhere"]
+    assert names(api.asset(table("a"), "readers { nodes { name } }")["readers"]) == ["job", "typed_once"]
 
 
 def test_a_snapshot_stands_alone(api):
@@ -155,3 +157,56 @@ def test_a_malformed_facet_costs_a_warning_and_not_the_event(api):
     }
     api.send(run(3, "a", "b"))
     assert api.job("job", "warnings") == {"warnings": []}
+
+
+def test_what_is_said_of_an_output_under_any_of_its_names_counts(api):
+    respelled = {
+        "lineage": {"entries": [{"namespace": "postgresql://DB", "name": "shop.public.o", "inputs": [named("a")]}]}
+    }
+    api.send(run(1, "a b", "o", job="spelling", **respelled))
+    api.send(run(1, "a b", [file("lake/p", **symlinks("p"))], job="symlink", **declared(p="b")))
+    api.send(run(1, "a", [dataset("snowflake://acme", "d.s.t")], "START", run_id="r"))
+    api.send(run(2, "", [dataset("snowflake://acme", "D.S.T", **lifecycle("DROP"))], run_id="r"))
+
+    assert api.links() == ["a>o", "b>p"]
+    assert api.asset(dataset("snowflake://acme", "d.s.t"), "archivedAt") == {"archivedAt": time(2)}
+
+
+def test_dropping_an_old_partition_does_not_undo_writing_a_new_one(api):
+    api.send(run(1, "a", [file("t/day=2"), file("t/day=1", **lifecycle("DROP"))]))
+    api.send(run(1, "a", [file("u/day=1", **lifecycle("DROP"))], job="retention"))
+
+    assert api.links() == ["a>t"]
+
+
+def test_a_run_may_build_a_table_and_swap_it_in(api):
+    swap = [table("old", **lifecycle("RENAME", "t")), table("t", **lifecycle("RENAME", "new"))]
+    api.send(run(1, "a", [table("new", **lifecycle("CREATE"))], "START", run_id="r"), run(2, "", swap, run_id="r"))
+
+    assert api.links() == ["a>new", "new>t", "t>old"]
+    assert names(api.query("{ assets { nodes { label } } }")["assets"], "label") == ["a", "old", "t"]
+
+
+def test_rows_add_up_over_partitions_but_not_over_spellings(api):
+    def wrote(minute, namespace, name, rows):
+        output = {**dataset(namespace, name), "outputFacets": {"outputStatistics": {"rowCount": rows}}}
+        return run(minute, "", [output], "RUNNING", run_id="r")
+
+    api.send(wrote(1, "s3a://b", "t/day=1", 5), wrote(2, "s3://b", "t/day=1", 10), wrote(3, "s3://b", "t/day=2", 20))
+
+    assert api.run("r", "outputs { rowCount }") == {"outputs": [{"rowCount": 30}]}
+
+
+def test_a_silent_parent_of_the_same_name_is_not_the_last_run(api):
+    api.send(run(1, run_id="child", run_facets=under("parent", "job")))
+
+    assert api.job("job", "parent { id } lastRun { runId }") == {"parent": None, "lastRun": {"runId": "child"}}
+
+
+def test_a_dataset_redeclares_its_lineage_under_any_spelling(api):
+    api.send(dataset_event(1, dataset("snowflake://acme", "D.S.V", lineage={"inputs": [named("a")]})))
+    altered = dataset("snowflake://acme", "d.s.v", lineage={"inputs": [named("b")]}, **lifecycle("ALTER"))
+    api.send(dataset_event(2, altered))
+
+    assert api.links() == ["b>V"]
+    assert api.query('{ jobByName(namespace: "snowflake://acme", name: "D.S.V") { name } }')["jobByName"]

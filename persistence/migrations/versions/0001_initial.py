@@ -93,6 +93,7 @@ def upgrade() -> None:
         sa.Column("effect", WHOLE, primary_key=True),
         sa.Column("at", WHOLE, primary_key=True),
         sa.Column("origin", TEXT, primary_key=True),
+        sa.Column("turn", WHOLE, nullable=False),
     )
     op.create_table(
         "token",
