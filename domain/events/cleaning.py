@@ -1,11 +1,12 @@
 """Makes an event's JSON safe to store: no secrets, and nothing that a database or a client would refuse."""
 
 import math
+import re
 from functools import lru_cache
 from typing import Any
 
 from domain.errors import LimitError
-from domain.events.secrets import BLANK, blank_sql, blank_text, blank_urls, is_secret
+from domain.events.secrets import BLANK, blank_sql, blank_text, blank_urls, is_secret_key
 from domain.text import storable
 
 MAX_NESTING = 200
@@ -13,8 +14,11 @@ _LONGEST_CACHED = 300
 
 # These identify things, so `token=a` and `token=b` must stay apart.
 _NAMES = {"namespace", "name", "field", "runId"}
-# The keys of these objects are column names, and a column may be called password.
-_KEYED_BY_COLUMN = {"fields", "columns", "columnMetrics"}
+# The keys of these objects are users' names, and a column may be called password.
+_KEYED_BY_NAME = {"fields", "columns", "columnMetrics", "tasks", "task_groups"}
+# Tags and environment variables come as pairs of one of these and a value.
+_LABELS = ("key", "name", "Key", "Name")
+_SQL_START = re.compile(r"(?is)\s*(?:select\s.{0,9999}?\sfrom\s|with\s+\w+\s+as\s*\(|(?:insert|merge)\s+into\s)")
 
 
 def clean_name(name: str) -> str:
@@ -31,10 +35,13 @@ def clean(value: Any, key: str = "", secret: bool = False, nesting: int = 0) -> 
     if isinstance(value, dict):
         return _clean_object(value, key, secret, nesting + 1)
     if isinstance(value, list):
-        return [clean(item, key, secret, nesting + 1) for item in value]
+        return [
+            clean(item, key, secret or _follows_option(value, index), nesting + 1) for index, item in enumerate(value)
+        ]
     if value is None or isinstance(value, bool):
         return value
-    if secret:
+    # A small number under such a name is a count, as of tests that pass.
+    if secret and abs(value) >= 1000:
         return BLANK
     if isinstance(value, float):
         return value if math.isfinite(value) else None
@@ -45,23 +52,32 @@ def _clean_object(members: dict[str, Any], key: str, secret: bool, nesting: int)
     cleaned = {}
     for name, value in members.items():
         clean_key, hidden = (_read_short_key if len(name) <= _LONGEST_CACHED else _read_key)(name)
-        if hidden and key in _KEYED_BY_COLUMN and isinstance(value, dict):
+        if hidden and key in _KEYED_BY_NAME and isinstance(value, dict):
             hidden = False
-        elif name == "value":
-            # Tags and environment variables come as pairs.
-            label = members.get("key", members.get("name"))
-            hidden = isinstance(label, str) and is_secret(label)
+        elif name in ("value", "Value"):
+            label = next((members[each] for each in _LABELS if each in members), None)
+            hidden = isinstance(label, str) and is_secret_key(label)
         cleaned[clean_key] = clean(value, name[:_LONGEST_CACHED], secret or hidden, nesting)
     return cleaned
 
 
+def _follows_option(items: list[Any], index: int) -> bool:
+    """As in ["--password", …] and ["spark.db.password", …], but not in a list of columns."""
+    before = items[index - 1] if index else None
+    if not isinstance(before, str):
+        return False
+    return (before.startswith("--") or (len(items) == 2 and before.count(".") > 1)) and is_secret_key(before)
+
+
 def _read_key(key: str) -> tuple[str, bool]:
-    return clean_name(key), is_secret(key)
+    return clean_name(key), is_secret_key(key)
 
 
 def _clean_text(text: str, key: str) -> str:
-    blank = blank_urls if key in _NAMES else blank_sql if key == "query" else blank_text
-    return blank(storable(text))
+    if key in _NAMES:
+        return blank_urls(storable(text))
+    is_sql = key.endswith(("query", "sql", "compiled_code")) or _SQL_START.match(text)
+    return (blank_sql if is_sql else blank_text)(storable(text))
 
 
 _read_short_key = lru_cache(maxsize=10_000)(_read_key)

@@ -1,70 +1,141 @@
-"""Blanks passwords, tokens and keys in text."""
+"""Blanks passwords, tokens and keys in text. Every pattern takes time in proportion to the text."""
 
 import re
+from collections.abc import Callable
+from functools import lru_cache
 
 BLANK = "***"
 
-# Matched at the end of a setting's name. A bare "key" is no secret: unique_key, partition_key, a tag's key.
-_SECRET_NAME = r"""(?:
-    (?: passw(?:or)?d | passphrase | secret(?!ar) | credential | jaas
-      | (?:api|access|account|app|auth|client|encryption|license|master|private|shared|signing|ssh|ssl)
-        [_.\-]? key
-    ) [\w.\-]{0,100}+
-  | token | pwd | authorization | cookie | signature | [_.\-]pass | user[_.]info
-  | (?<![a-z0-9]) (?:sig|sas|auth)
-)"""
-# A double-quoted word before a dot is an SQL identifier, and a quote before a space closes a string.
-_QUOTED = r"""(?: '(?!\s) (?:[^'\\]|\\.|'')++ ' | "(?!\s) (?:[^"\\]|\\.)++ " (?!\.) )"""
-_BARE = r"""(?: \{[^}]{0,500}\} | [^\s&;'"]++ )"""
-
-
-def _compile(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE | re.VERBOSE)
-
-
-_NAMED_SECRET = _compile(rf"{_SECRET_NAME} \Z")
-_IN_URLS = [
-    # Digits after the colon are a port. People leave @ and / in passwords unescaped.
-    _compile(r"( ://[^\s/:@\['\"]{0,200}: ) (?!\d+[/?;,]) [^\s@'\"]{1,999} (?:@[^\s@?;,'\"]{0,99}){0,9} (?=@)"),
-    _compile(r"( https?:// ) [^\s/:@'\"]{1,300} (?=@)"),
-    _compile(r"( jdbc:oracle:\w+:\w+/ ) [^\s@]{1,300} (?=@)"),
-    _compile(rf"( [?&;] [\w.\-]{{0,100}}? {_SECRET_NAME} = ) {_BARE}"),
-]
-_BARE_SETTINGS = [
-    _compile(rf"( {_SECRET_NAME} = | --[\w\-]{{0,100}}? {_SECRET_NAME} [ ]+ ) {_BARE}"),
-    _compile(r"( authorization:[ ]*(?:basic|bearer)[ ]+ | bearer[ ]+(?=[\w.~+/\-]{16}) ) [\w.~+/=\-]++"),
-]
-_QUOTED_SETTING = _compile(
-    rf"""( {_SECRET_NAME} (?: ["'`]? \]? \s*+ (?:=>|:=|=|:) \s*+ | \s++ )
-         | identified \s+ by \s+
-         | (?:option|config|set) \( ["'] [\w.\-]{{0,100}}? {_SECRET_NAME} ["'] , \s*
-         ) ( {_QUOTED} )"""
+_SECRET_WORDS = {"pass", "pwd", "auth", "authorization", "cookie", "jwt", "sas", "sig", "signature", "tokens"}
+_SECRET_ENDINGS = ("password", "passwd", "passphrase", "secret", "secrets", "token", "credential", "credentials")
+# A key is a secret only if it is one of these: unique_key and customer_key are not.
+_KINDS_OF_KEY = (
+    "access account api app auth client cosmos encryption fernet license master private secret shared signing sse ssh "
+    "ssl storage subscription"
 )
-_SQL_STRING = re.compile(r"""'[^']*'|"[^"]*\"""")
+_SECRET_KEYS = tuple(f"{kind}key" for kind in _KINDS_OF_KEY.split())
+_SECRET_PHRASES = (" jaas config ", " account key ", " access key ", " user info ")
+_FILLER_WORDS = {"value", "string", "plain", "b", "base"}
+_QUESTION_WORDS = {"has", "is", "contains", "use", "requires", "max", "num"}
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_ENVIRONMENT_KEY = re.compile(r"[A-Z0-9_]+(?<!PRIMARY)(?<!FOREIGN)(?<!UNIQUE)(?<!PARTITION)(?<!SORT)_KEY")
+
+# Digits after the colon are a port. People leave @ and / in user names and passwords unescaped.
+_CREDENTIALS = [
+    re.compile(
+        r"""(://[^\s/:\["]{0,200}+:)(?!\d+[?;,]|(?:\d{4,5}|80|443|2[12])/)[^\s@"]{1,300}+(?:@[^\s@?;,"]{0,99}+){0,9}(?=@)"""
+    ),
+    re.compile(r"""(https?://)[^\s/:@'"]{1,300}+(?=@[^\s:@/]*+(?!:[^\s@/]*+@))"""),
+    re.compile(r"(jdbc:oracle:\w+:\w+/)[^\s@]{1,300}+(?=@)"),
+]
+_BEARER = re.compile(r"(?i)(authorization: *(?:basic|bearer) +|bearer +(?=[\w.~+/-]{16}))[\w.~+/=-]++")
+_PRIVATE_KEY = re.compile(r"(PRIVATE KEY-----)(?:[\w\s+/=\\:,]|-(?!-)){20,}+")
+_IDENTIFIED_BY = re.compile(r"""(?i)(identified\s+by\s+['"]?)[^\s'";]++""")
+
+_NAME = r"(?<![\w.-])(?P<name>[\w.-]++)"
+_URL_PARAMETER = re.compile(rf"[?&;]{_NAME}(?P<sign>=)")
+_SETTING = re.compile(rf"""{_NAME}(?P<sign>(?:\\*+["'`])?\]?\s*+(?:=>|:=|->|[=:,])[ \t]*+|\s++(?=N?["'$])|[ ]++)""")
+# A quote before a space closes a string and opens none.
+_QUOTED = re.compile(
+    r"""\s*+(?:N?'((?!\s)(?:[^'\\]|\\.|'')++)'|"((?!\s)(?:[^"\\]|\\.)++)"|\\+"([^"\\]++)|\$\$([^$]++))"""
+)
+_BARE = re.compile(r"""\{[^}]{0,500}+\}|[^\s&;'"]++""")
+_LONG_WORD = re.compile(r"[\w-]{16,}+")
+_LAST_WORD = re.compile(r"""[^\s;,'"(){}\[\]]{1,200}+(?=[ \t]*+(?:[\r\n;,)}'"]|\Z)| \w{1,50}+ ?=)""")
+_SQL_STRING_OR_COMMENT = re.compile(r"""--[^\n]*+|/\*.*?(?:\*/|\Z)|'[^']*+'|"[^"]*+\"""", re.DOTALL)
+_SQL_OPTIONS = re.compile(r"(?i)\b(?:options|properties|tblproperties)\s*\(")
+
+Span = tuple[int, int]
 
 
 def is_secret(setting: str) -> bool:
-    return _NAMED_SECRET.search(setting[-300:]) is not None
+    return _is_secret(setting[-200:])
+
+
+@lru_cache(maxsize=20_000)
+def _is_secret(setting: str) -> bool:
+    words = [word.lower() for word in _WORD.findall(setting)]
+    while len(words) > 1 and words[-1] in _FILLER_WORDS:
+        words.pop()
+    if not words or (len(words) > 1 and words[0] in _QUESTION_WORDS):
+        return False
+    return (
+        words[-1] in _SECRET_WORDS
+        or "".join(words).endswith(_SECRET_ENDINGS + _SECRET_KEYS)
+        or any(phrase in f" {' '.join(words)} " for phrase in _SECRET_PHRASES)
+    )
+
+
+def is_secret_key(key: str) -> bool:
+    """Outside SQL, where it would be a column, a name such as STRIPE_KEY is an environment variable."""
+    return is_secret(key) or (key.endswith("_KEY") and _ENVIRONMENT_KEY.fullmatch(key[-200:]) is not None)
 
 
 def blank_urls(text: str) -> str:
-    return _blank(_IN_URLS, text)
+    for pattern in _CREDENTIALS if "@" in text else ():
+        text = pattern.sub(rf"\g<1>{BLANK}", text)
+    return _blank_values(text, _URL_PARAMETER, _url_value) if "=" in text else text
 
 
 def blank_text(text: str) -> str:
-    return _blank(_BARE_SETTINGS, _blank_quoted(blank_urls(text)))
+    text = _PRIVATE_KEY.sub(rf"\g<1>{BLANK}", _BEARER.sub(rf"\g<1>{BLANK}", blank_urls(text)))
+    return _blank_values(text, _SETTING, _text_value)
 
 
 def blank_sql(sql: str) -> str:
-    """Like blank_text, but `a.token=b.token` is a join: bare settings count only inside strings."""
-    return _SQL_STRING.sub(lambda string: _blank(_BARE_SETTINGS, string[0]), _blank_quoted(blank_urls(sql)))
+    """Unlike in other text, `a.token=b.token` is a join and `password "pw"` an alias."""
+    options = _SQL_OPTIONS.search(sql)
+
+    def value(setting: re.Match[str]) -> Span | None:
+        name, sign = setting["name"], setting["sign"]
+        if not is_secret(name) or "," in sign:
+            return None
+        if quoted := _QUOTED.match(sql, setting.end()):
+            is_option = options is not None and options.end() <= setting.start()
+            is_identifier = quoted[2] and (not is_option or sql.startswith(".", quoted.end()))
+            return None if is_identifier else quoted.span(quoted.lastindex or 0)
+        # As in SET fs.s3a.secret.key=…
+        after_set = sql[max(0, setting.start() - 20) : setting.start()].rstrip().lower().endswith("set")
+        return _span(_BARE, setting) if after_set and name.count(".") > 1 else None
+
+    blanked = _IDENTIFIED_BY.sub(rf"\g<1>{BLANK}", _blank_values(sql, _SETTING, value))
+    return blank_urls(_SQL_STRING_OR_COMMENT.sub(lambda text: blank_text(text[0]), blanked))
 
 
-def _blank(patterns: list[re.Pattern[str]], text: str) -> str:
-    for pattern in patterns:
-        text = pattern.sub(rf"\g<1>{BLANK}", text)
-    return text
+def _url_value(setting: re.Match[str]) -> Span | None:
+    if setting["name"] == "key":
+        return _span(_LONG_WORD, setting)
+    return _span(_BARE, setting) if is_secret(setting["name"]) else None
 
 
-def _blank_quoted(text: str) -> str:
-    return _QUOTED_SETTING.sub(lambda found: f"{found[1]}{found[2][0]}{BLANK}{found[2][0]}", text)
+def _text_value(setting: re.Match[str]) -> Span | None:
+    text, name, sign = setting.string, setting["name"], setting["sign"]
+    if not is_secret_key(name):
+        return None
+    if "," in sign:
+        # As in option("password", "…"), but not in a list of columns.
+        before = text[max(0, setting.start() - 8) : setting.start() - 1]
+        if not name.startswith("-") and not before.endswith(("option(", "config(", "set(")):
+            return None
+    elif sign.isspace() and not name.startswith("-") and not name.lower().endswith("password"):
+        return None
+    if quoted := _QUOTED.match(text, setting.end()):
+        return quoted.span(quoted.lastindex or 0)
+    if sign == "=" or (sign.isspace() and name.startswith("-")):
+        return _span(_BARE, setting)
+    # "password: hunter2" is a setting; "Token: the id of a session" is prose.
+    return None if sign.isspace() else _span(_LAST_WORD, setting)
+
+
+def _span(value: re.Pattern[str], setting: re.Match[str]) -> Span | None:
+    found = value.match(setting.string, setting.end())
+    return found.span() if found else None
+
+
+def _blank_values(text: str, settings: re.Pattern[str], value_of: Callable[[re.Match[str]], Span | None]) -> str:
+    kept, end = [], 0
+    for setting in settings.finditer(text):
+        if setting.start() >= end and (span := value_of(setting)):
+            kept.append(text[end : span[0]])
+            end = span[1]
+    return BLANK.join([*kept, text[end:]])
