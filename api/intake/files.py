@@ -20,6 +20,7 @@ from domain.limits import MEGABYTE, Limits
 
 _ZIP_MAGIC = b"PK"
 _GZIP_MAGIC = b"\x1f\x8b"
+_TAR_MAGIC_AT = 257
 _EVENT_SUFFIXES = {".json", ".jsonl", ".ndjson", ".gz", ".zip"}
 _DEEPEST_PACKING = 3
 # zipfile raises RuntimeError for an encrypted member or an unknown compression method.
@@ -74,8 +75,10 @@ class EventReader:
     def entries(self, file: str, stream: Any, packing: int = 0) -> Iterator[Entry]:
         try:
             buffered = io.BufferedReader(Metered(stream, self._count) if packing else stream)
-            head = buffered.peek(4)[:4]
-            if not head.startswith((_GZIP_MAGIC, _ZIP_MAGIC)):
+            head = buffered.peek(_TAR_MAGIC_AT)
+            if head.startswith(b"ustar", _TAR_MAGIC_AT):
+                yield Entry(file, None, UnreadableError("A tar archive cannot be read: unpack it, or use a zip"))
+            elif not head.startswith((_GZIP_MAGIC, _ZIP_MAGIC)):
                 yield from self._text(file, io.TextIOWrapper(buffered, json.detect_encoding(head), "surrogateescape"))
             elif packing == _DEEPEST_PACKING:
                 yield Entry(file, None, InvalidInputError(f"Archives are nested more than {packing} deep"))
@@ -112,5 +115,8 @@ class EventReader:
                 if not wanted:
                     yield Entry(file, None, UnreadableError("The zip holds no .json, .jsonl or .gz file"))
                 for path, member in wanted:
-                    with archive.open(member) as content:
-                        yield from self.entries(f"{file}/{path}", content, packing)
+                    try:
+                        with archive.open(member) as content:
+                            yield from self.entries(f"{file}/{path}", content, packing)
+                    except _READ_ERRORS as error:
+                        yield Entry(f"{file}/{path}", None, UnreadableError(f"Cannot be read: {error}"))

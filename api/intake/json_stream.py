@@ -15,10 +15,12 @@ _LOOKAHEAD = 256
 
 _CONTENT = re.compile(r"[^\s,\ufeff]")
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+# Most producers start an event with one of these fields, which is a foothold when quotes and brackets mislead.
+_EVENT_START = re.compile(r'\{\s*"event(?:Time|Type)"\s*:')
 _LANDMARK = re.compile(r'\\[^\n]|["{}\[\],]|\n[ \t]*(?=[^\s}\]])')
 _NESTING = {"{": 1, "[": 1, ",": 0, "}": -1, "]": -1}
 # A line of a log, such as "[INFO] Sending", opens no array.
-_ARRAY_START = re.compile(r"\[(?![\w.:/+-]++(?!\s*,))")
+_ARRAY_START = re.compile(r'\[\s*(?:[{\["\]]|\Z|(?:null|true|false|-?[\d.]+)\s*,)')
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -53,8 +55,10 @@ class JsonStream:
                 if first != "{" and not self._in_array:
                     raise UnreadableError("Not valid JSON: expected an event or an array of events")
                 yield Item(line, self._value())
-            except RefusalError as error:
-                self._skip_value(first)
+            except RefusalError as refusal:
+                error = refusal
+                if not self._skip_value(first) and (self._in_array or self._line > line + 1):
+                    error = type(error)(f"{error}. All up to line {self._line}, column {self._column + 1} was skipped")
                 yield Item(line, error=error)
         if self._in_array:
             yield Item(self._line, error=UnreadableError("The array is never closed: was it cut short?"))
@@ -91,24 +95,29 @@ class JsonStream:
     def _check_size(self, size: int) -> None:
         self._limits.check("max_event_bytes", size, "The size of the event")
 
-    def _skip_value(self, first: str) -> None:
-        """Go to where its brackets close, or to the next line that is indented no deeper than it began."""
+    def _skip_value(self, first: str) -> bool:
+        """Go to where its brackets close, and return whether they did. Else stop where the next value may begin."""
         indentation, depth, quoted = self._column, 0, False
         structured = first == "{" or self._in_array
-        for mark in self._landmarks():
+        for number, (at, mark) in enumerate(self._landmarks()):
+            if _EVENT_START.match(self._buffer, at) and (number or first != "{"):
+                self._advance(at)
+                return False
+            self._advance(at + len(mark))
             if mark.startswith("\n"):
                 quoted = False
-                if len(mark) - 1 <= indentation:
-                    return
+                if len(mark) - 1 <= indentation and (not self._in_array or self._buffer[self._at] == "{"):
+                    return False
             elif mark == '"':
                 quoted = not quoted
             elif structured and not quoted and mark in _NESTING:
                 depth += _NESTING[mark]
                 if depth <= 0:
                     self._in_array &= depth == 0 or mark != "]"
-                    return
+                    return True
+        return False
 
-    def _landmarks(self) -> Iterator[str]:
+    def _landmarks(self) -> Iterator[tuple[int, str]]:
         more = True
         while more:
             more = len(self._buffer) - self._at > 2 * _LOOKAHEAD or self._read_more()
@@ -116,8 +125,7 @@ class JsonStream:
             for mark in _LANDMARK.finditer(self._buffer, self._at):
                 if mark.start() >= end:
                     break
-                self._advance(mark.end())
-                yield mark[0]
+                yield mark.start(), mark[0]
             self._advance(max(self._at, end))
 
     def _advance(self, to: int) -> None:
