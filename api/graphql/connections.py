@@ -29,7 +29,7 @@ class Connection(Generic[T]):
         try:
             return await self.context.get(pages, self.owner, self.request, self.lister, *self.arguments)
         except TooManyRowsError:
-            raise self.context.budget.out_of_objects() from None
+            self.context.budget.out_of_objects()
 
     async def count(self) -> int:
         return await self.context.get(counts, self.owner, self.lister, *self.arguments)

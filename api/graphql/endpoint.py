@@ -5,7 +5,8 @@ import json
 from typing import Any
 
 import msgspec
-from graphql import DocumentNode, GraphQLError, get_operation_ast
+from graphql import GraphQLError, get_operation_ast
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -16,7 +17,7 @@ from api.graphql.errors import format_error
 from api.graphql.schema import schema
 from api.http import json_response, read_body
 from api.settings import Settings
-from domain.access import Caller, Permission
+from domain.access import Permission
 from domain.errors import ForbiddenError, InvalidInputError, LimitError
 from persistence.database import Database
 
@@ -39,24 +40,25 @@ class GraphQLEndpoint:
         except ForbiddenError as error:
             return _failure(error)
         operation = _operation(await read_body(request, self._settings, "max_query_bytes"))
-        document, errors = self._documents.check(operation.query)
-        if document is None:
-            return json_response({"errors": [format_error(error) for error in errors]})
-        if get_operation_ast(document, operation.operation_name) is None:
-            return _failure(InvalidInputError("operationName must name one of the document's operations"))
-        return await self._execute(caller, operation, document)
+        async with self._database.reading(self._settings.max_query_seconds) as snapshot:
+            context = Context(caller, snapshot, self._settings)
+            # The executor can compute for seconds without yielding, and producers wait only five.
+            return await run_in_threadpool(asyncio.run, self._answer(operation, context))
 
-    async def _execute(self, caller: Caller, operation: Operation, document: DocumentNode) -> Response:
-        seconds = self._settings.max_query_seconds
-        async with self._database.reading(seconds) as snapshot:
-            context = Context(caller, document, snapshot, self._settings)
-            try:
-                async with asyncio.timeout(seconds):
-                    result = await schema.execute(
-                        operation.query, operation.variables, context, operation_name=operation.operation_name
-                    )
-            except TimeoutError:
-                return _failure(context.budget.out_of_time())
+    async def _answer(self, operation: Operation, context: Context) -> Response:
+        context.document, invalid = self._documents.check(operation.query)
+        if context.document is None:
+            return json_response({"errors": [format_error(error) for error in invalid]})
+        name = operation.operation_name or None
+        if get_operation_ast(context.document, name) is None:
+            return _failure(InvalidInputError("operationName must name one of the document's operations"))
+        executing = schema.execute(operation.query, operation.variables, context, operation_name=name)
+        context.budget.operation = asyncio.create_task(executing)
+        try:
+            result = await context.budget.operation
+        except asyncio.CancelledError:
+            if context.budget.exhausted_by is None:
+                raise
         if context.budget.exhausted_by:
             return _failure(context.budget.exhausted_by)
         errors = {"errors": [format_error(error) for error in result.errors]} if result.errors else {}

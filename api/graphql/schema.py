@@ -9,6 +9,9 @@ from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 from api.graphql.query import Query
 from api.graphql.scalars import SCALARS
 
+# A field that waits for a loader holds several tasks and coroutines meanwhile.
+_OBJECTS_PER_WAITING_FIELD = 3
+
 
 class BudgetedExecutor(StrawberryGraphQLCoreExecutionContext):
     """A timeout cannot fire while the executor runs without awaiting, so it checks the budget itself."""
@@ -16,6 +19,10 @@ class BudgetedExecutor(StrawberryGraphQLCoreExecutionContext):
     def complete_object_value(self, *arguments: Any) -> Any:
         self.context_value.budget.answer()
         return super().complete_object_value(*arguments)
+
+    def complete_awaitable_value(self, *arguments: Any) -> Any:
+        self.context_value.budget.visit(_OBJECTS_PER_WAITING_FIELD)
+        return super().complete_awaitable_value(*arguments)
 
 
 class CheckedDocument(SchemaExtension):

@@ -1,7 +1,7 @@
 """The walk at each level, with dataloaders for its steps."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from api.graphql.arguments import ExpansionInput, bounded
 from api.graphql.context import Context, Info
@@ -17,7 +17,7 @@ from domain.lineage.graphs import (
     lineage_graph,
 )
 from domain.lineage.view import View
-from domain.lineage.walk import Direction, N, Neighbours, Reach, Route, walk
+from domain.lineage.walk import Direction, Route, walk
 from persistence.reads import assets, columns, links, systems
 
 
@@ -52,7 +52,7 @@ async def walk_assets(
     async def neighbours(frontier: frozenset[int], direction: Direction) -> Mapping[int, set[int]]:
         return await context.load_all(links.neighbours, frontier, direction, view)
 
-    reach = await _walk(context, Route(frozenset(bases), *extent, expansions), neighbours)
+    reach = await walk(Route(frozenset(bases), *extent, expansions), neighbours)
     return lineage_graph(reach, await context.load_all(links.surroundings, reach.depths, view), view)
 
 
@@ -63,7 +63,9 @@ async def walk_systems(
     whole = await context.load_all(systems.system_map, (), view)
     bases = {base.id: base} if base else whole.systems
     route = Route(frozenset(bases), *extent, _expansions(context, expand, System))
-    return whole.graph(await _walk(context, route, whole.neighbours), bases)
+    reach = await walk(route, whole.neighbours)
+    context.budget.visit(len(reach.depths))
+    return whole.graph(reach, bases)
 
 
 async def walk_columns(
@@ -81,7 +83,7 @@ async def walk_columns(
         crossed = await crossings(frontier)
         return {column: {far for _, beyond in each for far in beyond} for column, each in crossed.items()}
 
-    reach = await _walk(context, Route(frozenset([(base.asset.id, base.name)]), *extent), neighbours)
+    reach = await walk(Route(frozenset([(base.asset.id, base.name)]), *extent), neighbours)
     crossed = await crossings(reach.depths)
     asset_ids = {asset_id for asset_id, _ in reach.depths}
     found = await context.load_all(assets.assets_by_id, asset_ids)
@@ -102,13 +104,3 @@ async def walk_columns(
 def _expansions(context: Context, expand: Sequence[ExpansionInput], model: type) -> frozenset[tuple[int, Direction]]:
     context.limits.check("max_page_size", len(expand), "The length of expand")
     return frozenset((number_of(each.id, model), each.direction) for each in expand)
-
-
-async def _walk(context: Context, route: Route[N], neighbours: Neighbours[N]) -> Reach[N]:
-    async def charged(frontier: frozenset[N], direction: Direction) -> Mapping[N, Collection[Any]]:
-        context.budget.visit(len(frontier))
-        return await neighbours(frontier, direction)
-
-    reach = await walk(route, charged)
-    context.budget.visit(len(reach.depths))
-    return reach
