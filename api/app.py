@@ -19,8 +19,7 @@ from domain.errors import RefusalError
 from persistence.database import Database
 
 
-def create_app(settings: Settings | None = None) -> Starlette:
-    settings = settings or Settings()
+def create_app(settings: Settings) -> Starlette:
     database = Database(settings.database)
     writer = Writer(database, settings)
     intake = IntakeEndpoints(database, writer, settings)

@@ -1,4 +1,6 @@
 import asyncio
+import os
+import signal
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +13,7 @@ from rich.table import Table
 
 from api.graphql.schema import export_schema
 from api.intake.importer import Tally, import_files
-from api.serve import serve
+from api.serve import relax_garbage_collector, serve
 from api.settings import Settings
 from domain.access import Role
 from domain.errors import RefusalError, UnavailableError
@@ -73,6 +75,8 @@ def import_command(
         async with open_database(database) as opened:
             return await import_files(paths, opened, settings, stderr)
 
+    relax_garbage_collector()
+    signal.signal(signal.SIGINT, _stop_importing)
     with _explained():
         tally = asyncio.run(run())
     print(f"Events imported: {tally.imported:,}. Failed: {tally.failed:,}.")
@@ -82,8 +86,7 @@ def import_command(
 @app.command("rebuild")
 def rebuild_command(database: DatabaseOption = DEFAULT_DATABASE) -> None:
     """Derive the graph afresh from what was received."""
-    _write(database, rebuild)
-    print("Rebuilt the graph.")
+    print(f"Rebuilt the graph. Assets: {_write(database, rebuild):,}.")
 
 
 @app.command("schema")
@@ -119,6 +122,13 @@ def token_revoke(
     """Revoke a token. Running servers refuse it from the next request on."""
     _write(database, lambda db: revoke_token(db, name))
     print(f"Revoked {name}.")
+
+
+def _stop_importing(*_: object) -> None:
+    # A thread that waits on a pipe cannot be cancelled. The database undoes the batch in hand.
+    stderr.show_cursor()
+    os.write(2, b"\nInterrupted. What was stored is kept; importing again is safe.\n")
+    os._exit(130)
 
 
 def _write(location: str, work: Callable[[Transaction], Awaitable[T]]) -> T:

@@ -1,18 +1,22 @@
 """`catchment serve`."""
 
 import asyncio
+import gc
 import os
 import signal
 import socket
 import sys
 import tempfile
+import warnings
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import quote
 
 import uvicorn
+from starlette.applications import Starlette
 from uvicorn.supervisors import Multiprocess
 
+from api.app import create_app
 from api.auth import create_first_admin
 from api.demo.estate import load_demo
 from api.settings import Settings
@@ -34,7 +38,12 @@ def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) ->
         os.environ["CATCHMENT_DATABASE"] = settings.database
         os.environ["CATCHMENT_CORS_ORIGINS"] = ",".join(settings.cors_origins)
         config = uvicorn.Config(
-            "api.app:create_app", factory=True, workers=workers, access_log=False, log_level="warning"
+            "api.serve:worker_app",
+            factory=True,
+            workers=workers,
+            access_log=False,
+            log_level="warning",
+            timeout_graceful_shutdown=10,
         )
         # uvicorn drains, then passes the signal on; this ends the process with the demo removed.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -43,6 +52,19 @@ def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) ->
                 Multiprocess(config, [listener]).run()
             else:
                 uvicorn.Server(config).run([listener])
+
+
+def worker_app() -> Starlette:
+    relax_garbage_collector()
+    # An operation that is stopped at a limit leaves the executor's coroutines unstarted.
+    warnings.filterwarnings("ignore", "coroutine '(Executor|GraphQLCoreConverter).* was never awaited")
+    return create_app(Settings())
+
+
+def relax_garbage_collector() -> None:
+    """Large answers and batches make many objects that are all in use, which the defaults scan again and again."""
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 100)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -19,4 +19,4 @@ class Settings(BaseSettings, Limits):
     @classmethod
     def split_origins(cls, origins: str | list[str]) -> list[str]:
         listed = origins if isinstance(origins, str) else ",".join(origins)
-        return [origin.rstrip("/") for origin in listed.replace(",", " ").split()]
+        return [origin.rstrip("/").lower() for origin in listed.replace(",", " ").split()]

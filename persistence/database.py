@@ -50,12 +50,18 @@ class Database:
 
     async def migrate(self) -> None:
         try:
+            if not await self._is_current():
+                await self.write(lambda transaction: transaction.connection.run_sync(_upgrade))
+        except exc.DBAPIError as error:
+            raise InvalidInputError(f"The database cannot be set up: {str(error.orig).splitlines()[0]}") from None
+
+    async def _is_current(self) -> bool:
+        try:
             async with self.reading() as snapshot:
-                if await snapshot.connection.run_sync(_is_current):
-                    return
+                return await snapshot.connection.run_sync(_is_current)
         except BusyError:
-            pass  # Another process is creating the file.
-        await self.write(lambda transaction: transaction.connection.run_sync(_upgrade))
+            # Another process is creating the file.
+            return False
 
     async def close(self) -> None:
         await self.dialect.engine.dispose()
@@ -73,6 +79,8 @@ class Database:
     async def _connect(self) -> AsyncConnection:
         try:
             return await self.dialect.engine.connect()
+        except InvalidInputError:
+            raise
         except Exception as error:
             meaning = translated(error, self.dialect)
             refusal = meaning if isinstance(meaning, BusyError) else UnavailableError(UNAVAILABLE)
@@ -91,7 +99,11 @@ async def open_database(location: str) -> AsyncIterator[Database]:
 
 async def _release(transaction: Transaction) -> None:
     await transaction.finish()
-    await transaction.connection.close()
+    try:
+        await transaction.connection.close()
+    except Exception:
+        # The server went away, and its transaction with it.
+        await transaction.connection.invalidate()
 
 
 def _is_current(connection: Connection) -> bool:

@@ -152,13 +152,26 @@ class PostgreSQL:
     _UNAVAILABLE_CLASSES = ("08", "28", "3D", "53", "57")
 
     def __init__(self, url: str) -> None:
-        # asyncpg reads libpq's URL options, such as sslmode, which SQLAlchemy would refuse.
+        self._url = url
         self.engine = create_async_engine(
-            "postgresql+asyncpg://",
-            async_creator=lambda: asyncpg.connect(url, timeout=_WAIT_SECONDS),
-            hide_parameters=True,
-            **_POOL,
+            "postgresql+asyncpg://", async_creator=self._connect, hide_parameters=True, **_POOL
         )
+
+    async def _connect(self) -> "asyncpg.Connection[Any]":
+        try:
+            # asyncpg reads libpq's URL options, such as sslmode, which SQLAlchemy would refuse.
+            connection = await asyncpg.connect(self._url, timeout=_WAIT_SECONDS)
+        except ValueError as error:
+            if isinstance(error, OSError):
+                raise
+            # Its own message may quote the password.
+            raise InvalidInputError(
+                "The database URL is not valid: check its options, and percent-encode the password"
+            ) from None
+        if (encoding := connection.get_settings().server_encoding) not in ("UTF8", "SQL_ASCII"):
+            await connection.close()
+            raise InvalidInputError(f"The database's encoding is {encoding}; it must be UTF8")
+        return connection
 
     async def begin_reading(self, connection: AsyncConnection, seconds: float | None) -> None:
         await connection.execution_options(isolation_level="REPEATABLE READ")

@@ -1,7 +1,7 @@
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
-from sqlalchemy import ColumnElement, Table, select
+from sqlalchemy import ColumnElement, Table, func, select
 
 from domain.instants import BEGINNING
 from persistence.tables import assets, flows, jobs, names, relations
@@ -14,8 +14,8 @@ from persistence.writes.staleness import Stale
 _IDS_AT_ONCE = 2_000
 
 
-async def rebuild(db: Transaction) -> None:
-    """Derive the graph afresh from what was received. Every id keeps its meaning."""
+async def rebuild(db: Transaction) -> int:
+    """Derive the graph afresh from what was received, and count its assets. Every id keeps its meaning."""
     for table in (flows, relations, assets):
         await db.execute(table.delete())
     async for stretch in _stretches(db, names):
@@ -24,6 +24,7 @@ async def rebuild(db: Transaction) -> None:
         await derive_assets(db, await load_names(db, stretch), (), Stale())
     async for stretch in _stretches(db, jobs):
         await derive_flows(db, dict.fromkeys(await db.values(select(jobs.c.id).where(stretch)), BEGINNING))
+    return int((await db.values(select(func.count()).select_from(assets)))[0])
 
 
 async def _stretches(db: Transaction, table: Table) -> AsyncIterator[ColumnElement[bool]]:

@@ -1,4 +1,6 @@
 import socket
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -69,12 +71,16 @@ def test_a_port_in_use_costs_no_admin_token(tmp_path):
     [
         ("{folder}/absent/catchment.db", "unable to open"),
         ("{folder}/notes.txt", "not a database"),
+        ("postgresql://user:hunter2#1@/shop?host={folder}", "percent-encode"),
+        ("{folder}/other.db", "table job already exists"),
         ("mysql://user:hunter2@/shop", "postgresql://"),
         ("postgresql://user:hunter2@/shop?host={folder}", "unavailable"),
     ],
 )
 def test_a_database_that_cannot_be_used_is_explained_in_one_line(tmp_path, location, cause):
     (tmp_path / "notes.txt").write_text("These are notes. " * 100)
+    with closing(sqlite3.connect(tmp_path / "other.db")) as other:
+        other.execute("CREATE TABLE job (id)")
 
     result = catchment("token", "list", "--database", location.format(folder=tmp_path))
 
