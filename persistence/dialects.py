@@ -86,6 +86,8 @@ class SQLite:
         url = URL.create("sqlite+aiosqlite", database=str(path))
         arguments = {"timeout": _WAIT_SECONDS, "isolation_level": None}
         self.engine = create_async_engine(url, connect_args=arguments, hide_parameters=True, **_POOL)
+        # Where aiosqlite cannot open a file, its thread may outlive the event loop and print a traceback.
+        event.listen(self.engine.sync_engine, "do_connect", lambda *_: sqlite3.connect(path).close())
         event.listen(self.engine.sync_engine, "connect", self._configure)
 
     @staticmethod
