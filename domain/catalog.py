@@ -38,15 +38,24 @@ class Code(NamedTuple):
     text: str
 
 
+class Annotation(NamedTuple):
+    description: str | None = None
+    owners: tuple[str, ...] = ()
+    tags: tuple[Tag, ...] = ()
+    version: int = 0
+
+
 @dataclass(slots=True)
 class System:
     id: int
     origin: Origin
     name: str
+    # Here and on assets and jobs: a virtual one that was deleted, which only views of the past show.
+    deleted: bool = False
 
     @property
     def technology(self) -> Technology | None:
-        return address_of(self.name).technology
+        return address_of(self.name).technology if self.origin is Origin.REAL else None
 
 
 @dataclass(slots=True)
@@ -54,14 +63,22 @@ class Asset:
     id: int
     origin: Origin
     kind: AssetKind
-    namespace: str
+    namespace: str | None
     name: str
     label: str
     archived_at: Instant | None
-    system: System
+    system: System | None
+    # The id of the name shown. What people attach to the asset goes with that name.
+    name_id: int
+
+    @property
+    def deleted(self) -> bool:
+        return self.origin is Origin.VIRTUAL and self.archived_at is not None
 
     @property
     def path(self) -> list[PathSegment]:
+        if self.namespace is None:
+            return [PathSegment("Table", self.name)]
         address = address_of(self.namespace)
         *above, last = address.path(self.name)
         # A storage technology calls the end of every name a file.
@@ -73,14 +90,19 @@ class Column:
     asset: Asset
     name: str
     type: str | None = None
-    description: str | None = None
+    reported_description: str | None = None
+    annotation: Annotation | None = None
+
+    @property
+    def description(self) -> str | None:
+        return (self.annotation and self.annotation.description) or self.reported_description
 
 
 @dataclass(slots=True)
 class Job:
     id: int
     origin: Origin
-    namespace: str
+    namespace: str | None
     name: str
     producer: str
     technology: Technology | None
@@ -88,6 +110,7 @@ class Job:
     parent_id: int | None
     last_run_key: Key | None
     facet_keys: FacetKeys
+    deleted: bool
 
     @property
     def path(self) -> list[PathSegment]:
@@ -160,30 +183,51 @@ class ColumnRelation:
     description: str | None
     job_id: int
 
+    @property
+    def ends(self) -> tuple[int, int]:
+        return self.source_asset.id, self.target_asset.id
+
+
+class AuditEntry(NamedTuple):
+    at: Instant
+    actor: str
+    action: str
+    entity_id: str
+    before_key: Key | None
+    after_key: Key | None
+
 
 @dataclass
 class Details:
-    """The facets in force on an asset, job or run. They were checked when they arrived."""
+    """What producers and people have said of an entity. The facets were checked when they arrived."""
 
     facets: dict[str, Any] = field(default_factory=dict)
+    annotation: Annotation | None = None
+    # Those of a virtual entity.
+    own_description: str | None = None
+    version: int | None = None
 
     def select(self, names: list[str] | None) -> dict[str, Any]:
         return {name: facet for name, facet in self.facets.items() if names is None or name in names}
 
     @property
     def description(self) -> str | None:
-        return wire.convert(self.facets.get("documentation", {}), wire.Documentation).description
+        written = (self.annotation and self.annotation.description) or self.own_description
+        return written or wire.convert(self.facets.get("documentation", {}), wire.Documentation).description
 
     @property
     def owners(self) -> list[str]:
         owners = wire.convert(self.facets.get("ownership", {}), wire.Ownership).owners
-        return list(dict.fromkeys(owner.name for owner in owners or ()))
+        added = self.annotation.owners if self.annotation else ()
+        return list(dict.fromkeys([*(owner.name for owner in owners or ()), *added]))
 
-    def tags(self, column: str | None = None) -> list[Tag]:
+    def tags(self, column: Column | None = None) -> list[Tag]:
         """Those of one column, or of the entity itself."""
         tags = wire.convert(self.facets.get("tags", {}), wire.Tags).tags or []
-        wanted = (tag for tag in tags if (tag.field or "").casefold() == (column or "").casefold())
-        return list(dict.fromkeys(Tag(tag.key, _as_text(tag.value)) for tag in wanted))
+        wanted = (tag for tag in tags if (tag.field or "").casefold() == (column.name if column else "").casefold())
+        annotation = (column or self).annotation
+        added = annotation.tags if annotation else ()
+        return list(dict.fromkeys([*(Tag(tag.key, _as_text(tag.value)) for tag in wanted), *added]))
 
     @property
     def code(self) -> Code | None:

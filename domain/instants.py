@@ -24,5 +24,9 @@ def to_instant(moment: datetime) -> Instant:
     return (moment - _EPOCH) // _MICROSECOND
 
 
+def now() -> Instant:
+    return to_instant(datetime.now(UTC))
+
+
 def format_instant(instant: Instant) -> str:
     return (_EPOCH + instant * _MICROSECOND).isoformat()

@@ -20,6 +20,7 @@ Limit = Literal[
     "max_body_bytes",
     "max_name_length",
     "max_run_links",
+    "max_csv_rows",
 ]
 
 
@@ -37,6 +38,7 @@ class Limits(BaseModel):
     max_body_bytes: PositiveInt = 128 * MEGABYTE
     max_name_length: PositiveInt = 8_000
     max_run_links: PositiveInt = 250_000
+    max_csv_rows: PositiveInt = 50_000
 
     def check(self, limit: Limit, amount: float, subject: str) -> None:
         if amount > getattr(self, limit):

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, exc
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from domain.errors import BusyError, InvalidInputError, UnavailableError
-from persistence.dialects import UNAVAILABLE, dialect_for
+from persistence.dialects import BUSY, UNAVAILABLE, WAIT_SECONDS, dialect_for
 from persistence.transaction import Transaction, translated
 
 T = TypeVar("T")
@@ -23,6 +23,8 @@ _MIGRATIONS = Path(__file__).with_name("migrations")
 class Database:
     def __init__(self, location: str) -> None:
         self.dialect = dialect_for(location)
+        # First come, first served: the databases' own locks would let back-to-back batches starve an edit.
+        self._writing = asyncio.Lock()
 
     @asynccontextmanager
     async def reading(self, seconds: float | None = None) -> AsyncIterator[Transaction]:
@@ -38,7 +40,7 @@ class Database:
         """
         while True:
             try:
-                async with self._transaction() as transaction:
+                async with self._turn(), self._transaction() as transaction:
                     await self.dialect.begin_writing(transaction.connection)
                     result = await work(transaction)
                     await transaction.connection.commit()
@@ -65,6 +67,17 @@ class Database:
 
     async def close(self) -> None:
         await self.dialect.engine.dispose()
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        try:
+            await asyncio.wait_for(self._writing.acquire(), WAIT_SECONDS)
+        except TimeoutError:
+            raise BusyError(BUSY) from None
+        try:
+            yield
+        finally:
+            self._writing.release()
 
     @asynccontextmanager
     async def _transaction(self) -> AsyncIterator[Transaction]:

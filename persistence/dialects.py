@@ -36,9 +36,9 @@ from domain.errors import BusyError, InvalidInputError, UnavailableError
 OrderedText = Text().with_variant(Text(collation="C"), "postgresql")
 
 # Producers give up after five seconds, and must hear "retry" before that.
-_WAIT_SECONDS = 3
-_POOL: dict[str, Any] = {"pool_size": 10, "max_overflow": 10, "pool_timeout": _WAIT_SECONDS}
-_BUSY = "The database is busy with another writer"
+WAIT_SECONDS = 3
+_POOL: dict[str, Any] = {"pool_size": 10, "max_overflow": 10, "pool_timeout": WAIT_SECONDS}
+BUSY = "The database is busy with another writer"
 UNAVAILABLE = "The database is unavailable"
 
 Scalar = int | str
@@ -84,7 +84,7 @@ class SQLite:
 
     def __init__(self, path: Path) -> None:
         url = URL.create("sqlite+aiosqlite", database=str(path))
-        arguments = {"timeout": _WAIT_SECONDS, "isolation_level": None}
+        arguments = {"timeout": WAIT_SECONDS, "isolation_level": None}
         self.engine = create_async_engine(url, connect_args=arguments, hide_parameters=True, **_POOL)
         # Where aiosqlite cannot open a file, its thread may outlive the event loop and print a traceback.
         event.listen(self.engine.sync_engine, "do_connect", lambda *_: sqlite3.connect(path).close())
@@ -130,7 +130,7 @@ class SQLite:
     def translate(self, error: BaseException) -> Exception | None:
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
             case sqlite3.SQLITE_BUSY:
-                return BusyError(_BUSY)
+                return BusyError(BUSY)
             case sqlite3.SQLITE_INTERRUPT:
                 return TimeoutError()
             case (
@@ -162,7 +162,7 @@ class PostgreSQL:
     async def _connect(self) -> "asyncpg.Connection[Any]":
         try:
             # asyncpg reads libpq's URL options, such as sslmode, which SQLAlchemy would refuse.
-            connection = await asyncpg.connect(self._url, timeout=_WAIT_SECONDS)
+            connection = await asyncpg.connect(self._url, timeout=WAIT_SECONDS)
         except ValueError as error:
             if isinstance(error, OSError):
                 raise
@@ -185,7 +185,7 @@ class PostgreSQL:
     async def begin_writing(self, connection: AsyncConnection) -> None:
         # READ COMMITTED, so that a writer that waited sees what the one before it wrote.
         await connection.execution_options(isolation_level="READ COMMITTED")
-        patience = f"set_config('lock_timeout', '{_WAIT_SECONDS}s', true)"
+        patience = f"set_config('lock_timeout', '{WAIT_SECONDS}s', true)"
         await connection.exec_driver_sql(f"SELECT {self._SETTINGS}, {patience}")
         await connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({self._WRITER_LOCK})")
 
@@ -204,7 +204,7 @@ class PostgreSQL:
     def translate(self, error: BaseException) -> Exception | None:
         state = getattr(error, "sqlstate", None) or ""
         if state == asyncpg.LockNotAvailableError.sqlstate:
-            return BusyError(_BUSY)
+            return BusyError(BUSY)
         if state == asyncpg.QueryCanceledError.sqlstate:
             return TimeoutError()
         return UnavailableError(UNAVAILABLE) if state.startswith(self._UNAVAILABLE_CLASSES) else None

@@ -51,7 +51,8 @@ class Name(SQLModel, table=True):
     declared_folder: bool
     # The start of a storage path, to find what lies beneath a folder.
     path_prefix: str | None = _text(index=True)
-    record: str = _text()
+    # Null for a virtual asset, which is here for its id.
+    record: str | None = _text()
 
 
 class Job(SQLModel, table=True):
@@ -60,7 +61,7 @@ class Job(SQLModel, table=True):
     id: int = _whole(primary_key=True)
     key: str = _text(unique=True, index=True)
     origin: str = _text()
-    namespace: str = _text()
+    namespace: str | None = _text()
     sort_key: str = _text()
     search_text: str = _text()
     processing_type: str | None = _text()
@@ -88,6 +89,8 @@ class Run(SQLModel, table=True):
 
 
 class Step(SQLModel, table=True):
+    """An entry in a job's history. Each edit of a virtual job is one too."""
+
     __table_args__ = (Index("ix_step_job_at", "job_id", "at"),)
 
     job_id: int = _whole(primary_key=True)
@@ -125,6 +128,59 @@ class Token(SQLModel, table=True):
     revoked_at: int | None = _whole()
 
 
+class _Virtual(SQLModel):
+    id: int = _whole(primary_key=True)
+    name: str = _text()
+    description: str | None = _text()
+    version: int = _whole()
+    deleted_at: int | None = _whole()
+
+
+class VirtualSystem(_Virtual, table=True):
+    __tablename__ = "virtual_system"
+
+
+class VirtualAsset(_Virtual, table=True):
+    __tablename__ = "virtual_asset"
+
+    system_id: int | None = _whole(index=True)
+
+
+class VirtualJob(_Virtual, table=True):
+    __tablename__ = "virtual_job"
+
+    author: str = _text()
+    source_id: int = _whole(index=True)
+    target_id: int = _whole(index=True)
+    relations: str = _text()
+
+
+class Annotation(SQLModel, table=True):
+    """On a job, a system, or a name. Where several names of one asset have one, the latest shows."""
+
+    type: str = _text(primary_key=True)
+    entity_id: int = _whole(primary_key=True)
+    column_key: str = _text(primary_key=True)
+    # Empty unless it is on a column.
+    column_name: str = _text()
+    at: int = _whole()
+    record: str = _text()
+
+
+class Audit(SQLModel, table=True):
+    __table_args__ = (Index("ix_audit_entity", "entity_key", "id"),)
+
+    id: int = _whole(primary_key=True)
+    at: int = _whole()
+    actor: str = _text()
+    action: str = _text()
+    entity_id: str = _text()
+    entity_key: str = _text()
+    # Blobs, so that one entry's after and the next one's before are stored once.
+    before_key: str | None = _text()
+    after_key: str | None = _text()
+
+
 # What is derived
 
 
@@ -136,6 +192,7 @@ class System(SQLModel, table=True):
     origin: str = _text()
     name: str = _text()
     search_text: str = _text()
+    deleted: bool
 
 
 class Asset(SQLModel, table=True):
@@ -147,9 +204,11 @@ class Asset(SQLModel, table=True):
     id: int = _whole(primary_key=True)
     origin: str = _text()
     kind: str = _text()
-    system_id: int = _whole()
+    system_id: int | None = _whole()
+    # For a virtual asset, when it was deleted.
     archived_at: int | None = _whole()
-    namespace: str = _text()
+    name_id: int = _whole()
+    namespace: str | None = _text()
     name: str = _text()
     label: str = _text()
     sort_key: str = _text()
@@ -206,10 +265,12 @@ def fold(text: str) -> str:
     return text.casefold()[:INDEXED_LENGTH]
 
 
-def _table(model: type) -> Table:
-    return SQLModel.metadata.tables[model.__name__.lower()]
+def _table(model: Any) -> Table:
+    return SQLModel.metadata.tables[model.__tablename__]
 
 
 events, blobs, names, jobs, runs = map(_table, (Event, Blob, Name, Job, Run))
 steps, usages, marks, tokens = map(_table, (Step, Usage, Mark, Token))
+virtual_systems, virtual_assets, virtual_jobs = map(_table, (VirtualSystem, VirtualAsset, VirtualJob))
+annotations, audits = map(_table, (Annotation, Audit))
 systems, assets, flows, relations = map(_table, (System, Asset, Flow, Relation))

@@ -1,7 +1,6 @@
 """Access tokens. Only their digests are stored."""
 
 import secrets
-from datetime import UTC, datetime
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from sqlalchemy import select
 
 from domain.access import Caller, Role
 from domain.errors import InvalidInputError
-from domain.instants import Instant, to_instant
+from domain.instants import Instant, now
 from persistence.tables import tokens
 from persistence.transaction import Transaction
 
@@ -35,14 +34,14 @@ async def create_token(db: Transaction, name: str, role: Role) -> str:
     if await _is_active(db, name):
         raise InvalidInputError(f"A token named {name!r} exists: revoke it, or choose another name")
     token = f"catchment_{secrets.token_hex(24)}"
-    await db.insert(tokens, [{"digest": digest(token), "name": name, "role": role.name, "created_at": _now()}])
+    await db.insert(tokens, [{"digest": digest(token), "name": name, "role": role.name, "created_at": now()}])
     return token
 
 
 async def revoke_token(db: Transaction, name: str) -> None:
     if not name.isprintable() or not await _is_active(db, name):
         raise InvalidInputError(f"No active token is named {name!r}")
-    await db.execute(tokens.update().where(tokens.c.name == name, _ACTIVE).values(revoked_at=_now()))
+    await db.execute(tokens.update().where(tokens.c.name == name, _ACTIVE).values(revoked_at=now()))
 
 
 async def list_tokens(db: Transaction) -> list[TokenEntry]:
@@ -57,7 +56,3 @@ async def find_caller(db: Transaction, token: str) -> Caller | None:
 
 async def _is_active(db: Transaction, name: str) -> bool:
     return bool(await db.rows(select(tokens.c.name).where(tokens.c.name == name, _ACTIVE)))
-
-
-def _now() -> Instant:
-    return to_instant(datetime.now(UTC))

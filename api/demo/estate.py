@@ -6,6 +6,7 @@ from functools import partial
 
 from api.demo import datasets as data
 from api.demo.events import PRODUCER, Dataset, Job, Json, parent_events
+from api.demo.plans import plan_migration
 from domain.events.decode import decode_event
 from domain.limits import Limits
 from persistence.database import Database
@@ -185,3 +186,4 @@ async def load_demo(database: Database) -> None:
     limits = Limits()
     events = [decode_event(event, limits) for event in demo_events(datetime.now(UTC))]
     await database.write(lambda db: store_events(db, events, limits))
+    await database.write(plan_migration)

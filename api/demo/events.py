@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
+from domain.lineage.relations import TransformationType
+
 Json = dict[str, Any]
 
 PRODUCER = "catchment-demo"
-_DIRECT = ("IDENTITY", "TRANSFORMATION", "AGGREGATION")
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Source:
         return Source(self.dataset, self.column, how, description, masking)
 
     def json(self) -> Json:
-        kind = "DIRECT" if self.type in _DIRECT else "INDIRECT"
+        kind = TransformationType[self.type].directness.name
         how = {"type": kind, "subtype": self.type, "description": self.description, "masking": self.masking}
         return {**self.dataset.identity(), "field": self.column, "transformations": [how]}
 

@@ -5,6 +5,7 @@ import "graphiql/style.css";
 import "./page.css";
 import columns from "./examples/columns.graphql";
 import jobs from "./examples/jobs.graphql";
+import plans from "./examples/plans.graphql";
 import search from "./examples/search.graphql";
 import systems from "./examples/systems.graphql";
 import tables from "./examples/tables.graphql";
@@ -23,7 +24,7 @@ function Explorer({ token }) {
     headers: { Authorization: `Bearer ${token}` },
     supportedMethods: ["POST"],
   });
-  const tabs = [tables, columns, systems, jobs, search].map((query) => ({ query }));
+  const tabs = [tables, columns, systems, jobs, plans, search].map((query) => ({ query }));
   const brand = (
     <>
       Catchment <SignOut />

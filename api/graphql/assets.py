@@ -19,16 +19,16 @@ from api.graphql.arguments import (
     search_of,
     view_of,
 )
-from api.graphql.common import Editable, Node, PathSegmentType, QualifiedNameType, TagType
+from api.graphql.common import Described, Node, PathSegmentType, QualifiedNameType
 from api.graphql.connections import ColumnRelationConnection, Connection, JobConnection, LinkConnection, connect
 from api.graphql.context import Info
 from api.graphql.declaring import argument, attribute, input_type, object_type, resolver
-from api.graphql.ids import optional_number_of
-from api.graphql.lookups import asset_details, column_named
+from api.graphql.lookups import column_named, details
 from api.graphql.scalars import DateTime
 from api.graphql.walks import both_ways, one_way, walk_assets
-from domain.catalog import Asset, Column, ColumnRelation, Job, Link, QualifiedName, System, Tag
+from domain.catalog import Asset, Column, ColumnRelation, Job, Link, QualifiedName, System
 from domain.identity.assets import AssetKind
+from domain.ids import optional_number_of
 from domain.lineage.graphs import LineageGraph
 from domain.lineage.view import Origin
 from domain.lineage.walk import Direction
@@ -57,7 +57,7 @@ class AssetFilterInput:
 
 
 @object_type("Asset")
-class AssetType(Node, Editable):
+class AssetType(Node, Described):
     """A table, view, file, folder or topic, under all the names that producers use for it."""
 
     origin: Origin = attribute("Whether a pipeline reported it or a person made it.")
@@ -66,8 +66,10 @@ class AssetType(Node, Editable):
     name: str = attribute("The earliest spelling reported; a table's name in preference to its storage path.")
     label: str = attribute("The last part of the name, for a canvas.")
     path: list[PathSegmentType] = attribute("From below its system down to the asset itself.")
-    system: refs.System | None = attribute("The system of record that holds it.")
-    archived_at: DateTime | None = attribute("When it was dropped or renamed away. It is kept for its lineage.")
+    system: refs.System | None = attribute("The system of record that holds it. A virtual asset may have none.")
+    archived_at: DateTime | None = attribute(
+        "When it was dropped, renamed away or, if virtual, deleted. It is kept for its lineage."
+    )
 
     @resolver(list[QualifiedNameType])
     @staticmethod
@@ -76,34 +78,17 @@ class AssetType(Node, Editable):
         names = await info.context.get(names_by_asset, asset.id)
         return [name for name in names.spellings if name != (asset.namespace, asset.name)]
 
-    @resolver()
-    @staticmethod
-    async def description(asset: Parent[Asset], info: Info) -> str | None:
-        """From its documentation facet."""
-        return (await asset_details(info.context, asset)).description
-
-    @resolver()
-    @staticmethod
-    async def owners(asset: Parent[Asset], info: Info) -> list[str]:
-        """From its ownership facet."""
-        return (await asset_details(info.context, asset)).owners
-
-    @resolver(list[TagType])
-    @staticmethod
-    async def tags(asset: Parent[Asset], info: Info) -> list[Tag]:
-        """From its tags facet. A tag on one column is on that Column instead."""
-        return (await asset_details(info.context, asset)).tags()
-
     @resolver(JSON)
     @staticmethod
     async def facets(asset: Parent[Asset], info: Info, names: FacetNames = None) -> object:
         """The latest OpenLineage facet of each name, with secrets blanked."""
-        return (await asset_details(info.context, asset)).select(names)
+        return (await details(info.context, asset)).select(names)
 
     @resolver(list[refs.Column])
     @staticmethod
     async def columns(asset: Parent[Asset], info: Info) -> list[Column]:
-        """The columns of its schema in order, then any others that current column relations name."""
+        """The columns of its schema in order, then any others that real column relations name. A virtual asset has
+        those that its relations name."""
         return list((await info.context.get(columns_by_asset, asset.id)).values())
 
     @resolver(refs.Column | None)

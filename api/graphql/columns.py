@@ -4,10 +4,10 @@ from strawberry import Parent
 
 from api.graphql import refs
 from api.graphql.arguments import Depth, MaxNodes, ViewArgument, view_of
-from api.graphql.common import Annotatable, Node, TagType
+from api.graphql.common import AnnotationType, Node, TagType
 from api.graphql.context import Info
 from api.graphql.declaring import argument, attribute, object_type, resolver
-from api.graphql.lookups import asset_details
+from api.graphql.lookups import details
 from api.graphql.walks import one_way, walk_columns
 from domain.catalog import Column, ColumnRelation, Job, Tag
 from domain.lineage.graphs import ColumnGraph
@@ -31,7 +31,7 @@ class ColumnRelationType:
     type: TransformationType | None = attribute("Null when the producer did not say.")
     direct: bool | None = attribute("Whether the source's value is carried over; null when the producer did not say.")
     masking: bool = attribute("Whether the value is obscured on the way, as by a hash.")
-    description: str | None = attribute("The producer's words on the transformation.")
+    description: str | None = attribute("The producer's, or the planner's, words on it.")
 
     @resolver(refs.Job)
     @staticmethod
@@ -59,19 +59,20 @@ class ColumnGraphType:
 
 
 @object_type("Column")
-class ColumnType(Node, Annotatable):
+class ColumnType(Node):
     """A column or field of an asset."""
 
     asset: refs.Asset = attribute("The asset that has it.")
     name: str = attribute("As the schema spells it. A nested field is spelled with dots.")
     type: str | None = attribute("Its data type, as the producer wrote it.")
-    description: str | None = attribute("From the schema facet.")
+    description: str | None = attribute("What people wrote, or else what the schema facet says.")
+    annotation: AnnotationType | None = attribute("What people wrote about it; null while nobody has.")
 
     @resolver(list[TagType])
     @staticmethod
     async def tags(column: Parent[Column], info: Info) -> list[Tag]:
-        """Those in the asset's tags facet that name this column."""
-        return (await asset_details(info.context, column.asset)).tags(column.name)
+        """Those in the asset's tags facet that name this column, then those of its annotation."""
+        return (await details(info.context, column.asset)).tags(column)
 
     @resolver(ColumnGraphType)
     @staticmethod

@@ -1,13 +1,19 @@
 """Types and fields that assets, columns, jobs and systems have in common."""
 
+from collections.abc import Awaitable
 from typing import Any
 
 import strawberry
 from strawberry import ID, Parent
 
+from api.graphql.context import Info
 from api.graphql.declaring import attribute, object_type, resolver
-from api.graphql.ids import TYPE_NAMES, id_of
+from api.graphql.lookups import details
+from domain.access import Permission
+from domain.catalog import Annotation, Asset, Job, System, Tag
 from domain.identity.technologies import TechnologyKind
+from domain.ids import TYPE_NAMES, id_of
+from domain.lineage.view import Origin
 
 
 @strawberry.interface(description="Anything that `Query.node` can fetch again by its id.")
@@ -16,7 +22,7 @@ class Node:
     @staticmethod
     def id(entity: Parent[Any]) -> ID:
         """Opaque after a prefix that names its type, so that a client can evict by id alone."""
-        return id_of(entity)
+        return ID(id_of(entity))
 
     @classmethod
     def resolve_type(cls, entity: object, *_: object) -> str:
@@ -53,7 +59,7 @@ class TagType:
 
 @object_type("Annotation")
 class AnnotationType:
-    """What people wrote about a real entity. It is kept apart from what producers report."""
+    """What people wrote about an entity. It is kept apart from what producers report."""
 
     description: str | None = attribute("It wins over the reported description.")
     owners: list[str] = attribute("They are added to the reported owners.")
@@ -92,23 +98,51 @@ class DataSourceType(Node):
     addresses: list[AddressType] = attribute("The addresses that mean this installation.")
 
 
-@strawberry.type
-class Annotatable:
-    @resolver(AnnotationType | None)
-    @staticmethod
-    def annotation() -> None:
-        """What people wrote about it; null while nobody has."""
+Entity = Asset | Job | System
 
 
 @strawberry.type
-class Editable(Annotatable):
+class Described:
+    """The fields of assets, jobs and systems in which producers and people both have a say."""
+
     @resolver()
     @staticmethod
-    def editable() -> bool:
+    async def description(entity: Parent[Entity], info: Info) -> str | None:
+        """What people wrote, or else what its documentation facet says."""
+        return (await details(info.context, entity)).description
+
+    @resolver()
+    @staticmethod
+    async def owners(entity: Parent[Entity], info: Info) -> list[str]:
+        """Those of its ownership facet, then those of its annotation."""
+        return (await details(info.context, entity)).owners
+
+    @resolver(list[TagType])
+    @staticmethod
+    async def tags(entity: Parent[Entity], info: Info) -> list[Tag]:
+        """Those of its tags facet, then those of its annotation. A tag on a column is on that Column instead."""
+        return (await details(info.context, entity)).tags()
+
+    @resolver(AnnotationType | None)
+    @staticmethod
+    async def annotation(entity: Parent[Entity], info: Info) -> Annotation | None:
+        """What people wrote about it; null while nobody has."""
+        return (await details(info.context, entity)).annotation
+
+    @resolver()
+    @staticmethod
+    def editable(entity: Parent[Entity], info: Info) -> bool:
         """Whether this viewer may change it. What producers report is read-only for everyone."""
-        return False
+        is_open = entity.origin is Origin.VIRTUAL and not entity.deleted
+        return is_open and Permission.EDIT_VIRTUAL in info.context.caller.permissions
 
     @resolver(int | None)
     @staticmethod
-    def version() -> None:
-        """Rises with each edit of a virtual entity; null for a real one."""
+    def version(entity: Parent[Entity], info: Info) -> Awaitable[int | None] | None:
+        """Rises with each edit of a virtual entity: pass it as expectedVersion. Null for a real one."""
+        # Every box of a canvas asks this, and a real one need not wait for an answer.
+        return _version(info, entity) if entity.origin is Origin.VIRTUAL else None
+
+
+async def _version(info: Info, entity: Entity) -> int | None:
+    return (await details(info.context, entity)).version

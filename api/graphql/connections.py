@@ -2,8 +2,9 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
+import msgspec
 import strawberry
 from strawberry import Parent
 
@@ -11,10 +12,13 @@ from api.graphql import refs
 from api.graphql.arguments import bounded
 from api.graphql.context import Context, Info
 from api.graphql.declaring import attribute, object_type, resolver
-from api.graphql.ids import cursor_of, position_of
-from persistence.reads.paging import Lister, Owner, Page, PageRequest, TooManyRowsError, counts, pages
+from domain.errors import InvalidInputError
+from domain.ids import pack, unpack
+from domain.text import storable
+from persistence.reads.paging import Lister, Owner, Page, PageRequest, Position, TooManyRowsError, counts, pages
 
 T = TypeVar("T")
+_Whole = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 
 @dataclass
@@ -39,8 +43,15 @@ def connect(
     info: Info, first: int, after: str | None, lister: Lister[T], owner: Owner, *arguments: Hashable
 ) -> Connection[T]:
     size = bounded(info, "first", first, 0, "max_page_size")
-    request = PageRequest(size, position_of(after) if after else None, info.context.limits.max_query_objects)
+    request = PageRequest(size, _position(after) if after else None, info.context.limits.max_query_objects)
     return Connection(info.context, owner, request, lister, arguments)
+
+
+def _position(cursor: str) -> Position:
+    position = unpack(cursor, tuple[_Whole | str, ...])
+    if position is None:
+        raise InvalidInputError("after: this is not a cursor")
+    return tuple(storable(value) if isinstance(value, str) else value for value in position)
 
 
 class Edge(NamedTuple):
@@ -76,7 +87,7 @@ def _connection_type(name: str, node_type: Any, items: str) -> Any:
         @staticmethod
         async def edges(connection: Parent[Connection[object]]) -> list[Edge]:
             """The items on this page, each with its cursor."""
-            return [Edge(cursor_of(position), item) for position, item in (await connection.page()).entries]
+            return [Edge(pack(position), item) for position, item in (await connection.page()).entries]
 
         @resolver()
         @staticmethod
@@ -86,8 +97,8 @@ def _connection_type(name: str, node_type: Any, items: str) -> Any:
             return PageInfo(
                 has_next_page=page.has_next,
                 has_previous_page=connection.request.after is not None,
-                start_cursor=cursor_of(page.entries[0][0]) if page.entries else None,
-                end_cursor=cursor_of(page.entries[-1][0]) if page.entries else None,
+                start_cursor=pack(page.entries[0][0]) if page.entries else None,
+                end_cursor=pack(page.entries[-1][0]) if page.entries else None,
             )
 
         @resolver()
@@ -100,6 +111,7 @@ def _connection_type(name: str, node_type: Any, items: str) -> Any:
 
 
 AssetConnection = _connection_type("Asset", refs.Asset, "assets")
+AuditConnection = _connection_type("Audit", refs.AuditEntry, "changes")
 ColumnRelationConnection = _connection_type("ColumnRelation", refs.ColumnRelation, "column relations")
 JobConnection = _connection_type("Job", refs.Job, "jobs")
 LinkConnection = _connection_type("Link", refs.Link, "links")

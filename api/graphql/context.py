@@ -13,7 +13,9 @@ from strawberry.dataloader import DataLoader
 from domain.access import Caller
 from domain.errors import LimitError
 from domain.limits import Limit, Limits
+from persistence.editing.edit import Edit
 from persistence.reads.paging import pages
+from persistence.session import Session
 from persistence.transaction import Transaction
 
 K = TypeVar("K", bound=Hashable)
@@ -63,13 +65,13 @@ class Budget:
 
 
 class Context:
-    def __init__(self, caller: Caller, snapshot: Transaction, limits: Limits) -> None:
+    def __init__(self, caller: Caller, session: Session, limits: Limits) -> None:
         self.caller = caller
         self.document: DocumentNode | None = None
         self.limits = limits
         self.budget = Budget(limits)
-        self._snapshot = snapshot
-        # The operation runs on a loop of its own, but the snapshot's connection belongs to this one.
+        self._session = session
+        # The operation runs on a loop of its own, but the database's connections belong to this one.
         self._server_loop = asyncio.get_running_loop()
         self._loaders: dict[Hashable, DataLoader[Collection[Any], Any]] = {}
 
@@ -96,22 +98,35 @@ class Context:
         """Load what is known to exist."""
         return (await self.load_all(read, (key,), *arguments))[key]
 
+    async def edit(self, action: str, work: Callable[[Edit], Awaitable[R]]) -> R:
+        """Do `work` in a transaction of its own. The reads that follow see what it wrote."""
+
+        async def editing(db: Transaction) -> R:
+            return await work(await Edit.begin(db, self.caller.name, action, self.limits))
+
+        return await self._on_server_loop(self._session.write(editing))
+
     async def _read(
         self,
         read: Callable[..., Coroutine[Any, Any, Any]],
         arguments: tuple[Hashable, ...],
         requests: list[Collection[Any]],
     ) -> list[Any]:
+        async def reading() -> Any:
+            return await read(await self._session.snapshot(), set().union(*requests), *arguments)
+
         self.budget.visit(0)
         try:
-            reading = read(self._snapshot, set().union(*requests), *arguments)
-            found = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(reading, self._server_loop))
+            found = await self._on_server_loop(reading())
         except TimeoutError:
             self.budget.out_of_time()
         if read is pages:
             # Lists nested in lists multiply, so they are refused before their objects are made.
             self.budget.visit(sum(len(found[owner].entries) for owners in requests for owner in owners))
         return [found] * len(requests)
+
+    def _on_server_loop(self, work: Coroutine[Any, Any, R]) -> Awaitable[R]:
+        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._server_loop))
 
 
 Info = strawberry.Info[Context, None]

@@ -15,10 +15,10 @@ def attribute(description: str, **options: Any) -> Any:
     return strawberry.field(description=description, **options)
 
 
-def resolver(graphql_type: Any = None, name: str | None = None) -> Callable[[Any], Any]:
+def resolver(graphql_type: Any = None, **options: Any) -> Callable[[Any], Any]:
     """A field described by its docstring. Give its type where the function returns a domain object."""
     return lambda function: strawberry.field(
-        function, name=name, description=_docstring(function.__func__), graphql_type=graphql_type
+        function, description=_docstring(function.__func__), graphql_type=graphql_type, **options
     )
 
 

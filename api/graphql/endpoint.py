@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import aclosing
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ from api.settings import Settings
 from domain.access import Permission
 from domain.errors import ForbiddenError, InvalidInputError, LimitError
 from persistence.database import Database
+from persistence.session import Session
 
 
 class Operation(msgspec.Struct, rename="camel"):
@@ -40,8 +42,10 @@ class GraphQLEndpoint:
         except ForbiddenError as error:
             return _failure(error)
         operation = _operation(await read_body(request, self._settings, "max_query_bytes"))
-        async with self._database.reading(self._settings.max_query_seconds) as snapshot:
-            context = Context(caller, snapshot, self._settings)
+        async with aclosing(Session(self._database, self._settings.max_query_seconds)) as session:
+            # A database that is away is then one 503, not an error for each field.
+            await session.snapshot()
+            context = Context(caller, session, self._settings)
             # The executor can compute for seconds without yielding, and producers wait only five.
             return await run_in_threadpool(asyncio.run, self._answer(operation, context))
 

@@ -3,6 +3,7 @@
 from api.graphql.declaring import describe_enum
 from domain.access import Permission, Role
 from domain.catalog import ProcessingType
+from domain.editing.problems import ErrorCode
 from domain.history.runs import RunState
 from domain.identity.assets import AssetKind
 from domain.identity.technologies import TechnologyKind
@@ -15,7 +16,7 @@ describe_enum(
     Role,
     "What a token is for.",
     VIEWER="Reads.",
-    EDITOR="Reads, and holds the permission to edit virtual entities.",
+    EDITOR="Reads, and edits virtual entities and annotations.",
     PRODUCER="Only sends OpenLineage events.",
     ADMIN="Holds every permission.",
 )
@@ -102,4 +103,16 @@ describe_enum(
     MESSAGING="Brokers and queues.",
     ETL_TOOL="Tools that run jobs.",
     OTHER="Anything else.",
+)
+describe_enum(
+    ErrorCode,
+    "Why a mutation saved nothing.",
+    NOT_FOUND="Nothing of the right type has that id, or it was deleted.",
+    READ_ONLY="It is real or built in, and nobody may change it.",
+    INVALID="A value cannot be used; the message says why.",
+    NAME_TAKEN="Another has that name.",
+    IN_USE="Something else depends on it.",
+    UNKNOWN_COLUMN="A real table has no such column.",
+    OVERWRITE_REQUIRED="The job has relations. Ask the user, and send it again with overwrite.",
+    VERSION_CONFLICT="Someone else changed it after expectedVersion.",
 )

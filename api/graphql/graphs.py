@@ -3,8 +3,8 @@ from strawberry import ID, Parent
 from api.graphql import refs
 from api.graphql.context import Info
 from api.graphql.declaring import attribute, object_type, resolver
-from api.graphql.ids import public_id
 from domain.catalog import Asset, Job
+from domain.ids import public_id
 from domain.lineage.graphs import JobNode, LineageGraph, job_nodes
 from domain.lineage.walk import Side
 from persistence.reads.jobs import jobs_by_id
@@ -36,13 +36,13 @@ class JobNodeType:
     @staticmethod
     def input_ids(node: Parent[JobNode]) -> list[ID]:
         """The assets in this graph that it reads."""
-        return [public_id(Asset, asset_id) for asset_id in node.input_ids]
+        return [ID(public_id(Asset, asset_id)) for asset_id in node.input_ids]
 
     @resolver()
     @staticmethod
     def output_ids(node: Parent[JobNode]) -> list[ID]:
         """The assets in this graph that it writes."""
-        return [public_id(Asset, asset_id) for asset_id in node.output_ids]
+        return [ID(public_id(Asset, asset_id)) for asset_id in node.output_ids]
 
 
 @object_type("LineageGraph")

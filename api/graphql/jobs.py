@@ -14,7 +14,7 @@ from api.graphql.arguments import (
     search_of,
     view_of,
 )
-from api.graphql.common import DataSourceType, Editable, Node, PathSegmentType, TagType, TechnologyType
+from api.graphql.common import DataSourceType, Described, Node, PathSegmentType, TechnologyType
 from api.graphql.connections import (
     AssetConnection,
     ColumnRelationConnection,
@@ -26,19 +26,22 @@ from api.graphql.connections import (
 )
 from api.graphql.context import Info
 from api.graphql.declaring import attribute, input_type, object_type, resolver
+from api.graphql.lookups import details
 from api.graphql.walks import both_ways, walk_assets
-from domain.catalog import Asset, Code, ColumnRelation, Job, Link, ProcessingType, Run, Tag
+from domain.catalog import Asset, Code, ColumnRelation, Job, Link, ProcessingType, Run
+from domain.editing.plans import PlanCheck
+from domain.editing.spreadsheets import write_csv
 from domain.events.cleaning import clean_name
 from domain.history.runs import RunState
 from domain.lineage.graphs import LineageGraph
 from domain.lineage.view import Origin
 from domain.lineage.walk import Direction
 from persistence.reads.assets import job_assets
-from persistence.reads.columns import job_relations
-from persistence.reads.details import details_of
+from persistence.reads.columns import job_relations, relations_by_job
 from persistence.reads.jobs import JobFilter, child_jobs, jobs_by_id, warnings_by_job
-from persistence.reads.links import assets_by_job, job_links
+from persistence.reads.links import assets_by_job, ends_by_job, job_links
 from persistence.reads.runs import job_runs, runs_by_key
+from persistence.reads.virtual import plan_checks
 
 
 @input_type("JobFilter")
@@ -66,17 +69,27 @@ class CodeType:
     text: str = attribute("The code itself.")
 
 
+@object_type("PlanCheck")
+class PlanCheckType:
+    """A plan beside reality. Two relations agree when their columns do, and their types where both are known. A
+    join, filter, grouping or sort agrees whatever its target column."""
+
+    implemented_by: list[refs.Job] = attribute("The real jobs on its link.")
+    missing: list[refs.ColumnRelation] = attribute("Its relations that none of those jobs has.")
+    unplanned: list[refs.ColumnRelation] = attribute("Their relations on the link that it does not have.")
+
+
 @object_type("Job")
-class JobType(Node, Editable):
+class JobType(Node, Described):
     """A process that reads and writes assets: a task, a model, a query or a stream."""
 
     origin: Origin = attribute("Whether a pipeline reported it or a person made it.")
     namespace: str | None = attribute("Its OpenLineage namespace. Null for a virtual job.")
-    name: str = attribute("Its name as reported.")
+    name: str = attribute("Its name as reported, or as a person gave it.")
     label: str = attribute("The last part of its path, for a canvas.")
     path: list[PathSegmentType] = attribute("Its name by the levels of its technology.")
     technology: TechnologyType | None = attribute("The tool that runs it, from its jobType facet.")
-    producer: str = attribute("The `producer` of its latest event; its namespace, where no event named one.")
+    producer: str = attribute("The `producer` of its latest event, or else its namespace; or who made it.")
     processing_type: ProcessingType | None = attribute("Null when the producer did not say.")
 
     @resolver(DataSourceType | None)
@@ -84,35 +97,17 @@ class JobType(Node, Editable):
     def data_source() -> None:
         """The installation that runs it; null unless one is defined for its namespace."""
 
-    @resolver()
-    @staticmethod
-    async def description(job: Parent[Job], info: Info) -> str | None:
-        """From its documentation facet."""
-        return (await info.context.get(details_of, job.facet_keys)).description
-
     @resolver(CodeType | None)
     @staticmethod
     async def code(job: Parent[Job], info: Info) -> Code | None:
         """Its latest SQL, or else its source code."""
-        return (await info.context.get(details_of, job.facet_keys)).code
-
-    @resolver()
-    @staticmethod
-    async def owners(job: Parent[Job], info: Info) -> list[str]:
-        """From its ownership facet."""
-        return (await info.context.get(details_of, job.facet_keys)).owners
-
-    @resolver(list[TagType])
-    @staticmethod
-    async def tags(job: Parent[Job], info: Info) -> list[Tag]:
-        """From its tags facet."""
-        return (await info.context.get(details_of, job.facet_keys)).tags()
+        return (await details(info.context, job)).code
 
     @resolver(JSON)
     @staticmethod
     async def facets(job: Parent[Job], info: Info, names: FacetNames = None) -> object:
         """The latest OpenLineage facet of each name, with secrets blanked."""
-        return (await info.context.get(details_of, job.facet_keys)).select(names)
+        return (await details(info.context, job)).select(names)
 
     @resolver()
     @staticmethod
@@ -179,6 +174,22 @@ class JobType(Node, Editable):
     ) -> Connection[ColumnRelation]:
         """The column relations on all its links."""
         return connect(info, first, after, job_relations, (job.id,), search_of(info, search), view_of(view))
+
+    @resolver()
+    @staticmethod
+    async def column_relations_csv(job: Parent[Job], info: Info) -> str | None:
+        """Its relations as Source,Target,Type,Description, safe to open in a spreadsheet. Null unless it has
+        exactly one link."""
+        has_one_link = await info.context.load(ends_by_job, job.id)
+        relations = await info.context.load(relations_by_job, job.id if has_one_link else None) or []
+        info.context.budget.visit(len(relations))
+        return write_csv(relations) if has_one_link else None
+
+    @resolver(PlanCheckType | None)
+    @staticmethod
+    async def plan_check(job: Parent[Job], info: Info) -> PlanCheck | None:
+        """For a virtual job: how far the real jobs between the same assets carry it out."""
+        return await info.context.load(plan_checks, job.id if job.origin is Origin.VIRTUAL else None)
 
     @resolver(refs.Run | None)
     @staticmethod

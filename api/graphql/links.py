@@ -8,9 +8,9 @@ from api.graphql.common import Node
 from api.graphql.connections import ColumnRelationConnection, Connection, JobConnection, connect
 from api.graphql.context import Info
 from api.graphql.declaring import argument, attribute, object_type, resolver
-from api.graphql.ids import optional_number_of
 from api.graphql.scalars import DateTime
 from domain.catalog import ColumnRelation, Job, Link
+from domain.ids import optional_number_of
 from domain.instants import Instant
 from domain.lineage.statements import Basis
 from domain.lineage.view import Origin

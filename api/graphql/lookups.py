@@ -1,24 +1,31 @@
 """Finding one entity by what a client holds."""
 
 from api.graphql.context import Context
-from api.graphql.ids import NO_SUCH_ID, number, number_of, parts_of, unpack, view_in
 from domain.catalog import Asset, Column, Details, Job, Link, Run, System, SystemLink
 from domain.events.cleaning import clean_name
 from domain.identity.columns import Spelling
 from domain.identity.technologies import BY_NAME, Technology
+from domain.ids import NO_SUCH_ID, column_in, number, number_of, parts_of, unpack, view_in
 from domain.lineage.view import View
-from persistence.reads.assets import assets_by_name_id, names_by_asset
+from persistence.reads.assets import assets_by_name_id
 from persistence.reads.columns import columns_by_asset
-from persistence.reads.details import details_of
-from persistence.reads.jobs import jobs_by_id
+from persistence.reads.details import details_by_asset, details_by_job, details_by_system
+from persistence.reads.entities import READERS, E
 from persistence.reads.links import links_by_ends
 from persistence.reads.runs import runs_by_key
-from persistence.reads.systems import system_map, systems_by_id
+from persistence.reads.systems import system_map
 
 
-async def asset_details(context: Context, asset: Asset) -> Details:
-    names = await context.get(names_by_asset, asset.id)
-    return await context.get(details_of, names.facet_keys)
+async def details(context: Context, entity: Asset | Job | System) -> Details:
+    if isinstance(entity, Job):
+        return (await context.load_all(details_by_job, [(entity.id, entity.facet_keys)]))[entity.id]
+    return await context.get(details_by_asset if isinstance(entity, Asset) else details_by_system, entity.id)
+
+
+async def entity_by_id(context: Context, model: type[E], given: str) -> E | None:
+    """A deleted entity shows only inside views of the past."""
+    entity: E | None = await context.load(READERS[model], number_of(given, model))
+    return None if entity is None or entity.deleted else entity
 
 
 async def column_named(context: Context, asset_id: int, name: str) -> Column | None:
@@ -37,15 +44,15 @@ async def system_link_between(context: Context, source_id: int, target_id: int, 
 
 
 async def node_by_id(context: Context, given: str) -> object | None:
-    for model, read in ((Asset, assets_by_name_id), (Job, jobs_by_id), (System, systems_by_id)):
+    for model in (Asset, Job, System):
         if parts_of(given, model):
-            return await context.load(read, number_of(given, model))
+            return await entity_by_id(context, model, given)
     for link, between in ((Link, link_between), (SystemLink, system_link_between)):
         if len(parts := parts_of(given, link)) in (2, 3) and (view := view_in(parts[2:])):
             return await between(context, number(parts[0]), number(parts[1]), view)
-    if len(parts := parts_of(given, Column)) == 2:
-        asset = await context.load(assets_by_name_id, number(parts[0]))
-        return await column_named(context, asset.id if asset else NO_SUCH_ID, unpack(parts[1], str) or "")
+    if place := column_in(given):
+        asset = await context.load(assets_by_name_id, place[0])
+        return await column_named(context, asset.id if asset else NO_SUCH_ID, place[1])
     if len(parts := parts_of(given, Run)) == 1:
         return await context.load(runs_by_key, parts[0])
     if len(parts := parts_of(given, Technology)) == 1:

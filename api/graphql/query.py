@@ -5,26 +5,34 @@ from strawberry import ID
 from api.graphql.arguments import After, First, MaxNodes, ViewArgument, search_of, view_of
 from api.graphql.assets import AssetFilterInput, AssetType
 from api.graphql.common import Node
-from api.graphql.connections import AssetConnection, Connection, JobConnection, SystemConnection, connect
+from api.graphql.connections import (
+    AssetConnection,
+    AuditConnection,
+    Connection,
+    JobConnection,
+    SystemConnection,
+    connect,
+)
 from api.graphql.context import Info
 from api.graphql.declaring import argument, attribute, object_type, resolver
-from api.graphql.ids import number_of
 from api.graphql.jobs import JobFilterInput, JobType
 from api.graphql.links import LinkType
-from api.graphql.lookups import link_between, node_by_id, system_link_between
+from api.graphql.lookups import entity_by_id, link_between, node_by_id, system_link_between
 from api.graphql.runs import RunType
 from api.graphql.systems import SystemGraphType, SystemLinkType, SystemType
 from api.graphql.walks import both_ways, walk_systems
 from domain.access import Caller, Permission, Role
-from domain.catalog import Asset, Job, Link, QualifiedName, Run, System, SystemLink
+from domain.catalog import Asset, AuditEntry, Job, Link, QualifiedName, Run, System, SystemLink
 from domain.events.cleaning import clean_name
 from domain.history.runs import run_key
+from domain.ids import number_of
 from domain.lineage.graphs import SystemGraph
 from domain.lineage.view import Origin
-from persistence.reads.assets import all_assets, assets_by_name, assets_by_name_id
-from persistence.reads.jobs import all_jobs, jobs_by_id, jobs_by_name
+from persistence.reads.assets import all_assets, assets_by_name
+from persistence.reads.audit import audit_entries, audit_keys
+from persistence.reads.jobs import all_jobs, jobs_by_name
 from persistence.reads.runs import runs_by_key
-from persistence.reads.systems import all_systems, systems_by_id
+from persistence.reads.systems import all_systems
 
 Id = Annotated[ID, argument("An id from an earlier answer.")]
 SourceId = Annotated[ID, argument("The id of the end that is read.")]
@@ -62,7 +70,7 @@ class Query:
     @staticmethod
     async def asset(info: Info, id: Id) -> Asset | None:
         """An asset by id. Ids keep resolving, but after a merge the answer may carry another."""
-        return await info.context.load(assets_by_name_id, number_of(id, Asset))
+        return await entity_by_id(info.context, Asset, id)
 
     @resolver(AssetType | None)
     @staticmethod
@@ -85,7 +93,7 @@ class Query:
     @staticmethod
     async def job(info: Info, id: Id) -> Job | None:
         """A job by id."""
-        return await info.context.load(jobs_by_id, number_of(id, Job))
+        return await entity_by_id(info.context, Job, id)
 
     @resolver(JobType | None)
     @staticmethod
@@ -116,7 +124,7 @@ class Query:
     @staticmethod
     async def system(info: Info, id: Id) -> System | None:
         """A system of record by id."""
-        return await info.context.load(systems_by_id, number_of(id, System))
+        return await entity_by_id(info.context, System, id)
 
     @resolver(SystemConnection)
     @staticmethod
@@ -150,6 +158,17 @@ class Query:
     async def system_map(info: Info, max_nodes: MaxNodes = 1000, view: ViewArgument = None) -> SystemGraph:
         """Every system, and the links between them."""
         return await walk_systems(info.context, None, both_ways(info, 0, 0, max_nodes), view_of(view))
+
+    @resolver(AuditConnection)
+    @staticmethod
+    async def audit_log(
+        info: Info,
+        entity_id: Annotated[ID | None, argument("Only the changes to this entity, even if it is deleted.")] = None,
+        first: First = 50,
+        after: After = None,
+    ) -> Connection[AuditEntry]:
+        """What people have changed, newest first."""
+        return connect(info, first, after, audit_entries, (), await info.context.load(audit_keys, entity_id))
 
 
 def _qualified(info: Info, namespace: str, name: str) -> QualifiedName:

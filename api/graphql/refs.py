@@ -6,6 +6,7 @@ from strawberry import lazy
 
 if TYPE_CHECKING:
     from api.graphql.assets import AssetType
+    from api.graphql.audit import AuditEntryType
     from api.graphql.columns import ColumnRelationType, ColumnType
     from api.graphql.graphs import LineageGraphType
     from api.graphql.jobs import JobType
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from api.graphql.systems import SystemType
 
 Asset = Annotated["AssetType", lazy("api.graphql.assets")]
+AuditEntry = Annotated["AuditEntryType", lazy("api.graphql.audit")]
 Column = Annotated["ColumnType", lazy("api.graphql.columns")]
 ColumnRelation = Annotated["ColumnRelationType", lazy("api.graphql.columns")]
 LineageGraph = Annotated["LineageGraphType", lazy("api.graphql.graphs")]

@@ -6,6 +6,11 @@ from strawberry.extensions import SchemaExtension
 from strawberry.schema.config import StrawberryConfig
 from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
+from api.graphql.editing.annotations import AnnotationMutations
+from api.graphql.editing.assets import VirtualAssetMutations
+from api.graphql.editing.jobs import VirtualJobMutations
+from api.graphql.editing.systems import VirtualSystemMutations
+from api.graphql.mutating import guarded
 from api.graphql.query import Query
 from api.graphql.scalars import SCALARS
 
@@ -41,6 +46,7 @@ class Schema(strawberry.Schema):
 
 schema = Schema(
     Query,
+    guarded(VirtualAssetMutations, VirtualJobMutations, VirtualSystemMutations, AnnotationMutations),
     extensions=[CheckedDocument],
     execution_context_class=BudgetedExecutor,
     config=StrawberryConfig(scalar_map=SCALARS),

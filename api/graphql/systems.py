@@ -16,13 +16,13 @@ from api.graphql.arguments import (
     search_of,
     view_of,
 )
-from api.graphql.common import DataSourceType, Editable, Node, TagType, TechnologyType
+from api.graphql.common import DataSourceType, Described, Node, TechnologyType
 from api.graphql.connections import AssetConnection, Connection, JobConnection, LinkConnection, connect
 from api.graphql.context import Info
 from api.graphql.declaring import argument, attribute, object_type, resolver
-from api.graphql.ids import optional_number_of
 from api.graphql.walks import both_ways, one_way, walk_systems
-from domain.catalog import Asset, Job, Link, System, SystemLink, Tag
+from domain.catalog import Asset, Job, Link, System, SystemLink
+from domain.ids import optional_number_of
 from domain.lineage.graphs import SystemGraph
 from domain.lineage.view import Origin
 from domain.lineage.walk import Direction, Side
@@ -115,29 +115,12 @@ class SystemGraphType:
 
 
 @object_type("SystemOfRecord")
-class SystemType(Node, Editable):
+class SystemType(Node, Described):
     """A database, bucket or cluster that holds assets."""
 
     origin: Origin = attribute("Whether it comes from pipelines' reports or a person made it.")
     name: str = attribute("For a real system, its namespace in normal form.")
     technology: TechnologyType | None = attribute("Null when its namespace is of no known technology.")
-
-    @resolver(str | None)
-    @staticmethod
-    def description() -> None:
-        """What people wrote about it. Producers do not describe systems."""
-
-    @resolver()
-    @staticmethod
-    def owners() -> list[str]:
-        """Those whom people named. Producers name no owners of systems."""
-        return []
-
-    @resolver(list[TagType])
-    @staticmethod
-    def tags() -> list[Tag]:
-        """Those that people gave it. Producers do not tag systems."""
-        return []
 
     @resolver(DataSourceType | None)
     @staticmethod

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from api.graphql.arguments import ExpansionInput, bounded
 from api.graphql.context import Context, Info
-from api.graphql.ids import number_of
 from domain.catalog import Asset, Column, ColumnRelation, System
+from domain.ids import number_of
 from domain.lineage.graphs import (
     ColumnGraph,
     ColumnId,

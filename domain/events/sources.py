@@ -10,7 +10,6 @@ from domain.lineage.relations import Directness, Relation, TransformationType
 
 Mention = Callable[[str, str], Key]
 
-_DIRECT_TYPES = ("IDENTITY", "TRANSFORMATION", "AGGREGATION")
 _WHOLE_TARGET = ""
 
 
@@ -86,4 +85,4 @@ def _classify(transformation: wire.Transformation) -> tuple[str, Directness]:
     stated = Directness.__members__.get((transformation.type or "").upper(), Directness.UNKNOWN)
     if subtype not in TransformationType.__members__:
         return "", stated
-    return subtype, stated or (Directness.DIRECT if subtype in _DIRECT_TYPES else Directness.INDIRECT)
+    return subtype, stated or TransformationType[subtype].directness

@@ -59,6 +59,14 @@ class Output(msgspec.Struct, omit_defaults=True):
         return self.change is Change.RENAME and bool(self.renamed_from)
 
 
+class Drawing(msgspec.Struct):
+    """The link of a virtual job, with its relations in the order in which they were saved."""
+
+    source: Key
+    target: Key
+    relations: tuple[Relation, ...]
+
+
 class Report(msgspec.Struct, omit_defaults=True):
     inputs: set[Key] = set()
     outputs: dict[Key, Output] = {}
@@ -67,6 +75,8 @@ class Report(msgspec.Struct, omit_defaults=True):
     # None where the event had no jobType facet.
     mode: Mode | None = None
     warnings: set[str] = set()
+    # An edit of a virtual job is a report of this alone.
+    drawing: Drawing | None = None
 
     @property
     def names_datasets(self) -> bool:
@@ -77,6 +87,10 @@ class Report(msgspec.Struct, omit_defaults=True):
 
     def read(self) -> set[Key]:
         return self.inputs.union(*(output.named_sources() for output in self.outputs.values()))
+
+    def names(self) -> set[Key]:
+        drawn = (self.drawing.source, self.drawing.target) if self.drawing else ()
+        return self.read().union(self.outputs, self.trimmed, drawn)
 
     def written(self) -> dict[Key, Output]:
         if self.mode is Mode.TEST:
@@ -108,6 +122,7 @@ def unite(reports: Sequence[Report], normal: Callable[[Key], Key] = str) -> Repo
     for report in reports:
         union.inputs |= report.inputs
         union.trimmed |= report.trimmed
+        union.drawing = report.drawing
         union.mode = union.mode if report.mode is None else report.mode
         for name, output in report.outputs.items():
             union.add_output(spellings.setdefault(normal(name), name), output)
@@ -115,7 +130,7 @@ def unite(reports: Sequence[Report], normal: Callable[[Key], Key] = str) -> Repo
 
 
 def names_in(reports: Iterable[Report]) -> set[Key]:
-    return {name for report in reports for name in (*report.read(), *report.outputs, *report.trimmed)}
+    return {name for report in reports for name in report.names()}
 
 
 def _united(one: Sources, other: Sources) -> Sources:

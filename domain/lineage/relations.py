@@ -18,6 +18,10 @@ class TransformationType(Enum):
     WINDOW = "WINDOW"
     CONDITIONAL = "CONDITIONAL"
 
+    @property
+    def directness(self) -> "Directness":
+        return Directness.DIRECT if self.name in ("IDENTITY", "TRANSFORMATION", "AGGREGATION") else Directness.INDIRECT
+
 
 class Directness(IntEnum):
     """Whether the source's value is carried over. Where two reports differ, the higher stands."""
@@ -39,9 +43,9 @@ class Relation(NamedTuple):
 
 
 def distinct(relations: Iterable[Relation]) -> tuple[Relation, ...]:
-    """One relation for each pair of columns and type. Of two, masking and directness are kept."""
+    """One relation for each pair of columns and type, in their order. Of two, masking and directness are kept."""
     kept: dict[tuple[str, ...], Relation] = {}
-    for relation in sorted(relations):
+    for relation in relations:
         twin = kept.get(relation[:3])
         kept[relation[:3]] = relation if twin is None else _blend(twin, relation)
     return tuple(kept.values())
@@ -57,6 +61,9 @@ def _blend(one: Relation, other: Relation) -> Relation:
 
 class RelationSets(dict[Key, tuple[Relation, ...]]):
     def add(self, relations: Iterable[Relation]) -> Key | None:
+        return self.add_in_order(sorted(relations))
+
+    def add_in_order(self, relations: Iterable[Relation]) -> Key | None:
         content = distinct(relations)
         if not content:
             return None

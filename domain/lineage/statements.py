@@ -1,12 +1,12 @@
 """What one step says about assets: which sources each target has, and on what basis."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from domain.history.reports import Change, Mode, Output, Report, Sources, unite
+from domain.history.reports import Change, Drawing, Mode, Output, Report, Sources, unite
 from domain.history.steps import Force, Step
 from domain.identity.columns import Spelling
 from domain.instants import Instant
@@ -70,7 +70,14 @@ class Interpreter:
             report = unite([self.reports[key] for key in keys], lambda name: self.assets[name].normal_key)
             statement.streams |= report.mode is Mode.STREAMING and report.names_datasets
             self._add_run(statement, report)
+            if report.drawing:
+                self._add_drawing(statement, report.drawing)
         return statement
+
+    def _add_drawing(self, statement: Statement, drawing: Drawing) -> None:
+        source, target = self.assets[drawing.source], self.assets[drawing.target]
+        relations = self.relation_sets.add_in_order(_respelled(drawing.relations, source, target))
+        self._claim(statement, source.id, target.id, Claim(Basis.MANUAL, relations))
 
     def _add_run(self, statement: Statement, report: Report) -> None:
         written = self._written_assets(report)
@@ -119,15 +126,16 @@ class Interpreter:
         resolved: _AssetSources = defaultdict(set)
         for name, relations in sources.items():
             source = self.assets[name]
-            resolved[source.id].update(
-                Relation(target.spelling.of(each.target), source.spelling.of(each.source), *each[2:])
-                for each in relations
-            )
+            resolved[source.id].update(_respelled(relations, source, target))
         return resolved
 
     def _claim(self, statement: Statement, source: int, target: int, claim: Claim) -> None:
         claims = statement.claims.setdefault(target, {})
         claims[source] = add_up(claims[source], claim, self.relation_sets) if source in claims else claim
+
+
+def _respelled(relations: Iterable[Relation], source: Endpoint, target: Endpoint) -> Iterator[Relation]:
+    return (Relation(target.spelling.of(each.target), source.spelling.of(each.source), *each[2:]) for each in relations)
 
 
 def add_up(one: Claim, other: Claim, relation_sets: RelationSets) -> Claim:

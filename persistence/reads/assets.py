@@ -1,4 +1,3 @@
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -21,10 +20,11 @@ from persistence.tables import assets, flows, fold, names, systems, usages
 from persistence.transaction import AnyRow, AnySelect, Transaction
 
 _ASSETS = select(
-    *assets.c["id", "origin", "kind", "namespace", "name", "label", "archived_at", "system_id"],
+    *assets.c["id", "origin", "kind", "namespace", "name", "label", "archived_at", "name_id", "system_id"],
     systems.c.origin.label("system_origin"),
     systems.c.name.label("system_name"),
-).join_from(assets, systems, systems.c.id == assets.c.system_id)
+).outerjoin_from(assets, systems, systems.c.id == assets.c.system_id)
+NOT_DELETED = assets.c.archived_at.is_(None) | (assets.c.origin == Origin.REAL.name)
 
 
 class AssetFilter(NamedTuple):
@@ -71,10 +71,9 @@ async def assets_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> 
 
 
 async def names_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, Names]:
-    records = defaultdict(list)
-    for asset_id, text in await db.rows(
-        select(names.c.asset_id, names.c.record).where(db.among(names.c.asset_id, ids))
-    ):
+    records: dict[int, list[NameRecord]] = {asset_id: [] for asset_id in ids}
+    query = select(names.c.asset_id, names.c.record).where(db.among(names.c.asset_id, ids), names.c.record.is_not(None))
+    for asset_id, text in await db.rows(query):
         records[asset_id].append(msgspec.json.decode(text, type=NameRecord))
     return {asset_id: _names(each) for asset_id, each in records.items()}
 
@@ -91,9 +90,9 @@ def all_assets(_db: Transaction, _owner: Subquery, wanted: AssetFilter) -> Listi
         reads = select(usages.c.job_id).join(names, names.c.id == usages.c.name_id)
         recent = reads.where(names.c.asset_id == assets.c.id, ~usages.c.writes, usages.c.last_at >= wanted.unread_since)
         query = query.where(~recent.exists())
-    if not wanted.include_archived:
-        query = query.where(assets.c.archived_at.is_(None))
-    return _listing(query, wanted.search)
+    return _listing(
+        query.where(NOT_DELETED if wanted.include_archived else assets.c.archived_at.is_(None)), wanted.search
+    )
 
 
 def system_assets(db: Transaction, system: Subquery, search: str | None) -> Listing[Asset]:
@@ -152,9 +151,11 @@ async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[Asset]:
 
 
 def _asset(row: AnyRow) -> Asset:
-    asset_id, origin, kind, namespace, name, label, archived_at, system_id, system_origin, system_name = row[:10]
-    system = System(system_id, Origin[system_origin], system_name)
-    return Asset(asset_id, Origin[origin], AssetKind[kind], namespace, name, label, archived_at, system)
+    asset_id, origin, kind, namespace, name, label, archived_at, name_id, system_id, system_origin, system_name = row[
+        :11
+    ]
+    system = system_id and System(system_id, Origin[system_origin], system_name)
+    return Asset(asset_id, Origin[origin], AssetKind[kind], namespace, name, label, archived_at, system, name_id)
 
 
 def _names(records: list[NameRecord]) -> Names:

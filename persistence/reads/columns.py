@@ -5,11 +5,13 @@ import msgspec
 from sqlalchemy import ColumnElement, Integer, Subquery, cast, func, select, union
 
 from domain.catalog import Column, ColumnRelation
-from domain.identity.columns import SchemaColumn
+from domain.identity.columns import SchemaColumn, Spelling
 from domain.lineage.graphs import ColumnId
 from domain.lineage.relations import Directness, TransformationType
-from domain.lineage.view import TODAY, View
+from domain.lineage.statements import Basis
+from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
+from persistence.reads.annotations import annotations_by_asset
 from persistence.reads.assets import assets_by_id
 from persistence.reads.links import assets_at_ends
 from persistence.reads.paging import Listing, contains
@@ -30,7 +32,7 @@ _OF_FLOW = relations.c.set_key == flows.c.set_key
 
 
 async def columns_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, dict[str, Column]]:
-    """Each asset's schema, then whatever else its current relations name."""
+    """Each asset's schema, then whatever else its current relations name. A plan adds none to a real asset."""
     if not ids:
         return {}
     found = await assets_by_id(db, ids)
@@ -42,16 +44,23 @@ async def columns_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, d
         for asset_id, text in schemas.items()
     }
     sides = ((flows.c.source_id, relations.c.source_column), (flows.c.target_id, relations.c.target_column))
+    virtual = [asset.id for asset in found.values() if asset.origin is Origin.VIRTUAL]
     named = union(
         *(
             select(end, column)
             .join_from(flows, relations, _OF_FLOW)
             .where(db.among(end, ids), shown(TODAY), column != "")
+            .where((flows.c.basis != Basis.MANUAL) | db.among(end, virtual))
             for end, column in sides
         )
     )
     for asset_id, name in sorted(map(tuple, await db.rows(named))):
         columns[asset_id].setdefault(name, Column(found[asset_id], name))
+    for asset_id, written in (await annotations_by_asset(db, ids)).items():
+        spelling = Spelling(columns[asset_id])
+        for name, annotation in written:
+            if column := columns[asset_id].get(spelling.of(name)):
+                column.annotation = annotation
     return columns
 
 
@@ -79,6 +88,15 @@ async def relations_by_column(
         start = (each.target_asset.id, each.target_column) if upstream else (each.source_asset.id, each.source_column)
         leaving[start].append(each)
     return {(asset_id, name): leaving[asset_id, name] + leaving[asset_id, None] for asset_id, name in frontier}
+
+
+async def relations_by_job(db: Transaction, job_ids: Collection[int]) -> dict[int, list[ColumnRelation]]:
+    query = select(*_IDENTITY, *_ATTRIBUTES).join_from(flows, relations, _OF_FLOW).group_by(*_IDENTITY)
+    rows = await db.rows(query.where(db.among(flows.c.job_id, job_ids), shown(TODAY)).order_by(*_ORDER))
+    by_job = defaultdict(list)
+    for relation in await _build(db, rows):
+        by_job[relation.job_id].append(relation)
+    return by_job
 
 
 def asset_relations(

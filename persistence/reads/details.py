@@ -1,11 +1,44 @@
-from collections.abc import Collection
+"""What producers and people have said of entities."""
+
+from collections.abc import Collection, Mapping
+
+from sqlalchemy import select
 
 from domain.catalog import Details
+from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSystem
 from domain.history.facts import FacetKeys
 from persistence.blobs import load_blobs
+from persistence.reads.annotations import annotations_shown
+from persistence.reads.assets import names_by_asset
+from persistence.reads.virtual import TABLES
 from persistence.transaction import Transaction
 
 
 async def details_of(db: Transaction, wanted: Collection[FacetKeys]) -> dict[FacetKeys, Details]:
     facets = await load_blobs(db, {key for keys in wanted for _, key in keys}, object)
     return {keys: Details({name: facets[key] for name, key in keys}) for keys in wanted}
+
+
+async def details_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, Details]:
+    names = await names_by_asset(db, ids)
+    return await _details(db, VirtualAsset, {asset_id: each.facet_keys for asset_id, each in names.items()})
+
+
+async def details_by_job(db: Transaction, jobs: Collection[tuple[int, FacetKeys]]) -> dict[int, Details]:
+    return await _details(db, VirtualJob, dict(jobs))
+
+
+async def details_by_system(db: Transaction, ids: Collection[int]) -> dict[int, Details]:
+    return await _details(db, VirtualSystem, dict.fromkeys(ids, ()))
+
+
+async def _details(db: Transaction, shape: type[Virtual], facet_keys: Mapping[int, FacetKeys]) -> dict[int, Details]:
+    reported = await details_of(db, facet_keys.values())
+    written = await annotations_shown(db, facet_keys, shape.model)
+    table = TABLES[shape]
+    rows = await db.rows(select(*table.c["id", "description", "version"]).where(db.among(table.c.id, facet_keys)))
+    own = {number: rest for number, *rest in rows}
+    return {
+        number: Details(reported[keys].facets, written.get(number), *own.get(number, ()))
+        for number, keys in facet_keys.items()
+    }

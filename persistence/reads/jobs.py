@@ -20,8 +20,12 @@ from persistence.tables import flows, jobs, runs, steps
 from persistence.transaction import AnyRow, AnySelect, Transaction
 from persistence.writes.steps import step_of
 
-_JOBS = select(*jobs.c["id", "origin", "processing_type", "parent_id", "last_run_key", "record", "sort_key"])
-# Children may give their parent's job a name that its own events then contradict.
+_JOBS = select(
+    *jobs.c[
+        "id", "origin", "namespace", "reported", "processing_type", "parent_id", "last_run_key", "record", "sort_key"
+    ]
+)
+# Children may give their parent's job a name that its own events then contradict. Deleting a virtual job unreports it.
 _EXISTS = jobs.c.reported | jobs.c.last_run_key.is_not(None)
 
 
@@ -113,7 +117,7 @@ def _job(row: AnyRow) -> Job:
     return Job(
         row.id,
         Origin[row.origin],
-        record.namespace,
+        row.namespace,
         record.name,
         producer=record.producer[1] if record.producer else record.namespace,
         technology=BY_INTEGRATION.get(record.type.integration) if record.type else None,
@@ -121,4 +125,5 @@ def _job(row: AnyRow) -> Job:
         parent_id=row.parent_id,
         last_run_key=row.last_run_key,
         facet_keys=in_force([record.facets]),
+        deleted=row.origin == Origin.VIRTUAL.name and not row.reported,
     )

@@ -8,7 +8,7 @@ from domain.catalog import Asset, Link
 from domain.instants import BEGINNING, Instant
 from domain.lineage.graphs import Surroundings
 from domain.lineage.statements import NOWHERE, Basis
-from domain.lineage.view import View
+from domain.lineage.view import TODAY, View
 from domain.lineage.walk import Direction
 from persistence.reads.assets import assets_by_id
 from persistence.reads.paging import Listing, contains
@@ -72,15 +72,24 @@ async def assets_by_job(db: Transaction, job_ids: Collection[int], view: View) -
     return used
 
 
+async def ends_by_job(db: Transaction, job_ids: Collection[int]) -> dict[int, Ends]:
+    """For the jobs that have exactly one link."""
+    query = select(flows.c.job_id, *map(func.min, _ENDS)).where(db.among(flows.c.job_id, job_ids), shown_links(TODAY))
+    rows = await db.rows(query.group_by(flows.c.job_id).having(func.count() == 1))
+    return {job_id: (source, target) for job_id, source, target in rows}
+
+
 async def links_by_ends(db: Transaction, wanted: Collection[Ends], view: View) -> dict[Ends, Link]:
-    rows = await db.rows(_between(db, _LINKS, wanted).where(shown_links(view)))
+    if not wanted:
+        return {}
+    rows = await db.rows(between(db, _LINKS, wanted).where(shown_links(view)))
     return {link.ends: link for link in await _build(view, db, rows)}
 
 
 async def last_seen(db: Transaction, wanted: Collection[Ends], view: View) -> dict[Ends, Instant]:
     writes = (usages.c.name_id == names.c.id) & usages.c.writes & (usages.c.job_id == flows.c.job_id)
     query = (
-        _between(db, select(*_ENDS, func.max(usages.c.last_at)), wanted)
+        between(db, select(*_ENDS, func.max(usages.c.last_at)), wanted)
         .join(names, names.c.asset_id == flows.c.target_id)
         .join(usages, writes)
         .where(shown_links(view), usages.c.last_at > BEGINNING)
@@ -124,7 +133,7 @@ async def assets_at_ends(db: Transaction, rows: Sequence[AnyRow]) -> dict[int, A
     return await assets_by_id(db, {end for row in rows for end in (row.source_id, row.target_id)})
 
 
-def _between(db: Transaction, query: AnySelect, wanted: Collection[Ends]) -> AnySelect:
+def between(db: Transaction, query: AnySelect, wanted: Collection[Ends]) -> AnySelect:
     link = db.inline_table(("source_id", "target_id"), wanted)
     return query.join_from(
         link, flows, (flows.c.source_id == link.c.source_id) & (flows.c.target_id == link.c.target_id)

@@ -7,18 +7,20 @@ from sqlalchemy import Subquery, exists, func, select
 
 from domain.catalog import Asset, Job, Link, System, SystemLink
 from domain.lineage.graphs import SystemMap
-from domain.lineage.view import Origin, View
+from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
 from persistence.reads.assets import current_id, listed_assets
 from persistence.reads.jobs import listed_jobs
-from persistence.reads.links import listed_links
+from persistence.reads.links import Ends, listed_links
 from persistence.reads.paging import Listing, contains
 from persistence.reads.views import LINK_TOTALS, ends, origin_of, shown
 from persistence.tables import assets, flows, systems
 from persistence.transaction import AnyRow, AnySelect, Transaction
 
-_SYSTEMS = select(*systems.c["id", "origin", "name", "search_text"])
-_LISTED = _SYSTEMS.where(exists().where(assets.c.system_id == systems.c.id))
+_SYSTEMS = select(*systems.c["id", "origin", "name", "search_text", "deleted"])
+LISTED = ~systems.c.deleted & (
+    (systems.c.origin == Origin.VIRTUAL.name) | exists().where(assets.c.system_id == systems.c.id)
+)
 _source, _target = assets.alias("source"), assets.alias("target")
 
 
@@ -41,9 +43,10 @@ async def asset_counts(db: Transaction, ids: Collection[int]) -> dict[int, int]:
 
 
 async def system_map(db: Transaction, _keys: object, view: View) -> SystemMap:
-    found = {system.id: system for system in await _build(db, await db.rows(_LISTED))}
+    found = {system.id: system for system in await _build(db, await db.rows(_SYSTEMS.where(LISTED)))}
     both = (_source.c.system_id, _target.c.system_id)
-    query = _with_assets(select(*both, *LINK_TOTALS)).where(shown(view)).group_by(*both).order_by(*both)
+    query = _with_assets(select(*both, *LINK_TOTALS)).where(shown(view), *(each.is_not(None) for each in both))
+    query = query.group_by(*both).order_by(*both)
     links = [
         SystemLink(found[source], found[target], origin_of(weakest_basis), job_count, view)
         for source, target, _, weakest_basis, job_count in await db.rows(query)
@@ -51,8 +54,18 @@ async def system_map(db: Transaction, _keys: object, view: View) -> SystemMap:
     return SystemMap(found.values(), links)
 
 
+async def linked_systems(db: Transaction, wanted: Collection[Ends]) -> set[Ends]:
+    """Those pairs of systems that have a link today."""
+    if not wanted:
+        return set()
+    pair = db.inline_table(("source_id", "target_id"), wanted)
+    on_link = (_source.c.system_id == pair.c.source_id, _target.c.system_id == pair.c.target_id)
+    linked = _with_assets(select(flows.c.job_id)).where(shown(TODAY), *on_link).correlate(pair).exists()
+    return {(source, target) for source, target in await db.rows(select(pair).where(linked))}
+
+
 def all_systems(_db: Transaction, _owner: Subquery, search: str | None, origin: Origin | None) -> Listing[System]:
-    query = _LISTED
+    query = _SYSTEMS.where(LISTED)
     if search:
         query = query.where(contains(systems.c.search_text, search))
     if origin:
@@ -95,4 +108,4 @@ def _flows_of(link: Subquery, wanted: EndFilter) -> AnySelect:
 
 
 async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[System]:
-    return [System(row.id, Origin[row.origin], row.name) for row in rows]
+    return [System(row.id, Origin[row.origin], row.name, row.deleted) for row in rows]

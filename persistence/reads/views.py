@@ -41,9 +41,8 @@ def shown(view: View) -> ColumnElement[bool]:
             conditions.append(manual | (end == NOWHERE) | _used_since(end, writes, view.seen_since))
         if not view.include_archived:
             asset = assets.alias()
-            conditions.append(
-                ~exists().where(asset.c.id == end, asset.c.archived_at.is_not(None)).correlate_except(asset)
-            )
+            archived = asset.c.archived_at <= (FOREVER if view.as_of is None else view.as_of)
+            conditions.append(~exists().where(asset.c.id == end, archived).correlate_except(asset))
     return and_(*conditions)
 
 

@@ -1,7 +1,7 @@
 """Derives assets and systems from names."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -53,6 +53,17 @@ def spelling_of(schema_columns: str) -> Spelling:
     return Spelling(column.name for column in msgspec.json.decode(schema_columns, type=list[SchemaColumn]))
 
 
+def naming(name: str, label: str, all_names: Iterable[str]) -> dict[str, str]:
+    """The columns by which an asset is shown, sorted and found."""
+    return {
+        "name": name,
+        "label": label,
+        "sort_key": fold(name),
+        "search_label": fold(label),
+        "search_text": "\n".join(["", *sorted({each.casefold() for each in all_names}), ""]),
+    }
+
+
 async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Rows:
     marked = await _load_marks(db, [name for group in groups for name in group.names])
     outlines = {
@@ -68,20 +79,16 @@ async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Ro
 
 def _row(group: Component, asset: Outline, system_ids: Mapping[str, int], columns: Mapping[str, str]) -> dict[str, Any]:
     shown, address = asset.shown.record, asset.shown.normal.address
-    spellings = sorted({name.record.name.casefold() for name in group.names})
-    label, schema_keys = address.label(shown.name), " ".join(asset.schemas)
+    schema_keys = " ".join(asset.schemas)
     return {
         "id": group.id,
         "origin": Origin.REAL.name,
         "kind": asset.kind.name,
         "system_id": system_ids[address.namespace],
         "archived_at": asset.archived_at,
+        "name_id": asset.shown.id,
         "namespace": shown.namespace,
-        "name": shown.name,
-        "label": label,
-        "sort_key": fold(shown.name),
-        "search_label": fold(label),
-        "search_text": "\n".join(["", *spellings, ""]),
+        **naming(shown.name, address.label(shown.name), [name.record.name for name in group.names]),
         "schema_keys": schema_keys,
         "schema_columns": columns[schema_keys],
     }
@@ -114,6 +121,7 @@ async def _system_ids(db: Transaction, namespaces: set[str]) -> dict[str, int]:
                 "origin": Origin.REAL.name,
                 "name": name,
                 "search_text": name.casefold(),
+                "deleted": False,
             }
             for name in new
         ]

@@ -15,7 +15,7 @@ from persistence.writes.records import assign_ids, merge_records
 async def save_jobs(db: Transaction, news: Iterable[JobRecord]) -> dict[Key, int]:
     merged = await merge_records(db, jobs, JobRecord, news)
     ids = await assign_ids(db, jobs, merged)
-    await db.upsert(jobs, [_row(ids[key], key, job.record) for key, job in merged.items()])
+    await db.upsert(jobs, [job_row(ids[key], key, job.record) for key, job in merged.items()])
     return ids
 
 
@@ -36,7 +36,7 @@ async def connect_jobs(db: Transaction, job_ids: Collection[int], moved_runs: Co
     )
 
 
-def _row(job_id: int, key: Key, job: JobRecord) -> dict[str, object]:
+def job_row(job_id: int, key: Key, job: JobRecord) -> dict[str, object]:
     processing_type = job.type.processing_type if job.type else None
     return {
         "id": job_id,

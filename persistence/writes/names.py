@@ -49,7 +49,8 @@ async def name_ids(db: Transaction, keys: Collection[Key], known: Mapping[Key, N
 
 
 async def load_names(db: Transaction, *conditions: ColumnElement[bool]) -> dict[Key, Name]:
-    query = select(names.c.id, names.c.asset_id, names.c.key, names.c.record).where(*conditions)
+    query = select(names.c.id, names.c.asset_id, names.c.key, names.c.record)
+    query = query.where(names.c.record.is_not(None), *conditions)
     loaded = {}
     for name_id, asset_id, key, text in await db.rows(query):
         record = msgspec.json.decode(text, type=NameRecord)

@@ -24,11 +24,11 @@ async def save_steps(
     for (job_id, _), step in old.items() ^ new.items():
         stale.note(job_id, step.at)
     await db.delete(steps, [{"job_id": job_id, "key": key} for job_id, key in old.keys() - new.keys()])
-    rows = [
-        {"job_id": job_id, "key": key, "at": step.at, "tiebreak": step.tiebreak, "content": as_text(step.content)}
-        for (job_id, key), step in new.items() - old.items()
-    ]
-    await db.upsert(steps, rows)
+    await db.upsert(steps, [step_row(*step_id, step) for step_id, step in new.items() - old.items()])
+
+
+def step_row(job_id: int, key: Key, step: Step) -> dict[str, object]:
+    return {"job_id": job_id, "key": key, "at": step.at, "tiebreak": step.tiebreak, "content": as_text(step.content)}
 
 
 def step_of(row: AnyRow) -> Step:

@@ -30,7 +30,7 @@ def upgrade() -> None:
         sa.Column("normal_key", TEXT, nullable=False),
         sa.Column("declared_folder", sa.Boolean, nullable=False),
         sa.Column("path_prefix", TEXT),
-        sa.Column("record", TEXT, nullable=False),
+        sa.Column("record", TEXT),
     )
     op.create_index("ix_name_asset_id", "name", ["asset_id"])
     op.create_index("ix_name_key", "name", ["key"], unique=True)
@@ -41,7 +41,7 @@ def upgrade() -> None:
         sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
         sa.Column("key", TEXT, nullable=False),
         sa.Column("origin", TEXT, nullable=False),
-        sa.Column("namespace", TEXT, nullable=False),
+        sa.Column("namespace", TEXT),
         sa.Column("sort_key", TEXT, nullable=False),
         sa.Column("search_text", TEXT, nullable=False),
         sa.Column("processing_type", TEXT),
@@ -73,7 +73,7 @@ def upgrade() -> None:
     op.create_index("ix_run_parent_key", "run", ["parent_key"])
     op.create_table(
         "step",
-        sa.Column("job_id", WHOLE, primary_key=True),
+        sa.Column("job_id", WHOLE, primary_key=True, autoincrement=False),
         sa.Column("key", TEXT, primary_key=True),
         sa.Column("at", WHOLE, nullable=False),
         sa.Column("tiebreak", TEXT, nullable=False),
@@ -82,16 +82,16 @@ def upgrade() -> None:
     op.create_index("ix_step_job_at", "step", ["job_id", "at"])
     op.create_table(
         "usage",
-        sa.Column("name_id", WHOLE, primary_key=True),
+        sa.Column("name_id", WHOLE, primary_key=True, autoincrement=False),
         sa.Column("writes", sa.Boolean, primary_key=True),
-        sa.Column("job_id", WHOLE, primary_key=True),
+        sa.Column("job_id", WHOLE, primary_key=True, autoincrement=False),
         sa.Column("last_at", WHOLE, nullable=False),
     )
     op.create_table(
         "mark",
-        sa.Column("name_id", WHOLE, primary_key=True),
-        sa.Column("effect", WHOLE, primary_key=True),
-        sa.Column("at", WHOLE, primary_key=True),
+        sa.Column("name_id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("effect", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("at", WHOLE, primary_key=True, autoincrement=False),
         sa.Column("origin", TEXT, primary_key=True),
         sa.Column("turn", WHOLE, nullable=False),
     )
@@ -104,12 +104,66 @@ def upgrade() -> None:
         sa.Column("revoked_at", WHOLE),
     )
     op.create_table(
+        "virtual_system",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("description", TEXT),
+        sa.Column("version", WHOLE, nullable=False),
+        sa.Column("deleted_at", WHOLE),
+    )
+    op.create_table(
+        "virtual_asset",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("description", TEXT),
+        sa.Column("version", WHOLE, nullable=False),
+        sa.Column("deleted_at", WHOLE),
+        sa.Column("system_id", WHOLE),
+    )
+    op.create_index("ix_virtual_asset_system_id", "virtual_asset", ["system_id"])
+    op.create_table(
+        "virtual_job",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("description", TEXT),
+        sa.Column("version", WHOLE, nullable=False),
+        sa.Column("deleted_at", WHOLE),
+        sa.Column("author", TEXT, nullable=False),
+        sa.Column("source_id", WHOLE, nullable=False),
+        sa.Column("target_id", WHOLE, nullable=False),
+        sa.Column("relations", TEXT, nullable=False),
+    )
+    op.create_index("ix_virtual_job_source_id", "virtual_job", ["source_id"])
+    op.create_index("ix_virtual_job_target_id", "virtual_job", ["target_id"])
+    op.create_table(
+        "annotation",
+        sa.Column("type", TEXT, primary_key=True),
+        sa.Column("entity_id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("column_key", TEXT, primary_key=True),
+        sa.Column("column_name", TEXT, nullable=False),
+        sa.Column("at", WHOLE, nullable=False),
+        sa.Column("record", TEXT, nullable=False),
+    )
+    op.create_table(
+        "audit",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("at", WHOLE, nullable=False),
+        sa.Column("actor", TEXT, nullable=False),
+        sa.Column("action", TEXT, nullable=False),
+        sa.Column("entity_id", TEXT, nullable=False),
+        sa.Column("entity_key", TEXT, nullable=False),
+        sa.Column("before_key", TEXT),
+        sa.Column("after_key", TEXT),
+    )
+    op.create_index("ix_audit_entity", "audit", ["entity_key", "id"])
+    op.create_table(
         "system",
         sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
         sa.Column("key", TEXT, nullable=False),
         sa.Column("origin", TEXT, nullable=False),
         sa.Column("name", TEXT, nullable=False),
         sa.Column("search_text", TEXT, nullable=False),
+        sa.Column("deleted", sa.Boolean, nullable=False),
     )
     op.create_index("ix_system_key", "system", ["key"], unique=True)
     op.create_table(
@@ -117,9 +171,10 @@ def upgrade() -> None:
         sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
         sa.Column("origin", TEXT, nullable=False),
         sa.Column("kind", TEXT, nullable=False),
-        sa.Column("system_id", WHOLE, nullable=False),
+        sa.Column("system_id", WHOLE),
         sa.Column("archived_at", WHOLE),
-        sa.Column("namespace", TEXT, nullable=False),
+        sa.Column("name_id", WHOLE, nullable=False),
+        sa.Column("namespace", TEXT),
         sa.Column("name", TEXT, nullable=False),
         sa.Column("label", TEXT, nullable=False),
         sa.Column("sort_key", TEXT, nullable=False),
@@ -132,10 +187,10 @@ def upgrade() -> None:
     op.create_index("ix_asset_system", "asset", ["system_id", "sort_key", "id"])
     op.create_table(
         "flow",
-        sa.Column("job_id", WHOLE, primary_key=True),
-        sa.Column("target_id", WHOLE, primary_key=True),
-        sa.Column("source_id", WHOLE, primary_key=True),
-        sa.Column("valid_from", WHOLE, primary_key=True),
+        sa.Column("job_id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("target_id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("source_id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("valid_from", WHOLE, primary_key=True, autoincrement=False),
         sa.Column("valid_until", WHOLE, nullable=False),
         sa.Column("changed_at", WHOLE, nullable=False),
         sa.Column("basis", WHOLE, nullable=False),
@@ -147,7 +202,7 @@ def upgrade() -> None:
     op.create_table(
         "relation",
         sa.Column("set_key", TEXT, primary_key=True),
-        sa.Column("position", WHOLE, primary_key=True),
+        sa.Column("position", WHOLE, primary_key=True, autoincrement=False),
         sa.Column("source_column", TEXT, nullable=False),
         sa.Column("target_column", TEXT, nullable=False),
         sa.Column("source_fold", TEXT, nullable=False),

@@ -1,0 +1,1 @@
+"""The mutations of virtual entities and annotations."""

@@ -1,0 +1,53 @@
+from typing import Annotated
+
+import strawberry
+from strawberry import ID
+
+from api.graphql.common import Node
+from api.graphql.context import Info
+from api.graphql.declaring import argument, attribute, input_type, object_type
+from api.graphql.lookups import node_by_id
+from api.graphql.mutating import Outcome, Payload, edit, given, mutation, optional, saved
+from domain.access import Permission
+from persistence.editing.annotations import annotate
+
+
+@input_type("TagInput")
+class TagInput:
+    """A label, such as pii: true."""
+
+    key: str = attribute("The tag's name.")
+    value: str | None = attribute("Its value, if it has one.", default=None)
+
+
+@input_type("AnnotationInput")
+class AnnotationInput:
+    """An omitted field stays as it is, and null clears it."""
+
+    description: str | None = optional("It is shown in place of the reported one. A virtual entity has its own.")
+    owners: list[str] | None = optional("All the owners to add to the reported ones.")
+    tags: list[TagInput] | None = optional("All the tags to add to the reported ones.")
+
+
+@object_type("AnnotationPayload")
+class AnnotationPayload(Payload):
+    """The outcome of annotating."""
+
+    entity = saved(Node, "What was annotated.")
+
+
+@strawberry.type
+class AnnotationMutations:
+    @mutation(Permission.EDIT_VIRTUAL, AnnotationPayload)
+    @staticmethod
+    async def annotation_set(
+        info: Info,
+        entity_id: Annotated[ID, argument("An asset, a column, a job or a system.")],
+        input: Annotated[AnnotationInput, argument("What to change.")],
+        expected_version: Annotated[
+            int | None, argument("The annotation's version that the user saw; 0 for none.")
+        ] = None,
+    ) -> Outcome:
+        """Describe an entity, or give it owners and tags. No event changes these."""
+        current_id = await edit(info, annotate, entity_id, expected_version, given(input))
+        return Outcome(await node_by_id(info.context, current_id))

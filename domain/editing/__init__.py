@@ -1,0 +1,1 @@
+"""What people add: virtual entities, their column relations, and annotations."""

@@ -1,0 +1,42 @@
+"""How far real jobs carry out a virtual one."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from domain.catalog import ColumnRelation, Job
+from domain.lineage.relations import TransformationType
+
+# These bear on all rows. A plan must name a target column for them, where producers name any or none.
+_OF_ROWS = (TransformationType.JOIN, TransformationType.GROUP_BY, TransformationType.FILTER, TransformationType.SORT)
+
+
+@dataclass
+class PlanCheck:
+    implemented_by: list[Job]
+    missing: list[ColumnRelation]
+    unplanned: list[ColumnRelation]
+
+
+def check_plan(planned: Sequence[ColumnRelation], real_jobs: list[Job], real: Sequence[ColumnRelation]) -> PlanCheck:
+    """All the relations lie on one link."""
+    return PlanCheck(real_jobs, _unmatched(planned, real), _unmatched(real, planned))
+
+
+def _unmatched(relations: Sequence[ColumnRelation], others: Sequence[ColumnRelation]) -> list[ColumnRelation]:
+    types: dict[tuple[str, str | None], set[TransformationType | None]] = defaultdict(set)
+    for other in others:
+        for columns in _columns(other):
+            types[columns].add(other.type)
+
+    def agrees(kind: TransformationType | None, found: set[TransformationType | None]) -> bool:
+        # Where a producer gives no type, the columns are all there is to go by.
+        return bool(found) and (kind is None or None in found or kind in found)
+
+    return [each for each in relations if not any(agrees(each.type, types[columns]) for columns in _columns(each))]
+
+
+def _columns(relation: ColumnRelation) -> set[tuple[str, str | None]]:
+    """Case is ignored, as neither side need have a schema to settle it."""
+    source, target = relation.source_column.casefold(), relation.target_column
+    return {(source, target and target.casefold()), *([(source, None)] if relation.type in _OF_ROWS else [])}

@@ -1,0 +1,74 @@
+"""Mistakes that the person who made them can mend."""
+
+from collections.abc import Iterable
+from enum import Enum
+from typing import NamedTuple
+
+from domain.limits import Limit, Limits
+from domain.text import storable
+
+Field = tuple[str, ...]
+
+
+class ErrorCode(Enum):
+    NOT_FOUND = "NOT_FOUND"
+    READ_ONLY = "READ_ONLY"
+    INVALID = "INVALID"
+    NAME_TAKEN = "NAME_TAKEN"
+    IN_USE = "IN_USE"
+    UNKNOWN_COLUMN = "UNKNOWN_COLUMN"
+    OVERWRITE_REQUIRED = "OVERWRITE_REQUIRED"
+    VERSION_CONFLICT = "VERSION_CONFLICT"
+
+
+class UserError(NamedTuple):
+    code: ErrorCode
+    message: str
+    field: Field
+    line: int | None = None
+
+
+class RejectionError(Exception):
+    """Ends an edit with nothing saved."""
+
+    def __init__(self, problems: Iterable[UserError]) -> None:
+        self.problems = list(problems)
+        super().__init__(self.problems[0].message)
+
+
+def rejection(code: ErrorCode, message: str, *field: str) -> RejectionError:
+    return RejectionError([UserError(code, message, field)])
+
+
+def quoted(text: str) -> str:
+    """Users' text for a message, which stays short however long the text is."""
+    return f"“{storable(text[:100])}{'…' if len(text) > 100 else ''}”"
+
+
+def check_version(version: int, expected: int | None) -> None:
+    if expected is not None and expected != version:
+        message = f"Someone else has changed it: it is at version {version}, not {expected}. Load it again"
+        raise rejection(ErrorCode.VERSION_CONFLICT, message, "expectedVersion")
+
+
+def check_limit(limits: Limits, limit: Limit, amount: int, subject: str, *field: str) -> None:
+    if amount > getattr(limits, limit):
+        raise rejection(ErrorCode.INVALID, str(limits.exceeded(limit, subject)), *field)
+
+
+def tidy(text: str | None) -> str:
+    """Text as it is kept: trimmed, with one kind of line break."""
+    return storable(text or "").replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def checked_name(text: str | None, limits: Limits, *field: str) -> str:
+    name = tidy(text)
+    if not name:
+        raise rejection(ErrorCode.INVALID, f"{field[-1]} cannot be empty", *field)
+    check_limit(limits, "max_name_length", len(name), f"The length of {field[-1]}", *field)
+    return name
+
+
+def optional_name(text: str | None, limits: Limits, *field: str) -> str | None:
+    """A form sends empty text for a field that was left alone."""
+    return checked_name(text, limits, *field) if tidy(text) else None

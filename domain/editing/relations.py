@@ -1,0 +1,140 @@
+"""Checks the column relations that people give a virtual job, however they were entered."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from domain.catalog import Asset
+from domain.editing.problems import ErrorCode, Field, RejectionError, UserError, quoted, tidy
+from domain.editing.virtual import VirtualJob
+from domain.identity.columns import Spelling
+from domain.limits import Limits
+from domain.lineage.relations import Relation, TransformationType, distinct
+from domain.lineage.view import Origin
+
+# Comparing names is slow, and a file with this many wrong ones is the wrong file.
+_MOST_SUGGESTIONS = 50
+_TYPES = {name.replace("_", ""): kind for name, kind in TransformationType.__members__.items()}
+
+
+class Draft(NamedTuple):
+    """A relation as it was typed, and where: on a line of a CSV, or at an index of a list."""
+
+    source: str
+    target: str
+    type: str
+    description: str
+    line: int | None = None
+    position: int = 0
+
+    def problem(self, code: ErrorCode, message: str, field: str) -> UserError:
+        path: Field = ("csv",) if self.line else ("relations", str(self.position), field)
+        return UserError(code, message, path, self.line)
+
+
+class Choices:
+    """The columns at one end of a job: any text for a virtual table, and only its own for a real one."""
+
+    def __init__(self, asset: Asset, columns: Collection[str], in_use: Iterable[str] = ()) -> None:
+        """`in_use` may name columns that have been dropped since, and need not leave the job for that."""
+        self._asset, self._columns, self._spelling = asset, columns, Spelling(columns)
+        self._known = {*columns, *in_use}
+        self._tidied = {tidy(name): name for name in sorted(self._known)}
+        self._hints: dict[str, str] = {}
+
+    def find(self, typed: str) -> str | None:
+        name = tidy(typed)
+        if self._asset.origin is Origin.VIRTUAL:
+            return name
+        spellings = (typed, name, self._tidied.get(name), self._spelling.of(name))
+        return next((each for each in spellings if each in self._known), None)
+
+    def complaint(self, typed: str) -> str:
+        name = tidy(typed)
+        if name not in self._hints and len(self._hints) < _MOST_SUGGESTIONS:
+            self._hints[name] = self._hint(name)
+        return f"{quoted(self._asset.name)} has no column {quoted(name)}{self._hints.get(name, '')}"
+
+    def _hint(self, name: str) -> str:
+        if not self._columns:
+            return ": no producer has reported any of its columns"
+        folded = {column.casefold()[:100]: column for column in self._columns}
+        nearest = get_close_matches(name.casefold()[:100], folded, cutoff=0)
+        return f". The nearest: {', '.join(quoted(folded[each]) for each in nearest)}"
+
+
+def checked_relations(
+    drafts: Iterable[Draft | UserError], source: Choices, target: Choices, limits: Limits
+) -> tuple[Relation, ...]:
+    """The relations in their order, or else every problem. A row that is repeated exactly counts once."""
+    kept: dict[tuple[str, ...], Relation] = {}
+    problems: list[UserError] = []
+    for draft in drafts:
+        if isinstance(draft, UserError):
+            problems.append(draft)
+        elif found := list(_problems(draft, source, target, limits)):
+            problems += found
+        else:
+            kind = _TYPES[_squeezed(draft.type)]
+            columns = target.find(draft.target) or "", source.find(draft.source) or ""
+            relation = Relation(*columns, kind.name, kind.directness, description=tidy(draft.description))
+            if kept.setdefault(relation[:3], relation) != relation:
+                message = "An earlier row has the same columns and type, with another description"
+                problems.append(draft.problem(ErrorCode.INVALID, message, "description"))
+    if problems:
+        raise RejectionError(problems)
+    return tuple(kept.values())
+
+
+def moved_jobs(jobs: Sequence[VirtualJob], planned_id: int, real_id: int, real: Choices) -> list[VirtualJob]:
+    """The jobs of a planned table on the real one, or else each column that does not fit."""
+    problems: dict[UserError, None] = {}
+
+    def fitted(job: VirtualJob, end_id: int, column: str) -> str:
+        found = real.find(column) if end_id == planned_id else column
+        if found is None:
+            message = f"In the job {quoted(job.name)}: {real.complaint(column)}"
+            problems[UserError(ErrorCode.UNKNOWN_COLUMN, message, ("realAssetId",))] = None
+        return found or column
+
+    moved = [
+        job.but(
+            source_id=real_id if job.source_id == planned_id else job.source_id,
+            target_id=real_id if job.target_id == planned_id else job.target_id,
+            relations=distinct(
+                each._replace(
+                    source=fitted(job, job.source_id, each.source), target=fitted(job, job.target_id, each.target)
+                )
+                for each in job.relations
+            ),
+        )
+        for job in jobs
+    ]
+    if problems:
+        raise RejectionError(problems)
+    return moved
+
+
+def _problems(draft: Draft, source: Choices, target: Choices, limits: Limits) -> Iterator[UserError]:
+    for end, typed, choices in (("source", draft.source, source), ("target", draft.target, target)):
+        if not tidy(typed):
+            yield draft.problem(ErrorCode.INVALID, f"The {end} column is empty", f"{end}Column")
+        elif choices.find(typed) is None:
+            yield draft.problem(ErrorCode.UNKNOWN_COLUMN, choices.complaint(typed), f"{end}Column")
+    if _squeezed(draft.type) not in _TYPES:
+        fault = f"{quoted(tidy(draft.type))} is not a type" if tidy(draft.type) else "The type is empty"
+        message = f"{fault}. Choose from {', '.join(TransformationType.__members__)}"
+        yield draft.problem(ErrorCode.INVALID, message, "type")
+    for field, text in (
+        ("sourceColumn", draft.source),
+        ("targetColumn", draft.target),
+        ("description", draft.description),
+    ):
+        if len(tidy(text)) > limits.max_name_length:
+            message = str(limits.exceeded("max_name_length", f"The length of {field}"))
+            yield draft.problem(ErrorCode.INVALID, message, field)
+
+
+def _squeezed(type_name: str) -> str:
+    return re.sub(r"[\s_-]", "", type_name).upper()

@@ -1,0 +1,87 @@
+"""Virtual entities as people saved them. A deleted one is kept, for views of the past."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import msgspec
+
+from domain.catalog import Asset, Job, System
+from domain.editing.problems import checked_name, tidy
+from domain.ids import public_id
+from domain.instants import Instant
+from domain.keys import Key, key_of
+from domain.limits import Limits
+from domain.lineage.relations import Relation
+
+
+class Virtual(msgspec.Struct, frozen=True, kw_only=True):
+    # What readers see it as. It takes its id from the same series as the real ones.
+    model: ClassVar[type[Asset | Job | System]]
+
+    id: int
+    name: str
+    description: str | None = None
+    version: int = 0
+    deleted_at: Instant | None = None
+
+    @property
+    def public_id(self) -> str:
+        return public_id(self.model, self.id)
+
+    def but(self, **changes: Any) -> Self:
+        return msgspec.structs.replace(self, **changes)
+
+    def updated(self, given: Mapping[str, str | None], limits: Limits) -> Self:
+        """An omitted field stays, and null clears."""
+        return self.but(
+            name=checked_name(given["name"], limits, "input", "name") if "name" in given else self.name,
+            description=tidy(given.get("description", self.description)) or None,
+        )
+
+    def for_audit(self) -> dict[str, object]:
+        return {"name": self.name, "description": self.description, "version": self.version}
+
+
+class VirtualSystem(Virtual, frozen=True, kw_only=True):
+    model = System
+
+
+class VirtualAsset(Virtual, frozen=True, kw_only=True):
+    model = Asset
+
+    system_id: int | None = None
+
+    def for_audit(self) -> dict[str, object]:
+        return super().for_audit() | {"systemId": self.system_id and public_id(System, self.system_id)}
+
+
+class VirtualJob(Virtual, frozen=True, kw_only=True):
+    model = Job
+
+    author: str
+    # The names that its ends showed when it was drawn. Through merges and splits it goes where they go.
+    source_id: int
+    target_id: int
+    relations: tuple[Relation, ...] = ()
+
+    def for_audit(self) -> dict[str, object]:
+        relations = [
+            {
+                "sourceColumn": each.source,
+                "targetColumn": each.target,
+                "type": each.type,
+                "description": each.description or None,
+            }
+            for each in self.relations
+        ]
+        ends = {"sourceId": public_id(Asset, self.source_id), "targetId": public_id(Asset, self.target_id)}
+        return super().for_audit() | ends | {"columnRelations": relations}
+
+
+def virtual_key(number: int) -> Key:
+    """No reported name has this key, so no event can reach a virtual entity."""
+    return key_of("virtual", number)
+
+
+def default_job_name(source: Asset, target: Asset) -> str:
+    return f"{source.label[:100]} to {target.label[:100]}"

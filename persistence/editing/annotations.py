@@ -1,0 +1,58 @@
+from collections.abc import Mapping
+from typing import Any
+
+from domain.catalog import Annotation, Asset, Column, Job, System
+from domain.editing.annotations import annotated, annotation_for_audit
+from domain.editing.problems import ErrorCode, check_version, quoted, rejection, tidy
+from domain.identity.columns import Spelling
+from domain.ids import TYPE_NAMES, column_in, id_of, parts_of, public_id
+from domain.keys import key_of
+from domain.lineage.view import Origin
+from persistence.blobs import as_text
+from persistence.editing.edit import Edit
+from persistence.editing.entities import existing
+from persistence.reads.annotations import annotations_shown
+from persistence.reads.columns import columns_by_asset
+from persistence.reads.entities import READERS
+from persistence.tables import annotations
+
+
+async def annotate(edit: Edit, entity_id: str, version: int | None, given: Mapping[str, Any]) -> str:
+    """Returns the entity's present id."""
+    entity = await _annotatable(edit, entity_id)
+    owner: Asset | Job | System
+    if isinstance(entity, Column):
+        owner, column, held = entity.asset, entity.name, entity.annotation
+    elif entity.origin is Origin.VIRTUAL and tidy(given.get("description")):
+        message = "A virtual entity has a description of its own: update that. Its annotation takes owners and tags"
+        raise rejection(ErrorCode.INVALID, message, "input", "description")
+    else:
+        owner, column = entity, ""
+        held = (await annotations_shown(edit.db, [entity.id], type(entity))).get(entity.id)
+    check_version(held.version if held else 0, version)
+    annotation = annotated(held or Annotation(), given, edit.limits)
+    row = {
+        "type": TYPE_NAMES[type(owner)],
+        "entity_id": owner.name_id if isinstance(owner, Asset) else owner.id,
+        "column_key": key_of(column),
+        "column_name": column,
+        "at": edit.at,
+        "record": as_text(annotation),
+    }
+    await edit.db.upsert(annotations, [row])
+    await edit.audit(id_of(entity), held and annotation_for_audit(held), annotation_for_audit(annotation))
+    return id_of(entity)
+
+
+async def _annotatable(edit: Edit, given: str) -> Asset | Column | Job | System:
+    if model := next((model for model in READERS if parts_of(given, model)), None):
+        entity: Asset | Job | System = await existing(edit, model, given, "entityId")
+        return entity
+    if place := column_in(given):
+        asset = await existing(edit, Asset, public_id(Asset, place[0]), "entityId")
+        columns = (await columns_by_asset(edit.db, [asset.id]))[asset.id]
+        if column := columns.get(Spelling(columns).of(place[1])):
+            return column
+    elif any(parts_of(given, model) for model in TYPE_NAMES):
+        raise rejection(ErrorCode.INVALID, "Only assets, columns, jobs and systems take annotations", "entityId")
+    raise rejection(ErrorCode.NOT_FOUND, f"Nothing has the id {quoted(given)}", "entityId")

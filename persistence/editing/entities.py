@@ -1,0 +1,65 @@
+"""Finds the entity that an edit is aimed at, and saves its next version."""
+
+from typing import TypeVar
+
+import msgspec
+from sqlalchemy import ColumnElement
+
+from domain.editing.problems import ErrorCode, check_version, quoted, rejection
+from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSystem
+from domain.ids import number_of
+from domain.lineage.view import Origin
+from persistence.blobs import as_text
+from persistence.editing.edit import Edit
+from persistence.reads.entities import READERS, E
+from persistence.reads.virtual import TABLES, load_virtual
+from persistence.writes.virtual import derive_virtual_assets, derive_virtual_job, derive_virtual_system
+
+V = TypeVar("V", bound=Virtual)
+
+
+async def existing(edit: Edit, model: type[E], given: str, *field: str) -> E:
+    number = number_of(given, model)
+    entity: E | None = (await READERS[model](edit.db, [number])).get(number)
+    if entity is None or entity.deleted:
+        raise rejection(ErrorCode.NOT_FOUND, f"No {model.__name__.lower()} has the id {quoted(given)}", *field)
+    return entity
+
+
+async def editable(edit: Edit, shape: type[V], given: str, expected_version: int | None, field: str = "id") -> V:
+    entity = await existing(edit, shape.model, given, field)
+    if entity.origin is Origin.REAL:
+        message = f"{quoted(entity.name)} is real, and so read-only. It can be annotated"
+        raise rejection(ErrorCode.READ_ONLY, message, field)
+    (saved,) = await living(edit, shape, TABLES[shape].c.id == entity.id)
+    check_version(saved.version, expected_version)
+    return saved
+
+
+async def living(edit: Edit, shape: type[V], *conditions: ColumnElement[bool]) -> list[V]:
+    return await load_virtual(edit.db, shape, TABLES[shape].c.deleted_at.is_(None), *conditions)
+
+
+async def save(edit: Edit, before: V | None, after: V) -> V:
+    after = after.but(version=after.version + 1)
+    await store(edit, after)
+    seen = (each.for_audit() if each and each.deleted_at is None else None for each in (before, after))
+    await edit.audit(after.public_id, *seen)
+    return after
+
+
+async def store(edit: Edit, entity: Virtual) -> None:
+    row = msgspec.structs.asdict(entity)
+    match entity:
+        case VirtualAsset():
+            await derive_virtual_assets(edit.db, [entity])
+        case VirtualJob():
+            await derive_virtual_job(edit.db, entity, edit.at)
+            row["relations"] = as_text(entity.relations)
+        case VirtualSystem():
+            await derive_virtual_system(edit.db, entity)
+    await edit.db.upsert(TABLES[type(entity)], [row])
+
+
+async def delete(edit: Edit, entity: Virtual) -> None:
+    await save(edit, entity, entity.but(deleted_at=edit.at))

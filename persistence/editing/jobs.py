@@ -1,0 +1,67 @@
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+
+from domain.catalog import Asset
+from domain.editing.problems import ErrorCode, UserError, optional_name, rejection, tidy
+from domain.editing.relations import Choices, Draft, checked_relations
+from domain.editing.virtual import VirtualJob, default_job_name
+from persistence.editing.edit import Edit
+from persistence.editing.entities import delete, editable, existing, living, save
+from persistence.editing.footprints import Deletion, deleting
+from persistence.reads.assets import assets_by_name_id
+from persistence.reads.columns import columns_by_asset, relations_by_job
+from persistence.tables import jobs, virtual_jobs
+
+
+async def create_job(edit: Edit, source_id: str, target_id: str, name: str | None, description: str | None) -> int:
+    source = await existing(edit, Asset, source_id, "input", "sourceId")
+    target = await existing(edit, Asset, target_id, "input", "targetId")
+    return await draw(edit, source, target, optional_name(name, edit.limits, "input", "name"), description)
+
+
+async def draw(edit: Edit, source: Asset, target: Asset, name: str | None, description: str | None = None) -> int:
+    job = VirtualJob(
+        id=await edit.db.next_id(jobs),
+        name=name or default_job_name(source, target),
+        description=tidy(description) or None,
+        author=edit.actor,
+        source_id=source.name_id,
+        target_id=target.name_id,
+    )
+    return (await save(edit, None, job)).id
+
+
+async def update_job(edit: Edit, job_id: str, version: int | None, given: Mapping[str, str | None]) -> int:
+    job = await editable(edit, VirtualJob, job_id, version)
+    return (await save(edit, job, job.updated(given, edit.limits))).id
+
+
+async def delete_job(edit: Edit, job_id: str, version: int | None) -> Deletion:
+    job = await editable(edit, VirtualJob, job_id, version)
+    async with deleting(edit.db, [job], [job]) as deletion:
+        await delete(edit, job)
+    return deletion
+
+
+async def set_relations(
+    edit: Edit, job_id: str, version: int | None, drafts: Sequence[Draft | UserError], overwrite: bool
+) -> int:
+    job = await editable(edit, VirtualJob, job_id, version)
+    shown = (await relations_by_job(edit.db, [job.id]))[job.id]
+    source = await choices(edit, job.source_id, [each.source_column for each in shown])
+    target = await choices(edit, job.target_id, [each.target_column or "" for each in shown])
+    relations = await asyncio.to_thread(checked_relations, drafts, source, target, edit.limits)
+    if job.relations and not overwrite:
+        message = f"This replaces all the job's column relations ({len(job.relations):,}). Confirm it with overwrite"
+        raise rejection(ErrorCode.OVERWRITE_REQUIRED, message, "overwrite")
+    return (await save(edit, job, job.but(relations=relations))).id
+
+
+async def choices(edit: Edit, name_id: int, in_use: Collection[str] = ()) -> Choices:
+    asset = (await assets_by_name_id(edit.db, [name_id]))[name_id]
+    return Choices(asset, (await columns_by_asset(edit.db, [asset.id]))[asset.id], in_use)
+
+
+async def jobs_of(edit: Edit, virtual_asset_ids: Collection[int]) -> list[VirtualJob]:
+    source, target = (edit.db.among(end, virtual_asset_ids) for end in virtual_jobs.c["source_id", "target_id"])
+    return await living(edit, VirtualJob, source | target)

@@ -1,0 +1,66 @@
+from collections.abc import Mapping
+
+from sqlalchemy import select
+
+from domain.editing.problems import ErrorCode, checked_name, quoted, rejection
+from domain.editing.virtual import VirtualAsset, VirtualSystem
+from domain.lineage.view import Origin
+from persistence.editing.edit import Edit
+from persistence.editing.entities import delete, editable, living, save, store
+from persistence.editing.footprints import Deletion, deleting
+from persistence.editing.jobs import jobs_of
+from persistence.reads.assets import assets_by_id
+from persistence.reads.systems import LISTED
+from persistence.reads.virtual import load_virtual
+from persistence.tables import systems, virtual_assets
+from persistence.transaction import AnyRow
+
+
+async def create_system(edit: Edit, given: Mapping[str, str | None]) -> int:
+    blank = VirtualSystem(id=await edit.db.next_id(systems), name="")
+    return await _save(edit, None, blank.updated(given, edit.limits))
+
+
+async def update_system(edit: Edit, system_id: str, version: int | None, given: Mapping[str, str | None]) -> int:
+    system = await editable(edit, VirtualSystem, system_id, version)
+    return await _save(edit, system, system.updated(given, edit.limits))
+
+
+async def delete_system(edit: Edit, system_id: str, version: int | None) -> Deletion:
+    system = await editable(edit, VirtualSystem, system_id, version)
+    inside = virtual_assets.c.system_id == system.id
+    tables = await living(edit, VirtualAsset, inside)
+    async with deleting(edit.db, [system], await jobs_of(edit, [table.id for table in tables])) as deletion:
+        for table in tables:
+            await save(edit, table, table.but(system_id=None))
+        # Views of the past show deleted tables, with today's systems.
+        for table in await load_virtual(edit.db, VirtualAsset, inside):
+            await store(edit, table.but(system_id=None))
+        await delete(edit, system)
+    changed = await assets_by_id(edit.db, [table.id for table in tables])
+    return Deletion(deletion.deleted_ids, [changed[table.id] for table in tables])
+
+
+async def system_named(edit: Edit, typed: str, *field: str) -> int:
+    """The virtual system of that name in any letter case, made on the spot if there is none."""
+    name = checked_name(typed, edit.limits, *field)
+    namesake = await _namesake(edit, name)
+    if namesake is None:
+        return await create_system(edit, {"name": name})
+    if namesake.origin == Origin.REAL.name:
+        message = f"{quoted(namesake.name)} is a real system, which holds only what producers report"
+        raise rejection(ErrorCode.READ_ONLY, message, *field)
+    return int(namesake.id)
+
+
+async def _save(edit: Edit, before: VirtualSystem | None, system: VirtualSystem) -> int:
+    renamed = before is None or before.name.casefold() != system.name.casefold()
+    if renamed and (namesake := await _namesake(edit, system.name)):
+        raise rejection(ErrorCode.NAME_TAKEN, f"There is a system named {quoted(namesake.name)}", "input", "name")
+    return (await save(edit, before, system)).id
+
+
+async def _namesake(edit: Edit, name: str) -> AnyRow | None:
+    """A real system may have come by the name of a virtual one since; then the virtual one is meant."""
+    query = select(systems).where(LISTED, systems.c.search_text == name.casefold()).order_by(systems.c.origin.desc())
+    return next(iter(await edit.db.rows(query)), None)

@@ -1,0 +1,73 @@
+"""Puts virtual entities into the tables that readers use, beside the real ones."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
+from domain.editing.virtual import VirtualAsset, VirtualJob, VirtualSystem, virtual_key
+from domain.history.jobs import JobRecord
+from domain.history.reports import Drawing, Report
+from domain.history.steps import Content, Force, Step
+from domain.identity.assets import AssetKind
+from domain.instants import BEGINNING, Instant
+from domain.keys import key_of
+from domain.lineage.view import Origin
+from persistence.blobs import save_blob
+from persistence.tables import assets, jobs, names, steps, systems, usages
+from persistence.transaction import Transaction
+from persistence.writes.assets import naming
+from persistence.writes.flows import derive_flows
+from persistence.writes.jobs import job_row
+from persistence.writes.steps import step_row
+
+
+async def derive_virtual_system(db: Transaction, system: VirtualSystem) -> None:
+    row = {
+        "id": system.id,
+        "key": virtual_key(system.id),
+        "origin": Origin.VIRTUAL.name,
+        "name": system.name,
+        "search_text": system.name.casefold(),
+        "deleted": system.deleted_at is not None,
+    }
+    await db.upsert(systems, [row])
+
+
+async def derive_virtual_assets(db: Transaction, tables: Sequence[VirtualAsset]) -> None:
+    name_rows = [
+        {"id": table.id, "asset_id": table.id, "key": key, "normal_key": key, "declared_folder": False}
+        for table in tables
+        for key in [virtual_key(table.id)]
+    ]
+    await db.upsert(names, name_rows)
+    rows = [
+        {
+            "id": table.id,
+            "origin": Origin.VIRTUAL.name,
+            "kind": AssetKind.TABLE.name,
+            "system_id": table.system_id,
+            "archived_at": table.deleted_at,
+            "name_id": table.id,
+            **naming(table.name, table.name, [table.name]),
+            "schema_keys": "",
+            "schema_columns": "[]",
+        }
+        for table in tables
+    ]
+    await db.upsert(assets, rows)
+
+
+async def derive_virtual_job(db: Transaction, job: VirtualJob, at: Instant) -> None:
+    """An edit is a declaration in the job's history, and a deletion an empty one."""
+    record = JobRecord("", job.name, reported=job.deleted_at is None, producer=(at, job.author))
+    row = job_row(job.id, virtual_key(job.id), record) | {"origin": Origin.VIRTUAL.name, "namespace": None}
+    await db.upsert(jobs, [row])
+
+    keys = await db.pairs(select(names.c.id, names.c.key).where(db.among(names.c.id, [job.source_id, job.target_id])))
+    drawing = Drawing(keys[job.source_id], keys[job.target_id], job.relations)
+    report_key = await save_blob(db, Report(drawing=drawing if job.deleted_at is None else None))
+    await db.insert(steps, [step_row(job.id, key_of(at), Step(at, "", Content(Force.DECLARES, ((report_key,),))))])
+    # A merge finds the job by these. Their time says that nothing was really read.
+    uses = [{"name_id": name_id, "writes": False, "job_id": job.id, "last_at": BEGINNING} for name_id in keys]
+    await db.upsert(usages, uses)
+    await derive_flows(db, {job.id: at})
