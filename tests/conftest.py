@@ -4,6 +4,7 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
+from api.demo.estate import load_demo
 from tests.support.client import serving
 from tests.support.postgres import Postgres, find_binaries
 
@@ -81,3 +82,9 @@ def api(database):
 def module_api(module_database):
     with serving(module_database) as client:
         yield client
+
+
+@pytest.fixture(scope="module")
+def demo(module_api):
+    module_api.http.portal.call(load_demo, module_api.http.app.state.database)
+    return module_api

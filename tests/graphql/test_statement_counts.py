@@ -8,7 +8,8 @@ LAYERS = 7
 JOB = """name description code { text } owners warnings parent { name children { totalCount nodes { name } } }
     lastRun { error parent { id } job { name } inputs { asset { name } } children { totalCount } }
     runs { edges { node { state facets } } } inputs { nodes { name } } outputs { totalCount }
-    links { nodes { lastSeenAt } } columnRelations { nodes { job { name } } }"""
+    links { nodes { lastSeenAt } } columnRelations { nodes { job { name } } }
+    annotation { version } columnRelationsCsv planCheck { missing { type } }"""
 SELECTIONS = {
     "details": "description tags { key } aliases { name } columns { name tags { key } } system { assetCount }",
     "graph": """lineage(upstreamDepth: 2, downstreamDepth: 2) {

@@ -1,5 +1,6 @@
 """Catchment as a client sees it."""
 
+import itertools
 import json
 from contextlib import contextmanager
 
@@ -7,9 +8,14 @@ from sqlalchemy import event
 from starlette.testclient import TestClient
 
 from api.app import create_app
+from api.graphql.schema import schema
 from api.settings import Settings
+from domain.access import Role
+from persistence.tokens import create_token
 
 ADMIN_TOKEN = "admin-token-of-the-tests"
+MUTATIONS = schema._schema.mutation_type.fields
+_tokens = itertools.count()
 
 
 @contextmanager
@@ -26,6 +32,13 @@ def bearer(token):
 def json_body(value):
     """Unlike httpx's own, this can carry a lone surrogate."""
     return json.dumps(value).encode()
+
+
+def mutation_text(name, selection, arguments):
+    types = MUTATIONS[name].args
+    declared = ", ".join(f"${each}: {types[each].type}" for each in arguments)
+    passed = ", ".join(f"{each}: ${each}" for each in arguments)
+    return f"mutation({declared}) {{ {name}({passed}) {{ {selection} userErrors {{ code message field line }} }} }}"
 
 
 class Client:
@@ -57,6 +70,35 @@ class Client:
         """The code and message of the only error."""
         (error,) = self.ask(query, **variables)["errors"]
         return error["extensions"]["code"], error["message"]
+
+    def mutate(self, name, selection="", **arguments):
+        """The payload, with its userErrors."""
+        return self.query(mutation_text(name, selection, arguments), **arguments)[name]
+
+    def edit(self, name, selection="", **arguments):
+        payload = self.mutate(name, selection, **arguments)
+        assert payload.pop("userErrors") == []
+        return payload
+
+    def refusal(self, name, **arguments):
+        """The code and field of the only user error."""
+        (error,) = self.mutate(name, **arguments)["userErrors"]
+        return error["code"], ".".join(error["field"])
+
+    def node(self, node_id, selection="id"):
+        kind = node_id.partition(":")[0]
+        return self.query(f"query($id: ID!) {{ node(id: $id) {{ ... on {kind} {{ {selection} }} }} }}", id=node_id)[
+            "node"
+        ]
+
+    @contextmanager
+    def acting_as(self, role, name=None):
+        token = self.with_database(lambda db: create_token(db, name or f"{role}-{next(_tokens)}", Role(role)))
+        self.http.headers.update(bearer(token))
+        try:
+            yield
+        finally:
+            self.http.headers.update(bearer(ADMIN_TOKEN))
 
     def asset(self, dataset, selection="id"):
         query = "query($ns: String!, $name: String!) { assetByName(namespace: $ns, name: $name) { SELECTION } }"
