@@ -9,6 +9,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from api.background import working_off
 from api.graphql.endpoint import GraphQLEndpoint
 from api.graphql.errors import INTERNAL_CODE, INTERNAL_MESSAGE
 from api.http import error_body, json_response, refusal_response
@@ -30,7 +31,8 @@ def create_app(settings: Settings) -> Starlette:
     async def lifespan(_app: Starlette) -> AsyncIterator[None]:
         try:
             await database.migrate()
-            yield
+            async with working_off(database):
+                yield
         finally:
             await writer.drain()
             await database.close()

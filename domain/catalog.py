@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple
 
+import msgspec
+
 from domain.events import wire
 from domain.history.facts import FacetKeys
 from domain.history.runs import RunState
 from domain.identity.assets import AssetKind
-from domain.identity.names import address_of
-from domain.identity.technologies import PathSegment, Technology, TechnologyKind
+from domain.identity.technologies import PathSegment
 from domain.instants import Instant
 from domain.keys import Key
 from domain.lineage.relations import TransformationType
@@ -53,10 +54,6 @@ class System:
     # Here and on assets and jobs: a virtual one that was deleted, which only views of the past show.
     deleted: bool = False
 
-    @property
-    def technology(self) -> Technology | None:
-        return address_of(self.name).technology if self.origin is Origin.REAL else None
-
 
 @dataclass(slots=True)
 class Asset:
@@ -70,6 +67,8 @@ class Asset:
     system: System | None
     # The id of the name shown. What people attach to the asset goes with that name.
     name_id: int
+    # Read only on demand, as most walks do not ask for it.
+    path_json: str
 
     @property
     def deleted(self) -> bool:
@@ -77,12 +76,7 @@ class Asset:
 
     @property
     def path(self) -> list[PathSegment]:
-        if self.namespace is None:
-            return [PathSegment("Table", self.name)]
-        address = address_of(self.namespace)
-        *above, last = address.path(self.name)
-        # A storage technology calls the end of every name a file.
-        return [*above, last._replace(level=self.kind.name.title()) if address.kind is TechnologyKind.STORAGE else last]
+        return msgspec.json.decode(self.path_json, type=list[PathSegment])
 
 
 @dataclass(slots=True)
@@ -105,16 +99,14 @@ class Job:
     namespace: str | None
     name: str
     producer: str
-    technology: Technology | None
+    path: list[PathSegment]
+    technology_id: str | None
+    data_source_id: int | None
     processing_type: ProcessingType | None
     parent_id: int | None
     last_run_key: Key | None
     facet_keys: FacetKeys
     deleted: bool
-
-    @property
-    def path(self) -> list[PathSegment]:
-        return self.technology.path(self.name) if self.technology else [PathSegment("Job", self.name)]
 
     @property
     def label(self) -> str:
@@ -186,6 +178,14 @@ class ColumnRelation:
     @property
     def ends(self) -> tuple[int, int]:
         return self.source_asset.id, self.target_asset.id
+
+
+class HierarchyEntry(NamedTuple):
+    level: str
+    name: str
+    total: int
+    # Whatever has exactly this path.
+    entity: Asset | Job | None
 
 
 class AuditEntry(NamedTuple):

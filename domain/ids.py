@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from domain.catalog import Asset, Column, Job, Link, Run, System, SystemLink
+from domain.identity.mappings import DataSource, MappingRule
 from domain.identity.technologies import Technology
 from domain.lineage.view import TODAY, View
 from domain.text import storable
@@ -18,8 +19,10 @@ NO_SUCH_ID = -1
 TYPE_NAMES: dict[type, str] = {
     Asset: "Asset",
     Column: "Column",
+    DataSource: "DataSource",
     Job: "Job",
     Link: "Link",
+    MappingRule: "MappingRule",
     Run: "Run",
     System: "SystemOfRecord",
     SystemLink: "SystemLink",
@@ -37,8 +40,6 @@ def id_of(entity: Any) -> str:
             return public_id(type(entity), *entity.ends, *(() if entity.view == TODAY else [pack(entity.view)]))
         case Column():
             return public_id(Column, entity.asset.id, pack(entity.name))
-        case Technology():
-            return public_id(Technology, pack(entity.name))
         case Run():
             return public_id(Run, entity.key)
     return f"{TYPE_NAMES[type(entity)]}:{entity.id}"

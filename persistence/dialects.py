@@ -15,6 +15,7 @@ from sqlalchemy import (
     URL,
     BigInteger,
     ColumnElement,
+    Integer,
     Subquery,
     Table,
     Text,
@@ -61,6 +62,9 @@ class Dialect(Protocol):
 
     def inline_table(self, columns: Sequence[str], rows: Collection[Sequence[Scalar]]) -> Subquery:
         """At least one row of values, to join with."""
+
+    def position(self, text: ColumnElement[str], part: str) -> ColumnElement[int]:
+        """Where the part first stands in the text, counted from 1."""
 
     def translate(self, error: BaseException) -> Exception | None:
         """What a driver's error means for the caller, unless it is a fault of ours."""
@@ -122,6 +126,9 @@ class SQLite:
                 for index, (name, sample) in enumerate(zip(columns, next(iter(rows)), strict=True))
             )
         ).subquery()
+
+    def position(self, text: ColumnElement[str], part: str) -> ColumnElement[int]:
+        return func.instr(text, part, type_=Integer)
 
     @staticmethod
     def _each(values: Collection[object]) -> Any:
@@ -200,6 +207,9 @@ class PostgreSQL:
                 for name, values in zip(columns, zip(*rows, strict=True), strict=True)
             )
         ).subquery()
+
+    def position(self, text: ColumnElement[str], part: str) -> ColumnElement[int]:
+        return func.strpos(text, part, type_=Integer)
 
     def translate(self, error: BaseException) -> Exception | None:
         state = getattr(error, "sqlstate", None) or ""

@@ -41,12 +41,25 @@ class Blob(SQLModel, table=True):
     body: bytes
 
 
+class Namespace(SQLModel, table=True):
+    """Each normal form that the names of datasets, or of jobs, have used."""
+
+    scope: str = _text(primary_key=True)
+    key: str = _text(primary_key=True)
+    name: str = _text()
+    # While a change of mappings is being applied to it: the last id that is done.
+    remap_after: int | None = _whole(index=True)
+
+
 class Name(SQLModel, table=True):
     """One spelling of a dataset's name. Public asset ids are name ids, so they outlive merges and splits."""
+
+    __table_args__ = (Index("ix_name_namespace", "namespace_key", "id"),)
 
     id: int = _whole(primary_key=True)
     key: str = _text(unique=True, index=True)
     asset_id: int = _whole(index=True)
+    namespace_key: str | None = _text()
     normal_key: str = _text(index=True)
     declared_folder: bool
     # The start of a storage path, to find what lies beneath a folder.
@@ -56,14 +69,19 @@ class Name(SQLModel, table=True):
 
 
 class Job(SQLModel, table=True):
-    __table_args__ = (Index("ix_job_order", "sort_key", "id"),)
+    __table_args__ = (Index("ix_job_order", "sort_key", "id"), Index("ix_job_namespace", "namespace_key", "id"))
 
     id: int = _whole(primary_key=True)
     key: str = _text(unique=True, index=True)
     origin: str = _text()
     namespace: str | None = _text()
+    namespace_key: str | None = _text()
     sort_key: str = _text()
     search_text: str = _text()
+    technology_id: str | None = _text()
+    data_source_id: int | None = _whole(index=True)
+    path: str = _text()
+    path_key: str = _text()
     processing_type: str | None = _text()
     reported: bool
     parent_run_key: str | None = _text(index=True)
@@ -167,6 +185,15 @@ class Annotation(SQLModel, table=True):
     record: str = _text()
 
 
+class Mapping(SQLModel, table=True):
+    """A technology, a data source or a rule."""
+
+    id: int = _whole(primary_key=True)
+    type: str = _text()
+    # Null once it is deleted.
+    record: str | None = _text()
+
+
 class Audit(SQLModel, table=True):
     __table_args__ = (Index("ix_audit_entity", "entity_key", "id"),)
 
@@ -190,6 +217,9 @@ class System(SQLModel, table=True):
     id: int = _whole(primary_key=True)
     key: str = _text(unique=True, index=True)
     origin: str = _text()
+    namespace: str | None = _text()
+    # The system that it is part of: itself, unless a data source joins it to an older one.
+    home_id: int = _whole(index=True)
     name: str = _text()
     search_text: str = _text()
     deleted: bool
@@ -211,6 +241,8 @@ class Asset(SQLModel, table=True):
     namespace: str | None = _text()
     name: str = _text()
     label: str = _text()
+    path: str = _text()
+    path_key: str = _text()
     sort_key: str = _text()
     search_label: str = _text()
     # Every name in folded case, each between line breaks.
@@ -269,8 +301,8 @@ def _table(model: Any) -> Table:
     return SQLModel.metadata.tables[model.__tablename__]
 
 
-events, blobs, names, jobs, runs = map(_table, (Event, Blob, Name, Job, Run))
+events, blobs, namespaces, names, jobs, runs = map(_table, (Event, Blob, Namespace, Name, Job, Run))
 steps, usages, marks, tokens = map(_table, (Step, Usage, Mark, Token))
 virtual_systems, virtual_assets, virtual_jobs = map(_table, (VirtualSystem, VirtualAsset, VirtualJob))
-annotations, audits = map(_table, (Annotation, Audit))
+annotations, mappings, audits = map(_table, (Annotation, Mapping, Audit))
 systems, assets, flows, relations = map(_table, (System, Asset, Flow, Relation))

@@ -7,6 +7,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from domain.errors import UnavailableError
+from domain.identity.mappings import Mappings
 from persistence.dialects import UNAVAILABLE, Dialect
 
 AnyRow = Row[*tuple[Any, ...]]
@@ -22,6 +23,8 @@ class Transaction:
         self.dialect = dialect
         self.among = dialect.among
         self.inline_table = dialect.inline_table
+        # Read once, by `current_mappings`.
+        self.mappings: Mappings | None = None
         self._turn = asyncio.Lock()
         self._statement: asyncio.Task[Any] | None = None
         self._finished = False

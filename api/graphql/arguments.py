@@ -7,7 +7,9 @@ from strawberry import ID
 from api.graphql.context import Info
 from api.graphql.declaring import argument, attribute, input_type
 from api.graphql.scalars import DateTime
+from domain.catalog import QualifiedName
 from domain.errors import InvalidInputError
+from domain.events.cleaning import clean_name
 from domain.limits import Limit
 from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
@@ -50,6 +52,9 @@ AssetSearch = Annotated[str | None, argument("Any part of an asset's name or ali
 RelationSearch = Annotated[
     str | None, argument("Any part of a column's name, the job's name or the relation's description, in any case.")
 ]
+Namespace = Annotated[str, argument("Its OpenLineage namespace.")]
+Name = Annotated[str, argument("Its OpenLineage name.")]
+PathArgument = Annotated[list[str], argument("The names of the levels to go down, outermost first.")]
 FacetNames = Annotated[list[str] | None, argument("Only the facets of these names; without it, all.")]
 
 
@@ -62,6 +67,21 @@ def view_of(given: ViewInput | None) -> View:
 def search_of(info: Info, search: str | None) -> str | None:
     info.context.limits.check("max_name_length", len(search or ""), "The length of search")
     return storable(search or "").strip() or None
+
+
+def qualified_name(info: Info, namespace: str, name: str) -> QualifiedName:
+    return QualifiedName(name_of(info, "namespace", namespace), name_of(info, "name", name))
+
+
+def path_of(info: Info, names: list[str] | None) -> tuple[str, ...]:
+    info.context.limits.check("max_page_size", len(names or ()), "The length of a path")
+    return tuple(name_of(info, "a level's name", name) for name in names or ())
+
+
+def name_of(info: Info, argument_name: str, text: str) -> str:
+    """Cleaned as it was at intake, so that whatever was accepted can be found again."""
+    info.context.limits.check("max_name_length", len(text), f"The length of {argument_name}")
+    return clean_name(text)
 
 
 def bounded(info: Info, name: str, value: int, least: int, limit: Limit) -> int:

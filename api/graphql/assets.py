@@ -16,6 +16,7 @@ from api.graphql.arguments import (
     RelationSearch,
     UpstreamDepth,
     ViewArgument,
+    path_of,
     search_of,
     view_of,
 )
@@ -46,13 +47,20 @@ class AssetFilterInput:
     origin: Origin | None = attribute("Only real, or only virtual, assets.", default=None)
     kind: AssetKind | None = attribute("Only assets of this kind.", default=None)
     system_id: ID | None = attribute("Only the assets of this system of record.", default=None)
+    path_prefix: list[str] | None = attribute("Only assets at or below this path.", default=None)
     unread_since: DateTime | None = attribute("Only assets that no job has read since then.", default=None)
     include_archived: bool = attribute("Also assets that no longer exist.", default=False)
 
     def read(self, info: Info) -> AssetFilter:
         system_id = optional_number_of(self.system_id, System)
         return AssetFilter(
-            search_of(info, self.search), self.origin, self.kind, system_id, self.unread_since, self.include_archived
+            search_of(info, self.search),
+            self.origin,
+            self.kind,
+            system_id,
+            self.unread_since,
+            self.include_archived,
+            path_of(info, self.path_prefix),
         )
 
 
@@ -65,7 +73,9 @@ class AssetType(Node, Described):
     namespace: str | None = attribute("The OpenLineage namespace of the name shown. Null for a virtual asset.")
     name: str = attribute("The earliest spelling reported; a table's name in preference to its storage path.")
     label: str = attribute("The last part of the name, for a canvas.")
-    path: list[PathSegmentType] = attribute("From below its system down to the asset itself.")
+    path: list[PathSegmentType] = attribute(
+        "From below its system down to the asset itself: its hierarchy facet, or its name by levels."
+    )
     system: refs.System | None = attribute("The system of record that holds it. A virtual asset may have none.")
     archived_at: DateTime | None = attribute(
         "When it was dropped, renamed away or, if virtual, deleted. It is kept for its lineage."

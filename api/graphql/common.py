@@ -11,7 +11,6 @@ from api.graphql.declaring import attribute, object_type, resolver
 from api.graphql.lookups import details
 from domain.access import Permission
 from domain.catalog import Annotation, Asset, Job, System, Tag
-from domain.identity.technologies import TechnologyKind
 from domain.ids import TYPE_NAMES, id_of
 from domain.lineage.view import Origin
 
@@ -65,37 +64,6 @@ class AnnotationType:
     owners: list[str] = attribute("They are added to the reported owners.")
     tags: list[TagType] = attribute("They are added to the reported tags.")
     version: int = attribute("It rises with each edit.")
-
-
-@object_type("Technology")
-class TechnologyType(Node):
-    """A kind of database, store, broker or tool, and the hierarchy that its names follow."""
-
-    name: str = attribute("Such as PostgreSQL or Airflow.")
-    branch: str = attribute("The variant of the technology, where it has several hierarchies.")
-    kind: TechnologyKind = attribute("The family that it belongs to.")
-    levels: list[str] = attribute("The levels of a name, outermost first.")
-    recursive_level: str | None = attribute("The level that may repeat, or be absent.")
-    separator: str | None = attribute("What parts the levels in a name; null where names are not split.")
-    case_sensitive: bool = attribute("Whether names that differ in letter case are different assets.")
-    built_in: bool = attribute("Whether it comes with Catchment.")
-
-
-@object_type("Address")
-class AddressType:
-    """A place where producers reach a data source."""
-
-    host: str = attribute("A host name or IP address.")
-    port: int | None = attribute("Null for any port.")
-
-
-@object_type("DataSource")
-class DataSourceType(Node):
-    """One installation, under all the addresses that producers use for it."""
-
-    name: str = attribute("What people call it.")
-    technology: TechnologyType | None = attribute("Null for any technology.")
-    addresses: list[AddressType] = attribute("The addresses that mean this installation.")
 
 
 Entity = Asset | Job | System

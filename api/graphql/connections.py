@@ -113,6 +113,7 @@ def _connection_type(name: str, node_type: Any, items: str) -> Any:
 AssetConnection = _connection_type("Asset", refs.Asset, "assets")
 AuditConnection = _connection_type("Audit", refs.AuditEntry, "changes")
 ColumnRelationConnection = _connection_type("ColumnRelation", refs.ColumnRelation, "column relations")
+HierarchyConnection = _connection_type("Hierarchy", refs.HierarchyEntry, "entries of a hierarchy")
 JobConnection = _connection_type("Job", refs.Job, "jobs")
 LinkConnection = _connection_type("Link", refs.Link, "links")
 RunConnection = _connection_type("Run", refs.Run, "runs")

@@ -6,6 +6,7 @@ from domain.catalog import ProcessingType
 from domain.editing.problems import ErrorCode
 from domain.history.runs import RunState
 from domain.identity.assets import AssetKind
+from domain.identity.mappings import MappingScope, NamespaceMatch
 from domain.identity.technologies import TechnologyKind
 from domain.lineage.relations import TransformationType
 from domain.lineage.statements import Basis
@@ -18,7 +19,7 @@ describe_enum(
     VIEWER="Reads.",
     EDITOR="Reads, and edits virtual entities and annotations.",
     PRODUCER="Only sends OpenLineage events.",
-    ADMIN="Holds every permission.",
+    ADMIN="Holds every permission, and so alone changes mappings.",
 )
 describe_enum(
     Permission,
@@ -115,4 +116,16 @@ describe_enum(
     UNKNOWN_COLUMN="A real table has no such column.",
     OVERWRITE_REQUIRED="The job has relations. Ask the user, and send it again with overwrite.",
     VERSION_CONFLICT="Someone else changed it after expectedVersion.",
+)
+describe_enum(
+    MappingScope,
+    "Which namespaces a rule is for.",
+    DATASET="Those of inputs and outputs.",
+    JOB="Those of jobs.",
+)
+describe_enum(
+    NamespaceMatch,
+    "How a rule compares namespaces, each in its normal form.",
+    EXACT="The whole namespace.",
+    PREFIX="Its beginning.",
 )

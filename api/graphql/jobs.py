@@ -1,4 +1,4 @@
-from strawberry import Parent
+from strawberry import ID, Parent
 from strawberry.scalars import JSON
 
 from api.graphql import refs
@@ -11,10 +11,11 @@ from api.graphql.arguments import (
     RelationSearch,
     UpstreamDepth,
     ViewArgument,
+    path_of,
     search_of,
     view_of,
 )
-from api.graphql.common import DataSourceType, Described, Node, PathSegmentType, TechnologyType
+from api.graphql.common import Described, Node, PathSegmentType
 from api.graphql.connections import (
     AssetConnection,
     ColumnRelationConnection,
@@ -26,13 +27,17 @@ from api.graphql.connections import (
 )
 from api.graphql.context import Info
 from api.graphql.declaring import attribute, input_type, object_type, resolver
-from api.graphql.lookups import details
+from api.graphql.lookups import details, mappings_of
+from api.graphql.mappings.types import DataSourceType, TechnologyType
 from api.graphql.walks import both_ways, walk_assets
 from domain.catalog import Asset, Code, ColumnRelation, Job, Link, ProcessingType, Run
 from domain.editing.plans import PlanCheck
 from domain.editing.spreadsheets import write_csv
 from domain.events.cleaning import clean_name
 from domain.history.runs import RunState
+from domain.identity.mappings import DataSource
+from domain.identity.technologies import Technology
+from domain.ids import optional_number_of
 from domain.lineage.graphs import LineageGraph
 from domain.lineage.view import Origin
 from domain.lineage.walk import Direction
@@ -51,13 +56,21 @@ class JobFilterInput:
     search: str | None = attribute("Any part of its name, in any letter case; best match first.", default=None)
     origin: Origin | None = attribute("Only real, or only virtual, jobs.", default=None)
     namespace: str | None = attribute("Only the jobs of exactly this namespace.", default=None)
+    data_source_id: ID | None = attribute("Only the jobs of this data source.", default=None)
+    path_prefix: list[str] | None = attribute("Only jobs at or below this path.", default=None)
     processing_type: ProcessingType | None = attribute("Only jobs that run in this way.", default=None)
     last_run_state: RunState | None = attribute("Only jobs whose last run is in this state.", default=None)
 
     def read(self, info: Info) -> JobFilter:
         namespace = self.namespace and clean_name(self.namespace)
         return JobFilter(
-            search_of(info, self.search), self.origin, namespace, self.processing_type, self.last_run_state
+            search_of(info, self.search),
+            self.origin,
+            namespace,
+            self.processing_type,
+            self.last_run_state,
+            optional_number_of(self.data_source_id, DataSource),
+            path_of(info, self.path_prefix),
         )
 
 
@@ -88,14 +101,20 @@ class JobType(Node, Described):
     name: str = attribute("Its name as reported, or as a person gave it.")
     label: str = attribute("The last part of its path, for a canvas.")
     path: list[PathSegmentType] = attribute("Its name by the levels of its technology.")
-    technology: TechnologyType | None = attribute("The tool that runs it, from its jobType facet.")
     producer: str = attribute("The `producer` of its latest event, or else its namespace; or who made it.")
     processing_type: ProcessingType | None = attribute("Null when the producer did not say.")
 
+    @resolver(TechnologyType | None)
+    @staticmethod
+    async def technology(job: Parent[Job], info: Info) -> Technology | None:
+        """The tool that runs it, from a mapping rule or its jobType facet."""
+        return (await mappings_of(info.context)).technologies.get(job.technology_id or "")
+
     @resolver(DataSourceType | None)
     @staticmethod
-    def data_source() -> None:
+    async def data_source(job: Parent[Job], info: Info) -> DataSource | None:
         """The installation that runs it; null unless one is defined for its namespace."""
+        return (await mappings_of(info.context)).data_sources.get(job.data_source_id or 0)
 
     @resolver(CodeType | None)
     @staticmethod

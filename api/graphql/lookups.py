@@ -2,16 +2,19 @@
 
 from api.graphql.context import Context
 from domain.catalog import Asset, Column, Details, Job, Link, Run, System, SystemLink
+from domain.editing.mappings import find
 from domain.events.cleaning import clean_name
 from domain.identity.columns import Spelling
-from domain.identity.technologies import BY_NAME, Technology
-from domain.ids import NO_SUCH_ID, column_in, number, number_of, parts_of, unpack, view_in
+from domain.identity.mappings import DataSource, MappingRule, Mappings
+from domain.identity.technologies import Technology
+from domain.ids import NO_SUCH_ID, column_in, number, number_of, parts_of, view_in
 from domain.lineage.view import View
 from persistence.reads.assets import assets_by_name_id
 from persistence.reads.columns import columns_by_asset
 from persistence.reads.details import details_by_asset, details_by_job, details_by_system
 from persistence.reads.entities import READERS, E
 from persistence.reads.links import links_by_ends
+from persistence.reads.mappings import current_mappings
 from persistence.reads.runs import runs_by_key
 from persistence.reads.systems import system_map
 
@@ -28,19 +31,28 @@ async def entity_by_id(context: Context, model: type[E], given: str) -> E | None
     return None if entity is None or entity.deleted else entity
 
 
+async def mappings_of(context: Context) -> Mappings:
+    return await context.load_all(current_mappings, ())
+
+
 async def column_named(context: Context, asset_id: int, name: str) -> Column | None:
     columns = await context.load(columns_by_asset, asset_id) or {}
     return columns.get(Spelling(columns).of(clean_name(name)))
 
 
 async def link_between(context: Context, source_id: int, target_id: int, view: View) -> Link | None:
-    found = await context.load_all(assets_by_name_id, (source_id, target_id))
-    source, target = (found[end].id if end in found else NO_SUCH_ID for end in (source_id, target_id))
-    return await context.load(links_by_ends, (source, target), view)
+    return await context.load(links_by_ends, await _current_ends(context, Asset, source_id, target_id), view)
 
 
 async def system_link_between(context: Context, source_id: int, target_id: int, view: View) -> SystemLink | None:
-    return (await context.load_all(system_map, (), view)).links.get((source_id, target_id))
+    ends = await _current_ends(context, System, source_id, target_id)
+    return (await context.load_all(system_map, (), view)).links.get(ends)
+
+
+async def _current_ends(context: Context, model: type, source_id: int, target_id: int) -> tuple[int, int]:
+    found = await context.load_all(READERS[model], (source_id, target_id))
+    source, target = (found[end].id if end in found else NO_SUCH_ID for end in (source_id, target_id))
+    return source, target
 
 
 async def node_by_id(context: Context, given: str) -> object | None:
@@ -55,6 +67,7 @@ async def node_by_id(context: Context, given: str) -> object | None:
         return await column_named(context, asset.id if asset else NO_SUCH_ID, place[1])
     if len(parts := parts_of(given, Run)) == 1:
         return await context.load(runs_by_key, parts[0])
-    if len(parts := parts_of(given, Technology)) == 1:
-        return BY_NAME.get(unpack(parts[0], str) or "")
+    for mapped in (Technology, DataSource, MappingRule):
+        if parts_of(given, mapped):
+            return find(await mappings_of(context), mapped, given)
     return None

@@ -2,7 +2,18 @@ from typing import Annotated
 
 from strawberry import ID
 
-from api.graphql.arguments import After, First, MaxNodes, ViewArgument, search_of, view_of
+from api.graphql.arguments import (
+    After,
+    First,
+    MaxNodes,
+    Name,
+    Namespace,
+    ViewArgument,
+    name_of,
+    qualified_name,
+    search_of,
+    view_of,
+)
 from api.graphql.assets import AssetFilterInput, AssetType
 from api.graphql.common import Node
 from api.graphql.connections import (
@@ -18,12 +29,12 @@ from api.graphql.declaring import argument, attribute, object_type, resolver
 from api.graphql.jobs import JobFilterInput, JobType
 from api.graphql.links import LinkType
 from api.graphql.lookups import entity_by_id, link_between, node_by_id, system_link_between
+from api.graphql.mappings.queries import MappingQueries
 from api.graphql.runs import RunType
 from api.graphql.systems import SystemGraphType, SystemLinkType, SystemType
 from api.graphql.walks import both_ways, walk_systems
 from domain.access import Caller, Permission, Role
-from domain.catalog import Asset, AuditEntry, Job, Link, QualifiedName, Run, System, SystemLink
-from domain.events.cleaning import clean_name
+from domain.catalog import Asset, AuditEntry, Job, Link, Run, System, SystemLink
 from domain.history.runs import run_key
 from domain.ids import number_of
 from domain.lineage.graphs import SystemGraph
@@ -37,8 +48,6 @@ from persistence.reads.systems import all_systems
 Id = Annotated[ID, argument("An id from an earlier answer.")]
 SourceId = Annotated[ID, argument("The id of the end that is read.")]
 TargetId = Annotated[ID, argument("The id of the end that is written.")]
-Namespace = Annotated[str, argument("Its OpenLineage namespace.")]
-Name = Annotated[str, argument("Its OpenLineage name.")]
 
 
 @object_type("Viewer")
@@ -51,7 +60,7 @@ class ViewerType:
 
 
 @object_type("Query")
-class Query:
+class Query(MappingQueries):
     """Start from an asset, a job or a system, and follow its lineage. What is not found is null."""
 
     @resolver(ViewerType)
@@ -76,7 +85,7 @@ class Query:
     @staticmethod
     async def asset_by_name(info: Info, namespace: Namespace, name: Name) -> Asset | None:
         """An asset by any of its names, in any equivalent spelling."""
-        return await info.context.load(assets_by_name, _qualified(info, namespace, name))
+        return await info.context.load(assets_by_name, qualified_name(info, namespace, name))
 
     @resolver(AssetConnection)
     @staticmethod
@@ -99,7 +108,7 @@ class Query:
     @staticmethod
     async def job_by_name(info: Info, namespace: Namespace, name: Name) -> Job | None:
         """A job by its exact name."""
-        return await info.context.load(jobs_by_name, _qualified(info, namespace, name))
+        return await info.context.load(jobs_by_name, qualified_name(info, namespace, name))
 
     @resolver(JobConnection)
     @staticmethod
@@ -118,7 +127,7 @@ class Query:
         info: Info, run_id: Annotated[str, argument("The producer's run id, in any letter case.")]
     ) -> Run | None:
         """A run by the id that its producer gave it."""
-        return await info.context.load(runs_by_key, run_key(_name(info, "runId", run_id)))
+        return await info.context.load(runs_by_key, run_key(name_of(info, "runId", run_id)))
 
     @resolver(SystemType | None)
     @staticmethod
@@ -169,13 +178,3 @@ class Query:
     ) -> Connection[AuditEntry]:
         """What people have changed, newest first."""
         return connect(info, first, after, audit_entries, (), await info.context.load(audit_keys, entity_id))
-
-
-def _qualified(info: Info, namespace: str, name: str) -> QualifiedName:
-    return QualifiedName(_name(info, "namespace", namespace), _name(info, "name", name))
-
-
-def _name(info: Info, argument_name: str, text: str) -> str:
-    """Cleaned as it was at intake, so that whatever was accepted can be found again."""
-    info.context.limits.check("max_name_length", len(text), f"The length of {argument_name}")
-    return clean_name(text)

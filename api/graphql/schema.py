@@ -10,6 +10,7 @@ from api.graphql.editing.annotations import AnnotationMutations
 from api.graphql.editing.assets import VirtualAssetMutations
 from api.graphql.editing.jobs import VirtualJobMutations
 from api.graphql.editing.systems import VirtualSystemMutations
+from api.graphql.mappings.mutations import MappingMutations
 from api.graphql.mutating import guarded
 from api.graphql.query import Query
 from api.graphql.scalars import SCALARS
@@ -46,7 +47,7 @@ class Schema(strawberry.Schema):
 
 schema = Schema(
     Query,
-    guarded(VirtualAssetMutations, VirtualJobMutations, VirtualSystemMutations, AnnotationMutations),
+    guarded(VirtualAssetMutations, VirtualJobMutations, VirtualSystemMutations, AnnotationMutations, MappingMutations),
     extensions=[CheckedDocument],
     execution_context_class=BudgetedExecutor,
     config=StrawberryConfig(scalar_map=SCALARS),

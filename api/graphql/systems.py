@@ -11,22 +11,37 @@ from api.graphql.arguments import (
     Expand,
     First,
     MaxNodes,
+    PathArgument,
     UpstreamDepth,
     ViewArgument,
+    path_of,
     search_of,
     view_of,
 )
-from api.graphql.common import DataSourceType, Described, Node, TechnologyType
-from api.graphql.connections import AssetConnection, Connection, JobConnection, LinkConnection, connect
+from api.graphql.common import Described, Node
+from api.graphql.connections import (
+    AssetConnection,
+    Connection,
+    HierarchyConnection,
+    JobConnection,
+    LinkConnection,
+    connect,
+)
 from api.graphql.context import Info
 from api.graphql.declaring import argument, attribute, object_type, resolver
+from api.graphql.lookups import mappings_of
+from api.graphql.mappings.types import DataSourceType, TechnologyType
 from api.graphql.walks import both_ways, one_way, walk_systems
-from domain.catalog import Asset, Job, Link, System, SystemLink
+from domain.catalog import Asset, HierarchyEntry, Job, Link, System, SystemLink
+from domain.identity.mappings import DataSource
+from domain.identity.technologies import Technology
 from domain.ids import optional_number_of
 from domain.lineage.graphs import SystemGraph
 from domain.lineage.view import Origin
 from domain.lineage.walk import Direction, Side
 from persistence.reads.assets import system_assets
+from persistence.reads.hierarchy import asset_level
+from persistence.reads.mappings import addresses_by_system
 from persistence.reads.systems import EndFilter, asset_counts, system_link_assets, system_link_jobs, system_link_links
 
 SourceAssetId = Annotated[ID | None, argument("Only what reads this asset of the source system.")]
@@ -119,13 +134,21 @@ class SystemType(Node, Described):
     """A database, bucket or cluster that holds assets."""
 
     origin: Origin = attribute("Whether it comes from pipelines' reports or a person made it.")
-    name: str = attribute("For a real system, its namespace in normal form.")
-    technology: TechnologyType | None = attribute("Null when its namespace is of no known technology.")
+    name: str = attribute("For a real system, its data source's name, or else its namespace in normal form.")
+
+    @resolver(TechnologyType | None)
+    @staticmethod
+    async def technology(system: Parent[System], info: Info) -> Technology | None:
+        """Null when no rule matches its namespace."""
+        address = await info.context.load(addresses_by_system, system.id)
+        return address.technology if address else None
 
     @resolver(DataSourceType | None)
     @staticmethod
-    def data_source() -> None:
+    async def data_source(system: Parent[System], info: Info) -> DataSource | None:
         """The installation that it stands for; null unless one is defined for its address."""
+        address = await info.context.load(addresses_by_system, system.id)
+        return (await mappings_of(info.context)).data_sources.get((address and address.data_source_id) or 0)
 
     @resolver()
     @staticmethod
@@ -140,6 +163,14 @@ class SystemType(Node, Described):
     ) -> Connection[Asset]:
         """The assets that it holds, without archived ones: by name, or best match first."""
         return connect(info, first, after, system_assets, (system.id,), search_of(info, search))
+
+    @resolver(HierarchyConnection)
+    @staticmethod
+    def browse(
+        system: Parent[System], info: Info, path: PathArgument = [], first: First = 50, after: After = None
+    ) -> Connection[HierarchyEntry]:
+        """The next level of the hierarchy of its assets, by name."""
+        return connect(info, first, after, asset_level, (system.id,), path_of(info, path))
 
     @resolver(SystemGraphType)
     @staticmethod

@@ -19,6 +19,7 @@ from domain.lineage.graphs import (
 from domain.lineage.view import View
 from domain.lineage.walk import Direction, Route, walk
 from persistence.reads import assets, columns, links, systems
+from persistence.reads.entities import READERS
 
 
 class Extent(NamedTuple):
@@ -44,10 +45,7 @@ def both_ways(info: Info, upstream_depth: int, downstream_depth: int, max_nodes:
 async def walk_assets(
     context: Context, bases: Iterable[int], extent: Extent, view: View, expand: Sequence[ExpansionInput] = ()
 ) -> LineageGraph:
-    opened = _expansions(context, expand, Asset)
-    # A canvas may still hold ids from before a merge.
-    current = await context.load_all(assets.assets_by_name_id, [node for node, _ in opened]) if opened else {}
-    expansions = frozenset((current[node].id, direction) for node, direction in opened if node in current)
+    expansions = await _expansions(context, expand, Asset)
 
     async def neighbours(frontier: frozenset[int], direction: Direction) -> Mapping[int, set[int]]:
         return await context.load_all(links.neighbours, frontier, direction, view)
@@ -62,7 +60,7 @@ async def walk_systems(
     """Without a base, every system is one."""
     whole = await context.load_all(systems.system_map, (), view)
     bases = {base.id: base} if base else whole.systems
-    route = Route(frozenset(bases), *extent, _expansions(context, expand, System))
+    route = Route(frozenset(bases), *extent, await _expansions(context, expand, System))
     reach = await walk(route, whole.neighbours)
     context.budget.visit(len(reach.depths))
     return whole.graph(reach, bases)
@@ -101,6 +99,11 @@ async def walk_columns(
     return ColumnGraph(nodes, list(relations.values()), reach.truncated)
 
 
-def _expansions(context: Context, expand: Sequence[ExpansionInput], model: type) -> frozenset[tuple[int, Direction]]:
+async def _expansions(
+    context: Context, expand: Sequence[ExpansionInput], model: type
+) -> frozenset[tuple[int, Direction]]:
     context.limits.check("max_page_size", len(expand), "The length of expand")
-    return frozenset((number_of(each.id, model), each.direction) for each in expand)
+    opened = [(number_of(each.id, model), each.direction) for each in expand]
+    # A canvas may still hold ids from before a merge.
+    current = await context.load_all(READERS[model], [node for node, _ in opened]) if opened else {}
+    return frozenset((current[node].id, direction) for node, direction in opened if node in current)

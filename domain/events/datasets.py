@@ -10,7 +10,7 @@ from domain.history.names import Hint, NameRecord, Sighting
 from domain.history.reports import Change, Output, Report
 from domain.history.runs import RowCount
 from domain.identity.columns import schema_facts
-from domain.identity.names import address_of, is_job_local, without_partition
+from domain.identity.names import address_of, is_job_local
 from domain.identity.technologies import TechnologyKind
 from domain.instants import Instant
 from domain.keys import Key, key_of
@@ -44,7 +44,7 @@ class DatasetReader:
         if (namespace, name) not in self._keys:
             self.limits.check("max_name_length", len(namespace), f"The length of {path}.namespace")
             self.limits.check("max_name_length", len(name), f"The length of {path}.name")
-            whole = without_partition(namespace, name)
+            whole = address_of(namespace).without_partition(name)
             record = NameRecord(
                 namespace,
                 whole,
@@ -128,4 +128,4 @@ class DatasetReader:
 
 
 def _is_partition(named: wire.Named) -> bool:
-    return without_partition(named.namespace, named.name) != named.name
+    return address_of(named.namespace).without_partition(named.name) != named.name

@@ -76,6 +76,15 @@ class DatasetType(Wire):
     sub_type: str | None = None
 
 
+class Level(Wire):
+    type: str
+    name: Filled
+
+
+class Hierarchy(Wire):
+    hierarchy: list[Level] | None = None
+
+
 class Transformation(Wire):
     type: str | None = None
     subtype: str | None = None
@@ -207,6 +216,7 @@ DATASET_FACETS: Shapes = {
     "symlinks": Symlinks,
     "lifecycleStateChange": Lifecycle,
     "datasetType": DatasetType,
+    "hierarchy": Hierarchy,
     "columnLineage": ColumnLineage,
     "lineage": DatasetLineage,
 }

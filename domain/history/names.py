@@ -9,6 +9,10 @@ from domain.instants import BEGINNING, Instant
 from domain.keys import Key, key_of
 
 
+def name_key(namespace: str, name: str, scope: Key = "") -> Key:
+    return key_of(namespace, name, scope)
+
+
 class Hint(IntEnum):
     """What events have let on about a name, beyond its technology."""
 
@@ -42,10 +46,11 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
 
     @property
     def key(self) -> Key:
-        return key_of(self.namespace, self.name, self.scope)
+        return name_key(self.namespace, self.name, self.scope)
 
     @property
     def normal(self) -> NormalName:
+        """Whatever mappings there are."""
         return normalise(self.namespace, self.name)
 
     @property

@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+from domain.events import wire
+from domain.history.facts import in_force
 from domain.history.marks import Effect, Mark
 from domain.history.names import Hint
 from domain.identity.columns import schemas_in_force
 from domain.identity.components import Component, Name
-from domain.identity.technologies import TechnologyKind
+from domain.identity.technologies import PathSegment, TechnologyKind
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key
 
@@ -40,11 +42,28 @@ class Outline:
     kind: AssetKind
     archived_at: Instant | None
     schemas: list[Key]
+    hierarchy: Key | None
+
+    @property
+    def name(self) -> str:
+        return self.shown.normal.address.without_partition(self.shown.record.name)
+
+    def placed(self, stated: wire.Hierarchy | None) -> tuple[list[PathSegment], str]:
+        """Its path and its label. A hierarchy facet spares splitting the name."""
+        if stated and stated.hierarchy:
+            return [PathSegment(level.type, level.name) for level in stated.hierarchy], stated.hierarchy[-1].name
+        address = self.shown.normal.address
+        *above, last = address.path(self.name)
+        if last.level == "File" and self.kind is not AssetKind.OTHER:
+            last = last._replace(level=self.kind.name.title())
+        # A table's name that leaves out its database fits no levels, but still ends in the table.
+        known = address.technology.parts(self.name) if address.technology and address.technology.built_in else []
+        return [*above, last], known[-1] if known else last.name
 
 
 def outline(component: Component, marks: Sequence[Mark]) -> Outline:
     """`marks` needs every drop and rename of the names, but only each one's latest write."""
-    files = {name.key for name in component.names if _is_within_folder(name, component)}
+    files = {name.key for name in component.names if _is_within_folder(name, component) or _is_partition(name)}
     marks = sorted(mark for mark in marks if mark.effect is not Effect.DROPPED or mark.name not in files)
     tables = _tables(component)
     standing, archived_at = _standing(tables, marks)
@@ -69,6 +88,7 @@ def outline(component: Component, marks: Sequence[Mark]) -> Outline:
         _kind(shown, component),
         archived_at,
         schemas_in_force(name.record.schemas for name in component.names),
+        dict(in_force(name.record.facets for name in component.names)).get("hierarchy"),
     )
 
 
@@ -101,6 +121,11 @@ def _is_within_folder(name: Name, component: Component) -> bool:
     return component.folder is not None and component.folder in name.normal.folders()
 
 
+def _is_partition(name: Name) -> bool:
+    """Only under a user's technology: a built-in one's partitions are cut off as the event is read."""
+    return name.normal.address.without_partition(name.record.name) != name.record.name
+
+
 def _tables(component: Component) -> dict[Key, str]:
     """The table that each name stands for; a path stands for none.
 
@@ -108,9 +133,9 @@ def _tables(component: Component) -> dict[Key, str]:
     """
     normals = {name.key: name.normal for name in component.names if not _is_path(name)}
     endings = {normal: ".".join(re.split("[./]", normal.name.lower())[-2:]) for normal in normals.values()}
-    uses = Counter((normal.address.namespace, ending) for normal, ending in endings.items())
+    uses = Counter((normal.address.realm, ending) for normal, ending in endings.items())
     return {
-        key: endings[normal] if uses[normal.address.namespace, endings[normal]] == 1 else normal.name
+        key: endings[normal] if uses[normal.address.realm, endings[normal]] == 1 else normal.name
         for key, normal in normals.items()
     }
 
@@ -126,7 +151,7 @@ def _kind(shown: Name, component: Component) -> AssetKind:
     if kind and not (over_storage and kind in _STORED_KINDS):
         return kind
     if is_path:
-        partitioned = any(name.record.hint is Hint.PARTITIONED for name in component.names)
+        partitioned = any(name.record.hint is Hint.PARTITIONED or _is_partition(name) for name in component.names)
         return AssetKind.FOLDER if partitioned else AssetKind.FILE
     is_table = over_storage or shown.record.hint is Hint.TABLE
     return _KIND_BY_TECHNOLOGY.get(shown.normal.address.kind, AssetKind.TABLE if is_table else AssetKind.OTHER)

@@ -60,7 +60,7 @@ def components(names: Iterable[Name]) -> Iterator[Component]:
 
 
 def _identity(normal: NormalName) -> tuple[str, str]:
-    return normal.address.namespace, normal.name
+    return normal.address.realm, normal.name
 
 
 def _is_folder(spellings: list[Name]) -> bool:

@@ -1,8 +1,9 @@
-"""What Catchment knows of each technology: how it is addressed, and how its names are built."""
+"""A technology says how names are built: their levels, and whether their case matters."""
 
+import re
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class TechnologyKind(Enum):
@@ -20,115 +21,47 @@ class PathSegment(NamedTuple):
 
 @dataclass(frozen=True)
 class Technology:
+    id: str
     name: str
     kind: TechnologyKind
-    # The first scheme is the normal one and the rest are synonyms.
-    schemes: tuple[str, ...]
     levels: tuple[str, ...]
+    # None: a slash where the name has one, else a dot.
     separator: str | None = None
     recursive_level: str | None = None
-    default_port: int | None = None
     case_sensitive: bool = True
+    branch: str = "Default"
+
+    # The rest is for built-in ones.
+    built_in: bool = False
+    # The first scheme is the normal one and the rest are synonyms.
+    schemes: tuple[str, ...] = ()
+    default_port: int | None = None
     object_keys: bool = False
     name_prefix: str = ""
-    branch: str = "Default"
-    built_in: bool = True
+    # The part of the namespace that names the outermost level, where the name does not.
+    root: Literal["host", "container", "path"] | None = None
+    # Whether a name may stop above the last level, as a DAG's does.
+    nests: bool = False
+    # A pattern for last parts that qualify the part before them.
+    qualifier: str = ""
 
     def parts(self, name: str) -> list[str]:
-        name = name.removeprefix(self.name_prefix)
-        return [part for part in name.split(self.separator) if part] if self.separator else [name]
+        if len(self.levels) == 1 and not self.recursive_level and not self.name_prefix:
+            return [name]
+        separator = self.separator or ("/" if "/" in name else ".")
+        parts = [part for part in name.removeprefix(self.name_prefix).split(separator) if part]
+        last = len(parts) - 1
+        while self.qualifier and last > 1 and re.fullmatch(self.qualifier, parts[last]):
+            last -= 1
+        if self.nests and not self.recursive_level:
+            last = min(last, len(self.levels) - 1)
+        return [*parts[:last], separator.join(parts[last:])] if parts else []
 
     def path(self, name: str) -> list[PathSegment]:
-        """A name that does not fit the levels stays whole."""
-        parts = self.parts(name)
-        repeats = len(parts) - len(self.levels) + 1
-        levels = [level for level in self.levels for _ in range(repeats if level == self.recursive_level else 1)]
-        if len(levels) != len(parts):
+        """The levels that the name gives. One that does not fit them stays whole."""
+        parts, named = self.parts(name), self.levels[1:] if self.root else self.levels
+        repeats = len(parts) - len(named) + 1
+        levels = [level for level in named for _ in range(repeats if level == self.recursive_level else 1)]
+        if not parts or not (len(parts) == len(levels) or (self.nests and len(parts) < len(levels))):
             return [PathSegment(self.levels[-1], name)]
-        return [PathSegment(*segment) for segment in zip(levels, parts, strict=True)]
-
-
-def _database(
-    name: str,
-    schemes: str,
-    levels: str = "Database Schema Table",
-    *,
-    port: int | None = None,
-    ignores_case: bool = False,
-    separator: str = ".",
-    prefix: str = "",
-) -> Technology:
-    return Technology(
-        name,
-        TechnologyKind.DATABASE,
-        tuple(schemes.split()),
-        tuple(levels.split()),
-        separator,
-        default_port=port,
-        case_sensitive=not ignores_case,
-        name_prefix=prefix,
-    )
-
-
-def _storage(name: str, schemes: str, *, port: int | None = None, object_keys: bool = True) -> Technology:
-    return Technology(
-        name,
-        TechnologyKind.STORAGE,
-        tuple(schemes.split()),
-        ("Folder", "File"),
-        "/",
-        recursive_level="Folder",
-        default_port=port,
-        object_keys=object_keys,
-    )
-
-
-DATA_TECHNOLOGIES = (
-    _database("Amazon Athena", "awsathena", "Catalog Database Table"),
-    _database("Amazon Redshift", "redshift", port=5439, ignores_case=True),
-    _database("AWS Glue", "arn:aws:glue", "Database Table", separator="/", prefix="table/"),
-    _database("Azure Cosmos DB", "azurecosmos", "Collection", separator="/", prefix="colls/"),
-    _database("Azure Data Explorer", "azurekusto", "Database Table", separator="/"),
-    _database("Azure Synapse", "sqlserver", "Schema Table", port=1433, ignores_case=True),
-    _database("BigQuery", "bigquery", "Project Dataset Table"),
-    _database("Cassandra", "cassandra", "Keyspace Table", port=9042),
-    _database("ClickHouse", "clickhouse", "Database Table", port=8123),
-    _database("CrateDB", "crate", port=4200),
-    _database("Db2", "db2", port=50000),
-    _database("Fabric Warehouse", "fabric-warehouse", port=1433),
-    _database("Hive", "hive", "Database Table", port=9083, ignores_case=True),
-    _database("Milvus", "milvus", "Database Collection", port=19530),
-    _database("MongoDB", "mongodb", "Database Collection", port=27017),
-    _database("MySQL", "mysql", "Database Table", port=3306),
-    _database("OceanBase", "oceanbase", "Database Table", port=2881),
-    _database("Oracle", "oracle", "Service Schema Table", port=1521, ignores_case=True),
-    _database("PostgreSQL", "postgres postgresql", port=5432),
-    _database("Snowflake", "snowflake", ignores_case=True),
-    _database("Spanner", "spanner"),
-    _database("Spark SQL", "spark", "Database Table"),
-    _database("SQL Server", "mssql", port=1433, ignores_case=True),
-    _database("Teradata", "teradata", "Database Table", port=1025),
-    _database("Trino", "trino", "Catalog Schema Table", port=8080, ignores_case=True),
-    _database("Unity Catalog", "unitycatalog", "Catalog Schema Table"),
-    _storage("Amazon S3", "s3 s3a s3n"),
-    _storage("Azure Blob Storage", "wasbs wasb"),
-    _storage("Azure Data Lake Storage", "abfss abfs"),
-    _storage("Box", "box"),
-    _storage("Databricks File System", "dbfs", object_keys=False),
-    _storage("File system", "file", object_keys=False),
-    _storage("FileNet", "filenet"),
-    _storage("FTP", "ftp", port=21, object_keys=False),
-    _storage("Google Cloud Storage", "gs gcs"),
-    _storage("HDFS", "hdfs", port=8020, object_keys=False),
-    _storage("SFTP", "sftp", port=22, object_keys=False),
-    _storage("SharePoint", "mssharepoint"),
-    Technology("Kafka", TechnologyKind.MESSAGING, ("kafka",), ("Topic",), default_port=9092),
-    Technology("Pub/Sub", TechnologyKind.MESSAGING, ("pubsub",), ("Type", "Project", "Topic"), ":"),
-    Technology("HTTP", TechnologyKind.OTHER, ("http",), ("Dataset",), default_port=80),
-    Technology("HTTPS", TechnologyKind.OTHER, ("https",), ("Dataset",), default_port=443),
-)
-TOOLS = tuple(Technology(name, TechnologyKind.ETL_TOOL, (), ("Job",)) for name in ("Airflow", "dbt", "Flink", "Spark"))
-
-BY_SCHEME = {scheme: technology for technology in DATA_TECHNOLOGIES for scheme in technology.schemes}
-BY_INTEGRATION = {tool.name.upper(): tool for tool in TOOLS}
-BY_NAME = {technology.name: technology for technology in DATA_TECHNOLOGIES + TOOLS}
+        return [PathSegment(*segment) for segment in zip(levels, parts, strict=False)]

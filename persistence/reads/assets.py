@@ -6,21 +6,23 @@ from sqlalchemy import ColumnElement, Subquery, case, func, select
 
 from domain.catalog import Asset, QualifiedName, System
 from domain.history.facts import FacetKeys, in_force
-from domain.history.names import NameRecord
+from domain.history.names import NameRecord, name_key
 from domain.identity.assets import AssetKind
 from domain.identity.columns import schemas_in_force
-from domain.identity.names import normalise
 from domain.instants import Instant
 from domain.keys import Key
 from domain.lineage.view import TODAY, Origin
 from domain.lineage.walk import Direction
+from persistence.paths import beneath
+from persistence.reads.mappings import current_mappings
+from persistence.reads.merges import current_id
 from persistence.reads.paging import Listing, contains
 from persistence.reads.views import ends, shown
 from persistence.tables import assets, flows, fold, names, systems, usages
 from persistence.transaction import AnyRow, AnySelect, Transaction
 
 _ASSETS = select(
-    *assets.c["id", "origin", "kind", "namespace", "name", "label", "archived_at", "name_id", "system_id"],
+    *assets.c["id", "origin", "kind", "namespace", "name", "label", "archived_at", "name_id", "path", "system_id"],
     systems.c.origin.label("system_origin"),
     systems.c.name.label("system_name"),
 ).outerjoin_from(assets, systems, systems.c.id == assets.c.system_id)
@@ -34,6 +36,7 @@ class AssetFilter(NamedTuple):
     system_id: int | None = None
     unread_since: Instant | None = None
     include_archived: bool = False
+    path: tuple[str, ...] = ()
 
 
 class Names(NamedTuple):
@@ -58,13 +61,18 @@ async def assets_by_name_key(db: Transaction, keys: Collection[Key]) -> dict[Key
 
 async def assets_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> dict[QualifiedName, Asset]:
     """By any spelling, or by any path beneath a folder."""
-    normals = {name: normalise(*name) for name in wanted}
+    mappings = await current_mappings(db)
+    normals = {name: mappings.normalise(*name) for name in wanted}
+    # Until a change of mappings has reached a name, only its own spelling finds it.
+    spelled = await assets_by_name_key(db, [name_key(*name) for name in wanted])
     above = {name: [folder.key for folder in normal.folders()] for name, normal in normals.items()}
     exact = await _by_names(db, names.c.normal_key, [normal.key for normal in normals.values()])
     folder_keys = {key for keys in above.values() for key in keys}
     folders = await _by_names(db, names.c.normal_key, folder_keys, names.c.declared_folder)
     found = {
-        name: exact.get(normal.key) or next((folders[key] for key in above[name] if key in folders), None)
+        name: spelled.get(name_key(*name))
+        or exact.get(normal.key)
+        or next((folders[key] for key in above[name] if key in folders), None)
         for name, normal in normals.items()
     }
     return {name: asset for name, asset in found.items() if asset}
@@ -85,7 +93,9 @@ def all_assets(_db: Transaction, _owner: Subquery, wanted: AssetFilter) -> Listi
     if wanted.kind:
         query = query.where(assets.c.kind == wanted.kind.name)
     if wanted.system_id is not None:
-        query = query.where(assets.c.system_id == wanted.system_id)
+        query = query.where(assets.c.system_id == current_id(wanted.system_id, System))
+    if wanted.path:
+        query = query.where(beneath(assets, wanted.path))
     if wanted.unread_since is not None:
         reads = select(usages.c.job_id).join(names, names.c.id == usages.c.name_id)
         recent = reads.where(names.c.asset_id == assets.c.id, ~usages.c.writes, usages.c.last_at >= wanted.unread_since)
@@ -112,10 +122,6 @@ def listed_assets(members: AnySelect, search: str | None = None) -> Listing[Asse
     """`members` selects an owner's slot and an asset's id."""
     member = members.distinct().subquery()
     return _listing(_ASSETS.add_columns(member.c.slot).join(member, member.c.id == assets.c.id), search)
-
-
-def current_id(name_id: int) -> ColumnElement[int]:
-    return select(names.c.asset_id).where(names.c.id == name_id).scalar_subquery()
 
 
 def _listing(query: AnySelect, search: str | None) -> Listing[Asset]:
@@ -151,11 +157,9 @@ async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[Asset]:
 
 
 def _asset(row: AnyRow) -> Asset:
-    asset_id, origin, kind, namespace, name, label, archived_at, name_id, system_id, system_origin, system_name = row[
-        :11
-    ]
-    system = system_id and System(system_id, Origin[system_origin], system_name)
-    return Asset(asset_id, Origin[origin], AssetKind[kind], namespace, name, label, archived_at, system, name_id)
+    asset_id, origin, kind, namespace, name, label, archived_at, name_id, path, system_id = row[:10]
+    system = system_id and System(system_id, Origin[row[10]], row[11])
+    return Asset(asset_id, Origin[origin], AssetKind[kind], namespace, name, label, archived_at, system, name_id, path)
 
 
 def _names(records: list[NameRecord]) -> Names:

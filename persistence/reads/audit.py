@@ -2,25 +2,26 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import Subquery, select
 
-from domain.catalog import Asset, AuditEntry, Column
-from domain.ids import column_in, number_of, pack, public_id
+from domain.catalog import Asset, AuditEntry, Column, System
+from domain.ids import column_in, number_of, pack, parts_of, public_id
 from domain.keys import Key, key_of
 from domain.text import storable
-from persistence.reads.assets import current_id
+from persistence.reads.merges import IDS, current_id
 from persistence.reads.paging import Listing
-from persistence.tables import audits, names
+from persistence.tables import audits
 from persistence.transaction import AnyRow, Transaction
 
 
 async def audit_keys(db: Transaction, entity_ids: Collection[str]) -> dict[str, tuple[Key, ...]]:
-    """An asset's entries, and a column's, may stand under the id of any of the asset's names."""
+    """An entity's entries may stand under any id that has since become part of it."""
     keys = {}
     for given in entity_ids:
-        column = column_in(given)
-        same_asset = names.c.asset_id == current_id(column[0] if column else number_of(given, Asset))
+        model, column = System if parts_of(given, System) else Asset, column_in(given)
+        handed_out, current = IDS[model]
+        same = current == current_id(column[0] if column else number_of(given, model), model)
         ids = [
-            public_id(Column, name_id, pack(column[1])) if column else public_id(Asset, name_id)
-            for name_id in await db.values(select(names.c.id).where(same_asset))
+            public_id(Column, number, pack(column[1])) if column else public_id(model, number)
+            for number in await db.values(select(handed_out).where(same))
         ]
         keys[given] = tuple(map(key_of, ids or [storable(given)]))
     return keys

@@ -4,14 +4,14 @@ from collections.abc import Collection, Sequence
 import msgspec
 from sqlalchemy import ColumnElement, Integer, Subquery, cast, func, select, union
 
-from domain.catalog import Column, ColumnRelation
+from domain.catalog import Asset, Column, ColumnRelation
 from domain.identity.columns import SchemaColumn, Spelling
 from domain.lineage.graphs import ColumnId
 from domain.lineage.relations import Directness, TransformationType
 from domain.lineage.statements import Basis
 from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
-from persistence.reads.annotations import annotations_by_asset
+from persistence.reads.annotations import annotations_of
 from persistence.reads.assets import assets_by_id
 from persistence.reads.links import assets_at_ends
 from persistence.reads.paging import Listing, contains
@@ -56,7 +56,7 @@ async def columns_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, d
     )
     for asset_id, name in sorted(map(tuple, await db.rows(named))):
         columns[asset_id].setdefault(name, Column(found[asset_id], name))
-    for asset_id, written in (await annotations_by_asset(db, ids)).items():
+    for asset_id, written in (await annotations_of(db, ids, Asset)).items():
         spelling = Spelling(columns[asset_id])
         for name, annotation in written:
             if column := columns[asset_id].get(spelling.of(name)):

@@ -10,10 +10,11 @@ from domain.history.jobs import JobRecord, job_key
 from domain.history.reports import Report
 from domain.history.runs import RunState
 from domain.identity.names import normalise
-from domain.identity.technologies import BY_INTEGRATION
+from domain.identity.technologies import PathSegment
 from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
 from persistence.blobs import load_blobs
+from persistence.paths import beneath
 from persistence.reads.paging import Listing, contains
 from persistence.reads.views import ends, shown, shown_links
 from persistence.tables import flows, jobs, runs, steps
@@ -22,11 +23,22 @@ from persistence.writes.steps import step_of
 
 _JOBS = select(
     *jobs.c[
-        "id", "origin", "namespace", "reported", "processing_type", "parent_id", "last_run_key", "record", "sort_key"
+        "id",
+        "origin",
+        "namespace",
+        "reported",
+        "processing_type",
+        "parent_id",
+        "last_run_key",
+        "record",
+        "sort_key",
+        "path",
+        "technology_id",
+        "data_source_id",
     ]
 )
 # Children may give their parent's job a name that its own events then contradict. Deleting a virtual job unreports it.
-_EXISTS = jobs.c.reported | jobs.c.last_run_key.is_not(None)
+EXISTS = jobs.c.reported | jobs.c.last_run_key.is_not(None)
 
 
 class JobFilter(NamedTuple):
@@ -35,6 +47,8 @@ class JobFilter(NamedTuple):
     namespace: str | None = None
     processing_type: ProcessingType | None = None
     last_run_state: RunState | None = None
+    data_source_id: int | None = None
+    path: tuple[str, ...] = ()
 
 
 async def jobs_by_id(db: Transaction, ids: Collection[int]) -> dict[int, Job]:
@@ -45,7 +59,7 @@ async def jobs_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> di
     # A job that is named after a dataset has the key of that dataset's normal form.
     keys = {name: (job_key(*name), normalise(*name).key) for name in wanted}
     query = _JOBS.add_columns(jobs.c.key).where(db.among(jobs.c.key, {key for both in keys.values() for key in both}))
-    found = {row.key: row for row in await db.rows(query.where(_EXISTS))}
+    found = {row.key: row for row in await db.rows(query.where(EXISTS))}
     of_datasets = {key: row for key, row in found.items() if _record(row).dataset_key}
     rows = {name: found.get(exact) or of_datasets.get(normal) for name, (exact, normal) in keys.items()}
     return {name: _job(row) for name, row in rows.items() if row}
@@ -64,11 +78,15 @@ async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, li
 
 
 def all_jobs(_db: Transaction, _owner: Subquery, wanted: JobFilter) -> Listing[Job]:
-    query = _JOBS.where(_EXISTS)
+    query = _JOBS.where(EXISTS)
     if wanted.origin:
         query = query.where(jobs.c.origin == wanted.origin.name)
     if wanted.namespace is not None:
         query = query.where(jobs.c.namespace == wanted.namespace)
+    if wanted.data_source_id is not None:
+        query = query.where(jobs.c.data_source_id == wanted.data_source_id)
+    if wanted.path:
+        query = query.where(beneath(jobs, wanted.path))
     if wanted.processing_type:
         query = query.where(jobs.c.processing_type == wanted.processing_type.name)
     if wanted.last_run_state:
@@ -120,7 +138,9 @@ def _job(row: AnyRow) -> Job:
         row.namespace,
         record.name,
         producer=record.producer[1] if record.producer else record.namespace,
-        technology=BY_INTEGRATION.get(record.type.integration) if record.type else None,
+        path=msgspec.json.decode(row.path, type=list[PathSegment]),
+        technology_id=row.technology_id,
+        data_source_id=row.data_source_id,
         processing_type=ProcessingType[row.processing_type] if row.processing_type else None,
         parent_id=row.parent_id,
         last_run_key=row.last_run_key,

@@ -9,9 +9,10 @@ from domain.catalog import Asset, Job, Link, System, SystemLink
 from domain.lineage.graphs import SystemMap
 from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
-from persistence.reads.assets import current_id, listed_assets
+from persistence.reads.assets import listed_assets
 from persistence.reads.jobs import listed_jobs
 from persistence.reads.links import Ends, listed_links
+from persistence.reads.merges import current_id
 from persistence.reads.paging import Listing, contains
 from persistence.reads.views import LINK_TOTALS, ends, origin_of, shown
 from persistence.tables import assets, flows, systems
@@ -32,9 +33,11 @@ class EndFilter(NamedTuple):
 
 
 async def systems_by_id(db: Transaction, ids: Collection[int]) -> dict[int, System]:
-    return {
-        system.id: system for system in await _build(db, await db.rows(_SYSTEMS.where(db.among(systems.c.id, ids))))
-    }
+    """By any id that was ever handed out."""
+    asked = systems.alias()
+    query = _SYSTEMS.add_columns(asked.c.id.label("asked")).join(asked, asked.c.home_id == systems.c.id)
+    rows = await db.rows(query.where(db.among(asked.c.id, ids)))
+    return {row.asked: system for row, system in zip(rows, await _build(db, rows), strict=True)}
 
 
 async def asset_counts(db: Transaction, ids: Collection[int]) -> dict[int, int]:

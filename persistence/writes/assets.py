@@ -1,4 +1,4 @@
-"""Derives assets and systems from names."""
+"""Derives assets from names."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -12,13 +12,15 @@ from domain.history.marks import Effect, Mark
 from domain.identity.assets import AssetKind, Outline, outline, removed_at
 from domain.identity.columns import SchemaColumn, Spelling, columns_of
 from domain.identity.components import Component, Name, components
-from domain.keys import Key, key_of
+from domain.keys import Key
 from domain.lineage.view import Origin
 from persistence.blobs import as_text, load_blobs
-from persistence.tables import assets, flows, fold, marks, names, relations, systems, usages
+from persistence.paths import path_columns
+from persistence.tables import assets, flows, fold, marks, names, relations, usages
 from persistence.transaction import Transaction
 from persistence.writes.names import related_names, write_names
 from persistence.writes.staleness import Stale
+from persistence.writes.systems import system_ids
 
 Rows = dict[int, dict[str, Any]]
 
@@ -69,29 +71,31 @@ async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Ro
     outlines = {
         group.id: outline(group, [mark for name in group.names for mark in marked[name.id]]) for group in groups
     }
-    system_ids = await _system_ids(db, {each.shown.normal.address.namespace for each in outlines.values()})
+    homes = await system_ids(db, [each.shown.normal.address for each in outlines.values()])
     columns = {row["schema_keys"]: row["schema_columns"] for row in old.values()}
     unseen = {" ".join(each.schemas) for each in outlines.values()} - columns.keys()
     schemas = await load_blobs(db, {key for keys in unseen for key in keys.split()}, wire.Schema)
     columns |= {keys: as_text(columns_of([schemas[key] for key in keys.split()])) for keys in unseen}
-    return {group.id: _row(group, outlines[group.id], system_ids, columns) for group in groups}
+    stated = await load_blobs(db, {each.hierarchy for each in outlines.values() if each.hierarchy}, wire.Hierarchy)
 
+    def row(group: Component, asset: Outline) -> dict[str, Any]:
+        address, schema_keys = asset.shown.normal.address, " ".join(asset.schemas)
+        path, label = asset.placed(stated.get(asset.hierarchy or ""))
+        return {
+            "id": group.id,
+            "origin": Origin.REAL.name,
+            "kind": asset.kind.name,
+            "system_id": homes[address.namespace],
+            "archived_at": asset.archived_at,
+            "name_id": asset.shown.id,
+            "namespace": asset.shown.record.namespace,
+            **naming(asset.name, label, [name.record.name for name in group.names]),
+            **path_columns(path, address.technology),
+            "schema_keys": schema_keys,
+            "schema_columns": columns[schema_keys],
+        }
 
-def _row(group: Component, asset: Outline, system_ids: Mapping[str, int], columns: Mapping[str, str]) -> dict[str, Any]:
-    shown, address = asset.shown.record, asset.shown.normal.address
-    schema_keys = " ".join(asset.schemas)
-    return {
-        "id": group.id,
-        "origin": Origin.REAL.name,
-        "kind": asset.kind.name,
-        "system_id": system_ids[address.namespace],
-        "archived_at": asset.archived_at,
-        "name_id": asset.shown.id,
-        "namespace": shown.namespace,
-        **naming(shown.name, address.label(shown.name), [name.record.name for name in group.names]),
-        "schema_keys": schema_keys,
-        "schema_columns": columns[schema_keys],
-    }
+    return {group.id: row(group, outlines[group.id]) for group in groups}
 
 
 async def _load_marks(db: Transaction, members: list[Name]) -> dict[int, list[Mark]]:
@@ -107,26 +111,6 @@ async def _load_marks(db: Transaction, members: list[Name]) -> dict[int, list[Ma
     for name_id, effect, at, origin, turn in await db.rows(latest.union_all(rest)):
         marked[name_id].append(Mark(at, origin, turn, Effect(effect), keys[name_id]))
     return marked
-
-
-async def _system_ids(db: Transaction, namespaces: set[str]) -> dict[str, int]:
-    known = db.among(systems.c.key, [key_of(namespace) for namespace in namespaces])
-    ids = await db.pairs(select(systems.c.name, systems.c.id).where(known))
-    if new := sorted(namespaces - ids.keys()):
-        ids.update((name, number) for number, name in enumerate(new, await db.next_id(systems)))
-        rows = [
-            {
-                "id": ids[name],
-                "key": key_of(name),
-                "origin": Origin.REAL.name,
-                "name": name,
-                "search_text": name.casefold(),
-                "deleted": False,
-            }
-            for name in new
-        ]
-        await db.insert(systems, rows)
-    return ids
 
 
 async def _note_respelled_columns(db: Transaction, changed: list[tuple[Any, Any]], stale: Stale) -> None:

@@ -4,18 +4,28 @@ from sqlalchemy import func, or_, select
 
 from domain.catalog import ProcessingType
 from domain.history.jobs import JobRecord
+from domain.identity.mappings import Mappings, MappingScope
 from domain.keys import Key
 from domain.lineage.view import Origin
 from persistence.blobs import as_text
+from persistence.paths import path_columns
+from persistence.reads.mappings import current_mappings
 from persistence.tables import fold, jobs, runs
 from persistence.transaction import Transaction
+from persistence.writes.namespaces import namespace_key, save_namespaces
 from persistence.writes.records import assign_ids, merge_records
 
 
 async def save_jobs(db: Transaction, news: Iterable[JobRecord]) -> dict[Key, int]:
     merged = await merge_records(db, jobs, JobRecord, news)
     ids = await assign_ids(db, jobs, merged)
-    await db.upsert(jobs, [job_row(ids[key], key, job.record) for key, job in merged.items()])
+    mappings = await current_mappings(db)
+    await db.upsert(jobs, [job_row(ids[key], key, job.record, mappings) for key, job in merged.items()])
+    await save_namespaces(
+        db,
+        MappingScope.JOB,
+        (job.record.namespace for job in merged.values() if not job.row or job.row.namespace != job.record.namespace),
+    )
     return ids
 
 
@@ -36,13 +46,20 @@ async def connect_jobs(db: Transaction, job_ids: Collection[int], moved_runs: Co
     )
 
 
-def job_row(job_id: int, key: Key, job: JobRecord) -> dict[str, object]:
-    processing_type = job.type.processing_type if job.type else None
+def job_row(job_id: int, key: Key, job: JobRecord, mappings: Mappings) -> dict[str, object]:
+    processing_type, integration = (job.type.processing_type, job.type.integration) if job.type else (None, "")
+    # A job that is named after a dataset lies where that dataset does.
+    scope = MappingScope.DATASET if job.dataset_key else MappingScope.JOB
+    address = mappings.resolve(scope, job.namespace, integration).address
     return {
         "id": job_id,
         "key": key,
         "origin": Origin.REAL.name,
         "namespace": job.namespace,
+        "namespace_key": namespace_key(job.namespace),
+        "technology_id": address.technology and address.technology.id,
+        "data_source_id": address.data_source_id,
+        **path_columns(address.path(job.name, "Job"), address.technology),
         "sort_key": fold(job.name),
         "search_text": job.name.casefold(),
         "processing_type": processing_type if processing_type in ProcessingType.__members__ else None,

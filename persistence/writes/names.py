@@ -5,22 +5,27 @@ from sqlalchemy import ColumnElement, or_, select
 
 from domain.history.names import NameRecord
 from domain.identity.components import Name
+from domain.identity.mappings import Mappings, MappingScope
 from domain.identity.names import NormalName
 from domain.identity.technologies import TechnologyKind
 from domain.keys import Key, key_of
 from persistence.blobs import as_text
+from persistence.reads.mappings import current_mappings
 from persistence.tables import INDEXED_LENGTH, names
 from persistence.transaction import Transaction
+from persistence.writes.namespaces import namespace_key, save_namespaces
 from persistence.writes.records import assign_ids, merge_records
 
 
 async def save_names(db: Transaction, news: Iterable[NameRecord]) -> dict[Key, Name]:
     merged = await merge_records(db, names, NameRecord, news)
     ids = await assign_ids(db, names, merged)
+    mappings = await current_mappings(db)
     saved = {
-        key: Name(ids[key], each.row.asset_id if each.row else ids[key], key, each.record, each.record.normal)
+        key: _name(ids[key], each.row.asset_id if each.row else ids[key], key, each.record, mappings)
         for key, each in merged.items()
     }
+    await save_namespaces(db, MappingScope.DATASET, (each.record.namespace for each in merged.values() if not each.row))
     await write_names(db, saved.values())
     return saved
 
@@ -31,6 +36,7 @@ async def write_names(db: Transaction, changed: Iterable[Name]) -> None:
             "id": name.id,
             "key": name.key,
             "asset_id": name.asset_id,
+            "namespace_key": namespace_key(name.record.namespace),
             "normal_key": name.normal.key,
             "declared_folder": name.record.declared_folder,
             "path_prefix": _path_prefix(name.normal) if name.normal.address.kind is TechnologyKind.STORAGE else None,
@@ -51,11 +57,11 @@ async def name_ids(db: Transaction, keys: Collection[Key], known: Mapping[Key, N
 async def load_names(db: Transaction, *conditions: ColumnElement[bool]) -> dict[Key, Name]:
     query = select(names.c.id, names.c.asset_id, names.c.key, names.c.record)
     query = query.where(names.c.record.is_not(None), *conditions)
-    loaded = {}
-    for name_id, asset_id, key, text in await db.rows(query):
-        record = msgspec.json.decode(text, type=NameRecord)
-        loaded[key] = Name(name_id, asset_id, key, record, record.normal)
-    return loaded
+    mappings = await current_mappings(db)
+    return {
+        key: _name(name_id, asset_id, key, msgspec.json.decode(text, type=NameRecord), mappings)
+        for name_id, asset_id, key, text in await db.rows(query)
+    }
 
 
 async def related_names(db: Transaction, seeds: Mapping[Key, Name], more: Collection[Key]) -> list[Name]:
@@ -79,5 +85,9 @@ async def related_names(db: Transaction, seeds: Mapping[Key, Name], more: Collec
     return list(found.values())
 
 
+def _name(name_id: int, asset_id: int, key: Key, record: NameRecord, mappings: Mappings) -> Name:
+    return Name(name_id, asset_id, key, record, mappings.normalise(record.namespace, record.name))
+
+
 def _path_prefix(path: NormalName) -> str:
-    return key_of(path.address.namespace)[:8] + path.name[:INDEXED_LENGTH]
+    return key_of(path.address.realm)[:8] + path.name[:INDEXED_LENGTH]

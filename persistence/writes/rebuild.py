@@ -7,12 +7,14 @@ from domain.editing.virtual import VirtualAsset
 from domain.instants import BEGINNING
 from persistence.reads.assets import NOT_DELETED
 from persistence.reads.virtual import load_virtual
-from persistence.tables import assets, flows, jobs, names, relations
+from persistence.tables import assets, flows, jobs, names, namespaces, relations
 from persistence.transaction import Transaction
 from persistence.writes.assets import derive_assets
 from persistence.writes.flows import derive_flows
 from persistence.writes.names import load_names, write_names
+from persistence.writes.remapping import remap_jobs
 from persistence.writes.staleness import Stale
+from persistence.writes.systems import regroup_systems
 from persistence.writes.virtual import derive_virtual_assets
 
 _IDS_AT_ONCE = 2_000
@@ -22,13 +24,17 @@ async def rebuild(db: Transaction) -> int:
     """Derive the graph afresh from what was received and what people made, and count its assets. Ids stay."""
     for table in (flows, relations, assets):
         await db.execute(table.delete())
+    await regroup_systems(db)
     async for stretch in _stretches(db, names):
         await write_names(db, [replace(name, asset_id=name.id) for name in (await load_names(db, stretch)).values()])
     async for stretch in _stretches(db, names):
         await derive_assets(db, await load_names(db, stretch), (), Stale())
     await derive_virtual_assets(db, await load_virtual(db, VirtualAsset))
     async for stretch in _stretches(db, jobs):
-        await derive_flows(db, dict.fromkeys(await db.values(select(jobs.c.id).where(stretch)), BEGINNING))
+        job_ids = await db.values(select(jobs.c.id).where(stretch))
+        await remap_jobs(db, job_ids)
+        await derive_flows(db, dict.fromkeys(job_ids, BEGINNING))
+    await db.execute(namespaces.update().values(remap_after=None))
     return int((await db.values(select(func.count()).where(NOT_DELETED)))[0])
 
 

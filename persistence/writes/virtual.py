@@ -9,10 +9,13 @@ from domain.history.jobs import JobRecord
 from domain.history.reports import Drawing, Report
 from domain.history.steps import Content, Force, Step
 from domain.identity.assets import AssetKind
+from domain.identity.mappings import BUILT_IN
+from domain.identity.technologies import PathSegment
 from domain.instants import BEGINNING, Instant
 from domain.keys import key_of
 from domain.lineage.view import Origin
 from persistence.blobs import save_blob
+from persistence.paths import path_columns
 from persistence.tables import assets, jobs, names, steps, systems, usages
 from persistence.transaction import Transaction
 from persistence.writes.assets import naming
@@ -26,6 +29,7 @@ async def derive_virtual_system(db: Transaction, system: VirtualSystem) -> None:
         "id": system.id,
         "key": virtual_key(system.id),
         "origin": Origin.VIRTUAL.name,
+        "home_id": system.id,
         "name": system.name,
         "search_text": system.name.casefold(),
         "deleted": system.deleted_at is not None,
@@ -49,6 +53,7 @@ async def derive_virtual_assets(db: Transaction, tables: Sequence[VirtualAsset])
             "archived_at": table.deleted_at,
             "name_id": table.id,
             **naming(table.name, table.name, [table.name]),
+            **path_columns([PathSegment("Table", table.name)], None),
             "schema_keys": "",
             "schema_columns": "[]",
         }
@@ -60,8 +65,8 @@ async def derive_virtual_assets(db: Transaction, tables: Sequence[VirtualAsset])
 async def derive_virtual_job(db: Transaction, job: VirtualJob, at: Instant) -> None:
     """An edit is a declaration in the job's history, and a deletion an empty one."""
     record = JobRecord("", job.name, reported=job.deleted_at is None, producer=(at, job.author))
-    row = job_row(job.id, virtual_key(job.id), record) | {"origin": Origin.VIRTUAL.name, "namespace": None}
-    await db.upsert(jobs, [row])
+    row = job_row(job.id, virtual_key(job.id), record, BUILT_IN)
+    await db.upsert(jobs, [row | {"origin": Origin.VIRTUAL.name, "namespace": None, "namespace_key": None}])
 
     keys = await db.pairs(select(names.c.id, names.c.key).where(db.among(names.c.id, [job.source_id, job.target_id])))
     drawing = Drawing(keys[job.source_id], keys[job.target_id], job.relations)

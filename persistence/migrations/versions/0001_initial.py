@@ -23,10 +23,19 @@ def upgrade() -> None:
         sa.Column("body", sa.LargeBinary, nullable=False),
     )
     op.create_table(
+        "namespace",
+        sa.Column("scope", TEXT, primary_key=True),
+        sa.Column("key", TEXT, primary_key=True),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("remap_after", WHOLE),
+    )
+    op.create_index("ix_namespace_remap_after", "namespace", ["remap_after"])
+    op.create_table(
         "name",
         sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
         sa.Column("key", TEXT, nullable=False),
         sa.Column("asset_id", WHOLE, nullable=False),
+        sa.Column("namespace_key", TEXT),
         sa.Column("normal_key", TEXT, nullable=False),
         sa.Column("declared_folder", sa.Boolean, nullable=False),
         sa.Column("path_prefix", TEXT),
@@ -34,6 +43,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_name_asset_id", "name", ["asset_id"])
     op.create_index("ix_name_key", "name", ["key"], unique=True)
+    op.create_index("ix_name_namespace", "name", ["namespace_key", "id"])
     op.create_index("ix_name_normal_key", "name", ["normal_key"])
     op.create_index("ix_name_path_prefix", "name", ["path_prefix"])
     op.create_table(
@@ -42,8 +52,13 @@ def upgrade() -> None:
         sa.Column("key", TEXT, nullable=False),
         sa.Column("origin", TEXT, nullable=False),
         sa.Column("namespace", TEXT),
+        sa.Column("namespace_key", TEXT),
         sa.Column("sort_key", TEXT, nullable=False),
         sa.Column("search_text", TEXT, nullable=False),
+        sa.Column("technology_id", TEXT),
+        sa.Column("data_source_id", WHOLE),
+        sa.Column("path", TEXT, nullable=False),
+        sa.Column("path_key", TEXT, nullable=False),
         sa.Column("processing_type", TEXT),
         sa.Column("reported", sa.Boolean, nullable=False),
         sa.Column("parent_run_key", TEXT),
@@ -52,7 +67,9 @@ def upgrade() -> None:
         sa.Column("last_run_key", TEXT),
         sa.Column("record", TEXT, nullable=False),
     )
+    op.create_index("ix_job_data_source_id", "job", ["data_source_id"])
     op.create_index("ix_job_key", "job", ["key"], unique=True)
+    op.create_index("ix_job_namespace", "job", ["namespace_key", "id"])
     op.create_index("ix_job_order", "job", ["sort_key", "id"])
     op.create_index("ix_job_parent_id", "job", ["parent_id"])
     op.create_index("ix_job_parent_run_key", "job", ["parent_run_key"])
@@ -145,6 +162,12 @@ def upgrade() -> None:
         sa.Column("record", TEXT, nullable=False),
     )
     op.create_table(
+        "mapping",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("type", TEXT, nullable=False),
+        sa.Column("record", TEXT),
+    )
+    op.create_table(
         "audit",
         sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
         sa.Column("at", WHOLE, nullable=False),
@@ -161,10 +184,13 @@ def upgrade() -> None:
         sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
         sa.Column("key", TEXT, nullable=False),
         sa.Column("origin", TEXT, nullable=False),
+        sa.Column("namespace", TEXT),
+        sa.Column("home_id", WHOLE, nullable=False),
         sa.Column("name", TEXT, nullable=False),
         sa.Column("search_text", TEXT, nullable=False),
         sa.Column("deleted", sa.Boolean, nullable=False),
     )
+    op.create_index("ix_system_home_id", "system", ["home_id"])
     op.create_index("ix_system_key", "system", ["key"], unique=True)
     op.create_table(
         "asset",
@@ -177,6 +203,8 @@ def upgrade() -> None:
         sa.Column("namespace", TEXT),
         sa.Column("name", TEXT, nullable=False),
         sa.Column("label", TEXT, nullable=False),
+        sa.Column("path", TEXT, nullable=False),
+        sa.Column("path_key", TEXT, nullable=False),
         sa.Column("sort_key", TEXT, nullable=False),
         sa.Column("search_label", TEXT, nullable=False),
         sa.Column("search_text", TEXT, nullable=False),

@@ -1,0 +1,1 @@
+"""Technologies, data sources and mapping rules."""

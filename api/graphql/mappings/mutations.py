@@ -1,0 +1,98 @@
+from typing import Annotated
+
+import strawberry
+from strawberry import ID
+
+from api.graphql.context import Info
+from api.graphql.declaring import argument, object_type
+from api.graphql.mappings.inputs import DataSourceInput, MappingRuleInput, TechnologyInput, TechnologyUpdateInput
+from api.graphql.mappings.types import DataSourceType, MappingRuleType, TechnologyType
+from api.graphql.mutating import DeletePayload, Outcome, Payload, edit, given, mutation, saved
+from domain.access import Permission
+from domain.identity.mappings import DataSource, MappingRule
+from domain.identity.technologies import Technology
+from persistence.editing.mappings import delete_mapped, save_mapped
+
+Id = Annotated[ID, argument("One that is not built in.")]
+DataSourceArgument = Annotated[DataSourceInput, argument("The data source.")]
+RuleArgument = Annotated[MappingRuleInput, argument("The rule.")]
+
+
+@object_type("TechnologyPayload")
+class TechnologyPayload(Payload):
+    """The outcome of saving a technology."""
+
+    technology = saved(TechnologyType, "The technology as it now is.")
+
+
+@object_type("DataSourcePayload")
+class DataSourcePayload(Payload):
+    """The outcome of saving a data source."""
+
+    data_source = saved(DataSourceType, "The data source as it now is.")
+
+
+@object_type("MappingRulePayload")
+class MappingRulePayload(Payload):
+    """The outcome of saving a rule."""
+
+    mapping_rule = saved(MappingRuleType, "The rule as it now is.")
+
+
+@strawberry.type
+class MappingMutations:
+    @mutation(Permission.MANAGE, TechnologyPayload)
+    @staticmethod
+    async def technology_create(info: Info, input: Annotated[TechnologyInput, argument("The technology.")]) -> Outcome:
+        """Define a technology, for rules to give."""
+        return Outcome(await edit(info, save_mapped, Technology, None, given(input)))
+
+    @mutation(Permission.MANAGE, TechnologyPayload)
+    @staticmethod
+    async def technology_update(
+        info: Info, id: Id, input: Annotated[TechnologyUpdateInput, argument("What to change.")]
+    ) -> Outcome:
+        """Change a technology. All that is stored follows: see `remapping`."""
+        return Outcome(await edit(info, save_mapped, Technology, id, given(input)))
+
+    @mutation(Permission.MANAGE, DeletePayload)
+    @staticmethod
+    async def technology_delete(info: Info, id: Id) -> Outcome:
+        """Delete a technology that no rule or data source uses."""
+        return Outcome(deletion=await edit(info, delete_mapped, Technology, id))
+
+    @mutation(Permission.MANAGE, DataSourcePayload)
+    @staticmethod
+    async def data_source_create(info: Info, input: DataSourceArgument) -> Outcome:
+        """Define a data source, which joins the lineage under its addresses. All that is stored follows."""
+        return Outcome(await edit(info, save_mapped, DataSource, None, given(input)))
+
+    @mutation(Permission.MANAGE, DataSourcePayload)
+    @staticmethod
+    async def data_source_update(info: Info, id: Id, input: DataSourceArgument) -> Outcome:
+        """Change a data source. An address that is taken out has its own lineage again."""
+        return Outcome(await edit(info, save_mapped, DataSource, id, given(input)))
+
+    @mutation(Permission.MANAGE, DeletePayload)
+    @staticmethod
+    async def data_source_delete(info: Info, id: Id) -> Outcome:
+        """Delete a data source that no rule chooses. Its addresses are separate systems again."""
+        return Outcome(deletion=await edit(info, delete_mapped, DataSource, id))
+
+    @mutation(Permission.MANAGE, MappingRulePayload)
+    @staticmethod
+    async def mapping_rule_create(info: Info, input: RuleArgument) -> Outcome:
+        """Add a rule. All that is stored follows, with no second import."""
+        return Outcome(await edit(info, save_mapped, MappingRule, None, given(input)))
+
+    @mutation(Permission.MANAGE, MappingRulePayload)
+    @staticmethod
+    async def mapping_rule_update(info: Info, id: Id, input: RuleArgument) -> Outcome:
+        """Change a rule. All that is stored follows."""
+        return Outcome(await edit(info, save_mapped, MappingRule, id, given(input)))
+
+    @mutation(Permission.MANAGE, DeletePayload)
+    @staticmethod
+    async def mapping_rule_delete(info: Info, id: Id) -> Outcome:
+        """Delete a rule. Its namespaces fall to the next that matches."""
+        return Outcome(deletion=await edit(info, delete_mapped, MappingRule, id))

@@ -1,0 +1,80 @@
+from typing import Annotated
+
+import strawberry
+
+from api.graphql.arguments import First, Name, Namespace, bounded, qualified_name
+from api.graphql.context import Info
+from api.graphql.declaring import argument, resolver
+from api.graphql.lookups import mappings_of
+from api.graphql.mappings.inputs import MappingRuleInput
+from api.graphql.mappings.types import (
+    DataSourceType,
+    MappingResult,
+    MappingResultType,
+    MappingRuleType,
+    TechnologyType,
+    UnmappedNamespaceType,
+)
+from api.graphql.mutating import given
+from domain.editing.mappings import draft_rule
+from domain.editing.problems import RejectionError
+from domain.errors import InvalidInputError
+from domain.identity.mappings import DataSource, MappingRule, Mappings, MappingScope
+from domain.identity.technologies import Technology
+from persistence.backlog import has_backlog
+from persistence.reads.mappings import UnmappedNamespace, unmapped_namespaces
+
+
+@strawberry.type
+class MappingQueries:
+    @resolver(list[TechnologyType])
+    @staticmethod
+    async def technologies(info: Info) -> list[Technology]:
+        """The built-in technologies and your own, by name."""
+        found = (await mappings_of(info.context)).technologies.values()
+        return sorted(found, key=lambda each: (each.name.casefold(), each.branch))
+
+    @resolver(list[DataSourceType])
+    @staticmethod
+    async def data_sources(info: Info) -> list[DataSource]:
+        """The data sources, by name."""
+        return sorted((await mappings_of(info.context)).data_sources.values(), key=lambda each: each.name.casefold())
+
+    @resolver(list[MappingRuleType])
+    @staticmethod
+    async def mapping_rules(info: Info) -> list[MappingRule]:
+        """Your own rules, then the built-in ones, each by namespace."""
+        return sorted((await mappings_of(info.context)).rules.values(), key=lambda each: (each.built_in, each.pattern))
+
+    @resolver(list[UnmappedNamespaceType])
+    @staticmethod
+    async def unmapped_namespaces(info: Info, first: First = 50) -> list[UnmappedNamespace]:
+        """What to map next: the namespaces that no rule matches, the fullest first."""
+        return await info.context.load_all(unmapped_namespaces, (), bounded(info, "first", first, 0, "max_page_size"))
+
+    @resolver(MappingResultType)
+    @staticmethod
+    async def mapping_preview(
+        info: Info,
+        scope: Annotated[MappingScope, argument("Whether the name is a dataset's or a job's.")],
+        namespace: Namespace,
+        name: Name,
+        draft: Annotated[MappingRuleInput | None, argument("A rule to try, in place of any like it.")] = None,
+    ) -> MappingResult:
+        """How a name resolves under today's rules, and a draft rule that is not saved."""
+        namespace, name = qualified_name(info, namespace, name)
+        mappings = await mappings_of(info.context)
+        if draft:
+            try:
+                mappings = Mappings([*mappings.made, draft_rule(mappings, "draft", given(draft), info.context.limits)])
+            except RejectionError as rejected:
+                raise InvalidInputError(f"draft.{rejected.problems[0].field[-1]}: {rejected}") from None
+        rule, address = mappings.resolve(scope, namespace)
+        source = mappings.data_sources.get(address.data_source_id or 0)
+        return MappingResult(rule, source, mappings.path(scope, namespace, name))
+
+    @resolver()
+    @staticmethod
+    async def remapping(info: Info) -> bool:
+        """True while a change of mappings is still being applied to stored lineage."""
+        return await info.context.load_all(has_backlog, ())

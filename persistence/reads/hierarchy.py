@@ -1,0 +1,54 @@
+"""The next level of a hierarchy, below a path."""
+
+from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from sqlalchemy import ColumnElement, Subquery, Table, Text, case, func, select
+
+from domain.catalog import Asset, HierarchyEntry, Job
+from persistence.paths import MARK, beneath, remainder
+from persistence.reads.assets import assets_by_id
+from persistence.reads.jobs import EXISTS, jobs_by_id
+from persistence.reads.paging import Listing
+from persistence.tables import assets, jobs
+from persistence.transaction import AnyRow, Transaction
+
+Read = Callable[[Transaction, Collection[int]], Coroutine[Any, Any, Mapping[int, Asset | Job]]]
+
+
+def asset_level(db: Transaction, system: Subquery, path: tuple[str, ...]) -> Listing[HierarchyEntry]:
+    belongs = (assets.c.system_id == system.c.id) & assets.c.archived_at.is_(None)
+    return _level(db, system, assets, belongs, path, assets_by_id)
+
+
+def job_level(db: Transaction, source: Subquery, path: tuple[str, ...]) -> Listing[HierarchyEntry]:
+    return _level(db, source, jobs, (jobs.c.data_source_id == source.c.id) & EXISTS, path, jobs_by_id)
+
+
+def _level(
+    db: Transaction, owner: Subquery, table: Table, belongs: ColumnElement[bool], path: tuple[str, ...], read: Read
+) -> Listing[HierarchyEntry]:
+    members = select(owner.c.slot, table.c.id, remainder(table, path).label("rest")).join_from(owner, table, belongs)
+    member = members.where(beneath(table, path)).subquery()
+    end = db.dialect.position(member.c.rest, MARK)
+    placed = (
+        select(member.c.slot, member.c.id, func.substr(member.c.rest, 1, end - 1, type_=Text).label("name"))
+        .add_columns(case((end == func.length(member.c.rest), member.c.id)).label("leaf_id"))
+        .where(member.c.rest != "")
+        .subquery()
+    )
+    totals = (
+        func.count().label("total"),
+        func.min(placed.c.id).label("id"),
+        func.min(placed.c.leaf_id).label("leaf_id"),
+    )
+    query = select(placed.c.slot, placed.c.name, *totals).group_by(placed.c.slot, placed.c.name)
+    return Listing(query, ("name",), partial(_build, read, len(path)))
+
+
+async def _build(read: Read, depth: int, db: Transaction, rows: Sequence[AnyRow]) -> list[HierarchyEntry]:
+    found = await read(db, [row.leaf_id or row.id for row in rows])
+    return [
+        HierarchyEntry(*found[row.leaf_id or row.id].path[depth], row.total, found.get(row.leaf_id)) for row in rows
+    ]

@@ -1,0 +1,65 @@
+from collections.abc import Collection
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import func, select
+
+from domain.identity.mappings import DataSource, Mapped, MappingRule, Mappings, MappingScope
+from domain.identity.names import Address
+from domain.identity.technologies import Technology
+from domain.ids import TYPE_NAMES
+from persistence.tables import jobs, mappings, names, namespaces, systems
+from persistence.transaction import Transaction
+
+_MODELS: dict[str, type[Mapped]] = {TYPE_NAMES[model]: model for model in (Technology, DataSource, MappingRule)}
+
+
+class UnmappedNamespace(NamedTuple):
+    scope: MappingScope
+    namespace: str
+    total: int
+    example_name: str
+
+
+class _Named(msgspec.Struct):
+    namespace: str
+    name: str
+
+
+async def current_mappings(db: Transaction, _keys: object = ()) -> Mappings:
+    if db.mappings is None:
+        query = select(mappings.c.type, mappings.c.record).where(mappings.c.record.is_not(None)).order_by(mappings.c.id)
+        db.mappings = _mappings(tuple(map(tuple, await db.rows(query))))
+    return db.mappings
+
+
+async def addresses_by_system(db: Transaction, ids: Collection[int]) -> dict[int, Address]:
+    rules = await current_mappings(db)
+    query = select(systems.c.id, systems.c.namespace).where(
+        db.among(systems.c.id, ids), systems.c.namespace.is_not(None)
+    )
+    return {system_id: rules.address(namespace) for system_id, namespace in await db.rows(query)}
+
+
+async def unmapped_namespaces(db: Transaction, _keys: object, most: int) -> list[UnmappedNamespace]:
+    """Those with the most assets or jobs first."""
+    rules = await current_mappings(db)
+    seen = await db.rows(select(*namespaces.c["scope", "key", "name"]))
+    found = []
+    for scope, table, member in ((MappingScope.DATASET, names, names.c.asset_id), (MappingScope.JOB, jobs, jobs.c.id)):
+        keys = [key for kind, key, name in seen if kind == scope.name and not rules.resolve(scope, name).rule]
+        tally = select(func.count(member.distinct()).label("total"), func.min(table.c.id).label("example"))
+        tally = tally.where(db.among(table.c.namespace_key, keys)).group_by(table.c.namespace_key)
+        # A job that names its tool needs no rule.
+        counted = (tally.where(jobs.c.technology_id.is_(None)) if table is jobs else tally).subquery()
+        query = select(counted.c.total, table.c.record).join_from(counted, table, table.c.id == counted.c.example)
+        for total, record in await db.rows(query.order_by(counted.c.total.desc(), table.c.id).limit(most)):
+            example = msgspec.json.decode(record, type=_Named)
+            found.append(UnmappedNamespace(scope, example.namespace, total, example.name))
+    return sorted(found, key=lambda each: (-each.total, each.namespace))[:most]
+
+
+@lru_cache(maxsize=4)
+def _mappings(rows: tuple[tuple[str, str], ...]) -> Mappings:
+    return Mappings(msgspec.json.decode(record, type=_MODELS[kind]) for kind, record in rows)

@@ -1,0 +1,18 @@
+"""Every id that was handed out keeps a row, which says what it is part of today."""
+
+from sqlalchemy import Column, ColumnElement, select
+
+from domain.catalog import Asset, Job, System
+from persistence.tables import jobs, names, systems
+
+# The id that was handed out, and the one that stands for it now.
+IDS: dict[type, tuple[Column[int], Column[int]]] = {
+    Asset: (names.c.id, names.c.asset_id),
+    Job: (jobs.c.id, jobs.c.id),
+    System: (systems.c.id, systems.c.home_id),
+}
+
+
+def current_id(number: int, model: type = Asset) -> ColumnElement[int]:
+    handed_out, current = IDS[model]
+    return select(current).where(handed_out == number).correlate(None).scalar_subquery()
