@@ -7,6 +7,7 @@ import pytest
 from graphql import OperationDefinitionNode, OperationType, parse, print_ast, separate_operations
 
 from tests.support.events import dataset
+from tests.support.mappings import built_in, data_source, rule, rule_input, source_input, technology
 from tests.support.plans import inputs, plan_job, plan_system, plan_table
 
 FILES = sorted((Path(__file__).parents[1] / "data/operations").iterdir())
@@ -42,31 +43,39 @@ def test_a_query_finds_something(demo, name):
         "namespace": "dbt" if root == "jobByName" else REVENUE["namespace"],
         "name": {"asset": "NET_REVENUE", "jobByName": "shop.daily_revenue"}.get(root, REVENUE["name"]),
         "direction": "UPSTREAM",
+        "scope": "DATASET",
+        "path": ["DW"],
         "search": "re",
         "since": "2026-01-01T00:00:00Z",
         **dict.fromkeys(["up", "down", "depth"], 2),
         **dict.fromkeys(["directOnly", "includeArchived"], True),
     }
 
-    assert demo.query(print_ast(DOCUMENTS[name]), **known)[root]
+    assert demo.query(print_ast(DOCUMENTS[name]), **known)[root] not in (None, [])
 
 
 @pytest.mark.parametrize("name", of_type(OperationType.MUTATION))
 def test_a_mutation_is_saved(demo, name):
     orders, new_name, root = demo.id(ORDERS), str(uuid4()), root_of(name)
-    table = plan_table(demo, "planned")
-    entities = {
-        "virtualAsset": table,
-        "virtualJob": plan_job(demo, orders, table),
-        "virtualSystem": plan_system(demo, str(uuid4())),
+    table, kafka = plan_table(demo, "planned"), built_in(demo, "Kafka")
+    makers = {
+        "virtualAsset": lambda: table,
+        "virtualJob": lambda: plan_job(demo, orders, table),
+        "virtualSystem": lambda: plan_system(demo, name),
+        "technology": lambda: technology(demo, name, "Item"),
+        "dataSource": lambda: data_source(demo, name),
+        "mappingRule": lambda: rule(demo, name, kafka),
     }
     given = {
         "virtualAssetCreate": {"name": new_name, "linkTo": {"assetId": orders, "direction": "DOWNSTREAM"}},
         "virtualJobCreate": {"sourceId": orders, "targetId": table},
         "annotationSet": {"owners": ["finance"]},
+        "technologyCreate": {"name": new_name, "kind": "OTHER", "levels": ["Item"]},
+        **dict.fromkeys(["dataSourceCreate", "dataSourceUpdate"], source_input(new_name)),
+        **dict.fromkeys(["mappingRuleCreate", "mappingRuleUpdate"], rule_input(new_name, kafka)),
     }
     known = {
-        "id": next((entity for kind, entity in entities.items() if root.startswith(kind)), None),
+        "id": next((make() for kind, make in makers.items() if root.startswith(kind)), None),
         "input": given.get(root, {"name": new_name}),
         "version": 0 if root == "annotationSet" else 1,
         "entityId": orders,

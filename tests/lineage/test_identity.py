@@ -62,8 +62,8 @@ def test_other_names_stay_apart(module_api, one, other):
     [
         (("postgres://paths", "shop.public.orders"), "TABLE", "orders", "Database:shop Schema:public Table:orders"),
         (("postgres://paths", "public.short"), "TABLE", "short", "Table:public.short"),
-        (("s3://paths", "a/b/c.csv"), "FILE", "c.csv", "Folder:a Folder:b File:c.csv"),
-        (("s3://paths", "sales/day=1"), "FOLDER", "sales", "Folder:sales"),
+        (("s3://paths", "a/b/c.csv"), "FILE", "c.csv", "Bucket:paths Folder:a Folder:b File:c.csv"),
+        (("s3://paths", "sales/day=1"), "FOLDER", "sales", "Bucket:paths Folder:sales"),
         (("kafka://paths", "orders.created"), "TOPIC", "orders.created", "Topic:orders.created"),
         (("arn:aws:glue:eu-west-1:1", "table/db/t"), "TABLE", "t", "Database:db Table:t"),
         (("unheard-of", "a.b/c"), "OTHER", "a.b/c", "Dataset:a.b/c"),

@@ -143,7 +143,9 @@ class Client:
         engine, seen = self.http.app.state.database.dialect.engine.sync_engine, []
 
         def note(_connection, _cursor, statement, *_):
-            seen.append(statement)
+            # The server looks for left-over work by itself, at any time.
+            if "remap_after IS NOT NULL" not in statement:
+                seen.append(statement)
 
         event.listen(engine, "before_cursor_execute", note)
         try:
