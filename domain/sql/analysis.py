@@ -1,0 +1,219 @@
+"""Reads statements in order, and says of each what it writes and from where."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Generic, TypeVar
+
+from sqlglot import Dialect, exp
+
+from domain.sql import statements as kinds
+from domain.sql.changes import (
+    OWN_ROWS,
+    PROPOSED_ROWS,
+    Change,
+    Match,
+    as_query,
+    changes_of,
+    returned_rows,
+    target_of,
+    with_ctes,
+)
+from domain.sql.errors import NotUnderstoodError
+from domain.sql.queries import shape_of_query
+from domain.sql.shapes import NOTHING, REST, ROW_TYPES, UNKNOWN, Field, Origins, Shape, doubt_about, origins_of
+from domain.sql.spelling import is_dialect, spell
+from domain.sql.workspace import Catalog, Workspace
+from domain.sql.writes import Write, by_target, write_of
+
+__all__ = ["Catalog", "NotUnderstoodError", "Script", "Write"]
+
+T = TypeVar("T", bound=Hashable)
+
+_CHANGES = (exp.Insert, exp.MultitableInserts, exp.Update, exp.Delete, exp.Merge)
+# Stands for the target where a statement reads it only because it changes it.
+_OWN_ROWS = object()
+
+
+class Script(Generic[T]):
+    def __init__(self, dialect: Dialect, catalog: Catalog[T], select_target: T | None = None) -> None:
+        self._dialect = dialect
+        self._select_target = select_target
+        self._tables = Workspace(dialect, catalog)
+
+    def add_all(self, statements: Sequence[exp.Expr]) -> list[Write[T]]:
+        """One write for each target. Looking ahead, this also sees through tables that are dropped or renamed.
+
+        A bare SELECT counts only if it is the last and nothing else writes its target: the others are checks.
+        """
+        staging = kinds.staging_statements(statements)
+        last_select = max((at for at, each in enumerate(statements) if kinds.exported_query(each)), default=None)
+        writes: list[Write[T]] = []
+        selected: list[Write[T]] = []
+        for position, statement in enumerate(statements):
+            statement = statement.copy()
+            writes += self._changing_ctes(statement)
+            if position == last_select:
+                selected = self._add(statement)
+            elif not kinds.exported_query(statement):
+                writes += self._add(statement, is_staging=position in staging)
+        return by_target(writes if any(write.target == self._select_target for write in writes) else writes + selected)
+
+    def add(self, statement: exp.Expr) -> list[Write[T]]:
+        """Empty for a statement that moves no data. The statement is left as it is."""
+        statement = statement.copy()
+        return by_target(self._changing_ctes(statement) + self._add(statement))
+
+    def _add(self, statement: exp.Expr, is_staging: bool = False) -> list[Write[T]]:
+        if query := kinds.exported_query(statement):
+            if self._select_target is None:
+                return []
+            shape = self._shape(as_query(query))
+            return [write_of(self._select_target, shape, shape.names)]
+        if isinstance(statement, _CHANGES):
+            return self._change(statement)
+        if kinds.created_table(statement):
+            return self._create(statement, is_staging)
+        if kinds.moves_no_data(statement):
+            return self._keep_house(statement)
+        word = statement.name if isinstance(statement, exp.Command) else statement.key
+        raise NotUnderstoodError(f"the effect of its {word.upper()[:30]} statement is not known")
+
+    def _shape(self, query: exp.Expr) -> Shape:
+        return shape_of_query(query, self._dialect, self._tables.shape)
+
+    def _changing_ctes(self, statement: exp.Expr) -> list[Write[T]]:
+        """Takes each statement out of its CTE, and leaves the rows that it returns."""
+        writes = []
+        ctes = statement.args["with_"].expressions if statement.args.get("with_") else []
+        for position, cte in enumerate(ctes):
+            if isinstance(cte.this, _CHANGES):
+                earlier = exp.With(expressions=[each.copy() for each in ctes[:position]]) if position else None
+                writes += self._change(with_ctes(cte.this.copy(), earlier))
+                cte.set("this", returned_rows(cte.this))
+        return writes
+
+    def _create(self, statement: exp.Expr, is_staging: bool) -> list[Write[T]]:
+        if into := kinds.into_of(statement):
+            is_temporary = bool(into.args.get("temporary"))
+            (target, listed), query = target_of(into.pop().this), statement
+        else:
+            properties = statement.args.get("properties")
+            is_temporary = bool(properties and properties.find(exp.TemporaryProperty, exp.VolatileProperty))
+            clone = statement.args.get("clone")
+            (target, listed), query = target_of(statement.this), clone.this if clone else statement.expression
+        names = [spell(name, self._dialect) for name in listed]
+        if query:
+            shape = self._shape(with_ctes(as_query(query), None if into else statement.args.get("with_")))
+            shape = shape.renamed(names)
+        else:
+            shape = self._empty_table(statement, names)
+        name = kinds.name_of(target)
+        if is_temporary or is_staging or name[0].startswith("#"):
+            self._tables.temporary[name] = shape
+            return []
+        identity = self._tables.identity(target)
+        if not (statement.args.get("exists") and self._tables.columns(target)):
+            self._tables.created[identity] = shape.names
+        return [write_of(identity, shape, shape.names)] if query else []
+
+    def _empty_table(self, create: exp.Expr, names: list[str]) -> Shape:
+        if like := create.find(exp.LikeProperty):
+            model = self._tables.columns(like.this)
+            names = [*model, *names] if model else []
+        if names and (partitioning := create.find(exp.PartitionedByProperty)):
+            names += [spell(column.this, self._dialect) for column in partitioning.find_all(exp.ColumnDef)]
+        return Shape(tuple(map(Field.named, names)) or (Field(REST, "", NOTHING, is_rest=True),))
+
+    def _keep_house(self, statement: exp.Expr) -> list[Write[T]]:
+        tables = self._tables
+        if isinstance(statement, exp.Use):
+            tables.use(statement)
+        elif isinstance(statement, exp.Cache) and statement.expression:
+            tables.temporary[kinds.name_of(statement.this)] = self._shape(as_query(statement.expression))
+        elif isinstance(statement, exp.TruncateTable):
+            for name in filter(None, map(tables.temporary_name, statement.expressions)):
+                tables.empty(name)
+        for name in filter(None, map(tables.temporary_name, kinds.dropped_tables(statement))):
+            del tables.temporary[name]
+        writes = []
+        for old, new in kinds.renamings(statement):
+            if staged := tables.temporary_name(old):
+                shape = tables.temporary.pop(staged)
+                tables.created[tables.identity(new)] = shape.names
+                writes.append(write_of(tables.identity(new), shape, shape.names))
+        return writes
+
+    def _change(self, statement: exp.Expr) -> list[Write[T]]:
+        changes = list(changes_of(statement))
+        if len({kinds.name_of(change.target) for change in changes}) > 1:
+            return [write for change in changes for write in self._apply([change])]
+        writes = self._apply(changes)
+        return [write for write in writes if write.sources or not isinstance(statement, exp.Delete)]
+
+    def _apply(self, changes: Sequence[Change]) -> list[Write[T]]:
+        """Changes to one table."""
+        target = changes[0].target
+        temporary = self._tables.temporary_name(target)
+        shapes: list[Shape] = []
+
+        def shape_of_table(table: exp.Table) -> Shape:
+            if table.meta_get(PROPOSED_ROWS):
+                return shapes[0]
+            if table.meta_get(OWN_ROWS) and not temporary:
+                return Shape.of_table(_OWN_ROWS, self._tables.columns(table))
+            return self._tables.shape(table)
+
+        for change in changes:
+            shapes.append(self._placed(shape_of_query(change.query, self._dialect, shape_of_table), change))
+        if temporary:
+            for shape in shapes:
+                self._tables.fill(temporary, shape)
+            return []
+        identity = self._tables.identity(target)
+        return by_target(write_of(identity, shape) for shape in _with_own_rows(shapes, identity))
+
+    def _placed(self, shape: Shape, change: Change) -> Shape:
+        """The query's shape under the names of the target's columns."""
+        if change.match is Match.NONE or not origins_of(shape.fields):
+            return replace(shape, fields=())
+        schema = self._tables.columns(change.target)
+        known = Shape(tuple(map(Field.named, schema or ())))
+
+        def respell(name: str) -> str:
+            return found.name if (found := known.find(name.lower(), name)) else name
+
+        if change.match is Match.NAME:
+            fields = [shape.field(each.key, each.name) for each in known.fields if shape.is_open]
+            fields = fields or [each for each in shape.fields if not schema or known.find(each.key)]
+            return replace(shape, fields=tuple(each._replace(name=respell(each.name)) for each in fields))
+        partitions = {respell(spell(name, self._dialect)): is_filled for name, is_filled in change.partitions}
+        listed = [respell(spell(name, self._dialect)) for name in change.columns]
+        names = listed or [name for name in schema or () if name not in partitions]
+        names += [name for name, is_filled in partitions.items() if names and is_filled and name not in names]
+        if is_dialect(self._dialect, "postgres") and not shape.is_open:
+            names = names[: len(shape.fields)]
+        if not names or (not shape.is_open and len(names) != len(shape.fields)):
+            return replace(shape, fields=(Field(REST, "", doubt_about(shape.fields), is_rest=True),))
+        return shape.renamed(names)
+
+
+def _with_own_rows(shapes: Sequence[Shape], target: Hashable) -> list[Shape]:
+    """Finding the rows to change does not make a table its own source. Computing values from them does."""
+    feeds_itself = any(target in shape.tables for shape in shapes) or any(
+        origin.table is _OWN_ROWS and origin.type not in ROW_TYPES and origin.column != UNKNOWN
+        for shape in shapes
+        for origin in origins_of(shape.fields)
+    )
+
+    def settle(origins: Origins) -> Origins:
+        own = {origin for origin in origins if origin.table is _OWN_ROWS}
+        return (origins - own) | {origin._replace(table=target) for origin in own if feeds_itself}
+
+    return [
+        Shape(
+            tuple(field._replace(origins=settle(field.origins)) for field in shape.fields),
+            settle(shape.rows),
+            shape.tables - {_OWN_ROWS},
+        )
+        for shape in shapes
+    ]

@@ -1,0 +1,264 @@
+"""Restates INSERT, UPDATE, DELETE and MERGE as plain queries, each with the columns that it fills."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from sqlglot import exp
+
+from domain.sql.errors import NotUnderstoodError
+from domain.sql.rewriting import select_of
+
+# Notes on a table in a restated query: it is the statement's own target, or the rows that an upsert proposes.
+OWN_ROWS = "own_rows"
+PROPOSED_ROWS = "proposed_rows"
+
+
+class Match(Enum):
+    """How the query's columns find the target's."""
+
+    POSITION = auto()
+    NAME = auto()
+    NONE = auto()
+
+
+@dataclass
+class Change:
+    target: exp.Table
+    query: exp.Expr
+    match: Match = Match.POSITION
+    # The statement's column list. Without one, positions are those of the target's schema.
+    columns: Sequence[exp.Expr] = ()
+    # The columns of a PARTITION clause, and whether the query fills each.
+    partitions: Sequence[tuple[exp.Expr, bool]] = field(default=())
+
+
+def changes_of(statement: exp.Expr) -> Iterator[Change]:
+    if isinstance(statement, exp.MultitableInserts):
+        changes = _multitable_insert(statement)
+    elif isinstance(statement, exp.Insert):
+        changes = _insert(statement)
+    elif isinstance(statement, exp.Merge):
+        changes = _merge(statement)
+    else:
+        target, rows = _affected_rows(statement)
+        changes = iter([_assign(target, statement.expressions, rows)])
+    for change in changes:
+        change.query = with_ctes(change.query, statement.args.get("with_"))
+        yield change
+
+
+def returned_rows(statement: exp.Expr) -> exp.Select:
+    """What a statement's RETURNING gives to the query around it."""
+    if isinstance(statement, exp.Update | exp.Delete):
+        _, rows = _affected_rows(statement)
+        for table in rows.find_all(exp.Table):
+            table.meta.pop(OWN_ROWS, None)
+    else:
+        rows = select_of([], target_of(statement.this)[0].copy())
+    returning = statement.args.get("returning")
+    rows.set("expressions", [each.copy() for each in returning.expressions] if returning else [exp.Null()])
+    return rows
+
+
+def target_of(node: exp.Expr) -> tuple[exp.Table, list[exp.Expr]]:
+    """A table, and the names in its column list."""
+    table, listed = (node.this, node.expressions) if isinstance(node, exp.Schema) else (node, [])
+    if not isinstance(table, exp.Table):
+        raise NotUnderstoodError("a statement writes to something that is not a table")
+    if not listed and (alias := table.args.get("alias")):
+        listed = alias.columns
+    names = (each.this if isinstance(each, exp.ColumnDef | exp.Column) else each for each in listed)
+    return table, [name for name in names if isinstance(name, exp.Identifier)]
+
+
+def as_query(node: exp.Expr) -> exp.Expr:
+    while isinstance(node, exp.Subquery | exp.Paren) and not any(node.args.get(key) for key in ("with_", "order")):
+        node = node.this
+    if isinstance(node, exp.Values):
+        return select_of([exp.Star()], exp.Values(expressions=[row.copy() for row in node.expressions]))
+    if isinstance(node, exp.Table):
+        return select_of([exp.Star()], node.copy())
+    if not isinstance(node, exp.Query):
+        raise NotUnderstoodError("a table is filled from something that is not a query")
+    return node.copy()
+
+
+def with_ctes(query: exp.Expr, ctes: exp.Expr | None) -> exp.Expr:
+    if ctes:
+        query = select_of([exp.Star()], exp.Subquery(this=query)) if query.args.get("with_") else query
+        query.set("with_", ctes.copy())
+    return query
+
+
+def _insert(insert: exp.Expr) -> Iterator[Change]:
+    target, columns = target_of(insert.this)
+    rows = insert.expression or insert.args.get("source")
+    query = as_query(rows) if rows else select_of([exp.Null()])
+    clause = insert.args.get("partition") or target.args.get("partition")
+    partitions = [
+        (next(each.find_all(exp.Identifier)), not isinstance(each, exp.EQ))
+        for each in (clause.expressions if clause else ())
+    ]
+    yield Change(target, query, Match.NAME if insert.args.get("by_name") else Match.POSITION, columns, partitions)
+    if (conflict := insert.args.get("conflict")) and conflict.expressions:
+        yield from _upsert(target, conflict.copy(), rows)
+
+
+def _upsert(target: exp.Table, conflict: exp.Expr, rows: exp.Expr) -> Iterator[Change]:
+    proposed_name = rows.alias or "excluded"
+    for node in list(conflict.find_all(exp.Anonymous, exp.Column)):
+        if isinstance(node, exp.Column) and not node.table:
+            node.set("table", exp.to_identifier(target.alias_or_name))
+        elif isinstance(node, exp.Anonymous) and node.name.upper() == "VALUES":
+            node.replace(exp.column(node.expressions[0].name, proposed_name))
+    proposed = exp.table_("\0proposed", alias=proposed_name)
+    proposed.meta[PROPOSED_ROWS] = True
+    both = select_of([], _own(target), joins=[exp.Join(this=proposed)], where=conflict.args.get("where"))
+    in_reach = (proposed_name.lower(), target.alias_or_name.lower())
+    for assignment in conflict.expressions:
+        # MySQL also lets an assignment use the tables of the SELECT.
+        uses_select = any(column.table.lower() not in in_reach for column in assignment.find_all(exp.Column))
+        source = rows if uses_select and isinstance(rows, exp.Select) and not rows.args.get("group") else both
+        yield _assign(target, [assignment], source.copy())
+
+
+def _multitable_insert(statement: exp.MultitableInserts) -> Iterator[Change]:
+    source = statement.args["source"]
+    earlier: list[exp.Expr] = []
+    for branch in statement.expressions:
+        insert = (branch.this if isinstance(branch, exp.ConditionalInsert) else branch).copy()
+        if isinstance(insert.expression, exp.Select):
+            insert.expression.set("from_", exp.From(this=source.copy()))
+            _hoist_joins(insert.expression)
+        else:
+            # An INTO without a condition falls under the WHEN before it.
+            earlier += [branch.expression] if branch.expression else []
+            is_exclusive = branch.args.get("else_") or statement.text("kind").upper() == "FIRST"
+            conditions = [condition.copy() for condition in (earlier if is_exclusive else earlier[-1:])]
+            values = insert.expression.expressions[0].expressions if insert.expression else [exp.Star()]
+            where = exp.Where(this=exp.Tuple(expressions=conditions))
+            insert.set("expression", select_of(values, exp.Subquery(this=as_query(source)), where=where))
+        yield from _insert(insert)
+
+
+def _merge(merge: exp.Merge) -> Iterator[Change]:
+    target, _ = target_of(merge.this)
+    source = merge.args["using"].copy()
+    if not source.alias_or_name:
+        source.set("alias", exp.TableAlias(this=exp.to_identifier("\0merged")))
+    on, using = merge.args.get("on"), merge.args.get("using_cond")
+    join = exp.Join(this=source.copy(), on=on.copy() if on else None, using=[key.copy() for key in using or ()])
+    both = select_of([exp.Null()], _own(target), joins=[join])
+    yield Change(target, both.copy(), Match.NONE)
+    for when in merge.args["whens"].expressions:
+        action = when.args["then"]
+        only_side = _own(target) if when.args.get("source") else source.copy()
+        rows = both.copy() if when.args.get("matched") else select_of([exp.Null()], only_side)
+        for condition in filter(None, (when.args.get("condition"), action.args.get("where"))):
+            rows.where((condition.this if isinstance(condition, exp.Where) else condition).copy(), copy=False)
+        yield _merge_action(target, action, rows, source.alias_or_name)
+
+
+def _merge_action(target: exp.Table, action: exp.Expr, rows: exp.Select, source: str) -> Change:
+    if not isinstance(action, exp.Insert | exp.Update):
+        return Change(target, rows, Match.NONE)
+    if isinstance(action, exp.Update) and action.expressions and not action.expressions[0].is_star:
+        return _assign(target, action.expressions, rows)
+    listed = action.this.expressions if isinstance(action.this, exp.Tuple) else []
+    columns = [each.this if isinstance(each, exp.Column) else each for each in listed]
+    if isinstance(action.expression, exp.Tuple):
+        rows.set("expressions", [value.copy() for value in action.expression.expressions])
+        return Change(target, rows, columns=columns)
+    rows.set("expressions", [exp.Column(this=exp.Star(), table=exp.to_identifier(source))])
+    is_row = isinstance(action.this, exp.Var) or isinstance(action.expression, exp.Var)
+    return Change(target, rows, Match.POSITION if is_row else Match.NAME, columns)
+
+
+def _own(target: exp.Table) -> exp.Table:
+    table = target.copy()
+    table.set("partition", None)
+    if alias := table.args.get("alias"):
+        alias.set("columns", None)
+    table.meta[OWN_ROWS] = True
+    return table
+
+
+def _hoist_joins(select: exp.Select) -> None:
+    """Outside a SELECT, the parser hangs joins and lateral views on the table before them."""
+    joins: list[exp.Expr] = []
+    for clause in (select.args["from_"], *select.args.get("joins", ())):
+        joins += [clause] if isinstance(clause, exp.Join) else []
+        joins += clause.this.args.pop("joins", None) or ()
+        for lateral in clause.this.args.pop("laterals", None) or ():
+            select.append("laterals", lateral)
+    select.set("joins", joins)
+
+
+def _affected_rows(statement: exp.Expr) -> tuple[exp.Table, exp.Select]:
+    """The target of an UPDATE or DELETE, and a query of its rows that has no select list yet."""
+    from_ = statement.args.get("from_")
+    others = [from_.this] if from_ else statement.args.get("using") or []
+    first, *sources = (source.copy() for source in (statement.this, *others) if source)
+    named = (statement.args.get("tables") or [first])[0]
+    rows = select_of([], first, joins=[exp.Join(this=source) for source in sources])
+    _hoist_joins(rows)
+    tables = [first, *(join.this for join in rows.args["joins"])]
+    if twin := _same_table(first, tables[1:]):
+        # T-SQL names the target again in FROM, or only there with an alias.
+        rows.set("from_", exp.From(this=rows.args["joins"][0].this))
+        rows.set("joins", rows.args["joins"][1:])
+        tables = tables[1:]
+    owners = {each.this.table.lower() for each in statement.expressions if isinstance(each.this, exp.Column)} - {""}
+    assigned = [table for table in tables if table.alias_or_name.lower() in owners]
+    if len(assigned) > 1:
+        raise NotUnderstoodError("an UPDATE writes several tables")
+    target = next(iter(assigned), None) or twin or _same_table(named, tables) or first
+    target, _ = target_of(target)
+    target.meta[OWN_ROWS] = True
+    if where := statement.args.get("where"):
+        rows.set("where", where.copy())
+    return target, rows
+
+
+def _same_table(named: exp.Expr, tables: Sequence[exp.Expr]) -> exp.Expr | None:
+    if named.alias:
+        return None
+    name, schema = named.name.lower(), named.text("db").lower()
+    by_alias = [table for table in tables if not schema and table.alias.lower() == name]
+    by_name = [table for table in tables if (table.name.lower(), table.text("db").lower()) == (name, schema)]
+    return next(iter(by_alias + by_name), None)
+
+
+def _assign(target: exp.Table, assignments: Sequence[exp.Expr], rows: exp.Select) -> Change:
+    columns: list[exp.Expr] = []
+    values: list[exp.Expr] = []
+    for assignment in assignments:
+        left, right = assignment.this, assignment.expression
+        assigned = left.expressions if isinstance(left, exp.Tuple) else [left]
+        columns += [_assigned_column(each, target) for each in assigned]
+        values += _values(right, len(assigned))
+    rows.set("expressions", [exp.Paren(this=value) for value in values] or [exp.Null()])
+    return Change(target, rows, Match.POSITION if columns else Match.NONE, columns)
+
+
+def _assigned_column(node: exp.Expr, target: exp.Table) -> exp.Expr:
+    """Of `t.address.city`, `address`."""
+    column = node.find(exp.Column)
+    if not column:
+        raise NotUnderstoodError("an UPDATE assigns to something that is not a column")
+    names = [part.name.lower() for part in column.parts[:-1]]
+    qualifiers = [index for index, name in enumerate(names) if name in (target.alias.lower(), target.name.lower())]
+    return column.parts[qualifiers[0] + 1 if qualifiers else 0]
+
+
+def _values(value: exp.Expr, count: int) -> list[exp.Expr]:
+    """`SET (a, b) = …` takes a list of values, or a query with a column for each."""
+    if count == 1:
+        return [value.copy()]
+    if not isinstance(value, exp.Subquery):
+        return [each.copy() for each in value.expressions]
+    names = [f"\0value{position}" for position in range(count)]
+    alias = exp.TableAlias(this=exp.to_identifier("\0values"), columns=[exp.to_identifier(name) for name in names])
+    row = exp.Subquery(this=value.this.copy(), alias=alias)
+    return [exp.Subquery(this=select_of([exp.column(name)], row.copy())) for name in names]

@@ -1,0 +1,204 @@
+"""Tells from a query which columns its tables of unknown schema must have, so that the qualifier can place them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sqlglot import Dialect, exp
+from sqlglot.optimizer.scope import Scope
+
+from domain.sql.rewriting import MAY_HAVE_FIELDS, REST_PREFIX
+from domain.sql.shapes import Shape
+from domain.sql.spelling import is_dialect, spelling_of
+
+_DIALECTS_WITH_LATERAL_ALIASES = ("snowflake", "redshift", "spark", "duckdb", "clickhouse", "teradata")
+_CLAUSES_THAT_SEE_ALIASES = ("group", "having", "qualify", "order", "distinct", "sort", "cluster", "distribute")
+
+
+@dataclass(eq=False)
+class OpenSource:
+    """A source with columns beyond those known. It collects the ones asked of it, by key, with their spelling."""
+
+    asked: dict[str, str] = field(default_factory=dict)
+    # A function with an alias gets an unqualified name only when no table can have it.
+    is_last_resort: bool = False
+
+
+@dataclass
+class _Offer:
+    keys: set[str] = field(default_factory=set)
+    open_sources: list[OpenSource] = field(default_factory=list)
+
+    def has(self, key: str) -> bool:
+        return key in self.keys or any(key in source.asked for source in self.open_sources)
+
+    def ask(self, name: exp.Expr) -> None:
+        likely = [source for source in self.open_sources if not source.is_last_resort] or self.open_sources
+        if len(likely) == 1 and not self.has(name.name):
+            likely[0].asked[name.name] = spelling_of(name)
+
+
+def _together(offers: Sequence[_Offer]) -> _Offer:
+    if len(offers) == 1:
+        return offers[0]
+    sources = dict.fromkeys(source for offer in offers for source in offer.open_sources)
+    return _Offer(set().union(*(offer.keys for offer in offers)), list(sources))
+
+
+def visible_sources(scope: Scope) -> dict[str, exp.Table | Scope]:
+    """Without the CTEs that are only in reach, and with the right side of a semi join."""
+    if scope.is_udtf:
+        return scope.lateral_sources
+    return {name: scope.sources[name] for name, _ in scope.references if name in scope.sources}
+
+
+def enclosing(scope: Scope) -> Iterator[Scope]:
+    """The scope, and then those whose columns it may refer to."""
+    yield scope
+    while scope.can_be_correlated and scope.parent:
+        sees_parent = not (scope.is_derived_table or scope.is_cte)
+        scope = scope.parent
+        if sees_parent:
+            yield scope
+
+
+class Inference:
+    def __init__(self, tables: Mapping[str, Shape], dialect: Dialect) -> None:
+        self._dialect = dialect
+        self.open_tables = {name: OpenSource() for name, shape in tables.items() if shape.is_open}
+        self._tables = {name: _Offer({each.key for each in shape.fields}) for name, shape in tables.items()}
+        for name, source in self.open_tables.items():
+            self._tables[name].open_sources.append(source)
+        self._functions: list[tuple[exp.Expr, OpenSource]] = []
+        self._outputs: dict[int, _Offer] = {}
+        self._inputs: dict[Scope, dict[str, _Offer]] = {}
+
+    def run(self, scopes: Sequence[Scope]) -> None:
+        for scope in scopes:
+            self._outputs[id(scope.expression)] = self._output(scope)
+        if not any(offer.open_sources for scope in scopes for offer in self._offers(scope).values()):
+            return
+        # What is certain comes first: a name with its table also settles the same name without.
+        bare = [(scope, column) for scope in scopes for column in self._ask_qualified(scope)]
+        bare.sort(key=lambda pair: len(self._offers(pair[0])))
+        for scope in scopes:
+            self._ask_join_keys(scope)
+        for scope, column in bare:
+            self._ask_bare(scope, column)
+        for alias, source in self._functions:
+            for key in source.asked:
+                alias.append("columns", exp.to_identifier(key))
+
+    def _offers(self, scope: Scope) -> dict[str, _Offer]:
+        if scope not in self._inputs:
+            self._inputs[scope] = {name: self._offer(source) for name, source in visible_sources(scope).items()}
+        return self._inputs[scope]
+
+    def _offer(self, source: exp.Table | Scope) -> _Offer:
+        if isinstance(source, exp.Table):
+            return self._tables[source.name]
+        return self._outputs.get(id(source.expression)) or _Offer()
+
+    def _output(self, scope: Scope) -> _Offer:
+        query = scope.expression
+        if isinstance(query, exp.Lateral) and not isinstance(query.this, exp.Subquery):
+            return self._function_output(query.args["alias"])
+        if scope.outer_columns:
+            return _Offer(set(scope.outer_columns))
+        if isinstance(query, exp.SetOperation):
+            sides = [self._offer(side) for side in scope.set_operation_scopes]
+            return _together(sides) if query.args.get("by_name") else sides[0]
+        if not isinstance(query, exp.Select):
+            return self._outputs.get(id(query.this.unnest()), _Offer()) if query.this else _Offer()
+        offers = [_Offer({each.alias_or_name for each in query.selects if not each.is_star})]
+        offers += [self._star_output(scope, each) for each in query.selects if each.is_star]
+        if any(key.startswith(REST_PREFIX) for key in offers[0].keys):
+            offers[0].open_sources.append(OpenSource())
+        return _together(offers)
+
+    def _function_output(self, alias: exp.TableAlias) -> _Offer:
+        offer = _Offer({column.name for column in alias.columns})
+        if any(key.startswith(REST_PREFIX) for key in offer.keys):
+            offer.open_sources.append(OpenSource(is_last_resort=not alias.meta_get(MAY_HAVE_FIELDS)))
+            self._functions.append((alias, offer.open_sources[0]))
+        return offer
+
+    def _star_output(self, scope: Scope, projection: exp.Expr) -> _Offer:
+        star, table = (projection.this, projection.table) if isinstance(projection, exp.Column) else (projection, "")
+        selected = [name for name in scope.selected_sources if table in ("", name)]
+        offer = _together([self._offers(scope)[name] for name in selected])
+        renames = star.args.get("rename") or ()
+        for replaced in star.args.get("replace") or ():
+            offer.ask(replaced.args["alias"])
+        for renamed in renames:
+            offer.ask(renamed.this.this)
+        left_out = {column.name for column in star.args.get("except_") or ()}
+        return _Offer((offer.keys - left_out) | {renamed.alias for renamed in renames}, offer.open_sources)
+
+    def _ask_qualified(self, scope: Scope) -> Iterator[exp.Column]:
+        """Yields the columns that name no source."""
+        for column in scope.find_all(exp.Column):
+            if column.is_star:
+                continue
+            first, *others = column.parts
+            owners = (self._offers(outer).get(first.name) for outer in enclosing(scope))
+            if others and (owner := next(filter(None, owners), None)):
+                owner.ask(others[0])
+            else:
+                yield column
+
+    def _ask_join_keys(self, scope: Scope) -> None:
+        offers = self._offers(scope)
+        for join in scope.find_all(exp.Join):
+            if join.args.get("using") and join.alias_or_name in offers:
+                left = list(offers.values())[: list(offers).index(join.alias_or_name)]
+                for key in join.args["using"]:
+                    name = key.this if isinstance(key, exp.Column) else key
+                    offers[join.alias_or_name].ask(name)
+                    _together(left).ask(name)
+
+    def _ask_bare(self, scope: Scope, column: exp.Column) -> None:
+        name = column.parts[0]
+        if self._is_no_column(scope, column):
+            return
+        levels = [self._selectable(outer, column) for outer in enclosing(scope)]
+        possible = [offer for offer in levels if offer.open_sources or offer.has(name.name)]
+        if possible and not (len(possible) > 1 and _may_correlate(column, scope)):
+            possible[0].ask(name)
+
+    def _selectable(self, scope: Scope, column: exp.Column) -> _Offer:
+        hidden = set(scope.semi_or_anti_join_tables)
+        if hidden and (join := column.find_ancestor(exp.Join)):
+            hidden.discard(join.alias_or_name)
+        return _together([offer for name, offer in self._offers(scope).items() if name not in hidden])
+
+    def _is_no_column(self, scope: Scope, column: exp.Column) -> bool:
+        key = column.parts[0].name
+        if key.upper() in self._dialect.PSEUDOCOLUMNS:
+            return True
+        is_whole_row = self._dialect.TABLES_REFERENCEABLE_AS_COLUMNS and key in self._offers(scope)
+        if is_whole_row and isinstance(column.parent, exp.Func | exp.Order):
+            return True
+        select = scope.expression
+        if not isinstance(select, exp.Select):
+            return isinstance(select, exp.SetOperation)
+        clause: exp.Expr = column
+        while clause.parent and clause.parent is not select:
+            clause = clause.parent
+        if clause.arg_key in _CLAUSES_THAT_SEE_ALIASES:
+            in_sight = select.selects
+        elif is_dialect(self._dialect, *_DIALECTS_WITH_LATERAL_ALIASES) and clause.arg_key == "expressions":
+            in_sight = select.selects[: clause.index]
+        elif is_dialect(self._dialect, "snowflake", "redshift", "duckdb", "clickhouse") and clause.arg_key == "where":
+            in_sight = select.selects
+        else:
+            return False
+        return any(isinstance(each, exp.Alias) and each.alias == key for each in in_sight)
+
+
+def _may_correlate(column: exp.Column, scope: Scope) -> bool:
+    """In a subquery's `a = b` either side may be the outer query's, unless the other is plainly so."""
+    comparison = column.parent
+    if not isinstance(comparison, exp.EQ) or not column.find_ancestor(exp.Where):
+        return False
+    other = comparison.right if column is comparison.left else comparison.left
+    return isinstance(other, exp.Column) and (not other.table or other.table in visible_sources(scope))

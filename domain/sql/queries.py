@@ -1,0 +1,150 @@
+"""The shape of one query: prepare it, let sqlglot qualify it, and trace the result."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from sqlglot import Dialect, exp
+from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.qualify_columns import qualify_columns
+from sqlglot.optimizer.qualify_tables import qualify_tables
+from sqlglot.optimizer.scope import Scope, traverse_scope
+from sqlglot.schema import MappingSchema
+
+from domain.sql.errors import NotUnderstoodError
+from domain.sql.inference import Inference, enclosing, visible_sources
+from domain.sql.rewriting import REST_PREFIX, simplify_sources
+from domain.sql.shapes import REST, Field, Shape, doubt
+from domain.sql.spelling import lower, spelling_of
+from domain.sql.tracing import AS_WRITTEN, COLUMN_LIST, trace
+
+ShapeOfTable = Callable[[exp.Table], Shape]
+
+_REFERENCE = "reference"
+_UNTYPED = exp.DataType.build("unknown")
+
+
+def shape_of_query(query: exp.Expr, dialect: Dialect, shape_of_table: ShapeOfTable) -> Shape:
+    """The query is used up."""
+    simplify_sources(query, dialect)
+    _lower_names(query, dialect)
+    try:
+        query = qualify_tables(query, dialect=dialect)
+        scopes = traverse_scope(query)
+    except SqlglotError as error:
+        raise NotUnderstoodError("the structure of a query is not supported") from error
+    tables = _bind_tables(scopes, shape_of_table)
+    try:
+        for scope in scopes:
+            _prepare_outputs(scope)
+        tables = _with_inferred_columns(tables, scopes, dialect)
+        columns = {name: {field.key: _UNTYPED for field in shape.fields} for name, shape in tables.items()}
+        schema = MappingSchema(dict(columns), dialect=dialect, normalize=False)
+        qualify_columns(query, schema, allow_partial_qualification=True)
+        return trace(traverse_scope(query), tables)
+    except SqlglotError:
+        read = frozenset().union(*(shape.tables for shape in tables.values()))
+        return Shape((Field(REST, "", doubt(read), is_rest=True),), doubt(read), read)
+
+
+def _lower_names(query: exp.Expr, dialect: Dialect) -> None:
+    nodes = list(query.walk())
+    for node in nodes:
+        if isinstance(node, exp.Table):
+            node.meta[_REFERENCE] = bare_reference(node)
+        elif isinstance(node, exp.Coalesce | exp.Alias):
+            node.meta[AS_WRITTEN] = True
+    for node in nodes:
+        if isinstance(node, exp.Identifier):
+            lower(node, dialect)
+            if node.args.get("temporary"):
+                # T-SQL's #orders is not the CTE orders.
+                node.set("this", f"#{node.name}")
+
+
+def bare_reference(table: exp.Table) -> exp.Table:
+    """A copy of the table's name and notes, without its alias, joins or hints."""
+    parts = {key: part.copy() for key in ("this", "db", "catalog") if isinstance(part := table.args.get(key), exp.Expr)}
+    reference = exp.Table(**parts)
+    reference.meta.update(table.meta)
+    return reference
+
+
+def _bind_tables(scopes: Sequence[Scope], shape_of_table: ShapeOfTable) -> dict[str, Shape]:
+    """Gives each mention of a table a name of its own, under which the qualifier finds its columns."""
+    tables: dict[str, Shape] = {}
+    for scope in scopes:
+        for source in scope.sources.values():
+            if isinstance(source, exp.Table) and source.name not in tables:
+                name = f"\0table{len(tables)}"
+                tables[name] = _with_distinct_keys(shape_of_table(source.meta[_REFERENCE]), name)
+                source.set("this", exp.to_identifier(name))
+                source.set("db", None)
+                source.set("catalog", None)
+    return tables
+
+
+def _with_distinct_keys(shape: Shape, table: str) -> Shape:
+    """Unknown columns of two tables are not the same, nor are two columns that differ in case."""
+    seen: Counter[str] = Counter()
+    fields = []
+    for field in shape.fields:
+        key = f"{REST_PREFIX}{table}" if field.is_rest else field.key
+        fields.append(field._replace(key=key + "\0" * seen[key]))
+        seen[key] += 1
+    return replace(shape, fields=tuple(fields))
+
+
+def _prepare_outputs(scope: Scope) -> None:
+    query = scope.expression
+    owner = query.parent
+    while isinstance(owner, exp.Subquery) and not owner.alias and owner.parent:
+        owner = owner.parent
+    if isinstance(query, exp.Query) and isinstance(owner, exp.CTE | exp.Subquery | exp.Lateral):
+        alias = owner.args.get("alias")
+        query.meta[COLUMN_LIST] = [spelling_of(name) or name.name for name in alias.columns] if alias else []
+    if not isinstance(query, exp.Select):
+        return
+    for position, projection in enumerate(query.selects):
+        if record := _expanded_record(projection, scope):
+            projection.replace(exp.Alias(this=record, alias=exp.to_identifier(f"{REST_PREFIX}{position}")))
+            scope.clear_cache()
+        elif isinstance(projection, exp.Cast | exp.Dot) and (name := _implied_name(projection)):
+            alias = projection.replace(exp.Alias(alias=name.copy()))
+            alias.set("this", projection)
+        elif isinstance(projection, exp.Column) and projection.table and not projection.is_star:
+            if not _names_a_source(projection.parts[-2], scope):
+                projection.replace(exp.Alias(this=projection.copy(), alias=projection.this.copy()))
+                scope.clear_cache()
+
+
+def _names_a_source(name: exp.Expr, scope: Scope) -> bool:
+    return any(name.name in visible_sources(outer) for outer in enclosing(scope))
+
+
+def _expanded_record(projection: exp.Expr, scope: Scope) -> exp.Expr | None:
+    """The `address` of `address.*`, whose fields no schema lists."""
+    if isinstance(projection, exp.Dot) and projection.is_star:
+        return exp.Expr.copy(projection.this)
+    if isinstance(projection, exp.Column) and projection.is_star and not _names_a_source(projection.parts[-2], scope):
+        return exp.Column(**dict(zip(("this", "table", "db"), reversed(projection.parts[:-1]), strict=False)))
+    return None
+
+
+def _implied_name(projection: exp.Expr) -> exp.Expr | None:
+    """A cast column keeps its name, and a record's field has its own."""
+    while isinstance(projection, exp.Cast):
+        projection = projection.this
+    name = projection.expression if isinstance(projection, exp.Dot) else projection.this
+    return name if isinstance(projection, exp.Dot | exp.Column) and isinstance(name, exp.Identifier) else None
+
+
+def _with_inferred_columns(tables: Mapping[str, Shape], scopes: Sequence[Scope], dialect: Dialect) -> dict[str, Shape]:
+    inference = Inference(tables, dialect)
+    inference.run(scopes)
+    completed = dict(tables)
+    for name, source in inference.open_tables.items():
+        shape = tables[name]
+        asked = (shape.field(key, spelling) for key, spelling in source.asked.items())
+        completed[name] = replace(shape, fields=(*shape.fields, *asked))
+    return completed

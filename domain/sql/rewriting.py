@@ -1,0 +1,210 @@
+"""Turns the many things that can stand in FROM into the few that sqlglot's scopes and qualifier follow well."""
+
+from collections.abc import Iterable, Iterator
+from itertools import count
+
+from sqlglot import Dialect, exp
+
+from domain.sql.errors import NotUnderstoodError
+from domain.sql.expressions import function_name
+from domain.sql.spelling import is_dialect
+
+# A name with this prefix stands for columns that are not known.
+REST_PREFIX = "\0rest"
+# Set on a function's alias whose rows may be records, with fields that the query names as columns.
+MAY_HAVE_FIELDS = "may_have_fields"
+
+_FLATTEN_COLUMNS = ("SEQ", "KEY", "PATH", "INDEX", "VALUE", "THIS")
+_FUNCTION_COLUMNS = {
+    **dict.fromkeys(("json_each", "jsonb_each", "json_each_text", "jsonb_each_text"), ("key", "value")),
+    **dict.fromkeys(("json_array_elements", "json_array_elements_text"), ("value",)),
+    **dict.fromkeys(("jsonb_array_elements", "jsonb_array_elements_text", "string_split"), ("value",)),
+    "openjson": ("key", "value", "type"),
+    "split_to_table": ("SEQ", "INDEX", "VALUE"),
+}
+
+
+class OneOf(exp.Expression):
+    """The value of any one of its expressions, unchanged."""
+
+    arg_types = {"expressions": False}  # noqa: RUF012
+
+
+def simplify_sources(query: exp.Expr, dialect: Dialect) -> None:
+    names = (f"\0source{number}" for number in count())
+    kinds = (exp.Table, exp.Subquery, exp.UDTF, exp.MatchRecognize, exp.With, exp.JSONTable, exp.XMLTable)
+    for node in reversed(list(query.find_all(*kinds))):
+        if isinstance(node, exp.With):
+            _mark_recursion(node, dialect)
+        elif isinstance(node, exp.MatchRecognize):
+            _match_as_select(node)
+        elif node.args.get("pivots"):
+            _pivots_as_selects(node, names)
+        elif isinstance(node.parent, exp.From | exp.Join) or node.arg_key == "laterals":
+            _simplify_source(node, dialect, names)
+
+
+def select_of(projections: Iterable[exp.Expr], source: exp.Expr | None = None, **clauses: object) -> exp.Select:
+    return exp.Select(expressions=list(projections), from_=source and exp.From(this=source), **clauses)
+
+
+def _mark_recursion(with_: exp.With, dialect: Dialect) -> None:
+    """Some dialects have no need of the word RECURSIVE."""
+
+    def reads(query: exp.Expr, name: str) -> bool:
+        return any(table.name.lower() == name.lower() and not table.db for table in query.find_all(exp.Table))
+
+    if is_dialect(dialect, "tsql", "snowflake", "oracle", "sqlite"):
+        for cte in with_.expressions:
+            union = cte.this
+            if isinstance(union, exp.Union) and reads(union.expression, cte.alias) and not reads(union.this, cte.alias):
+                with_.set("recursive", True)
+
+
+def _simplify_source(node: exp.Expr, dialect: Dialect, names: Iterator[str]) -> None:
+    inner = node.this
+    if isinstance(node, exp.Subquery | exp.Values) or isinstance(inner, exp.Subquery):
+        return
+    if isinstance(node, exp.Table) and not isinstance(inner, exp.Func):
+        if _is_nested_array(node, dialect):
+            path = exp.Column(this=inner, table=node.args["db"])
+            _as_lateral(node, exp.Unnest(expressions=[path]), dialect, names)
+        elif node.alias_column_names:
+            _wrap(node, select_of([exp.Star()]), node.args["alias"].pop())
+    else:
+        _as_lateral(node, node if isinstance(node, exp.Unnest) or inner is None else inner, dialect, names)
+
+
+def _is_nested_array(table: exp.Table, dialect: Dialect) -> bool:
+    """Redshift's `FROM orders o, o.items i`."""
+    select = table.parent_select
+    if not (select and table.db and isinstance(table.parent, exp.Join) and is_dialect(dialect, "redshift")):
+        return False
+    siblings = (clause.this for clause in (select.args["from_"], *select.args.get("joins", ())))
+    return any(sibling.alias.lower() == table.db.lower() for sibling in siblings if sibling is not table)
+
+
+def _as_lateral(node: exp.Expr, function: exp.Expr, dialect: Dialect, names: Iterator[str]) -> None:
+    """Every table function becomes `LATERAL (arguments) AS name (columns)`."""
+    if any(not isinstance(table.parent, exp.From | exp.Join) for table in function.find_all(exp.Table)):
+        raise NotUnderstoodError("a table function is given a whole table")
+    alias = node.args.get("alias") or function.args.get("alias") or exp.TableAlias()
+    columns = [column.this if isinstance(column, exp.ColumnDef) else column for column in alias.columns]
+    name = alias.this
+    if dialect.UNNEST_COLUMN_ONLY and isinstance(function, exp.Unnest) and columns:
+        name, columns = columns[0], []
+    columns = columns or _declared_columns(function, dialect)
+    is_listed = bool(columns)
+    if not is_listed:
+        columns = [*([name.copy()] if name else []), exp.to_identifier(f"{REST_PREFIX}{next(names)}")]
+    if isinstance(offset := function.args.get("offset"), exp.Identifier):
+        columns.append(offset)
+    new_alias = exp.TableAlias(this=name or exp.to_identifier(next(names)), columns=columns)
+    new_alias.meta[MAY_HAVE_FIELDS] = not is_listed and not name
+    arguments = exp.Tuple(expressions=function.expressions) if isinstance(function, exp.Unnest) else function
+    lateral = exp.Lateral(alias=new_alias)
+    _put_in_place(node, lateral)
+    lateral.set("this", exp.Paren(this=arguments))
+
+
+def _declared_columns(function: exp.Expr, dialect: Dialect) -> list[exp.Expr]:
+    if definitions := list(function.find_all(exp.OpenJSONColumnDef, exp.JSONColumnDef, exp.ColumnDef, bfs=False)):
+        return [exp.to_identifier(each.name) for each in definitions if each.name and not each.find_ancestor(exp.Cast)]
+    is_flatten = isinstance(function, exp.Explode) and is_dialect(dialect, "snowflake")
+    names = _FLATTEN_COLUMNS if is_flatten else _FUNCTION_COLUMNS.get(function_name(function), ())
+    return [exp.to_identifier(name) for name in names]
+
+
+def _put_in_place(old: exp.Expr, new: exp.Expr) -> None:
+    """Joins that hang on the old source move to the query around it."""
+    old.replace(new)
+    joins = old.args.get("joins") or ()
+    old.set("joins", None)
+    if joins and (select := new.parent_select):
+        select.set("joins", [*joins, *select.args.get("joins", ())])
+
+
+def _wrap(source: exp.Expr, select: exp.Select, alias: exp.Expr | None) -> exp.Subquery:
+    wrapper = exp.Subquery(this=select, alias=alias)
+    _put_in_place(source, wrapper)
+    select.set("from_", exp.From(this=source))
+    return wrapper
+
+
+def _pivots_as_selects(source: exp.Expr, names: Iterator[str]) -> None:
+    pivots = source.args["pivots"]
+    source.set("pivots", None)
+    for pivot in pivots:
+        name = exp.to_identifier(source.alias_or_name or next(names))
+        select = _unpivot_select(pivot) if pivot.unpivot else _pivot_select(pivot, next(names))
+        source = _wrap(source, select, pivot.args.get("alias") or exp.TableAlias(this=name))
+
+
+def _all_but(used: Iterable[exp.Expr]) -> exp.Star:
+    return exp.Star(except_=[exp.Column(this=column.this.copy()) for e in used for column in e.find_all(exp.Column)])
+
+
+def _pivot_select(pivot: exp.Pivot, unique_name: str) -> exp.Select:
+    keys = [field.this for field in pivot.fields]
+    values = [value for field in pivot.fields for value in field.expressions]
+    is_dynamic = not values or any(isinstance(value, exp.PivotAny | exp.Query) for value in values)
+    names = [exp.to_identifier(REST_PREFIX + unique_name)] if is_dynamic else pivot.args["columns"]
+    cells = []
+    for position, name in enumerate(names):
+        aggregates = pivot.expressions if is_dynamic else [pivot.expressions[position % len(pivot.expressions)]]
+        cell = exp.If(
+            this=exp.Tuple(expressions=[key.copy() for key in keys]),
+            true=exp.Tuple(expressions=[aggregate.unalias().copy() for aggregate in aggregates]),
+        )
+        cells.append(exp.Alias(this=cell, alias=name))
+    return select_of([_all_but([*keys, *pivot.expressions]), *cells], group=exp.Group(all=True))
+
+
+def _unpivot_select(pivot: exp.Pivot) -> exp.Select:
+    def members(node: exp.Expr) -> list[exp.Expr]:
+        node = node.this if isinstance(node, exp.Alias) else node
+        return node.expressions if isinstance(node, exp.Tuple) else [node.unnest()]
+
+    def name(node: exp.Expr) -> exp.Expr:
+        return exp.Expr.copy(node.this if isinstance(node, exp.Column) else node)
+
+    field = pivot.fields[0]
+    groups = [members(group) for group in field.expressions]
+    label = exp.Alias(this=exp.Null(), alias=name(field.this))
+    values = [
+        exp.Alias(this=OneOf(expressions=[group[position].copy() for group in groups]), alias=name(value))
+        for position, value in enumerate(members(pivot.expressions[0]))
+    ]
+    added = [*values, label] if pivot.args.get("value_columns_first") else [label, *values]
+    return select_of([_all_but(column for group in groups for column in group), *added])
+
+
+def _match_as_select(match: exp.MatchRecognize) -> None:
+    """Partitions group the rows, definitions filter them, and measures are the select list."""
+    partition = match.args.get("partition_by") or []
+    measures = [measure.this for measure in match.args.get("measures") or ()]
+    conditions = [definition.this for definition in match.args.get("define") or ()]
+    for expression in (*measures, *conditions):
+        for node in list(expression.find_all(exp.Column, exp.First, exp.Last)):
+            if isinstance(node, exp.Column):
+                _drop_pattern_variable(node)
+            else:
+                # Here FIRST and LAST pick a row, and aggregate nothing.
+                node.replace(exp.Tuple(expressions=[node.this]))
+    if match.text("rows").upper().startswith("ALL"):
+        kept = [*partition, *(key.this for key in (match.args.get("order") or exp.Order()).expressions)]
+        projections = [*(key.copy() for key in kept), *measures, _all_but(kept)]
+    else:
+        projections = [*(key.copy() for key in partition), *measures]
+    where = exp.Where(this=exp.Tuple(expressions=conditions))
+    select = select_of(projections, match.this, where=where, group=exp.Group(expressions=partition))
+    select.set("order", match.args.get("order"))
+    _put_in_place(match, exp.Subquery(this=select, alias=match.args.get("alias")))
+
+
+def _drop_pattern_variable(column: exp.Column) -> None:
+    if column.is_star:
+        column.replace(exp.Star())
+    elif len(column.parts) > 1:
+        _, root, *fields = column.parts
+        column.replace(exp.Dot.build([exp.Column(this=root), *fields]) if fields else exp.Column(this=root))

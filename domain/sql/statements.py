@@ -1,0 +1,107 @@
+"""What kind of statement something is, and what becomes of the tables that a script creates."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from sqlglot import exp
+
+Name = tuple[str, ...]
+
+_WITHOUT_DATA = frozenset(
+    """
+    alter altersession analyze attach cache comment commit declare describe detach drop endstatement grant kill pragma
+    refresh revoke rollback semicolon set show transaction truncatetable uncache use copy loaddata put get
+    """.split()  # noqa: SIM905
+)
+_COMMAND_WITHOUT_DATA = re.compile(
+    r"""(?isx)
+    (?: abort | add | analy[sz]e | checkpoint | close | cluster | comment | commit | compute | deallocate | desc
+      | describe | discard | drop | end | explain | flush | go | grant | invalidate | listen | lock | msck | notify
+      | optimize | print | raiserror | refresh | reindex | release | reset | revoke | rollback | savepoint | show
+      | start | truncate | uncache | unlock | unset | use | vacuum | copy | load | rename | update \s+ statistics )\b
+    | (?: alter | begin | create | declare | set )\b
+      (?! .* \b (?: select | insert | merge | update | call | execute | clone | append | exchange | switch )\b )
+    """
+)
+_CREATED_WITH_ROWS = ("TABLE", "VIEW")
+
+
+def moves_no_data(statement: exp.Expr) -> bool:
+    """Between tables, that is. Files that COPY and LOAD DATA read are the producer's to report."""
+    if isinstance(statement, exp.Command):
+        return _COMMAND_WITHOUT_DATA.match(f"{statement.name} {statement.text('expression')}") is not None
+    if isinstance(statement, exp.Create):
+        return not creates_table(statement)
+    if isinstance(statement, exp.Column | exp.Alias):
+        # A statement of a word or two that the parser does not know, such as SAVEPOINT s.
+        return _COMMAND_WITHOUT_DATA.match(statement.unalias().name) is not None
+    return statement.key in _WITHOUT_DATA
+
+
+def creates_table(statement: exp.Expr) -> bool:
+    return isinstance(statement, exp.Create) and (statement.kind or "").split(" ")[-1] in _CREATED_WITH_ROWS
+
+
+def created_table(statement: exp.Expr) -> exp.Table | None:
+    if creates_table(statement):
+        return statement.this.find(exp.Table)  # type: ignore[no-any-return]
+    into = into_of(statement)
+    return into.find(exp.Table) if into else None
+
+
+def into_of(statement: exp.Expr) -> exp.Expr | None:
+    while isinstance(statement, exp.SetOperation):
+        statement = statement.this
+    return statement.args.get("into") if isinstance(statement, exp.Select) else None
+
+
+def exported_query(statement: exp.Expr) -> exp.Expr | None:
+    """The query of a statement that gives its rows to the client or to files."""
+    if isinstance(statement, exp.Query):
+        return None if into_of(statement) else statement
+    if isinstance(statement, exp.Insert) and isinstance(statement.this, exp.Directory):
+        return statement.expression  # type: ignore[no-any-return]
+    return statement.this if isinstance(statement, exp.Export) else None
+
+
+def name_of(table: exp.Table) -> Name:
+    """In lower case, with T-SQL's marks of a temporary table or a table variable."""
+    is_marked = table.this and (table.this.args.get("temporary") or table.this.args.get("global_"))
+    if is_marked or isinstance(table.this, exp.Parameter):
+        return (f"{'#' if is_marked else '@'}{table.this.name.lower()}",)
+    return tuple(part.name.lower() for part in table.parts)
+
+
+def may_be_same(one: Name, other: Name) -> bool:
+    return all(mine == theirs for mine, theirs in zip(reversed(one), reversed(other), strict=False))
+
+
+def renamings(statement: exp.Expr) -> Iterator[tuple[exp.Table, exp.Table]]:
+    """Old and new names. A swap is a renaming each way."""
+    for action in statement.args.get("actions") or () if isinstance(statement, exp.Alter) else ():
+        if isinstance(action, exp.AlterRename | exp.SwapTable):
+            old, new = statement.this, action.this.copy()
+            for qualifier in ("db", "catalog") if not new.db else ():
+                new.set(qualifier, old.args[qualifier].copy() if old.args.get(qualifier) else None)
+            yield old, new
+            if isinstance(action, exp.SwapTable):
+                yield new, old
+
+
+def dropped_tables(statement: exp.Expr) -> list[exp.Table]:
+    is_table = isinstance(statement, exp.Drop) and (statement.kind or "").split(" ")[-1] in _CREATED_WITH_ROWS
+    return list(statement.find_all(exp.Table)) if is_table else []
+
+
+def staging_statements(statements: Sequence[exp.Expr]) -> set[int]:
+    """The positions of those that create a table which a later one drops or renames."""
+    staging = set()
+    gone: dict[str, list[Name]] = {}
+    for position, statement in reversed(list(enumerate(statements))):
+        if table := created_table(statement):
+            name = name_of(table)
+            if any(may_be_same(name, other) for other in gone.get(name[-1], ())):
+                staging.add(position)
+        for table in (*dropped_tables(statement), *(old for old, _ in renamings(statement))):
+            gone.setdefault(name_of(table)[-1], []).append(name_of(table))
+    return staging

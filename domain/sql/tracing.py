@@ -1,0 +1,263 @@
+"""Follows the columns of a qualified query from its innermost scopes outwards."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+from sqlglot.optimizer.scope import Scope, find_in_scope
+
+from domain.lineage.relations import TransformationType as Type
+from domain.sql.expressions import is_aggregate, is_masking, operands
+from domain.sql.inference import enclosing, visible_sources
+from domain.sql.rewriting import REST_PREFIX, OneOf
+from domain.sql.shapes import NOTHING, REST, Field, Origin, Origins, Shape, doubt, doubt_about, origins_of, through
+from domain.sql.spelling import spelling_of
+
+# Left on the tree before the qualifier runs: a query's column list, and that a COALESCE is the author's own.
+COLUMN_LIST = "column_list"
+AS_WRITTEN = "as_written"
+
+_CLAUSE_TYPES = {
+    **dict.fromkeys(("where", "prewhere", "having", "qualify"), Type.FILTER),
+    **dict.fromkeys(("order", "sort", "cluster"), Type.SORT),
+    "connect": Type.JOIN,
+}
+_KEY_LISTS = (exp.Group, exp.Order, exp.Cluster, exp.Ordered, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)
+
+
+def trace(scopes: Sequence[Scope], tables: Mapping[str, Shape]) -> Shape:
+    """Scopes come innermost first. With a recursive CTE they are traced again until nothing is added."""
+    tracer = _Tracer(scopes, tables)
+    while True:
+        before, tracer.shapes = tracer.shapes, {}
+        tracer.previous = before
+        result = tracer.shape(scopes[-1])
+        if not tracer.met_recursion or tracer.shapes == before:
+            return result
+
+
+class _Tracer:
+    def __init__(self, scopes: Sequence[Scope], tables: Mapping[str, Shape]) -> None:
+        self.scopes = {id(scope.expression): scope for scope in scopes}
+        self.tables = tables
+        self.shapes: dict[Scope, Shape] = {}
+        self.previous: dict[Scope, Shape] = {}
+        self.met_recursion = False
+
+    def source(self, source: exp.Table | Scope) -> Shape:
+        if isinstance(source, exp.Table):
+            return self.tables[source.name]
+        anchor = self.scopes[id(source.expression)]
+        if anchor is source:
+            return self.shape(source)
+        # sqlglot lets a recursive CTE's anchor stand in for the whole.
+        self.met_recursion = True
+        whole = anchor.parent or anchor
+        return self.previous.get(whole) or _under_column_list(self.shape(anchor), whole)
+
+    def shape(self, scope: Scope) -> Shape:
+        if scope not in self.shapes:
+            # In order, so that a long chain of CTEs or unions costs no depth.
+            for inner in (*scope.cte_scopes, *_left_spine(scope)):
+                self.shape(inner)
+            self.shapes[scope] = _under_column_list(_ScopeTracer(self, scope).shape(), scope)
+        return self.shapes[scope]
+
+
+def _left_spine(scope: Scope) -> list[Scope]:
+    spine = []
+    while scope.set_operation_scopes:
+        scope = scope.set_operation_scopes[0]
+        spine.append(scope)
+    return spine[::-1]
+
+
+def _under_column_list(shape: Shape, scope: Scope) -> Shape:
+    names = scope.expression.meta_get(COLUMN_LIST)
+    return shape.renamed(names) if names else shape
+
+
+class _ScopeTracer:
+    def __init__(self, tracer: _Tracer, scope: Scope) -> None:
+        self._tracer = tracer
+        self._scope = scope
+        self._query = scope.expression
+        self._sources = {name: tracer.source(source) for name, source in visible_sources(scope).items()}
+        self._tables = set().union(*(source.tables for source in self._sources.values()))
+        self._windows = {window.name: window for window in self._query.args.get("windows") or ()}
+        self._fields: list[Field] = []
+
+    def shape(self) -> Shape:
+        query = self._query
+        if isinstance(query, exp.SetOperation):
+            inner = self._set_operation(query)
+        elif isinstance(query, exp.Select):
+            inner = self._select(query)
+        elif isinstance(query.this, exp.Query):
+            inner = self._tracer.shape(self._tracer.scopes[id(query.this.unnest())])
+        else:
+            inner = Shape(tuple(self._generated_fields()))
+        self._fields = list(inner.fields)
+        rows = inner.rows.union(*(through(origins, type_) for origins, type_ in self._row_influences()))
+        return Shape(inner.fields, rows, inner.tables | self._tables)
+
+    def _set_operation(self, query: exp.SetOperation) -> Shape:
+        left, right = (self._tracer.shape(side) for side in self._scope.set_operation_scopes)
+        if isinstance(query, exp.Except):
+            subtracted = replace(right, rows=right.rows | through(origins_of(right.fields), Type.FILTER))
+            return left.with_fields(left.fields, subtracted)
+        return left.union_by_name(right) if query.args.get("by_name") else left.union_by_position(right)
+
+    def _select(self, select: exp.Select) -> Shape:
+        for projection in select.selects:
+            self._fields += self._projected(projection)
+        return Shape(tuple(self._fields), NOTHING.union(*(source.rows for source in self._sources.values())))
+
+    def _projected(self, projection: exp.Expr) -> list[Field]:
+        if projection.is_star and not isinstance(projection, exp.Subquery):
+            return [Field(REST, "", doubt(self._tables), is_rest=True)]
+        if isinstance(projection, exp.Aliases):
+            return [Field(name.name, spelling_of(name), self._origins(projection)) for name in projection.aliases]
+        key, value = projection.alias_or_name, projection.unalias()
+        alias = projection.args.get("alias")
+        name = spelling_of(alias.this if isinstance(alias, exp.TableAlias) else alias) if alias else ""
+        columns = self._join_key(value) if _is_join_key(value) else [value]
+        passed = self._field(columns[0]) if isinstance(columns[0], exp.Column) else None
+        if passed and passed.key == key and not (name and projection.meta_get(AS_WRITTEN)):
+            name = passed.name
+        is_rest = passed.is_rest if passed else key.startswith(REST_PREFIX)
+        origins = passed.origins if passed and len(columns) == 1 else self._origins(value)
+        if is_rest and not passed:
+            origins = doubt(origin.table for origin in origins)
+        return [Field(key, "" if is_rest else name, origins, is_rest)]
+
+    def _generated_fields(self) -> Iterator[Field]:
+        """Of VALUES or a table function. UNNEST of several arrays gives a column for each."""
+        names = self._query.args["alias"].columns
+        if isinstance(self._query, exp.Values):
+            rows = [row.expressions or [row] for row in self._query.expressions]
+            columns = [NOTHING.union(*map(self._origins, cells)) for cells in zip(*rows, strict=False)]
+        else:
+            call = self._query.this.this
+            arguments = call.expressions if isinstance(call, exp.Tuple) else []
+            paired = arguments if 1 < len(arguments) in (len(names), len(names) - 1) else []
+            columns = [through(self._origins(argument), Type.TRANSFORMATION) for argument in paired]
+            columns += [through(self._origins(call), Type.TRANSFORMATION)] * (len(names) - len(columns))
+        for name, origins in zip(names, columns, strict=False):
+            is_rest = name.name.startswith(REST_PREFIX)
+            yield Field(name.name, "" if is_rest else spelling_of(name) or name.name, origins, is_rest)
+
+    def _row_influences(self) -> Iterator[tuple[Origins, Type]]:
+        clauses = self._query.args
+        for join in self._scope.find_all(exp.Join):
+            for condition in filter(None, (join.args.get("on"), join.args.get("match_condition"))):
+                yield self._origins(condition), Type.JOIN
+            if join.method == "NATURAL":
+                yield self._doubt(), Type.JOIN
+        for name, type_ in _CLAUSE_TYPES.items():
+            if clause := clauses.get(name):
+                yield self._keys(clause) if type_ is Type.SORT else self._origins(clause), type_
+        if (distinct := clauses.get("distinct")) and isinstance(distinct, exp.Distinct) and distinct.args.get("on"):
+            yield self._keys(distinct.args["on"]), Type.GROUP_BY
+        if group := clauses.get("group"):
+            yield self._keys(group), Type.GROUP_BY
+            if group.args.get("all") and not group.expressions:
+                for projection in self._query.expressions:
+                    if not any(map(is_aggregate, projection.walk())) and not find_in_scope(projection, exp.Window):
+                        yield self._origins(projection), Type.GROUP_BY
+
+    def _keys(self, node: exp.Expr) -> Origins:
+        """Of GROUP BY or ORDER BY, where a number is a position and a bare name may be the select list's."""
+        if isinstance(node, _KEY_LISTS):
+            return NOTHING.union(*map(self._keys, node.iter_expressions()))
+        if node.is_int:
+            return origins_of(Shape(tuple(self._fields)).placed[int(node.name or 0) - 1 :][:1])
+        return self._origins(node)
+
+    def _origins(self, expression: exp.Expr) -> Origins:
+        found: set[Origin] = set()
+        # A stack, since a chain of a thousand ORs is as deep. Steps are listed from the inside out.
+        pending: list[tuple[exp.Expr, tuple[tuple[Type, bool], ...]]] = [(expression, ())]
+        while pending:
+            node, steps = pending.pop()
+            if (origins := self._leaf(node)) is not None:
+                for step, masking in steps:
+                    origins = through(origins, step, masking)
+                found |= origins
+            elif isinstance(node, OneOf) or _is_join_key(node):
+                choices = node.expressions if isinstance(node, OneOf) else self._join_key(node)
+                pending += [(choice, steps) for choice in choices]
+            else:
+                masking = is_masking(node)
+                for operand, type_ in operands(node, self._windows):
+                    step_taken = (type_, masking)
+                    pending.append((operand, steps if steps[:1] == (step_taken,) else (step_taken, *steps)))
+        return frozenset(found)
+
+    def _leaf(self, node: exp.Expr) -> Origins | None:
+        if isinstance(node, exp.Pseudocolumn | exp.Literal | exp.Identifier | exp.DataType):
+            return NOTHING
+        if isinstance(node, exp.Star):
+            return NOTHING if isinstance(node.parent, exp.Count | exp.Dot) else self._whole_rows("")
+        if isinstance(node, exp.TableColumn):
+            return self._whole_rows(node.name)
+        if isinstance(node, exp.Column):
+            if node.is_star:
+                return NOTHING if isinstance(node.parent, exp.Count) else self._whole_rows(node.table)
+            return self._field(node).origins
+        if isinstance(node, exp.Exists) and isinstance(node.this, exp.Query):
+            rows = self._subquery(node.this.unnest()).rows
+            return rows if node.find_ancestor(exp.Where, exp.Having, exp.Join) else through(rows, Type.CONDITIONAL)
+        if isinstance(node, exp.UNWRAPPED_QUERIES):
+            shape = self._subquery(node)
+            return origins_of(shape.fields) | shape.rows
+        return None
+
+    def _subquery(self, query: exp.Expr) -> Shape:
+        shape = self._tracer.shape(self._tracer.scopes[id(query)])
+        self._tables |= shape.tables
+        return shape
+
+    def _whole_rows(self, table: str) -> Origins:
+        sources = [self._source(table)] if table else list(self._sources.values())
+        fields = [field for source in sources if source for field in source.fields]
+        known = origins_of(field for field in fields if not field.is_rest)
+        return through(known, Type.TRANSFORMATION) | doubt_about(field for field in fields if field.is_rest)
+
+    def _source(self, name: str) -> Shape | None:
+        if name in self._sources:
+            return self._sources[name]
+        for scope in enclosing(self._scope):
+            if source := visible_sources(scope).get(name):
+                return self._tracer.source(source)
+        return None
+
+    def _field(self, column: exp.Column) -> Field:
+        key, spelling = column.name, spelling_of(column.this)
+        if column.table and (source := self._source(column.table)):
+            return source.field(key, spelling)
+        if not column.table:
+            if selected := next((field for field in self._fields if field.key == key), None):
+                return selected
+            owners = [found for source in self._sources.values() if (found := source.find(key, spelling))]
+            if len(owners) == 1:
+                return owners[0]
+        return Field(key, spelling, self._doubt())
+
+    def _doubt(self) -> Origins:
+        """About a name that nothing here is known to have. Sources of unknown columns are the suspects, if any."""
+        suspects = doubt_about(field for source in self._sources.values() for field in source.fields if field.is_rest)
+        return suspects or doubt(self._tables)
+
+    def _join_key(self, merged: exp.Expr) -> list[exp.Expr]:
+        """The sides that give a USING column its value. The qualifier writes it as a COALESCE of them all."""
+        sides = {join.alias_or_name: join.side for join in self._scope.find_all(exp.Join)}
+        columns = [merged.this]
+        for column in merged.expressions:
+            side = sides.get(column.text("table"))
+            columns = [column] if side == "RIGHT" else [*columns, column] if side == "FULL" else columns
+        return columns
+
+
+def _is_join_key(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Coalesce) and not node.meta_get(AS_WRITTEN)

@@ -1,0 +1,90 @@
+"""The tables as a script sees them: the catalog's, and those that its earlier statements made."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Generic, Protocol, TypeVar
+
+from sqlglot import Dialect, exp
+
+from domain.sql.errors import NotUnderstoodError
+from domain.sql.queries import bare_reference
+from domain.sql.shapes import Shape
+from domain.sql.spelling import is_dialect
+from domain.sql.statements import Name, may_be_same, name_of
+
+T = TypeVar("T", bound=Hashable)
+
+
+class Catalog(Protocol[T]):
+    def table(self, reference: exp.Table) -> T:
+        """The identity of a table that is read or written. Temporary ones are never asked for."""
+
+    def columns(self, table: T) -> Sequence[str] | None:
+        """Its full schema in order, or None if that is unknown."""
+
+
+class Workspace(Generic[T]):
+    def __init__(self, dialect: Dialect, catalog: Catalog[T]) -> None:
+        self._dialect = dialect
+        self._catalog = catalog
+        self._defaults: dict[str, exp.Expr] = {}
+        self.temporary: dict[Name, Shape] = {}
+        self.created: dict[T, Sequence[str] | None] = {}
+
+    def use(self, statement: exp.Use) -> None:
+        kind, parts = statement.text("kind").upper(), statement.this.parts if statement.this else ()
+        if kind not in ("", "DATABASE", "CATALOG", "SCHEMA"):
+            return
+        has_databases = is_dialect(self._dialect, "snowflake", "tsql")
+        if len(parts) > 1:
+            self._defaults = {"catalog": parts[-2], "db": parts[-1]}
+        elif parts and (kind == "CATALOG" or (has_databases and kind != "SCHEMA")):
+            self._defaults = {"catalog": parts[0]}
+        elif parts:
+            self._defaults["db"] = parts[0]
+
+    def identity(self, table: exp.Table) -> T:
+        reference = bare_reference(table)
+        if not all(isinstance(part, exp.Identifier) for part in reference.parts):
+            raise NotUnderstoodError("the name of a table is only known when the SQL runs")
+        for qualifier, default in self._defaults.items():
+            if not reference.args.get(qualifier) and not table.catalog:
+                reference.set(qualifier, default.copy())
+        return self._catalog.table(reference)
+
+    def temporary_name(self, table: exp.Table) -> Name | None:
+        name = name_of(table)
+        if name in self.temporary:
+            return name
+        if name[:-1] in (("pg_temp",), ("_session",), ("global_temp",)) and name[-1:] in self.temporary:
+            return name[-1:]
+        # A temporary table hides only the unqualified name, but a staging table may be named in full or in part.
+        return next((other for other in self.temporary if len(other) > 1 and may_be_same(name, other)), None)
+
+    def columns(self, table: exp.Table) -> Sequence[str] | None:
+        if name := self.temporary_name(table):
+            return self.temporary[name].names
+        identity = self.identity(table)
+        return self.created[identity] if identity in self.created else self._catalog.columns(identity)
+
+    def shape(self, table: exp.Table) -> Shape:
+        if name := self.temporary_name(table):
+            return self.temporary[name]
+        if name_of(table)[0].startswith(("#", "@")):
+            raise NotUnderstoodError(f"it reads the temporary table {name_of(table)[0]}, which it does not create")
+        return Shape.of_table(self.identity(table), self.columns(table))
+
+    def fill(self, name: Name, added: Shape) -> None:
+        """Adds rows or values to a temporary table. The added fields bear the table's names, where they have any."""
+        held = self.temporary[name]
+        unplaced = frozenset().union(*(field.origins for field in added.fields if not field.name))
+        fields = [held.field(each.key, each.name) for each in added.fields if each.name and not held.find(each.key)]
+        filled = (
+            field._replace(origins=field.origins | (found.origins if (found := added.find(field.key)) else unplaced))
+            for field in (*held.fields, *fields)
+        )
+        self.temporary[name] = held.with_fields(filled, added)
+
+    def empty(self, name: Name) -> None:
+        fields = (field._replace(origins=frozenset()) for field in self.temporary[name].fields)
+        self.temporary[name] = replace(Shape(), fields=tuple(fields))

@@ -1,0 +1,56 @@
+"""What a statement writes, as column relations by source table."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar, cast
+
+from domain.lineage.relations import Directness, Relation
+from domain.sql.shapes import DIRECT_TYPES, REST, ROW_TYPES, UNKNOWN, Origins, Shape
+
+T = TypeVar("T", bound=Hashable)
+
+
+@dataclass
+class Write(Generic[T]):
+    target: T
+    # Every table read. A relation without a target column shapes the whole target.
+    sources: dict[T, set[Relation]] = field(default_factory=dict)
+    # The sources that may have more relations than are listed.
+    unresolved: set[T] = field(default_factory=set)
+    # The select list of a CREATE AS or a bare SELECT, when it is known in full.
+    columns: list[str] | None = None
+
+    def add(self, other: "Write[T]") -> None:
+        for source, relations in other.sources.items():
+            self.sources.setdefault(source, set()).update(relations)
+        self.unresolved |= other.unresolved
+        self.columns = other.columns or self.columns
+
+
+def write_of(target: T, shape: Shape, columns: list[str] | None = None) -> Write[T]:
+    write = Write(target, {cast(T, table): set() for table in sorted(shape.tables, key=repr)}, columns=columns)
+    _relate(write, None, shape.rows)
+    for each in shape.fields:
+        _relate(write, each.name, each.origins)
+    return write
+
+
+def _relate(write: Write[T], column: str | None, origins: Origins) -> None:
+    for origin in origins:
+        source = cast(T, origin.table)
+        relations = write.sources.setdefault(source, set())
+        shapes_rows = origin.type in ROW_TYPES
+        if origin.column in (REST, UNKNOWN) or not (column or shapes_rows):
+            write.unresolved.add(source)
+        # What also arrives in the clear is not masked.
+        elif not origin.masking or origin._replace(masking=False) not in origins:
+            directness = Directness.DIRECT if origin.type in DIRECT_TYPES else Directness.INDIRECT
+            target = "" if shapes_rows else column or ""
+            relations.add(Relation(target, origin.column, origin.type.value, directness, origin.masking))
+
+
+def by_target(writes: Iterable[Write[T]]) -> list[Write[T]]:
+    united: dict[T, Write[T]] = {}
+    for write in writes:
+        united.setdefault(write.target, Write(write.target)).add(write)
+    return list(united.values())
