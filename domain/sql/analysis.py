@@ -22,6 +22,7 @@ from domain.sql.errors import NotUnderstoodError
 from domain.sql.queries import shape_of_query
 from domain.sql.shapes import NOTHING, REST, ROW_TYPES, UNKNOWN, Field, Origins, Shape, doubt_about, origins_of
 from domain.sql.spelling import is_dialect, spell
+from domain.sql.variables import Variables
 from domain.sql.workspace import Catalog, Workspace
 from domain.sql.writes import Write, by_target, write_of
 
@@ -39,6 +40,7 @@ class Script(Generic[T]):
         self._dialect = dialect
         self._select_target = select_target
         self._tables = Workspace(dialect, catalog)
+        self._variables = Variables()
 
     def add_all(self, statements: Sequence[exp.Expr]) -> list[Write[T]]:
         """One write for each target. Looking ahead, this also sees through tables that are dropped or renamed.
@@ -51,6 +53,7 @@ class Script(Generic[T]):
         selected: list[Write[T]] = []
         for position, statement in enumerate(statements):
             statement = statement.copy()
+            self._variables.follow(statement)
             writes += self._changing_ctes(statement)
             if position == last_select:
                 selected = self._add(statement)
@@ -61,6 +64,7 @@ class Script(Generic[T]):
     def add(self, statement: exp.Expr) -> list[Write[T]]:
         """Empty for a statement that moves no data. The statement is left as it is."""
         statement = statement.copy()
+        self._variables.follow(statement)
         return by_target(self._changing_ctes(statement) + self._add(statement))
 
     def _add(self, statement: exp.Expr, is_staging: bool = False) -> list[Write[T]]:
@@ -128,8 +132,15 @@ class Script(Generic[T]):
         tables = self._tables
         if isinstance(statement, exp.Use):
             tables.use(statement)
+        elif isinstance(statement, exp.Alter) and isinstance(statement.this, exp.Table):
+            tables.alter(statement)
         elif isinstance(statement, exp.Cache) and statement.expression:
             tables.temporary[kinds.name_of(statement.this)] = self._shape(as_query(statement.expression))
+        elif isinstance(statement, exp.Declare):
+            for item in statement.expressions:
+                if isinstance(definition := item.args.get("kind"), exp.Schema):
+                    columns = (Field.named(column.name) for column in definition.find_all(exp.ColumnDef))
+                    tables.temporary[kinds.name_of(exp.Table(this=item.this[0].copy()))] = Shape(tuple(columns))
         elif isinstance(statement, exp.TruncateTable):
             for name in filter(None, map(tables.temporary_name, statement.expressions)):
                 tables.empty(name)

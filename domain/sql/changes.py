@@ -7,9 +7,10 @@ from enum import Enum, auto
 from sqlglot import exp
 
 from domain.sql.errors import NotUnderstoodError
-from domain.sql.rewriting import select_of
+from domain.sql.rewriting import select_of, values_as_select
 
-# Notes on a table in a restated query: it is the statement's own target, or the rows that an upsert proposes.
+# Notes on a table: it is being written; it is read only as the target; it is the rows that an upsert proposes.
+WRITTEN = "written"
 OWN_ROWS = "own_rows"
 PROPOSED_ROWS = "proposed_rows"
 
@@ -66,6 +67,7 @@ def target_of(node: exp.Expr) -> tuple[exp.Table, list[exp.Expr]]:
     table, listed = (node.this, node.expressions) if isinstance(node, exp.Schema) else (node, [])
     if not isinstance(table, exp.Table):
         raise NotUnderstoodError("a statement writes to something that is not a table")
+    table.meta[WRITTEN] = True
     if not listed and (alias := table.args.get("alias")):
         listed = alias.columns
     names = (each.this if isinstance(each, exp.ColumnDef | exp.Column) else each for each in listed)
@@ -76,7 +78,7 @@ def as_query(node: exp.Expr) -> exp.Expr:
     while isinstance(node, exp.Subquery | exp.Paren) and not any(node.args.get(key) for key in ("with_", "order")):
         node = node.this
     if isinstance(node, exp.Values):
-        return select_of([exp.Star()], exp.Values(expressions=[row.copy() for row in node.expressions]))
+        return values_as_select(node)
     if isinstance(node, exp.Table):
         return select_of([exp.Star()], node.copy())
     if not isinstance(node, exp.Query):
@@ -101,7 +103,7 @@ def _insert(insert: exp.Expr) -> Iterator[Change]:
         for each in (clause.expressions if clause else ())
     ]
     yield Change(target, query, Match.NAME if insert.args.get("by_name") else Match.POSITION, columns, partitions)
-    if (conflict := insert.args.get("conflict")) and conflict.expressions:
+    if rows and (conflict := insert.args.get("conflict")) and conflict.expressions:
         yield from _upsert(target, conflict.copy(), rows)
 
 
@@ -218,7 +220,7 @@ def _affected_rows(statement: exp.Expr) -> tuple[exp.Table, exp.Select]:
     target.meta[OWN_ROWS] = True
     if where := statement.args.get("where"):
         rows.set("where", where.copy())
-    return target, rows
+    return target.copy(), rows
 
 
 def _same_table(named: exp.Expr, tables: Sequence[exp.Expr]) -> exp.Expr | None:

@@ -45,6 +45,8 @@ def is_aggregate(node: exp.Expr) -> bool:
 def operands(node: exp.Expr, windows: Mapping[str, exp.Expr]) -> Iterator[Operand]:
     if isinstance(node, _WRAPPERS):
         yield node.this, Type.IDENTITY
+    elif _is_shorthand(node):
+        yield node.args["false"], Type.TRANSFORMATION
     elif isinstance(node, exp.Window):
         yield node.this, Type.IDENTITY
         yield from ((key, Type.WINDOW) for key in _window_keys(node, windows))
@@ -60,6 +62,12 @@ def operands(node: exp.Expr, windows: Mapping[str, exp.Expr]) -> Iterator[Operan
         usual = Type.AGGREGATION if is_aggregate(node) else Type.TRANSFORMATION
         for child in node.iter_expressions():
             yield child, steering.get(id(child), usual)
+
+
+def _is_shorthand(node: exp.Expr) -> bool:
+    """The parser spells out DIV0 and ZEROIFNULL as an IF, whose zero is then nowhere in the text."""
+    zero = node.args.get("true")
+    return isinstance(zero, exp.Literal) and not zero.meta_get("line") and bool(node.args.get("false"))
 
 
 def _steering(node: exp.Expr) -> dict[int, Type]:

@@ -28,6 +28,10 @@ class _Offer:
     keys: set[str] = field(default_factory=set)
     open_sources: list[OpenSource] = field(default_factory=list)
 
+    @property
+    def is_last_resort(self) -> bool:
+        return all(source.is_last_resort for source in self.open_sources)
+
     def has(self, key: str) -> bool:
         return key in self.keys or any(key in source.asked for source in self.open_sources)
 
@@ -55,7 +59,7 @@ def enclosing(scope: Scope) -> Iterator[Scope]:
     """The scope, and then those whose columns it may refer to."""
     yield scope
     while scope.can_be_correlated and scope.parent:
-        sees_parent = not (scope.is_derived_table or scope.is_cte)
+        sees_parent = not (scope.is_derived_table or scope.is_cte or scope.is_udtf)
         scope = scope.parent
         if sees_parent:
             yield scope
@@ -71,6 +75,7 @@ class Inference:
         self._functions: list[tuple[exp.Expr, OpenSource]] = []
         self._outputs: dict[int, _Offer] = {}
         self._inputs: dict[Scope, dict[str, _Offer]] = {}
+        self._united: dict[tuple[Scope, frozenset[str]], _Offer] = {}
 
     def run(self, scopes: Sequence[Scope]) -> None:
         for scope in scopes:
@@ -162,6 +167,8 @@ class Inference:
             return
         levels = [self._selectable(outer, column) for outer in enclosing(scope)]
         possible = [offer for offer in levels if offer.open_sources or offer.has(name.name)]
+        if possible and possible[0].is_last_resort and any(offer.has(name.name) for offer in possible[1:]):
+            return
         if possible and not (len(possible) > 1 and _may_correlate(column, scope)):
             possible[0].ask(name)
 
@@ -169,7 +176,10 @@ class Inference:
         hidden = set(scope.semi_or_anti_join_tables)
         if hidden and (join := column.find_ancestor(exp.Join)):
             hidden.discard(join.alias_or_name)
-        return _together([offer for name, offer in self._offers(scope).items() if name not in hidden])
+        key = (scope, frozenset(hidden))
+        if key not in self._united:
+            self._united[key] = _together([offer for name, offer in self._offers(scope).items() if name not in hidden])
+        return self._united[key]
 
     def _is_no_column(self, scope: Scope, column: exp.Column) -> bool:
         key = column.parts[0].name

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 
 from sqlglot import Dialect, exp
+from sqlglot.dialects.dialect import NormalizationStrategy
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.qualify_columns import qualify_columns
 from sqlglot.optimizer.qualify_tables import qualify_tables
@@ -16,11 +18,12 @@ from domain.sql.inference import Inference, enclosing, visible_sources
 from domain.sql.rewriting import REST_PREFIX, simplify_sources
 from domain.sql.shapes import REST, Field, Shape, doubt
 from domain.sql.spelling import lower, spelling_of
-from domain.sql.tracing import AS_WRITTEN, COLUMN_LIST, trace
+from domain.sql.tracing import AS_WRITTEN, COLUMN_LIST, JOIN_KEYS, trace
 
 ShapeOfTable = Callable[[exp.Table], Shape]
 
 _REFERENCE = "reference"
+_SELF_NAMING = (exp.Column, exp.Aliases)
 _UNTYPED = exp.DataType.build("unknown")
 
 
@@ -28,6 +31,9 @@ def shape_of_query(query: exp.Expr, dialect: Dialect, shape_of_table: ShapeOfTab
     """The query is used up."""
     simplify_sources(query, dialect)
     _lower_names(query, dialect)
+    # The names that the qualifier makes up must be in lower case too.
+    dialect = copy(dialect)
+    dialect.normalization_strategy = NormalizationStrategy.LOWERCASE
     try:
         query = qualify_tables(query, dialect=dialect)
         scopes = traverse_scope(query)
@@ -105,17 +111,16 @@ def _prepare_outputs(scope: Scope) -> None:
         query.meta[COLUMN_LIST] = [spelling_of(name) or name.name for name in alias.columns] if alias else []
     if not isinstance(query, exp.Select):
         return
+    using = (key for join in scope.find_all(exp.Join) for key in join.args.get("using") or ())
+    query.meta[JOIN_KEYS] = [key.name for key in using]
     for position, projection in enumerate(query.selects):
         if record := _expanded_record(projection, scope):
             projection.replace(exp.Alias(this=record, alias=exp.to_identifier(f"{REST_PREFIX}{position}")))
             scope.clear_cache()
-        elif isinstance(projection, exp.Cast | exp.Dot) and (name := _implied_name(projection)):
+        elif not isinstance(projection.unnest(), _SELF_NAMING) and not projection.alias and not projection.is_star:
+            name = _implied_name(projection) or exp.to_identifier(f"\0column{position}")
             alias = projection.replace(exp.Alias(alias=name.copy()))
             alias.set("this", projection)
-        elif isinstance(projection, exp.Column) and projection.table and not projection.is_star:
-            if not _names_a_source(projection.parts[-2], scope):
-                projection.replace(exp.Alias(this=projection.copy(), alias=projection.this.copy()))
-                scope.clear_cache()
 
 
 def _names_a_source(name: exp.Expr, scope: Scope) -> bool:
@@ -125,7 +130,7 @@ def _names_a_source(name: exp.Expr, scope: Scope) -> bool:
 def _expanded_record(projection: exp.Expr, scope: Scope) -> exp.Expr | None:
     """The `address` of `address.*`, whose fields no schema lists."""
     if isinstance(projection, exp.Dot) and projection.is_star:
-        return exp.Expr.copy(projection.this)
+        return exp.Paren(this=projection.this.copy())
     if isinstance(projection, exp.Column) and projection.is_star and not _names_a_source(projection.parts[-2], scope):
         return exp.Column(**dict(zip(("this", "table", "db"), reversed(projection.parts[:-1]), strict=False)))
     return None
@@ -133,7 +138,7 @@ def _expanded_record(projection: exp.Expr, scope: Scope) -> exp.Expr | None:
 
 def _implied_name(projection: exp.Expr) -> exp.Expr | None:
     """A cast column keeps its name, and a record's field has its own."""
-    while isinstance(projection, exp.Cast):
+    while isinstance(projection, exp.Cast | exp.Paren):
         projection = projection.this
     name = projection.expression if isinstance(projection, exp.Dot) else projection.this
     return name if isinstance(projection, exp.Dot | exp.Column) and isinstance(name, exp.Identifier) else None

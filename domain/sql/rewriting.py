@@ -38,6 +38,8 @@ def simplify_sources(query: exp.Expr, dialect: Dialect) -> None:
             _mark_recursion(node, dialect)
         elif isinstance(node, exp.MatchRecognize):
             _match_as_select(node)
+        elif isinstance(node, exp.Values):
+            _replace_values(node, dialect)
         elif node.args.get("pivots"):
             _pivots_as_selects(node, names)
         elif isinstance(node.parent, exp.From | exp.Join) or node.arg_key == "laterals":
@@ -46,6 +48,21 @@ def simplify_sources(query: exp.Expr, dialect: Dialect) -> None:
 
 def select_of(projections: Iterable[exp.Expr], source: exp.Expr | None = None, **clauses: object) -> exp.Select:
     return exp.Select(expressions=list(projections), from_=source and exp.From(this=source), **clauses)
+
+
+def values_as_select(values: exp.Values) -> exp.Select:
+    rows = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in values.expressions]
+    columns = zip(*rows, strict=False)
+    return select_of(OneOf(expressions=[cell.copy() for cell in cells if not cell.is_leaf()]) for cells in columns)
+
+
+def _replace_values(values: exp.Values, dialect: Dialect) -> None:
+    select, names = values_as_select(values), dialect.generate_values_aliases(values)
+    select.set(
+        "expressions", [exp.Alias(this=cell, alias=name) for cell, name in zip(select.selects, names, strict=False)]
+    )
+    is_source = isinstance(values.parent, exp.From | exp.Join)
+    _put_in_place(values, exp.Subquery(this=select, alias=values.args.get("alias")) if is_source else select)
 
 
 def _mark_recursion(with_: exp.With, dialect: Dialect) -> None:
@@ -63,25 +80,13 @@ def _mark_recursion(with_: exp.With, dialect: Dialect) -> None:
 
 def _simplify_source(node: exp.Expr, dialect: Dialect, names: Iterator[str]) -> None:
     inner = node.this
-    if isinstance(node, exp.Subquery | exp.Values) or isinstance(inner, exp.Subquery):
+    if isinstance(node, exp.Subquery) or isinstance(inner, exp.Subquery):
         return
     if isinstance(node, exp.Table) and not isinstance(inner, exp.Func):
-        if _is_nested_array(node, dialect):
-            path = exp.Column(this=inner, table=node.args["db"])
-            _as_lateral(node, exp.Unnest(expressions=[path]), dialect, names)
-        elif node.alias_column_names:
+        if node.alias_column_names:
             _wrap(node, select_of([exp.Star()]), node.args["alias"].pop())
     else:
         _as_lateral(node, node if isinstance(node, exp.Unnest) or inner is None else inner, dialect, names)
-
-
-def _is_nested_array(table: exp.Table, dialect: Dialect) -> bool:
-    """Redshift's `FROM orders o, o.items i`."""
-    select = table.parent_select
-    if not (select and table.db and isinstance(table.parent, exp.Join) and is_dialect(dialect, "redshift")):
-        return False
-    siblings = (clause.this for clause in (select.args["from_"], *select.args.get("joins", ())))
-    return any(sibling.alias.lower() == table.db.lower() for sibling in siblings if sibling is not table)
 
 
 def _as_lateral(node: exp.Expr, function: exp.Expr, dialect: Dialect, names: Iterator[str]) -> None:
@@ -91,7 +96,7 @@ def _as_lateral(node: exp.Expr, function: exp.Expr, dialect: Dialect, names: Ite
     alias = node.args.get("alias") or function.args.get("alias") or exp.TableAlias()
     columns = [column.this if isinstance(column, exp.ColumnDef) else column for column in alias.columns]
     name = alias.this
-    if dialect.UNNEST_COLUMN_ONLY and isinstance(function, exp.Unnest) and columns:
+    if columns and not name:
         name, columns = columns[0], []
     columns = columns or _declared_columns(function, dialect)
     is_listed = bool(columns)
@@ -166,7 +171,7 @@ def _unpivot_select(pivot: exp.Pivot) -> exp.Select:
         return node.expressions if isinstance(node, exp.Tuple) else [node.unnest()]
 
     def name(node: exp.Expr) -> exp.Expr:
-        return exp.Expr.copy(node.this if isinstance(node, exp.Column) else node)
+        return next(node.find_all(exp.Identifier)).copy()
 
     field = pivot.fields[0]
     groups = [members(group) for group in field.expressions]

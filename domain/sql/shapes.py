@@ -1,7 +1,7 @@
 """The shape of a table or query: its columns in order, and where each comes from."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
@@ -76,12 +76,14 @@ class Shape:
     # What decides which rows there are, and in which order.
     rows: Origins = NOTHING
     tables: frozenset[Hashable] = frozenset()
+    # A stored table may have gained columns since its schema was reported.
+    is_stored: bool = False
 
     @classmethod
     def of_table(cls, table: Hashable, columns: Sequence[str] | None) -> "Shape":
         fields = tuple(Field.named(name, frozenset({Origin(table, name)})) for name in columns or ())
         rest = Field(REST, "", frozenset({Origin(table, REST)}), is_rest=True)
-        return cls(fields or (rest,), tables=frozenset({table}))
+        return cls(fields or (rest,), tables=frozenset({table}), is_stored=True)
 
     @cached_property
     def is_open(self) -> bool:
@@ -113,6 +115,8 @@ class Shape:
         if found := self.find(key, spelling):
             return found
         name = spelling or key
+        if self.is_stored:
+            return Field(key, name, frozenset(Origin(table, name) for table in self.tables))
         rests = [field for field in self.fields if field.is_rest]
         if len(rests) != 1:
             return Field(key, name, doubt_about(rests) if rests else doubt(self.tables))
@@ -124,9 +128,9 @@ class Shape:
         placed = [Field.named(name, field.origins) for name, field in zip(names, self.placed, strict=False)]
         remainder = self.fields[len(placed) :]
         if len(placed) == len(names):
-            return replace(self, fields=(*placed, *remainder))
+            return Shape((*placed, *remainder), self.rows, self.tables)
         unsure = doubt_about(remainder)
-        return replace(self, fields=(*placed, *(Field.named(name, unsure) for name in names[len(placed) :])))
+        return Shape((*placed, *(Field.named(name, unsure) for name in names[len(placed) :])), self.rows, self.tables)
 
     def with_fields(self, fields: Iterable[Field], other: "Shape") -> "Shape":
         """These fields, over the rows of both shapes."""

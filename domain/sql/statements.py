@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
+from domain.sql.changes import WRITTEN
+from domain.sql.variables import is_assignment
+
 Name = tuple[str, ...]
 
 _WITHOUT_DATA = frozenset(
@@ -18,9 +21,11 @@ _COMMAND_WITHOUT_DATA = re.compile(
     (?: abort | add | analy[sz]e | checkpoint | close | cluster | comment | commit | compute | deallocate | desc
       | describe | discard | drop | end | explain | flush | go | grant | invalidate | listen | lock | msck | notify
       | optimize | print | raiserror | refresh | reindex | release | reset | revoke | rollback | savepoint | show
-      | start | truncate | uncache | unlock | unset | use | vacuum | copy | load | rename | update \s+ statistics )\b
+      | start | truncate | uncache | unlock | unset | use | vacuum | copy | load | unload | assert
+      | update \s+ statistics | alter \s+ default | create \s+ policy )\b
     | (?: alter | begin | create | declare | set )\b
-      (?! .* \b (?: select | insert | merge | update | call | execute | clone | append | exchange | switch )\b )
+      (?! .* \b (?: select | insert | merge | call | execute | clone | append | exchange | switch
+                  | (?: temp | temporary | volatile ) \s+ table )\b )
     """
 )
 _CREATED_WITH_ROWS = ("TABLE", "VIEW")
@@ -32,10 +37,7 @@ def moves_no_data(statement: exp.Expr) -> bool:
         return _COMMAND_WITHOUT_DATA.match(f"{statement.name} {statement.text('expression')}") is not None
     if isinstance(statement, exp.Create):
         return not creates_table(statement)
-    if isinstance(statement, exp.Column | exp.Alias):
-        # A statement of a word or two that the parser does not know, such as SAVEPOINT s.
-        return _COMMAND_WITHOUT_DATA.match(statement.unalias().name) is not None
-    return statement.key in _WITHOUT_DATA
+    return statement.key in _WITHOUT_DATA or is_assignment(statement)
 
 
 def creates_table(statement: exp.Expr) -> bool:
@@ -58,7 +60,7 @@ def into_of(statement: exp.Expr) -> exp.Expr | None:
 def exported_query(statement: exp.Expr) -> exp.Expr | None:
     """The query of a statement that gives its rows to the client or to files."""
     if isinstance(statement, exp.Query):
-        return None if into_of(statement) else statement
+        return None if into_of(statement) or is_assignment(statement) else statement
     if isinstance(statement, exp.Insert) and isinstance(statement.this, exp.Directory):
         return statement.expression  # type: ignore[no-any-return]
     return statement.this if isinstance(statement, exp.Export) else None
@@ -83,8 +85,10 @@ def renamings(statement: exp.Expr) -> Iterator[tuple[exp.Table, exp.Table]]:
             old, new = statement.this, action.this.copy()
             for qualifier in ("db", "catalog") if not new.db else ():
                 new.set(qualifier, old.args[qualifier].copy() if old.args.get(qualifier) else None)
+            new.meta[WRITTEN] = True
             yield old, new
             if isinstance(action, exp.SwapTable):
+                old.meta[WRITTEN] = True
                 yield new, old
 
 

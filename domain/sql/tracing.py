@@ -13,8 +13,9 @@ from domain.sql.rewriting import REST_PREFIX, OneOf
 from domain.sql.shapes import NOTHING, REST, Field, Origin, Origins, Shape, doubt, doubt_about, origins_of, through
 from domain.sql.spelling import spelling_of
 
-# Left on the tree before the qualifier runs: a query's column list, and that a COALESCE is the author's own.
+# Left on the tree before the qualifier runs: a query's column list and USING keys, and that a node is the author's.
 COLUMN_LIST = "column_list"
+JOIN_KEYS = "join_keys"
 AS_WRITTEN = "as_written"
 
 _CLAUSE_TYPES = {
@@ -85,6 +86,7 @@ class _ScopeTracer:
         self._sources = {name: tracer.source(source) for name, source in visible_sources(scope).items()}
         self._tables = set().union(*(source.tables for source in self._sources.values()))
         self._windows = {window.name: window for window in self._query.args.get("windows") or ()}
+        self._joins = list(scope.find_all(exp.Join))
         self._fields: list[Field] = []
 
     def shape(self) -> Shape:
@@ -125,6 +127,8 @@ class _ScopeTracer:
         passed = self._field(columns[0]) if isinstance(columns[0], exp.Column) else None
         if passed and passed.key == key and not (name and projection.meta_get(AS_WRITTEN)):
             name = passed.name
+        elif isinstance(value, exp.Dot):
+            name = name or spelling_of(value.expression)
         is_rest = passed.is_rest if passed else key.startswith(REST_PREFIX)
         origins = passed.origins if passed and len(columns) == 1 else self._origins(value)
         if is_rest and not passed:
@@ -132,24 +136,19 @@ class _ScopeTracer:
         return [Field(key, "" if is_rest else name, origins, is_rest)]
 
     def _generated_fields(self) -> Iterator[Field]:
-        """Of VALUES or a table function. UNNEST of several arrays gives a column for each."""
-        names = self._query.args["alias"].columns
-        if isinstance(self._query, exp.Values):
-            rows = [row.expressions or [row] for row in self._query.expressions]
-            columns = [NOTHING.union(*map(self._origins, cells)) for cells in zip(*rows, strict=False)]
-        else:
-            call = self._query.this.this
-            arguments = call.expressions if isinstance(call, exp.Tuple) else []
-            paired = arguments if 1 < len(arguments) in (len(names), len(names) - 1) else []
-            columns = [through(self._origins(argument), Type.TRANSFORMATION) for argument in paired]
-            columns += [through(self._origins(call), Type.TRANSFORMATION)] * (len(names) - len(columns))
+        """Of a table function. UNNEST of several arrays gives a column for each."""
+        names, call = self._query.args["alias"].columns, self._query.this.this
+        arguments = call.expressions if isinstance(call, exp.Tuple) else []
+        paired = arguments if 1 < len(arguments) <= len(names) <= len(arguments) + 1 else []
+        columns = [through(self._origins(argument), Type.TRANSFORMATION) for argument in paired]
+        columns += [through(self._origins(call), Type.TRANSFORMATION)] * (len(names) - len(columns))
         for name, origins in zip(names, columns, strict=False):
             is_rest = name.name.startswith(REST_PREFIX)
             yield Field(name.name, "" if is_rest else spelling_of(name) or name.name, origins, is_rest)
 
     def _row_influences(self) -> Iterator[tuple[Origins, Type]]:
         clauses = self._query.args
-        for join in self._scope.find_all(exp.Join):
+        for join in self._joins:
             for condition in filter(None, (join.args.get("on"), join.args.get("match_condition"))):
                 yield self._origins(condition), Type.JOIN
             if join.method == "NATURAL":
@@ -240,18 +239,21 @@ class _ScopeTracer:
             if selected := next((field for field in self._fields if field.key == key), None):
                 return selected
             owners = [found for source in self._sources.values() if (found := source.find(key, spelling))]
-            if len(owners) == 1:
+            if len(owners) == 1 or (owners and key in self._query.meta_get(JOIN_KEYS, ())):
                 return owners[0]
+            if len(self._sources) == 1 and not self._scope.can_be_correlated:
+                return next(iter(self._sources.values())).field(key, spelling)
         return Field(key, spelling, self._doubt())
 
     def _doubt(self) -> Origins:
-        """About a name that nothing here is known to have. Sources of unknown columns are the suspects, if any."""
-        suspects = doubt_about(field for source in self._sources.values() for field in source.fields if field.is_rest)
-        return suspects or doubt(self._tables)
+        """About a name that nothing is known to have. Sources of unknown columns are the suspects, if any."""
+        sources = (source for scope in enclosing(self._scope) for source in visible_sources(scope).values())
+        fields = (field for source in sources for field in self._tracer.source(source).fields)
+        return doubt_about(field for field in fields if field.is_rest) or doubt(self._tables)
 
     def _join_key(self, merged: exp.Expr) -> list[exp.Expr]:
         """The sides that give a USING column its value. The qualifier writes it as a COALESCE of them all."""
-        sides = {join.alias_or_name: join.side for join in self._scope.find_all(exp.Join)}
+        sides = {join.alias_or_name: join.side for join in self._joins}
         columns = [merged.this]
         for column in merged.expressions:
             side = sides.get(column.text("table"))

@@ -8,8 +8,8 @@ from sqlglot import Dialect, exp
 
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.queries import bare_reference
-from domain.sql.shapes import Shape
-from domain.sql.spelling import is_dialect
+from domain.sql.shapes import REST, Field, Shape, doubt
+from domain.sql.spelling import is_dialect, spell
 from domain.sql.statements import Name, may_be_same, name_of
 
 T = TypeVar("T", bound=Hashable)
@@ -32,7 +32,8 @@ class Workspace(Generic[T]):
         self.created: dict[T, Sequence[str] | None] = {}
 
     def use(self, statement: exp.Use) -> None:
-        kind, parts = statement.text("kind").upper(), statement.this.parts if statement.this else ()
+        kind = statement.text("kind").upper()
+        parts: list[exp.Expr] = statement.this.parts if statement.this else []
         if kind not in ("", "DATABASE", "CATALOG", "SCHEMA"):
             return
         has_databases = is_dialect(self._dialect, "snowflake", "tsql")
@@ -70,6 +71,8 @@ class Workspace(Generic[T]):
     def shape(self, table: exp.Table) -> Shape:
         if name := self.temporary_name(table):
             return self.temporary[name]
+        if name_of(table) in (("dual",), ("sys", "dual")):
+            return Shape((Field.named("dummy"),))
         if name_of(table)[0].startswith(("#", "@")):
             raise NotUnderstoodError(f"it reads the temporary table {name_of(table)[0]}, which it does not create")
         return Shape.of_table(self.identity(table), self.columns(table))
@@ -85,6 +88,27 @@ class Workspace(Generic[T]):
         )
         self.temporary[name] = held.with_fields(filled, added)
 
+    def alter(self, statement: exp.Alter) -> None:
+        """Follows added columns. After any other change to them, their order is no longer known."""
+        actions = statement.args.get("actions") or ()
+        added = [each for action in actions for each in action.find_all(exp.ColumnDef)]
+        names = [spell(column.this, self._dialect) for column in added]
+        is_reordered = any(column.args.get("position") for column in added) or any(
+            isinstance(action, exp.RenameColumn) or action.text("kind").upper() == "COLUMN" for action in actions
+        )
+        if not names and not is_reordered:
+            return
+        if name := self.temporary_name(statement.this):
+            held = self.temporary[name]
+            rest = [Field(REST, "", doubt(held.tables), is_rest=True)] if is_reordered else []
+            self.temporary[name] = replace(held, fields=(*rest, *held.fields, *map(Field.named, names)))
+        else:
+            before = None if is_reordered else self.columns(statement.this)
+            # The catalog's schema may be from after the change.
+            known = {column.lower() for column in before or ()}
+            new = [name for name in names if name.lower() not in known]
+            self.created[self.identity(statement.this)] = [*before, *new] if before else None
+
     def empty(self, name: Name) -> None:
         fields = (field._replace(origins=frozenset()) for field in self.temporary[name].fields)
-        self.temporary[name] = replace(Shape(), fields=tuple(fields))
+        self.temporary[name] = Shape(tuple(fields))

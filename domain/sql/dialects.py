@@ -1,0 +1,52 @@
+"""Which dialect a job's SQL is in."""
+
+import re
+from collections.abc import Iterable
+from itertools import pairwise
+
+from sqlglot import Dialect
+
+from domain.identity.names import address_of
+
+# sqlglot's name for each dialect, and the other words that producers and namespaces use for it.
+_SYNONYMS = {
+    "athena": "awsathena",
+    "bigquery": "googlesql bq",
+    "clickhouse": "",
+    "databricks": "unitycatalog dbfs",
+    "doris": "",
+    "duckdb": "",
+    "hive": "hiveql hql impala",
+    "mysql": "mariadb oceanbase tidb",
+    "oracle": "plsql",
+    "postgres": "postgresql pg pgsql greenplum cockroachdb timescaledb crate",
+    "presto": "prestodb",
+    "redshift": "",
+    "snowflake": "",
+    "spark": "sparksql pyspark glue",
+    "sqlite": "",
+    "starrocks": "",
+    "teradata": "",
+    "trino": "starburst",
+    "tsql": "mssql sqlserver transactsql synapse azuresql fabric",
+}
+_BY_WORD = {word: name for name, synonyms in _SYNONYMS.items() for word in (name, *synonyms.split())}
+# Between them these parse most SQL. The first is sqlglot's own, which leaves names as they are written.
+_GUESSES = ("", "spark", "postgres", "snowflake", "tsql", "bigquery")
+
+
+def dialect_named(text: str) -> str | None:
+    """sqlglot's name for free text such as "PostgreSQL 16" or "SQL Server"."""
+    words = re.findall("[a-z]+", text[:100].lower())
+    joined = map("".join, pairwise(words))
+    return next((_BY_WORD[word] for word in (*words, *joined) if word in _BY_WORD), None)
+
+
+def dialects_to_try(stated: str | None, namespaces: Iterable[str]) -> list[Dialect]:
+    """The stated dialect alone, or else those of the namespaces' technologies, or else the common ones."""
+    name = dialect_named(stated or "")
+    technologies = (address_of(namespace).technology for namespace in namespaces)
+    implied = [found for each in technologies if each and (found := dialect_named(each.schemes[0]))]
+    # Spark reports its tables under Hive's namespace.
+    names = [name] if name else [*implied, *(["spark"] if "hive" in implied else [])] or _GUESSES
+    return [Dialect.get_or_raise(each) for each in dict.fromkeys(names)]

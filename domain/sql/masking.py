@@ -1,0 +1,111 @@
+"""Replaces the literals that change from run to run, so that one analysis serves every run of a templated job.
+
+The scan knows no dialect. Where dialects disagree on what is quoted, it leaves the rest of the text as it is.
+"""
+
+import re
+
+# One leading character class lets the engine skip plain text quickly.
+_TOKEN = re.compile(
+    r"""['"`\[$/#;0-9-](?:
+        (?<=[0-9])(?<![\w.$@:?#\\].)(?<!\w-.)(?P<number>[0-9]*+(?:\.[0-9]++)?+)(?![\w.$])
+      | (?<=')(?:''(?!')(?P<triple_quote>)|(?P<string>[^']*+(?:''[^']*+)*+'))
+      | (?<=")(?:""(?!")(?P<triple_double_quote>)|(?P<quoted>[^"]*+"))
+      | (?<=`)[^`]*+`
+      | (?<=;)(?P<end>)
+      | (?<=-)-(?P<line_comment>[^\n\r]*+)
+      | (?<=/)\*(?P<comment>.*?(?:\*/|\Z))
+      | (?<=\[)(?P<brackets>[^\[\]]*+)\]
+      | (?<=\$)(?<!\w.)(?P<tag>[A-Za-z_]{0,63}+)\$.*?(?:\$(?P=tag)\$|\Z)
+      | (?:(?<=\#)|(?<=/)/)(?=(?P<perhaps_comment>[^\n]{0,1000}+))
+    )""",
+    re.VERBOSE | re.DOTALL,
+)
+_OPENS_POSITIONS = re.compile(r"[bBoO](?<!\w.)(?:(?<=[bB])[yY]\b|(?<=[oO])[nN]\s*+\()")
+_PIVOT = re.compile(r"[pP](?i:ivot)\b")
+_BEFORE_A_VALUE = re.compile(r"(?i)(?:[=<>+*%-]|\b(?:and|between|limit|offset|interval|select|then|else))\s*\Z")
+_BEFORE_A_NAME = re.compile(r"(?i)(?:\bas|\)|\b(?:identifier|table)\s*\()\s*\Z")
+_NAMED_VALUE = re.compile(r"(?i)\s+as\b")
+_NUMERIC_STRING = re.compile(r"'-?\d[\d.T]*+( [a-zA-Z]++)?'")
+_MOMENT_OR_ID = re.compile(
+    r"(?i)\d{4}([-/])\d\d\1\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?(?:_[a-z0-9]{8}\b)?"
+    r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+)
+_RUN_KIND = re.compile(r"^'(?:manual|backfill|(?:asset|dataset)_triggered)(?=__\d)")
+_QUOTING = re.compile(r"""['"`]|--|/\*""")
+_LOOK_BACK = 24
+
+
+class _UnsureError(Exception):
+    """Dialects disagree on where this token ends."""
+
+
+def mask_literals(query: str) -> str:
+    """Lineage and line numbers stay as they are."""
+    masker = _Masker(query)
+    kept: list[str] = []
+    end = 0
+    try:
+        for token in _TOKEN.finditer(query):
+            if (replacement := masker.replacement(token)) is not None:
+                kept += (query[end : token.start()], replacement)
+                end = token.end()
+    except _UnsureError:
+        pass
+    return "".join((*kept, query[end:]))
+
+
+class _Masker:
+    def __init__(self, query: str) -> None:
+        self._query = query
+        # The values of a PIVOT become the names of columns.
+        self._masks_values = _PIVOT.search(query) is None
+        self._positions_from = self._next_positions(0)
+
+    def replacement(self, token: re.Match[str]) -> str | None:
+        kind, text = token.lastgroup, token[0]
+        if kind == "number":
+            return "1" if self._masks_values and not self._may_be_position(token) else None
+        if kind in ("string", "quoted") and ("\\'" in text or '\\"' in text):
+            raise _UnsureError
+        if kind == "string":
+            return self._string(token) if self._masks_values else None
+        if kind == "comment" and "/*" not in text[2:] and text.endswith("*/"):
+            return " " + "\n" * text.count("\n")
+        if kind == "line_comment":
+            # In MySQL, --1 is a number.
+            return "" if text[2:3] in ("", " ", "\t") else None
+        if kind == "end" and token.start() > self._positions_from:
+            self._positions_from = self._next_positions(token.start())
+        elif kind in ("comment", "triple_quote", "triple_double_quote") or _hides_a_quote(token):
+            raise _UnsureError
+        return None
+
+    def _next_positions(self, start: int) -> int:
+        """From a BY or a DISTINCT ON to the end of its statement, a small number may be a position."""
+        found = _OPENS_POSITIONS.search(self._query, start)
+        return found.start() if found else len(self._query)
+
+    def _follows(self, pattern: re.Pattern[str], token: re.Match[str]) -> bool:
+        return pattern.search(self._query, max(0, token.start() - _LOOK_BACK), token.start()) is not None
+
+    def _may_be_position(self, number: re.Match[str]) -> bool:
+        if number.start() < self._positions_from or len(number[0]) > 4:
+            return False
+        return not self._follows(_BEFORE_A_VALUE, number) and not _NAMED_VALUE.match(self._query, number.end())
+
+    def _string(self, string: re.Match[str]) -> str | None:
+        text = string[0]
+        if numeric := _NUMERIC_STRING.fullmatch(text):
+            masked = f"'1{numeric[1] or ''}'"
+        else:
+            masked = _MOMENT_OR_ID.sub("2000-01-01", _RUN_KIND.sub("'scheduled", text)) if len(text) > 11 else text
+        return masked if masked != text and not self._follows(_BEFORE_A_NAME, string) else None
+
+
+def _hides_a_quote(token: re.Match[str]) -> bool:
+    """Text that is a name or a comment in some dialects only, and would leave a quote open in the others."""
+    text = token["brackets"] or token["perhaps_comment"]
+    if not text or not _QUOTING.search(text):
+        return False
+    return "/*" in text or "--" in text or any(text.count(quote) % 2 for quote in "'\"`")

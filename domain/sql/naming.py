@@ -1,0 +1,160 @@
+"""Finds the dataset that a table name in a job's SQL stands for."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from sqlglot import Dialect, exp
+
+from domain.identity.names import NormalName, address_of, normalise
+from domain.identity.technologies import TechnologyKind
+from domain.sql.changes import WRITTEN
+from domain.sql.errors import NotUnderstoodError
+from domain.sql.spelling import folds_names, is_dialect, spell
+
+Dataset = tuple[str, str]
+
+_FILE_FORMATS = ("avro", "csv", "delta", "json", "orc", "parquet", "text")
+
+
+class _Part(NamedTuple):
+    """Empty where it is left out, as in `sales..orders`."""
+
+    text: str
+    is_quoted: bool
+
+
+class _Table(NamedTuple):
+    """A dataset of the event, with its name in parts."""
+
+    dataset: Dataset
+    parts: tuple[str, ...]
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "_Table":
+        address = address_of(dataset[0])
+        if address.technology and address.kind is TechnologyKind.DATABASE:
+            return cls(dataset, tuple(address.technology.parts(dataset[1])))
+        is_path = address.kind is TechnologyKind.STORAGE and ("/" in dataset[1] or dataset[0] == "file")
+        return cls(dataset, () if is_path else tuple(dataset[1].split(".")))
+
+    def pairs(self, name: Sequence[_Part]) -> list[tuple[str, _Part]]:
+        """The parts that both names give, aligned at the table's own."""
+        return [pair for pair in zip(reversed(self.parts), reversed(name), strict=False) if pair[1].text]
+
+    def sibling(self, name: Sequence[_Part]) -> Dataset:
+        """The dataset of that name, with what it leaves out taken from this one."""
+        technology = address_of(self.dataset[0]).technology
+        technology = technology if technology and technology.kind is TechnologyKind.DATABASE else None
+        # An engine's catalog is no part of a name in a store of two levels.
+        given = [part.text for part in name][-max(len(technology.levels), len(self.parts)) if technology else 0 :]
+        own = [""] * (len(given) - len(self.parts)) + list(self.parts)
+        parts = [new or old for new, old in zip([""] * (len(own) - len(given)) + given, own, strict=True)]
+        prefix, separator = (technology.name_prefix, technology.separator or ".") if technology else ("", ".")
+        return self.dataset[0], prefix + separator.join(filter(None, parts))
+
+
+class EventCatalog:
+    """The event's datasets come first. It keeps account of what the SQL asked for."""
+
+    def __init__(
+        self,
+        inputs: Sequence[Dataset],
+        outputs: Sequence[Dataset],
+        schemas: Mapping[Dataset, Sequence[str]],
+        dialect: Dialect,
+    ) -> None:
+        self._inputs = [_Table.of(dataset) for dataset in inputs]
+        self._outputs = [_Table.of(dataset) for dataset in outputs]
+        self._by_label: dict[str, list[_Table]] = {}
+        for table in dict.fromkeys(self._outputs + self._inputs):
+            self._by_label.setdefault(table.parts[-1].lower() if table.parts else "", []).append(table)
+        self._schemas = schemas
+        self._dialect = dialect
+        self._resolved: dict[tuple[_Part, ...], Dataset] = {}
+        self._spellings: dict[NormalName, Dataset] = {}
+        self.consulted: set[Dataset] = set()
+        self.respelled: dict[Dataset, Dataset] = {}
+        # Tables that the event does not name and the SQL names only in part, as the SQL names them.
+        self.guessed: dict[Dataset, str] = {}
+
+    def columns(self, table: Dataset) -> Sequence[str] | None:
+        self.consulted.add(table)
+        spellings = (table, *(old for old, new in self.respelled.items() if new == table))
+        return next(filter(None, map(self._schemas.get, spellings)), None)
+
+    def table(self, reference: exp.Table) -> Dataset:
+        name = self._name(reference)
+        if name not in self._resolved:
+            dataset = self._resolve(name, is_written=bool(reference.meta_get(WRITTEN)))
+            self._resolved[name] = self._spellings.setdefault(normalise(*dataset), dataset)
+        return self._resolved[name]
+
+    def candidates(self, reference: exp.Table) -> list[Dataset]:
+        """The event's datasets that the name could stand for."""
+        return [table.dataset for table in self._matches(self._name(reference))]
+
+    def _name(self, reference: exp.Table) -> tuple[_Part, ...]:
+        parts = [_Part(spell(part, self._dialect), bool(part.args.get("quoted"))) for part in reference.parts]
+        if reference.catalog and not reference.db:
+            parts.insert(-1, _Part("", False))
+        if is_dialect(self._dialect, "hive", "presto", "athena") and not _is_path(parts):
+            return tuple(part._replace(text=part.text.lower()) for part in parts)
+        return tuple(parts)
+
+    def _resolve(self, name: Sequence[_Part], is_written: bool) -> Dataset:
+        shown = ".".join(part.text for part in name)[:200]
+        matches = self._matches(name)
+        if not matches:
+            return self._unnamed(name, shown)
+        spelled = {table: self._in_dialect_spelling(table, name) for table in matches}
+        exact = [table for table in matches if all(part.text == text for text, part in table.pairs(name))]
+        in_role = [table for table in matches if table in (self._outputs if is_written else self._inputs)]
+        narrowed = in_role or matches
+        for preferred in (exact, [table for table in matches if self._is_beside_output(table)]):
+            narrowed = [table for table in narrowed if table in preferred] or narrowed
+        if len({normalise(*spelled[table]) for table in narrowed}) > 1:
+            raise NotUnderstoodError(f"the table {shown} could be any of several datasets of the event")
+        chosen = spelled[narrowed[0]]
+        self.respelled |= {table.dataset: chosen for table in matches if table.dataset != spelled[table] == chosen}
+        return chosen
+
+    def _matches(self, name: Sequence[_Part]) -> list[_Table]:
+        if _is_path(name):
+            path = name[-1].text.rstrip("/")
+            places = ((table, *table.dataset) for table in self._by_label.get("", ()))
+            return [table for table, root, key in places if path in (key, f"{root.rstrip('/')}/{key.lstrip('/')}")]
+        return [
+            table
+            for table in self._by_label.get(name[-1].text.lower() if name else "\0", ())
+            if all(self._is_same(text, part, table) for text, part in table.pairs(name))
+        ]
+
+    def _is_same(self, text: str, part: _Part, table: _Table) -> bool:
+        is_strict = part.is_quoted and self._case_matters(table)
+        return text == part.text if is_strict else text.lower() == part.text.lower()
+
+    def _case_matters(self, table: _Table) -> bool:
+        technology = address_of(table.dataset[0]).technology
+        return folds_names(self._dialect) and (technology is None or technology.case_sensitive)
+
+    def _in_dialect_spelling(self, table: _Table, name: Sequence[_Part]) -> Dataset:
+        differs = any(text != part.text for text, part in table.pairs(name))
+        return table.sibling(name[-len(table.parts) :]) if differs and self._case_matters(table) else table.dataset
+
+    def _is_beside_output(self, table: _Table) -> bool:
+        place = (table.dataset[0], table.parts[:-1])
+        return any(place == (output.dataset[0], output.parts[:-1]) for output in self._outputs)
+
+    def _unnamed(self, name: Sequence[_Part], shown: str) -> Dataset:
+        tables = [table for table in self._outputs + self._inputs if table.parts]
+        if not tables or _is_path(name):
+            raise NotUnderstoodError(f"the event does not say where {shown} is")
+        dataset = tables[0].sibling(name)
+        if sum(bool(part.text) for part in name) < len(tables[0].parts):
+            self.guessed[dataset] = shown
+        return dataset
+
+
+def _is_path(name: Sequence[_Part]) -> bool:
+    """Spark's parquet.`/data/orders`."""
+    return len(name) == 2 and name[0].text.lower() in _FILE_FORMATS and "/" in name[1].text

@@ -1,0 +1,159 @@
+"""What one run's SQL says about its lineage. Plain values go in and come out, so any process can do the work."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+from sqlglot import Dialect, exp
+
+from domain.lineage.relations import Relation, distinct
+from domain.sql.analysis import Script, Write
+from domain.sql.dialects import dialects_to_try
+from domain.sql.errors import NotUnderstoodError
+from domain.sql.masking import mask_literals
+from domain.sql.naming import Dataset, EventCatalog
+from domain.sql.parsing import parse
+from domain.sql.statements import created_table, exported_query, name_of
+
+__all__ = ["Dataset", "SqlReading", "SqlRequest", "SqlSource", "SqlWrite", "mask_literals", "read_sql"]
+
+Schemas = Mapping[Dataset, Sequence[str]]
+
+_DBT_SUFFIX = "__dbt_tmp"
+
+
+class SqlRequest(NamedTuple):
+    query: str
+    dialect: str | None
+    # As the run's events spell them, sorted.
+    inputs: tuple[Dataset, ...]
+    outputs: tuple[Dataset, ...]
+
+
+class SqlSource(msgspec.Struct):
+    dataset: Dataset
+    relations: tuple[Relation, ...]
+    # There may be more relations than these.
+    unresolved: bool
+
+
+class SqlWrite(msgspec.Struct):
+    # Not always one of the event's outputs.
+    target: Dataset
+    sources: list[SqlSource]
+    # The select list of a bare SELECT or CREATE AS, when it is known in full.
+    columns: list[str] | None
+
+
+class SqlReading(msgspec.Struct):
+    writes: list[SqlWrite] = []
+    # The datasets whose schemas were asked for, known or not. No other schema can change this reading.
+    consulted: list[Dataset] = []
+    # A dataset as the event spells it, and as the database does. The other fields use the second spelling.
+    respelled: list[tuple[Dataset, Dataset]] = []
+    # Outputs that the SQL names and moves no data into: temporary and staging tables, or ones that it only empties.
+    unfed: list[Dataset] = []
+    # Why the SQL is set aside. There are no writes then.
+    warning: str | None = None
+
+
+def read_sql(request: SqlRequest, schemas: Schemas) -> SqlReading:
+    """Never raises for bad SQL."""
+    if not request.inputs and not request.outputs:
+        return SqlReading()
+    try:
+        return _read(request, schemas)
+    except NotUnderstoodError as error:
+        cause = str(error)
+    except RecursionError:
+        cause = "it is nested too deeply"
+    except Exception as error:
+        # sqlglot raises anything from KeyError to AssertionError on trees that it does not expect.
+        cause = f"its analysis failed with {type(error).__name__}"
+    return SqlReading(warning=f"The job's SQL was set aside: {cause}.")
+
+
+def _read(request: SqlRequest, schemas: Schemas) -> SqlReading:
+    """A dialect with a reader of its own, such as Flink's, branches off here."""
+    dialect, statements = _parse(request)
+    catalog = EventCatalog(request.inputs, request.outputs, schemas, dialect)
+    statements = _with_dbt_swaps(statements, catalog)
+    only_output = request.outputs[0] if len(request.outputs) == 1 else None
+    writes = Script(dialect, catalog, only_output).add_all(statements)
+    if not writes:
+        if len(request.outputs) > 1 and any(map(exported_query, statements)):
+            raise NotUnderstoodError("it is a bare SELECT, and the event has several outputs")
+        return SqlReading()
+    named = _named_datasets(statements, catalog)
+    _check_against_event(writes, named, request, catalog)
+    targets = {write.target for write in writes}
+    outputs = {catalog.respelled.get(output, output) for output in named.intersection(request.outputs)}
+    return SqlReading(
+        writes=[_stored(write) for write in sorted(writes, key=lambda write: write.target)],
+        consulted=sorted(catalog.consulted),
+        respelled=sorted(catalog.respelled.items()),
+        unfed=sorted(outputs - targets),
+    )
+
+
+def _parse(request: SqlRequest) -> tuple[Dialect, list[exp.Expr]]:
+    errors = []
+    for dialect in dialects_to_try(request.dialect, (namespace for namespace, _ in request.outputs + request.inputs)):
+        try:
+            return dialect, parse(request.query, dialect)
+        except NotUnderstoodError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _with_dbt_swaps(statements: list[exp.Expr], catalog: EventCatalog) -> list[exp.Expr]:
+    """dbt builds a model as `x__dbt_tmp`, and may rename or drop that in SQL that the event does not carry."""
+    endings: list[exp.Expr] = []
+    for position, statement in enumerate(statements):
+        table = created_table(statement)
+        if table and _DBT_SUFFIX in table.name.lower() and not catalog.candidates(table):
+            later = (other for each in statements[position + 1 :] for other in each.find_all(exp.Table))
+            if any(name_of(other)[-1:] == name_of(table)[-1:] and other.parent_select for other in later):
+                endings.append(exp.Drop(kind="TABLE", tables=[table.copy()]))
+            else:
+                model = table.this.copy()
+                model.set("this", table.name[: table.name.lower().index(_DBT_SUFFIX)])
+                endings.append(exp.Alter(this=table.copy(), actions=[exp.AlterRename(this=exp.Table(this=model))]))
+    return statements + endings
+
+
+def _named_datasets(statements: Sequence[exp.Expr], catalog: EventCatalog) -> set[Dataset]:
+    """What is loaded from files or written to them is left to the producer's report."""
+    inspected = (each for each in statements if not isinstance(each, exp.Copy | exp.LoadData))
+    tables = (table for statement in inspected for table in statement.find_all(exp.Table))
+    return {dataset for table in tables for dataset in catalog.candidates(table)}
+
+
+def _check_against_event(
+    writes: Sequence[Write[Dataset]], named: set[Dataset], request: SqlRequest, catalog: EventCatalog
+) -> None:
+    outputs = {*request.outputs, *(catalog.respelled.get(output) for output in request.outputs)}
+    if not any(write.target in outputs for write in writes):
+        raise NotUnderstoodError(f"it writes {_shown(writes[0].target)}, and none of the event's outputs")
+    sources = {source for write in writes for source in write.sources}
+    for source in sorted(sources - named):
+        if _DBT_SUFFIX in source[1].lower():
+            raise NotUnderstoodError(f"it reads {_shown(source)}, which dbt filled in other SQL")
+    unread = next((each for each in request.inputs if each not in named), None)
+    if unread and not sources:
+        raise NotUnderstoodError(f"it reads no table, while the event has the input {_shown(unread)}")
+    if unread and (guessed := sorted(sources & catalog.guessed.keys())):
+        name = catalog.guessed[guessed[0]]
+        raise NotUnderstoodError(f"it reads {name}, which the event does not name, and not the input {_shown(unread)}")
+
+
+def _shown(dataset: Dataset) -> str:
+    return dataset[1][:200]
+
+
+def _stored(write: Write[Dataset]) -> SqlWrite:
+    sources = [
+        SqlSource(source, distinct(relations), source in write.unresolved)
+        for source, relations in sorted(write.sources.items())
+    ]
+    return SqlWrite(write.target, sources, write.columns)
