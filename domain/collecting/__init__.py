@@ -1,0 +1,1 @@
+"""What the collectors find, and the OpenLineage events that tell it."""

@@ -1,0 +1,159 @@
+"""OpenLineage events from what a script says."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum
+from typing import Any
+
+from domain.collecting.model import DatasetName, Details, Findings
+from domain.lineage.relations import Relation, distinct
+
+Json = dict[str, Any]
+
+PRODUCER = "urn:catchment:collectors"
+# On a run, this says that the job has one run at a time: whichever was running has ended.
+DEPLOYMENT_FACET = "catchment_deployment"
+
+_SPECIFICATION = "https://openlineage.io/spec"
+_CORE = f"{_SPECIFICATION}/2-0-2/OpenLineage.json#/$defs"
+_FACETS = {
+    "columnLineage": "1-2-0/ColumnLineageDatasetFacet.json#/$defs/ColumnLineageDatasetFacet",
+    "datasetType": "1-0-1/DatasetTypeDatasetFacet.json#/$defs/DatasetTypeDatasetFacet",
+    "documentation": "1-1-0/DocumentationDatasetFacet.json#/$defs/DocumentationDatasetFacet",
+    "jobType": "2-0-4/JobTypeJobFacet.json#/$defs/JobTypeJobFacet",
+    "lineage": "1-0-0/LineageFacet.json#/$defs/LineageJobFacet",
+    "schema": "1-2-0/SchemaDatasetFacet.json#/$defs/SchemaDatasetFacet",
+    "sql": "1-1-0/SQLJobFacet.json#/$defs/SQLJobFacet",
+    "symlinks": "1-0-1/SymlinksDatasetFacet.json#/$defs/SymlinksDatasetFacet",
+}
+
+
+class State(Enum):
+    STARTED = "started"
+    CANCELLED = "cancelled"
+    FINISHED = "finished"
+    FAILED = "failed"
+
+
+_EVENT_TYPES = {State.STARTED: "START", State.CANCELLED: "ABORT", State.FINISHED: "COMPLETE", State.FAILED: "FAIL"}
+
+
+@dataclass
+class Job:
+    namespace: str
+    name: str
+
+
+@dataclass
+class Reading:
+    """A script, without its secrets, and what was found in it."""
+
+    sql: str
+    dialect: str
+    findings: Findings
+    streams: bool = False
+    # The outputs whose sources the server would get wrong from the SQL and the column lineage.
+    misread: Collection[DatasetName] = ()
+
+
+def facets(**bodies: Json | None) -> Json:
+    return {name: {"_producer": PRODUCER, "_schemaURL": _schema(name), **body} for name, body in bodies.items() if body}
+
+
+def declaration(job: Job, reading: Reading, at: datetime) -> Json:
+    """Replaces all that the job said before."""
+    findings = reading.findings
+    entries = [
+        {"type": "DATASET", **output._asdict(), "inputs": [{"type": "DATASET", **each._asdict()} for each in sources]}
+        for output in sorted(reading.misread)
+        for sources in [sorted(findings.links[output])]
+    ]
+    job_facets = facets(
+        jobType=_job_type(reading),
+        sql={"query": reading.sql, "dialect": reading.dialect},
+        lineage={"entries": entries} if entries else None,
+    )
+    return _job_event(job, job_facets, at) | {
+        "inputs": [_dataset(name, findings.about(name)) for name in sorted(findings.inputs)],
+        "outputs": [
+            _dataset(name, findings.about(name), _column_lineage(sources))
+            for name, sources in sorted(findings.links.items())
+        ],
+    }
+
+
+def definitions(findings: Findings, at: datetime) -> list[Json]:
+    """Of the tables that a script creates, and neither reads nor fills."""
+    idle = sorted(findings.details.keys() - findings.inputs - findings.links.keys())
+    return [_event("DatasetEvent", at) | {"dataset": _dataset(name, findings.about(name))} for name in idle]
+
+
+def start(job: Job, reading: Reading, run_id: str, at: datetime) -> list[Json]:
+    declared = declaration(job, reading, at)
+    started = declared | _run(State.STARTED, run_id)
+    # A batch run that has only started adds links, and would end none of the last version's.
+    return [started] if reading.streams else [declared, started]
+
+
+def end(job: Job, reading: Reading | None, state: State, run_id: str, at: datetime) -> Json:
+    """Names no datasets: the lineage stays that of the script that was started, whatever the file holds by now."""
+    return _job_event(job, facets(jobType=_job_type(reading)) if reading else {}, at) | _run(state, run_id)
+
+
+def _schema(facet: str) -> str:
+    return f"{_SPECIFICATION}/facets/{_FACETS[facet]}" if facet in _FACETS else f"{_CORE}/BaseFacet"
+
+
+def _event(kind: str, at: datetime) -> Json:
+    return {"eventTime": at.isoformat(timespec="microseconds"), "producer": PRODUCER, "schemaURL": f"{_CORE}/{kind}"}
+
+
+def _job_event(job: Job, job_facets: Json, at: datetime) -> Json:
+    return _event("JobEvent", at) | {"job": {"namespace": job.namespace, "name": job.name, "facets": job_facets}}
+
+
+def _run(state: State, run_id: str) -> Json:
+    run = {"runId": run_id, "facets": facets(**{DEPLOYMENT_FACET: {"endsEarlierRuns": True}})}
+    return {"schemaURL": f"{_CORE}/RunEvent", "eventType": _EVENT_TYPES[state], "run": run}
+
+
+def _job_type(reading: Reading) -> Json:
+    return {
+        "processingType": "STREAMING" if reading.streams else "BATCH",
+        "integration": "FLINK" if reading.dialect == "flink" else "SQL",
+        "jobType": "JOB",
+    }
+
+
+def _dataset(name: DatasetName, details: Details, column_lineage: Json | None = None) -> Json:
+    fields = [{key: value for key, value in field._asdict().items() if value} for field in details.fields.values()]
+    aliases = [{**alias._asdict(), "type": "TABLE"} for alias in sorted(details.aliases - {name})]
+    stated = facets(
+        schema={"fields": fields} if fields else None,
+        documentation={"description": details.description} if details.description else None,
+        datasetType={"datasetType": "VIEW"} if details.is_view else None,
+        symlinks={"identifiers": aliases} if aliases else None,
+        columnLineage=column_lineage,
+    )
+    return {**name._asdict(), "facets": stated}
+
+
+def _column_lineage(sources: dict[DatasetName, set[Relation]]) -> Json | None:
+    inputs: dict[str, dict[tuple[DatasetName, str], list[Relation]]] = defaultdict(lambda: defaultdict(list))
+    for source, relations in sorted(sources.items()):
+        for relation in distinct(relations):
+            inputs[relation.target][source, relation.source].append(relation)
+    listed = {
+        target: [_input_field(*column, relations) for column, relations in columns.items()]
+        for target, columns in sorted(inputs.items())
+    }
+    whole = listed.pop("", [])
+    fields = {target: {"inputFields": each} for target, each in listed.items()}
+    return {"fields": fields, "dataset": whole} if inputs else None
+
+
+def _input_field(source: DatasetName, column: str, relations: Iterable[Relation]) -> Json:
+    how = [{"type": each.directness.name, "subtype": each.type, "masking": each.masking} for each in relations]
+    return {**source._asdict(), "field": column, "transformations": how}

@@ -1,0 +1,1 @@
+"""Flink SQL: its grammar, its connectors, and the lineage of a script."""

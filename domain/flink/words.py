@@ -1,0 +1,93 @@
+"""The smallest parts of Flink's grammar: names, strings and data types."""
+
+from collections.abc import Callable
+from typing import NoReturn
+
+from sqlglot import exp
+from sqlglot.parsers.base import BaseParser
+from sqlglot.tokenizer_core import TokenType
+
+_TIME_ZONES = ("WITH LOCAL TIME ZONE", "WITH TIME ZONE", "WITHOUT TIME ZONE")
+_TYPE_SUFFIXES = (*_TIME_ZONES, "NOT NULL", "NULL", "ARRAY", "MULTISET")
+_INTERVAL_WORDS = ("YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND", "TO")
+
+
+class WordParser(BaseParser):
+    def fail(self, cause: str) -> NoReturn:
+        raise self._make_error(cause)
+
+    def accept(self, phrase: str) -> bool:
+        """Takes the phrase if it comes next. Some phrases, such as PRIMARY KEY, are one token."""
+        return bool(self._match_texts((phrase,)) or self._match_text_seq(*phrase.split()))
+
+    def expect(self, phrase: str) -> None:
+        if not self.accept(phrase):
+            self.fail(f"Expected {phrase}")
+
+    def name(self, what: str) -> str:
+        token = self._curr
+        is_word = token.token_type is not TokenType.STRING and token.text.replace("$", "_").isidentifier()
+        if not token or not (is_word or token.token_type is TokenType.IDENTIFIER):
+            self.fail(f"Expected {what}")
+        self._advance()
+        return token.text
+
+    def name_parts(self, what: str) -> list[str]:
+        parts = [self.name(what)]
+        while self._match(TokenType.DOT):
+            parts.append(self.name(what))
+        return parts
+
+    def table_name(self) -> exp.Table:
+        parts = self.name_parts("a table name")
+        if len(parts) > 3:
+            self.fail("A table name has at most three parts")
+        table = exp.Table(**dict(zip(("this", "db", "catalog"), map(exp.to_identifier, parts[::-1]), strict=False)))
+        table.this.update_positions(self._prev)
+        return table
+
+    def string(self, what: str) -> str:
+        if not self._match(TokenType.STRING):
+            self.fail(f"Expected {what} in single quotes")
+        return self._prev.text
+
+    def data_type(self) -> str:
+        if self._curr.token_type in self.TYPE_TOKENS and self._curr.text[:1].isalpha():
+            self._advance()
+        else:
+            self.name("a data type")
+        text = self._prev.text.upper()
+        if text in ("ROW", "STRUCT") and self._match_texts(("<", "(")):
+            text += self._type_arguments(self._row_field)
+        elif self.accept("<"):
+            text += self._type_arguments(self.data_type)
+        else:
+            text += self._precision()
+        while text.startswith("INTERVAL") and self._match_texts(_INTERVAL_WORDS):
+            text += f" {self._prev.text.upper()}{self._precision()}"
+        while suffix := next(filter(self.accept, _TYPE_SUFFIXES), None):
+            text += f" {suffix}"
+        return text
+
+    def _precision(self) -> str:
+        return self._type_arguments(self._type_parameter) if self.accept("(") else ""
+
+    def _type_arguments(self, argument: Callable[[], str]) -> str:
+        opening = self._prev.text
+        closing = ">" if opening == "<" else ")"
+        arguments = [argument()]
+        while self.accept(","):
+            arguments.append(argument())
+        self.expect(closing)
+        return f"{opening}{', '.join(arguments)}{closing}"
+
+    def _type_parameter(self) -> str:
+        return self._prev.text if self._match(TokenType.NUMBER) else repr(self.string("a length, or a class"))
+
+    def _row_field(self) -> str:
+        name = self.name("a field name")
+        self.accept(":")
+        field = f"{name} {self.data_type()}"
+        self.accept("COMMENT")
+        self._match(TokenType.STRING)
+        return field
