@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from rich.console import Console
 from rich.table import Table
 
+from api.collectors.sql import sql_command
 from api.graphql.schema import export_schema
 from api.intake.importer import Tally, import_files
 from api.serve import relax_garbage_collector, serve
@@ -153,3 +154,6 @@ def _explained() -> Iterator[None]:
         for problem in error.errors():
             stderr.print(f"Error: CATCHMENT_{str(problem['loc'][0]).upper()}: {problem['msg']}")
         raise typer.Exit(2) from None
+
+
+app.command("sql", context_settings={"auto_envvar_prefix": "CATCHMENT"})(_explained()(sql_command))

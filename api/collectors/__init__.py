@@ -1,0 +1,1 @@
+"""Commands that find lineage themselves, and report it as any producer would."""
