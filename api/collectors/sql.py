@@ -55,9 +55,8 @@ def _events(job: Job, reading: Reading | None, state: State | None, run_id: str)
     if state not in (None, State.STARTED):
         return [events.end(job, reading, state, run_id, now)]
     assert reading is not None
-    if state:
-        return events.start(job, reading, run_id, now)
-    return [events.declaration(job, reading, now), *events.definitions(reading.findings, now)]
+    of_job = events.start(job, reading, run_id, now) if state else [events.declaration(job, reading, now)]
+    return [*of_job, *events.definitions(reading.findings, now)]
 
 
 def _load(path: Path) -> Source:

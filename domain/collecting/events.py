@@ -1,13 +1,15 @@
 """OpenLineage events from what a script says."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import Enum
 from typing import Any
 
 from domain.collecting.model import DatasetName, Details, Findings
+from domain.identity.names import address_of
+from domain.identity.technologies import TechnologyKind
 from domain.lineage.relations import Relation, distinct
 
 Json = dict[str, Any]
@@ -54,8 +56,8 @@ class Reading:
     dialect: str
     findings: Findings
     streams: bool = False
-    # The outputs whose sources the server would get wrong from the SQL and the column lineage.
-    misread: Collection[DatasetName] = ()
+    # The outputs whose sources are stated in a `lineage` facet.
+    declared: Collection[DatasetName] = ()
 
 
 def facets(**bodies: Json | None) -> Json:
@@ -67,7 +69,7 @@ def declaration(job: Job, reading: Reading, at: datetime) -> Json:
     findings = reading.findings
     entries = [
         {"type": "DATASET", **output._asdict(), "inputs": [{"type": "DATASET", **each._asdict()} for each in sources]}
-        for output in sorted(reading.misread)
+        for output in sorted(reading.declared)
         for sources in [sorted(findings.links[output])]
     ]
     job_facets = facets(
@@ -84,10 +86,17 @@ def declaration(job: Job, reading: Reading, at: datetime) -> Json:
     }
 
 
-def definitions(findings: Findings, at: datetime) -> list[Json]:
-    """Of the tables that a script creates, and neither reads nor fills."""
-    idle = sorted(findings.details.keys() - findings.inputs - findings.links.keys())
-    return [_event("DatasetEvent", at) | {"dataset": _dataset(name, findings.about(name))} for name in idle]
+def definitions(findings: Findings, at: datetime) -> Iterator[Json]:
+    """The tables that a script creates and neither reads nor fills, and the names that it gives in catalogs."""
+    for name in sorted(findings.details.keys() - findings.inputs - findings.links.keys()):
+        yield _event("DatasetEvent", at) | {"dataset": _dataset(name, findings.about(name))}
+    for alias, dataset in sorted(findings.aliases.items()):
+        # Symlinks add up, so a name that was given to another dataset before would make one asset of the two.
+        kind = "LOCATION" if address_of(dataset.namespace).kind is TechnologyKind.STORAGE else "TABLE"
+        symlinks: Json = {"identifiers": [{**dataset._asdict(), "type": kind}]}
+        for turn, facet in enumerate([{"_deleted": True}, symlinks], 1):
+            named = {**alias._asdict(), "facets": facets(symlinks=facet)}
+            yield _event("DatasetEvent", at + timedelta(microseconds=turn)) | {"dataset": named}
 
 
 def start(job: Job, reading: Reading, run_id: str, at: datetime) -> list[Json]:
@@ -129,12 +138,10 @@ def _job_type(reading: Reading) -> Json:
 
 def _dataset(name: DatasetName, details: Details, column_lineage: Json | None = None) -> Json:
     fields = [{key: value for key, value in field._asdict().items() if value} for field in details.fields.values()]
-    aliases = [{**alias._asdict(), "type": "TABLE"} for alias in sorted(details.aliases - {name})]
     stated = facets(
         schema={"fields": fields} if fields else None,
         documentation={"description": details.description} if details.description else None,
         datasetType={"datasetType": "VIEW"} if details.is_view else None,
-        symlinks={"identifiers": aliases} if aliases else None,
         columnLineage=column_lineage,
     )
     return {**name._asdict(), "facets": stated}

@@ -45,7 +45,6 @@ class Details:
     fields: dict[str, Field] = field(default_factory=dict)
     description: str = ""
     is_view: bool = False
-    aliases: set[DatasetName] = field(default_factory=set)
 
     def add_fields(self, fields: Iterable[Field]) -> None:
         for each in fields:
@@ -59,6 +58,8 @@ class Findings:
     # The (output, source) pairs that may have more relations than are listed.
     unresolved: set[tuple[DatasetName, DatasetName]] = field(default_factory=set)
     details: dict[DatasetName, Details] = field(default_factory=dict)
+    # The dataset behind each name that a catalog keeps for one.
+    aliases: dict[DatasetName, DatasetName] = field(default_factory=dict)
     # What bare SELECTs read.
     queried: set[DatasetName] = field(default_factory=set)
     # What makes the lineage less than exact, for the user.

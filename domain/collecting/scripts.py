@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from sqlglot import Dialect
 
 from domain.collecting.events import Reading
-from domain.collecting.model import DatasetName, Findings, Source
+from domain.collecting.model import DatasetName, Source
 from domain.collecting.plain import read_plain
 from domain.errors import InvalidInputError
 from domain.events.secrets import blank_sql
@@ -38,10 +38,12 @@ def read_scripts(sources: Sequence[Source], dialect: str, namespace: str | None,
     else:
         findings = read_plain(sources, Dialect.get_or_raise(dialect), namespace or dialect, schema)
         reading = Reading(_joined([blank_sql(source.text) for source in sources]), dialect, findings)
-    if not reading.findings.links and not reading.findings.details and not reading.findings.inputs:
-        files = ", ".join(source.file for source in sources)
-        raise InvalidInputError(f"{files}: No statement reads or writes a table")
-    reading.misread = _misread(reading)
+    if not reading.findings.links and not reading.findings.inputs:
+        complaint = f"{', '.join(source.file for source in sources)}: No statement reads or writes a table"
+        if not reading.findings.details:
+            raise InvalidInputError(complaint)
+        reading.findings.remarks.append(complaint)
+    reading.declared = _inexact(reading)
     return reading
 
 
@@ -53,6 +55,8 @@ def _read_deployment(sources: Sequence[Source], namespace: str | None, schema: S
         with source.named_in_errors():
             texts.append(blank_script(source.text))
             session.findings.remarks += [f"{source.file}:{line}: {text}" for line, text in session.read(texts[-1])]
+    if not session.findings.links and not session.findings.inputs:
+        session.describe_catalogs()
     return Reading(_joined(texts), FLINK, session.findings, session.streams is not False)
 
 
@@ -61,21 +65,28 @@ def _joined(texts: Sequence[str]) -> str:
     return "\n;\n".join(text.rstrip() for text in texts)
 
 
-def _misread(reading: Reading) -> list[DatasetName]:
-    """The server believes the SQL first, then the column lineage, and last that every input feeds every output."""
-    findings = reading.findings
+def _inexact(reading: Reading) -> list[DatasetName]:
+    """The outputs whose sources must be declared, since their column lineage or the SQL would give others.
+
+    A declaration would keep the server from tracing more columns once it knows more schemas, so an output with
+    untraced columns is left to the SQL wherever that gives the right sources.
+    """
+    findings, inputs = reading.findings, reading.findings.inputs
     from_sql = _read_again(reading) if len(reading.sql) <= _LONGEST_READ else {}
     traced = {output: {each for each in sources if sources[each]} for output, sources in findings.links.items()}
-    unexplained = findings.inputs.difference(*traced.values())
+    unexplained = inputs.difference(*traced.values())
+    untraced = {output for output, _ in findings.unresolved}
 
-    def believed(output: DatasetName) -> set[Dataset]:
-        return from_sql.get(output, {*(traced[output] | unexplained if traced[output] else findings.inputs)})
+    def is_exact(output: DatasetName, sources: set[DatasetName]) -> bool:
+        if output in from_sql and (from_sql[output] != sources or output in untraced):
+            return from_sql[output] == sources
+        return sources == (traced[output] | unexplained if traced[output] else inputs)
 
-    return [output for output, sources in findings.links.items() if believed(output) != sources.keys()]
+    return [output for output, sources in findings.links.items() if not is_exact(output, set(sources))]
 
 
 def _read_again(reading: Reading) -> Mapping[Dataset, set[Dataset]]:
-    findings: Findings = reading.findings
+    findings = reading.findings
     inputs, outputs = (tuple((ns, name) for ns, name in sorted(side)) for side in (findings.inputs, findings.links))
     read = read_flink if reading.dialect == FLINK else read_sql
     writes = read(SqlRequest(reading.sql, reading.dialect, inputs, outputs), {}).writes

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from domain.flink.definitions import Table
+from domain.flink.definitions import Definitions, Table
 from domain.flink.statements import Column
 
 
@@ -33,6 +33,21 @@ def shorten_columns(statement: exp.Expr, references: Sequence[exp.Table]) -> Non
         if (column.db, column.table) in qualified:
             column.set("db", None)
             column.set("catalog", None)
+
+
+def expand_rows(references: Sequence[exp.Table], defined: Definitions) -> None:
+    """`payload.*` becomes the fields of that ROW column."""
+    for reference in references:
+        table, select = defined.find(reference), reference.parent_select
+        if not isinstance(table, Table) or not select:
+            continue
+        rows = {column.name: column.fields for column in table.columns if column.name != reference.alias_or_name}
+        for star in [each for each in select.expressions if isinstance(each, exp.Column) and each.is_star]:
+            if star.db in ("", reference.alias_or_name) and rows.get(star.table):
+                row = exp.column(star.table, reference.alias_or_name)
+                star.replace(
+                    [exp.Dot(this=row.copy(), expression=exp.to_identifier(each)) for each in rows[star.table]]
+                )
 
 
 def rename(reference: exp.Table, handle: str) -> None:

@@ -69,6 +69,9 @@ class Definitions:
         name = self.full_name(reference)
         return self._temporary.get(name) or self._permanent.get(name) or Table(name)
 
+    def persistent_tables(self) -> list[Table]:
+        return [each for each in self._permanent.values() if isinstance(each, Table) and each.is_persistent]
+
     def has(self, name: TableName, temporary: bool) -> bool:
         return name in self._shelf(temporary)
 

@@ -188,6 +188,17 @@ class QueryParser(WordParser):
             return self._parse_column_ops(exp.Anonymous(this=name, expressions=items))
         return super()._parse_type(parse_interval, fallback_to_identifier)
 
+    def _parse_case(self) -> exp.Expr:
+        """One WHEN may list several values."""
+        case = exp.Case(this=self._parse_disjunction(), ifs=[])
+        while self.accept("WHEN"):
+            values = exp.Tuple(expressions=self._parse_csv(self._parse_disjunction))
+            self.expect("THEN")
+            case.append("ifs", self.expression(exp.If(this=values, true=self._parse_disjunction())))
+        case.set("default", self._parse_disjunction() if self.accept("ELSE") else None)
+        self.expect("END")
+        return case
+
     def _parse_cast_to(self, kind: type[exp.Cast]) -> exp.Cast:
         value = self._parse_disjunction()
         self.expect("AS")

@@ -75,6 +75,11 @@ class Session:
                 raise ScriptError(self._line, "The statement is nested too deeply") from None
         return [(line, text) for text, line in self._remarks.items()]
 
+    def describe_catalogs(self) -> None:
+        """Notes the tables that were left in catalogs, whether or not they were used."""
+        for table in self._defined.persistent_tables():
+            self._describe(_Stored(table, place(table, {}, self._defined, self._surroundings)), is_written=False)
+
     def _run(self, statement: Statement) -> None:
         match statement:
             case CreateCatalog(name, options):
@@ -153,6 +158,7 @@ class Session:
         references = binding.table_references(statement)
         binding.shorten_columns(statement, references)
         binding.mark_user_aggregates(statement)
+        binding.expand_rows(references, self._defined)
         for reference in references:
             defined = self._defined.find(reference)
             handle = defined.handle if isinstance(defined, View) else self._mention(defined, reference)
@@ -198,7 +204,8 @@ class Session:
                 details.add_fields(Field(column.name, column.type, column.comment) for column in columns)
             details.description = details.description or table.comment
             details.is_view |= table.is_view
-            details.aliases.update([stored.place.alias] if stored.place.alias else [])
+            if stored.place.alias and stored.place.alias != dataset:
+                self.findings.aliases[stored.place.alias] = dataset
 
     def _remark(self, text: str) -> None:
         self._remarks.setdefault(text, self._line)

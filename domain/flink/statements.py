@@ -22,6 +22,8 @@ class Column:
     type: str = ""
     comment: str = ""
     expression: exp.Expr | None = None
+    # Of a ROW.
+    fields: tuple[str, ...] = ()
 
     @property
     def is_written(self) -> bool:

@@ -145,7 +145,8 @@ class TableParser(QueryParser):
         elif self._curr.token_type in (TokenType.COMMA, TokenType.R_PAREN):
             column = Column(name)
         else:
-            column = Column(name, type=self.data_type())
+            fields: list[str] = []
+            column = Column(name, type=self.data_type(fields), fields=tuple(fields))
         while True:
             if self.accept("METADATA"):
                 if self.accept("FROM"):

@@ -51,14 +51,15 @@ class WordParser(BaseParser):
             self.fail(f"Expected {what} in single quotes")
         return self._prev.text
 
-    def data_type(self) -> str:
+    def data_type(self, fields: list[str] | None = None) -> str:
+        """As text. The names of a ROW's fields are added to `fields`."""
         if self._curr.token_type in self.TYPE_TOKENS and self._curr.text[:1].isalpha():
             self._advance()
         else:
             self.name("a data type")
         text = self._prev.text.upper()
         if text in ("ROW", "STRUCT") and self._match_texts(("<", "(")):
-            text += self._type_arguments(self._row_field)
+            text += self._type_arguments(lambda: self._row_field([] if fields is None else fields))
         elif self.accept("<"):
             text += self._type_arguments(self.data_type)
         else:
@@ -84,10 +85,10 @@ class WordParser(BaseParser):
     def _type_parameter(self) -> str:
         return self._prev.text if self._match(TokenType.NUMBER) else repr(self.string("a length, or a class"))
 
-    def _row_field(self) -> str:
-        name = self.name("a field name")
+    def _row_field(self, names: list[str]) -> str:
+        names.append(self.name("a field name"))
         self.accept(":")
-        field = f"{name} {self.data_type()}"
+        field = f"{names[-1]} {self.data_type()}"
         self.accept("COMMENT")
         self._match(TokenType.STRING)
         return field

@@ -162,6 +162,11 @@ CASES = {
         "SELECT buyer.address.city, b.buyer.name FROM bids b",
         "bids.buyer>t.a TRANSFORMATION, bids.buyer>t.b TRANSFORMATION",
     ),
+    "all fields of a row": ("SELECT buyer.* FROM bids", "bids.buyer>t.a TRANSFORMATION, bids.buyer>t.b TRANSFORMATION"),
+    "several values in one WHEN": (
+        "SELECT CASE id WHEN 1, price THEN item END, 1 FROM bids",
+        "bids.id>t.a CONDITIONAL, bids.price>t.a CONDITIONAL, bids.item>t.a TRANSFORMATION",
+    ),
     "elements and constructors": (
         "SELECT ROW(tags[1], extras['k']), MAP['id', ARRAY[id]] FROM bids",
         "bids.tags>t.a TRANSFORMATION, bids.extras>t.a TRANSFORMATION, bids.id>t.b TRANSFORMATION",
