@@ -20,7 +20,7 @@ from domain.sql.changes import (
 )
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.queries import shape_of_query
-from domain.sql.shapes import NOTHING, REST, ROW_TYPES, UNKNOWN, Field, Origins, Shape, doubt_about, origins_of
+from domain.sql.shapes import NO_TABLE, REST, ROW_TYPES, UNKNOWN, Field, Origins, Shape, doubt_about, origins_of
 from domain.sql.spelling import is_dialect, spell
 from domain.sql.variables import Variables
 from domain.sql.workspace import Catalog, Workspace
@@ -41,6 +41,7 @@ class Script(Generic[T]):
         self._select_target = select_target
         self._tables = Workspace(dialect, catalog)
         self._variables = Variables()
+        self._written: set[T] = set()
 
     def add_all(self, statements: Sequence[exp.Expr]) -> list[Write[T]]:
         """One write for each target. Looking ahead, this also sees through tables that are dropped or renamed.
@@ -78,7 +79,8 @@ class Script(Generic[T]):
         if kinds.created_table(statement):
             return self._create(statement, is_staging)
         if kinds.moves_no_data(statement):
-            return self._keep_house(statement)
+            self._keep_house(statement)
+            return [write for old, new in kinds.renamings(statement) for write in self._rename(old, new)]
         word = statement.name if isinstance(statement, exp.Command) else statement.key
         raise NotUnderstoodError(f"the effect of its {word.upper()[:30]} statement is not known")
 
@@ -108,12 +110,16 @@ class Script(Generic[T]):
         names = [spell(name, self._dialect) for name in listed]
         if query:
             shape = self._shape(with_ctes(as_query(query), None if into else statement.args.get("with_")))
-            shape = shape.renamed(names)
+            # MySQL adds the select list to the columns that are defined.
+            is_extended = names and statement.text("kind") == "TABLE" and is_dialect(self._dialect, "mysql")
+            shape = replace(shape, fields=NO_TABLE.fields + shape.fields) if is_extended else shape.renamed(names)
         else:
             shape = self._empty_table(statement, names)
         name = kinds.name_of(target)
-        if is_temporary or is_staging or name[0].startswith("#"):
+        is_temporary |= name[0].startswith(("#", "@"))
+        if is_temporary or is_staging:
             self._tables.temporary[name] = shape
+            self._tables.staged += [] if is_temporary else [name]
             return []
         identity = self._tables.identity(target)
         if not (statement.args.get("exists") and self._tables.columns(target)):
@@ -126,9 +132,9 @@ class Script(Generic[T]):
             names = [*model, *names] if model else []
         if names and (partitioning := create.find(exp.PartitionedByProperty)):
             names += [spell(column.this, self._dialect) for column in partitioning.find_all(exp.ColumnDef)]
-        return Shape(tuple(map(Field.named, names)) or (Field(REST, "", NOTHING, is_rest=True),))
+        return Shape(tuple(map(Field.named, names))) if names else NO_TABLE
 
-    def _keep_house(self, statement: exp.Expr) -> list[Write[T]]:
+    def _keep_house(self, statement: exp.Expr) -> None:
         tables = self._tables
         if isinstance(statement, exp.Use):
             tables.use(statement)
@@ -146,16 +152,30 @@ class Script(Generic[T]):
                 tables.empty(name)
         for name in filter(None, map(tables.temporary_name, kinds.dropped_tables(statement))):
             del tables.temporary[name]
-        writes = []
-        for old, new in kinds.renamings(statement):
-            if staged := tables.temporary_name(old):
-                shape = tables.temporary.pop(staged)
-                tables.created[tables.identity(new)] = shape.names
-                writes.append(write_of(tables.identity(new), shape, shape.names))
-        return writes
+
+    def _rename(self, old: exp.Table, new: exp.Table) -> list[Write[T]]:
+        """It counts as a write where it puts in place what the script has built."""
+        tables = self._tables
+        if name := tables.temporary_name(old):
+            shape = tables.temporary.pop(name)
+            if name not in tables.staged:
+                tables.temporary[kinds.name_of(new)] = shape
+                return []
+        elif tables.identity(old) in self._written:
+            shape = tables.shape(old)
+        else:
+            return []
+        tables.created[tables.identity(new)] = shape.names
+        return [write_of(tables.identity(new), shape, shape.names)]
 
     def _change(self, statement: exp.Expr) -> list[Write[T]]:
         changes = list(changes_of(statement))
+        ctes = statement.args["with_"].expressions if statement.args.get("with_") else []
+        is_cte = any(kinds.name_of(changes[0].target) == (cte.alias.lower(),) for cte in ctes)
+        if is_cte and is_dialect(self._dialect, "tsql"):
+            if isinstance(statement, exp.Delete):
+                return []
+            raise NotUnderstoodError("it changes a table through a CTE")
         if len({kinds.name_of(change.target) for change in changes}) > 1:
             return [write for change in changes for write in self._apply([change])]
         writes = self._apply(changes)
@@ -181,6 +201,7 @@ class Script(Generic[T]):
                 self._tables.fill(temporary, shape)
             return []
         identity = self._tables.identity(target)
+        self._written.add(identity)
         return by_target(write_of(identity, shape) for shape in _with_own_rows(shapes, identity))
 
     def _placed(self, shape: Shape, change: Change) -> Shape:

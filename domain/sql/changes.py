@@ -201,8 +201,9 @@ def _affected_rows(statement: exp.Expr) -> tuple[exp.Table, exp.Select]:
     """The target of an UPDATE or DELETE, and a query of its rows that has no select list yet."""
     from_ = statement.args.get("from_")
     others = [from_.this] if from_ else statement.args.get("using") or []
-    first, *sources = (source.copy() for source in (statement.this, *others) if source)
-    named = (statement.args.get("tables") or [first])[0]
+    listed: list[exp.Expr] = statement.args.get("tables") or []
+    first, *sources = (source.copy() for source in (statement.this or listed[0], *others))
+    named = listed[0] if listed else first
     rows = select_of([], first, joins=[exp.Join(this=source) for source in sources])
     _hoist_joins(rows)
     tables = [first, *(join.this for join in rows.args["joins"])]

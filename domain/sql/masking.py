@@ -17,7 +17,7 @@ _TOKEN = re.compile(
       | (?<=/)\*(?P<comment>.*?(?:\*/|\Z))
       | (?<=\[)(?P<brackets>[^\[\]]*+)\]
       | (?<=\$)(?<!\w.)(?P<tag>[A-Za-z_]{0,63}+)\$.*?(?:\$(?P=tag)\$|\Z)
-      | (?:(?<=\#)|(?<=/)/)(?=(?P<perhaps_comment>[^\n]{0,1000}+))
+      | (?P<perhaps_comment>(?<=\#)\#*+|(?<=/)/++)
     )""",
     re.VERBOSE | re.DOTALL,
 )
@@ -32,7 +32,6 @@ _MOMENT_OR_ID = re.compile(
     r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 )
 _RUN_KIND = re.compile(r"^'(?:manual|backfill|(?:asset|dataset)_triggered)(?=__\d)")
-_QUOTING = re.compile(r"""['"`]|--|/\*""")
 _LOOK_BACK = 24
 
 
@@ -61,6 +60,7 @@ class _Masker:
         # The values of a PIVOT become the names of columns.
         self._masks_values = _PIVOT.search(query) is None
         self._positions_from = self._next_positions(0)
+        self._line_checked_to = 0
 
     def replacement(self, token: re.Match[str]) -> str | None:
         kind, text = token.lastgroup, token[0]
@@ -77,9 +77,16 @@ class _Masker:
             return "" if text[2:3] in ("", " ", "\t") else None
         if kind == "end" and token.start() > self._positions_from:
             self._positions_from = self._next_positions(token.start())
-        elif kind in ("comment", "triple_quote", "triple_double_quote") or _hides_a_quote(token):
+        elif kind in ("comment", "triple_quote", "triple_double_quote") or _hides_a_quote(self._disputed(token)):
             raise _UnsureError
         return None
+
+    def _disputed(self, token: re.Match[str]) -> str:
+        if token.lastgroup != "perhaps_comment" or token.start() < self._line_checked_to:
+            return token["brackets"] or ""
+        line_end = self._query.find("\n", token.end())
+        self._line_checked_to = line_end if line_end >= 0 else len(self._query)
+        return self._query[token.end() : self._line_checked_to]
 
     def _next_positions(self, start: int) -> int:
         """From a BY or a DISTINCT ON to the end of its statement, a small number may be a position."""
@@ -103,9 +110,6 @@ class _Masker:
         return masked if masked != text and not self._follows(_BEFORE_A_NAME, string) else None
 
 
-def _hides_a_quote(token: re.Match[str]) -> bool:
-    """Text that is a name or a comment in some dialects only, and would leave a quote open in the others."""
-    text = token["brackets"] or token["perhaps_comment"]
-    if not text or not _QUOTING.search(text):
-        return False
+def _hides_a_quote(text: str) -> bool:
+    """Of text that is a name or a comment in some dialects only, and would leave a quote open in the others."""
     return "/*" in text or "--" in text or any(text.count(quote) % 2 for quote in "'\"`")

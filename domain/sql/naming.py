@@ -17,8 +17,6 @@ _FILE_FORMATS = ("avro", "csv", "delta", "json", "orc", "parquet", "text")
 
 
 class _Part(NamedTuple):
-    """Empty where it is left out, as in `sales..orders`."""
-
     text: str
     is_quoted: bool
 
@@ -39,7 +37,7 @@ class _Table(NamedTuple):
 
     def pairs(self, name: Sequence[_Part]) -> list[tuple[str, _Part]]:
         """The parts that both names give, aligned at the table's own."""
-        return [pair for pair in zip(reversed(self.parts), reversed(name), strict=False) if pair[1].text]
+        return list(zip(reversed(self.parts), reversed(name), strict=False))
 
     def sibling(self, name: Sequence[_Part]) -> Dataset:
         """The dataset of that name, with what it leaves out taken from this one."""
@@ -47,10 +45,9 @@ class _Table(NamedTuple):
         technology = technology if technology and technology.kind is TechnologyKind.DATABASE else None
         # An engine's catalog is no part of a name in a store of two levels.
         given = [part.text for part in name][-max(len(technology.levels), len(self.parts)) if technology else 0 :]
-        own = [""] * (len(given) - len(self.parts)) + list(self.parts)
-        parts = [new or old for new, old in zip([""] * (len(own) - len(given)) + given, own, strict=True)]
+        parts = [*self.parts[: -len(given)], *given]
         prefix, separator = (technology.name_prefix, technology.separator or ".") if technology else ("", ".")
-        return self.dataset[0], prefix + separator.join(filter(None, parts))
+        return self.dataset[0], prefix + separator.join(parts)
 
 
 class EventCatalog:
@@ -96,7 +93,8 @@ class EventCatalog:
     def _name(self, reference: exp.Table) -> tuple[_Part, ...]:
         parts = [_Part(spell(part, self._dialect), bool(part.args.get("quoted"))) for part in reference.parts]
         if reference.catalog and not reference.db:
-            parts.insert(-1, _Part("", False))
+            # As in sales..orders.
+            parts.insert(-1, _Part("PUBLIC" if is_dialect(self._dialect, "snowflake") else "dbo", False))
         if is_dialect(self._dialect, "hive", "presto", "athena") and not _is_path(parts):
             return tuple(part._replace(text=part.text.lower()) for part in parts)
         return tuple(parts)
@@ -150,7 +148,7 @@ class EventCatalog:
         if not tables or _is_path(name):
             raise NotUnderstoodError(f"the event does not say where {shown} is")
         dataset = tables[0].sibling(name)
-        if sum(bool(part.text) for part in name) < len(tables[0].parts):
+        if len(name) < len(tables[0].parts):
             self.guessed[dataset] = shown
         return dataset
 

@@ -10,7 +10,7 @@ from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from domain.sql.errors import NotUnderstoodError
-from domain.sql.repairs import correct_names, plain_create
+from domain.sql.repairs import correct_names, plain_create, without_table_hints
 from domain.sql.spelling import is_dialect
 from domain.sql.splitting import split, word
 from domain.sql.statements import moves_no_data
@@ -35,7 +35,7 @@ def parse(sql: str, dialect: Dialect) -> list[exp.Expr]:
         is_routine = opening[0] in ("CREATE", "ALTER") and _ROUTINES.intersection(opening)
         if is_routine and (is_tsql or "BEGIN" in map(word, statement)):
             raise NotUnderstoodError(f"line {statement[0].line} defines a routine, whose statements do not run here")
-        statements += _parse_statement(statement, sql, dialect)
+        statements += _parse_statement(without_table_hints(statement) if is_tsql else statement, sql, dialect)
     return statements
 
 
@@ -67,14 +67,16 @@ def _parse_or_skip(tokens: list[Token], sql: str, dialect: Dialect, command: exp
     try:
         statement = dialect.parser().parse(tokens, sql)[0]
     except ParseError as error:
+        if isinstance(error.__cause__, RecursionError):
+            raise NotUnderstoodError("it is nested too deeply") from error
         if simpler := _parse_plain_create(tokens, sql, dialect):
             return simpler
         if moves_no_data(command):
             return command
         line = (error.errors and error.errors[0].get("line")) or tokens[0].line
         raise NotUnderstoodError(f"line {line} has a syntax error, or syntax that is not supported") from error
-    if isinstance(statement, exp.Command):
-        return _parse_plain_create(tokens, sql, dialect) or command
+    if isinstance(statement, exp.Command | exp.Alter):
+        return _parse_plain_create(tokens, sql, dialect) or statement
     # A statement that the parser does not know, such as SAVEPOINT s, may come out as an expression.
     is_known = statement and (isinstance(statement, exp.Query | exp.DML | exp.DDL) or moves_no_data(statement))
     return statement if statement and (is_known or statement.find(exp.Select)) else command

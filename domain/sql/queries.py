@@ -14,16 +14,21 @@ from sqlglot.optimizer.scope import Scope, traverse_scope
 from sqlglot.schema import MappingSchema
 
 from domain.sql.errors import NotUnderstoodError
+from domain.sql.expressions import function_name
 from domain.sql.inference import Inference, enclosing, visible_sources
 from domain.sql.rewriting import REST_PREFIX, simplify_sources
 from domain.sql.shapes import REST, Field, Shape, doubt
-from domain.sql.spelling import lower, spelling_of
+from domain.sql.spelling import is_dialect, lower, spelling_of
 from domain.sql.tracing import AS_WRITTEN, COLUMN_LIST, JOIN_KEYS, trace
 
 ShapeOfTable = Callable[[exp.Table], Shape]
 
 _REFERENCE = "reference"
 _SELF_NAMING = (exp.Column, exp.Aliases)
+# PostgreSQL names a column after its function. These are the ones that sqlglot does not rename.
+_NAMED_BY_POSTGRES = (exp.Count, exp.Sum, exp.Min, exp.Max, exp.Avg, exp.Lower, exp.Upper, exp.Anonymous)
+# The qualifier copies an alias's expression to each use, which can double with every column.
+_ROOM_FOR_ALIASES = 30_000
 _UNTYPED = exp.DataType.build("unknown")
 
 
@@ -42,11 +47,12 @@ def shape_of_query(query: exp.Expr, dialect: Dialect, shape_of_table: ShapeOfTab
     tables = _bind_tables(scopes, shape_of_table)
     try:
         for scope in scopes:
-            _prepare_outputs(scope)
+            _prepare_outputs(scope, dialect)
         tables = _with_inferred_columns(tables, scopes, dialect)
         columns = {name: {field.key: _UNTYPED for field in shape.fields} for name, shape in tables.items()}
         schema = MappingSchema(dict(columns), dialect=dialect, normalize=False)
-        qualify_columns(query, schema, allow_partial_qualification=True)
+        most_nodes = sum(1 for _ in query.walk()) + sum(map(len, columns.values())) * 8 + _ROOM_FOR_ALIASES
+        qualify_columns(query, schema, allow_partial_qualification=True, max_nodes=most_nodes)
         return trace(traverse_scope(query), tables)
     except SqlglotError:
         read = frozenset().union(*(shape.tables for shape in tables.values()))
@@ -101,7 +107,7 @@ def _with_distinct_keys(shape: Shape, table: str) -> Shape:
     return replace(shape, fields=tuple(fields))
 
 
-def _prepare_outputs(scope: Scope) -> None:
+def _prepare_outputs(scope: Scope, dialect: Dialect) -> None:
     query = scope.expression
     owner = query.parent
     while isinstance(owner, exp.Subquery) and not owner.alias and owner.parent:
@@ -118,7 +124,7 @@ def _prepare_outputs(scope: Scope) -> None:
             projection.replace(exp.Alias(this=record, alias=exp.to_identifier(f"{REST_PREFIX}{position}")))
             scope.clear_cache()
         elif not isinstance(projection.unnest(), _SELF_NAMING) and not projection.alias and not projection.is_star:
-            name = _implied_name(projection) or exp.to_identifier(f"\0column{position}")
+            name = _implied_name(projection, dialect) or exp.to_identifier(f"\0column{position}")
             alias = projection.replace(exp.Alias(alias=name.copy()))
             alias.set("this", projection)
 
@@ -136,10 +142,14 @@ def _expanded_record(projection: exp.Expr, scope: Scope) -> exp.Expr | None:
     return None
 
 
-def _implied_name(projection: exp.Expr) -> exp.Expr | None:
+def _implied_name(projection: exp.Expr, dialect: Dialect) -> exp.Expr | None:
     """A cast column keeps its name, and a record's field has its own."""
     while isinstance(projection, exp.Cast | exp.Paren):
         projection = projection.this
+    if isinstance(projection, _NAMED_BY_POSTGRES) and is_dialect(dialect, "postgres"):
+        function = exp.to_identifier(function_name(projection))
+        lower(function, dialect)
+        return function
     name = projection.expression if isinstance(projection, exp.Dot) else projection.this
     return name if isinstance(projection, exp.Dot | exp.Column) and isinstance(name, exp.Identifier) else None
 

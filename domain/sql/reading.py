@@ -51,14 +51,15 @@ class SqlReading(msgspec.Struct):
     consulted: list[Dataset] = []
     # A dataset as the event spells it, and as the database does. The other fields use the second spelling.
     respelled: list[tuple[Dataset, Dataset]] = []
-    # Outputs that the SQL names and moves no data into: temporary and staging tables, or ones that it only empties.
-    unfed: list[Dataset] = []
+    # The event's datasets that the SQL names. One that is in no write has no link: it is a staging table, say, or
+    # one that is only emptied.
+    named: list[Dataset] = []
     # Why the SQL is set aside. There are no writes then.
     warning: str | None = None
 
 
 def read_sql(request: SqlRequest, schemas: Schemas) -> SqlReading:
-    """Never raises for bad SQL."""
+    """Never raises for bad SQL. Flink's has a reader of its own, with this signature, to be called instead."""
     if not request.inputs and not request.outputs:
         return SqlReading()
     try:
@@ -74,7 +75,6 @@ def read_sql(request: SqlRequest, schemas: Schemas) -> SqlReading:
 
 
 def _read(request: SqlRequest, schemas: Schemas) -> SqlReading:
-    """A dialect with a reader of its own, such as Flink's, branches off here."""
     dialect, statements = _parse(request)
     catalog = EventCatalog(request.inputs, request.outputs, schemas, dialect)
     statements = _with_dbt_swaps(statements, catalog)
@@ -86,13 +86,11 @@ def _read(request: SqlRequest, schemas: Schemas) -> SqlReading:
         return SqlReading()
     named = _named_datasets(statements, catalog)
     _check_against_event(writes, named, request, catalog)
-    targets = {write.target for write in writes}
-    outputs = {catalog.respelled.get(output, output) for output in named.intersection(request.outputs)}
     return SqlReading(
         writes=[_stored(write) for write in sorted(writes, key=lambda write: write.target)],
         consulted=sorted(catalog.consulted),
         respelled=sorted(catalog.respelled.items()),
-        unfed=sorted(outputs - targets),
+        named=sorted({catalog.respelled.get(dataset, dataset) for dataset in named}),
     )
 
 

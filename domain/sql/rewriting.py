@@ -14,6 +14,7 @@ REST_PREFIX = "\0rest"
 # Set on a function's alias whose rows may be records, with fields that the query names as columns.
 MAY_HAVE_FIELDS = "may_have_fields"
 
+_READ_OTHER_TABLES = ("crosstab", "dblink", "external_query", "openquery", "result_scan", "table_changes")
 _FLATTEN_COLUMNS = ("SEQ", "KEY", "PATH", "INDEX", "VALUE", "THIS")
 _FUNCTION_COLUMNS = {
     **dict.fromkeys(("json_each", "jsonb_each", "json_each_text", "jsonb_each_text"), ("key", "value")),
@@ -32,6 +33,10 @@ class OneOf(exp.Expression):
 
 def simplify_sources(query: exp.Expr, dialect: Dialect) -> None:
     names = (f"\0source{number}" for number in count())
+    for hint in list(query.find_all(exp.Hint)):
+        hint.pop()
+    if any(join.kind == "ARRAY" for join in query.find_all(exp.Join)):
+        raise NotUnderstoodError("ARRAY JOIN is not supported")
     kinds = (exp.Table, exp.Subquery, exp.UDTF, exp.MatchRecognize, exp.With, exp.JSONTable, exp.XMLTable)
     for node in reversed(list(query.find_all(*kinds))):
         if isinstance(node, exp.With):
@@ -82,7 +87,9 @@ def _simplify_source(node: exp.Expr, dialect: Dialect, names: Iterator[str]) -> 
     inner = node.this
     if isinstance(node, exp.Subquery) or isinstance(inner, exp.Subquery):
         return
-    if isinstance(node, exp.Table) and not isinstance(inner, exp.Func):
+    if functions := node.args.get("rows_from"):
+        _as_lateral(node, exp.Unnest(expressions=[each.this or each for each in functions]), dialect, names)
+    elif isinstance(node, exp.Table) and not isinstance(inner, exp.Func):
         if node.alias_column_names:
             _wrap(node, select_of([exp.Star()]), node.args["alias"].pop())
     else:
@@ -93,6 +100,10 @@ def _as_lateral(node: exp.Expr, function: exp.Expr, dialect: Dialect, names: Ite
     """Every table function becomes `LATERAL (arguments) AS name (columns)`."""
     if any(not isinstance(table.parent, exp.From | exp.Join) for table in function.find_all(exp.Table)):
         raise NotUnderstoodError("a table function is given a whole table")
+    if isinstance(function, exp.DynamicIdentifier | exp.Literal | exp.Parameter):
+        raise NotUnderstoodError("the name of a table is only known when the SQL runs")
+    if function_name(function) in _READ_OTHER_TABLES:
+        raise NotUnderstoodError(f"what {function_name(function).upper()} reads cannot be seen")
     alias = node.args.get("alias") or function.args.get("alias") or exp.TableAlias()
     columns = [column.this if isinstance(column, exp.ColumnDef) else column for column in alias.columns]
     name = alias.this

@@ -92,7 +92,7 @@ class Shape:
     @property
     def names(self) -> list[str] | None:
         names = [field.name for field in self.fields]
-        return names if names and all(names) and not self.is_open else None
+        return names if names and all(names) and UNKNOWN not in names and not self.is_open else None
 
     @cached_property
     def placed(self) -> tuple[Field, ...]:
@@ -156,3 +156,7 @@ class Shape:
                     origins |= doubt_about(each for each in opposite.fields if each.is_rest)
                 fields[key] = fields.get(key, field)._replace(origins=origins)
         return self.with_fields(fields.values(), other)
+
+
+# Unknown columns that come from no table.
+NO_TABLE = Shape((Field(REST, "", NOTHING, is_rest=True),))

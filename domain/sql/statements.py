@@ -74,8 +74,10 @@ def name_of(table: exp.Table) -> Name:
     return tuple(part.name.lower() for part in table.parts)
 
 
-def may_be_same(one: Name, other: Name) -> bool:
-    return all(mine == theirs for mine, theirs in zip(reversed(one), reversed(other), strict=False))
+def is_same_table(one: Name, other: Name) -> bool:
+    """One of them may leave out the database. Without its schema, a name could be any table."""
+    shared = max(2, min(len(one), len(other)))
+    return one[-shared:] == other[-shared:]
 
 
 def renamings(statement: exp.Expr) -> Iterator[tuple[exp.Table, exp.Table]]:
@@ -100,12 +102,16 @@ def dropped_tables(statement: exp.Expr) -> list[exp.Table]:
 def staging_statements(statements: Sequence[exp.Expr]) -> set[int]:
     """The positions of those that create a table which a later one drops or renames."""
     staging = set()
-    gone: dict[str, list[Name]] = {}
+    # By the table's own name: each later drop or renaming, the nearest last, and whether it is a drop.
+    endings: dict[Name, list[tuple[Name, bool]]] = {}
     for position, statement in reversed(list(enumerate(statements))):
         if table := created_table(statement):
             name = name_of(table)
-            if any(may_be_same(name, other) for other in gone.get(name[-1], ())):
+            drops = [is_drop for other, is_drop in endings.get(name[-1:], ()) if is_same_table(name, other)]
+            # With IF NOT EXISTS, what is renamed may be an older table.
+            if drops and (drops[-1] or not statement.args.get("exists")):
                 staging.add(position)
         for table in (*dropped_tables(statement), *(old for old, _ in renamings(statement))):
-            gone.setdefault(name_of(table)[-1], []).append(name_of(table))
+            name = name_of(table)
+            endings.setdefault(name[-1:], []).append((name, isinstance(statement, exp.Drop)))
     return staging

@@ -8,9 +8,9 @@ from sqlglot import Dialect, exp
 
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.queries import bare_reference
-from domain.sql.shapes import REST, Field, Shape, doubt
+from domain.sql.shapes import NO_TABLE, REST, Field, Shape, doubt
 from domain.sql.spelling import is_dialect, spell
-from domain.sql.statements import Name, may_be_same, name_of
+from domain.sql.statements import Name, is_same_table, name_of
 
 T = TypeVar("T", bound=Hashable)
 
@@ -29,11 +29,13 @@ class Workspace(Generic[T]):
         self._catalog = catalog
         self._defaults: dict[str, exp.Expr] = {}
         self.temporary: dict[Name, Shape] = {}
+        # Those among the temporary tables that are ordinary ones, which the script drops or renames.
+        self.staged: list[Name] = []
         self.created: dict[T, Sequence[str] | None] = {}
 
     def use(self, statement: exp.Use) -> None:
         kind = statement.text("kind").upper()
-        parts: list[exp.Expr] = statement.this.parts if statement.this else []
+        parts: list[exp.Expr] = statement.this.parts if isinstance(statement.this, exp.Table) else []
         if kind not in ("", "DATABASE", "CATALOG", "SCHEMA"):
             return
         has_databases = is_dialect(self._dialect, "snowflake", "tsql")
@@ -59,8 +61,7 @@ class Workspace(Generic[T]):
             return name
         if name[:-1] in (("pg_temp",), ("_session",), ("global_temp",)) and name[-1:] in self.temporary:
             return name[-1:]
-        # A temporary table hides only the unqualified name, but a staging table may be named in full or in part.
-        return next((other for other in self.temporary if len(other) > 1 and may_be_same(name, other)), None)
+        return next((other for other in self.staged if other in self.temporary and is_same_table(name, other)), None)
 
     def columns(self, table: exp.Table) -> Sequence[str] | None:
         if name := self.temporary_name(table):
@@ -71,8 +72,9 @@ class Workspace(Generic[T]):
     def shape(self, table: exp.Table) -> Shape:
         if name := self.temporary_name(table):
             return self.temporary[name]
-        if name_of(table) in (("dual",), ("sys", "dual")):
-            return Shape((Field.named("dummy"),))
+        is_stage = isinstance(table.this, exp.Var | exp.Literal) and table.name.startswith("@")
+        if is_stage or name_of(table) in (("dual",), ("sys", "dual")):
+            return NO_TABLE
         if name_of(table)[0].startswith(("#", "@")):
             raise NotUnderstoodError(f"it reads the temporary table {name_of(table)[0]}, which it does not create")
         return Shape.of_table(self.identity(table), self.columns(table))

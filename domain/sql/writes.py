@@ -40,7 +40,7 @@ def _relate(write: Write[T], column: str | None, origins: Origins) -> None:
         source = cast(T, origin.table)
         relations = write.sources.setdefault(source, set())
         shapes_rows = origin.type in ROW_TYPES
-        if origin.column in (REST, UNKNOWN) or not (column or shapes_rows):
+        if origin.column in (REST, UNKNOWN) or (column in (None, "", UNKNOWN) and not shapes_rows):
             write.unresolved.add(source)
         # What also arrives in the clear is not masked.
         elif not origin.masking or origin._replace(masking=False) not in origins:
