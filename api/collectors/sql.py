@@ -40,17 +40,19 @@ def sql_command(
         raise BadParameter("write it as DB.SCHEMA, or as one name", param_hint="--default-schema")
     if state and dialect != FLINK:
         raise BadParameter("only a Flink deployment has a state", param_hint="--state")
+    if run_id and not state:
+        raise BadParameter("it needs --state", param_hint="--run-id")
     if not files and state in (None, State.STARTED):
         raise BadParameter("name at least one, or - for standard input", param_hint="FILES")
     namespace = namespace and storable(blank_urls(namespace))
     reading = read_scripts([_load(path) for path in files], dialect, namespace, schema) if files else None
     named = Job(storable(job_namespace or (FLINK if dialect == FLINK else "sql")), storable(job))
-    warnings = deliver(_events(named, reading, state, str(run_id or uuid.uuid4())), url, token)
+    warnings = deliver(_events(named, reading, state, run_id), url, token)
     for warning in dict.fromkeys([*(reading.findings.remarks if reading else ()), *warnings]):
         echo(f"Warning: {warning}", err=True)
 
 
-def _events(job: Job, reading: Reading | None, state: State | None, run_id: str) -> list[Json]:
+def _events(job: Job, reading: Reading | None, state: State | None, run_id: uuid.UUID | None) -> list[Json]:
     now = datetime.now(UTC)
     if state not in (None, State.STARTED):
         return [events.end(job, reading, state, run_id, now)]

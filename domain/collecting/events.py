@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum
 from typing import Any
+from uuid import UUID, uuid4
 
 from domain.collecting.model import DatasetName, Details, Findings
 from domain.identity.names import address_of
@@ -15,8 +16,8 @@ from domain.lineage.relations import Relation, distinct
 Json = dict[str, Any]
 
 PRODUCER = "urn:catchment:collectors"
-# On a run, this says that the job has one run at a time: whichever was running has ended.
-DEPLOYMENT_FACET = "catchment_deployment"
+# Tells the server that whichever run of the deployment was running has ended. Two commands share no run id.
+_ENDS_EARLIER_RUN: Json = {"catchment_deployment": {"endsEarlierRun": True}}
 
 _SPECIFICATION = "https://openlineage.io/spec"
 _CORE = f"{_SPECIFICATION}/2-0-2/OpenLineage.json#/$defs"
@@ -99,14 +100,14 @@ def definitions(findings: Findings, at: datetime) -> Iterator[Json]:
             yield _event("DatasetEvent", at + timedelta(microseconds=turn)) | {"dataset": named}
 
 
-def start(job: Job, reading: Reading, run_id: str, at: datetime) -> list[Json]:
+def start(job: Job, reading: Reading, run_id: UUID | None, at: datetime) -> list[Json]:
     declared = declaration(job, reading, at)
     started = declared | _run(State.STARTED, run_id)
     # A batch run that has only started adds links, and would end none of the last version's.
     return [started] if reading.streams else [declared, started]
 
 
-def end(job: Job, reading: Reading | None, state: State, run_id: str, at: datetime) -> Json:
+def end(job: Job, reading: Reading | None, state: State, run_id: UUID | None, at: datetime) -> Json:
     """Names no datasets: the lineage stays that of the script that was started, whatever the file holds by now."""
     return _job_event(job, facets(jobType=_job_type(reading)) if reading else {}, at) | _run(state, run_id)
 
@@ -123,8 +124,9 @@ def _job_event(job: Job, job_facets: Json, at: datetime) -> Json:
     return _event("JobEvent", at) | {"job": {"namespace": job.namespace, "name": job.name, "facets": job_facets}}
 
 
-def _run(state: State, run_id: str) -> Json:
-    run = {"runId": run_id, "facets": facets(**{DEPLOYMENT_FACET: {"endsEarlierRuns": True}})}
+def _run(state: State, run_id: UUID | None) -> Json:
+    ends_only_itself = run_id is not None and state is not State.STARTED
+    run = {"runId": str(run_id or uuid4()), "facets": {} if ends_only_itself else facets(**_ENDS_EARLIER_RUN)}
     return {"schemaURL": f"{_CORE}/RunEvent", "eventType": _EVENT_TYPES[state], "run": run}
 
 

@@ -8,17 +8,19 @@ from typing import NamedTuple
 from sqlglot import Dialect, exp
 
 from domain.collecting.model import DatasetName, Details, Field, Findings, ScriptError, Source, untraced
-from domain.collecting.text import line_at, tokenize
+from domain.collecting.text import cause_of, line_at, tokenize
 from domain.flink.addresses import storage_path
 from domain.identity.names import address_of
 from domain.identity.technologies import TechnologyKind
-from domain.sql.analysis import NotUnderstoodError, Script, Write
+from domain.sql.analysis import Script, Write
 from domain.sql.naming import EventCatalog
 from domain.sql.parsing import parse
 from domain.sql.spelling import spell
 
 # Notes on a table in a statement, which reach the catalog with its name.
 _DETAILS = "details"
+_FILE_FORMATS = ("avro", "csv", "delta", "json", "orc", "parquet", "text")
+# The target of a bare SELECT.
 _CLIENT = DatasetName("", "")
 
 
@@ -46,7 +48,7 @@ class _Catalog:
 
     def table(self, reference: exp.Table) -> DatasetName:
         # Spark's parquet.`/data/orders`.
-        is_path = reference.db and "/" in reference.name
+        is_path = reference.db.lower() in _FILE_FORMATS and "/" in reference.name
         dataset = storage_path(reference.name) if is_path else DatasetName(*self._names.table(reference))
         if details := reference.meta_get(_DETAILS):
             self.details[dataset] = details
@@ -66,10 +68,8 @@ def read_plain(sources: Sequence[Source], dialect: Dialect, namespace: str, defa
         catalog = _Catalog(dialect, namespace, default_schema)
         try:
             return Script(dialect, catalog, _CLIENT).add_all([each.tree for each in statements[:count]]), catalog
-        except NotUnderstoodError as error:
-            return str(error)
-        except RecursionError:
-            return "it is nested too deeply"
+        except Exception as error:
+            return cause_of(error)
 
     result = follow(len(statements))
     if isinstance(result, str):
@@ -83,10 +83,8 @@ def _parse(source: Source, dialect: Dialect) -> list[exp.Expr]:
     with source.named_in_errors():
         try:
             return parse(source.text, dialect)
-        except NotUnderstoodError as error:
-            cause = str(error)
-        except RecursionError:
-            cause = "it is nested too deeply"
+        except Exception as error:
+            cause = cause_of(error)
         line = re.search(r"line (\d+)", cause)
         if line is None:
             tokenize(source.text, dialect)

@@ -37,6 +37,8 @@ def read_scripts(sources: Sequence[Source], dialect: str, namespace: str | None,
         reading = _read_deployment(sources, namespace, schema)
     else:
         findings = read_plain(sources, Dialect.get_or_raise(dialect), namespace or dialect, schema)
+        if not namespace and dialect != "bigquery":
+            findings.remarks.append(f"No namespace was given, so the tables are in {dialect!r} and meet no others")
         reading = Reading(_joined([blank_sql(source.text) for source in sources]), dialect, findings)
     if not reading.findings.links and not reading.findings.inputs:
         complaint = f"{', '.join(source.file for source in sources)}: No statement reads or writes a table"

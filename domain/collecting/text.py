@@ -8,6 +8,7 @@ from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from domain.collecting.model import ScriptError
+from domain.sql.errors import NotUnderstoodError
 
 _GAP = re.compile(r"(?:\s|--[^\n]*+|/\*.*?\*/)*+", re.DOTALL)
 _PLAIN_CAUSES = {
@@ -42,7 +43,16 @@ def line_at(script: str, position: int) -> int:
     return script.count("\n", 0, position) + 1
 
 
-def cause_of(error: ParseError) -> str:
+def cause_of(error: Exception) -> str:
+    """As a clause. sqlglot raises anything from KeyError to AssertionError on trees that it does not expect."""
+    if isinstance(error, NotUnderstoodError):
+        return str(error)
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
+    return f"its analysis failed with {type(error).__name__}"
+
+
+def syntax_fault(error: ParseError) -> str:
     said = error.errors[0]["description"] if error.errors else "This is not valid SQL"
     plain = next((cause for start, cause in _PLAIN_CAUSES.items() if said.startswith(start)), None)
     return plain or re.split(r",? (?:but )?got\b|:? ?<Token|: | ['\"]", said)[0].replace("Expecting", "Expected")

@@ -68,10 +68,13 @@ class QueryParser(WordParser):
         start = self._index
         lateral = self._match(TokenType.LATERAL)
         wrapped = self._match_pair(TokenType.TABLE, TokenType.L_PAREN)
+        is_call = self._next.token_type is TokenType.L_PAREN
         source: exp.Expr
-        if self._next.token_type is TokenType.L_PAREN and self._match_texts(_WINDOW_FUNCTIONS):
+        if is_call and self._match_texts(_WINDOW_FUNCTIONS):
             source = self._parse_window_function(self._prev.text.upper())
-        elif wrapped or (lateral and self._curr.token_type is TokenType.VAR):
+        elif is_call and self.accept("ML_PREDICT"):
+            source = self._parse_prediction()
+        elif wrapped or (self._curr.token_type is TokenType.VAR and (lateral or is_call)):
             source = exp.Lateral(this=self._parse_row_function())
         else:
             self._retreat(start)
@@ -93,32 +96,45 @@ class QueryParser(WordParser):
 
     def _parse_window_function(self, kind: str) -> exp.Subquery:
         """The table's own columns, and three that are computed from its time column."""
-        data: exp.Expr | None = None
-        time: str | None = None
-        keys: list[exp.Expr] = []
-        self._match_l_paren()
-        while True:
-            self._skip_argument_name()
-            if self._match_text_seq("DESCRIPTOR"):
-                time = self._parse_wrapped(lambda: self.name("a time column"))
-            elif data is None and (data := self._parse_windowed_rows()):
-                keys = self._parse_session_keys()
-            elif not self._parse_disjunction():
-                self.raise_error("Expected an argument")
-            if not self._match(TokenType.COMMA):
-                break
-        if data is None or time is None:
-            self.fail(f"{kind} needs a TABLE and a DESCRIPTOR")
-        self._match_r_paren()
+        rows, keys, times = self._parse_table_arguments(kind)
 
         def bound(edge: str) -> exp.Expr:
-            call = exp.Anonymous(this=f"{kind}_{edge}", expressions=[exp.column(time)])
+            call = exp.Anonymous(this=f"{kind}_{edge}", expressions=[time.copy() for time in times])
             return exp.Window(this=exp.paren(call), partition_by=[key.copy() for key in keys]) if keys else call
 
         added = [exp.alias_(bound(edge), name) for name, edge in _WINDOW_COLUMNS.items()]
-        return exp.Subquery(this=exp.Select(expressions=[exp.Star(), *added], from_=exp.From(this=data)))
+        return exp.Subquery(this=exp.Select(expressions=[exp.Star(), *added], from_=exp.From(this=rows)))
 
-    def _parse_windowed_rows(self) -> exp.Expr | None:
+    def _parse_prediction(self) -> exp.Subquery:
+        """The table's own columns, and whichever a model makes of its features."""
+        rows, _, features = self._parse_table_arguments("ML_PREDICT")
+        model = exp.Join(this=exp.Lateral(this=exp.Anonymous(this="ML_PREDICT", expressions=features)))
+        return exp.Subquery(this=exp.Select(expressions=[exp.Star()], from_=exp.From(this=rows), joins=[model]))
+
+    def _parse_table_arguments(self, function: str) -> tuple[exp.Expr, list[exp.Expr], list[exp.Column]]:
+        """The TABLE, the keys that partition it, and the columns of the DESCRIPTOR."""
+        rows: exp.Expr | None = None
+        keys: list[exp.Expr] = []
+        described: list[exp.Column] = []
+        self._match_l_paren()
+        while True:
+            self._skip_argument_name()
+            if self.accept("DESCRIPTOR"):
+                described = self._parse_wrapped_csv(lambda: exp.column(self.name("a column")))
+            elif self.accept("MODEL"):
+                self.name_parts("a model")
+            elif rows is None and (rows := self._parse_given_rows()):
+                keys = self._parse_session_keys()
+            elif not self._parse_disjunction():
+                self.fail("Expected an argument")
+            if not self.accept(","):
+                break
+        if rows is None or not described:
+            self.fail(f"{function} needs a TABLE and a DESCRIPTOR")
+        self._match_r_paren()
+        return rows, keys, described
+
+    def _parse_given_rows(self) -> exp.Expr | None:
         if self._match(TokenType.TABLE) and self._curr.token_type is not TokenType.L_PAREN:
             return self.table_name()
         if self._curr.token_type is not TokenType.L_PAREN:

@@ -8,7 +8,7 @@ from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from domain.collecting.model import ScriptError
-from domain.collecting.text import cause_of, split_statements, tokenize
+from domain.collecting.text import split_statements, syntax_fault, tokenize
 from domain.flink.dialect import Flink
 from domain.flink.statements import CreateCatalog, CreateView, DropTable, Insert, Options, Setting, Statement, Use
 from domain.flink.tables import TableParser
@@ -30,7 +30,7 @@ def parse(script: str) -> Iterator[tuple[int, Statement]]:
         try:
             statement = parser.read(tokens, script)
         except ParseError as error:
-            raise ScriptError(error.errors[0]["line"], cause_of(error)) from None
+            raise ScriptError(error.errors[0]["line"], syntax_fault(error)) from None
         except RecursionError:
             raise ScriptError(tokens[0].line, "The statement is nested too deeply") from None
         if statement is not None:

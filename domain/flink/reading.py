@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from domain.collecting.model import DatasetName, Findings, ScriptError
+from domain.collecting.text import cause_of
 from domain.flink.definitions import DEFAULT_CATALOG, DEFAULT_DATABASE, TableName
 from domain.flink.placing import NAMESPACE
 from domain.flink.session import Session
@@ -21,8 +22,7 @@ def read_flink(request: SqlRequest, schemas: Mapping[Dataset, Sequence[str]]) ->
     except ScriptError as error:
         return _set_aside(f"on line {error.line}, {error.cause[0].lower()}{error.cause[1:]}")
     except Exception as error:
-        # sqlglot raises anything from KeyError to AssertionError on trees that it does not expect.
-        return _set_aside(f"its analysis failed with {type(error).__name__}")
+        return _set_aside(cause_of(error))
 
 
 @dataclass

@@ -7,6 +7,7 @@ from itertools import count
 from sqlglot import exp
 
 from domain.collecting.model import Field, Findings, ScriptError, untraced
+from domain.collecting.text import cause_of
 from domain.flink import binding
 from domain.flink.definitions import DEFAULT_CATALOG, DEFAULT_DATABASE, Definitions, Table, TableName, View
 from domain.flink.dialect import Flink
@@ -24,7 +25,7 @@ from domain.flink.statements import (
     Statement,
     Use,
 )
-from domain.sql.analysis import NotUnderstoodError, Script, Write
+from domain.sql.analysis import Script, Write
 
 _RUNTIME_MODES = ("execution.runtime-mode", "execution.type")
 
@@ -69,10 +70,10 @@ class Session:
         for self._line, statement in parse(script):
             try:
                 self._run(statement)
-            except NotUnderstoodError as error:
-                raise ScriptError(self._line, f"The statement cannot be followed: {error}") from None
-            except RecursionError:
-                raise ScriptError(self._line, "The statement is nested too deeply") from None
+            except ScriptError:
+                raise
+            except Exception as error:
+                raise ScriptError(self._line, f"The statement cannot be followed: {cause_of(error)}") from None
         return [(line, text) for text, line in self._remarks.items()]
 
     def describe_catalogs(self) -> None:

@@ -118,6 +118,10 @@ CASES = {
         "SELECT id, word FROM bids, LATERAL TABLE(split(item))",
         "bids.id>t.a, bids.item>t.b TRANSFORMATION",
     ),
+    "prediction of a model": (
+        "SELECT id, score FROM ML_PREDICT(TABLE bids, MODEL risk, DESCRIPTOR(item, price), MAP['async', 'true'])",
+        "bids.id>t.a, bids.item>t.b TRANSFORMATION, bids.price>t.b TRANSFORMATION",
+    ),
     "unnest": (
         "SELECT id, tag FROM bids CROSS JOIN UNNEST(tags) AS u (tag)",
         "bids.id>t.a, bids.tags>t.b TRANSFORMATION",

@@ -25,7 +25,7 @@ FAULTS = [
     ("INSERT INTO t SELECT a FROM\n${table}", "A variable has not been replaced"),
     ("INSERT INTO t SELECT * FROM\ns /*+ OPTIONS('password' 'hunter2') */", "Expected OPTIONS('name' = 'value', …)"),
     ("SELECT * FROM\nTABLE(TUMBLE(TABLE s, INTERVAL '1' DAY))", "TUMBLE needs a TABLE and a DESCRIPTOR"),
-    ("SELECT * FROM\nTABLE(mine(TABLE s))", "The columns that mine makes of a table are not known"),
+    ("SELECT * FROM\nmine(TABLE s)", "The columns that mine makes of a table are not known"),
     ("CREATE VIEW v AS SELECT 1;\nINSERT INTO v VALUES (1)", "v is a view, and cannot be written"),
     ("SELECT 1;\nBEGIN STATEMENT SET;\nINSERT INTO t VALUES (1);", "This statement set has no END"),
     ("\nCREATE DATABASE d AS DATABASE m.shop INCLUDING ALL TABLES", "The tables that CREATE DATABASE AS copies"),
