@@ -152,7 +152,7 @@ def _dataset(name: DatasetName, details: Details, column_lineage: Json | None = 
 def _column_lineage(sources: dict[DatasetName, set[Relation]]) -> Json | None:
     inputs: dict[str, dict[tuple[DatasetName, str], list[Relation]]] = defaultdict(lambda: defaultdict(list))
     for source, relations in sorted(sources.items()):
-        for relation in distinct(relations):
+        for relation in distinct(sorted(relations)):
             inputs[relation.target][source, relation.source].append(relation)
     listed = {
         target: [_input_field(*column, relations) for column, relations in columns.items()]

@@ -80,7 +80,7 @@ def _findings(script: str, event: _Event) -> Findings:
 
 def _write(output: DatasetName, findings: Findings, event: _Event) -> SqlWrite:
     sources = [
-        SqlSource(event.spell(source), distinct(relations), (output, source) in findings.unresolved)
+        SqlSource(event.spell(source), distinct(sorted(relations)), (output, source) in findings.unresolved)
         for source, relations in sorted(findings.links[output].items())
     ]
     selected = findings.about(output).fields.values()

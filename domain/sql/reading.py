@@ -151,7 +151,7 @@ def _shown(dataset: Dataset) -> str:
 
 def _stored(write: Write[Dataset]) -> SqlWrite:
     sources = [
-        SqlSource(source, distinct(relations), source in write.unresolved)
+        SqlSource(source, distinct(sorted(relations)), source in write.unresolved)
         for source, relations in sorted(write.sources.items())
     ]
     return SqlWrite(write.target, sources, write.columns)

@@ -99,7 +99,7 @@ def test_the_server_reads_a_flink_event_as_the_command_did():
     writes = read_flink(request_of(reading), {}).writes
 
     assert {write.target: {each.dataset: each.relations for each in write.sources} for write in writes} == {
-        output: {source: distinct(relations) for source, relations in sources.items()}
+        output: {source: distinct(sorted(relations)) for source, relations in sources.items()}
         for output, sources in reading.findings.links.items()
     }
 
