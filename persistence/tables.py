@@ -135,6 +135,14 @@ class Mark(SQLModel, table=True):
     turn: int = _whole()
 
 
+class Inventory(SQLModel, table=True):
+    job_id: int = _whole(primary_key=True)
+    complete: bool = Field(primary_key=True)
+    at: int = _whole(primary_key=True)
+    key: str = _text(primary_key=True)
+    names_key: str = _text()
+
+
 # What people made
 
 
@@ -302,7 +310,7 @@ def _table(model: Any) -> Table:
 
 
 events, blobs, namespaces, names, jobs, runs = map(_table, (Event, Blob, Namespace, Name, Job, Run))
-steps, usages, marks, tokens = map(_table, (Step, Usage, Mark, Token))
+steps, usages, marks, inventories, tokens = map(_table, (Step, Usage, Mark, Inventory, Token))
 virtual_systems, virtual_assets, virtual_jobs = map(_table, (VirtualSystem, VirtualAsset, VirtualJob))
 annotations, mappings, audits = map(_table, (Annotation, Mapping, Audit))
 systems, assets, flows, relations = map(_table, (System, Asset, Flow, Relation))

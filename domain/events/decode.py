@@ -8,6 +8,7 @@ from domain.events.cleaning import clean
 from domain.events.datasets import DatasetReader, ReadDataset
 from domain.events.facets import Facets, read_facets
 from domain.events.sources import add_job_lineage
+from domain.history.inventories import Inventory
 from domain.history.jobs import JobRecord, JobType, Parentage, job_key
 from domain.history.marks import Mark, marks_of
 from domain.history.names import NameRecord
@@ -43,6 +44,7 @@ class Event:
     # A run's step and marks depend on its other events too, so only an event without a run has these.
     step: Step | None = None
     marks: set[Mark] = field(default_factory=set)
+    inventory: Inventory | None = None
 
 
 def decode_event(value: object, limits: Limits) -> Event:
@@ -94,8 +96,17 @@ class _Decoder:
         if lineage:
             add_job_lineage(self.report, lineage, job, self.datasets.mention, self.limits)
 
+        if inventory := facets.get("catchment_inventory", wire.Inventory):
+            listed = frozenset(self.datasets.mention(each.namespace, each.name) for each in inventory.datasets)
+            self.event.inventory = Inventory(self.at, inventory.complete, self.event.key, listed)
+
         if self.message.run:
             run = self._own_run(self.message.run, record)
+            if record.stops and run.own_ending and not self.report.names_datasets:
+                # It ends whichever run was running, and is no run itself.
+                self.event.runs.clear()
+                self._seal()
+                return
             run.rows_read = self.datasets.row_counts(inputs)
             run.rows_written = self.datasets.row_counts(outputs)
             self._seal()
@@ -181,9 +192,12 @@ class _Decoder:
         record, facets = self._run(run, job, "run", voice)
         record.first_event_at = self.at
         if event_type in _ENDINGS:
-            record.ending = (self.at, _ENDINGS[event_type].value)
+            record.own_ending = (self.at, _ENDINGS[event_type].value)
         elif event_type != "OTHER":
             record.running_since = self.at
+        if (deployment := facets.get("catchment_deployment", wire.Deployment)) and deployment.ends_earlier_run:
+            record.deployed_at = self.at
+            job.stops.add((self.at, _ENDINGS.get(event_type, RunState.ABORTED).value))
         if parent := facets.get("parent", wire.ParentRun):
             self._ancestors(record, job, parent)
         return record

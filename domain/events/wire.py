@@ -203,6 +203,15 @@ class ErrorMessage(Wire):
     message: str
 
 
+class Inventory(Wire):
+    datasets: list[Named]
+    complete: bool
+
+
+class Deployment(Wire):
+    ends_earlier_run: bool = False
+
+
 class Statistics(Wire):
     row_count: int | None = None
 
@@ -222,13 +231,14 @@ DATASET_FACETS: Shapes = {
 }
 JOB_FACETS: Shapes = {
     **_DETAILS,
+    "catchment_inventory": Inventory,
     "jobType": JobType,
     "lineage": JobLineage,
     "parent": ParentJob,
     "sql": Sql,
     "sourceCode": SourceCode,
 }
-RUN_FACETS: Shapes = {"parent": ParentRun, "errorMessage": ErrorMessage}
+RUN_FACETS: Shapes = {"parent": ParentRun, "errorMessage": ErrorMessage, "catchment_deployment": Deployment}
 STATISTICS_FACETS: Shapes = dict.fromkeys(("outputStatistics", "inputStatistics", "dataQualityMetrics"), Statistics)
 
 _COMPLAINT = re.compile(r"(?:Object missing required field `(\w+)`|(.*?))(?: - at `\$(.*)`)?", re.DOTALL)

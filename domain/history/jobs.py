@@ -35,10 +35,15 @@ class JobRecord(msgspec.Struct, omit_defaults=True):
     producer: tuple[Instant, str] | None = None
     type: JobType | None = None
     parent: Parentage | None = None
+    # A deployment has one run at a time. These are the times at which that ended, and in what state.
+    stops: set[tuple[Instant, str]] = set()
 
     @property
     def key(self) -> Key:
         return self.dataset_key or job_key(self.namespace, self.name)
+
+    def stop_after(self, start: Instant) -> tuple[Instant, str] | None:
+        return min((stop for stop in self.stops if stop[0] > start), default=None)
 
     def merge(self, other: "JobRecord") -> None:
         self.namespace, self.name = min((self.namespace, self.name), (other.namespace, other.name))
@@ -48,3 +53,4 @@ class JobRecord(msgspec.Struct, omit_defaults=True):
         self.type = greatest(self.type, other.type)
         self.parent = greatest(self.parent, other.parent)
         keep_greatest(self.facets, other.facets)
+        self.stops |= other.stops

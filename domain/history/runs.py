@@ -47,7 +47,10 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
     first_child_at: Instant = FOREVER
     running_since: Instant = FOREVER
     # Of two ends at one instant, FAILED beats COMPLETED, which beats ABORTED.
-    ending: tuple[Instant, str] | None = None
+    own_ending: tuple[Instant, str] | None = None
+    deployed_at: Instant = FOREVER
+    # Not merged: it follows from its job's stops.
+    stop: tuple[Instant, str] | None = None
     reports: dict[Key, Instant] = {}
     snapshot: tuple[Instant, Key] | None = None
     facets: Facts = {}
@@ -66,6 +69,10 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
     def at(self) -> Instant:
         # A parent starts before its children.
         return self.first_event_at if self.reported else self.first_child_at - 1
+
+    @property
+    def ending(self) -> tuple[Instant, str] | None:
+        return self.own_ending or self.stop
 
     @property
     def state(self) -> RunState:
@@ -99,7 +106,8 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
         self.first_event_at = min(self.first_event_at, other.first_event_at)
         self.first_child_at = min(self.first_child_at, other.first_child_at)
         self.running_since = min(self.running_since, other.running_since)
-        self.ending = greatest(self.ending, other.ending)
+        self.own_ending = greatest(self.own_ending, other.own_ending)
+        self.deployed_at = min(self.deployed_at, other.deployed_at)
         self.snapshot = greatest(self.snapshot, other.snapshot)
         keep_greatest(self.reports, other.reports)
         keep_greatest(self.facets, other.facets)

@@ -6,7 +6,6 @@ import zstandard
 from sqlalchemy import select
 
 from domain.events.decode import Event
-from domain.history.marks import Mark
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key
 from domain.limits import Limits
@@ -15,7 +14,9 @@ from persistence.blobs import save_blobs
 from persistence.transaction import Transaction
 from persistence.writes.assets import derive_assets
 from persistence.writes.flows import derive_flows
+from persistence.writes.inventories import save_inventories
 from persistence.writes.jobs import connect_jobs, save_jobs
+from persistence.writes.marks import MarkChanges, save_marks
 from persistence.writes.names import name_ids, save_names
 from persistence.writes.runs import RunChanges, save_runs
 from persistence.writes.staleness import Stale
@@ -31,17 +32,17 @@ async def store_events(db: Transaction, received: Sequence[Event], limits: Limit
     await save_blobs(db, {key: blob for event in events for key, blob in event.blobs.items()})
     names = await save_names(db, [name for event in events for name in event.names])
     job_ids = await save_jobs(db, [job for event in events for job in event.jobs])
-    runs = await save_runs(db, events, job_ids, limits)
+    marks = MarkChanges({mark for event in events for mark in event.marks})
+    runs = await save_runs(db, events, job_ids, marks, limits)
+    await save_inventories(db, events, job_ids, marks)
     await connect_jobs(db, {*job_ids.values(), *(job_id for job_id, _ in runs.steps)}, runs.moved)
     await save_steps(db, runs.steps, events, job_ids, stale)
 
-    ids = await name_ids(db, runs.names, names)
-    marks = {mark for event in events for mark in event.marks} | runs.added_marks
-    await db.delete(tables.marks, _mark_rows(runs.removed_marks, ids))
-    await db.insert(tables.marks, _mark_rows(marks, ids))
+    ids = await name_ids(db, marks.names | {name for _, name in runs.borrowed}, names)
+    await save_marks(db, marks, ids)
     await _save_usage(db, events, runs, job_ids, ids)
 
-    await derive_assets(db, names, {mark.name for mark in marks | runs.removed_marks}, stale)
+    await derive_assets(db, names, marks.names, stale)
     await derive_flows(db, stale)
 
 
@@ -53,13 +54,6 @@ async def _save_new(db: Transaction, received: Sequence[Event]) -> list[Event]:
     rows = [{"key": event.key, "at": event.at, "body": compress(event.body)} for event in events.values()]
     await db.insert(tables.events, rows)
     return list(events.values())
-
-
-def _mark_rows(marks: set[Mark], ids: Mapping[Key, int]) -> list[dict[str, object]]:
-    return [
-        {"name_id": ids[mark.name], "effect": int(mark.effect), "at": mark.at, "origin": mark.origin, "turn": mark.turn}
-        for mark in marks
-    ]
 
 
 async def _save_usage(

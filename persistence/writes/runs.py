@@ -1,15 +1,20 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import msgspec
+from sqlalchemy import select
+
 from domain.events.decode import Event, check_links
+from domain.history.jobs import JobRecord
 from domain.history.marks import Mark, marks_of
 from domain.history.reports import Report, names_in, unite
 from domain.history.runs import RunRecord, RunState
 from domain.keys import Key
 from domain.limits import Limits
 from persistence.blobs import as_text, load_blobs
-from persistence.tables import INDEXED_LENGTH, runs
+from persistence.tables import INDEXED_LENGTH, jobs, runs
 from persistence.transaction import Transaction
+from persistence.writes.marks import MarkChanges
 from persistence.writes.records import merge_records
 
 
@@ -21,18 +26,19 @@ class RunChanges:
     moved: set[Key] = field(default_factory=set)
     # The (job id, name) of names that a run reported under another job's name.
     borrowed: set[tuple[int, Key]] = field(default_factory=set)
-    added_marks: set[Mark] = field(default_factory=set)
-    removed_marks: set[Mark] = field(default_factory=set)
-
-    @property
-    def names(self) -> set[Key]:
-        marked = {mark.name for mark in self.added_marks | self.removed_marks}
-        return marked | {name for _, name in self.borrowed}
 
 
-async def save_runs(db: Transaction, events: Sequence[Event], job_ids: Mapping[Key, int], limits: Limits) -> RunChanges:
+async def save_runs(
+    db: Transaction, events: Sequence[Event], job_ids: Mapping[Key, int], marks: MarkChanges, limits: Limits
+) -> RunChanges:
     news = [run for event in events for run in event.runs]
-    merged = await merge_records(db, runs, RunRecord, news)
+    deployments = await _deployments(db, events)
+    merged = await merge_records(
+        db, runs, RunRecord, [*news, *await _runs_of(db, [job_ids[key] for key in deployments])]
+    )
+    for each in merged.values():
+        if deployment := deployments.get(each.record.job.key):
+            each.record.stop = deployment.stop_after(each.record.deployed_at)
     before = {key: each.before for key, each in merged.items()}
     reports = {event.report_key: event.report for event in events}
     versions = [*(each.record for each in merged.values()), *filter(None, before.values())]
@@ -53,11 +59,21 @@ async def save_runs(db: Transaction, events: Sequence[Event], job_ids: Mapping[K
         changes.steps.add((job_id, run.step_key))
         if key in disputed or key in changes.moved:
             changes.borrowed.update((job_id, name) for name in names_in([report]))
-        marks, old_marks = _marks(run, reports), _marks(before[key], reports)
-        changes.added_marks |= marks - old_marks
-        changes.removed_marks |= old_marks - marks
+        marks.replace(_marks(before[key], reports), _marks(run, reports))
     await db.upsert(runs, rows)
     return changes
+
+
+async def _deployments(db: Transaction, events: Sequence[Event]) -> dict[Key, JobRecord]:
+    """The jobs whose earlier runs these events stop."""
+    keys = {job.key for event in events for job in event.jobs if job.stops}
+    records = await db.pairs(select(jobs.c.key, jobs.c.record).where(db.among(jobs.c.key, keys))) if keys else {}
+    return {key: msgspec.json.decode(text, type=JobRecord) for key, text in records.items()}
+
+
+async def _runs_of(db: Transaction, job_ids: Collection[int]) -> list[RunRecord]:
+    records = await db.values(select(runs.c.record).where(db.among(runs.c.job_id, job_ids))) if job_ids else []
+    return [msgspec.json.decode(text, type=RunRecord) for text in records]
 
 
 def _reports(run: RunRecord, reports: Mapping[Key, Report]) -> list[Report]:

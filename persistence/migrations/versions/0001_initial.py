@@ -90,7 +90,7 @@ def upgrade() -> None:
     op.create_index("ix_run_parent_key", "run", ["parent_key"])
     op.create_table(
         "step",
-        sa.Column("job_id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("job_id", WHOLE, primary_key=True),
         sa.Column("key", TEXT, primary_key=True),
         sa.Column("at", WHOLE, nullable=False),
         sa.Column("tiebreak", TEXT, nullable=False),
@@ -99,18 +99,26 @@ def upgrade() -> None:
     op.create_index("ix_step_job_at", "step", ["job_id", "at"])
     op.create_table(
         "usage",
-        sa.Column("name_id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("name_id", WHOLE, primary_key=True),
         sa.Column("writes", sa.Boolean, primary_key=True),
-        sa.Column("job_id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("job_id", WHOLE, primary_key=True),
         sa.Column("last_at", WHOLE, nullable=False),
     )
     op.create_table(
         "mark",
-        sa.Column("name_id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("effect", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("at", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("name_id", WHOLE, primary_key=True),
+        sa.Column("effect", WHOLE, primary_key=True),
+        sa.Column("at", WHOLE, primary_key=True),
         sa.Column("origin", TEXT, primary_key=True),
         sa.Column("turn", WHOLE, nullable=False),
+    )
+    op.create_table(
+        "inventory",
+        sa.Column("job_id", WHOLE, primary_key=True),
+        sa.Column("complete", sa.Boolean, primary_key=True),
+        sa.Column("at", WHOLE, primary_key=True),
+        sa.Column("key", TEXT, primary_key=True),
+        sa.Column("names_key", TEXT, nullable=False),
     )
     op.create_table(
         "token",
@@ -155,7 +163,7 @@ def upgrade() -> None:
     op.create_table(
         "annotation",
         sa.Column("type", TEXT, primary_key=True),
-        sa.Column("entity_id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("entity_id", WHOLE, primary_key=True),
         sa.Column("column_key", TEXT, primary_key=True),
         sa.Column("column_name", TEXT, nullable=False),
         sa.Column("at", WHOLE, nullable=False),
@@ -215,10 +223,10 @@ def upgrade() -> None:
     op.create_index("ix_asset_system", "asset", ["system_id", "sort_key", "id"])
     op.create_table(
         "flow",
-        sa.Column("job_id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("target_id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("source_id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("valid_from", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("job_id", WHOLE, primary_key=True),
+        sa.Column("target_id", WHOLE, primary_key=True),
+        sa.Column("source_id", WHOLE, primary_key=True),
+        sa.Column("valid_from", WHOLE, primary_key=True),
         sa.Column("valid_until", WHOLE, nullable=False),
         sa.Column("changed_at", WHOLE, nullable=False),
         sa.Column("basis", WHOLE, nullable=False),
@@ -230,7 +238,7 @@ def upgrade() -> None:
     op.create_table(
         "relation",
         sa.Column("set_key", TEXT, primary_key=True),
-        sa.Column("position", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("position", WHOLE, primary_key=True),
         sa.Column("source_column", TEXT, nullable=False),
         sa.Column("target_column", TEXT, nullable=False),
         sa.Column("source_fold", TEXT, nullable=False),

@@ -1,0 +1,28 @@
+"""A collector that keeps no state lists what it finds. What it listed before and no longer does has gone."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from domain.history.marks import Effect, Mark
+from domain.instants import Instant
+from domain.keys import Key
+
+
+class Inventory(NamedTuple):
+    at: Instant
+    # A partial one only adds to the list.
+    complete: bool
+    event: Key
+    names: frozenset[Key]
+
+
+def vanished(inventories: Iterable[Inventory]) -> set[Mark]:
+    """The drops that one job's inventories amount to."""
+    marks: set[Mark] = set()
+    listed: set[Key] = set()
+    for each in sorted(inventories):
+        if each.complete:
+            marks.update(Mark(each.at, each.event, 0, Effect.DROPPED, name) for name in listed - each.names)
+            listed.clear()
+        listed |= each.names
+    return marks

@@ -1,0 +1,32 @@
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from domain.history.marks import Mark
+from domain.keys import Key
+from persistence.tables import marks
+from persistence.transaction import Transaction
+
+
+@dataclass
+class MarkChanges:
+    added: set[Mark] = field(default_factory=set)
+    removed: set[Mark] = field(default_factory=set)
+
+    @property
+    def names(self) -> set[Key]:
+        return {mark.name for mark in self.added | self.removed}
+
+    def replace(self, old: set[Mark], new: set[Mark]) -> None:
+        self.added |= new - old
+        self.removed |= old - new
+
+
+async def save_marks(db: Transaction, changes: MarkChanges, name_ids: Mapping[Key, int]) -> None:
+    def rows(changed: set[Mark]) -> list[dict[str, object]]:
+        return [
+            {"name_id": name_ids[name], "effect": int(effect), "at": at, "origin": origin, "turn": turn}
+            for at, origin, turn, effect, name in changed
+        ]
+
+    await db.delete(marks, rows(changes.removed))
+    await db.insert(marks, rows(changes.added))
