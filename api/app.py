@@ -9,7 +9,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from api.background import working_off
+from api.background import Backlog
 from api.graphql.endpoint import GraphQLEndpoint
 from api.graphql.errors import INTERNAL_CODE, INTERNAL_MESSAGE
 from api.http import error_body, json_response, refusal_response
@@ -22,7 +22,8 @@ from persistence.database import Database
 
 def create_app(settings: Settings) -> Starlette:
     database = Database(settings.database)
-    writer = Writer(database, settings)
+    backlog = Backlog(database, settings)
+    writer = Writer(database, settings, backlog)
     intake = IntakeEndpoints(database, writer, settings)
     graphql = GraphQLEndpoint(database, settings)
     graphiql = StaticFiles(packages=[("catchment_graphiql", "static")])
@@ -31,7 +32,8 @@ def create_app(settings: Settings) -> Starlette:
     async def lifespan(_app: Starlette) -> AsyncIterator[None]:
         try:
             await database.migrate()
-            async with working_off(database):
+            async with backlog:
+                backlog.keep_working()
                 yield
         finally:
             await writer.drain()
@@ -66,7 +68,7 @@ def create_app(settings: Settings) -> Starlette:
         exception_handlers={RefusalError: refusal_response, Exception: _internal_error},
         lifespan=lifespan,
     )
-    app.state.database = database
+    app.state.database, app.state.backlog = database, backlog
     return app
 
 

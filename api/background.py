@@ -1,37 +1,81 @@
-"""Works off the backlog while the server runs."""
+"""Works off what changes leave behind: SQL to analyse, and mappings to apply."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Collection, Coroutine
+from typing import Any, Self
 
+from api.analyst import Analyst
 from domain.errors import UnavailableError
-from persistence.backlog import work_off
+from domain.keys import Key
+from domain.limits import Limits
+from persistence.backlog import has_backlog
 from persistence.database import Database
+from persistence.writes.remapping import remap_some
 
 # Another process may have left work behind.
-_POLL_SECONDS = 2
+_POLL_SECONDS = 1
+# Other processes poll for SQLite's lock, and need a gap in which to find it free.
+_PAUSE_SECONDS = 0.05
 
 logger = logging.getLogger("catchment")
 
 
-@asynccontextmanager
-async def working_off(database: Database) -> AsyncIterator[None]:
-    task = asyncio.create_task(_keep_working(database))
+class Backlog:
+    def __init__(self, database: Database, limits: Limits) -> None:
+        self._database, self._analyst = database, Analyst(database, limits)
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        """What is not done stays in the database, for the next process."""
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._analyst.aclose()
+
+    async def analyse(self, keys: Collection[Key], patience: float) -> None:
+        """Past the patience, it goes on in the background."""
+        if keys:
+            await asyncio.wait([self._start(self._analyst.analyse(keys))], timeout=patience)
+
+    async def work_off(self) -> None:
+        while await self._has_work():
+            await self._database.write(remap_some)
+            await self._analyst.analyse_some()
+            await asyncio.sleep(_PAUSE_SECONDS)
+
+    def keep_working(self) -> None:
+        async def forever() -> None:
+            while True:
+                await _logged(self.work_off())
+                await asyncio.sleep(_POLL_SECONDS)
+
+        self._start(forever())
+
+    async def _has_work(self) -> bool:
+        async with self._database.reading() as snapshot:
+            return await has_backlog(snapshot)
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(_logged(work))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+
+async def work_off(database: Database, limits: Limits) -> None:
+    """For a command, which must not end with work left."""
+    async with Backlog(database, limits) as backlog:
+        await backlog.work_off()
+
+
+async def _logged(work: Coroutine[Any, Any, None]) -> None:
     try:
-        yield
-    finally:
-        task.cancel()
-        with suppress(asyncio.CancelledError):
-            await task
-
-
-async def _keep_working(database: Database) -> None:
-    while True:
-        try:
-            await work_off(database)
-        except UnavailableError:
-            pass
-        except Exception:
-            logger.exception("The backlog could not be worked off")
-        await asyncio.sleep(_POLL_SECONDS)
+        await work
+    except UnavailableError:
+        pass
+    except Exception:
+        logger.exception("The backlog could not be worked off")

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from rich.console import Console
 from rich.table import Table
 
+from api.background import work_off
 from api.collectors.sql import sql_command
 from api.graphql.schema import export_schema
 from api.intake.importer import Tally, import_files
@@ -87,7 +88,15 @@ def import_command(
 @app.command("rebuild")
 def rebuild_command(database: DatabaseOption = DEFAULT_DATABASE) -> None:
     """Derive the graph afresh from what was received."""
-    print(f"Rebuilt the graph. Assets: {_write(database, rebuild):,}.")
+
+    async def run() -> int:
+        async with open_database(database) as opened:
+            count = await opened.write(rebuild)
+            await work_off(opened, Settings())
+            return count
+
+    with _explained():
+        print(f"Rebuilt the graph. Assets: {asyncio.run(run()):,}.")
 
 
 @app.command("schema")

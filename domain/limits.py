@@ -21,6 +21,8 @@ Limit = Literal[
     "max_name_length",
     "max_run_links",
     "max_csv_rows",
+    "max_sql_bytes",
+    "max_sql_seconds",
 ]
 
 
@@ -39,6 +41,8 @@ class Limits(BaseModel):
     max_name_length: PositiveInt = 8_000
     max_run_links: PositiveInt = 250_000
     max_csv_rows: PositiveInt = 50_000
+    max_sql_bytes: PositiveInt = MEGABYTE
+    max_sql_seconds: PositiveFloat = 10
 
     def check(self, limit: Limit, amount: float, subject: str) -> None:
         if amount > getattr(self, limit):

@@ -245,6 +245,8 @@ class Asset(SQLModel, table=True):
     system_id: int | None = _whole()
     # For a virtual asset, when it was deleted.
     archived_at: int | None = _whole()
+    # It exists only while some flow, past or present, holds it.
+    doubted: bool
     name_id: int = _whole()
     namespace: str | None = _text()
     name: str = _text()
@@ -257,6 +259,44 @@ class Asset(SQLModel, table=True):
     search_text: str = _text()
     schema_keys: str = _text()
     schema_columns: str = _text()
+
+
+class Analysis(SQLModel, table=True):
+    """A question about SQL, and the blob of its answer."""
+
+    key: str = _text(primary_key=True)
+    question: str = _text()
+    answer_key: str | None = _text()
+    # Null unless it waits to be answered, or answered anew.
+    round: int | None = _whole(index=True)
+
+
+class AnalysedRun(SQLModel, table=True):
+    """A run or declaration that asks a question."""
+
+    __tablename__ = "analysed_run"
+    __table_args__ = (Index("ix_analysed_run_at", "analysis_key", "at"),)
+
+    origin: str = _text(primary_key=True)
+    analysis_key: str = _text()
+    job_id: int = _whole()
+    step_key: str = _text()
+    at: int = _whole()
+    last_at: int = _whole()
+
+
+class AnalysedName(SQLModel, table=True):
+    """A name's part in an answer."""
+
+    __tablename__ = "analysed_name"
+
+    analysis_key: str = _text(primary_key=True)
+    name_id: int = _whole(primary_key=True, index=True)
+    consulted: bool
+    is_read: bool
+    is_written: bool
+    select_list_key: str | None = _text()
+    true_spelling: str | None = _text()
 
 
 class Flow(SQLModel, table=True):
@@ -314,3 +354,4 @@ steps, usages, marks, inventories, tokens = map(_table, (Step, Usage, Mark, Inve
 virtual_systems, virtual_assets, virtual_jobs = map(_table, (VirtualSystem, VirtualAsset, VirtualJob))
 annotations, mappings, audits = map(_table, (Annotation, Mapping, Audit))
 systems, assets, flows, relations = map(_table, (System, Asset, Flow, Relation))
+analyses, analysed_runs, analysed_names = map(_table, (Analysis, AnalysedRun, AnalysedName))

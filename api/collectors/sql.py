@@ -14,9 +14,10 @@ from api.collectors.delivery import deliver
 from domain.collecting import events
 from domain.collecting.events import Job, Json, Reading, State
 from domain.collecting.model import ScriptError, Source
-from domain.collecting.scripts import FLINK, known_dialect, read_scripts
+from domain.collecting.scripts import known_dialect, read_scripts
 from domain.errors import InvalidInputError
 from domain.events.secrets import blank_urls
+from domain.history.analyses import FLINK
 from domain.text import storable
 
 

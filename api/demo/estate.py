@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+from api.background import work_off
 from api.demo import datasets as data
 from api.demo.events import PRODUCER, Dataset, Job, Json, parent_events
 from api.demo.plans import plan_migration
@@ -186,4 +187,5 @@ async def load_demo(database: Database) -> None:
     limits = Limits()
     events = [decode_event(event, limits) for event in demo_events(datetime.now(UTC))]
     await database.write(lambda db: store_events(db, events, limits))
+    await work_off(database, limits)
     await database.write(plan_migration)

@@ -11,6 +11,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
+from api.background import work_off
 from api.intake.files import Entry, EventReader, Metered
 from api.intake.writer import Writer
 from domain.errors import InvalidInputError
@@ -52,6 +53,9 @@ async def import_files(paths: Sequence[Path], database: Database, limits: Limits
                     warned.add(warning)
                     console.print(f"{entry.place}: warning: {warning}")
             progress.update(task, description=f"{tally.imported:,} events")
+        progress.update(task, description=f"{tally.imported:,} events; reading their SQL")
+        await work_off(database, limits)
+        progress.update(task, description=f"{tally.imported:,} events")
     for file in reader.skipped:
         console.print(f"{file}: skipped, since it is not a file of events")
     return tally

@@ -1,17 +1,19 @@
 """Lets concurrent requests share a commit."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from api.background import Backlog
 from api.intake.files import Entry
 from domain.errors import BusyError, RefusalError, UnavailableError
 from domain.events.decode import Event
 from domain.limits import MEGABYTE, Limits
 from persistence.database import Database
 from persistence.transaction import Transaction
-from persistence.writes.intake import store_events
+from persistence.writes.intake import Unanalysed, store_events
 
 _EVENTS_PER_COMMIT = 250
 _BYTES_PER_COMMIT = 4 * MEGABYTE
@@ -23,14 +25,18 @@ _PATIENCE_SECONDS = 4
 class _Ticket:
     events: Sequence[Event]
     started: bool = False
-    # Null once the events are committed.
-    outcome: asyncio.Future[Exception | None] = field(default_factory=asyncio.Future)
+    outcome: asyncio.Future[Exception | Unanalysed] = field(default_factory=asyncio.Future)
 
 
 class Writer:
-    def __init__(self, database: Database, limits: Limits, *, patient: bool = False) -> None:
-        """A patient writer outwaits others, where a server tells its client to try again."""
-        self._database, self._limits, self._patient = database, limits, patient
+    def __init__(
+        self, database: Database, limits: Limits, backlog: Backlog | None = None, *, patient: bool = False
+    ) -> None:
+        """A patient writer outwaits others, where a server tells its client to try again.
+
+        With a backlog it waits for the events' SQL to be analysed, and without one it leaves that for later.
+        """
+        self._database, self._limits, self._backlog, self._patient = database, limits, backlog, patient
         self._queue: deque[_Ticket] = deque()
         self._worker: asyncio.Task[None] | None = None
 
@@ -63,7 +69,7 @@ class Writer:
     async def _commit(self, events: Sequence[Event]) -> None:
         if not events:
             return
-        ticket = _Ticket(events)
+        ticket, started = _Ticket(events), time.monotonic()
         self._queue.append(ticket)
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
@@ -72,8 +78,12 @@ class Writer:
             if ticket in self._queue:
                 self._queue.remove(ticket)
             raise BusyError("Too many events are waiting to be stored")
-        if error := await asyncio.shield(ticket.outcome):
-            raise error
+        outcome = await asyncio.shield(ticket.outcome)
+        if isinstance(outcome, Exception):
+            raise outcome
+        if self._backlog:
+            left = started + _PATIENCE_SECONDS - time.monotonic()
+            await self._backlog.analyse(outcome.of(events), left if len(events) == 1 else self._limits.max_sql_seconds)
 
     async def _work(self) -> None:
         while self._queue:
@@ -85,14 +95,14 @@ class Writer:
             await self._write(tickets)
 
     async def _write(self, tickets: list[_Ticket]) -> None:
-        async def work(db: Transaction) -> None:
+        async def work(db: Transaction) -> Unanalysed:
             for ticket in tickets:
                 ticket.started = True
-            await store_events(db, [event for ticket in tickets for event in ticket.events], self._limits)
+            return await store_events(db, [event for ticket in tickets for event in ticket.events], self._limits)
 
-        outcome = None
+        outcome: Exception | Unanalysed
         try:
-            await self._database.write(work, patiently=self._patient)
+            outcome = await self._database.write(work, patiently=self._patient)
         except Exception as error:
             if len(tickets) > 1 and not isinstance(error, UnavailableError):
                 # One request's fault must not fail those that shared its commit.

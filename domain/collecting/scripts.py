@@ -14,10 +14,10 @@ from domain.flink.placing import GivenNamespace
 from domain.flink.reading import read_flink
 from domain.flink.secrets import blank_script
 from domain.flink.session import Session
+from domain.history.analyses import FLINK
 from domain.sql.dialects import dialect_named
 from domain.sql.reading import Dataset, SqlRequest, read_sql
 
-FLINK = "flink"
 # A server sets aside SQL of more characters, unless it is told otherwise.
 _LONGEST_READ = 1_000_000
 

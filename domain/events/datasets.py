@@ -6,7 +6,7 @@ from domain.events import wire
 from domain.events.facets import Facets, read_facets
 from domain.events.sources import column_sources, declared_sources
 from domain.history.facts import keep_greatest
-from domain.history.names import Hint, NameRecord, Sighting
+from domain.history.names import Hint, NameRecord, Sighting, Standing
 from domain.history.reports import Change, Output, Report
 from domain.history.runs import RowCount
 from domain.identity.columns import schema_facts
@@ -76,6 +76,8 @@ class DatasetReader:
         output = Output(table=read.table)
         if lifecycle := read.facets.get("lifecycleStateChange", wire.Lifecycle):
             output.change = _CHANGES.get(lifecycle.lifecycle_state_change.upper(), Change.UNSTATED)
+            if output.change not in (Change.UNSTATED, Change.WRITE):
+                self.names[read.key].standing = Standing.CERTAIN
             if output.change in (Change.DROP, Change.ALTER) and _is_partition(read.dataset):
                 report.trimmed.add(read.key)
                 return

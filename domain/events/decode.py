@@ -8,16 +8,18 @@ from domain.events.cleaning import clean
 from domain.events.datasets import DatasetReader, ReadDataset
 from domain.events.facets import Facets, read_facets
 from domain.events.sources import add_job_lineage
+from domain.history.analyses import FLINK, SqlText, set_aside
 from domain.history.inventories import Inventory
 from domain.history.jobs import JobRecord, JobType, Parentage, job_key
 from domain.history.marks import Mark, marks_of
-from domain.history.names import NameRecord
+from domain.history.names import NameRecord, Standing
 from domain.history.reports import Change, Mode, Output, Report
 from domain.history.runs import Reference, RunRecord, RunState, Voice
 from domain.history.steps import Content, Force, Step
 from domain.instants import Instant, parse_instant
 from domain.keys import Key, encode, key_of_bytes
 from domain.limits import Limits
+from domain.sql.masking import mask_literals
 
 _ENDINGS = {"COMPLETE": RunState.COMPLETED, "FAIL": RunState.FAILED, "ABORT": RunState.ABORTED}
 _EVENT_TYPES = ("START", "RUNNING", *_ENDINGS, "OTHER")
@@ -45,6 +47,11 @@ class Event:
     step: Step | None = None
     marks: set[Mark] = field(default_factory=set)
     inventory: Inventory | None = None
+
+    @property
+    def origin(self) -> Key:
+        """The run that it belongs to, or else itself."""
+        return self.runs[0].key if self.runs else self.key
 
 
 def decode_event(value: object, limits: Limits) -> Event:
@@ -90,12 +97,15 @@ class _Decoder:
         # A test's outputs need not exist, so they make no assets.
         outputs = self._datasets(None if self.report.mode is Mode.TEST else self.message.outputs, "outputs")
         self.report.inputs.update(read.key for read in inputs)
+        self.report.input_tables = {read.key: read.table for read in inputs if read.table}
         for read in outputs:
             self.datasets.add_output(self.report, read)
         lineage = facets.get("lineage", wire.JobLineage)
         if lineage:
             add_job_lineage(self.report, lineage, job, self.datasets.mention, self.limits)
 
+        if (sql := facets.get("sql", wire.Sql)) and sql.query.strip():
+            self._sql(sql, record)
         if inventory := facets.get("catchment_inventory", wire.Inventory):
             listed = frozenset(self.datasets.mention(each.namespace, each.name) for each in inventory.datasets)
             self.event.inventory = Inventory(self.at, inventory.complete, self.event.key, listed)
@@ -122,6 +132,7 @@ class _Decoder:
 
     def read_dataset_event(self, dataset: wire.Dataset) -> None:
         read = self.datasets.read(dataset, "dataset", writer=True)
+        self.datasets.names[read.key].standing = Standing.CERTAIN
         if read.facets.get("datasetType", wire.DatasetType) or "datasetType" in read.facets.deleted:
             self.datasets.names[read.key].folder = (self.at, _is_folder(read.facets))
         self.datasets.add_output(self.report, read)
@@ -143,6 +154,19 @@ class _Decoder:
         job, _ = self._job(wire.Job(namespace=named.namespace, name=named.name), "dataset", Voice.OWN)
         job.dataset_key = named.normal.key
         self._seal(Force.DECLARES if declares or withdraws else Force.ADDS)
+
+    def _sql(self, sql: wire.Sql, job: JobRecord) -> None:
+        if len(sql.query.encode()) > self.limits.max_sql_bytes:
+            self.report.sql = ""
+            self.report.warnings.add(set_aside(str(self.limits.exceeded("max_sql_bytes", "its size"))))
+            return
+        is_flink = FLINK in (sql.dialect or (job.type.integration if job.type else "")).lower()
+        # Flink's literals name its datasets.
+        blob = encode(SqlText(sql.query, FLINK) if is_flink else SqlText(mask_literals(sql.query), sql.dialect))
+        key = self.report.sql = key_of_bytes(blob)
+        self.event.blobs[key] = blob
+        for name in self.datasets.names.values():
+            name.standing = max(name.standing, Standing.DOUBTED)
 
     def _datasets(self, datasets: list[wire.Dataset] | None, side: str) -> list[ReadDataset]:
         return [

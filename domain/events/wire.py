@@ -56,6 +56,8 @@ class Field(Wire):
 
 class Schema(Wire):
     fields: list[Field] | None = None
+    # Ours: it is full though it has no types.
+    is_select_list: bool = msgspec.field(default=False, name="catchment_selectList")
 
 
 class Symlink(Named):
@@ -192,6 +194,7 @@ class Tags(Wire):
 
 class Sql(Wire):
     query: str
+    dialect: str | None = None
 
 
 class SourceCode(Wire):

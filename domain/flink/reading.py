@@ -8,6 +8,7 @@ from domain.collecting.text import cause_of
 from domain.flink.definitions import DEFAULT_CATALOG, DEFAULT_DATABASE, TableName
 from domain.flink.placing import NAMESPACE
 from domain.flink.session import Session
+from domain.history.analyses import set_aside
 from domain.identity.names import address_of
 from domain.lineage.relations import distinct
 from domain.sql.reading import Dataset, SqlReading, SqlRequest, SqlSource, SqlWrite
@@ -107,4 +108,4 @@ def _agreement(name: TableName, dataset: Dataset) -> int:
 
 
 def _set_aside(cause: str) -> SqlReading:
-    return SqlReading(warning=f"The job's SQL was set aside: {cause}.")
+    return SqlReading(warning=set_aside(cause))

@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from domain.history.facts import Facts, greatest, keep_greatest
+from domain.history.facts import Fact, Facts, greatest, keep_greatest
 from domain.identity.names import NormalName, normalise
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key, key_of
@@ -22,6 +22,22 @@ class Hint(IntEnum):
     TABLE = 3
 
 
+class Standing(IntEnum):
+    """How sure it is that a dataset exists."""
+
+    REPORTED = 0
+    # Named beside SQL, which has the last word: unless some job's lineage holds it, it is no asset.
+    DOUBTED = 1
+    CERTAIN = 2
+
+
+class FromSql(NamedTuple):
+    """What the analyses in force say of a name."""
+
+    select_list: Fact | None = None
+    true_spelling: Key | None = None
+
+
 class Sighting(NamedTuple):
     at: Instant
     # Named only inside another dataset's facet.
@@ -37,12 +53,15 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
     # The job that a job-local name belongs to.
     scope: Key = ""
     hint: Hint = Hint.NONE
+    standing: Standing = Standing.REPORTED
     facets: Facts = {}
     schemas: Facts = {}
     dataset_type: tuple[Instant, str] | None = None
     folder: tuple[Instant, bool] | None = None
     symlinks: dict[Key, Instant] = {}
     symlinks_deleted_at: Instant = BEGINNING
+    # Not merged, since an analysis can be overtaken.
+    from_sql: FromSql | None = None
 
     @property
     def key(self) -> Key:
@@ -57,9 +76,14 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
     def declared_folder(self) -> bool:
         return self.folder is not None and self.folder[1]
 
+    @property
+    def true_spelling(self) -> Key | None:
+        return self.from_sql and self.from_sql.true_spelling
+
     def merge(self, other: "NameRecord") -> None:
         self.first_seen = min(self.first_seen, other.first_seen)
         self.hint = max(self.hint, other.hint)
+        self.standing = max(self.standing, other.standing)
         self.dataset_type = greatest(self.dataset_type, other.dataset_type)
         self.folder = greatest(self.folder, other.folder)
         self.symlinks_deleted_at = max(self.symlinks_deleted_at, other.symlinks_deleted_at)

@@ -69,11 +69,15 @@ class Drawing(msgspec.Struct):
 
 class Report(msgspec.Struct, omit_defaults=True):
     inputs: set[Key] = set()
+    # For a storage path among the inputs, the table that the event names beside it.
+    input_tables: dict[Key, Key] = {}
     outputs: dict[Key, Output] = {}
     # Outputs that only had a partition dropped or altered, which is neither a write nor a drop.
     trimmed: set[Key] = set()
     # None where the event had no jobType facet.
     mode: Mode | None = None
+    # The key of its SQL; empty where that is too long to analyse.
+    sql: Key | None = None
     warnings: set[str] = set()
     # An edit of a virtual job is a report of this alone.
     drawing: Drawing | None = None
@@ -90,7 +94,7 @@ class Report(msgspec.Struct, omit_defaults=True):
 
     def names(self) -> set[Key]:
         drawn = (self.drawing.source, self.drawing.target) if self.drawing else ()
-        return self.read().union(self.outputs, self.trimmed, drawn)
+        return self.read().union(self.outputs, self.trimmed, self.input_tables.values(), drawn)
 
     def written(self) -> dict[Key, Output]:
         if self.mode is Mode.TEST:
@@ -121,6 +125,8 @@ def unite(reports: Sequence[Report], normal: Callable[[Key], Key] = str) -> Repo
     spellings: dict[Key, Key] = {}
     for report in reports:
         union.inputs |= report.inputs
+        union.input_tables |= report.input_tables
+        union.sql = union.sql if report.sql is None else report.sql
         union.trimmed |= report.trimmed
         union.drawing = report.drawing
         union.mode = union.mode if report.mode is None else report.mode

@@ -89,6 +89,10 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
         return self.ending[0] if self.ending else None
 
     @property
+    def last_event_at(self) -> Instant:
+        return max([*self.reports.values(), self.snapshot[0] if self.snapshot else BEGINNING])
+
+    @property
     def step_key(self) -> Key:
         """Runs of one job with the same step key count as one."""
         return key_of("children", self.parent.key) if self.parent else self.key

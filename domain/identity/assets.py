@@ -9,7 +9,7 @@ from enum import Enum
 from domain.events import wire
 from domain.history.facts import in_force
 from domain.history.marks import Effect, Mark
-from domain.history.names import Hint
+from domain.history.names import Hint, Standing
 from domain.identity.columns import schemas_in_force
 from domain.identity.components import Component, Name
 from domain.identity.technologies import PathSegment, TechnologyKind
@@ -43,6 +43,7 @@ class Outline:
     archived_at: Instant | None
     schemas: list[Key]
     hierarchy: Key | None
+    doubted: bool
 
     @property
     def name(self) -> str:
@@ -77,6 +78,7 @@ def outline(component: Component, marks: Sequence[Mark]) -> Outline:
             -renamed_at.get(name.key, BEGINNING),
             # Spark names a table under its warehouse folder when it knows no metastore.
             name.normal.address.kind is TechnologyKind.STORAGE,
+            name.record.true_spelling is not None,
             name.record.first_seen,
             name.record.namespace,
             name.record.name,
@@ -87,8 +89,9 @@ def outline(component: Component, marks: Sequence[Mark]) -> Outline:
         shown,
         _kind(shown, component),
         archived_at,
-        schemas_in_force(name.record.schemas for name in component.names),
+        schemas_in_force([name.record for name in component.names]),
         dict(in_force(name.record.facets for name in component.names)).get("hierarchy"),
+        max(name.record.standing for name in component.names) is Standing.DOUBTED,
     )
 
 
@@ -132,6 +135,8 @@ def _tables(component: Component) -> dict[Key, str]:
     Catalogs spell one table `db.t`, `catalog.db.t` or `table/db/t`, but within one catalog two names are two tables.
     """
     normals = {name.key: name.normal for name in component.names if not _is_path(name)}
+    misspelled = (name for name in component.names if name.key in normals and name.record.true_spelling in normals)
+    normals |= {name.key: normals[name.record.true_spelling or ""] for name in misspelled}
     endings = {normal: ".".join(re.split("[./]", normal.name.lower())[-2:]) for normal in normals.values()}
     uses = Counter((normal.address.realm, ending) for normal, ending in endings.items())
     return {

@@ -1,22 +1,29 @@
 """An asset's columns, from the schemas that were reported for it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
+
+import msgspec
 
 from domain.events import wire
 from domain.history.facts import DELETED, Fact, Facts, keep_greatest
+from domain.history.names import NameRecord
 from domain.instants import BEGINNING
 from domain.keys import Key
 
 _DELETION = "deleted"
 _PARTIAL = "partial"
+_SELECT_LIST = "select list"
+WRITERS_RANK = 1
 
 
 class SchemaColumn(NamedTuple):
     name: str
     type: str | None = None
     description: str | None = None
+    # Whether `*` is known to give it: a nested field, or one from a partial schema, is not.
+    selectable: bool = False
 
 
 def schema_facts(fact: Fact, schema: wire.Schema | None, writer: bool) -> Facts:
@@ -27,19 +34,30 @@ def schema_facts(fact: Fact, schema: wire.Schema | None, writer: bool) -> Facts:
         return {}
     role = "writer" if writer else "reader"
     slot = role if _is_full(_flatten(schema.fields)) else f"{_PARTIAL} {role} {fact.facet}"
-    return {slot: fact._replace(rank=int(writer))}
+    return {slot: fact._replace(rank=WRITERS_RANK if writer else 0)}
 
 
-def schemas_in_force(all_facts: Iterable[Facts]) -> list[Key]:
-    """The best full schema and all partial ones, weakest first."""
+def select_list_schema(columns: Sequence[str]) -> wire.Schema:
+    return wire.Schema(fields=[wire.Field(name=name) for name in columns], is_select_list=True)
+
+
+def schemas_in_force(names: Sequence[NameRecord], *, only_reported: bool = False) -> list[Key]:
+    """The best full schema, a select list that is newer, and all partial ones, weakest first."""
     facts: Facts = {}
-    for each in all_facts:
-        keep_greatest(facts, each)
+    for name in names:
+        keep_greatest(facts, name.schemas)
+        if name.from_sql and name.from_sql.select_list and not only_reported:
+            keep_greatest(facts, {_SELECT_LIST: name.from_sql.select_list})
     deletion = facts.pop(_DELETION, None)
     deleted_at = deletion.at if deletion else BEGINNING
-    ranked = sorted((fact, slot) for slot, fact in facts.items() if fact.at >= deleted_at)
-    outranked = [slot for _, slot in ranked if not slot.startswith(_PARTIAL)][:-1]
-    return [fact.facet for fact, slot in ranked if slot not in outranked]
+    # A writer's own word beats the select list of the same moment.
+    ranked = sorted(
+        ((fact, slot) for slot, fact in facts.items() if fact.at >= deleted_at),
+        key=lambda entry: (entry[0][:2], entry[1] != _SELECT_LIST, entry),
+    )
+    full = [slot for _, slot in ranked if not slot.startswith(_PARTIAL)]
+    kept = {*full[-1:], *[slot for slot in full if slot != _SELECT_LIST][-1:]}
+    return [fact.facet for fact, slot in ranked if slot in kept or slot not in full]
 
 
 def columns_of(schemas: Sequence[wire.Schema]) -> list[SchemaColumn]:
@@ -47,13 +65,30 @@ def columns_of(schemas: Sequence[wire.Schema]) -> list[SchemaColumn]:
     columns: dict[str, SchemaColumn] = {}
     for schema in schemas:
         reported, earlier, spelling = list(_flatten(schema.fields or [])), columns, Spelling(columns)
+        if schema.is_select_list:
+            columns = {each.name: each for column in reported for each in _selected(spelling.of(column.name), earlier)}
+            continue
         full = _is_full(reported)
         columns = {} if full else dict(earlier)
         for column in reported:
-            held = earlier.get(spelling.of(column.name), column)
+            held = earlier.get(spelling.of(column.name), column._replace(selectable=False))
             kept = column if full else held
             columns[kept.name] = kept._replace(description=column.description or held.description)
     return list(columns.values())
+
+
+def stored_columns(text: str) -> list[SchemaColumn]:
+    return msgspec.json.decode(text, type=list[SchemaColumn])
+
+
+def selectable(text: str) -> tuple[str, ...]:
+    return tuple(column.name for column in stored_columns(text) if column.selectable)
+
+
+def _selected(name: str, earlier: Mapping[str, SchemaColumn]) -> Iterator[SchemaColumn]:
+    """A select list has only names, so each column keeps its type and nested fields."""
+    yield earlier.get(name, SchemaColumn(name))._replace(selectable=True)
+    yield from (column for column in earlier.values() if not column.selectable and column.name.startswith(f"{name}."))
 
 
 def _is_full(columns: Iterable[SchemaColumn]) -> bool:
@@ -66,7 +101,7 @@ def _flatten(fields: list[wire.Field], prefix: str = "") -> Iterator[SchemaColum
         fields = sorted(fields, key=lambda field: field.ordinal_position or 0)
     for field in fields:
         if field.name:
-            yield SchemaColumn(prefix + field.name, field.type or None, field.description or None)
+            yield SchemaColumn(prefix + field.name, field.type or None, field.description or None, not prefix)
             yield from _flatten(field.fields or [], f"{prefix}{field.name}.")
 
 

@@ -70,4 +70,5 @@ def _is_folder(spellings: list[Name]) -> bool:
 
 def _symlinks(spellings: list[Name]) -> list[Key]:
     deleted_at = max(name.record.symlinks_deleted_at for name in spellings)
-    return [key for name in spellings for key, at in name.record.symlinks.items() if at >= deleted_at]
+    given = [key for name in spellings for key, at in name.record.symlinks.items() if at >= deleted_at]
+    return [*given, *filter(None, (name.record.true_spelling for name in spellings))]

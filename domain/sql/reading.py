@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 from sqlglot import Dialect, exp
 
+from domain.history.analyses import set_aside
 from domain.lineage.relations import Relation, distinct
 from domain.sql.analysis import Script, Write
 from domain.sql.dialects import dialects_to_try
@@ -51,9 +52,10 @@ class SqlReading(msgspec.Struct):
     consulted: list[Dataset] = []
     # A dataset as the event spells it, and as the database does. The other fields use the second spelling.
     respelled: list[tuple[Dataset, Dataset]] = []
-    # The event's datasets that the SQL names. One that is in no write has no link: it is a staging table, say, or
-    # one that is only emptied.
+    # The event's datasets that the SQL names. One that is in no write has no link: it is only emptied, say.
     named: list[Dataset] = []
+    # Those of them that exist only while the SQL runs.
+    passing: list[Dataset] = []
     # Why the SQL is set aside. There are no writes then.
     warning: str | None = None
 
@@ -71,7 +73,7 @@ def read_sql(request: SqlRequest, schemas: Schemas) -> SqlReading:
     except Exception as error:
         # sqlglot raises anything from KeyError to AssertionError on trees that it does not expect.
         cause = f"its analysis failed with {type(error).__name__}"
-    return SqlReading(warning=f"The job's SQL was set aside: {cause}.")
+    return SqlReading(warning=set_aside(cause))
 
 
 def _read(request: SqlRequest, schemas: Schemas) -> SqlReading:
@@ -79,7 +81,8 @@ def _read(request: SqlRequest, schemas: Schemas) -> SqlReading:
     catalog = EventCatalog(request.inputs, request.outputs, schemas, dialect)
     statements = _with_dbt_swaps(statements, catalog)
     only_output = request.outputs[0] if len(request.outputs) == 1 else None
-    writes = Script(dialect, catalog, only_output).add_all(statements)
+    script = Script(dialect, catalog, only_output)
+    writes = script.add_all(statements)
     if not writes:
         if len(request.outputs) > 1 and any(map(exported_query, statements)):
             raise NotUnderstoodError("it is a bare SELECT, and the event has several outputs")
@@ -91,6 +94,7 @@ def _read(request: SqlRequest, schemas: Schemas) -> SqlReading:
         consulted=sorted(catalog.consulted),
         respelled=sorted(catalog.respelled.items()),
         named=sorted({catalog.respelled.get(dataset, dataset) for dataset in named}),
+        passing=sorted({dataset for table in script.passing for dataset in catalog.candidates(table)}),
     )
 
 

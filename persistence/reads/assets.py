@@ -2,7 +2,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Subquery, case, func, select
+from sqlalchemy import ColumnElement, Subquery, case, exists, func, or_, select
 
 from domain.catalog import Asset, QualifiedName, System
 from domain.history.facts import FacetKeys, in_force
@@ -27,6 +27,15 @@ _ASSETS = select(
     systems.c.name.label("system_name"),
 ).outerjoin_from(assets, systems, systems.c.id == assets.c.system_id)
 NOT_DELETED = assets.c.archived_at.is_(None) | (assets.c.origin == Origin.REAL.name)
+# A name that only stood beside SQL, which does not use it, is no asset.
+UPHELD = or_(
+    ~assets.c.doubted,
+    *(
+        exists().where(end == assets.c.id).correlate(assets)
+        for end in flows.alias("holder").c["source_id", "target_id"]
+    ),
+)
+PRESENT = assets.c.archived_at.is_(None) & UPHELD
 
 
 class AssetFilter(NamedTuple):
@@ -100,9 +109,7 @@ def all_assets(_db: Transaction, _owner: Subquery, wanted: AssetFilter) -> Listi
         reads = select(usages.c.job_id).join(names, names.c.id == usages.c.name_id)
         recent = reads.where(names.c.asset_id == assets.c.id, ~usages.c.writes, usages.c.last_at >= wanted.unread_since)
         query = query.where(~recent.exists())
-    return _listing(
-        query.where(NOT_DELETED if wanted.include_archived else assets.c.archived_at.is_(None)), wanted.search
-    )
+    return _listing(query.where(NOT_DELETED & UPHELD if wanted.include_archived else PRESENT), wanted.search)
 
 
 def system_assets(db: Transaction, system: Subquery, search: str | None) -> Listing[Asset]:
@@ -148,7 +155,7 @@ async def _by_names(
 ) -> dict[Any, Asset]:
     query = _ASSETS.add_columns(column.label("found_by")).join(names, names.c.asset_id == assets.c.id)
     # Job-local names can share a normal form. The first one reported answers to it.
-    rows = await db.rows(query.where(db.among(column, values), *conditions).order_by(assets.c.id.desc()))
+    rows = await db.rows(query.where(db.among(column, values), UPHELD, *conditions).order_by(assets.c.id.desc()))
     return {row.found_by: _asset(row) for row in rows}
 
 
@@ -164,6 +171,6 @@ def _asset(row: AnyRow) -> Asset:
 
 def _names(records: list[NameRecord]) -> Names:
     facets = in_force(record.facets for record in records)
-    if schemas := schemas_in_force(record.schemas for record in records):
+    if schemas := schemas_in_force(records, only_reported=True):
         facets += (("schema", schemas[-1]),)
     return Names(sorted({QualifiedName(record.namespace, record.name) for record in records}), facets)

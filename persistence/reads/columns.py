@@ -1,11 +1,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-import msgspec
 from sqlalchemy import ColumnElement, Integer, Subquery, cast, func, select, union
 
 from domain.catalog import Asset, Column, ColumnRelation
-from domain.identity.columns import SchemaColumn, Spelling
+from domain.identity.columns import Spelling, stored_columns
 from domain.lineage.graphs import ColumnId
 from domain.lineage.relations import Directness, TransformationType
 from domain.lineage.statements import Basis
@@ -38,9 +37,7 @@ async def columns_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, d
     found = await assets_by_id(db, ids)
     schemas = await db.pairs(select(assets.c.id, assets.c.schema_columns).where(db.among(assets.c.id, ids)))
     columns = {
-        asset_id: {
-            each.name: Column(found[asset_id], *each) for each in msgspec.json.decode(text, type=list[SchemaColumn])
-        }
+        asset_id: {each.name: Column(found[asset_id], *each[:3]) for each in stored_columns(text)}
         for asset_id, text in schemas.items()
     }
     sides = ((flows.c.source_id, relations.c.source_column), (flows.c.target_id, relations.c.target_column))

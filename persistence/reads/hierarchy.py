@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Subquery, Table, Text, case, func, select
 
 from domain.catalog import Asset, HierarchyEntry, Job
 from persistence.paths import MARK, beneath, remainder
-from persistence.reads.assets import assets_by_id
+from persistence.reads.assets import PRESENT, assets_by_id
 from persistence.reads.jobs import EXISTS, jobs_by_id
 from persistence.reads.paging import Listing
 from persistence.tables import assets, jobs
@@ -18,7 +18,7 @@ Read = Callable[[Transaction, Collection[int]], Coroutine[Any, Any, Mapping[int,
 
 
 def asset_level(db: Transaction, system: Subquery, path: tuple[str, ...]) -> Listing[HierarchyEntry]:
-    belongs = (assets.c.system_id == system.c.id) & assets.c.archived_at.is_(None)
+    belongs = (assets.c.system_id == system.c.id) & PRESENT
     return _level(db, system, assets, belongs, path, assets_by_id)
 
 

@@ -9,12 +9,14 @@ from domain.history.facts import in_force
 from domain.history.jobs import JobRecord, job_key
 from domain.history.reports import Report
 from domain.history.runs import RunState
+from domain.history.steps import Step
 from domain.identity.names import normalise
 from domain.identity.technologies import PathSegment
 from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
 from persistence.blobs import load_blobs
 from persistence.paths import beneath
+from persistence.reads.analyses import answers_by_run
 from persistence.reads.paging import Listing, contains
 from persistence.reads.views import ends, shown, shown_links
 from persistence.tables import flows, jobs, runs, steps
@@ -72,9 +74,15 @@ async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, li
     query = select(steps).join_from(
         jobs, steps, (steps.c.job_id == jobs.c.id) & (steps.c.key == latest.limit(1).scalar_subquery())
     )
-    keys = {row.job_id: step_of(row).report_keys for row in await db.rows(query.where(db.among(jobs.c.id, ids)))}
-    reports = await load_blobs(db, set().union(*keys.values()), Report)
-    return {job_id: sorted({text for key in each for text in reports[key].warnings}) for job_id, each in keys.items()}
+    last = {row.job_id: step_of(row) for row in await db.rows(query.where(db.among(jobs.c.id, ids)))}
+    reports = await load_blobs(db, {key for step in last.values() for key in step.report_keys}, Report)
+    answers = await answers_by_run(db, (run for step in last.values() for run in step.content.runs), reports)
+
+    def warnings(step: Step) -> set[str]:
+        about_sql = (answers[run].warning for run in step.content.runs if run in answers)
+        return {text for key in step.report_keys for text in reports[key].warnings}.union(filter(None, about_sql))
+
+    return {job_id: sorted(warnings(step)) for job_id, step in last.items()}
 
 
 def all_jobs(_db: Transaction, _owner: Subquery, wanted: JobFilter) -> Listing[Job]:

@@ -77,5 +77,5 @@ def _counted(names: Iterable[Key], counts: Iterable[RowCount], assets: Mapping[K
     for count in counts:
         if count.name in assets:
             rows[assets[count.name].id] += count.rows
-    used = {assets[name].id: assets[name] for name in names}.values()
+    used = {assets[name].id: assets[name] for name in names if name in assets}.values()
     return [RunAsset(asset, rows.get(asset.id)) for asset in sorted(used, key=lambda each: (each.name, each.namespace))]

@@ -9,7 +9,7 @@ from domain.catalog import Asset, Job, Link, System, SystemLink
 from domain.lineage.graphs import SystemMap
 from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
-from persistence.reads.assets import listed_assets
+from persistence.reads.assets import PRESENT, UPHELD, listed_assets
 from persistence.reads.jobs import listed_jobs
 from persistence.reads.links import Ends, listed_links
 from persistence.reads.merges import current_id
@@ -20,7 +20,7 @@ from persistence.transaction import AnyRow, AnySelect, Transaction
 
 _SYSTEMS = select(*systems.c["id", "origin", "name", "search_text", "deleted"])
 LISTED = ~systems.c.deleted & (
-    (systems.c.origin == Origin.VIRTUAL.name) | exists().where(assets.c.system_id == systems.c.id)
+    (systems.c.origin == Origin.VIRTUAL.name) | exists().where(assets.c.system_id == systems.c.id, UPHELD)
 )
 _source, _target = assets.alias("source"), assets.alias("target")
 
@@ -42,7 +42,7 @@ async def systems_by_id(db: Transaction, ids: Collection[int]) -> dict[int, Syst
 
 async def asset_counts(db: Transaction, ids: Collection[int]) -> dict[int, int]:
     query = select(assets.c.system_id, func.count()).where(db.among(assets.c.system_id, ids))
-    return await db.pairs(query.where(assets.c.archived_at.is_(None)).group_by(assets.c.system_id))
+    return await db.pairs(query.where(PRESENT).group_by(assets.c.system_id))
 
 
 async def system_map(db: Transaction, _keys: object, view: View) -> SystemMap:

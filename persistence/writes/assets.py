@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-import msgspec
 from sqlalchemy import func, select
 
 from domain.events import wire
 from domain.history.marks import Effect, Mark
 from domain.identity.assets import AssetKind, Outline, outline, removed_at
-from domain.identity.columns import SchemaColumn, Spelling, columns_of
+from domain.identity.columns import Spelling, columns_of, selectable, stored_columns
 from domain.identity.components import Component, Name, components
 from domain.keys import Key
 from domain.lineage.view import Origin
@@ -19,6 +18,7 @@ from persistence.paths import path_columns
 from persistence.tables import assets, flows, fold, marks, names, relations, usages
 from persistence.transaction import Transaction
 from persistence.writes.names import related_names, write_names
+from persistence.writes.questions import reopen_consulting
 from persistence.writes.staleness import Stale
 from persistence.writes.systems import system_ids
 
@@ -38,6 +38,9 @@ async def derive_assets(db: Transaction, seeds: Mapping[Key, Name], more: Collec
     await db.upsert(assets, [row for asset_id, row in new.items() if row != old.get(asset_id)])
 
     homes = {name.id: asset_id for group in groups for asset_id in [group.id] for name in group.names}
+    await reopen_consulting(
+        db, [name.id for name in related if _star_differs(old.get(name.asset_id), new[homes[name.id]])], stale
+    )
     moved = [name for name in related if name.asset_id != homes[name.id]]
     if rehomed := [name.id for name in moved if name.asset_id in old]:
         for job_id in await db.values(select(usages.c.job_id).where(db.among(usages.c.name_id, rehomed))):
@@ -52,7 +55,7 @@ async def derive_assets(db: Transaction, seeds: Mapping[Key, Name], more: Collec
 
 
 def spelling_of(schema_columns: str) -> Spelling:
-    return Spelling(column.name for column in msgspec.json.decode(schema_columns, type=list[SchemaColumn]))
+    return Spelling(column.name for column in stored_columns(schema_columns))
 
 
 def naming(name: str, label: str, all_names: Iterable[str]) -> dict[str, str]:
@@ -87,6 +90,7 @@ async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Ro
             "kind": asset.kind.name,
             "system_id": homes[address.namespace],
             "archived_at": asset.archived_at,
+            "doubted": asset.doubted,
             "name_id": asset.shown.id,
             "namespace": asset.shown.record.namespace,
             **naming(asset.name, label, [name.record.name for name in group.names]),
@@ -111,6 +115,11 @@ async def _load_marks(db: Transaction, members: list[Name]) -> dict[int, list[Ma
     for name_id, effect, at, origin, turn in await db.rows(latest.union_all(rest)):
         marked[name_id].append(Mark(at, origin, turn, Effect(effect), keys[name_id]))
     return marked
+
+
+def _star_differs(old: Mapping[str, Any] | None, new: Mapping[str, Any]) -> bool:
+    before, after = old["schema_columns"] if old else "[]", new["schema_columns"]
+    return before != after and selectable(before) != selectable(after)
 
 
 async def _note_respelled_columns(db: Transaction, changed: list[tuple[Any, Any]], stale: Stale) -> None:

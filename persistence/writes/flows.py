@@ -14,6 +14,7 @@ from domain.lineage.relations import Directness, Relation, RelationSets
 from domain.lineage.replay import Flow, replay
 from domain.lineage.statements import Basis, Claim, Endpoint, Interpreter, Statement
 from persistence.blobs import load_blobs
+from persistence.reads.analyses import answers_by_run
 from persistence.tables import assets, flows, fold, names, relations, steps
 from persistence.transaction import Transaction
 from persistence.writes.assets import spelling_of
@@ -53,14 +54,17 @@ async def _load_statements(
     history = await _load_steps(db, since)
     report_keys = {key for each in history.values() for step in each for key in step.report_keys}
     reports = await load_blobs(db, report_keys, Report)
-    query = select(names.c.key, names.c.normal_key, assets.c.id, assets.c.schema_columns).where(
-        assets.c.id == names.c.asset_id, db.among(names.c.key, names_in(reports.values()))
+    runs = (run for each in history.values() for step in each for run in step.content.runs)
+    answers = await answers_by_run(db, runs, reports)
+    named = names_in(reports.values()).union(*(answer.names() for answer in answers.values()))
+    query = select(*names.c["key", "asset_id", "normal_key", "namespace_key"], assets.c.schema_columns).where(
+        assets.c.id == names.c.asset_id, db.among(names.c.key, named)
     )
     endpoints = {
-        key: Endpoint(asset_id, normal_key, spelling_of(columns))
-        for key, normal_key, asset_id, columns in await db.rows(query)
+        key: Endpoint(asset_id, normal_key, namespace_key, spelling_of(columns))
+        for key, asset_id, normal_key, namespace_key, columns in await db.rows(query)
     }
-    interpreter = Interpreter(reports, endpoints)
+    interpreter = Interpreter(reports, answers, endpoints)
     statements = {job_id: [interpreter.statement(step) for step in history[job_id]] for job_id in since}
     return statements, interpreter.relation_sets
 

@@ -1,12 +1,14 @@
 """The one write path for events."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import zstandard
 from sqlalchemy import select
 
 from domain.events.decode import Event
-from domain.instants import BEGINNING, Instant
+from domain.history.analyses import question_of
+from domain.instants import BEGINNING
 from domain.keys import Key
 from domain.limits import Limits
 from persistence import tables
@@ -18,16 +20,31 @@ from persistence.writes.inventories import save_inventories
 from persistence.writes.jobs import connect_jobs, save_jobs
 from persistence.writes.marks import MarkChanges, save_marks
 from persistence.writes.names import name_ids, save_names
-from persistence.writes.runs import RunChanges, save_runs
+from persistence.writes.questions import Asking, save_questions
+from persistence.writes.runs import save_runs
 from persistence.writes.staleness import Stale
 from persistence.writes.steps import save_steps
+from persistence.writes.usages import Use, save_usages
 
 
-async def store_events(db: Transaction, received: Sequence[Event], limits: Limits) -> None:
+@dataclass
+class Unanalysed:
+    """The SQL that a commit leaves to analyse. Until then, the producers' reports stand."""
+
+    by_origin: dict[Key, Key] = field(default_factory=dict)
+    # Those that a new schema outdated.
+    reopened: set[Key] = field(default_factory=set)
+
+    def of(self, events: Iterable[Event]) -> set[Key]:
+        own = (self.by_origin.get(event.origin) for event in events) if self.by_origin else ()
+        return self.reopened.union(filter(None, own))
+
+
+async def store_events(db: Transaction, received: Sequence[Event], limits: Limits) -> Unanalysed:
     """Add events to history and bring the graph up to date. An event that is known changes nothing."""
     events = await _save_new(db, received)
     if not events:
-        return
+        return Unanalysed()
     stale = Stale()
     await save_blobs(db, {key: blob for event in events for key, blob in event.blobs.items()})
     names = await save_names(db, [name for event in events for name in event.names])
@@ -40,10 +57,14 @@ async def store_events(db: Transaction, received: Sequence[Event], limits: Limit
 
     ids = await name_ids(db, marks.names | {name for _, name in runs.borrowed}, names)
     await save_marks(db, marks, ids)
-    await _save_usage(db, events, runs, job_ids, ids)
+    # A run whose events name two jobs lends its names to one of them, which a merge must then find.
+    lent = [Use(ids[name], False, job_id, BEGINNING) for job_id, name in runs.borrowed]
+    await save_usages(db, [*lent, *_uses(events, job_ids, ids)])
+    waiting, reshaped = await save_questions(db, runs.askings | dict(_declared_askings(events, job_ids)))
 
-    await derive_assets(db, names, marks.names, stale)
-    await derive_flows(db, stale)
+    await derive_assets(db, names | reshaped, marks.names, stale)
+    await derive_flows(db, stale.jobs)
+    return Unanalysed(waiting, stale.analyses)
 
 
 async def _save_new(db: Transaction, received: Sequence[Event]) -> list[Event]:
@@ -56,25 +77,17 @@ async def _save_new(db: Transaction, received: Sequence[Event]) -> list[Event]:
     return list(events.values())
 
 
-async def _save_usage(
-    db: Transaction, events: list[Event], runs: RunChanges, job_ids: Mapping[Key, int], ids: Mapping[Key, int]
-) -> None:
-    # A run whose events name two jobs lends its names to one of them, which a merge must then find.
-    latest = {(ids[name], False, job_id): BEGINNING for job_id, name in runs.borrowed}
-    for job, name, writes, at in _uses(events):
-        use = (ids[name], writes, job_ids[job])
-        latest[use] = max(at, latest.get(use, at))
-    rows = [
-        {"name_id": name_id, "writes": writes, "job_id": job_id, "last_at": at}
-        for (name_id, writes, job_id), at in latest.items()
-    ]
-    await db.upsert(tables.usages, rows, if_greater="last_at")
-
-
-def _uses(events: list[Event]) -> Iterator[tuple[Key, Key, bool, Instant]]:
+def _uses(events: list[Event], job_ids: Mapping[Key, int], ids: Mapping[Key, int]) -> Iterator[Use]:
     for event in events:
         if event.jobs:
-            job, written = event.jobs[0].key, event.report.written()
-            yield from ((job, name, False, event.at) for name in event.report.read())
-            # An output that this event does not write may still be written by the run as a whole.
-            yield from ((job, name, True, event.at if name in written else BEGINNING) for name in event.report.outputs)
+            job_id, written = job_ids[event.jobs[0].key], event.report.written()
+            yield from (Use(ids[name], False, job_id, event.at) for name in event.report.read())
+            for name in event.report.outputs:
+                # An output that this event does not write may still be written by the run as a whole.
+                yield Use(ids[name], True, job_id, event.at if name in written else BEGINNING)
+
+
+def _declared_askings(events: list[Event], job_ids: Mapping[Key, int]) -> Iterator[tuple[Key, Asking]]:
+    for event in events:
+        if event.step and (question := question_of([event.report])):
+            yield event.key, Asking(None, question, job_ids[event.jobs[0].key], event.key, event.at, event.at)

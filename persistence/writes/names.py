@@ -69,6 +69,7 @@ async def related_names(db: Transaction, seeds: Mapping[Key, Name], more: Collec
     found, frontier, wanted = dict(seeds), list(seeds.values()), set(more)
     while frontier or wanted:
         wanted.update(key for name in frontier for key in name.record.symlinks)
+        wanted.update(filter(None, (name.record.true_spelling for name in frontier)))
         above = {folder for name in frontier for folder in name.normal.folders()}
         related = or_(
             db.among(names.c.key, wanted - found.keys()),

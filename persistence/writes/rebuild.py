@@ -5,9 +5,9 @@ from sqlalchemy import ColumnElement, Table, func, select
 
 from domain.editing.virtual import VirtualAsset
 from domain.instants import BEGINNING
-from persistence.reads.assets import NOT_DELETED
+from persistence.reads.assets import NOT_DELETED, UPHELD
 from persistence.reads.virtual import load_virtual
-from persistence.tables import assets, flows, jobs, names, namespaces, relations
+from persistence.tables import analyses, assets, flows, jobs, names, namespaces, relations
 from persistence.transaction import Transaction
 from persistence.writes.assets import derive_assets
 from persistence.writes.flows import derive_flows
@@ -35,7 +35,9 @@ async def rebuild(db: Transaction) -> int:
         await remap_jobs(db, job_ids)
         await derive_flows(db, dict.fromkeys(job_ids, BEGINNING))
     await db.execute(namespaces.update().values(remap_after=None))
-    return int((await db.values(select(func.count()).where(NOT_DELETED)))[0])
+    # The answers stand until new ones replace them.
+    await db.execute(analyses.update().values(round=0))
+    return int((await db.values(select(func.count()).select_from(assets).where(NOT_DELETED, UPHELD)))[0])
 
 
 async def _stretches(db: Transaction, table: Table) -> AsyncIterator[ColumnElement[bool]]:

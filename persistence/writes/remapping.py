@@ -49,8 +49,10 @@ async def remap_some(db: Transaction) -> None:
         await db.upsert(namespaces, [pending._asdict() | {"remap_after": None if room else ids[-1]}])
         if not room:
             break
-    await remap_jobs(db, batch[jobs])
-    await _remap_names(db, batch[names])
+    if batch[jobs]:
+        await remap_jobs(db, batch[jobs])
+    if batch[names]:
+        await _remap_names(db, batch[names])
 
 
 async def remap_jobs(db: Transaction, ids: list[int]) -> None:
@@ -72,7 +74,7 @@ async def _remap_names(db: Transaction, ids: list[int]) -> None:
     doubtful = [name.id for name in batch.values() if name.asset_id in shared]
     for job_id in await db.values(select(usages.c.job_id).where(db.among(usages.c.name_id, doubtful), usages.c.writes)):
         stale.note(job_id)
-    await derive_flows(db, stale)
+    await derive_flows(db, stale.jobs)
 
 
 def _effect(mappings: Mappings, scope: MappingScope, namespace: str) -> list[object]:

@@ -5,6 +5,7 @@ import msgspec
 from sqlalchemy import select
 
 from domain.events.decode import Event, check_links
+from domain.history.analyses import question_of
 from domain.history.jobs import JobRecord
 from domain.history.marks import Mark, marks_of
 from domain.history.reports import Report, names_in, unite
@@ -15,6 +16,7 @@ from persistence.blobs import as_text, load_blobs
 from persistence.tables import INDEXED_LENGTH, jobs, runs
 from persistence.transaction import Transaction
 from persistence.writes.marks import MarkChanges
+from persistence.writes.questions import Asking
 from persistence.writes.records import merge_records
 
 
@@ -26,6 +28,7 @@ class RunChanges:
     moved: set[Key] = field(default_factory=set)
     # The (job id, name) of names that a run reported under another job's name.
     borrowed: set[tuple[int, Key]] = field(default_factory=set)
+    askings: dict[Key, Asking] = field(default_factory=dict)
 
 
 async def save_runs(
@@ -59,6 +62,9 @@ async def save_runs(
         changes.steps.add((job_id, run.step_key))
         if key in disputed or key in changes.moved:
             changes.borrowed.update((job_id, name) for name in names_in([report]))
+        asked, question = question_of(_reports(before[key], reports)), question_of(_reports(run, reports))
+        if asked or question:
+            changes.askings[key] = Asking(asked, question, job_id, run.step_key, run.at, run.last_event_at)
         marks.replace(_marks(before[key], reports), _marks(run, reports))
     await db.upsert(runs, rows)
     return changes
@@ -76,8 +82,8 @@ async def _runs_of(db: Transaction, job_ids: Collection[int]) -> list[RunRecord]
     return [msgspec.json.decode(text, type=RunRecord) for text in records]
 
 
-def _reports(run: RunRecord, reports: Mapping[Key, Report]) -> list[Report]:
-    return [reports[key] for key in run.report_keys]
+def _reports(run: RunRecord | None, reports: Mapping[Key, Report]) -> list[Report]:
+    return [reports[key] for key in run.report_keys] if run else []
 
 
 def _marks(run: RunRecord | None, reports: Mapping[Key, Report]) -> set[Mark]:

@@ -16,12 +16,13 @@ from domain.keys import key_of
 from domain.lineage.view import Origin
 from persistence.blobs import save_blob
 from persistence.paths import path_columns
-from persistence.tables import assets, jobs, names, steps, systems, usages
+from persistence.tables import assets, jobs, names, steps, systems
 from persistence.transaction import Transaction
 from persistence.writes.assets import naming
 from persistence.writes.flows import derive_flows
 from persistence.writes.jobs import job_row
 from persistence.writes.steps import step_row
+from persistence.writes.usages import Use, save_usages
 
 
 async def derive_virtual_system(db: Transaction, system: VirtualSystem) -> None:
@@ -51,6 +52,7 @@ async def derive_virtual_assets(db: Transaction, tables: Sequence[VirtualAsset])
             "kind": AssetKind.TABLE.name,
             "system_id": table.system_id,
             "archived_at": table.deleted_at,
+            "doubted": False,
             "name_id": table.id,
             **naming(table.name, table.name, [table.name]),
             **path_columns([PathSegment("Table", table.name)], None),
@@ -73,6 +75,5 @@ async def derive_virtual_job(db: Transaction, job: VirtualJob, at: Instant) -> N
     report_key = await save_blob(db, Report(drawing=drawing if job.deleted_at is None else None))
     await db.insert(steps, [step_row(job.id, key_of(at), Step(at, "", Content(Force.DECLARES, ((report_key,),))))])
     # A merge finds the job by these. Their time says that nothing was really read.
-    uses = [{"name_id": name_id, "writes": False, "job_id": job.id, "last_at": BEGINNING} for name_id in keys]
-    await db.upsert(usages, uses)
+    await save_usages(db, [Use(name_id, False, job.id, BEGINNING) for name_id in keys])
     await derive_flows(db, {job.id: at})

@@ -6,7 +6,6 @@ import re
 
 import pytest
 
-from persistence.backlog import work_off
 from persistence.writes import remapping
 from persistence.writes.rebuild import rebuild
 from tests.lineage.histories import random_delivery, random_history
@@ -90,7 +89,7 @@ def unordered(value):
 
 
 def everything(api):
-    api.http.portal.call(work_off, api.http.app.state.database)
+    api.http.portal.call(api.http.app.state.backlog.work_off)
     return [unordered(api.query(EVERYTHING, view=view)) for view in (None, {"asOf": "2026-03-02T10:05:00Z"})]
 
 

@@ -13,7 +13,7 @@ from persistence.editing.mappings import save_mapped
 from persistence.writes.remapping import ROWS_AT_ONCE
 from tests.support.client import names, serving
 from tests.support.events import dataset, run
-from tests.support.mappings import built_in, data_source, rule, settle, source_input, technology
+from tests.support.mappings import built_in, data_source, rule, source_input, technology
 from tests.support.plans import plan_job, plan_table
 
 BY_NAME, BY_NUMBER = (
@@ -117,7 +117,7 @@ def test_a_large_change_goes_on_in_batches_and_after_a_crash(database):
     with serving(database) as api:
         api.send(run(2, [tables[1][-1]], "meanwhile", job="other"))
         assert api.asset(tables[0][-1])
-        settle(api)
+        api.settle()
         assert api.query(total) == {"remapping": False, "assets": {"totalCount": count + 3}}
         assert api.asset(tables[0][-1], "readers { totalCount } writers { totalCount }") == {
             "readers": {"totalCount": 2},
@@ -125,5 +125,5 @@ def test_a_large_change_goes_on_in_batches_and_after_a_crash(database):
         }
         source = api.query("{ dataSources { id } }")["dataSources"][0]["id"]
         api.edit("dataSourceUpdate", id=source, input=source_input("Shop", "a"))
-        settle(api)
+        api.settle()
         assert api.query(total)["assets"]["totalCount"] == 2 * count + 3

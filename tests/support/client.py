@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import time
 from contextlib import contextmanager
 
 from sqlalchemy import event
@@ -132,6 +133,13 @@ class Client:
         selection = "sourceAsset { label } sourceColumn targetAsset { label } targetColumn type"
         form = "{sourceAsset[label]}.{sourceColumn}>{targetAsset[label]}.{targetColumn} {type}"
         return sorted(form.format(**each) for each in self.of_every_asset("columnRelations", selection, view))
+
+    def settle(self):
+        for _ in range(1200):
+            if not self.query("{ remapping }")["remapping"]:
+                return
+            time.sleep(0.1)
+        raise AssertionError("The server never finished its backlog")
 
     def with_database(self, work):
         """Run `work(transaction)` in a write transaction of the server's own."""

@@ -87,3 +87,7 @@ def declared(**targets):
         for target, sources in targets.items()
     ]
     return {"lineage": {"entries": entries}}
+
+
+def sql(query, dialect="postgres"):
+    return {"sql": {"query": query, "dialect": dialect}}

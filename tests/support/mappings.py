@@ -1,7 +1,5 @@
 """Short ways to make mappings. Each returns an id."""
 
-import time
-
 
 def technology(api, name, levels, kind="DATABASE", **fields):
     given = {"name": name, "kind": kind, "levels": levels.split(), **fields}
@@ -35,11 +33,3 @@ def rule(api, *arguments, **fields):
 
 def spelled(entity):
     return " > ".join(f"{each['level']}: {each['name']}" for each in entity["path"])
-
-
-def settle(api):
-    for _ in range(1200):
-        if not api.query("{ remapping }")["remapping"]:
-            return
-        time.sleep(0.1)
-    raise AssertionError("The server never finished its backlog")

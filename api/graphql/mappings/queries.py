@@ -76,5 +76,5 @@ class MappingQueries:
     @resolver()
     @staticmethod
     async def remapping(info: Info) -> bool:
-        """True while a change of mappings is still being applied to stored lineage."""
+        """True while a change of mappings, some SQL or a late schema is still being applied to stored lineage."""
         return await info.context.load_all(has_backlog, ())

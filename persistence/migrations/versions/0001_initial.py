@@ -207,6 +207,7 @@ def upgrade() -> None:
         sa.Column("kind", TEXT, nullable=False),
         sa.Column("system_id", WHOLE),
         sa.Column("archived_at", WHOLE),
+        sa.Column("doubted", sa.Boolean, nullable=False),
         sa.Column("name_id", WHOLE, nullable=False),
         sa.Column("namespace", TEXT),
         sa.Column("name", TEXT, nullable=False),
@@ -221,6 +222,35 @@ def upgrade() -> None:
     )
     op.create_index("ix_asset_order", "asset", ["sort_key", "id"])
     op.create_index("ix_asset_system", "asset", ["system_id", "sort_key", "id"])
+    op.create_table(
+        "analysis",
+        sa.Column("key", TEXT, primary_key=True),
+        sa.Column("question", TEXT, nullable=False),
+        sa.Column("answer_key", TEXT),
+        sa.Column("round", WHOLE),
+    )
+    op.create_index("ix_analysis_round", "analysis", ["round"])
+    op.create_table(
+        "analysed_run",
+        sa.Column("origin", TEXT, primary_key=True),
+        sa.Column("analysis_key", TEXT, nullable=False),
+        sa.Column("job_id", WHOLE, nullable=False),
+        sa.Column("step_key", TEXT, nullable=False),
+        sa.Column("at", WHOLE, nullable=False),
+        sa.Column("last_at", WHOLE, nullable=False),
+    )
+    op.create_index("ix_analysed_run_at", "analysed_run", ["analysis_key", "at"])
+    op.create_table(
+        "analysed_name",
+        sa.Column("analysis_key", TEXT, primary_key=True),
+        sa.Column("name_id", WHOLE, primary_key=True),
+        sa.Column("consulted", sa.Boolean, nullable=False),
+        sa.Column("is_read", sa.Boolean, nullable=False),
+        sa.Column("is_written", sa.Boolean, nullable=False),
+        sa.Column("select_list_key", TEXT),
+        sa.Column("true_spelling", TEXT),
+    )
+    op.create_index("ix_analysed_name_name_id", "analysed_name", ["name_id"])
     op.create_table(
         "flow",
         sa.Column("job_id", WHOLE, primary_key=True),

@@ -1,0 +1,77 @@
+"""Answers a question. Plain values go in and come out, so that a process which can be killed does the work."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from domain.flink.reading import read_flink
+from domain.history.analyses import FLINK, Answer, Question, SqlText, set_aside
+from domain.history.names import NameRecord, Sighting, Standing
+from domain.identity.names import address_of
+from domain.instants import FOREVER
+from domain.keys import Key
+from domain.limits import Limits
+from domain.lineage.relations import Directness
+from domain.sql.reading import Dataset, SqlReading, SqlRequest, SqlWrite, read_sql
+
+
+class Task(NamedTuple):
+    question: Question
+    sql: SqlText
+    # Those of the question, and those that its last answer consulted.
+    names: Mapping[Key, NameRecord]
+    schemas: Mapping[Key, tuple[str, ...]]
+    # How many analyses in a row, each changing a schema, have led to this one.
+    round: int
+
+
+class Result(NamedTuple):
+    answer: Answer
+    names: tuple[NameRecord, ...] = ()
+
+
+def answer(task: Task, limits: Limits) -> Result:
+    datasets = {key: (name.namespace, name.name) for key, name in task.names.items()}
+    inputs, outputs = (tuple(sorted(datasets[key] for key in side)) for side in task.question[1:])
+    read = read_flink if task.sql.dialect == FLINK else read_sql
+    reading = read(SqlRequest(*task.sql, inputs, outputs), {datasets[key]: each for key, each in task.schemas.items()})
+    found = _keyed(reading, {datasets[key]: name.scope for key, name in task.names.items()}, inputs + outputs)
+    if any(len(name.name) > limits.max_name_length for name in found.names):
+        return refusal(str(limits.exceeded("max_name_length", "the length of a table's name")))
+    return found
+
+
+def refusal(cause: str) -> Result:
+    return Result(Answer(warning=set_aside(cause)))
+
+
+def _keyed(reading: SqlReading, scopes: Mapping[Dataset, Key], reported: tuple[Dataset, ...]) -> Result:
+    names: dict[Dataset, NameRecord] = {}
+
+    def key(dataset: Dataset) -> Key:
+        namespace, name = dataset
+        # Any event's spelling is shown in preference to the SQL's.
+        seen = Sighting(FOREVER, indirect=True)
+        whole = address_of(namespace).without_partition(name)
+        record = NameRecord(namespace, whole, seen, scopes.get(dataset, ""), standing=Standing.DOUBTED)
+        return names.setdefault(dataset, record).key
+
+    writes = reading.writes
+    found = Answer(
+        writes={key(each.target): {key(one.dataset): set(one.relations) for one in each.sources} for each in writes},
+        unresolved={(key(one.dataset), key(each.target)) for each in writes for one in each.sources if one.unresolved},
+        named=set(map(key, reading.named)),
+        passing=set(map(key, reading.passing)),
+        selected={key(each.target): each.columns for each in writes if each.columns and not _copies_itself(each)},
+        respelled={key(old): key(new) for old, new in reading.respelled},
+        consulted=set(map(key, reading.consulted)),
+        warning=reading.warning,
+    )
+    for dataset in reported:
+        key(dataset)
+    return Result(found, tuple(names.values()))
+
+
+def _copies_itself(write: SqlWrite) -> bool:
+    """Such a select list may follow from the very schema that it would replace."""
+    own = (source for source in write.sources if source.dataset == write.target)
+    return any(each.directness is Directness.DIRECT for source in own for each in source.relations)

@@ -1,0 +1,68 @@
+from collections.abc import Collection, Iterable, Mapping
+
+import msgspec
+from sqlalchemy import select
+
+from domain.history.analyses import Answer, Question, SqlText, question_of
+from domain.history.names import NameRecord
+from domain.history.reports import Report
+from domain.identity.columns import selectable
+from domain.keys import Key
+from domain.sql.answers import Task
+from persistence.blobs import load_blobs
+from persistence.tables import analyses, assets, names
+from persistence.transaction import Transaction
+
+WAITING = select(analyses).where(analyses.c.round >= 0)
+_TASKS_AT_ONCE = 100
+
+RunReports = tuple[Key, ...]
+
+
+async def answers_by_run(
+    db: Transaction, runs: Iterable[RunReports], reports: Mapping[Key, Report]
+) -> dict[RunReports, Answer]:
+    questions = {run: question.key for run in set(runs) if (question := question_of([reports[key] for key in run]))}
+    if not questions:
+        return {}
+    query = select(analyses.c.key, analyses.c.answer_key).where(db.among(analyses.c.key, set(questions.values())))
+    keys = await db.pairs(query.where(analyses.c.answer_key.is_not(None)))
+    answers = await load_blobs(db, set(keys.values()), Answer)
+    return {run: answers[keys[question]] for run, question in questions.items() if question in keys}
+
+
+async def next_tasks(db: Transaction, wanted: Collection[Key] | None) -> list[Task]:
+    """Some of the analyses that wait, all of the earliest round."""
+    query = WAITING if wanted is None else WAITING.where(db.among(analyses.c.key, wanted))
+    waiting = await db.rows(query.order_by(analyses.c.round).limit(_TASKS_AT_ONCE))
+    rows = [row for row in waiting if row.round == waiting[0].round]
+    if not rows:
+        return []
+    questions = [msgspec.json.decode(row.question, type=Question) for row in rows]
+    texts = await load_blobs(db, {question.sql for question in questions}, SqlText)
+    earlier = await load_blobs(db, {row.answer_key for row in rows if row.answer_key}, Answer)
+    needs = [
+        {*question.inputs, *question.outputs, *earlier.get(row.answer_key, Answer()).consulted}
+        for row, question in zip(rows, questions, strict=True)
+    ]
+    keys = set[Key]().union(*needs)
+    stored = await db.pairs(select(names.c.key, names.c.record).where(db.among(names.c.key, keys)))
+    records = {key: msgspec.json.decode(text, type=NameRecord) for key, text in stored.items()}
+    schemas = await schemas_by_name(db, keys)
+    return [
+        Task(
+            question,
+            texts[question.sql],
+            {key: records[key] for key in need},
+            {key: schemas[key] for key in need if key in schemas},
+            rows[0].round,
+        )
+        for question, need in zip(questions, needs, strict=True)
+    ]
+
+
+async def schemas_by_name(db: Transaction, keys: Collection[Key]) -> dict[Key, tuple[str, ...]]:
+    """The columns that `*` gives, for the names whose assets have a full schema."""
+    query = select(names.c.key, assets.c.schema_columns).where(assets.c.id == names.c.asset_id)
+    stored = await db.pairs(query.where(db.among(names.c.key, keys)))
+    return {key: columns for key, text in stored.items() if (columns := selectable(text))}

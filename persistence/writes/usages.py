@@ -1,0 +1,18 @@
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from domain.instants import Instant
+from persistence.tables import usages
+from persistence.transaction import Transaction
+
+
+class Use(NamedTuple):
+    name_id: int
+    writes: bool
+    job_id: int
+    last_at: Instant
+
+
+async def save_usages(db: Transaction, uses: Iterable[Use]) -> None:
+    latest = {use[:3]: use for use in sorted(uses)}
+    await db.upsert(usages, [use._asdict() for use in latest.values()], if_greater="last_at")

@@ -1,0 +1,281 @@
+"""What a job's SQL does to the graph, beside the rest of its events."""
+
+import itertools
+import json
+import random
+
+import pytest
+
+from persistence.writes.rebuild import rebuild
+from tests.support.client import names, serving
+from tests.support.events import (
+    TEST,
+    columns,
+    dataset,
+    dataset_event,
+    declaration,
+    declared,
+    file,
+    lifecycle,
+    run,
+    schema,
+    source,
+    sql,
+    symlinks,
+    table,
+    time,
+)
+
+COPY = sql("INSERT INTO b (y) SELECT x FROM a")
+_runs = itertools.count()
+
+
+def assets(api):
+    return names(api.query("{ assets(filter: {includeArchived: true}) { nodes { label } } }")["assets"], "label")
+
+
+def bases(api):
+    links = api.of_every_asset("links", "source { label } target { label } basis")
+    return {f"{link['source']['label']}>{link['target']['label']}": link["basis"] for link in links}
+
+
+def columns_of(api, label):
+    return [(each["name"], each["type"]) for each in api.asset(table(label), "columns { name type }")["columns"]]
+
+
+def warnings(api, job="job"):
+    return api.job(job, "warnings")["warnings"]
+
+
+def test_the_sql_and_the_datasets_may_come_in_different_events(api):
+    two = sql("INSERT INTO c (y) SELECT x FROM a; INSERT INTO d (y) SELECT x FROM b")
+
+    api.send(run(2, "a b", "c d", run_id="one"), run(1, state="START", run_id="one", **two))
+
+    assert bases(api) == {"a>c": "SQL", "b>d": "SQL"}
+    assert api.relations() == ["a.x>c.y IDENTITY", "b.x>d.y IDENTITY"]
+
+
+def test_an_input_that_the_sql_does_not_read(api):
+    output = table("b", **columns(y=[source("named", "n"), source("temporary", "t")]))
+
+    api.send(run(1, [table("a"), table("named"), table("ephemeral"), file("elsewhere")], [output], **COPY))
+
+    assert bases(api) == {"a>b": "SQL", "named>b": "COLUMNS", "elsewhere>b": "INPUTS_OUTPUTS"}
+    assert assets(api) == ["elsewhere", "a", "b", "named"]
+    assert api.asset(table("ephemeral")) is None
+    assert [each["asset"]["label"] for each in api.run("job-1", "inputs { asset { label } }")["inputs"]] == [
+        "elsewhere",
+        "a",
+        "named",
+    ]
+    assert api.asset(table("a"), "system { assetCount }") == {"system": {"assetCount": 3}}
+
+    api.send(run(2, "ephemeral", job="reader"))
+    assert "ephemeral" in assets(api)
+
+
+def test_a_staging_table_is_seen_through_even_if_the_event_lists_it(api):
+    script = sql("CREATE TABLE s AS SELECT x FROM a; TRUNCATE log; INSERT INTO b (y) SELECT x FROM s; DROP TABLE s")
+
+    api.send(run(1, "a s", "s b log", **script))
+
+    assert (api.relations(), assets(api)) == (["a.x>b.y IDENTITY"], ["a", "b", "log"])
+
+
+def test_tables_that_only_the_sql_names_are_assets_like_any_other(api):
+    script = sql("INSERT INTO b (y) SELECT x FROM a JOIN shop.other.c USING (k); INSERT INTO d (y) SELECT y FROM b")
+    api.send(run(1, "a", "b", **script), run(5, "a", "b", **script))
+
+    assert api.links(seenSince=time(4)) == ["a>b", "b>d", "c>b"]
+    assert api.of_every_asset("links", "lastSeenAt") == [{"lastSeenAt": time(5)}] * 3
+
+    api.send(
+        dataset_event(6, file("c", **symlinks(dataset("postgres://db", "shop.other.c")))),
+        run(7, "z", [file("c")], job="z"),
+    )
+    assert api.links() == ["a>b", "b>d", "c>b", "z>c"]
+
+
+def test_an_unquoted_name_takes_the_spelling_of_its_dialect(api):
+    shouted = table("A", **schema("x int"))
+
+    api.send(run(1, [shouted], "b", **sql("CREATE TABLE b AS SELECT * FROM A")), run(2, "z", "a", job="before"))
+
+    assert api.relations() == ["a.x>b.x IDENTITY"]
+    assert api.links() == ["a>b", "z>a"]
+    api.send(dataset_event(3, table("a", **lifecycle("DROP"))))
+    assert api.asset(shouted, "label archivedAt") == {"label": "a", "archivedAt": time(3)}
+
+
+def test_sql_names_the_table_where_the_event_names_its_storage(api):
+    def stored(name):
+        return file(f"warehouse/{name}", **symlinks(dataset("hive://store", f"db.{name}")))
+
+    api.send(
+        run(
+            1, [stored("a"), stored("unread")], [stored("b")], **sql("INSERT INTO db.b (y) SELECT x FROM db.a", "spark")
+        )
+    )
+
+    assert (api.relations(), api.links()) == (["a.x>b.y IDENTITY"], ["a>b"])
+
+
+def test_the_lineage_facet_outranks_sql_which_still_gives_its_relations(api):
+    api.send(run(1, "a c", "b", **COPY, **declared(b="a c")))
+
+    assert (bases(api), api.relations()) == ({"a>b": "DECLARED", "c>b": "DECLARED"}, ["a.x>b.y IDENTITY"])
+
+
+def test_an_output_of_which_the_sql_says_nothing_keeps_the_report(api):
+    api.send(run(1, "a", [table("b"), file("export")], **COPY))
+
+    assert bases(api) == {"a>b": "SQL", "a>export": "INPUTS_OUTPUTS"}
+
+
+def test_the_producer_s_relations_stand_until_a_schema_resolves_the_columns(api):
+    output = table("b", **columns(p=source("a", "wrong")))
+    api.send(run(1, "a", [output], **sql("INSERT INTO b SELECT * FROM a WHERE f")))
+    assert api.relations() == ["a.f>b.None FILTER", "a.wrong>b.p None"]
+
+    api.send(
+        dataset_event(2, table("a", **schema("x int, f bool"))), dataset_event(2, table("b", **schema("p int, q bool")))
+    )
+    assert api.relations() == ["a.f>b.None FILTER", "a.f>b.q IDENTITY", "a.x>b.p IDENTITY"]
+
+    api.send(dataset_event(3, table("a", **schema("f bool, x int"))))
+    assert api.relations() == ["a.f>b.None FILTER", "a.f>b.p IDENTITY", "a.x>b.q IDENTITY"]
+
+
+def test_a_late_schema_runs_down_a_chain_of_stars(api):
+    api.send_batch([run(n, f"t{n}", f"t{n + 1}", job=f"j{n}", **sql(f"SELECT * FROM t{n}")) for n in range(12)])
+    api.send(dataset_event(20, table("t0", **schema("x, y"))))
+    assert api.relations() == []
+
+    api.send(dataset_event(21, table("t0", **schema("x int"))))
+    api.settle()
+
+    assert api.relations() == sorted(f"t{n}.x>t{n + 1}.x IDENTITY" for n in range(12))
+
+
+def test_a_select_list_is_a_writer_s_schema_that_keeps_the_known_types(api):
+    api.send(dataset_event(1, table("b", **schema("kept int, gone int"))))
+
+    api.send(run(2, "a", "b", **sql("SELECT x AS added, kept FROM a")))
+    assert columns_of(api, "b") == [("added", None), ("kept", "int")]
+
+    api.send(
+        run(3, "a", [table("b", **schema("kept text, added text, own text"))], **sql("SELECT x AS added, kept FROM a"))
+    )
+    assert columns_of(api, "b") == [("kept", "text"), ("added", "text"), ("own", "text")]
+
+
+def test_select_lists_that_feed_each_other_come_to_rest(api):
+    api.send(
+        dataset_event(1, table("a", **schema("x int"))),
+        run(2, "a", "b", job="there", **sql("SELECT 1 AS one, * FROM a")),
+        run(3, "b", "a", job="back", **sql("SELECT *, 2 AS two FROM b")),
+        run(4, "a", "a", job="itself", **sql("SELECT *, x + 1 AS more FROM a")),
+    )
+
+    api.settle()
+
+    assert api.links() == ["a>a", "a>b", "b>a"]
+
+
+def test_new_sql_ends_the_old_sql_s_links_and_a_declaration_is_read_too(api):
+    api.send(run(1, "a c", "b", **COPY), run(2, "a c", "b", **sql("INSERT INTO b (y) SELECT x FROM c")))
+    assert (api.links(), api.links(asOf=time(1))) == (["c>b"], ["a>b"])
+
+    api.send(declaration(3, "a c", "b", **COPY))
+    assert api.links() == ["a>b"]
+
+
+@pytest.mark.parametrize("event", [run(1, **COPY), run(1, "a", "b", **COPY, **TEST)], ids=["no datasets", "a test"])
+def test_some_events_take_nothing_from_their_sql(api, event):
+    api.send(event)
+
+    assert (api.links(), warnings(api), api.asset(table("b"))) == ([], [], None)
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("INSERT INTO b SELECT FROM WHERE (", "set aside"),
+        ("CALL load_everything()", "CALL"),
+        ("INSERT INTO other SELECT * FROM a", "none of the event's outputs"),
+        ("SELECT x FROM guessed", "which the event does not name"),
+        ("SELECT " + "(" * 5000 + "x" + ")" * 5000 + " FROM a", "nested too deeply"),
+        ("SELECT x FROM a -- " + "é" * 600_000, "CATCHMENT_MAX_SQL_BYTES"),
+        ("SELECT x FROM a, shop.public." + "n" * 9000, "CATCHMENT_MAX_NAME_LENGTH"),
+    ],
+    ids=lambda value: value[:25],
+)
+def test_sql_that_is_set_aside_costs_a_warning_and_the_report_stands(module_api, query, cause):
+    job = f"set-aside-{next(_runs)}"
+
+    module_api.send(run(1, "a", "b", job=job, **sql(query)))
+    module_api.settle()
+
+    (warning,) = warnings(module_api, job)
+    assert cause in warning
+    links = module_api.job(job, "links { nodes { source { label } basis } }")["links"]["nodes"]
+    assert links == [{"source": {"label": "a"}, "basis": "INPUTS_OUTPUTS"}]
+
+
+def test_an_analysis_is_stopped_at_its_time_limit(database):
+    endless = "INSERT INTO b (y) SELECT x FROM a;" * 25_000
+    with serving(database, max_sql_seconds=0.5) as api:
+        api.send(run(1, "a", "b", **sql(endless)))
+        api.settle()
+
+        assert "CATCHMENT_MAX_SQL_SECONDS" in warnings(api)[0]
+        assert bases(api) == {"a>b": "INPUTS_OUTPUTS"}
+
+
+def test_runs_that_differ_only_in_literals_share_one_analysis_and_write_no_graph_rows(api):
+    def nightly(day):
+        query = f"CREATE TABLE b AS SELECT x FROM a WHERE day = '2026-03-{day:02}' AND batch > {day}"
+        return run(day, "a", "b", **sql(query))
+
+    api.send(nightly(1))
+    with api.statements() as seen:
+        api.send(nightly(2), nightly(3))
+
+    written = {each.split()[2 if each[0] in "ID" else 1] for each in seen if each.startswith(("INS", "UPD", "DEL"))}
+    assert "analysed_run" in written
+    assert not written & {"analysis", "flow", "relation", "asset"}
+
+
+HISTORY = [
+    dataset_event(0, table("raw", **schema("id int, v int"))),
+    run(1, state="START", job="stage", run_id="s", **sql("SELECT * FROM RAW")),
+    run(2, "ephemeral", state="RUNNING", job="stage", run_id="s"),
+    run(3, "RAW", "staged", job="stage", run_id="s"),
+    run(4, "", "mart", "START", "mart", "m", **sql("SELECT * FROM guessed")),
+    run(5, "staged", "mart", job="mart", run_id="m", **sql("SELECT *, v + 1 AS w FROM staged")),
+    run(6, "mart", "copy", job="copy", **sql("INSERT INTO copy SELECT * FROM mart")),
+    run(7, [table("copy", **schema("p int, q int, r int"))], job="reader"),
+]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_order_of_arrival_gives_one_graph(api, seed):
+    events = json.loads(json.dumps(HISTORY))
+    random.Random(seed).shuffle(events)
+    api.send(*events)
+    if seed == 0:
+        api.with_database(rebuild)
+    api.settle()
+
+    assert assets(api) == ["copy", "mart", "raw", "staged"]
+    assert api.relations() == [
+        "mart.id>copy.p IDENTITY",
+        "mart.v>copy.q IDENTITY",
+        "mart.w>copy.r IDENTITY",
+        "raw.id>staged.id IDENTITY",
+        "raw.v>staged.v IDENTITY",
+        "staged.id>mart.id IDENTITY",
+        "staged.v>mart.v IDENTITY",
+        "staged.v>mart.w TRANSFORMATION",
+    ]
