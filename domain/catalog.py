@@ -227,7 +227,7 @@ class Details:
         wanted = (tag for tag in tags if (tag.field or "").casefold() == (column.name if column else "").casefold())
         annotation = (column or self).annotation
         added = annotation.tags if annotation else ()
-        return list(dict.fromkeys([*(Tag(tag.key, _as_text(tag.value)) for tag in wanted), *added]))
+        return list(dict.fromkeys([*(Tag(tag.key, tag.text) for tag in wanted), *added]))
 
     @property
     def code(self) -> Code | None:
@@ -242,7 +242,3 @@ class Details:
     def error(self) -> str | None:
         facet = self.facets.get("errorMessage")
         return wire.convert(facet, wire.ErrorMessage).message if facet else None
-
-
-def _as_text(value: str | bool | float | None) -> str | None:
-    return value if value is None or isinstance(value, str) else str(value).lower()

@@ -6,7 +6,7 @@ A `record` is the JSON of a `domain.history` record; the columns beside it repea
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Index, Integer, Table
+from sqlalchemy import BigInteger, Index, Integer, Table, text
 from sqlmodel import Field, SQLModel
 
 from persistence.dialects import OrderedText
@@ -23,6 +23,12 @@ def _whole(**options: Any) -> Any:
 
 def _text(**options: Any) -> Any:
     return Field(sa_type=OrderedText, **options)
+
+
+def _sparse_index(table: str, column: str) -> Index:
+    """For a column that is mostly null."""
+    is_set = text(f"{column} IS NOT NULL")
+    return Index(f"ix_{table}_{column}", column, sqlite_where=is_set, postgresql_where=is_set)
 
 
 # What was received
@@ -92,14 +98,20 @@ class Job(SQLModel, table=True):
 
 
 class Run(SQLModel, table=True):
-    __table_args__ = (Index("ix_run_job_at", "job_id", "at"), Index("ix_run_job_step", "job_id", "step_key"))
+    __table_args__ = (
+        Index("ix_run_job_at", "job_id", "at"),
+        Index("ix_run_job_step", "job_id", "step_key"),
+        _sparse_index("run", "parent_key"),
+        _sparse_index("run", "batch_key"),
+    )
 
     key: str = _text(primary_key=True)
     run_id: str = _text()
     job_id: int = _whole()
     at: int = _whole()
     state: str = _text()
-    parent_key: str | None = _text(index=True)
+    parent_key: str | None = _text()
+    batch_key: str | None = _text()
     # Null while only its children have spoken of it.
     step_key: str | None = _text()
     report_keys: str = _text()
@@ -317,6 +329,7 @@ class Flow(SQLModel, table=True):
     changed_at: int = _whole()
     basis: int = _whole()
     set_key: str | None = _text()
+    partial: bool
 
 
 class Relation(SQLModel, table=True):
@@ -340,9 +353,9 @@ class Relation(SQLModel, table=True):
     search_text: str = _text()
 
 
-def fold(text: str) -> str:
+def fold(name: str) -> str:
     """Text in folded case, cut to what an index can hold."""
-    return text.casefold()[:INDEXED_LENGTH]
+    return name.casefold()[:INDEXED_LENGTH]
 
 
 def _table(model: Any) -> Table:

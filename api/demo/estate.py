@@ -69,6 +69,7 @@ MODELS = [
         "from dw.raw.orders o\n"
         "join dw.raw.exchange_rates r on r.currency = o.currency and r.day = o.ordered_at::date\n"
         "where o.status <> 'cancelled'",
+        rows=201_877,
     ),
     model(
         "shop.dim_customers",
@@ -160,14 +161,16 @@ def _loading(refunds: Dataset) -> list[Job]:
     ]
 
 
-def _night(midnight: datetime, refunds: Dataset, errors: dict[str, str]) -> Iterator[Json]:
+def _night(first: datetime, night: int, refunds: Dataset, errors: dict[str, str]) -> Iterator[Json]:
     for hour, jobs in enumerate(([SESSIONS], _loading(refunds), MODELS, PUBLISHING), 1):
-        start = midnight + timedelta(hours=hour)
+        start = first + timedelta(days=night - 1, hours=hour)
         for number, job in enumerate(jobs):
             yield from job.events(start + timedelta(minutes=3 * number), errors.get(job.name))
         if jobs[0].parent:
             failed = any(job.name in errors for job in jobs)
-            yield from parent_events(jobs[0].tool, jobs[0].parent, start, start + timedelta(minutes=25), failed)
+            yield from parent_events(
+                jobs[0].tool, jobs[0].parent, f"{jobs[0].parent}-{night}", start, start + timedelta(minutes=25), failed
+            )
 
 
 def demo_events(now: datetime) -> Iterator[Json]:
@@ -175,12 +178,12 @@ def demo_events(now: datetime) -> Iterator[Json]:
     first = now.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=_NIGHTS)
     for stream in STREAMS:
         yield from stream.events(first)
-    yield from _night(first, data.legacy_refunds, {})
+    yield from _night(first, 1, data.legacy_refunds, {})
     dropped = data.legacy_refunds.json(lifecycleStateChange={"lifecycleStateChange": "DROP"})
     yield {"eventTime": (first + timedelta(hours=15)).isoformat(), "producer": PRODUCER, "dataset": dropped}
-    yield from _night(first + timedelta(days=1), data.refunds, {})
+    yield from _night(first, 2, data.refunds, {})
     error = {"load_warehouse.exchange_rates": "Numeric value 'n/a' is not recognized in column RATE"}
-    yield from _night(first + timedelta(days=2), data.refunds, error)
+    yield from _night(first, 3, data.refunds, error)
 
 
 async def load_demo(database: Database) -> None:

@@ -39,6 +39,8 @@ class Dataset:
     description: str
     owner: str
     facets: Json = field(default_factory=dict)
+    # As the job that writes it counts them.
+    rows: int | None = None
 
     def __getitem__(self, column: str) -> Source:
         return Source(self, column)
@@ -72,6 +74,10 @@ class Job:
     parent: str | None = None
     rows: int | None = None
 
+    def __post_init__(self) -> None:
+        if self.output:
+            self.output.rows = self.rows
+
     def events(self, start: datetime, error: str | None = None) -> Iterator[Json]:
         streams = self.tool == "flink"
         job_type = {"processingType": "STREAMING" if streams else "BATCH", "integration": self.tool.upper()}
@@ -97,7 +103,10 @@ class Job:
         elif not streams:
             counted = {"outputFacets": {"outputStatistics": {"rowCount": self.rows}}}
             outputs = [self._output(self.output) | counted] if self.output else []
-            yield {**ending, "eventType": "COMPLETE", "outputs": outputs}
+            inputs = [
+                each.json() | {"inputFacets": {"inputStatistics": {"rowCount": each.rows}}} for each in self.inputs
+            ]
+            yield {**ending, "eventType": "COMPLETE", "inputs": inputs, "outputs": outputs}
 
     def _output(self, output: Dataset) -> Json:
         copies = {name.lower(): [dataset[name]] for dataset in reversed(self.inputs) for name in dataset.fields()}
@@ -108,10 +117,10 @@ class Job:
         return output.json(columnLineage={"fields": fields, "dataset": [each.json() for each in self.shaped_by]})
 
 
-def parent_events(tool: str, name: str, start: datetime, end: datetime, failed: bool) -> Iterator[Json]:
+def parent_events(tool: str, name: str, batch: str, start: datetime, end: datetime, failed: bool) -> Iterator[Json]:
     job = {"namespace": tool, "name": name, "facets": {"jobType": {"processingType": "BATCH", "integration": tool}}}
     for event_type, at in (("START", start), ("FAIL" if failed else "COMPLETE", end)):
-        run = {"runId": _run_id(name, start)}
+        run = {"runId": _run_id(name, start), "facets": {"tags": {"tags": [{"key": "batchId", "value": batch}]}}}
         yield {"eventType": event_type, "eventTime": at.isoformat(), "producer": PRODUCER, "run": run, "job": job}
 
 

@@ -27,7 +27,10 @@ class ViewInput:
     since: DateTime | None = attribute("Also links that have ended, if they held at this time or later.", default=None)
     seen_since: DateTime | None = attribute("Leave out real links that no event has reported since then.", default=None)
     origin: Origin | None = attribute("Only the links of real, or of virtual, jobs.", default=None)
-    include_archived: bool | None = attribute("False leaves out the links of archived assets.", default=None)
+    include_archived: bool | None = attribute(
+        "False leaves out the links of archived assets. Omitted, walks list such assets and impact does not.",
+        default=None,
+    )
 
 
 @input_type("Expansion")
@@ -52,6 +55,8 @@ AssetSearch = Annotated[str | None, argument("Any part of an asset's name or ali
 RelationSearch = Annotated[
     str | None, argument("Any part of a column's name, the job's name or the relation's description, in any case.")
 ]
+SourceId = Annotated[ID, argument("The id of the end that is read.")]
+TargetId = Annotated[ID, argument("The id of the end that is written.")]
 Namespace = Annotated[str, argument("Its OpenLineage namespace.")]
 Name = Annotated[str, argument("Its OpenLineage name.")]
 PathArgument = Annotated[list[str], argument("The names of the levels to go down, outermost first.")]

@@ -24,6 +24,8 @@ from api.graphql.common import Described, Node, PathSegmentType, QualifiedNameTy
 from api.graphql.connections import ColumnRelationConnection, Connection, JobConnection, LinkConnection, connect
 from api.graphql.context import Info
 from api.graphql.declaring import argument, attribute, input_type, object_type, resolver
+from api.graphql.investigation.causes import CauseFields
+from api.graphql.investigation.impact import ImpactField
 from api.graphql.lookups import column_named, details
 from api.graphql.scalars import DateTime
 from api.graphql.walks import both_ways, one_way, walk_assets
@@ -65,7 +67,7 @@ class AssetFilterInput:
 
 
 @object_type("Asset")
-class AssetType(Node, Described):
+class AssetType(Node, Described, ImpactField, CauseFields):
     """A table, view, file, folder or topic, under all the names that producers use for it."""
 
     origin: Origin = attribute("Whether a pipeline reported it or a person made it.")

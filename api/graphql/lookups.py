@@ -41,15 +41,15 @@ async def column_named(context: Context, asset_id: int, name: str) -> Column | N
 
 
 async def link_between(context: Context, source_id: int, target_id: int, view: View) -> Link | None:
-    return await context.load(links_by_ends, await _current_ends(context, Asset, source_id, target_id), view)
+    return await context.load(links_by_ends, await current_ends(context, Asset, source_id, target_id), view)
 
 
 async def system_link_between(context: Context, source_id: int, target_id: int, view: View) -> SystemLink | None:
-    ends = await _current_ends(context, System, source_id, target_id)
+    ends = await current_ends(context, System, source_id, target_id)
     return (await context.load_all(system_map, (), view)).links.get(ends)
 
 
-async def _current_ends(context: Context, model: type, source_id: int, target_id: int) -> tuple[int, int]:
+async def current_ends(context: Context, model: type, source_id: int, target_id: int) -> tuple[int, int]:
     found = await context.load_all(READERS[model], (source_id, target_id))
     source, target = (found[end].id if end in found else NO_SUCH_ID for end in (source_id, target_id))
     return source, target

@@ -8,6 +8,8 @@ from api.graphql.arguments import (
     MaxNodes,
     Name,
     Namespace,
+    SourceId,
+    TargetId,
     ViewArgument,
     name_of,
     qualified_name,
@@ -26,6 +28,7 @@ from api.graphql.connections import (
 )
 from api.graphql.context import Info
 from api.graphql.declaring import argument, attribute, object_type, resolver
+from api.graphql.investigation.routes import RouteQueries
 from api.graphql.jobs import JobFilterInput, JobType
 from api.graphql.links import LinkType
 from api.graphql.lookups import entity_by_id, link_between, node_by_id, system_link_between
@@ -46,8 +49,6 @@ from persistence.reads.runs import runs_by_key
 from persistence.reads.systems import all_systems
 
 Id = Annotated[ID, argument("An id from an earlier answer.")]
-SourceId = Annotated[ID, argument("The id of the end that is read.")]
-TargetId = Annotated[ID, argument("The id of the end that is written.")]
 
 
 @object_type("Viewer")
@@ -60,7 +61,7 @@ class ViewerType:
 
 
 @object_type("Query")
-class Query(MappingQueries):
+class Query(RouteQueries, MappingQueries):
     """Start from an asset, a job or a system, and follow its lineage. What is not found is null."""
 
     @resolver(ViewerType)

@@ -1,6 +1,6 @@
 """The walk at each level, with dataloaders for its steps."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from api.graphql.arguments import ExpansionInput, bounded
@@ -17,7 +17,7 @@ from domain.lineage.graphs import (
     lineage_graph,
 )
 from domain.lineage.view import View
-from domain.lineage.walk import Direction, Route, walk
+from domain.lineage.walk import Direction, Neighbours, Route, walk
 from persistence.reads import assets, columns, links, systems
 from persistence.reads.entities import READERS
 
@@ -42,15 +42,16 @@ def both_ways(info: Info, upstream_depth: int, downstream_depth: int, max_nodes:
     )
 
 
+def asset_neighbours(context: Context, view: View) -> Neighbours[int]:
+    return lambda frontier, direction: context.load_all(links.neighbours, frontier, direction, view)
+
+
 async def walk_assets(
     context: Context, bases: Iterable[int], extent: Extent, view: View, expand: Sequence[ExpansionInput] = ()
 ) -> LineageGraph:
     expansions = await _expansions(context, expand, Asset)
 
-    async def neighbours(frontier: frozenset[int], direction: Direction) -> Mapping[int, set[int]]:
-        return await context.load_all(links.neighbours, frontier, direction, view)
-
-    reach = await walk(Route(frozenset(bases), *extent, expansions), neighbours)
+    reach = await walk(Route(frozenset(bases), *extent, expansions), asset_neighbours(context, view))
     return lineage_graph(reach, await context.load_all(links.surroundings, reach.depths, view), view)
 
 

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from difflib import get_close_matches
 from typing import NamedTuple
 
 from domain.catalog import Asset
 from domain.editing.problems import ErrorCode, Field, RejectionError, UserError, quoted, tidy
 from domain.editing.virtual import VirtualJob
-from domain.identity.columns import Spelling
+from domain.identity.columns import Spelling, nearest_columns
 from domain.limits import Limits
 from domain.lineage.relations import Relation, TransformationType, distinct
 from domain.lineage.view import Origin
@@ -59,9 +58,7 @@ class Choices:
     def _hint(self, name: str) -> str:
         if not self._columns:
             return ": no producer has reported any of its columns"
-        folded = {column.casefold()[:100]: column for column in self._columns}
-        nearest = get_close_matches(name.casefold()[:100], folded, cutoff=0)
-        return f". The nearest: {', '.join(quoted(folded[each]) for each in nearest)}"
+        return f". The nearest: {', '.join(map(quoted, nearest_columns(name, self._columns)))}"
 
 
 def checked_relations(

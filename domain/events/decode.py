@@ -14,7 +14,7 @@ from domain.history.jobs import JobRecord, JobType, Parentage, job_key
 from domain.history.marks import Mark, marks_of
 from domain.history.names import NameRecord, Standing
 from domain.history.reports import Change, Mode, Output, Report
-from domain.history.runs import Reference, RunRecord, RunState, Voice
+from domain.history.runs import Reference, RunRecord, RunState, Voice, batch_key, is_tag
 from domain.history.steps import Content, Force, Step
 from domain.instants import Instant, parse_instant
 from domain.keys import Key, encode, key_of_bytes
@@ -205,6 +205,10 @@ class _Decoder:
         facets = read_facets(run.facets, wire.RUN_FACETS, f"{path}.facets", self.report.warnings)
         record = RunRecord(run.run_id.lower(), Reference(voice, self.at, job.key))
         record.facets = facets.facts(min(voice, Voice.OWN), self.at, self.event.blobs)
+        if "tags" in record.facets:
+            tags = (facets.get("tags", wire.Tags) or wire.Tags()).tags or ()
+            batch = next((batch_key(tag.text) for tag in tags if tag.text and is_tag(tag.key, "batchId")), "")
+            record.batch = Reference(min(voice, Voice.OWN), self.at, batch)
         self.event.runs.append(record)
         return record, facets
 

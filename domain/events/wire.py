@@ -187,6 +187,10 @@ class Tag(Wire):
     value: str | bool | int | float | None = None
     field: str | None = None
 
+    @property
+    def text(self) -> str | None:
+        return self.value if self.value is None or isinstance(self.value, str) else str(self.value).lower()
+
 
 class Tags(Wire):
     tags: list[Tag] | None = None
@@ -241,7 +245,12 @@ JOB_FACETS: Shapes = {
     "sql": Sql,
     "sourceCode": SourceCode,
 }
-RUN_FACETS: Shapes = {"parent": ParentRun, "errorMessage": ErrorMessage, "catchment_deployment": Deployment}
+RUN_FACETS: Shapes = {
+    "parent": ParentRun,
+    "errorMessage": ErrorMessage,
+    "tags": Tags,
+    "catchment_deployment": Deployment,
+}
 STATISTICS_FACETS: Shapes = dict.fromkeys(("outputStatistics", "inputStatistics", "dataQualityMetrics"), Statistics)
 
 _COMPLAINT = re.compile(r"(?:Object missing required field `(\w+)`|(.*?))(?: - at `\$(.*)`)?", re.DOTALL)

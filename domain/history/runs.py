@@ -39,6 +39,15 @@ def run_key(run_id: str) -> Key:
     return key_of(run_id.lower())
 
 
+def batch_key(batch_id: str) -> Key:
+    return key_of(batch_id)
+
+
+def is_tag(key: str, wanted: str) -> bool:
+    """The keys that are stamped on rows go by batchId, BatchID and batch_id alike."""
+    return key.replace("_", "").lower() == wanted.lower()
+
+
 class RunRecord(msgspec.Struct, omit_defaults=True):
     run_id: str
     job: Reference
@@ -54,6 +63,8 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
     reports: dict[Key, Instant] = {}
     snapshot: tuple[Instant, Key] | None = None
     facets: Facts = {}
+    # The key of the batchId in its latest tags facet; empty if that has none.
+    batch: Reference | None = None
     rows_read: dict[Key, RowCount] = {}
     rows_written: dict[Key, RowCount] = {}
 
@@ -112,6 +123,7 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
         self.running_since = min(self.running_since, other.running_since)
         self.own_ending = greatest(self.own_ending, other.own_ending)
         self.deployed_at = min(self.deployed_at, other.deployed_at)
+        self.batch = greatest(self.batch, other.batch)
         self.snapshot = greatest(self.snapshot, other.snapshot)
         keep_greatest(self.reports, other.reports)
         keep_greatest(self.facets, other.facets)

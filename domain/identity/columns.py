@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from typing import NamedTuple
 
 import msgspec
@@ -119,3 +120,12 @@ class Spelling:
     def differences(self, other: "Spelling") -> set[str]:
         """The case-folded columns that the two may spell differently."""
         return {fold for fold, _ in self._names.items() ^ other._names.items()}
+
+
+def spelling_of(text: str) -> Spelling:
+    return Spelling(column.name for column in stored_columns(text))
+
+
+def nearest_columns(name: str, columns: Iterable[str]) -> list[str]:
+    folded = {column.casefold()[:100]: column for column in columns}
+    return [folded[each] for each in get_close_matches(name.casefold()[:100], folded, cutoff=0)]

@@ -79,5 +79,5 @@ def _updated(held: Claim, new: Claim, statement: Statement, closes: bool, sets: 
     if statement.force is Force.DECLARES:
         return new
     if closes:
-        return Claim(new.basis, new.relations or held.relations)
+        return new if new.relations else held._replace(basis=new.basis)
     return add_up(held, new, sets)

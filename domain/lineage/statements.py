@@ -40,6 +40,8 @@ class Endpoint(NamedTuple):
 class Claim(NamedTuple):
     basis: Basis
     relations: Key | None = None
+    # There are known to be more relations than these.
+    partial: bool = False
 
 
 @dataclass
@@ -86,7 +88,8 @@ class Interpreter:
 
     def _add_run(self, statement: Statement, report: Report, answer: Answer) -> None:
         """Each output takes its sources from the first basis that speaks of it."""
-        written, by_sql = self._written_assets(report), self._sql_sources(report, answer)
+        unresolved = {(self.assets[source].id, self.assets[target].id) for source, target in answer.unresolved}
+        written, by_sql = self._written_assets(report), self._sql_sources(report, answer, unresolved)
         used_by_sql = set(by_sql).union(*by_sql.values())
         named, passing = self._ids(answer.named) | used_by_sql, self._ids(answer.passing) - used_by_sql
         for name in answer.writes:
@@ -106,7 +109,8 @@ class Interpreter:
                 sources += ((source, self._on(Basis.COLUMNS, each)) for source, each in columns.items())
                 sources += ((each, Claim(Basis.INPUTS_OUTPUTS)) for each in (inputs - explained if columns else inputs))
             for source, claim in sources or [(NOWHERE, Claim(Basis.INPUTS_OUTPUTS))]:
-                self._claim(statement, source, target.id, claim)
+                is_partial = (source, target.id) in unresolved and claim.relations
+                self._claim(statement, source, target.id, claim._replace(partial=True) if is_partial else claim)
                 unlinked.discard(source)
             if sources or output.declared is not None:
                 statement.settled |= {target.id, NOWHERE}
@@ -131,7 +135,9 @@ class Interpreter:
         for source, relations in self._resolve(renamed | (output.declared or {}), target).items():
             yield source, self._on(Basis.DECLARED, relations or columns.get(source, ()))
 
-    def _sql_sources(self, report: Report, answer: Answer) -> dict[int, _AssetSources]:
+    def _sql_sources(
+        self, report: Report, answer: Answer, unresolved: set[tuple[int, int]]
+    ) -> dict[int, _AssetSources]:
         """By target. Where the SQL leaves columns open, the producer's relations fill in."""
         if not answer.writes:
             return {}
@@ -142,7 +148,6 @@ class Interpreter:
                 found = by_target[target.id]
                 for source, relations in self._resolve(sources, target).items():
                     found[source] |= relations
-        unresolved = {(self.assets[source].id, self.assets[target].id) for source, target in answer.unresolved}
         for name, output in report.outputs.items() if unresolved else ():
             target = self.assets[name]
             for source, reported in self._resolve(output.columns, target).items():
@@ -185,4 +190,6 @@ def _respelled(relations: Iterable[Relation], source: Endpoint, target: Endpoint
 
 
 def add_up(one: Claim, other: Claim, relation_sets: RelationSets) -> Claim:
-    return Claim(min(one.basis, other.basis), relation_sets.unite(one.relations, other.relations))
+    return Claim(
+        min(one.basis, other.basis), relation_sets.unite(one.relations, other.relations), one.partial or other.partial
+    )

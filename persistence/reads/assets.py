@@ -125,6 +125,10 @@ def job_assets(_db: Transaction, job: Subquery, direction: Direction) -> Listing
     return listed_assets(members.where(shown(TODAY)))
 
 
+def assets_among(db: Transaction, _owner: Subquery, ids: frozenset[int]) -> Listing[Asset]:
+    return _listing(_ASSETS.where(db.among(assets.c.id, ids)), None)
+
+
 def listed_assets(members: AnySelect, search: str | None = None) -> Listing[Asset]:
     """`members` selects an owner's slot and an asset's id."""
     member = members.distinct().subquery()

@@ -12,7 +12,7 @@ from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
 from persistence.reads.annotations import annotations_of
 from persistence.reads.assets import assets_by_id
-from persistence.reads.links import assets_at_ends
+from persistence.reads.links import Ends, assets_at_ends, between
 from persistence.reads.paging import Listing, contains
 from persistence.reads.views import ends, shown
 from persistence.tables import assets, flows, fold, jobs, relations
@@ -94,6 +94,13 @@ async def relations_by_job(db: Transaction, job_ids: Collection[int]) -> dict[in
     for relation in await _build(db, rows):
         by_job[relation.job_id].append(relation)
     return by_job
+
+
+async def relations_between(db: Transaction, wanted: Collection[Ends], view: View) -> list[ColumnRelation]:
+    if not wanted:
+        return []
+    query = between(db, select(*_IDENTITY, *_ATTRIBUTES), wanted).join(relations, _OF_FLOW).group_by(*_IDENTITY)
+    return await _build(db, await db.rows(query.where(shown(view)).order_by(*_ORDER)))
 
 
 def asset_relations(

@@ -106,6 +106,10 @@ def all_jobs(_db: Transaction, _owner: Subquery, wanted: JobFilter) -> Listing[J
     return Listing(query, ("rank", "sort_key", "id"), _build)
 
 
+def jobs_among(db: Transaction, _owner: Subquery, ids: frozenset[int]) -> Listing[Job]:
+    return Listing(_JOBS.where(db.among(jobs.c.id, ids)), ("sort_key", "id"), _build)
+
+
 def child_jobs(_db: Transaction, parent: Subquery) -> Listing[Job]:
     query = _JOBS.add_columns(parent.c.slot).join_from(jobs, parent, parent.c.id == jobs.c.parent_id)
     return Listing(query, ("sort_key", "id"), _build)

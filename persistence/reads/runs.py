@@ -10,6 +10,7 @@ from domain.history.facts import in_force
 from domain.history.reports import Report, names_in, unite
 from domain.history.runs import RowCount, RunRecord
 from domain.keys import Key
+from domain.lineage.statements import Endpoint
 from persistence.blobs import load_blobs
 from persistence.reads.assets import assets_by_name_key
 from persistence.reads.paging import Listing
@@ -57,25 +58,29 @@ def _newest_first(owner: Subquery, belongs: ColumnElement[bool]) -> Listing[Run]
 
 
 async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[Run]:
-    return [_run(row, _record(row)) for row in rows]
+    return [run_of(row.job_id, _record(row)) for row in rows]
 
 
 def _record(row: AnyRow) -> RunRecord:
     return msgspec.json.decode(row.record, type=RunRecord)
 
 
-def _run(row: AnyRow, run: RunRecord) -> Run:
+def run_of(job_id: int, run: RunRecord) -> Run:
     parent_key = run.parent.key if run.parent else None
-    return Run(
-        row.key, run.run_id, row.job_id, run.state, run.started_at, run.ended_at, parent_key, in_force([run.facets])
-    )
+    return Run(run.key, run.run_id, job_id, run.state, run.started_at, run.ended_at, parent_key, in_force([run.facets]))
 
 
 def _counted(names: Iterable[Key], counts: Iterable[RowCount], assets: Mapping[Key, Asset]) -> list[RunAsset]:
-    """Each asset once. Its partitions and files add up."""
+    """Each asset once."""
+    rows = rows_by_asset(counts, assets)
+    used = {assets[name].id: assets[name] for name in names if name in assets}.values()
+    return [RunAsset(asset, rows.get(asset.id)) for asset in sorted(used, key=lambda each: (each.name, each.namespace))]
+
+
+def rows_by_asset(counts: Iterable[RowCount], assets: Mapping[Key, Asset | Endpoint]) -> Counter[int]:
+    """An asset's partitions and files add up."""
     rows = Counter[int]()
     for count in counts:
         if count.name in assets:
             rows[assets[count.name].id] += count.rows
-    used = {assets[name].id: assets[name] for name in names if name in assets}.values()
-    return [RunAsset(asset, rows.get(asset.id)) for asset in sorted(used, key=lambda each: (each.name, each.namespace))]
+    return rows

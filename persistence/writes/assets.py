@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from domain.events import wire
 from domain.history.marks import Effect, Mark
 from domain.identity.assets import AssetKind, Outline, outline, removed_at
-from domain.identity.columns import Spelling, columns_of, selectable, stored_columns
+from domain.identity.columns import columns_of, selectable, spelling_of
 from domain.identity.components import Component, Name, components
 from domain.keys import Key
 from domain.lineage.view import Origin
@@ -52,10 +52,6 @@ async def derive_assets(db: Transaction, seeds: Mapping[Key, Name], more: Collec
     changed = [(old[asset_id], row) for asset_id, row in new.items() if old.get(asset_id, row) != row]
     await _note_respelled_columns(db, changed, stale)
     await _note_removed_files(db, changed, stale)
-
-
-def spelling_of(schema_columns: str) -> Spelling:
-    return Spelling(column.name for column in stored_columns(schema_columns))
 
 
 def naming(name: str, label: str, all_names: Iterable[str]) -> dict[str, str]:

@@ -5,19 +5,16 @@ from collections.abc import Collection, Mapping
 
 from sqlalchemy import func, or_, select, union
 
-from domain.history.reports import Report, names_in
 from domain.history.steps import Step
 from domain.identity.assets import AssetKind, removed_at
 from domain.instants import FOREVER, Instant
 from domain.keys import Key
 from domain.lineage.relations import Directness, Relation, RelationSets
 from domain.lineage.replay import Flow, replay
-from domain.lineage.statements import Basis, Claim, Endpoint, Interpreter, Statement
-from persistence.blobs import load_blobs
-from persistence.reads.analyses import answers_by_run
-from persistence.tables import assets, flows, fold, names, relations, steps
+from domain.lineage.statements import Basis, Claim, Statement
+from persistence.reads.interpreting import interpreter_of
+from persistence.tables import assets, flows, fold, relations, steps
 from persistence.transaction import Transaction
-from persistence.writes.assets import spelling_of
 from persistence.writes.steps import step_of
 
 _JOBS_AT_ONCE = 500
@@ -52,19 +49,9 @@ async def _load_statements(
     db: Transaction, since: Mapping[int, Instant]
 ) -> tuple[dict[int, list[Statement]], RelationSets]:
     history = await _load_steps(db, since)
-    report_keys = {key for each in history.values() for step in each for key in step.report_keys}
-    reports = await load_blobs(db, report_keys, Report)
-    runs = (run for each in history.values() for step in each for run in step.content.runs)
-    answers = await answers_by_run(db, runs, reports)
-    named = names_in(reports.values()).union(*(answer.names() for answer in answers.values()))
-    query = select(*names.c["key", "asset_id", "normal_key", "namespace_key"], assets.c.schema_columns).where(
-        assets.c.id == names.c.asset_id, db.among(names.c.key, named)
+    interpreter = await interpreter_of(
+        db, {run for each in history.values() for step in each for run in step.content.runs}
     )
-    endpoints = {
-        key: Endpoint(asset_id, normal_key, namespace_key, spelling_of(columns))
-        for key, asset_id, normal_key, namespace_key, columns in await db.rows(query)
-    }
-    interpreter = Interpreter(reports, answers, endpoints)
     statements = {job_id: [interpreter.statement(step) for step in history[job_id]] for job_id in since}
     return statements, interpreter.relation_sets
 
@@ -106,7 +93,7 @@ async def _load_flows(
 
     stored = defaultdict(set)
     for row in await db.rows(union(*queries)):
-        claim = Claim(Basis(row.basis), row.set_key)
+        claim = Claim(Basis(row.basis), row.set_key, row.partial)
         stored[row.job_id].add(Flow(row.source_id, row.target_id, claim, row.valid_from, row.valid_until))
 
     sources = {flow.source for each in stored.values() for flow in each}
@@ -128,6 +115,7 @@ def _row(job_id: int, flow: Flow) -> dict[str, object]:
         "changed_at": flow.valid_from if flow.valid_until == FOREVER else flow.valid_until,
         "basis": int(flow.claim.basis),
         "set_key": flow.claim.relations,
+        "partial": flow.claim.partial,
     }
 
 

@@ -101,6 +101,7 @@ def _row(key: Key, job_id: int, run: RunRecord) -> dict[str, object]:
         "at": run.at,
         "state": run.state.name,
         "parent_key": run.parent.key if run.parent else None,
+        "batch_key": (run.batch and run.batch.key) or None,
         "step_key": run.step_key if run.reported else None,
         "report_keys": " ".join(run.report_keys),
         "record": as_text(run),

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.client import names
+from tests.support.events import dataset
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = {path.stem: path.read_text() for path in (ROOT / "api/graphiql/examples").iterdir()}
@@ -18,12 +19,15 @@ DOCUMENTED = {
 
 @pytest.mark.parametrize("name", EXAMPLES | DOCUMENTED)
 def test_an_example_finds_something(demo, name):
-    data = demo.query((EXAMPLES | DOCUMENTED)[name])
+    source, target = (
+        demo.id(dataset("snowflake://shop-analytics", f"DW.{each}")) for each in ("RAW.ORDERS", "CORE.FCT_ORDERS")
+    )
+
+    data = demo.query((EXAMPLES | DOCUMENTED)[name], source=source, target=target)
 
     assert all(data.values())
-    assert not re.search(
-        r"'(assets|jobs|lineage|upstream|downstream)': {'\w+': \[\]|'column': None|'code': '[A-Z_]+'", str(data)
-    )
+    assert not re.search(r"'(assets|jobs|lineage|upstream|downstream)': {'\w+': \[\]", str(data))
+    assert not re.search(r"'(steps|upstreamFailures|addedLinks)': \[\]|'column': None|'code': '[A-Z_]+'", str(data))
 
 
 def test_the_demo_is_a_small_estate_with_a_past(demo):

@@ -42,6 +42,8 @@ def test_a_query_finds_something(demo, name):
         "runId": job["lastRun"]["runId"],
         "namespace": "dbt" if root == "jobByName" else REVENUE["namespace"],
         "name": {"asset": "NET_REVENUE", "jobByName": "shop.daily_revenue"}.get(root, REVENUE["name"]),
+        "batchId": job["lastRun"]["runId"],
+        "from": "2026-01-01T00:00:00Z",
         "direction": "UPSTREAM",
         "scope": "DATASET",
         "path": ["DW"],

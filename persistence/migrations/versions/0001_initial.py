@@ -1,5 +1,7 @@
 """The initial tables."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -8,6 +10,10 @@ down_revision = None
 
 TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 WHOLE = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+
+
+def _where(condition: str) -> dict[str, Any]:
+    return {"sqlite_where": sa.text(condition), "postgresql_where": sa.text(condition)}
 
 
 def upgrade() -> None:
@@ -81,13 +87,15 @@ def upgrade() -> None:
         sa.Column("at", WHOLE, nullable=False),
         sa.Column("state", TEXT, nullable=False),
         sa.Column("parent_key", TEXT),
+        sa.Column("batch_key", TEXT),
         sa.Column("step_key", TEXT),
         sa.Column("report_keys", TEXT, nullable=False),
         sa.Column("record", TEXT, nullable=False),
     )
+    op.create_index("ix_run_batch_key", "run", ["batch_key"], **_where("batch_key IS NOT NULL"))
     op.create_index("ix_run_job_at", "run", ["job_id", "at"])
     op.create_index("ix_run_job_step", "run", ["job_id", "step_key"])
-    op.create_index("ix_run_parent_key", "run", ["parent_key"])
+    op.create_index("ix_run_parent_key", "run", ["parent_key"], **_where("parent_key IS NOT NULL"))
     op.create_table(
         "step",
         sa.Column("job_id", WHOLE, primary_key=True),
@@ -261,6 +269,7 @@ def upgrade() -> None:
         sa.Column("changed_at", WHOLE, nullable=False),
         sa.Column("basis", WHOLE, nullable=False),
         sa.Column("set_key", TEXT),
+        sa.Column("partial", sa.Boolean, nullable=False),
     )
     op.create_index("ix_flow_changed", "flow", ["job_id", "changed_at"])
     op.create_index("ix_flow_source", "flow", ["source_id", "valid_until", "target_id"])

@@ -1,0 +1,102 @@
+from collections.abc import Collection
+from dataclasses import replace
+from sys import maxsize
+from typing import Annotated
+
+import strawberry
+from strawberry import ID, Parent
+
+from api.graphql import refs
+from api.graphql.arguments import After, Depth, First, ViewInput, bounded, name_of, view_of
+from api.graphql.connections import AssetConnection, Connection, JobConnection, connect
+from api.graphql.context import Info
+from api.graphql.declaring import argument, attribute, object_type, resolver
+from domain.catalog import Asset, Job, System
+from domain.errors import InvalidInputError
+from domain.identity.columns import nearest_columns
+from domain.investigation.impact import WHOLE, Dependent, Impact, impact_of, next_affected
+from domain.keys import key_of
+from domain.lineage.graphs import ColumnId
+from domain.lineage.view import View
+from domain.lineage.walk import Direction, Route, walk
+from persistence.investigation.impact import archived_among, column_of, dependents, owners_of, systems_holding
+from persistence.reads.assets import assets_among
+from persistence.reads.columns import columns_by_asset
+from persistence.reads.jobs import jobs_among
+
+
+@object_type("Impact")
+class ImpactType:
+    """What a change to an asset would affect."""
+
+    id: ID = attribute("The same for the same asset and arguments, for a client's cache.")
+    truncated: bool = attribute("True when depth cut the answer short.")
+
+    @resolver(AssetConnection)
+    @staticmethod
+    def assets(impact: Parent[Impact], info: Info, first: First = 50, after: After = None) -> Connection[Asset]:
+        """The affected assets by name, without the base."""
+        return connect(info, first, after, assets_among, (), impact.asset_ids)
+
+    @resolver(JobConnection)
+    @staticmethod
+    def jobs(impact: Parent[Impact], info: Info, first: First = 50, after: After = None) -> Connection[Job]:
+        """The jobs that read the base or anything affected, by name."""
+        return connect(info, first, after, jobs_among, (), impact.job_ids)
+
+    @resolver(list[refs.System])
+    @staticmethod
+    async def systems(impact: Parent[Impact], info: Info) -> list[System]:
+        """The systems of the affected assets, by name."""
+        return await info.context.load_all(systems_holding, (), impact.asset_ids)
+
+    @resolver()
+    @staticmethod
+    async def owners(impact: Parent[Impact], info: Info) -> list[str]:
+        """Whom to tell: the owners of those assets, jobs and systems."""
+        return await info.context.load_all(owners_of, (), impact.asset_ids, impact.job_ids)
+
+
+@strawberry.type
+class ImpactField:
+    @resolver(ImpactType)
+    @staticmethod
+    async def impact(
+        asset: Parent[Asset],
+        info: Info,
+        columns: Annotated[list[str] | None, argument("Only what depends on these. Without any: the whole.")] = None,
+        depth: Depth = 50,
+        view: Annotated[
+            ViewInput | None, argument("Archived assets are passed through, unlisted, unless it says.")
+        ] = None,
+    ) -> Impact:
+        """Everything downstream. Across a link whose column relations are unknown, everything is affected."""
+        context, shown = info.context, view_of(view)
+        lists_archived = bool(view and view.include_archived)
+        bases = await _bases(info, asset, columns or (), shown)
+        found: dict[ColumnId, list[Dependent]] = {}
+
+        async def neighbours(frontier: Collection[ColumnId], _direction: Direction) -> dict[ColumnId, set[ColumnId]]:
+            loaded = await context.load_all(dependents, frontier, shown)
+            found.update((column, loaded[column]) for column in frontier)
+            return {column: next_affected(found[column]) for column in frontier}
+
+        reach = await walk(Route(bases, 0, bounded(info, "depth", depth, 0, "max_walk_depth"), maxsize), neighbours)
+        await neighbours(reach.depths.keys() - found.keys(), Direction.DOWNSTREAM)
+        impact_id = f"Impact:{asset.id}.{key_of(sorted(bases), depth, shown, lists_archived)}"
+        impact = impact_of(impact_id, asset.id, reach.depths, found)
+        hidden = set() if lists_archived else await context.load_all(archived_among, (), impact.asset_ids, shown)
+        return replace(impact, asset_ids=impact.asset_ids - hidden)
+
+
+async def _bases(info: Info, asset: Asset, columns: Collection[str], view: View) -> frozenset[ColumnId]:
+    info.context.limits.check("max_page_size", len(columns), "The length of columns")
+    names = [name_of(info, "a column's name", name) for name in columns]
+    known = await info.context.load(columns_by_asset, asset.id if names else None) or {}
+    # A misspelled column would seem safe to change. But without a full schema, or in the past, any may exist.
+    if any(column.type for column in known.values()) and view.as_of is None and view.since is None:
+        folded = {name.casefold() for name in known}
+        for name in (name for name in names if name.casefold() not in folded):
+            nearest = ", ".join(nearest_columns(name, known))
+            raise InvalidInputError(f"columns: {asset.name} has no column {name[:100]!r}. The nearest: {nearest}")
+    return frozenset(column_of(asset.id, name) for name in names or [WHOLE])

@@ -1,0 +1,1 @@
+"""What people ask when something is about to change, or has just broken."""

@@ -1,0 +1,43 @@
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from domain.lineage.graphs import ColumnId
+from domain.lineage.statements import NOWHERE
+
+# In place of a column: all of them, known or not.
+WHOLE = ""
+
+
+class Dependent(NamedTuple):
+    """What one job makes of a column. A job that only reads leads NOWHERE."""
+
+    job_id: int
+    column: ColumnId
+
+
+@dataclass
+class Impact:
+    id: str
+    asset_ids: frozenset[int]
+    job_ids: frozenset[int]
+    truncated: bool
+
+
+def next_affected(dependents: Collection[Dependent]) -> set[ColumnId]:
+    wholly = {asset_id for _, (asset_id, name) in dependents if name == WHOLE}
+    return {
+        (asset_id, WHOLE if asset_id in wholly else name) for _, (asset_id, name) in dependents if asset_id != NOWHERE
+    }
+
+
+def impact_of(
+    impact_id: str, base_id: int, reached: Collection[ColumnId], dependents: Mapping[ColumnId, Collection[Dependent]]
+) -> Impact:
+    beyond = (column for each in reached for _, column in dependents[each] if column[0] != NOWHERE)
+    return Impact(
+        impact_id,
+        frozenset(asset_id for asset_id, _ in reached) - {base_id},
+        frozenset(job_id for each in reached for job_id, _ in dependents[each]),
+        truncated=any(column not in reached and (column[0], WHOLE) not in reached for column in beyond),
+    )

@@ -1,0 +1,71 @@
+from collections.abc import Collection
+from itertools import islice
+
+from sqlalchemy import select
+
+from domain.catalog import Asset, Job, System
+from domain.events import wire
+from domain.investigation.impact import WHOLE, Dependent
+from domain.lineage.graphs import ColumnId
+from domain.lineage.view import View
+from persistence.blobs import load_blobs
+from persistence.reads.annotations import annotations_shown
+from persistence.reads.assets import names_by_asset
+from persistence.reads.jobs import jobs_by_id
+from persistence.reads.systems import systems_by_id
+from persistence.reads.views import shown
+from persistence.tables import assets, flows, fold, relations
+from persistence.transaction import Transaction
+
+_OWNED_AT_ONCE = 2_000
+
+
+async def dependents(db: Transaction, frontier: Collection[ColumnId], view: View) -> dict[ColumnId, list[Dependent]]:
+    """Where a job's relations are unknown, or known only in part, all that it writes depends on every column."""
+    found: dict[ColumnId, list[Dependent]] = {column: [] for column in frontier}
+    asked: dict[int, list[ColumnId]] = {}
+    for column in frontier:
+        asked.setdefault(column[0], []).append(column)
+    is_vague = flows.c.set_key.is_(None) | flows.c.partial
+    leaving = select(*flows.c["source_id", "job_id", "target_id"], is_vague).where(shown(view))
+    for source, job_id, target, vague in await db.rows(leaving.where(db.among(flows.c.source_id, asked))):
+        for column in asked[source]:
+            if vague or column[1] == WHOLE:
+                found[column].append(Dependent(job_id, (target, WHOLE)))
+    if named := [column for column in frontier if column[1] != WHOLE]:
+        wanted = db.inline_table(("asset_id", "fold"), named)
+        on_column = (relations.c.set_key == flows.c.set_key) & (relations.c.source_fold == wanted.c.fold)
+        query = select(wanted, flows.c.job_id, flows.c.target_id, relations.c.target_fold).where(shown(view))
+        query = query.join_from(wanted, flows, flows.c.source_id == wanted.c.asset_id).join(relations, on_column)
+        for source, name, job_id, target, written in await db.rows(query):
+            found[source, name].append(Dependent(job_id, (target, written)))
+    return found
+
+
+def column_of(asset_id: int, name: str) -> ColumnId:
+    return asset_id, fold(name)
+
+
+async def archived_among(db: Transaction, _keys: object, ids: frozenset[int], view: View) -> set[int]:
+    then = assets.c.archived_at.is_not(None) if view.as_of is None else assets.c.archived_at <= view.as_of
+    return set(await db.values(select(assets.c.id).where(db.among(assets.c.id, ids), then)))
+
+
+async def systems_holding(db: Transaction, _keys: object, asset_ids: frozenset[int]) -> list[System]:
+    homes = select(assets.c.system_id).where(db.among(assets.c.id, asset_ids), assets.c.system_id.is_not(None))
+    found = await systems_by_id(db, await db.values(homes.distinct()))
+    return sorted(found.values(), key=lambda system: (system.name.casefold(), system.id))
+
+
+async def owners_of(db: Transaction, _keys: object, asset_ids: frozenset[int], job_ids: frozenset[int]) -> list[str]:
+    """Of the assets, their systems and the jobs. No facet is read but `ownership`."""
+    facet_keys = set()
+    for ids, read in ((iter(asset_ids), names_by_asset), (iter(job_ids), jobs_by_id)):
+        while some := list(islice(ids, _OWNED_AT_ONCE)):
+            facet_keys |= {dict(each.facet_keys).get("ownership") for each in (await read(db, some)).values()}
+    reported = await load_blobs(db, set(filter(None, facet_keys)), wire.Ownership)
+    owners = {owner.name for each in reported.values() for owner in each.owners or ()}
+    system_ids = [system.id for system in await systems_holding(db, (), asset_ids)]
+    for model, owned in ((Asset, asset_ids), (Job, job_ids), (System, system_ids)):
+        owners.update(owner for each in (await annotations_shown(db, owned, model)).values() for owner in each.owners)
+    return sorted(owners)
