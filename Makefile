@@ -26,7 +26,7 @@ pins: $(BIN)/uv
 
 install: $(INSTALLED)
 
-$(INSTALLED): $(BIN)/uv pyproject.toml constraints.txt $(wildcard api/graphiql/*.* api/graphiql/examples/*)
+$(INSTALLED): $(BIN)/uv pyproject.toml constraints.txt $(wildcard api/graphiql/*.* api/graphiql/*/*.*)
 	$(BIN)/uv pip install --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable . --group dev
 	touch $@
 

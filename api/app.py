@@ -7,9 +7,9 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
 
 from api.background import working_off
+from api.explorer import Explorer
 from api.graphql.endpoint import GraphQLEndpoint
 from api.graphql.errors import INTERNAL_CODE, INTERNAL_MESSAGE
 from api.http import error_body, json_response, refusal_response
@@ -25,7 +25,7 @@ def create_app(settings: Settings) -> Starlette:
     writer = Writer(database, settings)
     intake = IntakeEndpoints(database, writer, settings)
     graphql = GraphQLEndpoint(database, settings)
-    graphiql = StaticFiles(packages=[("catchment_graphiql", "static")])
+    graphiql = Explorer()
 
     @asynccontextmanager
     async def lifespan(_app: Starlette) -> AsyncIterator[None]:
@@ -36,11 +36,6 @@ def create_app(settings: Settings) -> Starlette:
         finally:
             await writer.drain()
             await database.close()
-
-    async def page(request: Request) -> Response:
-        if "query" in request.query_params:
-            return json_response(error_body("Send operations by POST", "BAD_USER_INPUT"), 405, {"Allow": "POST"})
-        return await graphiql.get_response("index.html", request.scope)
 
     async def alive(_request: Request) -> Response:
         return json_response({"status": "ok"})
@@ -53,7 +48,7 @@ def create_app(settings: Settings) -> Starlette:
         routes=[
             Route("/", RedirectResponse("graphql")),
             Route("/graphql", graphql.post, methods=["POST"]),
-            Route("/graphql", page),
+            Route("/graphql", graphiql.page),
             Mount("/graphiql", graphiql),
             Route("/api/v1/lineage", intake.post_event, methods=["POST"]),
             Route("/api/v1/lineage/batch", intake.post_batch, methods=["POST"]),

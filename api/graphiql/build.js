@@ -9,6 +9,7 @@ const { metafile } = await build({
     "editor.worker": "monaco-editor/editor/editor.worker.js",
     "json.worker": "monaco-editor/languages/features/json/json.worker.js",
     "graphql.worker": "monaco-graphql/esm/graphql.worker.js",
+    "layout.worker": "picture/layout.worker.js",
   },
   outdir,
   bundle: true,

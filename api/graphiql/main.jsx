@@ -1,4 +1,3 @@
-import { createTransport } from "@graphiql/toolkit";
 import { GraphiQL } from "graphiql";
 import { createRoot } from "react-dom/client";
 import "graphiql/style.css";
@@ -9,7 +8,10 @@ import plans from "./examples/plans.graphql";
 import search from "./examples/search.graphql";
 import systems from "./examples/systems.graphql";
 import tables from "./examples/tables.graphql";
+import { Pane } from "./picture/pane.jsx";
+import { watchForGraphs } from "./picture/watching.js";
 import { SignIn, SignOut, acceptedToken } from "./sign-in.jsx";
+import { connect } from "./transport.js";
 
 globalThis.MonacoEnvironment = {
   getWorker(_id, label) {
@@ -19,18 +21,18 @@ globalThis.MonacoEnvironment = {
 };
 
 function Explorer({ token }) {
-  const transport = createTransport({
-    url: location.pathname,
-    headers: { Authorization: `Bearer ${token}` },
-    supportedMethods: ["POST"],
-  });
+  const { transport, setSchema } = watchForGraphs(connect(token));
   const tabs = [tables, columns, systems, jobs, plans, search].map((query) => ({ query }));
   const brand = (
     <>
       Catchment <SignOut />
     </>
   );
-  return <GraphiQL transport={transport} defaultTabs={tabs} brand={brand} />;
+  return (
+    <GraphiQL transport={transport} onSchemaChange={setSchema} defaultTabs={tabs} brand={brand}>
+      <Pane />
+    </GraphiQL>
+  );
 }
 
 const root = createRoot(document.getElementById("root"));

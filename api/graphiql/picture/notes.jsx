@@ -1,0 +1,36 @@
+import { counted } from "./kinds.js";
+import { MOST_BOXES } from "./server.js";
+
+/** What the drawing alone does not tell: its size, its view, and whether it is whole. */
+export function Notes({ graph, walk }) {
+  const isOwnLimit = walk.args.maxNodes > MOST_BOXES;
+  return (
+    <div className="picture-notes" role="status">
+      <span>
+        {counted(graph.boxes.length, graph.noun)}, {counted(graph.arrows.length, "link")}
+      </span>
+      {describe(walk.args.view ?? {}).map((note) => (
+        <span key={note} className="picture-note">
+          {note}
+        </span>
+      ))}
+      {graph.cut && (
+        <span className="picture-note cut">
+          {isOwnLimit
+            ? `Cut short: the picture draws the nearest ${counted(MOST_BOXES, graph.noun)}`
+            : `Cut short by maxNodes: the farthest ${graph.noun}s are missing`}
+        </span>
+      )}
+    </div>
+  );
+}
+
+function describe({ asOf, since, seenSince, origin, includeArchived }) {
+  return [
+    asOf && `As of ${asOf}`,
+    since && `With links ended since ${since}`,
+    seenSince && `Seen since ${seenSince}`,
+    origin && `Only ${origin.toLowerCase()} links`,
+    includeArchived === false && "Without archived assets",
+  ].filter(Boolean);
+}

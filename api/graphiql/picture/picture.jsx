@@ -1,0 +1,47 @@
+import { ReactFlowProvider } from "@xyflow/react";
+import { useState } from "react";
+import { createPortal } from "react-dom";
+import { Canvas } from "./canvas.jsx";
+import { Details } from "./details.jsx";
+import { Finder } from "./finder.jsx";
+import { Notes } from "./notes.jsx";
+import { useGraph } from "./use-graph.js";
+
+/** One graph, with the details of what is selected in it. `tools` is its place in the pane's bar. */
+export function Picture({ server, walk, tools }) {
+  const { graph, lastOpened, busy, error, open } = useGraph(server, walk);
+  const [selectedId, select] = useState(null);
+  const problem = error && (
+    <p className={graph ? "picture-problem" : "picture-message"} role="alert">
+      {error.message}
+    </p>
+  );
+  if (!graph) return problem || <p className="picture-message">Drawing…</p>;
+
+  const selected = [...graph.boxes, ...graph.arrows].find((each) => each.id === selectedId);
+  const { view } = walk.args;
+  return (
+    <>
+      {createPortal(
+        <>
+          <Notes graph={graph} walk={walk} />
+          <Finder boxes={graph.boxes} onFind={select} />
+        </>,
+        tools,
+      )}
+      {problem}
+      {graph.boxes.length === 0 ? (
+        <p className="picture-message">This graph is empty.</p>
+      ) : (
+        <div className="picture-body" aria-busy={Boolean(busy)} onKeyDown={({ key }) => key === "Escape" && select(null)}>
+          <ReactFlowProvider>
+            <Canvas graph={graph} lastOpened={lastOpened} selected={selected} onSelect={select} onOpen={open} />
+          </ReactFlowProvider>
+          {selected && (
+            <Details key={selectedId} server={server} view={view} graph={graph} selected={selected} onSelect={select} />
+          )}
+        </div>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,65 @@
+import { useReactFlow, useViewportStore } from "@xyflow/react";
+import { useEffect, useMemo, useRef } from "react";
+
+const MARGIN = 44;
+// Smaller than this the names cannot be read, and a part of the graph is of more use than the whole.
+const LEAST_READABLE_ZOOM = 0.55;
+const CLOSE_ZOOM = 0.8;
+const MOST_ZOOM = 1.1;
+
+/** Shows the whole graph where it can be read, and else what matters now: the selection, or the opened box or base. */
+export function useFraming(graph, lastOpened, selected) {
+  const { setCenter, getViewport } = useReactFlow();
+  const width = useViewportStore((state) => state.width);
+  const height = useViewportStore((state) => state.height);
+  const whole = useMemo(() => boundsOf(graph), [graph]);
+  const wholeZoom = Math.min((width - MARGIN) / whole.width, (height - 2 * MARGIN) / whole.height, MOST_ZOOM);
+  const fitsWhole = wholeZoom >= LEAST_READABLE_ZOOM;
+  const framed = useRef(null);
+  const movedByHand = useRef(false);
+
+  function isInSight({ x, y }) {
+    const viewport = getViewport();
+    const [left, top] = [x * viewport.zoom + viewport.x, y * viewport.zoom + viewport.y];
+    return left > 2 * MARGIN && left < width - 2 * MARGIN && top > MARGIN && top < height - MARGIN;
+  }
+
+  useEffect(() => {
+    if (!width || !height) return;
+    const { zoom } = getViewport();
+    const isReadable = framed.current && zoom >= LEAST_READABLE_ZOOM;
+    const goTo = ({ x, y }) => setCenter(x, y, { zoom: isReadable ? zoom : CLOSE_ZOOM });
+    if (fitsWhole && !movedByHand.current) {
+      setCenter(whole.x, whole.y, { zoom: wholeZoom });
+    } else if (framed.current !== graph) {
+      const focus = graph.boxes.find((box) => (lastOpened ? box.id === lastOpened : box.base)) ?? graph.boxes[0];
+      const scale = isReadable ? zoom : CLOSE_ZOOM;
+      goTo({
+        x: keepWithin(focus.x, whole.x, whole.width, (width - MARGIN) / scale),
+        y: keepWithin(focus.y, whole.y, whole.height, (height - 2 * MARGIN) / scale),
+      });
+    } else if (selected && !(isReadable && isInSight(selected))) {
+      goTo(selected);
+    }
+    framed.current = graph;
+  }, [graph, selected?.id, width, height]);
+
+  // A move that the code makes has no event.
+  return { fitsWhole, onMove: (event) => (movedByHand.current ||= Boolean(event)) };
+}
+
+/** The centre nearest to the wanted one that spends no room beyond the graph's edge. */
+function keepWithin(wanted, centre, extent, room) {
+  const slack = Math.max(0, (extent - room) / 2);
+  return Math.min(centre + slack, Math.max(centre - slack, wanted));
+}
+
+function boundsOf({ boxes, arrows }) {
+  const shapes = [...boxes, ...arrows];
+  function span(axis, size) {
+    const least = shapes.reduce((edge, shape) => Math.min(edge, shape[axis] - (shape[size] ?? 0) / 2), Infinity);
+    const most = shapes.reduce((edge, shape) => Math.max(edge, shape[axis] + (shape[size] ?? 0) / 2), -Infinity);
+    return { [axis]: (least + most) / 2, [size]: most - least };
+  }
+  return { ...span("x", "width"), ...span("y", "height") };
+}
