@@ -25,6 +25,8 @@ const { metafile } = await build({
 const bundledPackages = new Set(
   Object.keys(metafile.inputs).flatMap((path) => path.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []),
 );
+// Dagre comes with this one already inside it.
+bundledPackages.add("node_modules/@dagrejs/graphlib");
 const licences = [...bundledPackages].sort().map((folder) => {
   const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`));
   const texts = readdirSync(folder)

@@ -7,10 +7,11 @@ import "./canvas.css";
 
 const NODE_TYPES = { box: Box };
 const EDGE_TYPES = { arrow: Arrow };
+const MAP_SIZE = { width: 130, height: 150 };
 const CENTRE = [0.5, 0.5];
 
-export function Canvas({ graph, lastOpened, selected, onSelect, onOpen }) {
-  const { fitsWhole, onMove } = useFraming(graph, lastOpened, selected);
+export function Canvas({ graph, focusId, selected, onSelect, onOpen }) {
+  const { fitsWhole, onMove } = useFraming(graph, focusId, selected);
   const { setCenter, getZoom } = useReactFlow();
   const nodes = useMemo(() => graph.boxes.map(toNode), [graph]);
   const plainEdges = useMemo(() => toEdges(graph), [graph]);
@@ -47,7 +48,9 @@ export function Canvas({ graph, lastOpened, selected, onSelect, onOpen }) {
         {!fitsWhole && (
           <MiniMap
             pannable
+            maskStrokeWidth={1.5}
             position="top-right"
+            style={MAP_SIZE}
             nodeClassName={({ data }) => classes({ base: data.base })}
             onClick={(_event, { x, y }) => setCenter(x, y, { zoom: getZoom() })}
           />

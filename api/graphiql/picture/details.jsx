@@ -3,7 +3,7 @@ import { counted } from "./kinds.js";
 import "./details.css";
 
 /** Beside the canvas: an arrow's jobs, or a box's whole name and its arrows. */
-export function Details({ server, view, graph, selected, onSelect }) {
+export function Details({ server, view, graph, selected, onSelect, onIsolate }) {
   const boxes = new Map(graph.boxes.map((box) => [box.id, box]));
   const [source, target] = [boxes.get(selected.source), boxes.get(selected.target)];
   const link = (box) => (
@@ -47,6 +47,11 @@ export function Details({ server, view, graph, selected, onSelect }) {
         <>
           <p>{selected.name}</p>
           <p className="details-quiet">{selected.caption}</p>
+          {graph.isolated?.id !== selected.id && (
+            <button className="details-link" onClick={() => onIsolate(selected.id)}>
+              Show only its lineage
+            </button>
+          )}
           {neighbours("Comes from", "target", "source")}
           {neighbours("Feeds", "source", "target")}
         </>

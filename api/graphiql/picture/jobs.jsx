@@ -24,7 +24,8 @@ function Job(props) {
   return (
     <details className="job" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
-        <strong>{job.name}</strong> <span className={isVirtual ? "virtual" : ""}>{isVirtual ? "Virtual" : job.producer}</span>
+        <strong>{job.name}</strong>{" "}
+        <span className={isVirtual ? "virtual" : ""}>{isVirtual ? "Virtual" : job.producer}</span>
       </summary>
       {open && (
         <>

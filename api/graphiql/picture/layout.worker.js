@@ -38,7 +38,10 @@ onmessage = ({ data: graph }) => {
     ...graph,
     crowded,
     boxes: graph.boxes.map((box) => ({ ...box, ...frame(box.id) })),
-    arrows: graph.arrows.map((arrow) => ({ ...arrow, ...route(frame(arrow.source), frame(arrow.target), lanes(arrow)) })),
+    arrows: graph.arrows.map((arrow) => ({
+      ...arrow,
+      ...route(frame(arrow.source), frame(arrow.target), lanes(arrow)),
+    })),
   });
 };
 

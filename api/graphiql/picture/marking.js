@@ -21,9 +21,18 @@ const OWNER_NAME = "_pictureOwnerName";
 
 /** The marked request and its graph fields; null if the request is not valid or has none. */
 export function mark(schema, request) {
-  const document = validDocument(schema, request.query);
-  const operation = document && getOperationAST(document, request.operationName);
-  if (!operation) return null;
+  try {
+    return markOperation(schema, request);
+  } catch {
+    // It goes out as it is, and the server says what is wrong with it.
+    return null;
+  }
+}
+
+function markOperation(schema, request) {
+  const document = parse(request.query);
+  const operation = getOperationAST(document, request.operationName);
+  if (!operation || validate(schema, document).length) return null;
   const variables = getVariableValues(schema, operation.variableDefinitions, request.variables ?? {}).coerced;
   if (!variables) return null;
 
@@ -42,15 +51,6 @@ export function mark(schema, request) {
   const used = separateOperations(document)[operation.name?.value ?? ""];
   const marked = visit(used, visitWithTypeInfo(types, { Field: { leave } }));
   return fields.length ? { type: operation.operation, fields, request: { ...request, query: print(marked) } } : null;
-}
-
-function validDocument(schema, query) {
-  try {
-    const document = parse(query);
-    return validate(schema, document).length ? null : document;
-  } catch {
-    return null;
-  }
 }
 
 function withOwner(node, field, number, skipGraph) {

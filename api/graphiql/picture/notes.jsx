@@ -2,7 +2,7 @@ import { counted } from "./kinds.js";
 import { MOST_BOXES } from "./server.js";
 
 /** What the drawing alone does not tell: its size, its view, and whether it is whole. */
-export function Notes({ graph, walk }) {
+export function Notes({ graph, walk, onShowAll }) {
   const isOwnLimit = walk.args.maxNodes > MOST_BOXES;
   return (
     <div className="picture-notes" role="status">
@@ -14,6 +14,11 @@ export function Notes({ graph, walk }) {
           {note}
         </span>
       ))}
+      {graph.isolated && (
+        <button className="picture-note" onClick={onShowAll}>
+          Only the lineage of {graph.isolated.title} · <u>Show all</u>
+        </button>
+      )}
       {graph.cut && (
         <span className="picture-note cut">
           {isOwnLimit

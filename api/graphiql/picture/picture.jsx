@@ -9,7 +9,7 @@ import { useGraph } from "./use-graph.js";
 
 /** One graph, with the details of what is selected in it. `tools` is its place in the pane's bar. */
 export function Picture({ server, walk, tools }) {
-  const { graph, lastOpened, busy, error, open } = useGraph(server, walk);
+  const { graph, focusId, busy, error, open, showOnly } = useGraph(server, walk);
   const [selectedId, select] = useState(null);
   const problem = error && (
     <p className={graph ? "picture-problem" : "picture-message"} role="alert">
@@ -24,7 +24,7 @@ export function Picture({ server, walk, tools }) {
     <>
       {createPortal(
         <>
-          <Notes graph={graph} walk={walk} />
+          <Notes graph={graph} walk={walk} onShowAll={() => showOnly(null)} />
           <Finder boxes={graph.boxes} onFind={select} />
         </>,
         tools,
@@ -33,12 +33,24 @@ export function Picture({ server, walk, tools }) {
       {graph.boxes.length === 0 ? (
         <p className="picture-message">This graph is empty.</p>
       ) : (
-        <div className="picture-body" aria-busy={Boolean(busy)} onKeyDown={({ key }) => key === "Escape" && select(null)}>
-          <ReactFlowProvider>
-            <Canvas graph={graph} lastOpened={lastOpened} selected={selected} onSelect={select} onOpen={open} />
+        <div
+          className="picture-body"
+          aria-busy={Boolean(busy)}
+          onKeyDown={({ key }) => key === "Escape" && select(null)}
+        >
+          <ReactFlowProvider key={graph.isolated?.id}>
+            <Canvas graph={graph} focusId={focusId} selected={selected} onSelect={select} onOpen={open} />
           </ReactFlowProvider>
           {selected && (
-            <Details key={selectedId} server={server} view={view} graph={graph} selected={selected} onSelect={select} />
+            <Details
+              key={selectedId}
+              server={server}
+              view={view}
+              graph={graph}
+              selected={selected}
+              onSelect={select}
+              onIsolate={showOnly}
+            />
           )}
         </div>
       )}

@@ -7,8 +7,8 @@ const LEAST_READABLE_ZOOM = 0.55;
 const CLOSE_ZOOM = 0.8;
 const MOST_ZOOM = 1.1;
 
-/** Shows the whole graph where it can be read, and else what matters now: the selection, or the opened box or base. */
-export function useFraming(graph, lastOpened, selected) {
+/** Shows the whole graph where it can be read, and else what matters now: the selection, the focus or the base. */
+export function useFraming(graph, focusId, selected) {
   const { setCenter, getViewport } = useReactFlow();
   const width = useViewportStore((state) => state.width);
   const height = useViewportStore((state) => state.height);
@@ -32,7 +32,7 @@ export function useFraming(graph, lastOpened, selected) {
     if (fitsWhole && !movedByHand.current) {
       setCenter(whole.x, whole.y, { zoom: wholeZoom });
     } else if (framed.current !== graph) {
-      const focus = graph.boxes.find((box) => (lastOpened ? box.id === lastOpened : box.base)) ?? graph.boxes[0];
+      const focus = graph.boxes.find((box) => (focusId ? box.id === focusId : box.base)) ?? graph.boxes[0];
       const scale = isReadable ? zoom : CLOSE_ZOOM;
       goTo({
         x: keepWithin(focus.x, whole.x, whole.width, (width - MARGIN) / scale),

@@ -1,40 +1,47 @@
 import { useEffect, useRef, useState } from "react";
 import { expand } from "./expanding.js";
+import { isolate } from "./isolating.js";
 import { layOut } from "./layout.js";
 
-/** One walk's graph, laid out, and `open(box, direction)` to add to it. */
+/** One walk's graph, laid out, and the ways to change it. `focusId` is the box that the last change was about. */
 export function useGraph(server, walk) {
   const [state, setState] = useState({ busy: true });
-  const session = useRef();
+  const work = useRef();
 
-  /** Changes wait for each other, so that quick clicks all count. */
+  /** A change is given what the changes before it have made. They queue, so that quick clicks all count. */
   function change(next) {
-    const current = session.current;
-    const { signal } = current.controller;
-    current.queue = current.queue.then(async () => {
+    const { signal } = work.current;
+    work.current.queue = work.current.queue.then(async (before) => {
       setState((old) => ({ ...old, busy: true }));
       try {
-        current.graph = await layOut(await next(current), signal);
-        setState({ graph: current.graph, lastOpened: current.opened.at(-1)?.box.id });
+        const after = { ...before, ...(await next(before)) };
+        const shown = after.isolatedId ? isolate(after.whole, after.isolatedId, after.openedInIsolation) : after.whole;
+        setState({ graph: await layOut(shown, signal), focusId: after.focusId });
+        return after;
       } catch (error) {
         if (!signal.aborted) setState((old) => ({ ...old, busy: false, error }));
+        return before;
       }
     });
   }
 
   useEffect(() => {
     const controller = new AbortController();
-    session.current = { controller, queue: Promise.resolve(), opened: [] };
-    change(() => server.walk(walk));
+    work.current = { signal: controller.signal, queue: Promise.resolve({ opened: [], openedInIsolation: [] }) };
+    change(async () => ({ whole: await server.walk(walk) }));
     return () => controller.abort();
   }, [server, walk]);
 
   function open(box, direction) {
-    change(({ graph, opened }) => {
-      opened.push({ box, direction });
-      return expand(server, walk, graph, opened);
+    change(async (before) => {
+      const opened = [...before.opened, { box, direction }];
+      const whole = await expand(server, walk, before.whole, opened);
+      return { whole, opened, openedInIsolation: [...before.openedInIsolation, { box, direction }], focusId: box.id };
     });
   }
 
-  return { ...state, open };
+  const showOnly = (id) =>
+    change((before) => ({ isolatedId: id, openedInIsolation: [], focusId: id ?? before.isolatedId }));
+
+  return { ...state, open, showOnly };
 }
