@@ -56,6 +56,8 @@ class Field(Wire):
 
 class Schema(Wire):
     fields: list[Field] | None = None
+    # Ours: it is full though it has no types.
+    is_select_list: bool = msgspec.field(default=False, name="catchment_selectList")
 
 
 class Symlink(Named):
@@ -192,6 +194,7 @@ class Tags(Wire):
 
 class Sql(Wire):
     query: str
+    dialect: str | None = None
 
 
 class SourceCode(Wire):
@@ -201,6 +204,15 @@ class SourceCode(Wire):
 
 class ErrorMessage(Wire):
     message: str
+
+
+class Inventory(Wire):
+    datasets: list[Named]
+    complete: bool
+
+
+class Deployment(Wire):
+    ends_earlier_run: bool = False
 
 
 class Statistics(Wire):
@@ -222,13 +234,14 @@ DATASET_FACETS: Shapes = {
 }
 JOB_FACETS: Shapes = {
     **_DETAILS,
+    "catchment_inventory": Inventory,
     "jobType": JobType,
     "lineage": JobLineage,
     "parent": ParentJob,
     "sql": Sql,
     "sourceCode": SourceCode,
 }
-RUN_FACETS: Shapes = {"parent": ParentRun, "errorMessage": ErrorMessage}
+RUN_FACETS: Shapes = {"parent": ParentRun, "errorMessage": ErrorMessage, "catchment_deployment": Deployment}
 STATISTICS_FACETS: Shapes = dict.fromkeys(("outputStatistics", "inputStatistics", "dataQualityMetrics"), Statistics)
 
 _COMPLAINT = re.compile(r"(?:Object missing required field `(\w+)`|(.*?))(?: - at `\$(.*)`)?", re.DOTALL)

@@ -90,7 +90,7 @@ def upgrade() -> None:
     op.create_index("ix_run_parent_key", "run", ["parent_key"])
     op.create_table(
         "step",
-        sa.Column("job_id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("job_id", WHOLE, primary_key=True),
         sa.Column("key", TEXT, primary_key=True),
         sa.Column("at", WHOLE, nullable=False),
         sa.Column("tiebreak", TEXT, nullable=False),
@@ -99,18 +99,26 @@ def upgrade() -> None:
     op.create_index("ix_step_job_at", "step", ["job_id", "at"])
     op.create_table(
         "usage",
-        sa.Column("name_id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("name_id", WHOLE, primary_key=True),
         sa.Column("writes", sa.Boolean, primary_key=True),
-        sa.Column("job_id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("job_id", WHOLE, primary_key=True),
         sa.Column("last_at", WHOLE, nullable=False),
     )
     op.create_table(
         "mark",
-        sa.Column("name_id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("effect", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("at", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("name_id", WHOLE, primary_key=True),
+        sa.Column("effect", WHOLE, primary_key=True),
+        sa.Column("at", WHOLE, primary_key=True),
         sa.Column("origin", TEXT, primary_key=True),
         sa.Column("turn", WHOLE, nullable=False),
+    )
+    op.create_table(
+        "inventory",
+        sa.Column("job_id", WHOLE, primary_key=True),
+        sa.Column("complete", sa.Boolean, primary_key=True),
+        sa.Column("at", WHOLE, primary_key=True),
+        sa.Column("key", TEXT, primary_key=True),
+        sa.Column("names_key", TEXT, nullable=False),
     )
     op.create_table(
         "token",
@@ -155,7 +163,7 @@ def upgrade() -> None:
     op.create_table(
         "annotation",
         sa.Column("type", TEXT, primary_key=True),
-        sa.Column("entity_id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("entity_id", WHOLE, primary_key=True),
         sa.Column("column_key", TEXT, primary_key=True),
         sa.Column("column_name", TEXT, nullable=False),
         sa.Column("at", WHOLE, nullable=False),
@@ -199,6 +207,7 @@ def upgrade() -> None:
         sa.Column("kind", TEXT, nullable=False),
         sa.Column("system_id", WHOLE),
         sa.Column("archived_at", WHOLE),
+        sa.Column("doubted", sa.Boolean, nullable=False),
         sa.Column("name_id", WHOLE, nullable=False),
         sa.Column("namespace", TEXT),
         sa.Column("name", TEXT, nullable=False),
@@ -214,11 +223,40 @@ def upgrade() -> None:
     op.create_index("ix_asset_order", "asset", ["sort_key", "id"])
     op.create_index("ix_asset_system", "asset", ["system_id", "sort_key", "id"])
     op.create_table(
+        "analysis",
+        sa.Column("key", TEXT, primary_key=True),
+        sa.Column("question", TEXT, nullable=False),
+        sa.Column("answer_key", TEXT),
+        sa.Column("round", WHOLE),
+    )
+    op.create_index("ix_analysis_round", "analysis", ["round"])
+    op.create_table(
+        "analysed_run",
+        sa.Column("origin", TEXT, primary_key=True),
+        sa.Column("analysis_key", TEXT, nullable=False),
+        sa.Column("job_id", WHOLE, nullable=False),
+        sa.Column("step_key", TEXT, nullable=False),
+        sa.Column("at", WHOLE, nullable=False),
+        sa.Column("last_at", WHOLE, nullable=False),
+    )
+    op.create_index("ix_analysed_run_at", "analysed_run", ["analysis_key", "at"])
+    op.create_table(
+        "analysed_name",
+        sa.Column("analysis_key", TEXT, primary_key=True),
+        sa.Column("name_id", WHOLE, primary_key=True),
+        sa.Column("consulted", sa.Boolean, nullable=False),
+        sa.Column("is_read", sa.Boolean, nullable=False),
+        sa.Column("is_written", sa.Boolean, nullable=False),
+        sa.Column("select_list_key", TEXT),
+        sa.Column("true_spelling", TEXT),
+    )
+    op.create_index("ix_analysed_name_name_id", "analysed_name", ["name_id"])
+    op.create_table(
         "flow",
-        sa.Column("job_id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("target_id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("source_id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("valid_from", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("job_id", WHOLE, primary_key=True),
+        sa.Column("target_id", WHOLE, primary_key=True),
+        sa.Column("source_id", WHOLE, primary_key=True),
+        sa.Column("valid_from", WHOLE, primary_key=True),
         sa.Column("valid_until", WHOLE, nullable=False),
         sa.Column("changed_at", WHOLE, nullable=False),
         sa.Column("basis", WHOLE, nullable=False),
@@ -230,7 +268,7 @@ def upgrade() -> None:
     op.create_table(
         "relation",
         sa.Column("set_key", TEXT, primary_key=True),
-        sa.Column("position", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("position", WHOLE, primary_key=True),
         sa.Column("source_column", TEXT, nullable=False),
         sa.Column("target_column", TEXT, nullable=False),
         sa.Column("source_fold", TEXT, nullable=False),
