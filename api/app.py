@@ -7,9 +7,9 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
 
 from api.background import Backlog
+from api.explorer import Explorer
 from api.graphql.endpoint import GraphQLEndpoint
 from api.graphql.errors import INTERNAL_CODE, INTERNAL_MESSAGE
 from api.http import error_body, json_response, refusal_response
@@ -26,7 +26,7 @@ def create_app(settings: Settings) -> Starlette:
     writer = Writer(database, settings, backlog)
     intake = IntakeEndpoints(database, writer, settings)
     graphql = GraphQLEndpoint(database, settings)
-    graphiql = StaticFiles(packages=[("catchment_graphiql", "static")])
+    graphiql = Explorer()
 
     @asynccontextmanager
     async def lifespan(_app: Starlette) -> AsyncIterator[None]:
@@ -39,11 +39,6 @@ def create_app(settings: Settings) -> Starlette:
             await writer.drain()
             await database.close()
 
-    async def page(request: Request) -> Response:
-        if "query" in request.query_params:
-            return json_response(error_body("Send operations by POST", "BAD_USER_INPUT"), 405, {"Allow": "POST"})
-        return await graphiql.get_response("index.html", request.scope)
-
     async def alive(_request: Request) -> Response:
         return json_response({"status": "ok"})
 
@@ -55,7 +50,7 @@ def create_app(settings: Settings) -> Starlette:
         routes=[
             Route("/", RedirectResponse("graphql")),
             Route("/graphql", graphql.post, methods=["POST"]),
-            Route("/graphql", page),
+            Route("/graphql", graphiql.page),
             Mount("/graphiql", graphiql),
             Route("/api/v1/lineage", intake.post_event, methods=["POST"]),
             Route("/api/v1/lineage/batch", intake.post_batch, methods=["POST"]),
