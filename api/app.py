@@ -9,13 +9,15 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from api.auth import Authenticator
 from api.background import working_off
 from api.graphql.endpoint import GraphQLEndpoint
-from api.graphql.errors import INTERNAL_CODE, INTERNAL_MESSAGE
 from api.http import error_body, json_response, refusal_response
 from api.intake.endpoints import IntakeEndpoints
 from api.intake.writer import Writer
 from api.settings import Settings
+from api.telemetry.endpoint import MetricsEndpoint
+from api.telemetry.middleware import Telemetry
 from domain.errors import RefusalError
 from persistence.database import Database
 
@@ -23,8 +25,10 @@ from persistence.database import Database
 def create_app(settings: Settings) -> Starlette:
     database = Database(settings.database)
     writer = Writer(database, settings)
-    intake = IntakeEndpoints(database, writer, settings)
-    graphql = GraphQLEndpoint(database, settings)
+    authenticator = Authenticator(database, settings)
+    intake = IntakeEndpoints(authenticator, writer, settings)
+    graphql = GraphQLEndpoint(authenticator, database, settings)
+    metrics = MetricsEndpoint(authenticator, database)
     graphiql = StaticFiles(packages=[("catchment_graphiql", "static")])
 
     @asynccontextmanager
@@ -59,16 +63,20 @@ def create_app(settings: Settings) -> Starlette:
             Route("/api/v1/lineage/batch", intake.post_batch, methods=["POST"]),
             Route("/healthz", alive),
             Route("/readyz", ready),
+            Route("/metrics", metrics.get),
         ],
         middleware=[
-            Middleware(CORSMiddleware, allow_origins=settings.cors_origins, allow_methods=["POST"], allow_headers=["*"])
+            Middleware(Telemetry),
+            Middleware(
+                CORSMiddleware,
+                allow_origins=settings.cors_origins,
+                allow_methods=["POST"],
+                allow_headers=["*"],
+                expose_headers=["X-Request-Id"],
+            ),
         ],
-        exception_handlers={RefusalError: refusal_response, Exception: _internal_error},
+        exception_handlers={RefusalError: refusal_response},
         lifespan=lifespan,
     )
     app.state.database = database
     return app
-
-
-def _internal_error(_request: Request, _error: Exception) -> Response:
-    return json_response(error_body(INTERNAL_MESSAGE, INTERNAL_CODE), 500)

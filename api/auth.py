@@ -1,8 +1,8 @@
 import hmac
 
-from starlette.requests import Request
-
+from api.oidc.verifier import OidcVerifier
 from api.settings import Settings
+from api.telemetry.logs import note
 from domain.access import Caller, Role
 from domain.errors import UnauthenticatedError
 from persistence.database import Database
@@ -12,19 +12,34 @@ from persistence.transaction import Transaction
 FIRST_ADMIN = "admin"
 
 
-async def authenticate(request: Request, database: Database, settings: Settings) -> Caller:
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    token = token.strip()
-    if scheme.lower() != "bearer" or not token:
-        raise UnauthenticatedError("Send a token in the header Authorization: Bearer TOKEN")
-    supplied = settings.admin_token
-    if supplied and hmac.compare_digest(digest(token), digest(supplied.get_secret_value().strip())):
-        return Caller(FIRST_ADMIN, Role.ADMIN)
-    async with database.reading() as snapshot:
-        caller = await find_caller(snapshot, token)
-    if caller is None:
-        raise UnauthenticatedError("The token is unknown or revoked")
-    return caller
+class Authenticator:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
+        supplied = settings.admin_token
+        self._admin_digest = digest(supplied.get_secret_value().strip()) if supplied else None
+        self._oidc = OidcVerifier(settings) if settings.oidc_issuer else None
+
+    async def caller(self, authorization: str) -> Caller:
+        """Who sent this Authorization value. It is checked afresh each time, on the server's event loop."""
+        scheme, _, token = authorization.partition(" ")
+        token = token.strip()
+        if scheme.lower() != "bearer" or not token or not token.isprintable():
+            raise UnauthenticatedError("Send a token in the header Authorization: Bearer TOKEN")
+        caller = await self._bearer(token)
+        note(caller=caller.name)
+        return caller
+
+    async def _bearer(self, token: str) -> Caller:
+        if self._admin_digest and hmac.compare_digest(digest(token), self._admin_digest):
+            return Caller(FIRST_ADMIN, Role.ADMIN)
+        # A JWT has dots, and the tokens that we make have none.
+        if self._oidc and "." in token:
+            return await self._oidc.caller(token)
+        async with self._database.reading() as snapshot:
+            caller = await find_caller(snapshot, token)
+        if caller is None:
+            raise UnauthenticatedError("The token is unknown or revoked")
+        return caller
 
 
 async def create_first_admin(db: Transaction) -> str | None:

@@ -14,8 +14,11 @@ from rich.table import Table
 from api.collectors.sql import sql_command
 from api.graphql.schema import export_schema
 from api.intake.importer import Tally, import_files
+from api.kafka.command import consume_command
+from api.kafka.unreadable import unreadable_command
 from api.serve import relax_garbage_collector, serve
 from api.settings import Settings
+from api.telemetry.logs import LogLevel
 from domain.access import Role
 from domain.errors import RefusalError, UnavailableError
 from domain.instants import format_instant
@@ -56,11 +59,30 @@ def serve_command(
     port: Annotated[int, _option("port", "The port; 0 takes any free one.", min=0, max=65535)] = 8000,
     workers: Annotated[int, _option("workers", "How many processes serve requests.", min=1)] = 1,
     cors_origins: Annotated[str, _option("cors-origins", "Frontends' origins, separated by commas.")] = "",
+    oidc_issuer: Annotated[str, _option("oidc-issuer", "The URL of the issuer whose access tokens count.")] = "",
+    oidc_audience: Annotated[str, _option("oidc-audience", "The audience that its tokens must name.")] = "",
+    oidc_roles: Annotated[str, _option("oidc-roles", "What the claim's values mean: staff=VIEWER,data=EDITOR.")] = "",
+    oidc_roles_claim: Annotated[str, _option("oidc-roles-claim", "The claim with the roles or groups.")] = "roles",
+    oidc_name_claim: Annotated[str, _option("oidc-name-claim", "The claim that names the person.")] = "",
+    oidc_keys_seconds: Annotated[float, _option("oidc-keys-seconds", "How long the issuer's keys are kept.")] = 300,
+    log_level: Annotated[LogLevel, _option("log-level", "The least that is logged.", case_sensitive=False)] = (
+        LogLevel.INFO
+    ),
     database: DatabaseOption = DEFAULT_DATABASE,
 ) -> None:
     """Migrate the database, then serve GraphQL, GraphiQL and OpenLineage intake."""
     with _explained():
-        settings = Settings(database=database, cors_origins=[cors_origins])
+        settings = Settings(
+            database=database,
+            cors_origins=[cors_origins],
+            oidc_issuer=oidc_issuer,
+            oidc_audience=oidc_audience,
+            oidc_roles=oidc_roles,  # type: ignore[arg-type]
+            oidc_roles_claim=oidc_roles_claim,
+            oidc_name_claim=oidc_name_claim,
+            oidc_keys_seconds=oidc_keys_seconds,
+            log_level=log_level,
+        )
         serve(settings, host, port, workers, demo)
 
 
@@ -157,3 +179,5 @@ def _explained() -> Iterator[None]:
 
 
 app.command("sql", context_settings={"auto_envvar_prefix": "CATCHMENT"})(_explained()(sql_command))
+app.command("consume", context_settings={"auto_envvar_prefix": "CATCHMENT"})(_explained()(consume_command))
+app.command("unreadable", context_settings={"auto_envvar_prefix": "CATCHMENT"})(_explained()(unreadable_command))

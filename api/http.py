@@ -9,6 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from api.telemetry.logs import loggable, note
 from domain.errors import (
     ForbiddenError,
     InvalidInputError,
@@ -46,6 +47,7 @@ def error_body(message: str, code: str) -> dict[str, object]:
 def refusal_response(_request: Request, error: Exception) -> Response:
     assert isinstance(error, RefusalError)
     status, headers = next((status, headers) for kind, status, headers in _ANSWERS if isinstance(error, kind))
+    note(error=loggable(f"{error}: {error.__cause__}" if error.__cause__ else str(error)))
     return json_response(error_body(str(error), error.code), status, headers)
 
 

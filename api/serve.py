@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import json
 import os
 import signal
 import socket
@@ -19,30 +20,34 @@ from uvicorn.supervisors import Multiprocess
 from api.app import create_app
 from api.auth import create_first_admin
 from api.demo.estate import load_demo
+from api.oidc.settings import OidcSettings
 from api.settings import Settings
+from api.telemetry.logs import log_as_json
+from api.telemetry.metrics import shared_between_workers
 from domain.errors import InvalidInputError
 from persistence.database import open_database
 
 
 def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) -> None:
+    log_as_json(settings.log_level)
     with ExitStack() as stack:
         # Listen first: the admin token is shown only once, so nothing may fail after it is made.
         listener = stack.enter_context(_listen(host, port))
         if demo:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="catchment-demo-"))
             settings.database = str(Path(folder, "demo.db"))
+        if workers > 1:
+            stack.enter_context(shared_between_workers())
         token = asyncio.run(_prepare(settings, demo))
         _announce(host, listener.getsockname()[1], token)
 
-        # Each worker reads its settings from the environment.
-        os.environ["CATCHMENT_DATABASE"] = settings.database
-        os.environ["CATCHMENT_CORS_ORIGINS"] = ",".join(settings.cors_origins)
+        _hand_to_workers(settings)
         config = uvicorn.Config(
             "api.serve:worker_app",
             factory=True,
             workers=workers,
             access_log=False,
-            log_level="warning",
+            log_config=None,
             timeout_graceful_shutdown=10,
         )
         # uvicorn drains, then passes the signal on; this ends the process with the demo removed.
@@ -58,13 +63,22 @@ def worker_app() -> Starlette:
     relax_garbage_collector()
     # An operation that is stopped at a limit leaves the executor's coroutines unstarted.
     warnings.filterwarnings("ignore", "coroutine '(Executor|GraphQLCoreConverter).* was never awaited")
-    return create_app(Settings())
+    settings = Settings()
+    log_as_json(settings.log_level)
+    return create_app(settings)
 
 
 def relax_garbage_collector() -> None:
     """Large answers and batches make many objects that are all in use, which the defaults scan again and again."""
     gc.freeze()
     gc.set_threshold(100_000, 20, 100)
+
+
+def _hand_to_workers(settings: Settings) -> None:
+    """Each worker reads its settings from the environment, so the options go there."""
+    options = settings.model_dump(mode="json", include={"database", "log_level", *OidcSettings.model_fields})
+    for name, value in (options | {"cors_origins": ",".join(settings.cors_origins)}).items():
+        os.environ[f"CATCHMENT_{name.upper()}"] = value if isinstance(value, str) else json.dumps(value)
 
 
 def _listen(host: str, port: int) -> socket.socket:

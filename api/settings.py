@@ -3,10 +3,12 @@ from typing import Annotated
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from api.oidc.settings import OidcSettings
+from api.telemetry.logs import LogLevel
 from domain.limits import Limits
 
 
-class Settings(BaseSettings, Limits):
+class Settings(BaseSettings, Limits, OidcSettings):
     """Each comes from the command line, else from its CATCHMENT_ variable, else from here."""
 
     model_config = SettingsConfigDict(env_prefix="CATCHMENT_", env_ignore_empty=True)
@@ -14,6 +16,12 @@ class Settings(BaseSettings, Limits):
     database: str = Field(default="catchment.db", repr=False)
     admin_token: SecretStr | None = None
     cors_origins: Annotated[list[str], NoDecode] = []
+    log_level: LogLevel = LogLevel.INFO
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def fold_level(cls, level: str) -> str:
+        return level.lower()
 
     @field_validator("cors_origins", mode="before")
     @classmethod

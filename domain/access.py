@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum
 
@@ -24,16 +25,27 @@ GRANTS = {
     Role.PRODUCER: (Permission.INGEST,),
     Role.ADMIN: tuple(Permission),
 }
+_WIDEST_FIRST = (Role.ADMIN, Role.EDITOR, Role.VIEWER, Role.PRODUCER)
 
 
 @dataclass(frozen=True)
 class Caller:
     name: str
     role: Role
+    other_roles: tuple[Role, ...] = ()
+
+    @classmethod
+    def with_roles(cls, name: str, roles: Collection[Role]) -> "Caller":
+        """Goes by the widest of the roles, and may do what any of them may."""
+        widest, *others = sorted(roles, key=_WIDEST_FIRST.index)
+        return cls(name, widest, tuple(others))
 
     @property
     def permissions(self) -> tuple[Permission, ...]:
-        return GRANTS[self.role]
+        if not self.other_roles:
+            return GRANTS[self.role]
+        granted = {permission for role in (self.role, *self.other_roles) for permission in GRANTS[role]}
+        return tuple(permission for permission in Permission if permission in granted)
 
     def require(self, permission: Permission) -> None:
         if permission not in self.permissions:

@@ -135,6 +135,21 @@ class Mark(SQLModel, table=True):
     turn: int = _whole()
 
 
+class UnreadableMessage(SQLModel, table=True):
+    """A Kafka message that could not be stored as an event."""
+
+    __tablename__ = "unreadable_message"
+
+    topic: str = _text(primary_key=True)
+    partition: int = _whole(primary_key=True)
+    offset: int = _whole(primary_key=True)
+    # Of the message: a topic that is made anew uses its offsets again.
+    key: str = _text(primary_key=True)
+    at: int = _whole()
+    cause: str = _text()
+    message: str = _text()
+
+
 # What people made
 
 
@@ -303,6 +318,7 @@ def _table(model: Any) -> Table:
 
 events, blobs, namespaces, names, jobs, runs = map(_table, (Event, Blob, Namespace, Name, Job, Run))
 steps, usages, marks, tokens = map(_table, (Step, Usage, Mark, Token))
+unreadable_messages = _table(UnreadableMessage)
 virtual_systems, virtual_assets, virtual_jobs = map(_table, (VirtualSystem, VirtualAsset, VirtualJob))
 annotations, mappings, audits = map(_table, (Annotation, Mapping, Audit))
 systems, assets, flows, relations = map(_table, (System, Asset, Flow, Relation))

@@ -11,13 +11,14 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from api.auth import authenticate
+from api.auth import Authenticator
 from api.graphql.context import Context
 from api.graphql.documents import DocumentChecker
 from api.graphql.errors import format_error
 from api.graphql.schema import schema
 from api.http import json_response, read_body
 from api.settings import Settings
+from api.telemetry.metrics import count_operation
 from domain.access import Permission
 from domain.errors import ForbiddenError, InvalidInputError, LimitError
 from persistence.database import Database
@@ -31,12 +32,12 @@ class Operation(msgspec.Struct, rename="camel"):
 
 
 class GraphQLEndpoint:
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database, self._settings = database, settings
+    def __init__(self, authenticator: Authenticator, database: Database, settings: Settings) -> None:
+        self._authenticator, self._database, self._settings = authenticator, database, settings
         self._documents = DocumentChecker(schema._schema, settings)
 
     async def post(self, request: Request) -> Response:
-        caller = await authenticate(request, self._database, self._settings)
+        caller = await self._authenticator.caller(request.headers.get("authorization", ""))
         try:
             caller.require(Permission.READ)
         except ForbiddenError as error:
@@ -52,7 +53,7 @@ class GraphQLEndpoint:
     async def _answer(self, operation: Operation, context: Context) -> Response:
         context.document, invalid = self._documents.check(operation.query)
         if context.document is None:
-            return json_response({"errors": [format_error(error) for error in invalid]})
+            return _counted({"errors": [format_error(error) for error in invalid]})
         name = operation.operation_name or None
         if get_operation_ast(context.document, name) is None:
             return _failure(InvalidInputError("operationName must name one of the document's operations"))
@@ -66,7 +67,7 @@ class GraphQLEndpoint:
         if context.budget.exhausted_by:
             return _failure(context.budget.exhausted_by)
         errors = {"errors": [format_error(error) for error in result.errors]} if result.errors else {}
-        return json_response({"data": result.data, **errors})
+        return _counted({"data": result.data, **errors})
 
 
 def _operation(body: bytes) -> Operation:
@@ -76,5 +77,10 @@ def _operation(body: bytes) -> Operation:
         raise InvalidInputError(f'The body must be JSON such as {{"query": "…"}}: {error}') from None
 
 
+def _counted(answer: dict[str, Any]) -> Response:
+    count_operation(answer.get("errors", ()))
+    return json_response(answer)
+
+
 def _failure(error: ForbiddenError | InvalidInputError | LimitError) -> Response:
-    return json_response({"data": None, "errors": [format_error(GraphQLError(str(error), original_error=error))]})
+    return _counted({"data": None, "errors": [format_error(GraphQLError(str(error), original_error=error))]})

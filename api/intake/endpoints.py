@@ -9,17 +9,17 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from api.auth import authenticate
+from api.auth import Authenticator
 from api.http import json_response, read_body
 from api.intake.files import EventReader
 from api.intake.json_stream import UnreadableError
 from api.intake.writer import Writer
 from api.settings import Settings
+from api.telemetry.metrics import count_events
 from domain.access import Permission
 from domain.errors import InvalidInputError, LimitError
 from domain.events.decode import Event, decode_event
 from domain.limits import Limit
-from persistence.database import Database
 
 # An array, after any byte order mark and white space, or a zip.
 _BATCH_START = re.compile(rb"[\xef\xbb\xbf\xfe\xff\x00\s]*\[|PK")
@@ -28,7 +28,7 @@ _MOST_FAILURES = 100_000
 
 @dataclass
 class IntakeEndpoints:
-    database: Database
+    authenticator: Authenticator
     writer: Writer
     settings: Settings
 
@@ -49,6 +49,7 @@ class IntakeEndpoints:
             if error:
                 reason = f"{entry.place.removeprefix('body/')}: {error}" if entry.file != "body" else str(error)
                 failures.append({"index": received, "reason": reason, "retriable": False})
+            count_events(stored=error is None, refused=error is not None)
             received += 1
             well_formed |= not isinstance(error, UnreadableError)
             if len(failures) > _MOST_FAILURES:
@@ -66,7 +67,7 @@ class IntakeEndpoints:
         )
 
     async def _body(self, request: Request, limit: Limit) -> bytes:
-        caller = await authenticate(request, self.database, self.settings)
+        caller = await self.authenticator.caller(request.headers.get("authorization", ""))
         caller.require(Permission.INGEST)
         return await read_body(request, self.settings, limit)
 

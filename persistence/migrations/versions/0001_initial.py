@@ -113,6 +113,16 @@ def upgrade() -> None:
         sa.Column("turn", WHOLE, nullable=False),
     )
     op.create_table(
+        "unreadable_message",
+        sa.Column("topic", TEXT, primary_key=True),
+        sa.Column("partition", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("offset", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("key", TEXT, primary_key=True),
+        sa.Column("at", WHOLE, nullable=False),
+        sa.Column("cause", TEXT, nullable=False),
+        sa.Column("message", TEXT, nullable=False),
+    )
+    op.create_table(
         "token",
         sa.Column("digest", TEXT, primary_key=True),
         sa.Column("name", TEXT, nullable=False),

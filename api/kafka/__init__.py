@@ -1,0 +1,1 @@
+"""Intake from OpenLineage's Kafka topic."""

@@ -1,0 +1,48 @@
+"""Reads a message as an event, or makes it safe to keep aside."""
+
+import json
+import re
+
+from domain.errors import InvalidInputError, LimitError
+from domain.events.cleaning import clean
+from domain.events.decode import Event, decode_event
+from domain.events.secrets import BLANK, blank_text, is_secret_key
+from domain.limits import MEGABYTE, Limits
+from domain.text import storable
+
+_LONGEST_TEXT = MEGABYTE
+# What `clean` knows by the structure of JSON: a labelled value, an option's value, and all that a secret holds.
+_SECRETS_IN_BROKEN_JSON = [
+    re.compile(r'"(?:[Kk]ey|[Nn]ame)"\s*+:\s*+"(?P<name>[^"]{1,200}+)"\s*+,\s*+"[Vv]alue"\s*+:\s*+"(?P<value>(?:[^"\\]|\\.)++)'),
+    re.compile(r'"(?P<name>--[^"]{1,200}+)"\s*+,\s*+"(?!--)(?P<value>(?:[^"\\]|\\.)++)'),
+    re.compile(r'"(?P<name>[^"]{1,200}+)"\s*+:\s*+[{\[](?=(?P<value>[^}\]]{1,2000}+))'),
+]  # fmt: skip
+
+
+def read_event(value: bytes | None, limits: Limits) -> Event:
+    if not value:
+        raise InvalidInputError("The message is empty")
+    limits.check("max_event_bytes", len(value), "The size of the message")
+    try:
+        document = json.loads(value)
+    except (ValueError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise InvalidInputError(f"The message is not valid JSON: {cause}") from None
+    return decode_event(document, limits)
+
+
+def without_secrets(value: bytes | None) -> str:
+    """JSON stays JSON, so that it can be mended and imported."""
+    value = value or b""
+    try:
+        return json.dumps(clean(json.loads(value)), ensure_ascii=False)
+    except (ValueError, RecursionError, LimitError):
+        text = storable(value[:_LONGEST_TEXT].decode(json.detect_encoding(value), "replace"))
+    for pattern in _SECRETS_IN_BROKEN_JSON:
+        kept, end = [], 0
+        for found in pattern.finditer(text):
+            if found.start("value") >= end and is_secret_key(found["name"]):
+                kept.append(text[end : found.start("value")])
+                end = found.end("value")
+        text = BLANK.join([*kept, text[end:]])
+    return blank_text(text)

@@ -1,0 +1,1 @@
+"""Signs people in by the access tokens of their OpenID Connect issuer."""

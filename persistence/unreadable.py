@@ -1,0 +1,51 @@
+"""Kafka messages that could not be stored as events."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlalchemy import func, select, tuple_
+
+from domain.instants import Instant
+from domain.keys import key_of_bytes
+from persistence.tables import unreadable_messages
+from persistence.transaction import Transaction
+
+_PAGE_SIZE = 100
+
+
+class UnreadableMessage(NamedTuple):
+    topic: str
+    partition: int
+    offset: int
+    at: Instant
+    cause: str
+    message: str
+
+
+async def keep_unreadable(db: Transaction, messages: Collection[UnreadableMessage]) -> None:
+    """One that is delivered again is kept once."""
+    insert = db.dialect.insert(unreadable_messages).on_conflict_do_nothing()
+    await db.execute(insert, [each._asdict() | {"key": _key(each)} for each in messages])
+
+
+async def unreadable_page(db: Transaction, after: UnreadableMessage | None) -> list[UnreadableMessage]:
+    order = list(unreadable_messages.primary_key)
+    query = select(*(unreadable_messages.c[field] for field in UnreadableMessage._fields))
+    if after:
+        query = query.where(tuple_(*order) > (after.topic, after.partition, after.offset, _key(after)))
+    return [UnreadableMessage(*row) for row in await db.rows(query.order_by(*order).limit(_PAGE_SIZE))]
+
+
+async def count_unreadable(db: Transaction) -> int:
+    (count,) = await db.values(select(func.count()).select_from(unreadable_messages))
+    return int(count)
+
+
+async def clear_unreadable(db: Transaction) -> int:
+    count = await count_unreadable(db)
+    await db.execute(unreadable_messages.delete())
+    return count
+
+
+def _key(unreadable: UnreadableMessage) -> str:
+    return key_of_bytes(unreadable.message.encode())
