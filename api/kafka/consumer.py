@@ -57,6 +57,7 @@ class _Consumer:
                 self._subscription.mark_done(batch)
 
     async def _store_patiently(self, batch: Sequence[Message]) -> bool:
+        logger.debug("Storing %d messages", len(batch))
         pause = _FIRST_PAUSE_SECONDS
         while not self.stopping.is_set():
             try:
@@ -80,7 +81,6 @@ class _Consumer:
             await self._database.write(lambda db: keep_unreadable(db, unreadable))
             for each in unreadable:
                 logger.warning("Kept aside %s[%d]@%d: %s", each.topic, each.partition, each.offset, each.cause)
-        logger.debug("Stored %d events", len(batch) - len(failed))
 
     async def _store_events(self, batch: Sequence[Message]) -> list[str | None]:
         """For each message, why it was not stored."""

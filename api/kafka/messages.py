@@ -11,12 +11,17 @@ from domain.limits import MEGABYTE, Limits
 from domain.text import storable
 
 _LONGEST_TEXT = MEGABYTE
-# What `clean` knows by the structure of JSON: a labelled value, an option's value, and all that a secret holds.
+_STRING = r'"(?P<value>(?:[^"\\]|\\.)++)'
+_NAME = r'"(?P<name>[^"]{1,200}+)"\s*+'
+# What `clean` knows by the structure of JSON: a member, all that it holds, a labelled value, and an option's value.
 _SECRETS_IN_BROKEN_JSON = [
-    re.compile(r'"(?:[Kk]ey|[Nn]ame)"\s*+:\s*+"(?P<name>[^"]{1,200}+)"\s*+,\s*+"[Vv]alue"\s*+:\s*+"(?P<value>(?:[^"\\]|\\.)++)'),
-    re.compile(r'"(?P<name>--[^"]{1,200}+)"\s*+,\s*+"(?!--)(?P<value>(?:[^"\\]|\\.)++)'),
-    re.compile(r'"(?P<name>[^"]{1,200}+)"\s*+:\s*+[{\[](?=(?P<value>[^}\]]{1,2000}+))'),
-]  # fmt: skip
+    re.compile(rf"{_NAME}:\s*+{_STRING}"),
+    re.compile(rf"{_NAME}:\s*+[{{\[](?=(?P<value>[^}}\]]{{1,2000}}+))"),
+    re.compile(rf'"(?:[Kk]ey|[Nn]ame)"\s*+:\s*+{_NAME},\s*+"[Vv]alue"\s*+:\s*+{_STRING}'),
+    re.compile(rf'(?="--){_NAME},\s*+(?!"--){_STRING}'),
+]
+# Without the @ that would have followed, a password looks like a port.
+_URL_CUT_SHORT = re.compile(r'(://[^\s/:"]{1,200}+:)[^\s@"]{1,300}+\Z')
 
 
 def read_event(value: bytes | None, limits: Limits) -> Event:
@@ -45,4 +50,4 @@ def without_secrets(value: bytes | None) -> str:
                 kept.append(text[end : found.start("value")])
                 end = found.end("value")
         text = BLANK.join([*kept, text[end:]])
-    return blank_text(text)
+    return blank_text(_URL_CUT_SHORT.sub(rf"\g<1>{BLANK}", text))

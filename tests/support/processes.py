@@ -35,9 +35,10 @@ class Server:
 
 
 @contextmanager
-def server(*arguments, command=COMMAND, cwd=None, **variables):
+def server(*arguments, command=COMMAND, cwd=None, stderr=None, **variables):
     arguments = [command, "serve", "--port", "0", *map(str, arguments)]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, cwd=cwd, env=os.environ | variables) as process:
+    options = {"stdout": subprocess.PIPE, "stderr": stderr, "text": True, "cwd": cwd, "env": os.environ | variables}
+    with subprocess.Popen(arguments, **options) as process:
         try:
             links = (re.search(r"(http://\S+)/graphql(?:#token=(\S+))?", line) for line in process.stdout)
             link = next(filter(None, links))
