@@ -1,6 +1,8 @@
 """A place in a consumer group. Its methods block, and only this module needs confluent-kafka."""
 
 import logging
+import math
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,11 +15,30 @@ _BATCH_SIZE = 250
 _POLL_SECONDS = 0.25
 _CONNECT_SECONDS = 30
 _ATTEMPT_SECONDS = 2
+_LEAVE_SECONDS = 5
+_QUIET_SECONDS = 10
 # Waiting does not mend these.
 _REFUSALS = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED, KafkaError.TOPIC_EXCEPTION)
 
 logger = logging.getLogger("catchment")
+
+
+class _FewerFailures(logging.Filter):
+    """The client reports each failed connection, many times a second."""
+
+    _quiet_until = -math.inf
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.getMessage().startswith("FAIL"):
+            return True
+        if time.monotonic() < self._quiet_until:
+            return False
+        self._quiet_until = time.monotonic() + _QUIET_SECONDS
+        return True
+
+
 _client_logger = logging.getLogger("librdkafka")
+_client_logger.addFilter(_FewerFailures())
 
 
 class Subscription:
@@ -64,7 +85,12 @@ class Subscription:
                 self._consumer.store_offsets(last)
 
     def close(self) -> None:
-        self._consumer.close()
+        # With the brokers away, the client would try to commit for as long as a session lasts.
+        leaving = threading.Thread(target=self._consumer.close, daemon=True)
+        leaving.start()
+        leaving.join(_LEAVE_SECONDS)
+        if leaving.is_alive():
+            logger.warning("Kafka did not answer, so the last messages may be read again")
 
     def _is_connected(self) -> bool:
         try:

@@ -58,7 +58,10 @@ class OidcSettings(BaseModel):
 
 def is_protected(url: str) -> bool:
     """Whoever could change the keys on their way here could sign in as anyone."""
-    parts = urlsplit(url)
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return False
     if parts.scheme == "http":
         return parts.hostname in ("localhost", "127.0.0.1", "::1")
     return parts.scheme == "https" and bool(parts.hostname)

@@ -14,7 +14,7 @@ from api.telemetry.metrics import count_events, count_request
 
 _HEADER = b"x-request-id"
 _SANE_ID = re.compile(rb"[\w.:=/+-]{1,128}")
-_OPENINGS = ("http.response.start", "websocket.accept")
+_OPENINGS = ("http.response.start", "websocket.accept", "websocket.http.response.start")
 # Here one request is one event, so the status tells what became of it.
 _SINGLE_EVENTS = "/api/v1/lineage"
 # Asked for all day, and of interest only when they fail.
@@ -37,6 +37,8 @@ class Telemetry:
             if message["type"] in _OPENINGS:
                 status = message.get("status", 101)
                 message["headers"] = [*(message.get("headers") or ()), (_HEADER, request_id)]
+            elif not status and message["type"] == "websocket.close":
+                status = 403
             await send(message)
 
         fields: dict[str, object] = {"request_id": request_id.decode()}

@@ -31,7 +31,7 @@ QUICK = "group.protocol=consumer"
 class Cluster:
     def __init__(self, folder):
         self._folder, self._numbers = folder, itertools.count()
-        self._producer = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+        self._producer = Producer({"test.mock.num.brokers": 1, "log_level": 0, "linger.ms": 0})
         (broker,) = self._producer.list_topics(TOPIC, timeout=60).brokers.values()
         self.port, self.address = broker.port, f"{broker.host}:{broker.port}"
 
@@ -175,8 +175,10 @@ def test_a_message_that_breaks_the_store_blocks_nothing_and_can_be_listed_and_cl
         direct.execute(
             "CREATE TRIGGER fault BEFORE INSERT ON run WHEN NEW.run_id = 'b-1' BEGIN SELECT RAISE(ABORT, ''); END"
         )
-        kafka.send(link("a"), link("b"), link("c"), *[b"[]"] * 120)
+        kafka.send(link("a"), link("b"), link("c"))
         with kafka.consumer(database):
+            eventually(lambda: kafka.committed() == 3)
+            kafka.send(*[b"[]"] * 120)
             eventually(lambda: kafka.committed() == 123)
 
         assert api.links() == ["a>all", "c>all"]
