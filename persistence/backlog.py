@@ -1,6 +1,6 @@
 """Work that is left over from a change, and that any process may do."""
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from persistence.reads.analyses import WAITING
 from persistence.transaction import Transaction
@@ -9,3 +9,9 @@ from persistence.writes.remapping import PENDING
 
 async def has_backlog(db: Transaction, _keys: object = ()) -> bool:
     return bool((await db.values(select(PENDING.exists() | WAITING.exists())))[0])
+
+
+async def backlog_size(db: Transaction) -> int:
+    """The namespaces that a change of mappings has yet to be applied to, and the SQL that waits."""
+    counts = (select(func.count()).select_from(each.subquery()).scalar_subquery() for each in (PENDING, WAITING))
+    return sum((await db.rows(select(*counts)))[0])

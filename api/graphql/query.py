@@ -55,9 +55,9 @@ Id = Annotated[ID, argument("An id from an earlier answer.")]
 class ViewerType:
     """Who is asking."""
 
-    name: str = attribute("The name of the token.")
-    role: Role = attribute("The role of the token.")
-    permissions: list[Permission] = attribute("What that role may do.")
+    name: str = attribute("The name of the person, or of the token.")
+    role: Role = attribute("Its role; of several, the widest.")
+    permissions: list[Permission] = attribute("What its roles allow.")
 
 
 @object_type("Query")

@@ -4,7 +4,6 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from api.graphql.schema import schema
 from tests.graphiql.explorer import colour
 from tests.support.events import DATABASE, columns, dataset, run, source, table, time
 
@@ -158,7 +157,6 @@ def test_a_system_graph_expands_and_lists_its_jobs(explorer):
     expect(explorer.box("Base")).to_have_count(0)
 
 
-@pytest.mark.skipif("paths" not in schema._schema.query_type.fields, reason="The schema has no paths")
 def test_paths_are_drawn_as_one_graph(explorer, api):
     api.send(run(0, "start", "high low", job="fork"), run(0, "high low", "finish", job="join"))
     ends = f'sourceId: "{api.id(table("start"))}", targetId: "{api.id(table("finish"))}"'
