@@ -11,7 +11,9 @@ from pydantic import ValidationError
 from rich.console import Console
 from rich.table import Table
 
+from api.collectors.crawl import crawl_command
 from api.collectors.sql import sql_command
+from api.collectors.watch.command import watch_command
 from api.graphql.schema import export_schema
 from api.intake.importer import Tally, import_files
 from api.serve import relax_garbage_collector, serve
@@ -157,3 +159,5 @@ def _explained() -> Iterator[None]:
 
 
 app.command("sql", context_settings={"auto_envvar_prefix": "CATCHMENT"})(_explained()(sql_command))
+app.command("crawl", context_settings={"auto_envvar_prefix": "CATCHMENT"})(_explained()(crawl_command))
+app.command("watch", context_settings={"auto_envvar_prefix": "CATCHMENT"})(_explained()(watch_command))

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option, echo
+from typer import Argument, BadParameter, Option
 
-from api.collectors.delivery import deliver
+from api.collectors.delivery import Outlet, TokenOption, UrlOption, warn
 from domain.collecting import events
 from domain.collecting.events import Job, Json, Reading, State
 from domain.collecting.model import ScriptError, Source
@@ -29,8 +29,8 @@ def sql_command(
     job_namespace: Annotated[str | None, Option(help="The job's; flink or sql unless given.")] = None,
     state: Annotated[State | None, Option(help="What became of a Flink deployment.", case_sensitive=False)] = None,
     run_id: Annotated[uuid.UUID | None, Option(help="With --state: the run, such as Flink's job id.")] = None,
-    url: Annotated[str | None, Option(help="The server to send to. Without it, events are printed.")] = None,
-    token: Annotated[str | None, Option(help="A token that may send events.")] = None,
+    url: UrlOption = None,
+    token: TokenOption = None,
 ) -> None:
     """Read the lineage of SQL scripts, and print or send it as OpenLineage events."""
     dialect, schema = known_dialect(dialect), default_schema.split(".") if default_schema else []
@@ -47,9 +47,9 @@ def sql_command(
     namespace = namespace and storable(blank_urls(namespace))
     reading = read_scripts([_load(path) for path in files], dialect, namespace, schema) if files else None
     named = Job(storable(job_namespace or (FLINK if dialect == FLINK else "sql")), storable(job))
-    warnings = deliver(_events(named, reading, state, run_id), url, token)
+    warnings = Outlet(url, token).send_singly(_events(named, reading, state, run_id))
     for warning in dict.fromkeys([*(reading.findings.remarks if reading else ()), *warnings]):
-        echo(f"Warning: {warning}", err=True)
+        warn(warning)
 
 
 def _events(job: Job, reading: Reading | None, state: State | None, run_id: uuid.UUID | None) -> list[Json]:

@@ -1,4 +1,4 @@
-"""OpenLineage events from what a script says."""
+"""The OpenLineage events that collectors send."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -25,7 +25,9 @@ _FACETS = {
     "columnLineage": "1-2-0/ColumnLineageDatasetFacet.json#/$defs/ColumnLineageDatasetFacet",
     "datasetType": "1-0-1/DatasetTypeDatasetFacet.json#/$defs/DatasetTypeDatasetFacet",
     "documentation": "1-1-0/DocumentationDatasetFacet.json#/$defs/DocumentationDatasetFacet",
+    "hierarchy": "1-0-0/HierarchyDatasetFacet.json#/$defs/HierarchyDatasetFacet",
     "jobType": "2-0-4/JobTypeJobFacet.json#/$defs/JobTypeJobFacet",
+    "lifecycleStateChange": "1-0-1/LifecycleStateChangeDatasetFacet.json#/$defs/LifecycleStateChangeDatasetFacet",
     "lineage": "1-0-0/LineageFacet.json#/$defs/LineageJobFacet",
     "schema": "1-2-0/SchemaDatasetFacet.json#/$defs/SchemaDatasetFacet",
     "sql": "1-1-0/SQLJobFacet.json#/$defs/SQLJobFacet",
@@ -110,6 +112,41 @@ def start(job: Job, reading: Reading, run_id: UUID | None, at: datetime) -> list
 def end(job: Job, reading: Reading | None, state: State, run_id: UUID | None, at: datetime) -> Json:
     """Names no datasets: the lineage stays that of the script that was started, whatever the file holds by now."""
     return _job_event(job, facets(jobType=_job_type(reading)) if reading else {}, at) | _run(state, run_id)
+
+
+def inventory(job: Job, datasets: Iterable[DatasetName], at: datetime, *, complete: bool) -> Json:
+    """A complete one archives what the job listed before and does not list now."""
+    listed = {"datasets": [name._asdict() for name in sorted(datasets)], "complete": complete}
+    return _job_event(job, facets(catchment_inventory=listed), at)
+
+
+def existence(name: DatasetName, details: Details, more_facets: Json, at: datetime) -> Json:
+    """Says that the dataset is there, which restores one that was archived."""
+    dataset = _dataset(name, details)
+    dataset["facets"] |= more_facets | facets(lifecycleStateChange={"lifecycleStateChange": "CREATE"})
+    return _event("DatasetEvent", at) | {"dataset": dataset}
+
+
+def removal(name: DatasetName, at: datetime) -> Json:
+    dropped = facets(lifecycleStateChange={"lifecycleStateChange": "DROP"})
+    return _event("DatasetEvent", at) | {"dataset": {**name._asdict(), "facets": dropped}}
+
+
+def lineage_facets(sources: dict[DatasetName, set[Relation]] | None) -> Json:
+    """For a dataset event, where they replace its earlier sources. None withdraws those and names no others."""
+    inputs = [{"type": "DATASET", **each._asdict()} for each in sorted(sources or ())]
+    stated = facets(
+        lineage={"_deleted": True} if sources is None else {"inputs": inputs},
+        columnLineage=_column_lineage(sources or {}) or {"_deleted": True},
+    )
+    stated["lineage"]["_schemaURL"] = _schema("lineage").replace("JobFacet", "DatasetFacet")
+    return stated
+
+
+def completed_copy(job: Job, inputs: Iterable[DatasetName], outputs: Iterable[DatasetName], at: datetime) -> Json:
+    job_type = {"processingType": "BATCH", "integration": "CATCHMENT", "jobType": "JOB"}
+    sides = {"inputs": [name._asdict() for name in inputs], "outputs": [name._asdict() for name in outputs]}
+    return _job_event(job, facets(jobType=job_type), at) | _run(State.FINISHED, uuid4()) | sides
 
 
 def _schema(facet: str) -> str:

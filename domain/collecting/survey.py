@@ -1,0 +1,45 @@
+"""What a crawl found in a database."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from domain.collecting.model import DatasetName, Field
+
+
+class TableName(NamedTuple):
+    # Empty where the database has no schemas.
+    schema: str
+    name: str
+
+
+@dataclass
+class Table:
+    columns: list[Field] = field(default_factory=list)
+    comment: str = ""
+    is_view: bool = False
+    is_materialized: bool = False
+    # A query, or a CREATE VIEW statement.
+    definition: str = ""
+    # The tables that a view reads, where the database keeps account of them.
+    dependencies: list[TableName] | None = None
+    # Why the database would not describe it.
+    fault: str = ""
+
+
+@dataclass
+class Survey:
+    namespace: str
+    # The first part of every name. Empty where names begin with the schema or the table.
+    database: str
+    dialect: str
+    # Where a view's unqualified tables are.
+    default_schema: str
+    schemas: list[str]
+    tables: dict[TableName, Table]
+    # The table that each partition is part of.
+    partitions: dict[TableName, TableName] = field(default_factory=dict)
+    # What else decides which tables are seen, such as the user.
+    vantage: str = ""
+
+    def dataset(self, table: TableName) -> DatasetName:
+        return DatasetName(self.namespace, ".".join(filter(None, [self.database, *self.partitions.get(table, table)])))

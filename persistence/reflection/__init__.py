@@ -1,0 +1,1 @@
+"""Reads the catalogs of other databases, for the crawl."""
