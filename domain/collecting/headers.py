@@ -13,12 +13,14 @@ from domain.text import storable
 
 _DELIMITERS = [",", ";", "\t", "|"]
 _SAMPLE_LINES = 30
+# The detector takes time by the square of a cell's length.
+_DETECTED_CHARACTERS = 2_000
 
 
 def header_of(start: str) -> list[Field]:
     """From the start of its text. Blank and repeated names are numbered as Spark numbers them."""
     sample = "".join(islice(filter(str.strip, io.StringIO(storable(start), newline=None)), _SAMPLE_LINES))
-    dialect = Detector().detect(sample, delimiters=_DELIMITERS) if sample else None
+    dialect = Detector().detect(sample[:_DETECTED_CHARACTERS], delimiters=_DELIMITERS) if sample else None
     delimiter = (dialect and dialect.delimiter) or ","
     cells = csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
     rows = [row for row in map(_trimmed, cells) if row]

@@ -66,29 +66,32 @@ class FileCatalog:
         self._reporter, self._root = reporter, root
         left_out = "".join(f" without {path.relative_to(root).as_posix()}" for path in sorted(excluded))
         self._job = reporter.job("catalogue", root, left_out)
-        self._listed: dict[Path, DatasetName] = {}
+        # A partition's asset lies above it, and may hold more than is watched.
+        self._archives = reporter.asset(root) == reporter.name(root)
+        self._present: dict[Path, DatasetName] = {}
         self._has_caught_up = False
 
     def note(self, listing: Listing, arrivals: Mapping[Path, Version]) -> None:
-        """A file is listed before it is complete, so that it is archived even if a job takes it at once."""
-        reporter = self._reporter
-        # A partition's asset lies above it, and may hold more than is watched.
-        is_partition = reporter.asset(self._root) != reporter.name(self._root)
-        new = {} if is_partition else {path: reporter.asset(path) for path in listing.files.keys() - self._listed}
-        self._listed |= new
-        self.forget([path for path in self._listed if listing.rules_out(path)])
-        catches_up = not (self._has_caught_up or listing.unread)
-        if catches_up or new:
-            names = set((self._listed if catches_up else new).values())
-            reporter.unsent.append(events.inventory(self._job, names, reporter.now(), complete=catches_up))
-            self._has_caught_up |= catches_up
+        if self._archives:
+            self._take_stock(listing, arrivals)
         for path in arrivals:
-            reporter.file(path)
+            self._reporter.file(path)
 
     def forget(self, paths: Iterable[Path]) -> None:
-        gone = {self._listed.pop(path) for path in paths if path in self._listed}
-        for name in sorted(gone.difference(self._listed.values())):
+        gone = {self._present.pop(path) for path in paths if path in self._present}
+        for name in sorted(gone.difference(self._present.values())):
             self._reporter.unsent.append(events.removal(name, self._reporter.now()))
+
+    def _take_stock(self, listing: Listing, arrivals: Iterable[Path]) -> None:
+        """Unfinished files count as present: one may be known from before, or be taken by a job before it settles."""
+        reporter = self._reporter
+        self._present |= {path: reporter.asset(path) for path in listing.files.keys() - self._present}
+        self.forget([path for path in self._present if listing.rules_out(path)])
+        catches_up = not (self._has_caught_up or listing.unread)
+        names = {self._present[path] for path in (self._present if catches_up else arrivals)}
+        if catches_up or names:
+            reporter.unsent.append(events.inventory(self._job, names, reporter.now(), complete=catches_up))
+        self._has_caught_up |= catches_up
 
 
 class FolderCatalog:
