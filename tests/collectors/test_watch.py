@@ -305,12 +305,13 @@ def test_a_csv_as_people_save_it(tmp_path, text, encoding):
     [
         (b"", []),
         (b"full name\nAnn Lee\n", ["full name"]),
+        (b"id,tags\n" + b"1,a|b|c\n" * 40, ["id", "tags"]),
         (b",a,A\n0,1,2\n", ["_c0", "a1", "A2"]),
         (b"a,b\n\xf6,1\n", ["a", "b"]),
         (b"gr\xf6\xdfe,b\n", []),
         (b'a,b\n1,"' + b"x" * 300_000, ["a", "b"]),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_odd_headers(tmp_path, content, names):
     deliver(tmp_path / "a.csv", content)
