@@ -25,10 +25,11 @@ def crawl_command(
     token: TokenOption = None,
 ) -> None:
     """Read a database's tables, columns and views, and print or send them as OpenLineage events."""
-    outlet, schemas = Outlet(url, token), schema or []
+    outlet = Outlet(url, token)
     # Before the look, so that whatever a pipeline reports meanwhile outranks it.
     at = datetime.now(UTC)
     survey = survey_database(source, namespace and storable(blank_urls(namespace)))
+    schemas = schema or survey.chosen_schemas
     found = [survey.tables[name] for name in tables_within(survey, schemas)]
     outlet.send(crawl_events(survey, schemas, at, warn))
     views = sum(table.is_view for table in found)

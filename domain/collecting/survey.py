@@ -40,6 +40,8 @@ class Survey:
     partitions: dict[TableName, TableName] = field(default_factory=dict)
     # What else decides which tables are seen, such as the user.
     vantage: str = ""
+    # What the URL narrows a crawl to, as MySQL's does. Views may still read the other schemas.
+    chosen_schemas: list[str] = field(default_factory=list)
 
     def dataset(self, table: TableName) -> DatasetName:
         return DatasetName(self.namespace, ".".join(filter(None, [self.database, *self.partitions.get(table, table)])))

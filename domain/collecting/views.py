@@ -69,7 +69,9 @@ class ViewReader:
         table = self._survey.tables[view]
         if table.fault or not table.definition:
             raise NotUnderstoodError(table.fault or "the database does not show its definition")
-        statement = parse(table.definition, self._dialect)[0]
+        sql = table.definition.strip().removesuffix(";")
+        # The analysis takes VALUES only within a query.
+        statement = parse(f"SELECT * FROM ({sql}) AS v" if sql.startswith("VALUES") else sql, self._dialect)[0]
         query = statement.expression if isinstance(statement, exp.Create) else statement
         if not isinstance(query, exp.Query | exp.Values):
             raise NotUnderstoodError("its definition has syntax that is not supported")

@@ -58,10 +58,13 @@ def _survey(inspector: Inspector, url: URL, namespace: str) -> Survey:
         raise InvalidInputError("The URL must name a database")
     schemas = sorted(each for each in inspector.get_schema_names() if each.lower() not in _SYSTEM_SCHEMAS)
     tables = {name: table for schema in schemas for name, table in _tables(inspector, schema)}
+    default_schema = inspector.default_schema_name or next(iter(schemas), "")
+    survey = Survey(namespace, given if has_database else "", inspector.dialect.name, default_schema, schemas, tables)
+    survey.chosen_schemas = [given] if not has_database and given in schemas else []
     # These databases hide what a user may not read, and one user's crawl must not archive another's tables.
-    vantage = " ".join(filter(None, [url.username and f"as {url.username}", None if has_database else url.database]))
-    dialect, default_schema = inspector.dialect.name, inspector.default_schema_name or next(iter(schemas), "")
-    return Survey(namespace, given if has_database else "", dialect, default_schema, schemas, tables, vantage=vantage)
+    unnamed_place = None if has_database or survey.chosen_schemas else url.database
+    survey.vantage = " ".join(filter(None, [unnamed_place, url.username and f"as {url.username}"]))
+    return survey
 
 
 def _tables(inspector: Inspector, schema: str) -> Iterator[tuple[TableName, Table]]:

@@ -45,7 +45,7 @@ def test_postgresql_over_time(live, postgres):
 
     (warning,) = warnings(crawl(url, *live.options))
 
-    public = ["customers", "Customers", "v1.2", "everyone", "other_case", "catalogued", "odd"]
+    public = ["customers", "Customers", "v1.2", "everyone", "other_case", "catalogued", "constants", "odd"]
     names = [*(f"public.{each}" for each in public), "Sales.orders", "Sales.old", "Sales.Revenue", "scratch.notes"]
     assert live.archived(POSTGRES, f"{db}.") == dict.fromkeys(names, False)
     assert live.asset(

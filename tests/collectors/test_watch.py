@@ -118,7 +118,12 @@ def test_files_are_catalogued_once_complete_and_archived_when_they_go(live, land
             slow.write("second\n")
         until(lambda: live.columns("file", landing / "slow.csv") == ["first", "second"])
         assert live.columns("file", landing / "later.csv") == ["id", "größe"]
+        # As when a share is unmounted.
+        away = landing.rename(landing.with_name("away"))
+        assert any("cannot be read, so nothing in it is archived" in line for line in process.stderr)
         stop(process, signal.SIGINT)
+        assert [name for name, gone in assets().items() if gone] == ["a.csv"]
+        away.rename(landing)
 
     (landing / "later.csv").unlink()
     deliver(landing / "a.csv", "other\n1\n")

@@ -18,4 +18,5 @@ CREATE MATERIALIZED VIEW "Sales"."Revenue" AS
   FROM "Sales".orders o JOIN everyone e ON e.id = o.customer
   WHERE e.region IN ('north', 'south') GROUP BY 1;
 CREATE VIEW catalogued AS SELECT relname FROM pg_class;
+CREATE VIEW constants AS VALUES (1, 2);
 CREATE VIEW odd AS SELECT id FROM customers ORDER BY id USING OPERATOR(pg_catalog.<), region USING ~<~;
