@@ -12,7 +12,9 @@ from rich.console import Console
 from rich.table import Table
 
 from api.background import work_off
+from api.collectors.crawl import crawl_command
 from api.collectors.sql import sql_command
+from api.collectors.watch.command import watch_command
 from api.graphql.schema import export_schema
 from api.intake.importer import Tally, import_files
 from api.kafka.command import consume_command
@@ -188,5 +190,7 @@ def _explained() -> Iterator[None]:
 
 
 app.command("sql", context_settings={"auto_envvar_prefix": "CATCHMENT"})(_explained()(sql_command))
+app.command("crawl", context_settings={"auto_envvar_prefix": "CATCHMENT"})(_explained()(crawl_command))
+app.command("watch", context_settings={"auto_envvar_prefix": "CATCHMENT"})(_explained()(watch_command))
 app.command("consume", context_settings={"auto_envvar_prefix": "CATCHMENT"})(_explained()(consume_command))
 app.command("unreadable", context_settings={"auto_envvar_prefix": "CATCHMENT"})(_explained()(unreadable_command))
