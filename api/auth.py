@@ -35,8 +35,7 @@ class Authenticator:
         # A JWT has dots, and the tokens that we make have none.
         if self._oidc and "." in token:
             return await self._oidc.caller(token)
-        async with self._database.reading() as snapshot:
-            caller = await find_caller(snapshot, token)
+        caller = await self._database.glance(lambda db: find_caller(db, token))
         if caller is None:
             raise UnauthenticatedError("The token is unknown or revoked")
         return caller

@@ -38,7 +38,9 @@ def time_walk(client, tables, edges, question, with_columns=False):
     graph = data["assetByName"]["graph"]
     assets = {node["asset"]["id"]: node["asset"] for node in graph["nodes"]}
     assert sorted(asset["name"] for asset in assets.values()) == sorted(tables[number]["name"] for number in truth)
-    links = sorted((assets[link["source"]["id"]]["name"], assets[link["target"]["id"]]["name"]) for link in graph["links"])
+    links = sorted(
+        (assets[link["source"]["id"]]["name"], assets[link["target"]["id"]]["name"]) for link in graph["links"]
+    )
     true_links = ((source, target) for target in truth for source in tables[target]["inputs"] if source in truth)
     assert links == sorted((tables[source]["name"], tables[target]["name"]) for source, target in true_links)
     if with_columns:

@@ -1,36 +1,36 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
-from pathlib import Path
+from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
-from alembic import command
-from alembic.config import Config
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, exc
-from sqlalchemy.ext.asyncio import AsyncConnection
-
-from domain.errors import BusyError, InvalidInputError, UnavailableError
-from persistence.dialects import BUSY, UNAVAILABLE, WAIT_SECONDS, dialect_for
-from persistence.transaction import Transaction, translated
+from domain.errors import BusyError
+from persistence.dialects import dialect_for
+from persistence.dialects.base import Connection
+from persistence.migrating import migrate
+from persistence.pool import Pool
+from persistence.transaction import Transaction
 
 T = TypeVar("T")
-
-_MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 class Database:
     def __init__(self, location: str) -> None:
         self.dialect = dialect_for(location)
+        # Apart, so that slow queries keep neither producers' tokens from being checked nor their events out.
+        self._readers, self._glances = Pool(self.dialect, 10), Pool(self.dialect, 2)
         # First come, first served: the databases' own locks would let back-to-back batches starve an edit.
-        self._writing = asyncio.Lock()
+        self._writer = Pool(self.dialect, 1)
+
+    async def glance(self, read: Callable[[Transaction], Awaitable[T]]) -> T:
+        """One short statement, which needs no snapshot."""
+        async with self._using(self._glances) as (_, transaction):
+            return await read(transaction)
 
     @asynccontextmanager
     async def reading(self, seconds: float | None = None) -> AsyncIterator[Transaction]:
         """One snapshot. A statement that outlasts `seconds` raises TimeoutError."""
-        async with self._transaction() as transaction:
-            await self.dialect.begin_reading(transaction.connection, seconds)
+        async with self._using(self._readers) as (connection, transaction):
+            await transaction.step(connection.begin_reading, seconds)
             yield transaction
 
     async def write(self, work: Callable[[Transaction], Awaitable[T]], *, patiently: bool = True) -> T:
@@ -40,10 +40,10 @@ class Database:
         """
         while True:
             try:
-                async with self._turn(), self._transaction() as transaction:
-                    await self.dialect.begin_writing(transaction.connection)
+                async with self._using(self._writer) as (connection, transaction):
+                    await transaction.step(connection.begin_writing)
                     result = await work(transaction)
-                    await transaction.connection.commit()
+                    await transaction.step(connection.commit)
                     return result
             except BusyError:
                 if not patiently:
@@ -51,53 +51,26 @@ class Database:
                 await asyncio.sleep(0.05)
 
     async def migrate(self) -> None:
-        try:
-            if not await self._is_current():
-                await self.write(lambda transaction: transaction.connection.run_sync(_upgrade))
-        except exc.DBAPIError as error:
-            raise InvalidInputError(f"The database cannot be set up: {str(error.orig).splitlines()[0]}") from None
-
-    async def _is_current(self) -> bool:
-        try:
-            async with self.reading() as snapshot:
-                return await snapshot.connection.run_sync(_is_current)
-        except BusyError:
-            # Another process is creating the file.
-            return False
+        # A database that cannot be reached says why here. One that is busy is being created by another process.
+        with suppress(BusyError):
+            self._glances.give_back(await self._glances.take())
+        await migrate(self.dialect)
 
     async def close(self) -> None:
-        await self.dialect.engine.dispose()
+        for pool in (self._readers, self._glances, self._writer):
+            await pool.close()
 
     @asynccontextmanager
-    async def _turn(self) -> AsyncIterator[None]:
+    async def _using(self, pool: Pool) -> AsyncIterator[tuple[Connection, Transaction]]:
+        connection = await pool.take()
+        transaction = Transaction(connection, self.dialect)
         try:
-            await asyncio.wait_for(self._writing.acquire(), WAIT_SECONDS)
-        except TimeoutError:
-            raise BusyError(BUSY) from None
-        try:
-            yield
+            yield connection, transaction
         finally:
-            self._writing.release()
-
-    @asynccontextmanager
-    async def _transaction(self) -> AsyncIterator[Transaction]:
-        transaction = Transaction(await self._connect(), self.dialect)
-        try:
-            yield transaction
-        except exc.DBAPIError as error:
-            raise translated(error, self.dialect) from error.orig
-        finally:
-            await asyncio.shield(_release(transaction))
-
-    async def _connect(self) -> AsyncConnection:
-        try:
-            return await self.dialect.engine.connect()
-        except InvalidInputError:
-            raise
-        except Exception as error:
-            meaning = translated(error, self.dialect)
-            refusal = meaning if isinstance(meaning, BusyError) else UnavailableError(UNAVAILABLE)
-            raise refusal from getattr(error, "orig", error)
+            try:
+                await transaction.finish()
+            finally:
+                pool.give_back(connection)
 
 
 @asynccontextmanager
@@ -108,26 +81,3 @@ async def open_database(location: str) -> AsyncIterator[Database]:
         yield database
     finally:
         await database.close()
-
-
-async def _release(transaction: Transaction) -> None:
-    await transaction.finish()
-    try:
-        await transaction.connection.close()
-    except Exception:
-        # The server went away, and its transaction with it.
-        await transaction.connection.invalidate()
-
-
-def _is_current(connection: Connection) -> bool:
-    revisions = [script.revision for script in ScriptDirectory(_MIGRATIONS).walk_revisions()]
-    stored = MigrationContext.configure(connection).get_current_revision()
-    if stored is not None and stored not in revisions:
-        raise InvalidInputError(f"The database is of format {stored}: a newer Catchment or another program made it")
-    return stored == revisions[0]
-
-
-def _upgrade(connection: Connection) -> None:
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, "head")

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Index, Integer, Table, text
 from sqlmodel import Field, SQLModel
 
-from persistence.dialects import OrderedText
+from persistence.dialects.base import OrderedText
 
 INDEXED_LENGTH = 200
 

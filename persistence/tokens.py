@@ -4,13 +4,14 @@ import secrets
 from hashlib import sha256
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from domain.access import Caller, Role
 from domain.errors import InvalidInputError
 from domain.instants import Instant, now
+from persistence.dialects.base import Dialect
 from persistence.tables import tokens
-from persistence.transaction import Transaction
+from persistence.transaction import AnySelect, Transaction
 
 _LONGEST_NAME = 100
 _ACTIVE = tokens.c.revoked_at.is_(None)
@@ -50,8 +51,12 @@ async def list_tokens(db: Transaction) -> list[TokenEntry]:
 
 
 async def find_caller(db: Transaction, token: str) -> Caller | None:
-    rows = await db.rows(select(tokens).where(tokens.c.digest == digest(token), _ACTIVE))
-    return Caller(rows[0].name, Role(rows[0].role)) if rows else None
+    rows = await db.tuples(_holder, digests=[digest(token)])
+    return Caller(rows[0][0], Role(rows[0][1])) if rows else None
+
+
+def _holder(sql: Dialect) -> AnySelect:
+    return select(tokens.c.name, tokens.c.role).where(sql.among(tokens.c.digest, bindparam("digests")), _ACTIVE)
 
 
 async def _is_active(db: Transaction, name: str) -> bool:

@@ -1,91 +1,120 @@
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+import logging
+from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any, TypeVar
 
-from sqlalchemy import Executable, Row, Select, Table, and_, bindparam, func, select
-from sqlalchemy.exc import DBAPIError
-from sqlalchemy.ext.asyncio import AsyncConnection
+from sqlalchemy import ClauseElement, Row, Select, Table, func, select
 
 from domain.errors import UnavailableError
 from domain.identity.mappings import Mappings
-from persistence.dialects import UNAVAILABLE, Dialect
+from persistence.dialects.base import UNAVAILABLE, Connection, Dialect, RawRow
+from persistence.statements import Prepared, built_once, delete_sql, insert_sql
 
+T = TypeVar("T")
 AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
 Values = Mapping[str, Any]
+
+# Never the parameters, which are users' data.
+statement_log = logging.getLogger("catchment.sql")
 
 
 class Transaction:
     """One connection, which any number of tasks may read from."""
 
-    def __init__(self, connection: AsyncConnection, dialect: Dialect) -> None:
-        self.connection = connection
+    def __init__(self, connection: Connection, dialect: Dialect) -> None:
         self.dialect = dialect
         self.among = dialect.among
         self.inline_table = dialect.inline_table
         # Read once, by `current_mappings`.
         self.mappings: Mappings | None = None
+        self._connection = connection
         self._turn = asyncio.Lock()
-        self._statement: asyncio.Task[Any] | None = None
         self._finished = False
 
-    async def rows(self, query: Executable) -> Sequence[AnyRow]:
-        async with self._turn:
-            await self._settle()
-            if self._finished:
-                raise asyncio.CancelledError
-            # A statement that is cancelled halfway would spoil the connection for the other tasks.
-            self._statement = asyncio.create_task(self.connection.execute(query))
-            await self._settle()
-            try:
-                return list(self._statement.result())
-            except DBAPIError as error:
-                raise translated(error, self.dialect) from error.orig
+    async def rows(self, query: ClauseElement) -> list[AnyRow]:
+        prepared = Prepared(query, self.dialect)
+        return prepared.named(await self._fetch(prepared, {}))
 
-    async def values(self, query: Executable) -> list[Any]:
+    async def tuples(
+        self, build: Callable[..., ClauseElement], *shape: Hashable, **values: Collection[Any]
+    ) -> Sequence[RawRow]:
+        """For what every request runs: `build(dialect, *shape)` is called once, and the values fill its parameters."""
+        return await self._fetch(
+            built_once(build, self.dialect, *shape), {name: list(each) for name, each in values.items()}
+        )
+
+    async def values(self, query: ClauseElement) -> list[Any]:
         return [row[0] for row in await self.rows(query)]
 
-    async def pairs(self, query: Executable) -> dict[Any, Any]:
+    async def pairs(self, query: ClauseElement) -> dict[Any, Any]:
         return {row[0]: row[1] for row in await self.rows(query)}
 
-    async def finish(self) -> None:
-        self._finished = True
-        await self._settle()
-
-    async def _settle(self) -> None:
-        if self._statement:
-            if not self._statement.done():
-                await asyncio.wait([self._statement])
-            self._statement.exception()
-
-    async def execute(self, statement: Executable, rows: Collection[Values] | None = None) -> None:
-        """Run a statement once, or once for each of the rows."""
-        if rows is None or rows:
-            await self.connection.execute(statement, None if rows is None else list(rows))
+    async def execute(self, statement: ClauseElement) -> None:
+        await self._fetch(Prepared(statement, self.dialect), {})
 
     async def insert(self, table: Table, rows: Collection[Values]) -> None:
-        await self.execute(table.insert(), rows)
+        await self._insert(table, rows, None)
+
+    async def insert_new(self, table: Table, rows: Collection[Values]) -> None:
+        """Rows that exist stay as they are."""
+        await self._insert(table, rows, "")
 
     async def upsert(self, table: Table, rows: Collection[Values], *, if_greater: str | None = None) -> None:
-        if not rows:
-            return
-        insert = self.dialect.insert(table)
-        changes = {name: insert.excluded[name] for name in next(iter(rows)) if name not in table.primary_key.c}
-        where = insert.excluded[if_greater] > table.c[if_greater] if if_greater else None
-        keys = list(table.primary_key)
-        await self.execute(insert.on_conflict_do_update(index_elements=keys, set_=changes, where=where), rows)
+        await self._insert(
+            table, rows, f'excluded.{if_greater} > "{table.name}".{if_greater}' if if_greater else "true"
+        )
 
     async def delete(self, table: Table, rows: Collection[Values]) -> None:
         """Delete by primary key."""
-        await self.execute(table.delete().where(and_(*(key == bindparam(key.name) for key in table.primary_key))), rows)
+        if rows:
+            await self._write_rows(delete_sql(self.dialect, table), [key.name for key in table.primary_key], rows)
 
     async def next_id(self, table: Table) -> int:
         """Safe because there is one writer, and rows with ids are never deleted."""
-        (last,) = await self.values(select(func.max(table.c.id)))
-        return (last or 0) + 1
+        ((last,),) = await self.tuples(_last_id, table)
+        return int(last or 0) + 1
+
+    async def step(self, action: Callable[..., Awaitable[T]], *arguments: object) -> T:
+        """Call the connection in turn, and say what its errors mean."""
+        async with self._turn:
+            if self._finished:
+                raise asyncio.CancelledError
+            try:
+                return await action(*arguments)
+            except Exception as error:
+                meaning = UnavailableError(UNAVAILABLE) if self._connection.is_closed else self.dialect.translate(error)
+                if meaning is None:
+                    raise
+                raise meaning from error
+
+    async def finish(self) -> None:
+        """Tasks that outlive their operation must not use the connection once it is another's."""
+        self._finished = True
+        try:
+            async with self._turn:
+                await self._connection.rollback()
+        except BaseException as error:
+            # That ends the transaction too.
+            await self._connection.close()
+            if not isinstance(error, Exception):
+                raise
+
+    async def _fetch(self, prepared: Prepared, values: Mapping[str, object]) -> Sequence[RawRow]:
+        statement_log.debug("%s", prepared.sql)
+        return await self.step(self._connection.fetch, prepared.sql, prepared.parameters(values))
+
+    async def _insert(self, table: Table, rows: Collection[Values], on_conflict: str | None) -> None:
+        if rows:
+            columns = tuple(next(iter(rows)))
+            await self._write_rows(insert_sql(self.dialect, table, columns, on_conflict), columns, rows)
+
+    async def _write_rows(self, sql: str, columns: Sequence[str], rows: Collection[Values]) -> None:
+        statement_log.debug("%s", sql)
+        values = map(itemgetter(*columns), rows)
+        await self.step(self._connection.write_rows, sql, list(values if len(columns) > 1 else zip(values)))
 
 
-def translated(error: Exception, dialect: Dialect) -> Exception:
-    if isinstance(error, DBAPIError) and error.connection_invalidated:
-        return UnavailableError(UNAVAILABLE)
-    return dialect.translate(getattr(error, "orig", None) or error) or error
+def _last_id(_dialect: Dialect, table: Table) -> AnySelect:
+    return select(func.max(table.c.id))

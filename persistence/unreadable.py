@@ -24,8 +24,7 @@ class UnreadableMessage(NamedTuple):
 
 async def keep_unreadable(db: Transaction, messages: Collection[UnreadableMessage]) -> None:
     """One that is delivered again is kept once."""
-    insert = db.dialect.insert(unreadable_messages).on_conflict_do_nothing()
-    await db.execute(insert, [each._asdict() | {"key": _key(each)} for each in messages])
+    await db.insert_new(unreadable_messages, [each._asdict() | {"key": _key(each)} for each in messages])
 
 
 async def unreadable_page(db: Transaction, after: UnreadableMessage | None) -> list[UnreadableMessage]:

@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from sqlalchemy import ColumnElement, String, Subquery, func, literal, select, tuple_
 
 from domain.errors import InvalidInputError
-from persistence.dialects import Scalar
+from persistence.dialects.base import Scalar
 from persistence.transaction import AnyRow, AnySelect, Transaction
 
 T = TypeVar("T")

@@ -106,7 +106,9 @@ async def _load_marks(db: Transaction, members: list[Name]) -> dict[int, list[Ma
     is_latest = (marks.c.name_id == names.c.id) & (marks.c.at == last_write.scalar_subquery())
     latest = select(marks).join_from(names, marks, is_latest)
     latest = latest.where(db.among(names.c.id, keys), marks.c.effect == Effect.WRITTEN)
-    rest = select(marks).where(db.among(marks.c.name_id, keys), marks.c.effect.in_([Effect.DROPPED, Effect.RENAMED]))
+    rest = select(marks).where(
+        db.among(marks.c.name_id, keys), (marks.c.effect == Effect.DROPPED) | (marks.c.effect == Effect.RENAMED)
+    )
     marked = defaultdict(list)
     for name_id, effect, at, origin, turn in await db.rows(latest.union_all(rest)):
         marked[name_id].append(Mark(at, origin, turn, Effect(effect), keys[name_id]))

@@ -16,7 +16,11 @@ def test_the_migrations_make_the_tables_of_the_models(api):
     def differences(connection):
         return compare_metadata(MigrationContext.configure(connection), SQLModel.metadata)
 
-    assert api.with_database(lambda db: db.connection.run_sync(differences)) == []
+    async def compare():
+        async with api.http.app.state.database.dialect.migration_engine().connect() as connection:
+            return await connection.run_sync(differences)
+
+    assert asyncio.run(compare()) == []
 
 
 def test_processes_that_start_together_migrate_once(database):

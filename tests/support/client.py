@@ -2,10 +2,10 @@
 
 import itertools
 import json
+import logging
 import time
 from contextlib import contextmanager
 
-from sqlalchemy import event
 from starlette.testclient import TestClient
 
 from api.app import create_app
@@ -13,6 +13,7 @@ from api.graphql.schema import schema
 from api.settings import Settings
 from domain.access import Role
 from persistence.tokens import create_token
+from persistence.transaction import statement_log
 
 ADMIN_TOKEN = "admin-token-of-the-tests"
 MUTATIONS = schema._schema.mutation_type.fields
@@ -148,18 +149,18 @@ class Client:
     @contextmanager
     def statements(self):
         """Collects the SQL that the server runs meanwhile."""
-        engine, seen = self.http.app.state.database.dialect.engine.sync_engine, []
-
-        def note(_connection, _cursor, statement, *_):
-            # The server looks for left-over work by itself, at any time.
-            if "remap_after IS NOT NULL" not in statement:
-                seen.append(statement)
-
-        event.listen(engine, "before_cursor_execute", note)
+        seen, handler = [], logging.Handler()
+        # The server looks for left-over work by itself, at any time.
+        handler.emit = lambda record: (
+            "remap_after IS NOT NULL" in record.args[0] or seen.append(record.args[0].replace('"', ""))
+        )
+        statement_log.addHandler(handler)
+        statement_log.setLevel(logging.DEBUG)
         try:
             yield seen
         finally:
-            event.remove(engine, "before_cursor_execute", note)
+            statement_log.removeHandler(handler)
+            statement_log.setLevel(logging.NOTSET)
 
 
 def names(connection, field="name"):

@@ -1,0 +1,135 @@
+import math
+import sqlite3
+import time
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+import msgspec
+from sqlalchemy import (
+    URL,
+    BindParameter,
+    Column,
+    ColumnElement,
+    Integer,
+    NullPool,
+    Subquery,
+    Text,
+    func,
+    literal,
+    literal_column,
+    select,
+)
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+
+from domain.errors import BusyError, UnavailableError
+from persistence.dialects.base import BUSY, UNAVAILABLE, WAIT_SECONDS, Members, RawRow, Scalar, type_of
+
+_OPTIONS: dict[str, Any] = {"timeout": WAIT_SECONDS, "isolation_level": None}
+# A checkpoint copies each page once, however many commits have changed it since the last.
+_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "cache_size = -8000", "wal_autocheckpoint = 10000")
+_AWAY = (
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_NOTADB,
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+)
+
+
+class SQLiteConnection:
+    def __init__(self, driver: aiosqlite.Connection) -> None:
+        self._driver, self._deadline = driver, math.inf
+        self._began = self.is_closed = False
+
+    async def configure(self) -> None:
+        for pragma in _PRAGMAS:
+            await self.fetch(f"PRAGMA {pragma}", ())
+        # Cancelling a task does not stop SQLite; this does.
+        await self._driver.set_progress_handler(lambda: time.monotonic() > self._deadline, 500_000)
+
+    async def begin_reading(self, seconds: float | None) -> None:
+        self._deadline, self._began = time.monotonic() + (seconds or math.inf), True
+        await self.fetch("BEGIN", ())
+
+    async def begin_writing(self) -> None:
+        self._began = True
+        # A deferred BEGIN would fail at its first write, where this one waits its turn.
+        await self.fetch("BEGIN IMMEDIATE", ())
+
+    async def fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
+        values = [msgspec.json.encode(each).decode() if isinstance(each, list) else each for each in parameters]
+        return list(await self._driver.execute_fetchall(sql, values))
+
+    async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
+        await self._driver.executemany(sql, rows)
+
+    async def commit(self) -> None:
+        await self._driver.commit()
+        self._began = False
+
+    async def rollback(self) -> None:
+        if self._began:
+            await self._driver.rollback()
+        self._deadline, self._began = math.inf, False
+
+    async def close(self) -> None:
+        self._deadline, self.is_closed = 0, True
+        await self._driver.close()
+
+
+class SQLite:
+    compiler = sqlite.dialect()
+    lock = "BEGIN IMMEDIATE"
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    async def connect(self) -> SQLiteConnection:
+        # Where aiosqlite cannot open a file, its thread may outlive the event loop and print a traceback.
+        sqlite3.connect(self._path).close()
+        connection = SQLiteConnection(await aiosqlite.connect(self._path, cached_statements=300, **_OPTIONS))
+        try:
+            await connection.configure()
+        except BaseException:
+            await connection.close()
+            raise
+        return connection
+
+    def migration_engine(self) -> AsyncEngine:
+        url = URL.create("sqlite+aiosqlite", database=str(self._path))
+        return create_async_engine(url, connect_args=_OPTIONS, poolclass=NullPool)
+
+    def among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
+        return column.in_(select(self._each(values).c.value))
+
+    def inline_table(self, columns: Sequence[str], rows: Collection[Sequence[Scalar]]) -> Subquery:
+        row = self._each(rows).c.value
+        return select(
+            *(
+                func.json_extract(row, literal_column(f"'$[{index}]'"), type_=type_of(sample)).label(name)
+                for index, (name, sample) in enumerate(zip(columns, next(iter(rows)), strict=True))
+            )
+        ).subquery()
+
+    def rows_of(self, columns: Sequence[Column[Any]]) -> str:
+        return f"VALUES ({', '.join('?' * len(columns))})"
+
+    def position(self, text: ColumnElement[str], part: str) -> ColumnElement[int]:
+        return func.instr(text, part, type_=Integer)
+
+    @staticmethod
+    def _each(values: Collection[object] | BindParameter[Any]) -> Any:
+        return func.json_each(
+            values if isinstance(values, BindParameter) else literal(list(values), Text)
+        ).table_valued("value")
+
+    def translate(self, error: BaseException) -> Exception | None:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code == sqlite3.SQLITE_BUSY:
+            return BusyError(BUSY)
+        if code == sqlite3.SQLITE_INTERRUPT:
+            return TimeoutError()
+        return UnavailableError(UNAVAILABLE) if code in _AWAY else None
