@@ -15,3 +15,12 @@ def key_of_bytes(content: bytes) -> Key:
 
 def key_of(*parts: object) -> Key:
     return key_of_bytes(encode(parts))
+
+
+class Blobs(dict[Key, bytes]):
+    """Contents by their keys."""
+
+    def add(self, value: object) -> Key:
+        content = encode(value)
+        self[key := key_of_bytes(content)] = content
+        return key

@@ -1,15 +1,24 @@
+import threading
 from collections.abc import Collection, Mapping
 from typing import TypeVar
 
 import msgspec
 import zstandard
-from sqlalchemy import select
 
-from domain.keys import Key, encode, key_of_bytes
+from domain.keys import Blobs, Key, encode
 from persistence.tables import blobs
 from persistence.transaction import Transaction
 
 T = TypeVar("T")
+
+# Those of zstandard must not be shared between threads.
+_of_thread = threading.local()
+
+
+def compress(content: bytes) -> bytes:
+    if not hasattr(_of_thread, "compressor"):
+        _of_thread.compressor = zstandard.ZstdCompressor(level=1)
+    return bytes(_of_thread.compressor.compress(content))
 
 
 def as_text(value: object) -> str:
@@ -17,19 +26,16 @@ def as_text(value: object) -> str:
 
 
 async def save_blobs(db: Transaction, contents: Mapping[Key, bytes]) -> None:
-    known = set(await db.values(select(blobs.c.key).where(db.among(blobs.c.key, contents))))
-    compress = zstandard.ZstdCompressor().compress
-    await db.insert(blobs, [{"key": key, "body": compress(contents[key])} for key in contents.keys() - known])
+    await db.insert(blobs, [{"key": key, "body": compress(contents[key])} for key in await db.missing(blobs, contents)])
 
 
 async def save_blob(db: Transaction, value: object) -> Key:
-    content = encode(value)
-    key = key_of_bytes(content)
-    await save_blobs(db, {key: content})
+    contents = Blobs()
+    key = contents.add(value)
+    await save_blobs(db, contents)
     return key
 
 
 async def load_blobs(db: Transaction, keys: Collection[Key], shape: type[T]) -> dict[Key, T]:
-    decompress = zstandard.ZstdDecompressor().decompress
-    bodies = await db.pairs(select(blobs).where(db.among(blobs.c.key, keys))) if keys else {}
-    return {key: msgspec.json.decode(decompress(body), type=shape, strict=False) for key, body in bodies.items()}
+    rows, decompress = await db.with_keys(blobs, keys), zstandard.ZstdDecompressor().decompress
+    return {key: msgspec.json.decode(decompress(body), type=shape, strict=False) for key, body in rows}

@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
 from domain.errors import BusyError
+from persistence.changes import log_change
 from persistence.dialects import dialect_for
 from persistence.dialects.base import Connection
 from persistence.migrating import migrate
@@ -43,6 +44,7 @@ class Database:
                 async with self._using(self._writer) as (connection, transaction):
                     await transaction.step(connection.begin_writing)
                     result = await work(transaction)
+                    await log_change(transaction)
                     await transaction.step(connection.commit)
                     return result
             except BusyError:

@@ -25,18 +25,28 @@ def _text(**options: Any) -> Any:
     return Field(sa_type=OrderedText, **options)
 
 
-def _sparse_index(table: str, column: str) -> Index:
+def _sparse_index(table: str, column: str, *more: str) -> Index:
     """For a column that is mostly null."""
     is_set = text(f"{column} IS NOT NULL")
-    return Index(f"ix_{table}_{column}", column, sqlite_where=is_set, postgresql_where=is_set)
+    return Index(f"ix_{table}_{column}", column, *more, sqlite_where=is_set, postgresql_where=is_set)
 
 
 # What was received
 
 
 class Event(SQLModel, table=True):
+    """Without its subject. Keyed by time first, so that the index grows at its end."""
+
+    at: int = _whole(primary_key=True)
     key: str = _text(primary_key=True)
-    at: int = _whole()
+    subject_key: str = _text()
+    body: bytes
+
+
+class Subject(SQLModel, table=True):
+    """The job and datasets of events, once for each content. While one is here, so are all its blobs."""
+
+    key: str = _text(primary_key=True)
     body: bytes
 
 
@@ -60,7 +70,7 @@ class Namespace(SQLModel, table=True):
 class Name(SQLModel, table=True):
     """One spelling of a dataset's name. Public asset ids are name ids, so they outlive merges and splits."""
 
-    __table_args__ = (Index("ix_name_namespace", "namespace_key", "id"),)
+    __table_args__ = (Index("ix_name_namespace", "namespace_key", "id"), _sparse_index("name", "path_prefix"))
 
     id: int = _whole(primary_key=True)
     key: str = _text(unique=True, index=True)
@@ -69,38 +79,51 @@ class Name(SQLModel, table=True):
     normal_key: str = _text(index=True)
     declared_folder: bool
     # The start of a storage path, to find what lies beneath a folder.
-    path_prefix: str | None = _text(index=True)
+    path_prefix: str | None = _text()
     # Null for a virtual asset, which is here for its id.
     record: str | None = _text()
 
 
-class Job(SQLModel, table=True):
-    __table_args__ = (Index("ix_job_order", "sort_key", "id"), Index("ix_job_namespace", "namespace_key", "id"))
+class JobRecord(SQLModel, table=True):
+    __tablename__ = "job_record"
 
     id: int = _whole(primary_key=True)
     key: str = _text(unique=True, index=True)
+    record: str = _text()
+
+
+class Job(SQLModel, table=True):
+    """Apart from its record, so that a search scans little."""
+
+    __table_args__ = (
+        Index("ix_job_order", "sort_key", "id"),
+        Index("ix_job_namespace", "namespace_key", "id"),
+        *(_sparse_index("job", column) for column in ("data_source_id", "parent_run_key", "parent_id")),
+    )
+
+    id: int = _whole(primary_key=True)
+    search_text: str = _text()
+    sort_key: str = _text()
     origin: str = _text()
+    reported: bool
+    last_run_state: str | None = _text()
     namespace: str | None = _text()
     namespace_key: str | None = _text()
-    sort_key: str = _text()
-    search_text: str = _text()
     technology_id: str | None = _text()
-    data_source_id: int | None = _whole(index=True)
-    path: str = _text()
-    path_key: str = _text()
+    data_source_id: int | None = _whole()
     processing_type: str | None = _text()
-    reported: bool
-    parent_run_key: str | None = _text(index=True)
+    path_key: str = _text()
+    path: str = _text()
+    parent_run_key: str | None = _text()
     parent_job_key: str | None = _text()
-    parent_id: int | None = _whole(index=True)
+    parent_id: int | None = _whole()
     last_run_key: str | None = _text()
-    record: str = _text()
 
 
 class Run(SQLModel, table=True):
     __table_args__ = (
         Index("ix_run_job_at", "job_id", "at"),
-        Index("ix_run_job_step", "job_id", "step_key"),
+        _sparse_index("run", "step_key", "job_id"),
         _sparse_index("run", "parent_key"),
         _sparse_index("run", "batch_key"),
     )
@@ -112,7 +135,7 @@ class Run(SQLModel, table=True):
     state: str = _text()
     parent_key: str | None = _text()
     batch_key: str | None = _text()
-    # Null while only its children have spoken of it.
+    # Null unless it is pooled with its siblings.
     step_key: str | None = _text()
     report_keys: str = _text()
     record: str = _text()
@@ -263,29 +286,71 @@ class System(SQLModel, table=True):
 class Asset(SQLModel, table=True):
     __table_args__ = (
         Index("ix_asset_order", "sort_key", "id"),
-        Index("ix_asset_system", "system_id", "sort_key", "id"),
+        # It covers the counts of assets.
+        Index("ix_asset_system", "system_id", "sort_key", "id", "archived_at", "hidden"),
     )
 
     id: int = _whole(primary_key=True)
+    # Every name in folded case, each between line breaks.
+    search_text: str = _text()
+    search_label: str = _text()
+    sort_key: str = _text()
+    # For a virtual asset, when it was deleted.
+    archived_at: int | None = _whole()
+    # One that only stood beside SQL is hidden while no flow, past or present, holds it.
+    doubted: bool
+    hidden: bool
     origin: str = _text()
     kind: str = _text()
     system_id: int | None = _whole()
-    # For a virtual asset, when it was deleted.
-    archived_at: int | None = _whole()
-    # It exists only while some flow, past or present, holds it.
-    doubted: bool
     name_id: int = _whole()
+    path_key: str = _text()
     namespace: str | None = _text()
     name: str = _text()
     label: str = _text()
     path: str = _text()
-    path_key: str = _text()
-    sort_key: str = _text()
-    search_label: str = _text()
-    # Every name in folded case, each between line breaks.
-    search_text: str = _text()
+
+
+class AssetSchema(SQLModel, table=True):
+    """Apart from its asset, so that walks and searches read little."""
+
+    __tablename__ = "asset_schema"
+
+    id: int = _whole(primary_key=True)
     schema_keys: str = _text()
     schema_columns: str = _text()
+
+
+class SystemJob(SQLModel, table=True):
+    """Today's links of a job, by system."""
+
+    __tablename__ = "system_job"
+    __table_args__ = (Index("ix_system_job_link", "source_id", "target_id", "job_id"),)
+
+    job_id: int = _whole(primary_key=True)
+    source_id: int = _whole(primary_key=True)
+    target_id: int = _whole(primary_key=True)
+    is_real: bool
+
+
+class SystemLink(SQLModel, table=True):
+    """The sums of those."""
+
+    __tablename__ = "system_link"
+
+    source_id: int = _whole(primary_key=True)
+    target_id: int = _whole(primary_key=True)
+    job_count: int = _whole()
+    real_job_count: int = _whole()
+
+
+class Change(SQLModel, table=True):
+    """The latest commits that changed the graph, for whoever listens on any machine."""
+
+    id: int = _whole(primary_key=True)
+    at: int = _whole()
+    # Null where there are too many to list.
+    asset_ids: str | None = _text()
 
 
 class Analysis(SQLModel, table=True):
@@ -344,16 +409,14 @@ class Flow(SQLModel, table=True):
     changed_at: int = _whole()
     basis: int = _whole()
     set_key: str | None = _text()
+    # There are known to be more relations than those of the set.
     partial: bool
+    # Some of them name a column that is not in the schema.
+    beyond_schema: bool
 
 
 class Relation(SQLModel, table=True):
     """A member of a set of column relations. Sets name no assets and no times, so flows share them."""
-
-    __table_args__ = (
-        Index("ix_relation_source", "set_key", "source_fold"),
-        Index("ix_relation_target", "set_key", "target_fold"),
-    )
 
     set_key: str = _text(primary_key=True)
     position: int = _whole(primary_key=True)
@@ -377,10 +440,11 @@ def _table(model: Any) -> Table:
     return SQLModel.metadata.tables[model.__tablename__]
 
 
-events, blobs, namespaces, names, jobs, runs = map(_table, (Event, Blob, Namespace, Name, Job, Run))
-steps, usages, marks, inventories, tokens = map(_table, (Step, Usage, Mark, Inventory, Token))
-unreadable_messages = _table(UnreadableMessage)
+events, subjects, blobs, namespaces, names = map(_table, (Event, Subject, Blob, Namespace, Name))
+job_records, jobs, runs, steps, usages, marks = map(_table, (JobRecord, Job, Run, Step, Usage, Mark))
+inventories, unreadable_messages = map(_table, (Inventory, UnreadableMessage))
 virtual_systems, virtual_assets, virtual_jobs = map(_table, (VirtualSystem, VirtualAsset, VirtualJob))
-annotations, mappings, audits = map(_table, (Annotation, Mapping, Audit))
-systems, assets, flows, relations = map(_table, (System, Asset, Flow, Relation))
+tokens, annotations, mappings, audits = map(_table, (Token, Annotation, Mapping, Audit))
+systems, assets, schemas, flows, relations = map(_table, (System, Asset, AssetSchema, Flow, Relation))
+system_jobs, system_links, changes = map(_table, (SystemJob, SystemLink, Change))
 analyses, analysed_runs, analysed_names = map(_table, (Analysis, AnalysedRun, AnalysedName))

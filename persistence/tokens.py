@@ -4,12 +4,12 @@ import secrets
 from hashlib import sha256
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 
 from domain.access import Caller, Role
 from domain.errors import InvalidInputError
 from domain.instants import Instant, now
-from persistence.dialects.base import Dialect
+from persistence.dialects.base import Dialect, given
 from persistence.tables import tokens
 from persistence.transaction import AnySelect, Transaction
 
@@ -56,7 +56,7 @@ async def find_caller(db: Transaction, token: str) -> Caller | None:
 
 
 def _holder(sql: Dialect) -> AnySelect:
-    return select(tokens.c.name, tokens.c.role).where(sql.among(tokens.c.digest, bindparam("digests")), _ACTIVE)
+    return select(tokens.c.name, tokens.c.role).where(sql.among(tokens.c.digest, given("digests")), _ACTIVE)
 
 
 async def _is_active(db: Transaction, name: str) -> bool:

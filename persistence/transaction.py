@@ -8,7 +8,7 @@ from sqlalchemy import ClauseElement, Row, Select, Table, func, select
 
 from domain.errors import UnavailableError
 from domain.identity.mappings import Mappings
-from persistence.dialects.base import UNAVAILABLE, Connection, Dialect, RawRow
+from persistence.dialects.base import UNAVAILABLE, Connection, Dialect, RawRow, given
 from persistence.statements import Prepared, built_once, delete_sql, insert_sql
 
 T = TypeVar("T")
@@ -29,6 +29,8 @@ class Transaction:
         self.inline_table = dialect.inline_table
         # Read once, by `current_mappings`.
         self.mappings: Mappings | None = None
+        # The assets that it has changed, or whose links it has, for those who listen.
+        self.touched: set[int] = set()
         self._connection = connection
         self._turn = asyncio.Lock()
         self._finished = False
@@ -44,6 +46,14 @@ class Transaction:
         return await self._fetch(
             built_once(build, self.dialect, *shape), {name: list(each) for name, each in values.items()}
         )
+
+    async def with_keys(self, table: Table, keys: Collection[str]) -> list[AnyRow]:
+        prepared = built_once(_with_keys, self.dialect, table, "*")
+        return prepared.named(await self._fetch(prepared, {"keys": list(keys)})) if keys else []
+
+    async def missing(self, table: Table, keys: Collection[str]) -> set[str]:
+        held = await self.tuples(_with_keys, table, "key", keys=keys) if keys else ()
+        return set(keys).difference(key for (key,) in held)
 
     async def values(self, query: ClauseElement) -> list[Any]:
         return [row[0] for row in await self.rows(query)]
@@ -118,3 +128,7 @@ class Transaction:
 
 def _last_id(_dialect: Dialect, table: Table) -> AnySelect:
     return select(func.max(table.c.id))
+
+
+def _with_keys(sql: Dialect, table: Table, column: str) -> AnySelect:
+    return select(table if column == "*" else table.c[column]).where(sql.among(table.c.key, given("keys")))

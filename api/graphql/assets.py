@@ -1,3 +1,4 @@
+from collections.abc import Awaitable
 from typing import Annotated
 
 from strawberry import ID, Parent
@@ -36,7 +37,7 @@ from domain.lineage.graphs import LineageGraph
 from domain.lineage.view import Origin
 from domain.lineage.walk import Direction
 from persistence.reads.assets import AssetFilter, names_by_asset
-from persistence.reads.columns import asset_relations, columns_by_asset
+from persistence.reads.columns import asset_relations, column_lists
 from persistence.reads.jobs import asset_jobs
 from persistence.reads.links import asset_links
 
@@ -98,10 +99,10 @@ class AssetType(Node, Described, ImpactField, CauseFields):
 
     @resolver(list[refs.Column])
     @staticmethod
-    async def columns(asset: Parent[Asset], info: Info) -> list[Column]:
+    def columns(asset: Parent[Asset], info: Info) -> Awaitable[list[Column]]:
         """The columns of its schema in order, then any others that real column relations name. A virtual asset has
         those that its relations name."""
-        return list((await info.context.get(columns_by_asset, asset.id)).values())
+        return info.context.get(column_lists, asset.id)
 
     @resolver(refs.Column | None)
     @staticmethod

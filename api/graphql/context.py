@@ -4,7 +4,8 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Hashable, Mapping
 from functools import partial
-from typing import Any, NoReturn, TypeVar
+from operator import itemgetter, methodcaller
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import strawberry
 from graphql import DocumentNode
@@ -35,8 +36,8 @@ class Budget:
         self.exhausted_by: LimitError | None = None
         self.operation: asyncio.Future[Any] | None = None
 
-    def answer(self) -> None:
-        self._answered += 1
+    def answer(self, objects: int = 1) -> None:
+        self._answered += objects
         self._check(self._answered)
 
     def visit(self, nodes: int) -> None:
@@ -64,16 +65,19 @@ class Budget:
         raise asyncio.CancelledError
 
 
+class _Request(NamedTuple):
+    keys: Collection[Any]
+    # Takes the asker's part out of the answer for all.
+    pick: Callable[[Any], Any] | None = None
+
+
 class Context:
-    def __init__(self, caller: Caller, session: Session, limits: Limits) -> None:
-        self.caller = caller
+    def __init__(self, caller: Caller, session: Session, limits: Limits, query: str) -> None:
+        self.caller, self.query, self.limits = caller, query, limits
         self.document: DocumentNode | None = None
-        self.limits = limits
         self.budget = Budget(limits)
         self._session = session
-        # The operation runs on a loop of its own, but the database's connections belong to this one.
-        self._server_loop = asyncio.get_running_loop()
-        self._loaders: dict[Hashable, DataLoader[Collection[Any], Any]] = {}
+        self._loaders: dict[Hashable, DataLoader[_Request, Any]] = {}
 
     def load_all(
         self, read: Callable[..., Coroutine[Any, Any, R]], keys: Collection[Any], *arguments: Hashable
@@ -82,21 +86,18 @@ class Context:
 
         Each gets the answer for the keys of them all.
         """
-        self.budget.visit(_COST_OF_A_LOAD + len(keys))
-        if (read, arguments) not in self._loaders:
-            # Uncached: a hit would let one resolver run ahead of its siblings and split their next batch.
-            self._loaders[read, arguments] = DataLoader(partial(self._read, read, arguments), cache=False)
-        return self._loaders[read, arguments].load(keys)
+        return self._ask(read, arguments, _Request(keys))
 
-    async def load(
+    def load(
         self, read: Callable[..., Coroutine[Any, Any, Mapping[K, V]]], key: K | None, *arguments: Hashable
-    ) -> V | None:
-        found = await self.load_all(read, () if key is None else (key,), *arguments)
-        return None if key is None else found.get(key)
+    ) -> Awaitable[V | None]:
+        return self._ask(read, arguments, _Request(() if key is None else (key,), methodcaller("get", key)))
 
-    async def get(self, read: Callable[..., Coroutine[Any, Any, Mapping[K, V]]], key: K, *arguments: Hashable) -> V:
+    def get(
+        self, read: Callable[..., Coroutine[Any, Any, Mapping[K, V]]], key: K, *arguments: Hashable
+    ) -> Awaitable[V]:
         """Load what is known to exist."""
-        return (await self.load_all(read, (key,), *arguments))[key]
+        return self._ask(read, arguments, _Request((key,), itemgetter(key)))
 
     async def edit(self, action: str, work: Callable[[Edit], Awaitable[R]]) -> R:
         """Do `work` in a transaction of its own. The reads that follow see what it wrote."""
@@ -104,29 +105,27 @@ class Context:
         async def editing(db: Transaction) -> R:
             return await work(await Edit.begin(db, self.caller.name, action, self.limits))
 
-        return await self._on_server_loop(self._session.write(editing))
+        return await self._session.write(editing)
+
+    def _ask(self, read: Callable[..., Any], arguments: tuple[Hashable, ...], request: _Request) -> Awaitable[Any]:
+        self.budget.visit(_COST_OF_A_LOAD + len(request.keys))
+        if (loader := self._loaders.get((read, arguments))) is None:
+            # Uncached: a hit would let one resolver run ahead of its siblings and split their next batch.
+            loader = self._loaders[read, arguments] = DataLoader(partial(self._read, read, arguments), cache=False)
+        return loader.load(request)
 
     async def _read(
-        self,
-        read: Callable[..., Coroutine[Any, Any, Any]],
-        arguments: tuple[Hashable, ...],
-        requests: list[Collection[Any]],
+        self, read: Callable[..., Any], arguments: tuple[Hashable, ...], requests: list[_Request]
     ) -> list[Any]:
-        async def reading() -> Any:
-            return await read(await self._session.snapshot(), set().union(*requests), *arguments)
-
         self.budget.visit(0)
         try:
-            found = await self._on_server_loop(reading())
+            found = await read(await self._session.snapshot(), set().union(*(keys for keys, _ in requests)), *arguments)
         except TimeoutError:
             self.budget.out_of_time()
         if read is pages:
             # Lists nested in lists multiply, so they are refused before their objects are made.
-            self.budget.visit(sum(len(found[owner].entries) for owners in requests for owner in owners))
-        return [found] * len(requests)
-
-    def _on_server_loop(self, work: Coroutine[Any, Any, R]) -> Awaitable[R]:
-        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._server_loop))
+            self.budget.visit(sum(len(found[owner].entries) for owners, _ in requests for owner in owners))
+        return [pick(found) if pick else found for _, pick in requests]
 
 
 Info = strawberry.Info[Context, None]

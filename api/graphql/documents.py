@@ -1,9 +1,10 @@
 """Parses and validates documents within the limits, and remembers the ones that clients repeat."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
+from cachetools import LRUCache
 from graphql import DocumentNode, GraphQLError, GraphQLSchema, GraphQLSyntaxError, parse, validate
+from starlette.concurrency import run_in_threadpool
 from strawberry.extensions import max_aliases, query_depth_limiter
 
 from domain.errors import LimitError
@@ -20,10 +21,14 @@ class Checked(NamedTuple):
 class DocumentChecker:
     def __init__(self, schema: GraphQLSchema, limits: Limits) -> None:
         self._schema, self._limits = schema, limits
-        self._remembered = lru_cache(maxsize=200)(self._check)
+        self._remembered = LRUCache[str, Checked](200)
 
-    def check(self, query: str) -> Checked:
-        return self._remembered(query) if len(query) <= _LONGEST_REMEMBERED else self._check(query)
+    async def check(self, query: str) -> Checked:
+        # A large document can take a second, in which others must be served.
+        checked = self._remembered.get(query) or await run_in_threadpool(self._check, query)
+        if len(query) <= _LONGEST_REMEMBERED:
+            self._remembered[query] = checked
+        return checked
 
     def _check(self, query: str) -> Checked:
         limits = self._limits

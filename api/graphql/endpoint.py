@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 from graphql import GraphQLError, get_operation_ast
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -46,12 +45,10 @@ class GraphQLEndpoint:
         async with aclosing(Session(self._database, self._settings.max_query_seconds)) as session:
             # A database that is away is then one 503, not an error for each field.
             await session.snapshot()
-            context = Context(caller, session, self._settings)
-            # The executor can compute for seconds without yielding, and producers wait only five.
-            return await run_in_threadpool(asyncio.run, self._answer(operation, context))
+            return await self._answer(operation, Context(caller, session, self._settings, operation.query))
 
     async def _answer(self, operation: Operation, context: Context) -> Response:
-        context.document, invalid = self._documents.check(operation.query)
+        context.document, invalid = await self._documents.check(operation.query)
         if context.document is None:
             return _counted({"errors": [format_error(error) for error in invalid]})
         name = operation.operation_name or None

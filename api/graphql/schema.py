@@ -1,34 +1,18 @@
 from collections.abc import Iterator
-from typing import Any
 
 import strawberry
 from strawberry.extensions import SchemaExtension
 from strawberry.schema.config import StrawberryConfig
-from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
 from api.graphql.editing.annotations import AnnotationMutations
 from api.graphql.editing.assets import VirtualAssetMutations
 from api.graphql.editing.jobs import VirtualJobMutations
 from api.graphql.editing.systems import VirtualSystemMutations
+from api.graphql.executor import Executor
 from api.graphql.mappings.mutations import MappingMutations
 from api.graphql.mutating import guarded
 from api.graphql.query import Query
 from api.graphql.scalars import SCALARS
-
-# A field that waits for a loader holds several tasks and coroutines meanwhile.
-_OBJECTS_PER_WAITING_FIELD = 3
-
-
-class BudgetedExecutor(StrawberryGraphQLCoreExecutionContext):
-    """A timeout cannot fire while the executor runs without awaiting, so it checks the budget itself."""
-
-    def complete_object_value(self, *arguments: Any) -> Any:
-        self.context_value.budget.answer()
-        return super().complete_object_value(*arguments)
-
-    def complete_awaitable_value(self, *arguments: Any) -> Any:
-        self.context_value.budget.visit(_OBJECTS_PER_WAITING_FIELD)
-        return super().complete_awaitable_value(*arguments)
 
 
 class CheckedDocument(SchemaExtension):
@@ -49,7 +33,7 @@ schema = Schema(
     Query,
     guarded(VirtualAssetMutations, VirtualJobMutations, VirtualSystemMutations, AnnotationMutations, MappingMutations),
     extensions=[CheckedDocument],
-    execution_context_class=BudgetedExecutor,
+    execution_context_class=Executor,
     config=StrawberryConfig(scalar_map=SCALARS),
 )
 

@@ -52,7 +52,10 @@ async def walk_assets(
     expansions = await _expansions(context, expand, Asset)
 
     reach = await walk(Route(frozenset(bases), *extent, expansions), asset_neighbours(context, view))
-    return lineage_graph(reach, await context.load_all(links.surroundings, reach.depths, view), view)
+    around = await context.load_all(links.surroundings, reach.depths, view)
+    # It costs two probes for each node, so it is read only for a document that could ask for it.
+    leading_out = await context.load_all(links.leading_out, reach.depths, view) if "hasMore" in context.query else {}
+    return lineage_graph(reach, around, leading_out, view)
 
 
 async def walk_systems(

@@ -33,6 +33,7 @@ class Entry(NamedTuple):
     file: str
     line: int | None
     content: Event | RefusalError
+    size: int = 0
 
     @property
     def place(self) -> str:
@@ -100,7 +101,7 @@ class EventReader:
                 content = item.error or decode_event(item.value, self.limits)
             except RefusalError as error:
                 content = error
-            yield Entry(file, item.line, content)
+            yield Entry(file, item.line, content, item.size)
 
     def _zip(self, file: str, stream: io.BufferedReader, packing: int) -> Iterator[Entry]:
         # A zip is read from its end, which a pipe or another archive cannot offer.

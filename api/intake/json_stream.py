@@ -27,6 +27,7 @@ _decode = json.JSONDecoder().raw_decode
 class Item(NamedTuple):
     line: int
     value: object = None
+    size: int = 0
     error: RefusalError | None = None
 
 
@@ -54,7 +55,7 @@ class JsonStream:
             try:
                 if first != "{" and not self._in_array:
                     raise UnreadableError("Not valid JSON: expected an event or an array of events")
-                yield Item(line, self._value())
+                yield Item(line, *self._value())
             except RefusalError as refusal:
                 error = refusal
                 if not self._skip_value(first) and (self._in_array or self._line > line + 1):
@@ -71,7 +72,7 @@ class JsonStream:
         self._advance(content.start())
         return content[0]
 
-    def _value(self) -> object:
+    def _value(self) -> tuple[object, int]:
         while True:
             try:
                 value, end = _decode(self._buffer, self._at)
@@ -90,7 +91,7 @@ class JsonStream:
                 raise InvalidInputError("The text is not valid UTF-8: save it as UTF-8")
             self._check_size(len(source) if source.isascii() else len(source.encode()))
             self._advance(end)
-            return value
+            return value, len(source)
 
     def _check_size(self, size: int) -> None:
         self._limits.check("max_event_bytes", size, "The size of the event")

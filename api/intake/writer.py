@@ -118,7 +118,7 @@ def _next_batch(entries: Iterator[Entry]) -> list[Entry]:
     batch, size = [], 0
     for entry in entries:
         batch.append(entry)
-        size += len(entry.content.body) if isinstance(entry.content, Event) else 0
+        size += entry.size
         if len(batch) == _EVENTS_PER_COMMIT or size > _BYTES_PER_COMMIT:
             break
     return batch

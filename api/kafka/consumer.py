@@ -99,7 +99,7 @@ class _Consumer:
 
     def _entry(self, message: Message) -> Entry:
         try:
-            return Entry("message", None, read_event(message.value(), self._settings))
+            return Entry("message", None, read_event(message.value(), self._settings), len(message))
         except RefusalError as error:
             return Entry("message", None, error)
 

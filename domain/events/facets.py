@@ -1,15 +1,25 @@
 """Reads one `facets` object. A malformed facet is skipped with a warning; it never costs the event."""
 
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from domain.errors import InvalidInputError
 from domain.events import wire
 from domain.history.facts import DELETED, Fact, Facts
 from domain.instants import Instant
-from domain.keys import Key, encode, key_of_bytes
+from domain.keys import Blobs
+from domain.limits import Limits
 
 W = TypeVar("W", bound=wire.Wire)
+
+
+class Source(NamedTuple):
+    """The event that is being read, and where its blobs and warnings go."""
+
+    at: Instant
+    limits: Limits
+    blobs: Blobs
+    warnings: set[str]
 
 
 @dataclass
@@ -22,13 +32,11 @@ class Facets:
         facet = self.known.get(name)
         return facet if isinstance(facet, shape) else None
 
-    def facts(self, rank: int, at: Instant, blobs: dict[Key, bytes]) -> Facts:
-        """One fact for each facet. Their contents are added to `blobs`."""
-        facts = dict.fromkeys(self.deleted, Fact(rank, at, DELETED))
+    def facts(self, rank: int, source: Source) -> Facts:
+        """One fact for each facet. Their contents are added to the source's blobs."""
+        facts = dict.fromkeys(self.deleted, Fact(rank, source.at, DELETED))
         for name, content in self.contents.items():
-            blob = encode(content)
-            facts[name] = Fact(rank, at, key_of_bytes(blob))
-            blobs[facts[name].facet] = blob
+            facts[name] = Fact(rank, source.at, source.blobs.add(content))
         return facts
 
 

@@ -35,11 +35,14 @@ class Dataset(Named):
     output_facets: Any = None
 
 
-class Event(Wire):
+class Envelope(Wire):
     event_time: str
     event_type: str | None = None
-    producer: Any = None
     run: Run | None = None
+
+
+class Subject(Wire):
+    producer: Any = None
     job: Job | None = None
     inputs: list[Dataset] | None = None
     outputs: list[Dataset] | None = None

@@ -1,3 +1,4 @@
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -7,6 +8,7 @@ from domain.instants import Instant
 from domain.keys import Key, key_of
 
 
+@lru_cache(maxsize=1_000)
 def job_key(namespace: str, name: str) -> Key:
     return key_of(namespace, name)
 
@@ -41,6 +43,12 @@ class JobRecord(msgspec.Struct, omit_defaults=True):
     @property
     def key(self) -> Key:
         return self.dataset_key or job_key(self.namespace, self.name)
+
+    @property
+    def gist(self) -> tuple[object, ...]:
+        """What decides where it is listed."""
+        kind, parent = self.type and self.type[2:], self.parent and self.parent[1:]
+        return self.namespace, self.name, self.dataset_key, self.reported, kind, parent
 
     def stop_after(self, start: Instant) -> tuple[Instant, str] | None:
         return min((stop for stop in self.stops if stop[0] > start), default=None)

@@ -1,4 +1,5 @@
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -9,6 +10,7 @@ from domain.instants import BEGINNING, Instant
 from domain.keys import Key, key_of
 
 
+@lru_cache(maxsize=5_000)
 def name_key(namespace: str, name: str, scope: Key = "") -> Key:
     return key_of(namespace, name, scope)
 

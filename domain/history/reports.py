@@ -121,6 +121,8 @@ class Report(msgspec.Struct, omit_defaults=True):
 
 def unite(reports: Sequence[Report], normal: Callable[[Key], Key] = str) -> Report:
     """What a run said in all its events, given oldest first. Outputs with one `normal` form are one output."""
+    if len(reports) == 1 and len(reports[0].outputs) < 2:
+        return reports[0]
     union = Report()
     spellings: dict[Key, Key] = {}
     for report in reports:

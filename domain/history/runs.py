@@ -1,3 +1,4 @@
+import re
 from enum import Enum, IntEnum
 from typing import NamedTuple
 
@@ -6,6 +7,8 @@ import msgspec
 from domain.history.facts import Facts, greatest, keep_greatest
 from domain.instants import BEGINNING, FOREVER, Instant
 from domain.keys import Key, key_of
+
+_UUID = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}")
 
 
 class RunState(Enum):
@@ -36,7 +39,9 @@ class RowCount(NamedTuple):
 
 
 def run_key(run_id: str) -> Key:
-    return key_of(run_id.lower())
+    """A UUID is its own key, so that those which follow time keep together in an index."""
+    run_id = run_id.lower()
+    return run_id if _UUID.fullmatch(run_id) else key_of(run_id)
 
 
 def batch_key(batch_id: str) -> Key:

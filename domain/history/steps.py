@@ -21,6 +21,9 @@ class Content(NamedTuple):
     # For each distinct run, its reports, oldest first.
     runs: tuple[tuple[Key, ...], ...]
 
+    def is_echo_of(self, earlier: "Content") -> bool:
+        return self.runs == earlier.runs and self.force <= earlier.force
+
 
 class Step(NamedTuple):
     at: Instant

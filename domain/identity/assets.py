@@ -9,7 +9,7 @@ from enum import Enum
 from domain.events import wire
 from domain.history.facts import in_force
 from domain.history.marks import Effect, Mark
-from domain.history.names import Hint, Standing
+from domain.history.names import Hint, NameRecord, Standing
 from domain.identity.columns import schemas_in_force
 from domain.identity.components import Component, Name
 from domain.identity.technologies import PathSegment, TechnologyKind
@@ -92,6 +92,23 @@ def outline(component: Component, marks: Sequence[Mark]) -> Outline:
         schemas_in_force([name.record for name in component.names]),
         dict(in_force(name.record.facets for name in component.names)).get("hierarchy"),
         max(name.record.standing for name in component.names) is Standing.DOUBTED,
+    )
+
+
+def says_the_same(one: NameRecord, later: NameRecord) -> bool:
+    """Whether they differ only in times, which matter among the names of an asset but not to a name by itself."""
+    return _gist(one) == _gist(later)
+
+
+def _gist(name: NameRecord) -> tuple[object, ...]:
+    return (
+        name.hint,
+        name.standing,
+        name.dataset_type and name.dataset_type[1],
+        name.folder and name.folder[1],
+        {facet: fact.facet for facet, fact in name.facets.items()},
+        [key for key, at in sorted(name.symlinks.items()) if at >= name.symlinks_deleted_at] if name.symlinks else [],
+        schemas_in_force([name]),
     )
 
 

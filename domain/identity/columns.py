@@ -15,6 +15,7 @@ from domain.keys import Key
 
 _DELETION = "deleted"
 _PARTIAL = "partial"
+_FULL_SLOTS = {"reader", "writer"}
 _SELECT_LIST = "select list"
 WRITERS_RANK = 1
 
@@ -44,6 +45,8 @@ def select_list_schema(columns: Sequence[str]) -> wire.Schema:
 
 def schemas_in_force(names: Sequence[NameRecord], *, only_reported: bool = False) -> list[Key]:
     """The best full schema, a select list that is newer, and all partial ones, weakest first."""
+    if len(names) == 1 and not names[0].from_sql and names[0].schemas.keys() <= _FULL_SLOTS:
+        return [max(names[0].schemas.values()).facet] if names[0].schemas else []
     facts: Facts = {}
     for name in names:
         keep_greatest(facts, name.schemas)
@@ -110,12 +113,19 @@ class Spelling:
     """A column named in another letter case is the schema's column, where exactly one matches."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        folded = [(name.casefold(), name) for name in names]
-        counts = Counter(fold for fold, _ in folded)
-        self._names = {fold: name for fold, name in folded if counts[fold] == 1}
+        listed = list(names)
+        self._names = dict(zip(map(str.casefold, listed), listed, strict=True))
+        if len(self._names) < len(listed):
+            counts = Counter(map(str.casefold, listed))
+            self._names = {fold: name for fold, name in self._names.items() if counts[fold] == 1}
+        self._known = {"", *self._names.values()}
 
     def of(self, column: str) -> str:
         return self._names.get(column.casefold(), column)
+
+    def has(self, columns: Iterable[str]) -> bool:
+        """The empty name, which stands for them all, counts as one."""
+        return self._known.issuperset(columns)
 
     def differences(self, other: "Spelling") -> set[str]:
         """The case-folded columns that the two may spell differently."""

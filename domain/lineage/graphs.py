@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from domain.catalog import Asset, Column, ColumnRelation, Link, System, SystemLink
@@ -17,9 +18,21 @@ ColumnId = tuple[int, str]
 class LineageNode:
     asset: Asset
     depth: int
-    side: Side
-    has_more_upstream: bool
-    has_more_downstream: bool
+    reach: Reach[int]
+    # By direction, the nodes of its graph that have links to other assets.
+    open: Mapping[Direction, Collection[int]]
+
+    @property
+    def side(self) -> Side:
+        return self.reach.side(self.asset.id)
+
+    @property
+    def has_more_upstream(self) -> bool:
+        return self.asset.id in self.open[Direction.UPSTREAM]
+
+    @property
+    def has_more_downstream(self) -> bool:
+        return self.asset.id in self.open[Direction.DOWNSTREAM]
 
 
 @dataclass
@@ -38,26 +51,35 @@ class JobNode(NamedTuple):
 
 @dataclass
 class Surroundings:
-    """A set of assets, the links among them, and those of them that have links to others."""
+    """A set of assets and the links among them."""
 
     assets: Mapping[int, Asset]
-    links_from: Mapping[int, list[Link]]
-    links_into: Mapping[int, list[Link]]
-    open_upstream: Collection[int]
-    open_downstream: Collection[int]
+    links: list[Link]
+
+    @cached_property
+    def links_at(self) -> Mapping[int, list[Link]]:
+        at_ends = defaultdict(list)
+        for link in self.links:
+            for end in set(link.ends):
+                at_ends[end].append(link)
+        return at_ends
 
 
-def lineage_graph(reach: Reach[int], around: Surroundings, view: View) -> LineageGraph:
-    """`around` may cover more assets than were reached: several walks share one."""
-    held = reach.depths
-    nodes, links = [], []
-    for asset_id, depth in held.items():
-        into, out = around.links_into.get(asset_id, []), around.links_from.get(asset_id, [])
-        inner = [link for link in into if link.source.id in held]
-        links += inner
-        more_upstream = asset_id in around.open_upstream or len(inner) < len(into)
-        more_downstream = asset_id in around.open_downstream or any(link.target.id not in held for link in out)
-        nodes.append(LineageNode(around.assets[asset_id], depth, reach.side(asset_id), more_upstream, more_downstream))
+def lineage_graph(
+    reach: Reach[int], around: Surroundings, leading_out: Mapping[Direction, set[int]], view: View
+) -> LineageGraph:
+    """Several walks share one `around`, and `leading_out` has those of its assets that have links beyond it."""
+    held, links = reach.depths, around.links
+    opened = {direction: ids & held.keys() for direction, ids in leading_out.items()}
+    if len(around.assets) > len(held):
+        links = []
+        for asset_id in sorted(held):
+            for link in around.links_at.get(asset_id, ()):
+                if opened and not (link.source.id in held and link.target.id in held):
+                    opened[Direction.UPSTREAM if link.target.id == asset_id else Direction.DOWNSTREAM].add(asset_id)
+                elif link.target.id == asset_id and link.source.id in held:
+                    links.append(link)
+    nodes = [LineageNode(around.assets[asset_id], depth, reach, opened) for asset_id, depth in held.items()]
     return LineageGraph(nodes, links, reach.truncated, view)
 
 

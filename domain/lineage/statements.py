@@ -42,6 +42,8 @@ class Claim(NamedTuple):
     relations: Key | None = None
     # There are known to be more relations than these.
     partial: bool = False
+    # Some of them name a column that is not in the schema.
+    beyond_schema: bool = False
 
 
 @dataclass
@@ -70,6 +72,9 @@ class Interpreter:
     answers: Mapping[tuple[Key, ...], Answer]
     assets: Mapping[Key, Endpoint]
     relation_sets: RelationSets = field(default_factory=RelationSets)
+
+    def __post_init__(self) -> None:
+        self._spellings = {endpoint.id: endpoint.spelling for endpoint in self.assets.values()}
 
     def statement(self, step: Step) -> Statement:
         statement = Statement(step.at, step.content.force)
@@ -181,6 +186,12 @@ class Interpreter:
         return resolved
 
     def _claim(self, statement: Statement, source: int, target: int, claim: Claim) -> None:
+        if claim.relations:
+            relations = self.relation_sets[claim.relations]
+            is_known = self._spellings[source].has(each.source for each in relations) and self._spellings[target].has(
+                each.target for each in relations
+            )
+            claim = claim if is_known else claim._replace(beyond_schema=True)
         claims = statement.claims.setdefault(target, {})
         claims[source] = add_up(claims[source], claim, self.relation_sets) if source in claims else claim
 
@@ -191,5 +202,8 @@ def _respelled(relations: Iterable[Relation], source: Endpoint, target: Endpoint
 
 def add_up(one: Claim, other: Claim, relation_sets: RelationSets) -> Claim:
     return Claim(
-        min(one.basis, other.basis), relation_sets.unite(one.relations, other.relations), one.partial or other.partial
+        min(one.basis, other.basis),
+        relation_sets.unite(one.relations, other.relations),
+        one.partial or other.partial,
+        one.beyond_schema or other.beyond_schema,
     )

@@ -1,7 +1,7 @@
 """The one breadth-first walk, for assets, columns and systems alike."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Generic, TypeVar
@@ -45,19 +45,23 @@ class Reach(Generic[N]):
     truncated: bool = False
     # The nodes that lie upstream and downstream of a base, bases included.
     lying: dict[Direction, set[N]] = field(default_factory=lambda: defaultdict(set))
-    # The direction in which each node was first found.
+    # The direction in which an expansion first found each node.
     found: dict[N, Direction] = field(default_factory=dict)
 
     def side(self, node: N) -> Side:
         if self.depths[node] == 0:
             return Side.BASE
-        directions = [direction for direction in Direction if node in self.lying[direction]]
-        if len(directions) == len(Direction):
+        upstream, downstream = node in self.lying[Direction.UPSTREAM], node in self.lying[Direction.DOWNSTREAM]
+        if upstream and downstream:
             return Side.BOTH
-        return Side((directions[0] if directions else self.found[node]).value)
+        return (
+            Side.UPSTREAM
+            if upstream or (not downstream and self.found[node] is Direction.UPSTREAM)
+            else Side.DOWNSTREAM
+        )
 
-    def admit(self, nodes: Iterable[N], depth: int, max_nodes: int) -> list[N]:
-        new = sorted(node for node in nodes if node not in self.depths)
+    def admit(self, nodes: Set[N], depth: int, max_nodes: int) -> list[N]:
+        new = sorted(nodes - self.depths.keys())
         room = max_nodes - len(self.depths)
         self.truncated |= len(new) > room
         self.depths.update(dict.fromkeys(new[:room], depth))
@@ -77,19 +81,20 @@ async def walk(route: Route[N], neighbours: Neighbours[N]) -> Reach[N]:
         level: set[N] = set()
         for direction in Direction:
             walking = frontiers[direction] if depth < route.depth(direction) else set()
-            expanding = {node for node in newest if (node, direction) in route.expansions}
-            opened = frozenset(walking | expanding)
-            next_to = await neighbours(opened, direction) if opened else {}
-            lying = reach.lying[direction]
-            frontiers[direction] = _beyond(walking, next_to) - lying
-            lying |= _beyond(opened & lying, next_to)
-            for node in _beyond(opened, next_to):
-                reach.found.setdefault(node, direction)
-                level.add(node)
+            expanding = {node for node, way in route.expansions if way is direction}.intersection(newest)
+            if not (opened := frozenset(walking | expanding)):
+                frontiers[direction] = set()
+                continue
+            next_to, lying = await neighbours(opened, direction), reach.lying[direction]
+            walked, expanded = _beyond(walking, next_to), _beyond(expanding, next_to)
+            frontiers[direction] = walked - lying
+            lying |= walked | _beyond(expanding & lying, next_to)
+            reach.found = dict.fromkeys(expanded, direction) | reach.found
+            level |= walked | expanded
         depth += 1
         newest = reach.admit(level, depth, route.max_nodes)
     return reach
 
 
 def _beyond(nodes: Iterable[N], next_to: Mapping[N, Collection[N]]) -> set[N]:
-    return {neighbour for node in nodes for neighbour in next_to.get(node, ())}
+    return set().union(*(next_to.get(node, ()) for node in nodes))

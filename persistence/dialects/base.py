@@ -2,7 +2,7 @@ from collections.abc import Collection, Hashable, Sequence
 from typing import Any, Protocol
 
 import sqlalchemy
-from sqlalchemy import BigInteger, BindParameter, Column, ColumnElement, Subquery, Text
+from sqlalchemy import BigInteger, BindParameter, Column, ColumnElement, Subquery, Text, bindparam
 from sqlalchemy.ext.asyncio import AsyncEngine
 from sqlalchemy.types import TypeEngine
 
@@ -70,6 +70,11 @@ class Dialect(Hashable, Protocol):
 
     def translate(self, error: BaseException) -> Exception | None:
         """What a driver's error means for the caller, unless it is a fault of ours."""
+
+
+def given(name: str) -> BindParameter[Any]:
+    """Values that come with each run of a statement that is built once."""
+    return bindparam(name)
 
 
 def type_of(value: Scalar) -> TypeEngine[Any]:

@@ -40,6 +40,8 @@ async def annotate(edit: Edit, entity_id: str, version: int | None, given: Mappi
         "record": as_text(annotation),
     }
     await edit.db.upsert(annotations, [row])
+    if isinstance(owner, Asset):
+        edit.db.touched.add(owner.id)
     await edit.audit(id_of(entity), held and annotation_for_audit(held), annotation_for_audit(annotation))
     return id_of(entity)
 

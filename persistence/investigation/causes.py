@@ -9,7 +9,7 @@ from domain.lineage.view import TODAY, View
 from persistence.reads.columns import relations_between
 from persistence.reads.links import Ends, links_by_ends
 from persistence.reads.views import shown, shown_links
-from persistence.tables import flows, jobs, runs
+from persistence.tables import flows, jobs
 from persistence.transaction import Transaction
 
 
@@ -17,8 +17,7 @@ async def failed_writers(db: Transaction, asset_ids: Collection[int]) -> dict[in
     query = (
         select(flows.c.target_id, flows.c.job_id)
         .join_from(flows, jobs, jobs.c.id == flows.c.job_id)
-        .join(runs, runs.c.key == jobs.c.last_run_key)
-        .where(db.among(flows.c.target_id, asset_ids), shown(TODAY), runs.c.state == RunState.FAILED.name)
+        .where(db.among(flows.c.target_id, asset_ids), shown(TODAY), jobs.c.last_run_state == RunState.FAILED.name)
     )
     failed = defaultdict(set)
     for asset_id, job_id in await db.rows(query):

@@ -11,6 +11,7 @@ from domain.lineage.view import View
 from persistence.blobs import load_blobs
 from persistence.reads.annotations import annotations_shown
 from persistence.reads.assets import names_by_asset
+from persistence.reads.columns import on_columns
 from persistence.reads.jobs import jobs_by_id
 from persistence.reads.systems import systems_by_id
 from persistence.reads.views import shown
@@ -33,10 +34,12 @@ async def dependents(db: Transaction, frontier: Collection[ColumnId], view: View
             if vague or column[1] == WHOLE:
                 found[column].append(Dependent(job_id, (target, WHOLE)))
     if named := [column for column in frontier if column[1] != WHOLE]:
-        wanted = db.inline_table(("asset_id", "fold"), named)
-        on_column = (relations.c.set_key == flows.c.set_key) & (relations.c.source_fold == wanted.c.fold)
-        query = select(wanted, flows.c.job_id, flows.c.target_id, relations.c.target_fold).where(shown(view))
-        query = query.join_from(wanted, flows, flows.c.source_id == wanted.c.asset_id).join(relations, on_column)
+        query = select(
+            flows.c.source_id, relations.c.source_fold, flows.c.job_id, flows.c.target_id, relations.c.target_fold
+        )
+        query = query.join_from(
+            flows, relations, on_columns(db, flows.c.source_id, relations.c.source_fold, named)
+        ).where(shown(view))
         for source, name, job_id, target, written in await db.rows(query):
             found[source, name].append(Dependent(job_id, (target, written)))
     return found

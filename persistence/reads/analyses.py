@@ -9,8 +9,9 @@ from domain.history.reports import Report
 from domain.identity.columns import selectable
 from domain.keys import Key
 from domain.sql.answers import Task
+from persistence import tables
 from persistence.blobs import load_blobs
-from persistence.tables import analyses, assets, names
+from persistence.tables import analyses, names
 from persistence.transaction import Transaction
 
 WAITING = select(analyses).where(analyses.c.round >= 0)
@@ -63,6 +64,6 @@ async def next_tasks(db: Transaction, wanted: Collection[Key] | None) -> list[Ta
 
 async def schemas_by_name(db: Transaction, keys: Collection[Key]) -> dict[Key, tuple[str, ...]]:
     """The columns that `*` gives, for the names whose assets have a full schema."""
-    query = select(names.c.key, assets.c.schema_columns).where(assets.c.id == names.c.asset_id)
+    query = select(names.c.key, tables.schemas.c.schema_columns).where(tables.schemas.c.id == names.c.asset_id)
     stored = await db.pairs(query.where(db.among(names.c.key, keys)))
     return {key: columns for key, text in stored.items() if (columns := selectable(text))}

@@ -2,7 +2,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Subquery, case, exists, func, or_, select
+from sqlalchemy import Subquery, case, func, select
 
 from domain.catalog import Asset, QualifiedName, System
 from domain.history.facts import FacetKeys, in_force
@@ -13,6 +13,7 @@ from domain.instants import Instant
 from domain.keys import Key
 from domain.lineage.view import TODAY, Origin
 from domain.lineage.walk import Direction
+from persistence.dialects.base import Dialect, RawRow, given
 from persistence.paths import beneath
 from persistence.reads.mappings import current_mappings
 from persistence.reads.merges import current_id
@@ -26,16 +27,10 @@ _ASSETS = select(
     systems.c.origin.label("system_origin"),
     systems.c.name.label("system_name"),
 ).outerjoin_from(assets, systems, systems.c.id == assets.c.system_id)
+# A page is chosen from these alone, and its assets are read after.
+_IDS = select(assets.c.id)
 NOT_DELETED = assets.c.archived_at.is_(None) | (assets.c.origin == Origin.REAL.name)
-# A name that only stood beside SQL, which does not use it, is no asset.
-UPHELD = or_(
-    ~assets.c.doubted,
-    *(
-        exists().where(end == assets.c.id).correlate(assets)
-        for end in flows.alias("holder").c["source_id", "target_id"]
-    ),
-)
-PRESENT = assets.c.archived_at.is_(None) & UPHELD
+PRESENT = assets.c.archived_at.is_(None) & ~assets.c.hidden
 
 
 class AssetFilter(NamedTuple):
@@ -56,35 +51,34 @@ class Names(NamedTuple):
 
 
 async def assets_by_id(db: Transaction, ids: Collection[int]) -> dict[int, Asset]:
-    return {row.id: _asset(row) for row in await db.rows(_ASSETS.where(db.among(assets.c.id, ids)))}
+    return {asset.id: asset for asset in _assets(await db.tuples(_with_ids, ids=ids))}
 
 
 async def assets_by_name_id(db: Transaction, ids: Collection[int]) -> dict[int, Asset]:
     """By any id that was ever handed out."""
-    return await _by_names(db, names.c.id, ids)
+    return await _by_names(db, "id", ids)
 
 
 async def assets_by_name_key(db: Transaction, keys: Collection[Key]) -> dict[Key, Asset]:
-    return await _by_names(db, names.c.key, keys)
+    return await _by_names(db, "key", keys)
 
 
 async def assets_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> dict[QualifiedName, Asset]:
     """By any spelling, or by any path beneath a folder."""
-    mappings = await current_mappings(db)
-    normals = {name: mappings.normalise(*name) for name in wanted}
     # Until a change of mappings has reached a name, only its own spelling finds it.
     spelled = await assets_by_name_key(db, [name_key(*name) for name in wanted])
+    found = {name: spelled[key] for name in wanted if (key := name_key(*name)) in spelled}
+    if len(found) == len(wanted):
+        return found
+    mappings = await current_mappings(db)
+    normals = {name: mappings.normalise(*name) for name in wanted if name not in found}
     above = {name: [folder.key for folder in normal.folders()] for name, normal in normals.items()}
-    exact = await _by_names(db, names.c.normal_key, [normal.key for normal in normals.values()])
-    folder_keys = {key for keys in above.values() for key in keys}
-    folders = await _by_names(db, names.c.normal_key, folder_keys, names.c.declared_folder)
-    found = {
-        name: spelled.get(name_key(*name))
-        or exact.get(normal.key)
-        or next((folders[key] for key in above[name] if key in folders), None)
-        for name, normal in normals.items()
-    }
-    return {name: asset for name, asset in found.items() if asset}
+    exact = await _by_names(db, "normal_key", [normal.key for normal in normals.values()])
+    folders = await _by_names(db, "normal_key", {key for keys in above.values() for key in keys}, only_folders=True)
+    for name, normal in normals.items():
+        if asset := exact.get(normal.key) or next((folders[key] for key in above[name] if key in folders), None):
+            found[name] = asset
+    return found
 
 
 async def names_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, Names]:
@@ -96,7 +90,7 @@ async def names_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, Nam
 
 
 def all_assets(_db: Transaction, _owner: Subquery, wanted: AssetFilter) -> Listing[Asset]:
-    query = _ASSETS
+    query = _IDS
     if wanted.origin:
         query = query.where(assets.c.origin == wanted.origin.name)
     if wanted.kind:
@@ -109,7 +103,7 @@ def all_assets(_db: Transaction, _owner: Subquery, wanted: AssetFilter) -> Listi
         reads = select(usages.c.job_id).join(names, names.c.id == usages.c.name_id)
         recent = reads.where(names.c.asset_id == assets.c.id, ~usages.c.writes, usages.c.last_at >= wanted.unread_since)
         query = query.where(~recent.exists())
-    return _listing(query.where(NOT_DELETED & UPHELD if wanted.include_archived else PRESENT), wanted.search)
+    return _listing(query.where(NOT_DELETED & ~assets.c.hidden if wanted.include_archived else PRESENT), wanted.search)
 
 
 def system_assets(db: Transaction, system: Subquery, search: str | None) -> Listing[Asset]:
@@ -126,13 +120,13 @@ def job_assets(_db: Transaction, job: Subquery, direction: Direction) -> Listing
 
 
 def assets_among(db: Transaction, _owner: Subquery, ids: frozenset[int]) -> Listing[Asset]:
-    return _listing(_ASSETS.where(db.among(assets.c.id, ids)), None)
+    return _listing(_IDS.where(db.among(assets.c.id, ids)), None)
 
 
 def listed_assets(members: AnySelect, search: str | None = None) -> Listing[Asset]:
     """`members` selects an owner's slot and an asset's id."""
     member = members.distinct().subquery()
-    return _listing(_ASSETS.add_columns(member.c.slot).join(member, member.c.id == assets.c.id), search)
+    return _listing(_IDS.add_columns(member.c.slot).join(member, member.c.id == assets.c.id), search)
 
 
 def _listing(query: AnySelect, search: str | None) -> Listing[Asset]:
@@ -155,22 +149,36 @@ def _listing(query: AnySelect, search: str | None) -> Listing[Asset]:
 
 
 async def _by_names(
-    db: Transaction, column: ColumnElement[Any], values: Collection[Any], *conditions: ColumnElement[bool]
+    db: Transaction, column: str, values: Collection[Any], only_folders: bool = False
 ) -> dict[Any, Asset]:
-    query = _ASSETS.add_columns(column.label("found_by")).join(names, names.c.asset_id == assets.c.id)
+    rows = await db.tuples(_with_names, column, only_folders, values=values) if values else ()
+    return {row[-1]: asset for row, asset in zip(rows, _assets(rows), strict=True)}
+
+
+def _with_names(sql: Dialect, column: str, only_folders: bool) -> AnySelect:
+    query = _ASSETS.add_columns(names.c[column].label("found_by")).join(names, names.c.asset_id == assets.c.id)
+    query = query.where(sql.among(names.c[column], given("values")), ~assets.c.hidden)
     # Job-local names can share a normal form. The first one reported answers to it.
-    rows = await db.rows(query.where(db.among(column, values), UPHELD, *conditions).order_by(assets.c.id.desc()))
-    return {row.found_by: _asset(row) for row in rows}
+    return (query.where(names.c.declared_folder) if only_folders else query).order_by(assets.c.id.desc())
 
 
-async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[Asset]:
-    return [_asset(row) for row in rows]
+def _with_ids(sql: Dialect) -> AnySelect:
+    return _ASSETS.where(sql.among(assets.c.id, given("ids")))
 
 
-def _asset(row: AnyRow) -> Asset:
-    asset_id, origin, kind, namespace, name, label, archived_at, name_id, path, system_id = row[:10]
-    system = system_id and System(system_id, Origin[row[10]], row[11])
-    return Asset(asset_id, Origin[origin], AssetKind[kind], namespace, name, label, archived_at, system, name_id, path)
+async def _build(db: Transaction, rows: Sequence[AnyRow]) -> list[Asset]:
+    found = await assets_by_id(db, {row.id for row in rows})
+    return [found[row.id] for row in rows]
+
+
+def _assets(rows: Sequence[RawRow]) -> list[Asset]:
+    origins, kinds = dict(Origin.__members__), dict(AssetKind.__members__)
+    samples = {row[9]: row for row in rows}
+    homes = {home: home and System(home, origins[row[10]], row[11]) for home, row in samples.items()}
+    return [
+        Asset(row[0], origins[row[1]], kinds[row[2]], row[3], row[4], row[5], row[6], homes[row[9]], row[7], row[8])
+        for row in rows
+    ]
 
 
 def _names(records: list[NameRecord]) -> Names:

@@ -1,7 +1,19 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from typing import Any
 
-from sqlalchemy import ColumnElement, Integer, Subquery, cast, func, select, union
+from sqlalchemy import (
+    ColumnElement,
+    CompoundSelect,
+    Integer,
+    Subquery,
+    Text,
+    and_,
+    cast,
+    func,
+    select,
+    union,
+)
 
 from domain.catalog import Asset, Column, ColumnRelation
 from domain.identity.columns import Spelling, stored_columns
@@ -10,12 +22,13 @@ from domain.lineage.relations import Directness, TransformationType
 from domain.lineage.statements import Basis
 from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
+from persistence.dialects.base import Dialect, given
 from persistence.reads.annotations import annotations_of
 from persistence.reads.assets import assets_by_id
 from persistence.reads.links import Ends, assets_at_ends, between
 from persistence.reads.paging import Listing, contains
 from persistence.reads.views import ends, shown
-from persistence.tables import assets, flows, fold, jobs, relations
+from persistence.tables import flows, fold, jobs, relations, schemas
 from persistence.transaction import AnyRow, AnySelect, Transaction
 
 _IDENTITY = (*flows.c["source_id", "target_id", "job_id"], *relations.c["source_column", "target_column", "type"])
@@ -35,23 +48,12 @@ async def columns_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, d
     if not ids:
         return {}
     found = await assets_by_id(db, ids)
-    schemas = await db.pairs(select(assets.c.id, assets.c.schema_columns).where(db.among(assets.c.id, ids)))
     columns = {
-        asset_id: {each.name: Column(found[asset_id], *each[:3]) for each in stored_columns(text)}
-        for asset_id, text in schemas.items()
+        asset_id: {name: Column(found[asset_id], name, kind, text) for name, kind, text, _ in stored_columns(stored)}
+        for asset_id, stored in await db.tuples(_schemas, ids=ids)
     }
-    sides = ((flows.c.source_id, relations.c.source_column), (flows.c.target_id, relations.c.target_column))
     virtual = [asset.id for asset in found.values() if asset.origin is Origin.VIRTUAL]
-    named = union(
-        *(
-            select(end, column)
-            .join_from(flows, relations, _OF_FLOW)
-            .where(db.among(end, ids), shown(TODAY), column != "")
-            .where((flows.c.basis != Basis.MANUAL) | db.among(end, virtual))
-            for end, column in sides
-        )
-    )
-    for asset_id, name in sorted(map(tuple, await db.rows(named))):
+    for asset_id, name in sorted(map(tuple, await db.tuples(_beyond_schemas, ids=ids, virtual=virtual))):
         columns[asset_id].setdefault(name, Column(found[asset_id], name))
     for asset_id, written in (await annotations_of(db, ids, Asset)).items():
         spelling = Spelling(columns[asset_id])
@@ -59,6 +61,39 @@ async def columns_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, d
             if column := columns[asset_id].get(spelling.of(name)):
                 column.annotation = annotation
     return columns
+
+
+def _schemas(sql: Dialect) -> AnySelect:
+    return select(schemas.c.id, schemas.c.schema_columns).where(sql.among(schemas.c.id, given("ids")))
+
+
+def _beyond_schemas(sql: Dialect) -> CompoundSelect[Any]:
+    sides = ((flows.c.source_id, relations.c.source_column), (flows.c.target_id, relations.c.target_column))
+    ids, virtual = given("ids"), given("virtual")
+    return union(
+        *(
+            select(end, column)
+            .join_from(flows, relations, _OF_FLOW)
+            .where(sql.among(end, ids), shown(TODAY), flows.c.beyond_schema, column != "")
+            .where((flows.c.basis != Basis.MANUAL) | sql.among(end, virtual))
+            for end, column in sides
+        )
+    )
+
+
+async def column_lists(db: Transaction, ids: Collection[int]) -> dict[int, list[Column]]:
+    return {asset_id: list(columns.values()) for asset_id, columns in (await columns_by_asset(db, ids)).items()}
+
+
+def on_columns(
+    db: Transaction, near: ColumnElement[int], name: ColumnElement[str], wanted: Collection[ColumnId]
+) -> ColumnElement[bool]:
+    """Joins flows to their relations on these folded columns, reading each set once."""
+    asset_ids, folds = {asset_id for asset_id, _ in wanted}, {folded for _, folded in wanted}
+    pairs = [f"{asset_id} {folded}" for asset_id, folded in wanted]
+    return and_(
+        _OF_FLOW, db.among(near, asset_ids), db.among(name, folds), db.among(cast(near, Text) + " " + name, pairs)
+    )
 
 
 async def relations_by_column(
@@ -69,11 +104,11 @@ async def relations_by_column(
     folds = {(asset_id, fold(name)) for asset_id, name in frontier}
     if upstream:
         folds |= {(asset_id, "") for asset_id, _ in frontier}
-    wanted = db.inline_table(("asset_id", "fold"), folds)
     query = (
         select(*_IDENTITY, *_ATTRIBUTES)
-        .join_from(wanted, flows, near == wanted.c.asset_id)
-        .join(relations, _OF_FLOW & (relations.c["target_fold" if upstream else "source_fold"] == wanted.c.fold))
+        .join_from(
+            flows, relations, on_columns(db, near, relations.c["target_fold" if upstream else "source_fold"], folds)
+        )
         .where(shown(view))
         .group_by(*_IDENTITY)
         .order_by(*_IDENTITY)

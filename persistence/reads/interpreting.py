@@ -7,7 +7,7 @@ from domain.identity.columns import spelling_of
 from domain.lineage.statements import Endpoint, Interpreter
 from persistence.blobs import load_blobs
 from persistence.reads.analyses import RunReports, answers_by_run
-from persistence.tables import assets, names
+from persistence.tables import names, schemas
 from persistence.transaction import Transaction
 
 
@@ -16,8 +16,8 @@ async def interpreter_of(db: Transaction, runs: Collection[RunReports]) -> Inter
     reports = await load_blobs(db, {key for run in runs for key in run}, Report)
     answers = await answers_by_run(db, runs, reports)
     named = names_in(reports.values()).union(*(answer.names() for answer in answers.values()))
-    query = select(*names.c["key", "asset_id", "normal_key", "namespace_key"], assets.c.schema_columns).where(
-        assets.c.id == names.c.asset_id, db.among(names.c.key, named)
+    query = select(*names.c["key", "asset_id", "normal_key", "namespace_key"], schemas.c.schema_columns).where(
+        schemas.c.id == names.c.asset_id, db.among(names.c.key, named)
     )
     endpoints = {
         key: Endpoint(asset_id, normal_key, namespace_key, spelling_of(columns))

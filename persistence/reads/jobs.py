@@ -19,26 +19,13 @@ from persistence.paths import beneath
 from persistence.reads.analyses import answers_by_run
 from persistence.reads.paging import Listing, contains
 from persistence.reads.views import ends, shown, shown_links
-from persistence.tables import flows, jobs, runs, steps
+from persistence.tables import flows, job_records, jobs, steps
 from persistence.transaction import AnyRow, AnySelect, Transaction
 from persistence.writes.steps import step_of
 
-_JOBS = select(
-    *jobs.c[
-        "id",
-        "origin",
-        "namespace",
-        "reported",
-        "processing_type",
-        "parent_id",
-        "last_run_key",
-        "record",
-        "sort_key",
-        "path",
-        "technology_id",
-        "data_source_id",
-    ]
-)
+_JOBS = select(jobs, job_records.c.key, job_records.c.record).where(job_records.c.id == jobs.c.id)
+# A page is chosen from these alone, and its jobs are read after.
+_IDS = select(jobs.c.id, jobs.c.sort_key)
 # Children may give their parent's job a name that its own events then contradict. Deleting a virtual job unreports it.
 EXISTS = jobs.c.reported | jobs.c.last_run_key.is_not(None)
 
@@ -60,7 +47,7 @@ async def jobs_by_id(db: Transaction, ids: Collection[int]) -> dict[int, Job]:
 async def jobs_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> dict[QualifiedName, Job]:
     # A job that is named after a dataset has the key of that dataset's normal form.
     keys = {name: (job_key(*name), normalise(*name).key) for name in wanted}
-    query = _JOBS.add_columns(jobs.c.key).where(db.among(jobs.c.key, {key for both in keys.values() for key in both}))
+    query = _JOBS.where(db.among(job_records.c.key, {key for both in keys.values() for key in both}))
     found = {row.key: row for row in await db.rows(query.where(EXISTS))}
     of_datasets = {key: row for key, row in found.items() if _record(row).dataset_key}
     rows = {name: found.get(exact) or of_datasets.get(normal) for name, (exact, normal) in keys.items()}
@@ -86,7 +73,7 @@ async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, li
 
 
 def all_jobs(_db: Transaction, _owner: Subquery, wanted: JobFilter) -> Listing[Job]:
-    query = _JOBS.where(EXISTS)
+    query = _IDS.where(EXISTS)
     if wanted.origin:
         query = query.where(jobs.c.origin == wanted.origin.name)
     if wanted.namespace is not None:
@@ -98,7 +85,7 @@ def all_jobs(_db: Transaction, _owner: Subquery, wanted: JobFilter) -> Listing[J
     if wanted.processing_type:
         query = query.where(jobs.c.processing_type == wanted.processing_type.name)
     if wanted.last_run_state:
-        query = query.join(runs, runs.c.key == jobs.c.last_run_key).where(runs.c.state == wanted.last_run_state.name)
+        query = query.where(jobs.c.last_run_state == wanted.last_run_state.name)
     if not wanted.search:
         return Listing(query, ("sort_key", "id"), _build)
     rank = case((jobs.c.search_text == wanted.search.casefold(), 0), else_=func.length(jobs.c.sort_key))
@@ -107,11 +94,11 @@ def all_jobs(_db: Transaction, _owner: Subquery, wanted: JobFilter) -> Listing[J
 
 
 def jobs_among(db: Transaction, _owner: Subquery, ids: frozenset[int]) -> Listing[Job]:
-    return Listing(_JOBS.where(db.among(jobs.c.id, ids)), ("sort_key", "id"), _build)
+    return Listing(_IDS.where(db.among(jobs.c.id, ids)), ("sort_key", "id"), _build)
 
 
 def child_jobs(_db: Transaction, parent: Subquery) -> Listing[Job]:
-    query = _JOBS.add_columns(parent.c.slot).join_from(jobs, parent, parent.c.id == jobs.c.parent_id)
+    query = _IDS.add_columns(parent.c.slot).join_from(jobs, parent, parent.c.id == jobs.c.parent_id)
     return Listing(query, ("sort_key", "id"), _build)
 
 
@@ -130,12 +117,13 @@ def link_jobs(_db: Transaction, link: Subquery, view: View) -> Listing[Job]:
 def listed_jobs(members: AnySelect) -> Listing[Job]:
     """`members` selects an owner's slot and a job_id."""
     member = members.distinct().subquery()
-    query = _JOBS.add_columns(member.c.slot).join_from(jobs, member, member.c.job_id == jobs.c.id)
+    query = _IDS.add_columns(member.c.slot).join_from(jobs, member, member.c.job_id == jobs.c.id)
     return Listing(query, ("sort_key", "id"), _build)
 
 
-async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[Job]:
-    return [_job(row) for row in rows]
+async def _build(db: Transaction, rows: Sequence[AnyRow]) -> list[Job]:
+    found = await jobs_by_id(db, {row.id for row in rows})
+    return [found[row.id] for row in rows]
 
 
 def _record(row: AnyRow) -> JobRecord:

@@ -2,7 +2,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from sqlalchemy import ColumnElement, Subquery, exists, func, select
+from sqlalchemy import ColumnElement, Subquery, func, select
 
 from domain.catalog import Asset, Link
 from domain.instants import BEGINNING, Instant
@@ -10,46 +10,65 @@ from domain.lineage.graphs import Surroundings
 from domain.lineage.statements import NOWHERE, Basis
 from domain.lineage.view import TODAY, View
 from domain.lineage.walk import Direction
+from persistence.dialects.base import Dialect, RawRow, given
 from persistence.reads.assets import assets_by_id
 from persistence.reads.paging import Listing, contains
-from persistence.reads.views import LINK_TOTALS, ends, origin_of, shown, shown_links
+from persistence.reads.views import ends, link_totals, origin_of, shown, shown_links
 from persistence.tables import assets, flows, names, usages
 from persistence.transaction import AnyRow, AnySelect, Transaction
 
 Ends = tuple[int, int]
 
 _ENDS = (flows.c.source_id, flows.c.target_id)
-_LINKS = select(*_ENDS, *LINK_TOTALS).group_by(*_ENDS)
 
 
 async def neighbours(
     db: Transaction, frontier: Collection[int], direction: Direction, view: View
-) -> dict[int, set[int]]:
-    near, far = ends(direction)
-    next_to = defaultdict(set)
-    for asset_id, neighbour in await db.rows(select(near, far).where(db.among(near, frontier), shown_links(view))):
-        next_to[asset_id].add(neighbour)
+) -> dict[int, list[int]]:
+    next_to = defaultdict(list)
+    for asset_id, neighbour in await db.tuples(_steps, direction, view, ids=frontier):
+        next_to[asset_id].append(neighbour)
     return next_to
+
+
+def _steps(sql: Dialect, direction: Direction, view: View) -> AnySelect:
+    near, far = ends(direction)
+    return select(near, far).where(sql.among(near, given("ids")), shown_links(view))
 
 
 async def surroundings(db: Transaction, ids: Collection[int], view: View) -> Surroundings:
     found = await assets_by_id(db, ids)
+    return Surroundings(found, _links(await db.tuples(_links_among, view, ids=ids), found, view))
+
+
+def _links_among(sql: Dialect, view: View) -> AnySelect:
+    ids = given("ids")
     # Adding 0 keeps a planner from starting at the sources, where one hub can have a million links.
-    inner = _LINKS.where(db.among(flows.c.target_id, ids), db.among(flows.c.source_id + 0, ids), shown(view))
-    links_from, links_into = defaultdict(list), defaultdict(list)
-    for row in await db.rows(inner.order_by(*_ENDS)):
-        link = _link(row, found, view)
-        links_from[link.source.id].append(link)
-        links_into[link.target.id].append(link)
+    inner = (sql.among(flows.c.target_id, ids), sql.among(flows.c.source_id + 0, ids))
+    query = select(*_ENDS, *link_totals(view)).where(*inner, shown(view))
+    return query.group_by(*reversed(_ENDS)).order_by(*reversed(_ENDS))
+
+
+async def leading_out(db: Transaction, ids: Collection[int], view: View) -> dict[Direction, set[int]]:
+    """Those of the assets that have links to others."""
+    rows = await db.tuples(_leading_out, view, ids=ids)
+    return {direction: {row[0] for row in rows if row[column]} for column, direction in enumerate(Direction, 1)}
+
+
+def _leading_out(sql: Dialect, view: View) -> AnySelect:
+    ids = given("ids")
 
     def leads_out(direction: Direction) -> ColumnElement[bool]:
         near, far = ends(direction)
-        return exists().where(near == assets.c.id, ~db.among(far, ids), shown_links(view))
+        return (
+            select(far)
+            .where(near == assets.c.id, ~sql.among(far, ids), shown_links(view))
+            .limit(1)
+            .scalar_subquery()
+            .is_not(None)
+        )
 
-    edge = await db.rows(select(assets.c.id, *map(leads_out, Direction)).where(db.among(assets.c.id, ids)))
-    open_upstream = {asset_id for asset_id, upstream, _ in edge if upstream}
-    open_downstream = {asset_id for asset_id, _, downstream in edge if downstream}
-    return Surroundings(found, links_from, links_into, open_upstream, open_downstream)
+    return select(assets.c.id, *map(leads_out, Direction)).where(sql.among(assets.c.id, ids))
 
 
 async def flows_by_asset(db: Transaction, ids: Collection[int], view: View) -> dict[int, list[tuple[int, int, int]]]:
@@ -82,7 +101,9 @@ async def ends_by_job(db: Transaction, job_ids: Collection[int]) -> dict[int, En
 async def links_by_ends(db: Transaction, wanted: Collection[Ends], view: View) -> dict[Ends, Link]:
     if not wanted:
         return {}
-    rows = await db.rows(between(db, _LINKS, wanted).where(shown_links(view)))
+    rows = await db.rows(
+        between(db, select(*_ENDS, *link_totals(view)).group_by(*_ENDS), wanted).where(shown_links(view))
+    )
     return {link.ends: link for link in await _build(view, db, rows)}
 
 
@@ -118,7 +139,7 @@ def job_links(_db: Transaction, job: Subquery, view: View) -> Listing[Link]:
 
 def listed_links(members: AnySelect, view: View) -> Listing[Link]:
     """`members` selects an owner's slot, joined to its flows."""
-    grouped = members.add_columns(*_ENDS, *LINK_TOTALS).group_by(members.selected_columns.slot, *_ENDS)
+    grouped = members.add_columns(*_ENDS, *link_totals(view)).group_by(members.selected_columns.slot, *_ENDS)
     link = grouped.where(shown_links(view)).subquery()
     source, target = assets.alias(), assets.alias()
     query = (
@@ -141,10 +162,13 @@ def between(db: Transaction, query: AnySelect, wanted: Collection[Ends]) -> AnyS
 
 
 async def _build(view: View, db: Transaction, rows: Sequence[AnyRow]) -> list[Link]:
-    found = await assets_at_ends(db, rows)
-    return [_link(row, found, view) for row in rows]
+    totals = [(row.source_id, row.target_id, row.basis, row.weakest_basis, row.job_count) for row in rows]
+    return _links(totals, await assets_at_ends(db, rows), view)
 
 
-def _link(row: AnyRow, found: dict[int, Asset], view: View) -> Link:
-    origin = origin_of(row.weakest_basis)
-    return Link(found[row.source_id], found[row.target_id], origin, Basis(row.basis), row.job_count, view)
+def _links(rows: Sequence[RawRow], found: dict[int, Asset], view: View) -> list[Link]:
+    bases, origins = list(Basis), [origin_of(basis) for basis in Basis]
+    return [
+        Link(found[source], found[target], origins[weakest], bases[basis], job_count, view)
+        for source, target, basis, weakest, job_count in rows
+    ]

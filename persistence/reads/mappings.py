@@ -3,14 +3,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 
 from domain.identity.mappings import DataSource, Mapped, MappingRule, Mappings, MappingScope
 from domain.identity.names import Address
 from domain.identity.technologies import Technology
 from domain.ids import TYPE_NAMES
-from persistence.tables import jobs, mappings, names, namespaces, systems
-from persistence.transaction import Transaction
+from persistence.dialects.base import Dialect
+from persistence.tables import assets, job_records, jobs, mappings, names, namespaces, systems
+from persistence.transaction import AnySelect, Transaction
 
 _MODELS: dict[str, type[Mapped]] = {TYPE_NAMES[model]: model for model in (Technology, DataSource, MappingRule)}
 
@@ -29,8 +30,7 @@ class _Named(msgspec.Struct):
 
 async def current_mappings(db: Transaction, _keys: object = ()) -> Mappings:
     if db.mappings is None:
-        query = select(mappings.c.type, mappings.c.record).where(mappings.c.record.is_not(None)).order_by(mappings.c.id)
-        db.mappings = _mappings(tuple(map(tuple, await db.rows(query))))
+        db.mappings = _mappings(tuple(map(tuple, await db.tuples(_in_force))))
     return db.mappings
 
 
@@ -52,7 +52,11 @@ async def unmapped_namespaces(db: Transaction, _keys: object, most: int) -> list
         tally = select(func.count(member.distinct()).label("total"), func.min(table.c.id).label("example"))
         tally = tally.where(db.among(table.c.namespace_key, keys)).group_by(table.c.namespace_key)
         # A job that names its tool needs no rule.
-        counted = (tally.where(jobs.c.technology_id.is_(None)) if table is jobs else tally).subquery()
+        needy = (
+            jobs.c.technology_id.is_(None) if table is jobs else exists().where(assets.c.id == member, ~assets.c.hidden)
+        )
+        counted = tally.where(needy).subquery()
+        table = job_records if table is jobs else table
         query = select(counted.c.total, table.c.record).join_from(counted, table, table.c.id == counted.c.example)
         for total, record in await db.rows(query.order_by(counted.c.total.desc(), table.c.id).limit(most)):
             example = msgspec.json.decode(record, type=_Named)
@@ -63,3 +67,7 @@ async def unmapped_namespaces(db: Transaction, _keys: object, most: int) -> list
 @lru_cache(maxsize=4)
 def _mappings(rows: tuple[tuple[str, str], ...]) -> Mappings:
     return Mappings(msgspec.json.decode(record, type=_MODELS[kind]) for kind, record in rows)
+
+
+def _in_force(_sql: Dialect) -> AnySelect:
+    return select(mappings.c.type, mappings.c.record).where(mappings.c.record.is_not(None)).order_by(mappings.c.id)

@@ -1,4 +1,4 @@
-"""Systems and their links, which are added up from the asset links at each reading and so always agree."""
+"""Systems and their links. Today's are summed up as they change, and those of any other view when they are read."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -7,20 +7,21 @@ from sqlalchemy import Subquery, exists, func, select
 
 from domain.catalog import Asset, Job, Link, System, SystemLink
 from domain.lineage.graphs import SystemMap
+from domain.lineage.statements import Basis
 from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
-from persistence.reads.assets import PRESENT, UPHELD, listed_assets
+from persistence.reads.assets import PRESENT, listed_assets
 from persistence.reads.jobs import listed_jobs
 from persistence.reads.links import Ends, listed_links
 from persistence.reads.merges import current_id
 from persistence.reads.paging import Listing, contains
-from persistence.reads.views import LINK_TOTALS, ends, origin_of, shown
-from persistence.tables import assets, flows, systems
+from persistence.reads.views import ends, link_totals, shown
+from persistence.tables import assets, flows, system_jobs, system_links, systems
 from persistence.transaction import AnyRow, AnySelect, Transaction
 
 _SYSTEMS = select(*systems.c["id", "origin", "name", "search_text", "deleted"])
 LISTED = ~systems.c.deleted & (
-    (systems.c.origin == Origin.VIRTUAL.name) | exists().where(assets.c.system_id == systems.c.id, UPHELD)
+    (systems.c.origin == Origin.VIRTUAL.name) | exists().where(assets.c.system_id == systems.c.id, ~assets.c.hidden)
 )
 _source, _target = assets.alias("source"), assets.alias("target")
 
@@ -47,24 +48,25 @@ async def asset_counts(db: Transaction, ids: Collection[int]) -> dict[int, int]:
 
 async def system_map(db: Transaction, _keys: object, view: View) -> SystemMap:
     found = {system.id: system for system in await _build(db, await db.rows(_SYSTEMS.where(LISTED)))}
-    both = (_source.c.system_id, _target.c.system_id)
-    query = _with_assets(select(*both, *LINK_TOTALS)).where(shown(view), *(each.is_not(None) for each in both))
-    query = query.group_by(*both).order_by(*both)
+    if view == TODAY:
+        query = select(*system_links.c["source_id", "target_id", "job_count"], system_links.c.real_job_count > 0)
+    else:
+        both = (_source.c.system_id, _target.c.system_id)
+        _, weakest_basis, job_count = link_totals(view, several_links=True)
+        query = _with_assets(select(*both, job_count, weakest_basis != Basis.MANUAL)).group_by(*both)
+        query = query.where(shown(view), *(each.is_not(None) for each in both))
     links = [
-        SystemLink(found[source], found[target], origin_of(weakest_basis), job_count, view)
-        for source, target, _, weakest_basis, job_count in await db.rows(query)
+        SystemLink(found[source], found[target], Origin.REAL if is_real else Origin.VIRTUAL, count, view)
+        for source, target, count, is_real in sorted(await db.rows(query))
     ]
     return SystemMap(found.values(), links)
 
 
 async def linked_systems(db: Transaction, wanted: Collection[Ends]) -> set[Ends]:
     """Those pairs of systems that have a link today."""
-    if not wanted:
-        return set()
-    pair = db.inline_table(("source_id", "target_id"), wanted)
-    on_link = (_source.c.system_id == pair.c.source_id, _target.c.system_id == pair.c.target_id)
-    linked = _with_assets(select(flows.c.job_id)).where(shown(TODAY), *on_link).correlate(pair).exists()
-    return {(source, target) for source, target in await db.rows(select(pair).where(linked))}
+    query = select(system_links.c.source_id, system_links.c.target_id)
+    rows = await db.rows(query.where(db.among(system_links.c.source_id, {source for source, _ in wanted})))
+    return {(source, target) for source, target in rows}.intersection(wanted)
 
 
 def all_systems(_db: Transaction, _owner: Subquery, search: str | None, origin: Origin | None) -> Listing[System]:
@@ -77,6 +79,9 @@ def all_systems(_db: Transaction, _owner: Subquery, search: str | None, origin: 
 
 
 def system_link_jobs(_db: Transaction, link: Subquery, wanted: EndFilter, view: View) -> Listing[Job]:
+    if view == TODAY and wanted == EndFilter():
+        on_link = (system_jobs.c.source_id == link.c.id) & (system_jobs.c.target_id == link.c.other_id)
+        return listed_jobs(select(link.c.slot, system_jobs.c.job_id).join_from(link, system_jobs, on_link))
     return listed_jobs(_flows_of(link, wanted).add_columns(flows.c.job_id).where(shown(view)))
 
 

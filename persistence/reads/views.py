@@ -8,12 +8,15 @@ from domain.lineage.view import Origin, View
 from domain.lineage.walk import Direction
 from persistence.tables import assets, flows, names, usages
 
-# Of a group of flows. Only a virtual job's basis is MANUAL.
-LINK_TOTALS = (
-    func.min(flows.c.basis).label("basis"),
-    func.max(flows.c.basis).label("weakest_basis"),
-    func.count(flows.c.job_id.distinct()).label("job_count"),
-)
+
+def link_totals(view: View, *, several_links: bool = False) -> tuple[ColumnElement[int], ...]:
+    """Of a group of flows. Only a virtual job's basis is MANUAL, and at one moment a job has one flow on a link."""
+    jobs = func.count(flows.c.job_id.distinct()) if several_links or view.since is not None else func.count()
+    return (
+        func.min(flows.c.basis).label("basis"),
+        func.max(flows.c.basis).label("weakest_basis"),
+        jobs.label("job_count"),
+    )
 
 
 def origin_of(weakest_basis: int) -> Origin:

@@ -6,14 +6,14 @@ from sqlalchemy import func, select
 
 from domain.history.analyses import Answer
 from domain.identity.columns import select_list_schema
-from domain.keys import Key, encode, key_of_bytes
+from domain.keys import Blobs, Key, encode
 from domain.sql.answers import Result, Task
 from persistence.blobs import save_blobs
 from persistence.reads.analyses import schemas_by_name
 from persistence.tables import analysed_names, analysed_runs, analyses, steps
 from persistence.transaction import Transaction
 from persistence.writes.assets import derive_assets
-from persistence.writes.flows import derive_flows
+from persistence.writes.graph import derive_graph
 from persistence.writes.names import name_ids, save_names
 from persistence.writes.questions import SHAPES_NAME, reopen, reshape_names, save_sql_usages
 from persistence.writes.staleness import Stale
@@ -28,25 +28,25 @@ async def store_answers(db: Transaction, done: Sequence[tuple[Task, Result]]) ->
     if not done:
         return set()
     answers = {task.question.key: result.answer for task, result in done}
-    blobs: dict[Key, bytes] = {}
+    blobs = Blobs()
     rows = [
         {
             "key": key,
             "question": encode(task.question).decode(),
-            "answer_key": _blob(answers[key], blobs),
+            "answer_key": blobs.add(answers[key]),
             "round": None,
         }
         for task, _ in done
         for key in [task.question.key]
     ]
     await db.upsert(analyses, rows)
-    changed = {key: answers[key] for key in answers if _blob(answers[key], blobs) != held[key]}
+    changed = {key: answers[key] for key in answers if blobs.add(answers[key]) != held[key]}
 
     stale = Stale(round=1 + max(task.round for task, _ in done))
     names = await save_names(
         db, [name for task, result in done if task.question.key in changed for name in result.names]
     )
-    ids = await name_ids(db, {name for answer in changed.values() for name in answer.names()}, names)
+    ids = await name_ids(db, {name for answer in changed.values() for name in answer.names()}, names.ids)
     shaped = await _save_parts(db, changed, ids, blobs)
     await save_blobs(db, blobs)
     of_changed = db.among(analysed_runs.c.analysis_key, changed)
@@ -55,8 +55,8 @@ async def store_answers(db: Transaction, done: Sequence[tuple[Task, Result]]) ->
     starts = select(steps.c.job_id, func.min(steps.c.at)).join_from(analysed_runs, steps, its_step).where(of_changed)
     stale.jobs = await db.pairs(starts.group_by(steps.c.job_id))
 
-    await derive_assets(db, names | await reshape_names(db, shaped), (), stale)
-    await derive_flows(db, stale.jobs)
+    await derive_assets(db, names.changed | await reshape_names(db, shaped), (), stale)
+    await derive_graph(db, stale)
     schemas = await schemas_by_name(db, {name for answer in answers.values() for name in answer.consulted})
     outdated = (
         task.question.key
@@ -67,9 +67,7 @@ async def store_answers(db: Transaction, done: Sequence[tuple[Task, Result]]) ->
     return stale.analyses
 
 
-async def _save_parts(
-    db: Transaction, answers: Mapping[Key, Answer], ids: Mapping[Key, int], blobs: dict[Key, bytes]
-) -> set[int]:
+async def _save_parts(db: Transaction, answers: Mapping[Key, Answer], ids: Mapping[Key, int], blobs: Blobs) -> set[int]:
     """Returns the names to which the old or the new answers give a select list or a spelling."""
     earlier = db.among(analysed_names.c.analysis_key, answers)
     shaped = set(await db.values(select(analysed_names.c.name_id).where(earlier, SHAPES_NAME)))
@@ -81,7 +79,7 @@ async def _save_parts(
             "consulted": name in answer.consulted,
             "is_read": name in read,
             "is_written": name in answer.writes,
-            "select_list_key": _blob(select_list_schema(columns), blobs) if columns else None,
+            "select_list_key": blobs.add(select_list_schema(columns)) if columns else None,
             "true_spelling": answer.respelled.get(name),
         }
         for key, answer in answers.items()
@@ -91,9 +89,3 @@ async def _save_parts(
     ]
     await db.insert(analysed_names, rows)
     return shaped.union(ids[name] for answer in answers.values() for name in (*answer.selected, *answer.respelled))
-
-
-def _blob(value: object, blobs: dict[Key, bytes]) -> Key:
-    content = encode(value)
-    blobs[key := key_of_bytes(content)] = content
-    return key

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, union
 
 from domain.events import wire
 from domain.history.marks import Effect, Mark
@@ -15,7 +15,7 @@ from domain.keys import Key
 from domain.lineage.view import Origin
 from persistence.blobs import as_text, load_blobs
 from persistence.paths import path_columns
-from persistence.tables import assets, flows, fold, marks, names, relations, usages
+from persistence.tables import assets, flows, fold, marks, names, relations, schemas, usages
 from persistence.transaction import Transaction
 from persistence.writes.names import related_names, write_names
 from persistence.writes.questions import reopen_consulting
@@ -31,11 +31,9 @@ async def derive_assets(db: Transaction, seeds: Mapping[Key, Name], more: Collec
     if not related:
         return
     groups = list(components(related))
-    stored = await db.rows(select(assets).where(db.among(assets.c.id, {name.asset_id for name in related})))
-    old = {row.id: row._asdict() for row in stored}
+    old = await stored_assets(db, {name.asset_id for name in related})
     new = await _asset_rows(db, groups, old)
-    await db.delete(assets, [{"id": asset_id} for asset_id in old.keys() - new.keys()])
-    await db.upsert(assets, [row for asset_id, row in new.items() if row != old.get(asset_id)])
+    await write_assets(db, old, new, stale)
 
     homes = {name.id: asset_id for group in groups for asset_id in [group.id] for name in group.names}
     await reopen_consulting(
@@ -48,10 +46,30 @@ async def derive_assets(db: Transaction, seeds: Mapping[Key, Name], more: Collec
     for name in moved:
         name.asset_id = homes[name.id]
     await write_names(db, moved)
+    db.touched.update(name.asset_id for name in moved)
 
     changed = [(old[asset_id], row) for asset_id, row in new.items() if old.get(asset_id, row) != row]
     await _note_respelled_columns(db, changed, stale)
     await _note_removed_files(db, changed, stale)
+
+
+async def stored_assets(db: Transaction, ids: Collection[int]) -> Rows:
+    query = select(assets, *schemas.c["schema_keys", "schema_columns"]).where(schemas.c.id == assets.c.id)
+    return {row.id: row._asdict() for row in await db.rows(query.where(db.among(assets.c.id, ids)))}
+
+
+async def write_assets(db: Transaction, old: Rows, new: Rows, stale: Stale) -> None:
+    gone = old.keys() - new.keys()
+    changed = {asset_id: row for asset_id, row in new.items() if row != old.get(asset_id)}
+    for table in (assets, schemas):
+        await db.delete(table, [{"id": asset_id} for asset_id in gone])
+        columns = table.c.keys()
+        await db.upsert(table, [{column: row[column] for column in columns} for row in changed.values()])
+    db.touched.update(gone, changed)
+    stale.doubted.update(asset_id for asset_id, row in changed.items() if row["doubted"])
+    if moved := [key for key, row in changed.items() if old.get(key, row)["system_id"] != row["system_id"]]:
+        ends = (select(flows.c.job_id).where(db.among(end, moved)) for end in flows.c["source_id", "target_id"])
+        stale.regrouped.update(await db.values(union(*ends)))
 
 
 def naming(name: str, label: str, all_names: Iterable[str]) -> dict[str, str]:
@@ -73,8 +91,8 @@ async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Ro
     homes = await system_ids(db, [each.shown.normal.address for each in outlines.values()])
     columns = {row["schema_keys"]: row["schema_columns"] for row in old.values()}
     unseen = {" ".join(each.schemas) for each in outlines.values()} - columns.keys()
-    schemas = await load_blobs(db, {key for keys in unseen for key in keys.split()}, wire.Schema)
-    columns |= {keys: as_text(columns_of([schemas[key] for key in keys.split()])) for keys in unseen}
+    reported = await load_blobs(db, {key for keys in unseen for key in keys.split()}, wire.Schema)
+    columns |= {keys: as_text(columns_of([reported[key] for key in keys.split()])) for keys in unseen}
     stated = await load_blobs(db, {each.hierarchy for each in outlines.values() if each.hierarchy}, wire.Hierarchy)
 
     def row(group: Component, asset: Outline) -> dict[str, Any]:
@@ -87,6 +105,7 @@ async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Ro
             "system_id": homes[address.namespace],
             "archived_at": asset.archived_at,
             "doubted": asset.doubted,
+            "hidden": asset.doubted and group.id in old and old[group.id]["hidden"],
             "name_id": asset.shown.id,
             "namespace": asset.shown.record.namespace,
             **naming(asset.name, label, [name.record.name for name in group.names]),
@@ -121,23 +140,20 @@ def _star_differs(old: Mapping[str, Any] | None, new: Mapping[str, Any]) -> bool
 
 
 async def _note_respelled_columns(db: Transaction, changed: list[tuple[Any, Any]], stale: Stale) -> None:
-    respelled = [
+    respelled = {
         (new["id"], fold(column))
         for old, new in changed
         if old["schema_columns"] != new["schema_columns"]
         for column in spelling_of(old["schema_columns"]).differences(spelling_of(new["schema_columns"]))
-    ]
+    }
     if not respelled:
         return
-    wanted = db.inline_table(("asset_id", "fold"), respelled)
+    asset_ids, folds = map(set, zip(*respelled, strict=True))
     for end, column in ((flows.c.source_id, relations.c.source_fold), (flows.c.target_id, relations.c.target_fold)):
-        users = (
-            select(flows.c.job_id)
-            .join(wanted, end == wanted.c.asset_id)
-            .join(relations, (relations.c.set_key == flows.c.set_key) & (column == wanted.c.fold))
-        )
-        for job_id in await db.values(users.distinct()):
-            stale.note(job_id)
+        users = select(flows.c.job_id, end, column).join(relations, relations.c.set_key == flows.c.set_key)
+        for job_id, *used in await db.rows(users.where(db.among(end, asset_ids), db.among(column, folds)).distinct()):
+            if tuple(used) in respelled:
+                stale.note(job_id)
 
 
 async def _note_removed_files(db: Transaction, changed: list[tuple[Any, Any]], stale: Stale) -> None:

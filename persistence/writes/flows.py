@@ -17,17 +17,9 @@ from persistence.tables import assets, flows, fold, relations, steps
 from persistence.transaction import Transaction
 from persistence.writes.steps import step_of
 
-_JOBS_AT_ONCE = 500
 
-
-async def derive_flows(db: Transaction, stale: Mapping[int, Instant]) -> None:
-    """Replay each job from its time on, and write what differs from the stored flows."""
-    work = sorted(stale.items())
-    for start in range(0, len(work), _JOBS_AT_ONCE):
-        await _derive(db, dict(work[start : start + _JOBS_AT_ONCE]))
-
-
-async def _derive(db: Transaction, since: Mapping[int, Instant]) -> None:
+async def derive_flows(db: Transaction, since: Mapping[int, Instant]) -> list[tuple[int, Flow]]:
+    """Replay each job from its time on, and write what differs from the stored flows. Returns that, by job."""
     statements, sets = await _load_statements(db, since)
     stored, removed_files = await _load_flows(db, since, statements)
     stored_sets = {flow.claim.relations for each in stored.values() for flow in each if flow.claim.relations}
@@ -43,6 +35,7 @@ async def _derive(db: Transaction, since: Mapping[int, Instant]) -> None:
     await db.insert(flows, [_row(*each) for each in new])
     used = {flow.claim.relations for _, flow in new if flow.claim.relations}
     await _save_relation_sets(db, used - stored_sets, sets)
+    return gone + new
 
 
 async def _load_statements(
@@ -93,7 +86,7 @@ async def _load_flows(
 
     stored = defaultdict(set)
     for row in await db.rows(union(*queries)):
-        claim = Claim(Basis(row.basis), row.set_key, row.partial)
+        claim = Claim(Basis(row.basis), row.set_key, row.partial, row.beyond_schema)
         stored[row.job_id].add(Flow(row.source_id, row.target_id, claim, row.valid_from, row.valid_until))
 
     sources = {flow.source for each in stored.values() for flow in each}
@@ -116,6 +109,7 @@ def _row(job_id: int, flow: Flow) -> dict[str, object]:
         "basis": int(flow.claim.basis),
         "set_key": flow.claim.relations,
         "partial": flow.claim.partial,
+        "beyond_schema": flow.claim.beyond_schema,
     }
 
 

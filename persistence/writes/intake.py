@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-import zstandard
 from sqlalchemy import select
 
 from domain.events.decode import Event
@@ -12,10 +11,12 @@ from domain.instants import BEGINNING
 from domain.keys import Key
 from domain.limits import Limits
 from persistence import tables
-from persistence.blobs import save_blobs
-from persistence.transaction import Transaction
+from persistence.blobs import compress, save_blobs
+from persistence.dialects.base import Dialect, given
+from persistence.transaction import AnySelect, Transaction
+from persistence.writes import shortcuts
 from persistence.writes.assets import derive_assets
-from persistence.writes.flows import derive_flows
+from persistence.writes.graph import derive_graph
 from persistence.writes.inventories import save_inventories
 from persistence.writes.jobs import connect_jobs, save_jobs
 from persistence.writes.marks import MarkChanges, save_marks
@@ -46,35 +47,53 @@ async def store_events(db: Transaction, received: Sequence[Event], limits: Limit
     if not events:
         return Unanalysed()
     stale = Stale()
-    await save_blobs(db, {key: blob for event in events for key, blob in event.blobs.items()})
-    names = await save_names(db, [name for event in events for name in event.names])
+    await _save_contents(db, events)
+    names = await save_names(db, [name for event in events for name in event.subject.names])
     job_ids = await save_jobs(db, [job for event in events for job in event.jobs])
     marks = MarkChanges({mark for event in events for mark in event.marks})
     runs = await save_runs(db, events, job_ids, marks, limits)
     await save_inventories(db, events, job_ids, marks)
-    await connect_jobs(db, {*job_ids.values(), *(job_id for job_id, _ in runs.steps)}, runs.moved)
-    await save_steps(db, runs.steps, events, job_ids, stale)
+    await connect_jobs(db, runs.job_ids.union(job_ids.values()), runs.moved)
+    await save_steps(db, runs, events, job_ids, stale)
 
-    ids = await name_ids(db, marks.names | {name for _, name in runs.borrowed}, names)
+    ids = await name_ids(db, marks.names | {name for _, name in runs.borrowed}, names.ids)
     await save_marks(db, marks, ids)
     # A run whose events name two jobs lends its names to one of them, which a merge must then find.
     lent = [Use(ids[name], False, job_id, BEGINNING) for job_id, name in runs.borrowed]
     await save_usages(db, [*lent, *_uses(events, job_ids, ids)])
     waiting, reshaped = await save_questions(db, runs.askings | dict(_declared_askings(events, job_ids)))
 
-    await derive_assets(db, names | reshaped, marks.names, stale)
-    await derive_flows(db, stale.jobs)
+    seeds = (names.ids.keys() | marks.names) - await shortcuts.settled_names(db, names, marks)
+    await derive_assets(db, names.changed | reshaped, seeds, stale)
+    await derive_graph(db, stale)
     return Unanalysed(waiting, stale.analyses)
 
 
 async def _save_new(db: Transaction, received: Sequence[Event]) -> list[Event]:
     events = {event.key: event for event in received}
-    for key in await db.values(select(tables.events.c.key).where(db.among(tables.events.c.key, events))):
+    for (key,) in await db.tuples(_events_at, times={event.at for event in received}, keys=events):
         del events[key]
-    compress = zstandard.ZstdCompressor().compress
-    rows = [{"key": event.key, "at": event.at, "body": compress(event.body)} for event in events.values()]
+    rows = [
+        {"at": event.at, "key": key, "subject_key": event.subject.key, "body": compress(event.body)}
+        for key, event in events.items()
+    ]
     await db.insert(tables.events, rows)
     return list(events.values())
+
+
+def _events_at(sql: Dialect) -> AnySelect:
+    at, key = tables.events.c["at", "key"]
+    # The empty text keeps a planner from trying each key at each time.
+    return select(key).where(sql.among(at, given("times")), sql.among(key + "", given("keys")))
+
+
+async def _save_contents(db: Transaction, events: list[Event]) -> None:
+    # The first event with a subject is the one that has its contents at hand.
+    bearers = {event.subject.key: event for event in reversed(events)}
+    new = {key: bearers[key].subject_contents() for key in await db.missing(tables.subjects, bearers)}
+    await db.insert(tables.subjects, [{"key": key, "body": compress(each.body)} for key, each in new.items()])
+    bundles = [*(each.blobs for each in new.values()), *(event.blobs for event in events)]
+    await save_blobs(db, {key: blob for bundle in bundles for key, blob in bundle.items()})
 
 
 def _uses(events: list[Event], job_ids: Mapping[Key, int], ids: Mapping[Key, int]) -> Iterator[Use]:

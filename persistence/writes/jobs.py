@@ -1,6 +1,6 @@
 from collections.abc import Collection, Iterable
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import ColumnElement, Update, func, or_, select
 
 from domain.catalog import ProcessingType
 from domain.history.jobs import JobRecord
@@ -8,52 +8,64 @@ from domain.identity.mappings import Mappings, MappingScope
 from domain.keys import Key
 from domain.lineage.view import Origin
 from persistence.blobs import as_text
+from persistence.dialects.base import Dialect, given
 from persistence.paths import path_columns
 from persistence.reads.mappings import current_mappings
-from persistence.tables import fold, jobs, runs
+from persistence.tables import fold, job_records, jobs, runs
 from persistence.transaction import Transaction
 from persistence.writes.namespaces import namespace_key, save_namespaces
 from persistence.writes.records import assign_ids, merge_records
 
 
 async def save_jobs(db: Transaction, news: Iterable[JobRecord]) -> dict[Key, int]:
-    merged = await merge_records(db, jobs, JobRecord, news)
-    ids = await assign_ids(db, jobs, merged)
-    mappings = await current_mappings(db)
-    await db.upsert(jobs, [job_row(ids[key], key, job.record, mappings) for key, job in merged.items()])
-    await save_namespaces(
-        db,
-        MappingScope.JOB,
-        (job.record.namespace for job in merged.values() if not job.row or job.row.namespace != job.record.namespace),
+    merged = await merge_records(db, job_records, JobRecord, news)
+    ids = await assign_ids(db, job_records, merged)
+    await db.upsert(
+        job_records, [{"id": ids[key], "key": key, "record": as_text(job.record)} for key, job in merged.items()]
     )
+    changed = {
+        ids[key]: job.record for key, job in merged.items() if not (old := job.before) or old.gist != job.record.gist
+    }
+    if changed:
+        mappings = await current_mappings(db)
+        await db.upsert(jobs, [job_row(job_id, record, mappings) for job_id, record in changed.items()])
+        await save_namespaces(db, MappingScope.JOB, (record.namespace for record in changed.values()))
     return ids
 
 
 async def connect_jobs(db: Transaction, job_ids: Collection[int], moved_runs: Collection[Key]) -> None:
     """Point jobs at their last run and their parent, which is whatever job the parent run now belongs to."""
-    if not job_ids:
-        return
-    last_run = select(runs.c.key).where(runs.c.job_id == jobs.c.id).order_by(runs.c.at.desc(), runs.c.run_id.desc())
-    named = jobs.alias()
+    if job_ids:
+        await db.tuples(_connection, ids=job_ids, moved=moved_runs)
+
+
+def _connection(sql: Dialect) -> Update:
+    def of_last_run(column: ColumnElement[str]) -> ColumnElement[str]:
+        own = select(column).where(runs.c.job_id == jobs.c.id)
+        return own.order_by(runs.c.at.desc(), runs.c.run_id.desc()).limit(1).scalar_subquery()
+
     parent = func.coalesce(
         select(runs.c.job_id).where(runs.c.key == jobs.c.parent_run_key).scalar_subquery(),
-        select(named.c.id).where(named.c.key == jobs.c.parent_job_key).scalar_subquery(),
+        select(job_records.c.id).where(job_records.c.key == jobs.c.parent_job_key).scalar_subquery(),
     )
-    await db.execute(
+    return (
         jobs.update()
-        .where(or_(db.among(jobs.c.id, job_ids), db.among(jobs.c.parent_run_key, moved_runs)))
-        .values(last_run_key=last_run.limit(1).scalar_subquery(), parent_id=func.nullif(parent, jobs.c.id))
+        .where(or_(sql.among(jobs.c.id, given("ids")), sql.among(jobs.c.parent_run_key, given("moved"))))
+        .values(
+            last_run_key=of_last_run(runs.c.key),
+            last_run_state=of_last_run(runs.c.state),
+            parent_id=func.nullif(parent, jobs.c.id),
+        )
     )
 
 
-def job_row(job_id: int, key: Key, job: JobRecord, mappings: Mappings) -> dict[str, object]:
+def job_row(job_id: int, job: JobRecord, mappings: Mappings) -> dict[str, object]:
     processing_type, integration = (job.type.processing_type, job.type.integration) if job.type else (None, "")
     # A job that is named after a dataset lies where that dataset does.
     scope = MappingScope.DATASET if job.dataset_key else MappingScope.JOB
     address = mappings.resolve(scope, job.namespace, integration).address
     return {
         "id": job_id,
-        "key": key,
         "origin": Origin.REAL.name,
         "namespace": job.namespace,
         "namespace_key": namespace_key(job.namespace),
@@ -66,5 +78,4 @@ def job_row(job_id: int, key: Key, job: JobRecord, mappings: Mappings) -> dict[s
         "reported": job.reported,
         "parent_run_key": job.parent.run if job.parent else None,
         "parent_job_key": job.parent.job if job.parent else None,
-        "record": as_text(job),
     }

@@ -1,9 +1,11 @@
 from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import ColumnElement, or_, select
 
 from domain.history.names import NameRecord
+from domain.identity.assets import says_the_same
 from domain.identity.components import Name
 from domain.identity.mappings import Mappings, MappingScope
 from domain.identity.names import NormalName
@@ -17,17 +19,31 @@ from persistence.writes.namespaces import namespace_key, save_namespaces
 from persistence.writes.records import assign_ids, merge_records
 
 
-async def save_names(db: Transaction, news: Iterable[NameRecord]) -> dict[Key, Name]:
+class SavedNames(NamedTuple):
+    ids: dict[Key, int]
+    # Those that are new, or say something new.
+    changed: dict[Key, Name]
+
+
+async def save_names(db: Transaction, news: Iterable[NameRecord]) -> SavedNames:
     merged = await merge_records(db, names, NameRecord, news)
     ids = await assign_ids(db, names, merged)
+    repeated = {
+        key: each for key, each in merged.items() if (before := each.before) and says_the_same(before, each.record)
+    }
+    await db.upsert(names, [{**each.stored, "record": as_text(each.record)} for each in repeated.values()])
+    if len(repeated) == len(merged):
+        return SavedNames(ids, {})
     mappings = await current_mappings(db)
-    saved = {
+    changed = {
         key: _name(ids[key], each.row.asset_id if each.row else ids[key], key, each.record, mappings)
         for key, each in merged.items()
+        if key not in repeated
     }
     await save_namespaces(db, MappingScope.DATASET, (each.record.namespace for each in merged.values() if not each.row))
-    await write_names(db, saved.values())
-    return saved
+    await write_names(db, changed.values())
+    db.touched.update(name.asset_id for name in changed.values())
+    return SavedNames(ids, changed)
 
 
 async def write_names(db: Transaction, changed: Iterable[Name]) -> None:
@@ -47,8 +63,8 @@ async def write_names(db: Transaction, changed: Iterable[Name]) -> None:
     await db.upsert(names, rows)
 
 
-async def name_ids(db: Transaction, keys: Collection[Key], known: Mapping[Key, Name]) -> dict[Key, int]:
-    ids = {key: name.id for key, name in known.items()}
+async def name_ids(db: Transaction, keys: Collection[Key], known: Mapping[Key, int]) -> dict[Key, int]:
+    ids = dict(known)
     if missing := set(keys) - known.keys():
         ids |= await db.pairs(select(names.c.key, names.c.id).where(db.among(names.c.key, missing)))
     return ids
@@ -66,7 +82,7 @@ async def load_names(db: Transaction, *conditions: ColumnElement[bool]) -> dict[
 
 async def related_names(db: Transaction, seeds: Mapping[Key, Name], more: Collection[Key]) -> list[Name]:
     """The seeds and `more`, with every name that is, or was, one asset with any of them."""
-    found, frontier, wanted = dict(seeds), list(seeds.values()), set(more)
+    found, frontier, wanted = dict(seeds), list(seeds.values()), set(more) - seeds.keys()
     while frontier or wanted:
         wanted.update(key for name in frontier for key in name.record.symlinks)
         wanted.update(filter(None, (name.record.true_spelling for name in frontier)))

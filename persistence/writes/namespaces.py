@@ -15,4 +15,4 @@ def namespace_key(spelling: str) -> Key:
 
 async def save_namespaces(db: Transaction, scope: MappingScope, spellings: Iterable[str]) -> None:
     normal = {namespace_key(spelling): address_of(spelling).namespace for spelling in set(spellings)}
-    await db.upsert(namespaces, [{"scope": scope.name, "key": key, "name": name} for key, name in normal.items()])
+    await db.insert_new(namespaces, [{"scope": scope.name, "key": key, "name": name} for key, name in normal.items()])

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import msgspec
-from sqlalchemy import Table, select
+from sqlalchemy import Table
 
 from domain.keys import Key, encode
 from persistence.transaction import AnyRow, Transaction
@@ -28,13 +28,17 @@ class Merged(Generic[R]):
     row: AnyRow | None = None
 
     @property
+    def stored(self) -> dict[str, Any]:
+        return self.row._asdict() if self.row else {}
+
+    @property
     def before(self) -> R | None:
         return msgspec.json.decode(self.row.record, type=type(self.record)) if self.row else None
 
 
 async def merge_records(db: Transaction, table: Table, shape: type[R], news: Iterable[R]) -> dict[Key, Merged[R]]:
     keyed = [(record.key, record) for record in news]
-    rows = await db.rows(select(table).where(db.among(table.c.key, {key for key, _ in keyed}))) if keyed else []
+    rows = await db.with_keys(table, {key for key, _ in keyed})
     merged = {row.key: Merged(msgspec.json.decode(row.record, type=shape), row) for row in rows}
     for key, record in keyed:
         if key in merged:

@@ -13,10 +13,10 @@ from domain.history.jobs import JobRecord
 from domain.identity.built_in import BY_INTEGRATION
 from domain.identity.mappings import Mappings, MappingScope
 from persistence.reads.mappings import current_mappings
-from persistence.tables import jobs, names, namespaces, usages
+from persistence.tables import job_records, jobs, names, namespaces, usages
 from persistence.transaction import Transaction
 from persistence.writes.assets import derive_assets
-from persistence.writes.flows import derive_flows
+from persistence.writes.graph import derive_graph
 from persistence.writes.jobs import job_row
 from persistence.writes.names import load_names, write_names
 from persistence.writes.staleness import Stale
@@ -57,9 +57,13 @@ async def remap_some(db: Transaction) -> None:
 
 async def remap_jobs(db: Transaction, ids: list[int]) -> None:
     mappings = await current_mappings(db)
-    real = select(*jobs.c["id", "key", "record"]).where(db.among(jobs.c.id, ids), jobs.c.namespace.is_not(None))
-    records = ((job_id, key, msgspec.json.decode(text, type=JobRecord)) for job_id, key, text in await db.rows(real))
-    await db.upsert(jobs, [job_row(*each, mappings) for each in records])
+    real = select(job_records.c.id, job_records.c.record).where(
+        jobs.c.id == job_records.c.id, jobs.c.namespace.is_not(None)
+    )
+    records = await db.pairs(real.where(db.among(jobs.c.id, ids)))
+    await db.upsert(
+        jobs, [job_row(job_id, msgspec.json.decode(text, type=JobRecord), mappings) for job_id, text in records.items()]
+    )
 
 
 async def _remap_names(db: Transaction, ids: list[int]) -> None:
@@ -74,7 +78,7 @@ async def _remap_names(db: Transaction, ids: list[int]) -> None:
     doubtful = [name.id for name in batch.values() if name.asset_id in shared]
     for job_id in await db.values(select(usages.c.job_id).where(db.among(usages.c.name_id, doubtful), usages.c.writes)):
         stale.note(job_id)
-    await derive_flows(db, stale.jobs)
+    await derive_graph(db, stale)
 
 
 def _effect(mappings: Mappings, scope: MappingScope, namespace: str) -> list[object]:

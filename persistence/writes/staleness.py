@@ -10,6 +10,10 @@ class Stale:
 
     # The jobs whose flows must be derived again, each with the time to start from.
     jobs: dict[int, Instant] = field(default_factory=dict)
+    # The jobs whose links may now lie between other systems.
+    regrouped: set[int] = field(default_factory=set)
+    # The assets that may have to be hidden.
+    doubted: set[int] = field(default_factory=set)
     # The analyses that must be done again, and the round in which they then are.
     analyses: set[Key] = field(default_factory=set)
     round: int = 0

@@ -11,20 +11,22 @@ from domain.keys import Key
 from persistence.blobs import as_text
 from persistence.tables import runs, steps
 from persistence.transaction import AnyRow, Transaction
+from persistence.writes import shortcuts
+from persistence.writes.runs import RunChanges, StepId
 from persistence.writes.staleness import Stale
-
-StepId = tuple[int, Key]
 
 
 async def save_steps(
-    db: Transaction, of_runs: Collection[StepId], events: Sequence[Event], job_ids: Mapping[Key, int], stale: Stale
+    db: Transaction, of_runs: RunChanges, events: Sequence[Event], job_ids: Mapping[Key, int], stale: Stale
 ) -> None:
-    old, new = await _pool_runs(db, of_runs) if of_runs else ({}, {})
+    old, new = await _pool_runs(db, of_runs.pools) if of_runs.pools else ({}, {})
+    old, new = old | of_runs.old_steps, new | of_runs.new_steps
     new |= {(job_ids[event.jobs[0].key], event.key): event.step for event in events if event.step}
-    for (job_id, _), step in old.items() ^ new.items():
-        stale.note(job_id, step.at)
     await db.delete(steps, [{"job_id": job_id, "key": key} for job_id, key in old.keys() - new.keys()])
     await db.upsert(steps, [step_row(*step_id, step) for step_id, step in new.items() - old.items()])
+    changed = {(job_id, step) for (job_id, _), step in old.items() ^ new.items()}
+    for job_id, step in changed - await shortcuts.echoes(db, changed):
+        stale.note(job_id, step.at)
 
 
 def step_row(job_id: int, key: Key, step: Step) -> dict[str, object]:

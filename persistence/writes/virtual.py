@@ -1,6 +1,7 @@
 """Puts virtual entities into the tables that readers use, beside the real ones."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy import select
 
@@ -14,13 +15,14 @@ from domain.identity.technologies import PathSegment
 from domain.instants import BEGINNING, Instant
 from domain.keys import key_of
 from domain.lineage.view import Origin
-from persistence.blobs import save_blob
+from persistence.blobs import as_text, save_blob
 from persistence.paths import path_columns
-from persistence.tables import assets, jobs, names, steps, systems
+from persistence.tables import assets, job_records, jobs, names, steps, systems
 from persistence.transaction import Transaction
-from persistence.writes.assets import naming
-from persistence.writes.flows import derive_flows
+from persistence.writes.assets import naming, stored_assets, write_assets
+from persistence.writes.graph import derive_graph
 from persistence.writes.jobs import job_row
+from persistence.writes.staleness import Stale
 from persistence.writes.steps import step_row
 from persistence.writes.usages import Use, save_usages
 
@@ -36,6 +38,7 @@ async def derive_virtual_system(db: Transaction, system: VirtualSystem) -> None:
         "deleted": system.deleted_at is not None,
     }
     await db.upsert(systems, [row])
+    db.touched.update(await db.values(select(assets.c.id).where(assets.c.system_id == system.id)))
 
 
 async def derive_virtual_assets(db: Transaction, tables: Sequence[VirtualAsset]) -> None:
@@ -45,7 +48,7 @@ async def derive_virtual_assets(db: Transaction, tables: Sequence[VirtualAsset])
         for key in [virtual_key(table.id)]
     ]
     await db.upsert(names, name_rows)
-    rows = [
+    rows: list[dict[str, Any]] = [
         {
             "id": table.id,
             "origin": Origin.VIRTUAL.name,
@@ -53,6 +56,8 @@ async def derive_virtual_assets(db: Transaction, tables: Sequence[VirtualAsset])
             "system_id": table.system_id,
             "archived_at": table.deleted_at,
             "doubted": False,
+            "hidden": False,
+            "namespace": None,
             "name_id": table.id,
             **naming(table.name, table.name, [table.name]),
             **path_columns([PathSegment("Table", table.name)], None),
@@ -61,13 +66,19 @@ async def derive_virtual_assets(db: Transaction, tables: Sequence[VirtualAsset])
         }
         for table in tables
     ]
-    await db.upsert(assets, rows)
+    stale = Stale()
+    await write_assets(
+        db, await stored_assets(db, [table.id for table in tables]), {row["id"]: row for row in rows}, stale
+    )
+    await derive_graph(db, stale)
+    db.touched.update(table.id for table in tables)
 
 
 async def derive_virtual_job(db: Transaction, job: VirtualJob, at: Instant) -> None:
     """An edit is a declaration in the job's history, and a deletion an empty one."""
     record = JobRecord("", job.name, reported=job.deleted_at is None, producer=(at, job.author))
-    row = job_row(job.id, virtual_key(job.id), record, BUILT_IN)
+    await db.upsert(job_records, [{"id": job.id, "key": virtual_key(job.id), "record": as_text(record)}])
+    row = job_row(job.id, record, BUILT_IN)
     await db.upsert(jobs, [row | {"origin": Origin.VIRTUAL.name, "namespace": None, "namespace_key": None}])
 
     keys = await db.pairs(select(names.c.id, names.c.key).where(db.among(names.c.id, [job.source_id, job.target_id])))
@@ -76,4 +87,5 @@ async def derive_virtual_job(db: Transaction, job: VirtualJob, at: Instant) -> N
     await db.insert(steps, [step_row(job.id, key_of(at), Step(at, "", Content(Force.DECLARES, ((report_key,),))))])
     # A merge finds the job by these. Their time says that nothing was really read.
     await save_usages(db, [Use(name_id, False, job.id, BEGINNING) for name_id in keys])
-    await derive_flows(db, {job.id: at})
+    await derive_graph(db, Stale({job.id: at}))
+    db.touched.update(await db.values(select(names.c.asset_id).where(db.among(names.c.id, keys))))

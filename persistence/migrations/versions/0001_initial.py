@@ -19,8 +19,14 @@ def _where(condition: str) -> dict[str, Any]:
 def upgrade() -> None:
     op.create_table(
         "event",
+        sa.Column("at", WHOLE, primary_key=True),
         sa.Column("key", TEXT, primary_key=True),
-        sa.Column("at", WHOLE, nullable=False),
+        sa.Column("subject_key", TEXT, nullable=False),
+        sa.Column("body", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "subject",
+        sa.Column("key", TEXT, primary_key=True),
         sa.Column("body", sa.LargeBinary, nullable=False),
     )
     op.create_table(
@@ -51,34 +57,39 @@ def upgrade() -> None:
     op.create_index("ix_name_key", "name", ["key"], unique=True)
     op.create_index("ix_name_namespace", "name", ["namespace_key", "id"])
     op.create_index("ix_name_normal_key", "name", ["normal_key"])
-    op.create_index("ix_name_path_prefix", "name", ["path_prefix"])
+    op.create_index("ix_name_path_prefix", "name", ["path_prefix"], **_where("path_prefix IS NOT NULL"))
+    op.create_table(
+        "job_record",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("key", TEXT, nullable=False),
+        sa.Column("record", TEXT, nullable=False),
+    )
+    op.create_index("ix_job_record_key", "job_record", ["key"], unique=True)
     op.create_table(
         "job",
         sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("key", TEXT, nullable=False),
+        sa.Column("search_text", TEXT, nullable=False),
+        sa.Column("sort_key", TEXT, nullable=False),
         sa.Column("origin", TEXT, nullable=False),
+        sa.Column("reported", sa.Boolean, nullable=False),
+        sa.Column("last_run_state", TEXT),
         sa.Column("namespace", TEXT),
         sa.Column("namespace_key", TEXT),
-        sa.Column("sort_key", TEXT, nullable=False),
-        sa.Column("search_text", TEXT, nullable=False),
         sa.Column("technology_id", TEXT),
         sa.Column("data_source_id", WHOLE),
-        sa.Column("path", TEXT, nullable=False),
-        sa.Column("path_key", TEXT, nullable=False),
         sa.Column("processing_type", TEXT),
-        sa.Column("reported", sa.Boolean, nullable=False),
+        sa.Column("path_key", TEXT, nullable=False),
+        sa.Column("path", TEXT, nullable=False),
         sa.Column("parent_run_key", TEXT),
         sa.Column("parent_job_key", TEXT),
         sa.Column("parent_id", WHOLE),
         sa.Column("last_run_key", TEXT),
-        sa.Column("record", TEXT, nullable=False),
     )
-    op.create_index("ix_job_data_source_id", "job", ["data_source_id"])
-    op.create_index("ix_job_key", "job", ["key"], unique=True)
+    op.create_index("ix_job_data_source_id", "job", ["data_source_id"], **_where("data_source_id IS NOT NULL"))
     op.create_index("ix_job_namespace", "job", ["namespace_key", "id"])
     op.create_index("ix_job_order", "job", ["sort_key", "id"])
-    op.create_index("ix_job_parent_id", "job", ["parent_id"])
-    op.create_index("ix_job_parent_run_key", "job", ["parent_run_key"])
+    op.create_index("ix_job_parent_id", "job", ["parent_id"], **_where("parent_id IS NOT NULL"))
+    op.create_index("ix_job_parent_run_key", "job", ["parent_run_key"], **_where("parent_run_key IS NOT NULL"))
     op.create_table(
         "run",
         sa.Column("key", TEXT, primary_key=True),
@@ -94,8 +105,8 @@ def upgrade() -> None:
     )
     op.create_index("ix_run_batch_key", "run", ["batch_key"], **_where("batch_key IS NOT NULL"))
     op.create_index("ix_run_job_at", "run", ["job_id", "at"])
-    op.create_index("ix_run_job_step", "run", ["job_id", "step_key"])
     op.create_index("ix_run_parent_key", "run", ["parent_key"], **_where("parent_key IS NOT NULL"))
+    op.create_index("ix_run_step_key", "run", ["step_key", "job_id"], **_where("step_key IS NOT NULL"))
     op.create_table(
         "step",
         sa.Column("job_id", WHOLE, primary_key=True),
@@ -221,25 +232,51 @@ def upgrade() -> None:
     op.create_table(
         "asset",
         sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("search_text", TEXT, nullable=False),
+        sa.Column("search_label", TEXT, nullable=False),
+        sa.Column("sort_key", TEXT, nullable=False),
+        sa.Column("archived_at", WHOLE),
+        sa.Column("doubted", sa.Boolean, nullable=False),
+        sa.Column("hidden", sa.Boolean, nullable=False),
         sa.Column("origin", TEXT, nullable=False),
         sa.Column("kind", TEXT, nullable=False),
         sa.Column("system_id", WHOLE),
-        sa.Column("archived_at", WHOLE),
-        sa.Column("doubted", sa.Boolean, nullable=False),
         sa.Column("name_id", WHOLE, nullable=False),
+        sa.Column("path_key", TEXT, nullable=False),
         sa.Column("namespace", TEXT),
         sa.Column("name", TEXT, nullable=False),
         sa.Column("label", TEXT, nullable=False),
         sa.Column("path", TEXT, nullable=False),
-        sa.Column("path_key", TEXT, nullable=False),
-        sa.Column("sort_key", TEXT, nullable=False),
-        sa.Column("search_label", TEXT, nullable=False),
-        sa.Column("search_text", TEXT, nullable=False),
+    )
+    op.create_index("ix_asset_order", "asset", ["sort_key", "id"])
+    op.create_index("ix_asset_system", "asset", ["system_id", "sort_key", "id", "archived_at", "hidden"])
+    op.create_table(
+        "asset_schema",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
         sa.Column("schema_keys", TEXT, nullable=False),
         sa.Column("schema_columns", TEXT, nullable=False),
     )
-    op.create_index("ix_asset_order", "asset", ["sort_key", "id"])
-    op.create_index("ix_asset_system", "asset", ["system_id", "sort_key", "id"])
+    op.create_table(
+        "system_job",
+        sa.Column("job_id", WHOLE, primary_key=True),
+        sa.Column("source_id", WHOLE, primary_key=True),
+        sa.Column("target_id", WHOLE, primary_key=True),
+        sa.Column("is_real", sa.Boolean, nullable=False),
+    )
+    op.create_index("ix_system_job_link", "system_job", ["source_id", "target_id", "job_id"])
+    op.create_table(
+        "system_link",
+        sa.Column("source_id", WHOLE, primary_key=True),
+        sa.Column("target_id", WHOLE, primary_key=True),
+        sa.Column("job_count", WHOLE, nullable=False),
+        sa.Column("real_job_count", WHOLE, nullable=False),
+    )
+    op.create_table(
+        "change",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("at", WHOLE, nullable=False),
+        sa.Column("asset_ids", TEXT),
+    )
     op.create_table(
         "analysis",
         sa.Column("key", TEXT, primary_key=True),
@@ -280,6 +317,7 @@ def upgrade() -> None:
         sa.Column("basis", WHOLE, nullable=False),
         sa.Column("set_key", TEXT),
         sa.Column("partial", sa.Boolean, nullable=False),
+        sa.Column("beyond_schema", sa.Boolean, nullable=False),
     )
     op.create_index("ix_flow_changed", "flow", ["job_id", "changed_at"])
     op.create_index("ix_flow_source", "flow", ["source_id", "valid_until", "target_id"])
@@ -298,5 +336,3 @@ def upgrade() -> None:
         sa.Column("description", TEXT, nullable=False),
         sa.Column("search_text", TEXT, nullable=False),
     )
-    op.create_index("ix_relation_source", "relation", ["set_key", "source_fold"])
-    op.create_index("ix_relation_target", "relation", ["set_key", "target_fold"])

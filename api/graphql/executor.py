@@ -1,0 +1,171 @@
+"""The stock executor, held to a budget, with the read path's one shortcut.
+
+Stock execution costs about 5 µs for each field of each object. Here a list is completed a field at a time, for all its
+items together. That knows nothing of errors: if anything goes wrong, the stock executor does the list again.
+"""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from inspect import isawaitable
+from itertools import chain, islice
+from operator import attrgetter
+from typing import Any, cast
+
+from graphql import (
+    GraphQLField,
+    GraphQLID,
+    GraphQLList,
+    GraphQLNonNull,
+    GraphQLObjectType,
+    GraphQLString,
+    get_argument_values,
+    get_nullable_type,
+    is_leaf_type,
+)
+from graphql.execution.collect_fields import FieldDetailsList
+from graphql.pyutils import Path
+from strawberry import Info
+from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
+from strawberry.schema.schema_converter import GraphQLCoreConverter, get_arguments
+
+# A field that waits for a loader holds a task and coroutines meanwhile.
+_OBJECTS_PER_WAITING_FIELD = 3
+# After this many values, other requests get a turn.
+_LONG_COLUMN = 2_000
+_FEW = 20
+
+
+class BudgetedExecutor(StrawberryGraphQLCoreExecutionContext):
+    """A timeout cannot fire while the executor runs without awaiting, so it checks the budget itself."""
+
+    def complete_object_value(self, *arguments: Any) -> Any:
+        self.context_value.budget.answer()
+        return super().complete_object_value(*arguments)
+
+    def complete_awaitable_value(self, *arguments: Any) -> Any:
+        self.context_value.budget.visit(_OBJECTS_PER_WAITING_FIELD)
+        return super().complete_awaitable_value(*arguments)
+
+
+class Executor(BudgetedExecutor):
+    async def complete_list_value(
+        self, kind: Any, selection: FieldDetailsList, info: Any, path: Path, items: Any, position: Any
+    ) -> Any:
+        with suppress(Exception):
+            return await self._complete(kind.of_type, selection, path, list(items))
+        completed = super().complete_list_value(kind, selection, info, path, items, position)
+        return await completed if isawaitable(completed) else completed
+
+    async def _complete(self, kind: Any, selection: FieldDetailsList, path: Path, values: list[Any]) -> list[Any]:
+        if len(values) > _LONG_COLUMN:
+            await asyncio.sleep(0)
+        types, is_required = set(map(type, values)), isinstance(kind, GraphQLNonNull)
+        kind = kind.of_type if is_required else kind
+        if type(None) in types:
+            if is_required:
+                raise TypeError
+            completed = iter(await self._complete(kind, selection, path, [each for each in values if each is not None]))
+            return [None if each is None else next(completed) for each in values]
+        if not values or (types == {str} and (kind is GraphQLString or kind is GraphQLID)):
+            return values
+        if isinstance(kind, GraphQLList):
+            self.context_value.budget.visit(0)
+            items = iter(await self._complete(kind.of_type, selection, path, list(chain.from_iterable(values))))
+            return [list(islice(items, len(each))) for each in values]
+        # Links share their assets, and assets their systems. Lists are never shared: the budget must count each.
+        if isinstance(kind, GraphQLObjectType):
+            self.context_value.budget.answer(len(values))
+            if len(values) < _FEW or self._has_lists(kind, selection):
+                return await self._objects(kind, selection, path, values)
+        distinct = dict(zip(map(id, values), values, strict=True))
+        if isinstance(kind, GraphQLObjectType):
+            results = await self._objects(kind, selection, path, list(distinct.values()))
+        else:
+            results = [self.complete_leaf_value(kind, each) for each in distinct.values()]
+        if len(results) == len(values):
+            return results
+        return list(map(dict(zip(distinct, results, strict=True)).__getitem__, map(id, values)))
+
+    async def _objects(
+        self, kind: GraphQLObjectType, selection: FieldDetailsList, path: Path, parents: list[Any]
+    ) -> list[Any]:
+        fields = [
+            (key, self._field(kind, each), each) for key, each in self.collect_subfields(kind, selection)[0].items()
+        ]
+        # All fields ask before any waits, so that they share their loads.
+        columns: list[Any] = []
+        try:
+            for _, field, each in fields:
+                columns.append(self._column(self._resolver(kind, field, each, path), parents))
+            for number, (_, field, each) in enumerate(fields):
+                values = columns[number] if isinstance(columns[number], list) else await columns[number]
+                columns[number] = await self._complete(field.type, each, path, values)
+        finally:
+            for waiting in (each for each in columns if not isinstance(each, list)):
+                waiting.cancel()
+                waiting.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+        objects: list[dict[str, Any]] = [{} for _ in parents]
+        for (key, _, _), column in zip(fields, columns, strict=True):
+            for filled, value in zip(objects, column, strict=True):
+                filled[key] = value
+        return objects
+
+    def _column(self, resolve: Callable[[Any], Any], parents: list[Any]) -> Any:
+        """The field's value for each parent, or a future of them."""
+        values = list(map(resolve, parents))
+        if not any(hasattr(kind, "__await__") for kind in set(map(type, values))):
+            return values
+        self.context_value.budget.visit(_OBJECTS_PER_WAITING_FIELD * len(values))
+        waiting = [asyncio.ensure_future(each) if isawaitable(each) else each for each in values]
+        return asyncio.create_task(_awaited(waiting))
+
+    def _resolver(
+        self, kind: GraphQLObjectType, field: GraphQLField, selection: FieldDetailsList, path: Path
+    ) -> Callable[[Any], Any]:
+        """With its arguments converted once for all parents."""
+        declared = field.extensions.get(GraphQLCoreConverter.DEFINITION_BACKREF)
+        if declared and declared.is_basic_field:
+            return attrgetter(declared.python_name)
+        node, variables = selection[0].node, selection[0].fragment_variable_values
+        arguments = get_argument_values(field, node, self.variable_values, variables) if field.args else {}
+        info = self.build_resolve_info(field, [each.node for each in selection], kind, path)
+        if not declared:
+            return lambda parent: (field.resolve or self.field_resolver)(parent, info, **arguments)
+        schema = cast(Any, self.schema)._strawberry_schema
+        _, converted = get_arguments(
+            field=declared,
+            source=_PARENT,
+            info=Info(_raw_info=info, _field=declared),
+            kwargs=arguments,
+            config=schema.config,
+            scalar_registry=schema.schema_converter.scalar_registry,
+        )
+        return partial(
+            declared.base_resolver._unbound_wrapped_func,
+            **{name: each for name, each in converted.items() if each is not _PARENT},
+        )
+
+    def _field(self, kind: GraphQLObjectType, selection: FieldDetailsList) -> GraphQLField:
+        return cast(GraphQLField, self.schema.get_field(kind, selection[0].node.name.value))
+
+    def _has_lists(self, kind: GraphQLObjectType, selection: FieldDetailsList) -> bool:
+        for each in self.collect_subfields(kind, selection)[0].values():
+            inner = get_nullable_type(self._field(kind, each).type)
+            if not is_leaf_type(inner) and (not isinstance(inner, GraphQLObjectType) or self._has_lists(inner, each)):
+                return True
+        return False
+
+
+_PARENT = object()
+
+
+async def _awaited(values: list[Any]) -> list[Any]:
+    futures = [each for each in values if isinstance(each, asyncio.Future)]
+    try:
+        return [await each if isinstance(each, asyncio.Future) else each for each in values]
+    except BaseException:
+        for future in futures:
+            future.cancel() or future.cancelled() or future.exception()
+        raise

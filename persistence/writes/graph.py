@@ -1,0 +1,93 @@
+"""Brings the graph up to date with what is stale: flows first, then what is summed up from them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import TypeVar
+
+from sqlalchemy import Update, exists, or_, select
+
+from domain.instants import FOREVER
+from domain.lineage.statements import NOWHERE, Basis
+from persistence.dialects.base import Dialect, given
+from persistence.tables import assets, flows, system_jobs, system_links
+from persistence.transaction import AnySelect, Transaction
+from persistence.writes.flows import derive_flows
+from persistence.writes.staleness import Stale
+
+T = TypeVar("T")
+
+_JOBS_AT_ONCE = 500
+
+
+async def derive_graph(db: Transaction, stale: Stale) -> None:
+    regrouped, doubted = set(stale.regrouped), set(stale.doubted)
+    for some in _in_parts(sorted(stale.jobs.items())):
+        for job_id, flow in await derive_flows(db, dict(some)):
+            regrouped.add(job_id)
+            doubted.update(flow[:2])
+    for job_ids in _in_parts(sorted(regrouped)):
+        await _sum_up_systems(db, job_ids)
+    if doubted := doubted - {NOWHERE}:
+        await db.tuples(_hiding, ids=doubted)
+        db.touched |= doubted
+
+
+def _in_parts(items: list[T]) -> Iterator[list[T]]:
+    return (items[start : start + _JOBS_AT_ONCE] for start in range(0, len(items), _JOBS_AT_ONCE))
+
+
+def _hiding(sql: Dialect) -> Update:
+    is_held = or_(*(exists().where(end == assets.c.id) for end in flows.c["source_id", "target_id"]))
+    wrong = assets.update().where(sql.among(assets.c.id, given("ids")), assets.c.doubted, assets.c.hidden == is_held)
+    return wrong.values(hidden=~assets.c.hidden)
+
+
+async def _sum_up_systems(db: Transaction, job_ids: Collection[int]) -> None:
+    old, new = [
+        {(*row[:3], bool(row[3])) for row in await db.tuples(query, ids=job_ids)}
+        for query in (_summed_jobs, _jobs_by_system)
+    ]
+    # A lone read or write has no system at one end, and neither has some virtual asset.
+    new = {row for row in new if None not in row}
+    columns = system_jobs.c.keys()
+    await db.delete(system_jobs, [dict(zip(columns, row, strict=True)) for row in old - new])
+    await db.insert(system_jobs, [dict(zip(columns, row, strict=True)) for row in new - old])
+    jobs, real_jobs = Counter[tuple[int, int]](), Counter[tuple[int, int]]()
+    for rows, sign in ((old - new, -1), (new - old, 1)):
+        for _, source, target, is_real in rows:
+            jobs[source, target] += sign
+            real_jobs[source, target] += sign * is_real
+    for source, target, count, real_count in (
+        await db.tuples(_links_from, ids={ends[0] for ends in jobs}) if jobs else ()
+    ):
+        if (source, target) in jobs:
+            jobs[source, target] += count
+            real_jobs[source, target] += real_count
+    totals = [
+        {"source_id": ends[0], "target_id": ends[1], "job_count": count, "real_job_count": real_jobs[ends]}
+        for ends, count in jobs.items()
+    ]
+    await db.delete(system_links, [row for row in totals if not row["job_count"]])
+    await db.upsert(system_links, [row for row in totals if row["job_count"]])
+
+
+def _summed_jobs(sql: Dialect) -> AnySelect:
+    return select(system_jobs).where(sql.among(system_jobs.c.job_id, given("ids")))
+
+
+def _jobs_by_system(sql: Dialect) -> AnySelect:
+    source, target = (
+        select(assets.c.system_id).where(assets.c.id == end).scalar_subquery()
+        for end in flows.c["source_id", "target_id"]
+    )
+    held = select(
+        flows.c.job_id,
+        source.label("source_id"),
+        target.label("target_id"),
+        (flows.c.basis != Basis.MANUAL).label("is_real"),
+    )
+    return held.where(sql.among(flows.c.job_id, given("ids")), flows.c.valid_until >= FOREVER).distinct()
+
+
+def _links_from(sql: Dialect) -> AnySelect:
+    return select(system_links).where(sql.among(system_links.c.source_id, given("ids")))
