@@ -11,14 +11,28 @@ from persistence.transaction import Transaction
 
 T = TypeVar("T")
 
-# Those of zstandard must not be shared between threads.
-_of_thread = threading.local()
+_SHORTEST_COMPRESSED = 1_000
+
+
+class _Codec(threading.local):
+    """These are slow to make, and must not be shared between threads."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_codec = _Codec()
 
 
 def compress(content: bytes) -> bytes:
-    if not hasattr(_of_thread, "compressor"):
-        _of_thread.compressor = zstandard.ZstdCompressor(level=1)
-    return bytes(_of_thread.compressor.compress(content))
+    if len(content) < _SHORTEST_COMPRESSED:
+        return content
+    return _codec.compress(content)
+
+
+def decompress(body: bytes) -> bytes:
+    return _codec.decompress(body) if body.startswith(zstandard.FRAME_HEADER) else body
 
 
 def as_text(value: object) -> str:
@@ -26,6 +40,7 @@ def as_text(value: object) -> str:
 
 
 async def save_blobs(db: Transaction, contents: Mapping[Key, bytes]) -> None:
+    db.blobs.update(contents)
     await db.insert(blobs, [{"key": key, "body": compress(contents[key])} for key in await db.missing(blobs, contents)])
 
 
@@ -37,5 +52,7 @@ async def save_blob(db: Transaction, value: object) -> Key:
 
 
 async def load_blobs(db: Transaction, keys: Collection[Key], shape: type[T]) -> dict[Key, T]:
-    rows, decompress = await db.with_keys(blobs, keys), zstandard.ZstdDecompressor().decompress
-    return {key: msgspec.json.decode(decompress(body), type=shape, strict=False) for key, body in rows}
+    contents = {key: db.blobs[key] for key in keys if key in db.blobs}
+    contents |= {key: decompress(body) for key, body in await db.with_keys(blobs, set(keys) - contents.keys())}
+    decode = msgspec.json.Decoder(shape, strict=False).decode
+    return {key: decode(content) for key, content in contents.items()}

@@ -428,7 +428,7 @@ class Relation(SQLModel, table=True):
     directness: int = _whole()
     masking: bool
     description: str = _text()
-    search_text: str = _text()
+    description_fold: str = _text()
 
 
 def fold(name: str) -> str:

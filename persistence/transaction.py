@@ -16,6 +16,7 @@ AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
 Values = Mapping[str, Any]
 
+_MOST_QUEUED = 4
 # Never the parameters, which are users' data.
 statement_log = logging.getLogger("catchment.sql")
 
@@ -29,10 +30,15 @@ class Transaction:
         self.inline_table = dialect.inline_table
         # Read once, by `current_mappings`.
         self.mappings: Mappings | None = None
+        # Those that it has saved, which it is likely to want again.
+        self.blobs: dict[str, bytes] = {}
         # The assets that it has changed, or whose links it has, for those who listen.
         self.touched: set[int] = set()
         self._connection = connection
         self._turn = asyncio.Lock()
+        self._callers = 0
+        self._writes: list[asyncio.Task[None]] = []
+        self._failure: Exception | None = None
         self._finished = False
 
     async def rows(self, query: ClauseElement) -> list[AnyRow]:
@@ -65,7 +71,15 @@ class Transaction:
         await self._fetch(Prepared(statement, self.dialect), {})
 
     async def insert(self, table: Table, rows: Collection[Values]) -> None:
-        await self._insert(table, rows, None)
+        if rows:
+            await self.append(table, _in_order(columns := tuple(next(iter(rows))), rows), columns)
+
+    async def append(self, table: Table, rows: Sequence[RawRow], columns: tuple[str, ...] = ()) -> None:
+        """Insert tuples, by default of all columns."""
+        columns = columns or tuple(table.c.keys())
+        sql = insert_sql(self.dialect, table, columns, None)
+        if rows:
+            await self._write(sql, self._connection.append, table.name, columns, sql, rows)
 
     async def insert_new(self, table: Table, rows: Collection[Values]) -> None:
         """Rows that exist stay as they are."""
@@ -79,7 +93,8 @@ class Transaction:
     async def delete(self, table: Table, rows: Collection[Values]) -> None:
         """Delete by primary key."""
         if rows:
-            await self._write_rows(delete_sql(self.dialect, table), [key.name for key in table.primary_key], rows)
+            sql, keys = delete_sql(self.dialect, table), [key.name for key in table.primary_key]
+            await self._write(sql, self._connection.write_rows, sql, _in_order(keys, rows))
 
     async def next_id(self, table: Table) -> int:
         """Safe because there is one writer, and rows with ids are never deleted."""
@@ -88,21 +103,33 @@ class Transaction:
 
     async def step(self, action: Callable[..., Awaitable[T]], *arguments: object) -> T:
         """Call the connection in turn, and say what its errors mean."""
-        async with self._turn:
-            if self._finished:
-                raise asyncio.CancelledError
-            try:
-                return await action(*arguments)
-            except Exception as error:
-                meaning = UnavailableError(UNAVAILABLE) if self._connection.is_closed else self.dialect.translate(error)
-                if meaning is None:
-                    raise
-                raise meaning from error
+        self._callers += 1
+        try:
+            async with self._turn:
+                if self._finished:
+                    raise asyncio.CancelledError
+                if self._failure:
+                    raise self._failure
+                try:
+                    result = await action(*arguments)
+                except Exception as error:
+                    is_away = self._connection.is_closed
+                    self._failure = UnavailableError(UNAVAILABLE) if is_away else self.dialect.translate(error) or error
+                    if self._failure is error:
+                        raise
+                    raise self._failure from error
+        finally:
+            self._callers -= 1
+        if self._callers:
+            # The next statement goes out first, so that the database works while this task does.
+            await asyncio.sleep(0)
+        return result
 
     async def finish(self) -> None:
         """Tasks that outlive their operation must not use the connection once it is another's."""
         self._finished = True
         try:
+            await self._settle(keep=0)
             async with self._turn:
                 await self._connection.rollback()
         except BaseException as error:
@@ -111,19 +138,30 @@ class Transaction:
             if not isinstance(error, Exception):
                 raise
 
+    async def _settle(self, keep: int) -> None:
+        while len(self._writes) > keep:
+            await asyncio.gather(self._writes.pop(0), return_exceptions=True)
+
     async def _fetch(self, prepared: Prepared, values: Mapping[str, object]) -> Sequence[RawRow]:
         statement_log.debug("%s", prepared.sql)
         return await self.step(self._connection.fetch, prepared.sql, prepared.parameters(values))
 
-    async def _insert(self, table: Table, rows: Collection[Values], on_conflict: str | None) -> None:
+    async def _insert(self, table: Table, rows: Collection[Values], on_conflict: str) -> None:
         if rows:
-            columns = tuple(next(iter(rows)))
-            await self._write_rows(insert_sql(self.dialect, table, columns, on_conflict), columns, rows)
+            sql = insert_sql(self.dialect, table, columns := tuple(next(iter(rows))), on_conflict)
+            await self._write(sql, self._connection.write_rows, sql, _in_order(columns, rows))
 
-    async def _write_rows(self, sql: str, columns: Sequence[str], rows: Collection[Values]) -> None:
+    async def _write(self, sql: str, action: Callable[..., Awaitable[None]], *arguments: object) -> None:
+        """Takes its place in the queue, and leaves the caller to go on. If it fails, so does the next step."""
         statement_log.debug("%s", sql)
-        values = map(itemgetter(*columns), rows)
-        await self.step(self._connection.write_rows, sql, list(values if len(columns) > 1 else zip(values)))
+        await self._settle(keep=_MOST_QUEUED)
+        self._writes.append(asyncio.create_task(self.step(action, *arguments)))
+        await asyncio.sleep(0)
+
+
+def _in_order(columns: Sequence[str], rows: Collection[Values]) -> list[RawRow]:
+    values = map(itemgetter(*columns), rows)
+    return list(values if len(columns) > 1 else zip(values))
 
 
 def _last_id(_dialect: Dialect, table: Table) -> AnySelect:

@@ -1,6 +1,5 @@
 """OpenLineage's HTTP API."""
 
-import io
 import json
 import re
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from starlette.responses import Response
 
 from api.auth import Authenticator
 from api.http import json_response, read_body
+from api.intake.clean_json import clean_event
 from api.intake.files import EventReader
 from api.intake.json_stream import UnreadableError
 from api.intake.writer import Writer
@@ -24,6 +24,8 @@ from domain.limits import Limit
 # An array, after any byte order mark and white space, or a zip.
 _BATCH_START = re.compile(rb"[\xef\xbb\xbf\xfe\xff\x00\s]*\[|PK")
 _MOST_FAILURES = 100_000
+# Up to here, handing an event to a thread costs more than decoding it.
+_LARGEST_INLINE = 50_000
 
 
 @dataclass
@@ -33,7 +35,8 @@ class IntakeEndpoints:
     settings: Settings
 
     async def post_event(self, request: Request) -> Response:
-        event = await run_in_threadpool(self._decode, await self._body(request, "max_event_bytes"))
+        body = await self._body(request, "max_event_bytes")
+        event = self._decode(body) if len(body) <= _LARGEST_INLINE else await run_in_threadpool(self._decode, body)
         if refused := await self.writer.store([event]):
             raise refused[0]
         # Never 204: the Java client fails on an answer without a body.
@@ -43,17 +46,17 @@ class IntakeEndpoints:
         body = await self._body(request, "max_body_bytes")
         if not _BATCH_START.match(body):
             raise InvalidInputError("The body must be a JSON array of events, or a zip")
-        entries = EventReader(self.settings, limit_total=True).entries("body", io.BytesIO(body))
+        entries = EventReader(self.settings, limit_total=True).entries_in_memory("body", body)
         received, well_formed, failures = 0, False, []
         async for entry, error in self.writer.store_entries(entries):
             if error:
                 reason = f"{entry.place.removeprefix('body/')}: {error}" if entry.file != "body" else str(error)
                 failures.append({"index": received, "reason": reason, "retriable": False})
-            count_events(stored=error is None, refused=error is not None)
             received += 1
             well_formed |= not isinstance(error, UnreadableError)
             if len(failures) > _MOST_FAILURES:
                 raise LimitError(f"More than {_MOST_FAILURES} events failed. The first: {failures[0]['reason']}")
+        count_events(stored=received - len(failures), refused=len(failures))
         if failures and not well_formed:
             raise InvalidInputError(failures[0]["reason"])
         failed = len(failures)
@@ -73,7 +76,7 @@ class IntakeEndpoints:
 
     def _decode(self, body: bytes) -> Event:
         try:
-            value = json.loads(body)
+            value = clean_event(body) or json.loads(body)
         except (ValueError, RecursionError) as error:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
             raise InvalidInputError(f"The body is not valid JSON: {cause}") from None

@@ -8,12 +8,13 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePath, PurePosixPath
 from typing import Any, NamedTuple
 
-from api.intake.json_stream import JsonStream, UnreadableError
+from api.intake.clean_json import clean_array
+from api.intake.json_stream import Item, JsonStream, UnreadableError
 from domain.errors import InvalidInputError, RefusalError
 from domain.events.decode import Event, decode_event
 from domain.limits import MEGABYTE, Limits
@@ -23,6 +24,7 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _TAR_MAGIC_AT = 257
 _EVENT_SUFFIXES = {".json", ".jsonl", ".ndjson", ".gz", ".zip"}
 _DEEPEST_PACKING = 3
+_LARGEST_READ_WHOLE = 4 * MEGABYTE
 # zipfile raises RuntimeError for an encrypted member or an unknown compression method.
 _READ_ERRORS = (OSError, EOFError, UnicodeError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
@@ -73,6 +75,13 @@ class EventReader:
             self.skipped.append(f"{container}/{path}")
         return path.suffix.lower() in _EVENT_SUFFIXES
 
+    def entries_in_memory(self, file: str, content: bytes) -> Iterator[Entry]:
+        is_small = len(content) <= min(_LARGEST_READ_WHOLE, self.limits.max_event_bytes)
+        if is_small and (events := clean_array(content)):
+            yield from self._decoded(file, (Item(1, *each) for each in events))
+        else:
+            yield from self.entries(file, io.BytesIO(content))
+
     def entries(self, file: str, stream: Any, packing: int = 0) -> Iterator[Entry]:
         try:
             buffered = io.BufferedReader(Metered(stream, self._count) if packing else stream)
@@ -96,7 +105,10 @@ class EventReader:
             self.limits.check("max_body_bytes", self._unpacked, "The size of the unpacked body")
 
     def _text(self, file: str, text: io.TextIOWrapper) -> Iterator[Entry]:
-        for item in JsonStream(text, self.limits):
+        return self._decoded(file, JsonStream(text, self.limits))
+
+    def _decoded(self, file: str, items: Iterable[Item]) -> Iterator[Entry]:
+        for item in items:
             try:
                 content = item.error or decode_event(item.value, self.limits)
             except RefusalError as error:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
+from api.intake.clean_json import clean_event
 from domain.errors import InvalidInputError, RefusalError
 from domain.limits import Limits
 
@@ -73,6 +74,11 @@ class JsonStream:
         return content[0]
 
     def _value(self) -> tuple[object, int]:
+        line_end = -1 if self._in_array else self._buffer.find("\n", self._at)
+        if line_end > 0 and (event := clean_event(source := self._buffer[self._at : line_end].rstrip())):
+            self._check_size(len(source.encode()))
+            self._advance(self._at + len(source))
+            return event, len(source)
         while True:
             try:
                 value, end = _decode(self._buffer, self._at)

@@ -10,7 +10,9 @@ from domain.events.secrets import BLANK, blank_sql, blank_text, blank_urls, is_s
 from domain.text import storable
 
 MAX_NESTING = 200
-_LONGEST_CACHED = 300
+_LONGEST_CACHED, _MOST_CACHED = 300, 30_000
+# Members that were found to need no cleaning. Most of an event is made of those that others had too.
+_harmless: set[tuple[str, object]] = set()
 
 # These identify things, so `token=a` and `token=b` must stay apart.
 _NAMES = {"namespace", "name", "field", "runId"}
@@ -18,6 +20,8 @@ _NAMES = {"namespace", "name", "field", "runId"}
 _KEYED_BY_NAME = {"fields", "columns", "columnMetrics", "tasks", "task_groups"}
 # Tags and environment variables come as pairs of one of these and a value.
 _LABELS = ("key", "name", "Key", "Name")
+_VALUES = ("value", "Value")
+_WORD_OR_TIME = re.compile(r"[A-Za-z0-9_./-]*|[0-9T:.Z+-]+")
 _SQL_START = re.compile(r"(?is)\s*(?:select\s.{0,9999}?\sfrom\s|with\s+\w+\s+as\s*\(|(?:insert|merge)\s+into\s)")
 
 
@@ -27,17 +31,13 @@ def clean_name(name: str) -> str:
 
 def clean(value: Any, key: str = "", secret: bool = False, nesting: int = 0) -> Any:
     if isinstance(value, str):
-        if secret and value:
-            return BLANK
-        return (_clean_short_text if len(value) <= _LONGEST_CACHED else _clean_text)(value, key)
+        return BLANK if secret and value else _clean_text(value, key)
     if nesting > MAX_NESTING:
         raise LimitError(f"The event's nesting exceeds the limit of {MAX_NESTING} levels")
     if isinstance(value, dict):
         return _clean_object(value, key, secret, nesting + 1)
     if isinstance(value, list):
-        return [
-            clean(item, key, secret or _follows_option(value, index), nesting + 1) for index, item in enumerate(value)
-        ]
+        return _clean_list(value, key, secret, nesting + 1)
     if value is None or isinstance(value, bool):
         return value
     # A small number under such a name is a count, as of tests that pass.
@@ -49,24 +49,44 @@ def clean(value: Any, key: str = "", secret: bool = False, nesting: int = 0) -> 
 
 
 def _clean_object(members: dict[str, Any], key: str, secret: bool, nesting: int) -> dict[str, Any]:
-    cleaned = {}
-    for name, value in members.items():
+    cleaned = dict(members)
+    for member in members.items():
+        name, value = member
+        is_simple = type(value) is str or type(value) is bool
+        if is_simple and not secret and member in _harmless:
+            continue
         clean_key, hidden = (_read_short_key if len(name) <= _LONGEST_CACHED else _read_key)(name)
         if hidden and key in _KEYED_BY_NAME and isinstance(value, dict):
             hidden = False
-        elif name in ("value", "Value"):
+        elif name in _VALUES:
             label = next((members[each] for each in _LABELS if each in members), None)
             hidden = isinstance(label, str) and is_secret_key(label)
+        if clean_key != name:
+            del cleaned[name]
         cleaned[clean_key] = clean(value, name[:_LONGEST_CACHED], secret or hidden, nesting)
+        if is_simple and not secret and name not in _VALUES and cleaned.get(name) == value:
+            _remember(member)
     return cleaned
 
 
-def _follows_option(items: list[Any], index: int) -> bool:
+def _remember(member: tuple[str, object]) -> None:
+    if len(_harmless) > _MOST_CACHED:
+        _harmless.clear()
+    if len(member[0]) + len(str(member[1])) <= _LONGEST_CACHED:
+        _harmless.add(member)
+
+
+def _clean_list(items: list[Any], key: str, secret: bool, nesting: int) -> list[Any]:
+    cleaned, is_hidden = [], secret
+    for item in items:
+        cleaned.append(clean(item, key, is_hidden, nesting))
+        is_hidden = secret or (type(item) is str and _is_option(item, len(items)))
+    return cleaned
+
+
+def _is_option(before: str, length: int) -> bool:
     """As in ["--password", …] and ["spark.db.password", …], but not in a list of columns."""
-    before = items[index - 1] if index else None
-    if not isinstance(before, str):
-        return False
-    return (before.startswith("--") or (len(items) == 2 and before.count(".") > 1)) and is_secret_key(before)
+    return (before.startswith("--") or (length == 2 and before.count(".") > 1)) and is_secret_key(before)
 
 
 def _read_key(key: str) -> tuple[str, bool]:
@@ -74,6 +94,8 @@ def _read_key(key: str) -> tuple[str, bool]:
 
 
 def _clean_text(text: str, key: str) -> str:
+    if _WORD_OR_TIME.fullmatch(text):
+        return text
     if key in _NAMES:
         return blank_urls(storable(text))
     is_sql = key.endswith(("query", "sql", "compiled_code")) or _SQL_START.match(text)
@@ -81,4 +103,3 @@ def _clean_text(text: str, key: str) -> str:
 
 
 _read_short_key = lru_cache(maxsize=10_000)(_read_key)
-_clean_short_text = lru_cache(maxsize=50_000)(_clean_text)

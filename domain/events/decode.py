@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import msgspec
+
 from domain.errors import InvalidInputError
 from domain.events import wire
 from domain.events.cleaning import clean
 from domain.events.facets import Facets, Source, read_facets
-from domain.events.repeats import Contents, subject_at
+from domain.events.repeats import SUBJECT_FIELDS, Contents, subject_at
 from domain.events.subjects import Subject, read_job
 from domain.history.inventories import Inventory
 from domain.history.jobs import JobRecord, Parentage
@@ -21,8 +23,7 @@ from domain.limits import Limits
 
 _ENDINGS = {"COMPLETE": RunState.COMPLETED, "FAIL": RunState.FAILED, "ABORT": RunState.ABORTED}
 _EVENT_TYPES = ("START", "RUNNING", *_ENDINGS, "OTHER")
-_SUBJECT_FIELDS = wire.Subject.__struct_encode_fields__
-_EVENT_FIELDS = frozenset(wire.Envelope.__struct_encode_fields__ + _SUBJECT_FIELDS)
+_EVENT_FIELDS = frozenset(wire.Envelope.__struct_encode_fields__ + SUBJECT_FIELDS)
 
 
 class OtherDocumentError(InvalidInputError):
@@ -72,7 +73,7 @@ def decode_event(value: object, limits: Limits) -> Event:
     if value and _EVENT_FIELDS.isdisjoint(value):
         raise OtherDocumentError("This is no OpenLineage event: eventTime is missing, and so are job and dataset")
     rest = dict(value)
-    said = {name: rest.pop(name) for name in _SUBJECT_FIELDS if name in rest}
+    said = {name: rest.pop(name) for name in SUBJECT_FIELDS if name in rest}
     cleaned = clean(rest)
     envelope = wire.convert(cleaned, wire.Envelope)
     try:
@@ -112,7 +113,8 @@ def _add_run(event: Event, run: wire.Run, event_type: str, source: Source) -> No
         _add_ancestors(event, parent, source)
     if source.warnings:
         event.report.warnings |= source.warnings
-        subject.report_key = event.blobs.add(event.report)
+        whole = msgspec.json.decode(event.subject_contents().blobs[subject.report_key], type=Report)
+        subject.report_key = event.blobs.add(msgspec.structs.replace(whole, warnings=event.report.warnings))
     if subject.is_snapshot:
         record.snapshot = (at, subject.report_key)
     else:

@@ -4,6 +4,7 @@ Every subject is read at a made-up time and kept as JSON, in which each event th
 remembered and one that is not take the same way from there on.
 """
 
+import json
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 import msgspec
 from cachetools import LRUCache
 
+from domain.errors import InvalidInputError
 from domain.events import wire
 from domain.events.cleaning import clean
 from domain.events.subjects import Subject, read_subject
@@ -23,6 +25,7 @@ from domain.limits import MEGABYTE, Limits
 
 # Its digits stand nowhere else, since no producer can know them.
 _SOMETIME = 10**18 + secrets.randbelow(10**18)
+SUBJECT_FIELDS = wire.Subject.__struct_encode_fields__
 _decode = msgspec.json.Decoder(Subject).decode
 _remembered: LRUCache[object, bytes] = LRUCache(32 * MEGABYTE, getsizeof=len)
 _lock = Lock()
@@ -39,11 +42,12 @@ def subject_at(
     at: Instant, value: dict[str, Any], has_run: bool, limits: Limits
 ) -> tuple[Subject, Callable[[], Contents]]:
     def read() -> tuple[bytes, Contents]:
-        cleaned = clean(value)
+        cleaned = clean({name: _parsed(each) for name, each in value.items()})
         contents = Contents(encode(cleaned), Blobs())
         subject = read_subject(wire.convert(cleaned, wire.Subject), has_run, _SOMETIME, limits, contents.blobs)
         # Other limits, or another release, may read it differently.
         subject.key = key_of_bytes(contents.body + subject.report_key.encode())
+        subject.report = subject.report.without_relations()
         return msgspec.json.encode(subject), contents
 
     memo = _memo(value, has_run, limits)
@@ -55,6 +59,19 @@ def subject_at(
             with _lock:
                 _remembered[memo] = timeless
     return _decode(timeless.replace(b"%d" % _SOMETIME, b"%d" % at)), lambda: contents or read()[1]
+
+
+def parse_envelope(members: dict[str, msgspec.Raw]) -> dict[str, Any]:
+    """Leaves the subject unparsed, since it may be remembered."""
+    return {name: raw if name in SUBJECT_FIELDS else msgspec.json.decode(raw) for name, raw in members.items()}
+
+
+def _parsed(value: object) -> object:
+    try:
+        return json.loads(bytes(value)) if isinstance(value, msgspec.Raw) else value
+    except (ValueError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise InvalidInputError(f"Not valid JSON: {cause}") from None
 
 
 def _memo(value: dict[str, Any], has_run: bool, limits: Limits) -> object:

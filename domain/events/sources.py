@@ -1,6 +1,7 @@
 """Reads the two facets that name an output's sources: `columnLineage` and `lineage`."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 
 from domain.events import wire
 from domain.history.reports import Output, Report, Sources
@@ -75,14 +76,15 @@ def _relations(source: str | None, target: str, transformations: Sequence[wire.T
     if not source:
         return []
     return [
-        Relation(target, source, *_classify(each), bool(each.masking), each.description or "")
+        Relation(target, source, *_classify(each.type, each.subtype), bool(each.masking), each.description or "")
         for each in transformations
     ]
 
 
-def _classify(transformation: wire.Transformation) -> tuple[str, Directness]:
-    subtype = (transformation.subtype or "").upper()
-    stated = Directness.__members__.get((transformation.type or "").upper(), Directness.UNKNOWN)
+@lru_cache(maxsize=100)
+def _classify(kind: str | None, subtype: str | None) -> tuple[str, Directness]:
+    subtype = (subtype or "").upper()
+    stated = Directness.__members__.get((kind or "").upper(), Directness.UNKNOWN)
     if subtype not in TransformationType.__members__:
         return "", stated
     return subtype, stated or TransformationType[subtype].directness

@@ -26,6 +26,7 @@ class Subject(msgspec.Struct, omit_defaults=True):
     names: list[NameRecord] = []
     # Its own job comes first.
     jobs: list[JobRecord] = []
+    # Without its column relations, once it has its key.
     report: Report = msgspec.field(default_factory=Report)
     report_key: Key = ""
     # What it does to its job's earlier links, if it has no run.

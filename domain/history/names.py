@@ -86,9 +86,11 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
         self.first_seen = min(self.first_seen, other.first_seen)
         self.hint = max(self.hint, other.hint)
         self.standing = max(self.standing, other.standing)
-        self.dataset_type = greatest(self.dataset_type, other.dataset_type)
-        self.folder = greatest(self.folder, other.folder)
-        self.symlinks_deleted_at = max(self.symlinks_deleted_at, other.symlinks_deleted_at)
-        keep_greatest(self.facets, other.facets)
         keep_greatest(self.schemas, other.schemas)
-        keep_greatest(self.symlinks, other.symlinks)
+        if other.facets:
+            keep_greatest(self.facets, other.facets)
+            # These come from facets.
+            keep_greatest(self.symlinks, other.symlinks)
+            self.dataset_type = greatest(self.dataset_type, other.dataset_type)
+            self.folder = greatest(self.folder, other.folder)
+            self.symlinks_deleted_at = max(self.symlinks_deleted_at, other.symlinks_deleted_at)

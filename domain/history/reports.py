@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 
 import msgspec
+from msgspec.structs import replace
 
 from domain.keys import Key
 from domain.lineage.relations import Relation
@@ -88,6 +89,16 @@ class Report(msgspec.Struct, omit_defaults=True):
 
     def add_output(self, name: Key, output: Output) -> None:
         self.outputs.setdefault(name, Output()).add(output)
+
+    def without_relations(self) -> "Report":
+        def bare(sources: Sources) -> Sources:
+            return {name: set() for name in sources}
+
+        outputs = {
+            name: replace(output, columns=bare(output.columns), declared=output.declared and bare(output.declared))
+            for name, output in self.outputs.items()
+        }
+        return replace(self, outputs=outputs)
 
     def read(self) -> set[Key]:
         return self.inputs.union(*(output.named_sources() for output in self.outputs.values()))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -73,6 +74,9 @@ def columns_of(schemas: Sequence[wire.Schema]) -> list[SchemaColumn]:
             columns = {each.name: each for column in reported for each in _selected(spelling.of(column.name), earlier)}
             continue
         full = _is_full(reported)
+        if full and not earlier:
+            columns = {column.name: column for column in reported}
+            continue
         columns = {} if full else dict(earlier)
         for column in reported:
             held = earlier.get(spelling.of(column.name), column._replace(selectable=False))
@@ -106,7 +110,8 @@ def _flatten(fields: list[wire.Field], prefix: str = "") -> Iterator[SchemaColum
     for field in fields:
         if field.name:
             yield SchemaColumn(prefix + field.name, field.type or None, field.description or None, not prefix)
-            yield from _flatten(field.fields or [], f"{prefix}{field.name}.")
+            if field.fields:
+                yield from _flatten(field.fields, f"{prefix}{field.name}.")
 
 
 class Spelling:
@@ -132,8 +137,9 @@ class Spelling:
         return {fold for fold, _ in self._names.items() ^ other._names.items()}
 
 
+@lru_cache(maxsize=500)
 def spelling_of(text: str) -> Spelling:
-    return Spelling(column.name for column in stored_columns(text))
+    return Spelling([column.name for column in stored_columns(text)])
 
 
 def nearest_columns(name: str, columns: Iterable[str]) -> list[str]:

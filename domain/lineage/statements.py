@@ -1,9 +1,10 @@
 """What one step says about assets: which sources each target has, and on what basis."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from operator import itemgetter
 from typing import NamedTuple
 
 from domain.history.analyses import Answer
@@ -74,7 +75,7 @@ class Interpreter:
     relation_sets: RelationSets = field(default_factory=RelationSets)
 
     def __post_init__(self) -> None:
-        self._spellings = {endpoint.id: endpoint.spelling for endpoint in self.assets.values()}
+        self._by_id = {endpoint.id: endpoint for endpoint in self.assets.values()}
 
     def statement(self, step: Step) -> Statement:
         statement = Statement(step.at, step.content.force)
@@ -186,18 +187,22 @@ class Interpreter:
         return resolved
 
     def _claim(self, statement: Statement, source: int, target: int, claim: Claim) -> None:
-        if claim.relations:
-            relations = self.relation_sets[claim.relations]
-            is_known = self._spellings[source].has(each.source for each in relations) and self._spellings[target].has(
-                each.target for each in relations
-            )
-            claim = claim if is_known else claim._replace(beyond_schema=True)
+        if claim.relations and not _are_known(
+            self.relation_sets[claim.relations], self._by_id[source], self._by_id[target]
+        ):
+            claim = claim._replace(beyond_schema=True)
         claims = statement.claims.setdefault(target, {})
         claims[source] = add_up(claims[source], claim, self.relation_sets) if source in claims else claim
 
 
-def _respelled(relations: Iterable[Relation], source: Endpoint, target: Endpoint) -> Iterator[Relation]:
-    return (Relation(target.spelling.of(each.target), source.spelling.of(each.source), *each[2:]) for each in relations)
+def _respelled(relations: Collection[Relation], source: Endpoint, target: Endpoint) -> Collection[Relation]:
+    if _are_known(relations, source, target):
+        return relations
+    return [Relation(target.spelling.of(each.target), source.spelling.of(each.source), *each[2:]) for each in relations]
+
+
+def _are_known(relations: Collection[Relation], source: Endpoint, target: Endpoint) -> bool:
+    return source.spelling.has(map(itemgetter(1), relations)) and target.spelling.has(map(itemgetter(0), relations))
 
 
 def add_up(one: Claim, other: Claim, relation_sets: RelationSets) -> Claim:

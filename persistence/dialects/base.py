@@ -37,6 +37,9 @@ class Connection(Protocol):
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
         """Run a statement that has `Dialect.rows_of` in it."""
 
+    async def append(self, table: str, columns: Sequence[str], sql: str, rows: Sequence[RawRow], /) -> None:
+        """The same for a plain insert, for which there may be a faster way."""
+
     async def commit(self) -> None: ...
 
     async def rollback(self) -> None:

@@ -35,6 +35,8 @@ _SETTINGS = "SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL jit = off;
 # Connection, a standby, authorization, no such database, resources, shutdown, the disk.
 _AWAY = ("08", "25006", "28", "3D", "53", "57", "58")
 _LONGEST_WRITE_SECONDS = 900
+# COPY takes more round trips, and half the time for each row.
+_FEWEST_COPIED = 140
 
 
 class PostgreSQLConnection:
@@ -62,6 +64,12 @@ class PostgreSQLConnection:
 
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
         await self.fetch(sql, list(zip(*rows, strict=True)))
+
+    async def append(self, table: str, columns: Sequence[str], sql: str, rows: Sequence[RawRow]) -> None:
+        if len(rows) < _FEWEST_COPIED:
+            return await self.write_rows(sql, rows)
+        await self._answer(self._driver.copy_records_to_table(table, columns=columns, records=rows))
+        return None
 
     async def commit(self) -> None:
         if await self._answer(self._driver.execute("COMMIT")) != "COMMIT":

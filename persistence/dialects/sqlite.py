@@ -66,6 +66,9 @@ class SQLiteConnection:
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
         await self._driver.executemany(sql, rows)
 
+    async def append(self, _table: str, _columns: Sequence[str], sql: str, rows: Sequence[RawRow]) -> None:
+        await self.write_rows(sql, rows)
+
     async def commit(self) -> None:
         await self._driver.commit()
         self._began = False

@@ -11,6 +11,7 @@ from sqlalchemy import (
     and_,
     cast,
     func,
+    or_,
     select,
     union,
 )
@@ -163,7 +164,12 @@ def _listing(owner: Subquery, belongs: ColumnElement[bool], search: str | None, 
         .group_by(owner.c.slot, *_IDENTITY)
     )
     if search:
-        matches = contains(relations.c.search_text, search) | contains(jobs.c.search_text, search)
+        matches = or_(
+            *(
+                contains(text, search)
+                for text in (*relations.c["source_fold", "target_fold", "description_fold"], jobs.c.search_text)
+            )
+        )
         query = query.join(jobs, jobs.c.id == flows.c.job_id).where(matches)
     return Listing(query, _ORDER, _build)
 

@@ -31,10 +31,10 @@ async def derive_flows(db: Transaction, since: Mapping[int, Instant]) -> list[tu
         wanted = replay(stored[job_id], start, statements[job_id], removed_files, sets)
         gone += ((job_id, flow) for flow in stored[job_id] - wanted)
         new += ((job_id, flow) for flow in wanted - stored[job_id])
-    await db.delete(flows, [_row(*each) for each in gone])
-    await db.insert(flows, [_row(*each) for each in new])
     used = {flow.claim.relations for _, flow in new if flow.claim.relations}
     await _save_relation_sets(db, used - stored_sets, sets)
+    await db.delete(flows, [_row(*each) for each in gone])
+    await db.insert(flows, [_row(*each) for each in new])
     return gone + new
 
 
@@ -135,20 +135,20 @@ async def _save_relation_sets(db: Transaction, keys: set[Key], sets: RelationSet
         select(relations.c.set_key).where(db.among(relations.c.set_key, keys), relations.c.position == 0)
     )
     rows = [
-        {
-            "set_key": key,
-            "position": position,
-            "source_column": relation.source,
-            "target_column": relation.target,
-            "source_fold": fold(relation.source),
-            "target_fold": fold(relation.target),
-            "type": relation.type,
-            "directness": int(relation.directness),
-            "masking": relation.masking,
-            "description": relation.description,
-            "search_text": f"{relation.source}\n{relation.target}\n{relation.description}".casefold(),
-        }
+        (
+            key,
+            position,
+            source,
+            target,
+            fold(source),
+            fold(target),
+            kind,
+            directness,
+            masking,
+            description,
+            description.casefold(),
+        )
         for key in keys.difference(known)
-        for position, relation in enumerate(sets[key])
+        for position, (target, source, kind, directness, masking, description) in enumerate(sets[key])
     ]
-    await db.insert(relations, rows)
+    await db.append(relations, rows)

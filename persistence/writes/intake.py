@@ -1,7 +1,10 @@
 """The one write path for events."""
 
+import asyncio
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from operator import attrgetter
 
 from sqlalchemy import select
 
@@ -22,7 +25,7 @@ from persistence.writes.jobs import connect_jobs, save_jobs
 from persistence.writes.marks import MarkChanges, save_marks
 from persistence.writes.names import name_ids, save_names
 from persistence.writes.questions import Asking, save_questions
-from persistence.writes.runs import save_runs
+from persistence.writes.runs import RunChanges, save_runs
 from persistence.writes.staleness import Stale
 from persistence.writes.steps import save_steps
 from persistence.writes.usages import Use, save_usages
@@ -46,27 +49,37 @@ async def store_events(db: Transaction, received: Sequence[Event], limits: Limit
     events = await _save_new(db, received)
     if not events:
         return Unanalysed()
-    stale = Stale()
-    await _save_contents(db, events)
-    names = await save_names(db, [name for event in events for name in event.subject.names])
-    job_ids = await save_jobs(db, [job for event in events for job in event.jobs])
-    marks = MarkChanges({mark for event in events for mark in event.marks})
-    runs = await save_runs(db, events, job_ids, marks, limits)
-    await save_inventories(db, events, job_ids, marks)
-    await connect_jobs(db, runs.job_ids.union(job_ids.values()), runs.moved)
-    await save_steps(db, runs, events, job_ids, stale)
-
+    stale, marks = Stale(), MarkChanges({mark for event in events for mark in event.marks})
+    # Side by side, one part is computed while the database runs another's statement.
+    (job_ids, runs), names, _ = await asyncio.gather(
+        _save_runs(db, events, marks, stale, limits),
+        save_names(db, [name for event in events for name in event.subject.names]),
+        _save_contents(db, events),
+    )
     ids = await name_ids(db, marks.names | {name for _, name in runs.borrowed}, names.ids)
-    await save_marks(db, marks, ids)
     # A run whose events name two jobs lends its names to one of them, which a merge must then find.
     lent = [Use(ids[name], False, job_id, BEGINNING) for job_id, name in runs.borrowed]
-    await save_usages(db, [*lent, *_uses(events, job_ids, ids)])
+    settled, *_ = await asyncio.gather(
+        shortcuts.settled_names(db, names, marks),
+        connect_jobs(db, runs.job_ids.union(job_ids.values()), runs.moved),
+        save_marks(db, marks, ids),
+        save_usages(db, chain(lent, _uses(events, job_ids, ids))),
+    )
     waiting, reshaped = await save_questions(db, runs.askings | dict(_declared_askings(events, job_ids)))
 
-    seeds = (names.ids.keys() | marks.names) - await shortcuts.settled_names(db, names, marks)
-    await derive_assets(db, names.changed | reshaped, seeds, stale)
+    await derive_assets(db, names.changed | reshaped, (names.ids.keys() | marks.names) - settled, stale)
     await derive_graph(db, stale)
     return Unanalysed(waiting, stale.analyses)
+
+
+async def _save_runs(
+    db: Transaction, events: list[Event], marks: MarkChanges, stale: Stale, limits: Limits
+) -> tuple[dict[Key, int], RunChanges]:
+    job_ids = await save_jobs(db, [job for event in events for job in event.jobs])
+    runs = await save_runs(db, events, job_ids, marks, limits)
+    await save_inventories(db, events, job_ids, marks)
+    await save_steps(db, runs, events, job_ids, stale)
+    return job_ids, runs
 
 
 async def _save_new(db: Transaction, received: Sequence[Event]) -> list[Event]:
@@ -97,7 +110,7 @@ async def _save_contents(db: Transaction, events: list[Event]) -> None:
 
 
 def _uses(events: list[Event], job_ids: Mapping[Key, int], ids: Mapping[Key, int]) -> Iterator[Use]:
-    for event in events:
+    for event in {event.subject.key: event for event in sorted(events, key=attrgetter("at"))}.values():
         if event.jobs:
             job_id, written = job_ids[event.jobs[0].key], event.report.written()
             yield from (Use(ids[name], False, job_id, event.at) for name in event.report.read())

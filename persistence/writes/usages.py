@@ -15,4 +15,11 @@ class Use(NamedTuple):
 
 async def save_usages(db: Transaction, uses: Iterable[Use]) -> None:
     latest = {use[:3]: use for use in sorted(uses)}
-    await db.upsert(usages, [use._asdict() for use in latest.values()], if_greater="last_at")
+    await db.upsert(
+        usages,
+        [
+            {"name_id": name_id, "writes": writes, "job_id": job_id, "last_at": at}
+            for name_id, writes, job_id, at in latest.values()
+        ],
+        if_greater="last_at",
+    )

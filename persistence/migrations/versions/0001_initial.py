@@ -334,5 +334,5 @@ def upgrade() -> None:
         sa.Column("directness", WHOLE, nullable=False),
         sa.Column("masking", sa.Boolean, nullable=False),
         sa.Column("description", TEXT, nullable=False),
-        sa.Column("search_text", TEXT, nullable=False),
+        sa.Column("description_fold", TEXT, nullable=False),
     )
