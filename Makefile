@@ -8,7 +8,7 @@ run: install
 	$(BIN)/catchment serve --demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 check: install
 	$(BIN)/ruff check .

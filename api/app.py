@@ -6,15 +6,18 @@ from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
-from starlette.routing import Mount, Route
+from starlette.routing import Mount, Route, WebSocketRoute
 
 from api.auth import Authenticator
 from api.background import Backlog
 from api.explorer import Explorer
 from api.graphql.endpoint import GraphQLEndpoint
+from api.graphql.operations import Operations
+from api.graphql.sockets import GraphQLSockets
 from api.http import json_response, refusal_response
 from api.intake.endpoints import IntakeEndpoints
 from api.intake.writer import Writer
+from api.listeners import Listeners
 from api.settings import Settings
 from api.telemetry.endpoint import MetricsEndpoint
 from api.telemetry.middleware import Telemetry
@@ -28,7 +31,9 @@ def create_app(settings: Settings) -> Starlette:
     writer = Writer(database, settings, backlog)
     authenticator = Authenticator(database, settings)
     intake = IntakeEndpoints(authenticator, writer, settings)
-    graphql = GraphQLEndpoint(authenticator, database, settings)
+    operations, listeners = Operations(database, settings), Listeners(database)
+    graphql = GraphQLEndpoint(authenticator, operations, settings)
+    sockets = GraphQLSockets(authenticator, operations, listeners, settings.cors_origins)
     metrics = MetricsEndpoint(authenticator, database)
     graphiql = Explorer()
 
@@ -40,6 +45,7 @@ def create_app(settings: Settings) -> Starlette:
                 backlog.keep_working()
                 yield
         finally:
+            await listeners.aclose()
             await writer.drain()
             await database.close()
 
@@ -47,13 +53,14 @@ def create_app(settings: Settings) -> Starlette:
         return json_response({"status": "ok"})
 
     async def ready(request: Request) -> Response:
-        async with database.reading():
-            return await alive(request)
+        await database.check()
+        return await alive(request)
 
     app = Starlette(
         routes=[
             Route("/", RedirectResponse("graphql")),
             Route("/graphql", graphql.post, methods=["POST"]),
+            WebSocketRoute("/graphql", sockets.serve),
             Route("/graphql", graphiql.page),
             Mount("/graphiql", graphiql),
             Route("/api/v1/lineage", intake.post_event, methods=["POST"]),

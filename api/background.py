@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Collection, Coroutine
+from contextvars import Context
 from typing import Any, Self
 
 from api.analyst import Analyst
@@ -10,13 +11,11 @@ from domain.errors import UnavailableError
 from domain.keys import Key
 from domain.limits import Limits
 from persistence.backlog import has_backlog
-from persistence.database import Database
+from persistence.database import PAUSE_SECONDS, Database
 from persistence.writes.remapping import remap_some
 
 # Another process may have left work behind.
 _POLL_SECONDS = 1
-# Other processes poll for SQLite's lock, and need a gap in which to find it free.
-_PAUSE_SECONDS = 0.05
 
 logger = logging.getLogger("catchment")
 
@@ -45,7 +44,7 @@ class Backlog:
         while await self._has_work():
             await self._database.write(remap_some)
             await self._analyst.analyse_some()
-            await asyncio.sleep(_PAUSE_SECONDS)
+            await asyncio.sleep(PAUSE_SECONDS)
 
     def keep_working(self) -> None:
         async def forever() -> None:
@@ -60,7 +59,7 @@ class Backlog:
             return await has_backlog(snapshot)
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(_logged(work))
+        task = asyncio.create_task(_logged(work), context=Context())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task

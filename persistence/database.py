@@ -1,17 +1,23 @@
 import asyncio
+import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
-from domain.errors import BusyError
-from persistence.changes import log_change
+from domain.errors import BusyError, UnavailableError
+from persistence.changes import last_change, log_change
 from persistence.dialects import dialect_for
 from persistence.dialects.base import Connection
 from persistence.migrating import migrate
 from persistence.pool import Pool
+from persistence.tables import blobs
 from persistence.transaction import Transaction
 
 T = TypeVar("T")
+
+# Other processes poll for SQLite's lock, so a long series of writes must leave gaps in which they find it free.
+PAUSE_SECONDS = 0.05
+_PROBE_BYTES = 2**18
 
 
 class Database:
@@ -21,6 +27,7 @@ class Database:
         self._readers, self._glances = Pool(self.dialect, 10), Pool(self.dialect, 2)
         # First come, first served: the databases' own locks would let back-to-back batches starve an edit.
         self._writer = Pool(self.dialect, 1)
+        self._cannot_write = False
 
     async def glance(self, read: Callable[[Transaction], Awaitable[T]]) -> T:
         """One short statement, which needs no snapshot."""
@@ -50,7 +57,20 @@ class Database:
             except BusyError:
                 if not patiently:
                     raise
-                await asyncio.sleep(0.05)
+                await asyncio.sleep(PAUSE_SECONDS)
+            except UnavailableError:
+                self._cannot_write = True
+                raise
+
+    async def check(self) -> None:
+        """Raises UnavailableError unless it can be read and, if a write has failed, written again."""
+        await self.glance(last_change)
+        if self._cannot_write:
+            # A full disk may still have room for a small row.
+            probe = [{"key": "probe", "body": secrets.token_bytes(_PROBE_BYTES)}]
+            await self.write(lambda db: db.upsert(blobs, probe), patiently=False)
+            await self.write(lambda db: db.delete(blobs, probe), patiently=False)
+            self._cannot_write = False
 
     async def migrate(self) -> None:
         # A database that cannot be reached says why here. One that is busy is being created by another process.

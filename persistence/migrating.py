@@ -29,8 +29,13 @@ async def migrate(dialect: Dialect) -> None:
             await asyncio.sleep(0.05)
 
 
+def formats() -> list[str]:
+    """Those that this release knows, its own first."""
+    return [script.revision for script in ScriptDirectory(_MIGRATIONS).walk_revisions()]
+
+
 def _is_current(connection: Connection) -> bool:
-    revisions = [script.revision for script in ScriptDirectory(_MIGRATIONS).walk_revisions()]
+    revisions = formats()
     stored = MigrationContext.configure(connection).get_current_revision()
     if stored is not None and stored not in revisions:
         raise InvalidInputError(f"The database is of format {stored}: a newer Catchment or another program made it")

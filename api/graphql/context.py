@@ -11,6 +11,7 @@ import strawberry
 from graphql import DocumentNode
 from strawberry.dataloader import DataLoader
 
+from api.listeners import Listener
 from domain.access import Caller
 from domain.errors import LimitError
 from domain.limits import Limit, Limits
@@ -72,12 +73,24 @@ class _Request(NamedTuple):
 
 
 class Context:
-    def __init__(self, caller: Caller, session: Session, limits: Limits, query: str) -> None:
-        self.caller, self.query, self.limits = caller, query, limits
-        self.document: DocumentNode | None = None
+    def __init__(
+        self,
+        caller: Caller,
+        session: Session,
+        limits: Limits,
+        query: str,
+        document: DocumentNode,
+        listener: Listener | None,
+    ) -> None:
+        self.caller, self.session, self.limits = caller, session, limits
+        self.query, self.document, self.listener = query, document, listener
         self.budget = Budget(limits)
-        self._session = session
         self._loaders: dict[Hashable, DataLoader[_Request, Any]] = {}
+
+    async def aclose(self) -> None:
+        # Each loader keeps its last batch, and refers back to this.
+        self._loaders.clear()
+        await self.session.aclose()
 
     def load_all(
         self, read: Callable[..., Coroutine[Any, Any, R]], keys: Collection[Any], *arguments: Hashable
@@ -105,7 +118,7 @@ class Context:
         async def editing(db: Transaction) -> R:
             return await work(await Edit.begin(db, self.caller.name, action, self.limits))
 
-        return await self._session.write(editing)
+        return await self.session.write(editing)
 
     def _ask(self, read: Callable[..., Any], arguments: tuple[Hashable, ...], request: _Request) -> Awaitable[Any]:
         self.budget.visit(_COST_OF_A_LOAD + len(request.keys))
@@ -119,7 +132,7 @@ class Context:
     ) -> list[Any]:
         self.budget.visit(0)
         try:
-            found = await read(await self._session.snapshot(), set().union(*(keys for keys, _ in requests)), *arguments)
+            found = await read(await self.session.snapshot(), set().union(*(keys for keys, _ in requests)), *arguments)
         except TimeoutError:
             self.budget.out_of_time()
         if read is pages:

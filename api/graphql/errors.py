@@ -1,7 +1,6 @@
 """Every error has a code, and only the expected ones keep their message."""
 
 import logging
-from typing import Any
 
 from graphql import GraphQLError
 
@@ -14,7 +13,7 @@ INTERNAL_MESSAGE = "Internal error. The server's log has the cause."
 logger = logging.getLogger("catchment")
 
 
-def format_error(error: GraphQLError) -> dict[str, Any]:
+def shown_error(error: GraphQLError) -> GraphQLError:
     cause, message = error.original_error, error.message
     if isinstance(cause, RefusalError):
         code = cause.code
@@ -26,4 +25,4 @@ def format_error(error: GraphQLError) -> dict[str, Any]:
     else:
         logger.error("A GraphQL operation failed", exc_info=cause or error)
         code, message = INTERNAL_CODE, INTERNAL_MESSAGE
-    return {**error.formatted, "message": storable(message), "extensions": {"code": code}}
+    return GraphQLError(storable(message), None, error.source, error.positions, error.path, extensions={"code": code})

@@ -13,6 +13,7 @@ from api.graphql.mappings.mutations import MappingMutations
 from api.graphql.mutating import guarded
 from api.graphql.query import Query
 from api.graphql.scalars import SCALARS
+from api.graphql.subscription import Subscription
 
 
 class CheckedDocument(SchemaExtension):
@@ -32,6 +33,7 @@ class Schema(strawberry.Schema):
 schema = Schema(
     Query,
     guarded(VirtualAssetMutations, VirtualJobMutations, VirtualSystemMutations, AnnotationMutations, MappingMutations),
+    Subscription,
     extensions=[CheckedDocument],
     execution_context_class=Executor,
     config=StrawberryConfig(scalar_map=SCALARS),

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Iterator, Sequence
+from contextvars import Context
 from dataclasses import dataclass, field
 
 from api.background import Backlog
@@ -72,7 +73,8 @@ class Writer:
         ticket, started = _Ticket(events), time.monotonic()
         self._queue.append(ticket)
         if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._work())
+            # In a context of its own, or its log lines would carry this request's id.
+            self._worker = asyncio.create_task(self._work(), context=Context())
         await asyncio.wait([ticket.outcome], timeout=None if self._patient else _PATIENCE_SECONDS)
         if not ticket.outcome.done() and not ticket.started:
             if ticket in self._queue:

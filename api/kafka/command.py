@@ -11,8 +11,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from api.commands.common import DEFAULT_DATABASE, DatabaseOption, relax_garbage_collector
 from api.kafka.config import KafkaOptions, Mechanism, Protocol
-from api.serve import relax_garbage_collector
 from api.settings import Settings
 from api.telemetry.logs import LogLevel, log_as_json
 from domain.errors import InvalidInputError
@@ -38,7 +38,7 @@ def consume_command(
     kafka_key_file: Annotated[Path | None, _file("This client's private key.")] = None,
     kafka_config_file: Annotated[Path | None, _file("Any other librdkafka properties, as NAME=VALUE lines.")] = None,
     log_level: Annotated[LogLevel, Option(help="The least that is logged.", case_sensitive=False)] = LogLevel.INFO,
-    database: Annotated[str, Option(help="A SQLite file's path, or a postgresql:// URL.")] = "catchment.db",
+    database: DatabaseOption = DEFAULT_DATABASE,
 ) -> None:
     """Store the OpenLineage events of a Kafka topic, until stopped."""
     if find_spec("confluent_kafka") is None:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option, echo
 
+from api.commands.common import DEFAULT_DATABASE, DatabaseOption
 from domain.instants import format_instant
 from persistence.database import open_database
 from persistence.unreadable import UnreadableMessage, clear_unreadable, unreadable_page
@@ -16,7 +17,7 @@ def unreadable_command(
         bool, Option("--json", help="Print JSON Lines, with each message.", allow_from_autoenv=False)
     ] = False,
     clear: Annotated[bool, Option("--clear", help="Delete them all.", allow_from_autoenv=False)] = False,
-    database: Annotated[str, Option(help="A SQLite file's path, or a postgresql:// URL.")] = "catchment.db",
+    database: DatabaseOption = DEFAULT_DATABASE,
 ) -> None:
     """List the Kafka messages that were kept aside, with their causes."""
     if clear and as_json:

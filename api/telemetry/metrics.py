@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
+from graphql import GraphQLError
 from prometheus_client import CollectorRegistry, Counter, Histogram
 from prometheus_client.metrics_core import Metric
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -39,9 +39,9 @@ def count_events(*, stored: int = 0, refused: int = 0) -> None:
         _refused.inc(refused)
 
 
-def count_operation(errors: Sequence[dict[str, Any]]) -> None:
+def count_operation(errors: Sequence[GraphQLError]) -> None:
     """By the code of its first error, since GraphQL answers 200 either way."""
-    outcome = errors[0]["extensions"]["code"] if errors else "OK"
+    outcome = (errors[0].extensions or {})["code"] if errors else "OK"
     _operations_of(outcome).inc()
     note(outcome=outcome)
 

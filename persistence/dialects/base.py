@@ -1,4 +1,5 @@
 from collections.abc import Collection, Hashable, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 import sqlalchemy
@@ -51,6 +52,10 @@ class Connection(Protocol):
 class Dialect(Hashable, Protocol):
     @property
     def compiler(self) -> sqlalchemy.Dialect: ...
+
+    @property
+    def path(self) -> Path | None:
+        """Its file, if it is one."""
 
     # How a migration makes itself the only writer.
     lock: str

@@ -100,6 +100,7 @@ class PostgreSQLConnection:
 class PostgreSQL:
     compiler = PGDialect_asyncpg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
     lock = _WRITER_LOCK
+    path = None
 
     def __init__(self, url: str) -> None:
         self._url = url

@@ -88,12 +88,12 @@ class SQLite:
     lock = "BEGIN IMMEDIATE"
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
 
     async def connect(self) -> SQLiteConnection:
         # Where aiosqlite cannot open a file, its thread may outlive the event loop and print a traceback.
-        sqlite3.connect(self._path).close()
-        connection = SQLiteConnection(await aiosqlite.connect(self._path, cached_statements=300, **_OPTIONS))
+        sqlite3.connect(self.path).close()
+        connection = SQLiteConnection(await aiosqlite.connect(self.path, cached_statements=300, **_OPTIONS))
         try:
             await connection.configure()
         except BaseException:
@@ -102,7 +102,7 @@ class SQLite:
         return connection
 
     def migration_engine(self) -> AsyncEngine:
-        url = URL.create("sqlite+aiosqlite", database=str(self._path))
+        url = URL.create("sqlite+aiosqlite", database=str(self.path))
         return create_async_engine(url, connect_args=_OPTIONS, poolclass=NullPool)
 
     def among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:

@@ -1,9 +1,12 @@
 """Every id that was handed out keeps a row, which says what it is part of today."""
 
+from collections.abc import Collection
+
 from sqlalchemy import Column, ColumnElement, select
 
 from domain.catalog import Asset, Job, System
 from persistence.tables import jobs, names, systems
+from persistence.transaction import Transaction
 
 # The id that was handed out, and the one that stands for it now.
 IDS: dict[type, tuple[Column[int], Column[int]]] = {
@@ -16,3 +19,7 @@ IDS: dict[type, tuple[Column[int], Column[int]]] = {
 def current_id(number: int, model: type = Asset) -> ColumnElement[int]:
     handed_out, current = IDS[model]
     return select(current).where(handed_out == number).correlate(None).scalar_subquery()
+
+
+async def current_asset_ids(db: Transaction, ids: Collection[int]) -> dict[int, int]:
+    return await db.pairs(select(*IDS[Asset]).where(db.among(names.c.id, ids)))

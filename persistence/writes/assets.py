@@ -44,9 +44,9 @@ async def derive_assets(db: Transaction, seeds: Mapping[Key, Name], more: Collec
         for job_id in await db.values(select(usages.c.job_id).where(db.among(usages.c.name_id, rehomed))):
             stale.note(job_id)
     for name in moved:
+        db.touched |= {name.asset_id, homes[name.id]}
         name.asset_id = homes[name.id]
     await write_names(db, moved)
-    db.touched.update(name.asset_id for name in moved)
 
     changed = [(old[asset_id], row) for asset_id, row in new.items() if old.get(asset_id, row) != row]
     await _note_respelled_columns(db, changed, stale)

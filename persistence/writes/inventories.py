@@ -27,7 +27,7 @@ async def save_inventories(
             {"job_id": job_id, "complete": complete, "at": at, "key": event, "names_key": await save_blob(db, names)}
             for at, complete, event, names in news
         ]
-        await db.insert(inventories, rows)
+        await db.insert_new(inventories, rows)
 
 
 async def _around(db: Transaction, job_id: int, news: list[Inventory]) -> list[Inventory]:

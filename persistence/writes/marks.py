@@ -29,4 +29,5 @@ async def save_marks(db: Transaction, changes: MarkChanges, name_ids: Mapping[Ke
         ]
 
     await db.delete(marks, rows(changes.removed))
-    await db.insert(marks, rows(changes.added))
+    # An event that was pruned may come again.
+    await db.insert_new(marks, rows(changes.added))

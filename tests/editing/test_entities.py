@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from persistence.writes.rebuild import rebuild
+from persistence.upkeep.rebuilding import rebuild
 from tests.support.client import names
 from tests.support.events import dataset_event, file, lifecycle, run, schema, symlinks, table
 from tests.support.plans import moment, plan_job, plan_system, plan_table, rows

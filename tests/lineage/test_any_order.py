@@ -4,10 +4,13 @@ import itertools
 import json
 import random
 import re
+from datetime import datetime, timedelta
 
 import pytest
 
-from persistence.writes.rebuild import rebuild
+from domain.events import repeats
+from persistence.upkeep.rebuilding import rebuild
+from persistence.writes import shortcuts
 from tests.lineage.histories import DATASETS, FOLDER, JOBS, MINUTES, random_delivery, random_history
 from tests.lineage.naive import Naive, normal
 from tests.support.events import time
@@ -105,6 +108,43 @@ def test_any_delivery_gives_the_graph_of_a_naive_reading(module_api, seed):
 
     assert piecemeal == at_once
     assert_matches(piecemeal, Naive(events))
+
+
+def repeated(events):
+    """Each event again, and again later as another run, which is what the shortcuts are for."""
+    for turn in range(3):
+        for event in json.loads(json.dumps(events).replace('"runId": "', f'"runId": "{turn}-')):
+            yield event | {
+                "eventTime": (datetime.fromisoformat(event["eventTime"]) + timedelta(seconds=turn)).isoformat()
+            }
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_write_path_gives_the_same_graph_without_its_shortcuts(module_api, seed, monkeypatch):
+    async def none(*_):
+        return set()
+
+    rng = random.Random(seed)
+    batches = list(random_delivery(rng, list(repeated(random_history(rng)))))
+    with_shortcuts = Copy(module_api).deliver(batches).everything()
+    for shortcut in ("settled_names", "echoes"):
+        monkeypatch.setattr(shortcuts, shortcut, none)
+    monkeypatch.setattr(repeats, "_memo", lambda *_: None)
+
+    assert Copy(module_api).deliver(batches).everything() == with_shortcuts
+
+
+def test_today_s_system_links_are_the_sums_of_the_flows(module_api):
+    for seed in range(4):
+        rng = random.Random(seed)
+        Copy(module_api).deliver(random_delivery(rng, random_history(rng)))
+    query = """query($view: View) { systemMap(view: $view) { nodes { internalJobCount }
+        links { source { id } target { id } origin jobCount jobs { nodes { id } } } } }"""
+
+    summed = module_api.query(query)
+
+    assert summed["systemMap"]["links"]
+    assert summed == module_api.query(query, view={"asOf": "2100-01-01T00:00:00Z"})
 
 
 def test_rebuild_gives_the_same_graph_and_ids(api):

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
+from persistence.upkeep.rebuilding import rebuild
 from persistence.writes import remapping
-from persistence.writes.rebuild import rebuild
 from tests.lineage.histories import random_delivery, random_history
 from tests.support.client import serving
 from tests.support.mappings import built_in, rule_input, source_input, technology

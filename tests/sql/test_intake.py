@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from persistence.writes.rebuild import rebuild
+from persistence.upkeep.rebuilding import rebuild
 from tests.support.client import names, serving
 from tests.support.events import (
     TEST,

@@ -1,7 +1,6 @@
 """`catchment serve`."""
 
 import asyncio
-import gc
 import json
 import os
 import signal
@@ -10,25 +9,61 @@ import sys
 import tempfile
 import warnings
 from contextlib import ExitStack, suppress
+from multiprocessing import parent_process
+from multiprocessing.process import BaseProcess
 from pathlib import Path
+from threading import Thread
+from typing import Annotated
 from urllib.parse import quote
 
 import uvicorn
 from starlette.applications import Starlette
+from typer import Option
 from uvicorn.supervisors import Multiprocess
 
 from api.app import create_app
 from api.auth import create_first_admin
+from api.commands.common import DEFAULT_DATABASE, DatabaseOption, relax_garbage_collector
 from api.demo.estate import load_demo
 from api.oidc.settings import OidcSettings
 from api.settings import Settings
-from api.telemetry.logs import log_as_json
+from api.telemetry.logs import LogLevel, log_as_json
 from api.telemetry.metrics import shared_between_workers
 from domain.errors import InvalidInputError
 from persistence.database import open_database
 
 
-def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) -> None:
+def serve_command(
+    demo: Annotated[bool, Option("--demo", help="Serve a sample estate from a throwaway database.")] = False,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(help="The port; 0 takes any free one.", min=0, max=65535)] = 8000,
+    workers: Annotated[int, Option(help="How many processes serve requests.", min=1)] = 1,
+    cors_origins: Annotated[str, Option(help="Frontends' origins, separated by commas.")] = "",
+    oidc_issuer: Annotated[str, Option(help="The URL of the issuer whose access tokens count.")] = "",
+    oidc_audience: Annotated[str, Option(help="The audience that its tokens must name.")] = "",
+    oidc_roles: Annotated[str, Option(help="What the claim's values mean: staff=VIEWER,data=EDITOR.")] = "",
+    oidc_roles_claim: Annotated[str, Option(help="The claim with the roles or groups.")] = "roles",
+    oidc_name_claim: Annotated[str, Option(help="The claim that names the person.")] = "",
+    oidc_keys_seconds: Annotated[float, Option(help="How long the issuer's keys are kept.")] = 300,
+    log_level: Annotated[LogLevel, Option(help="The least that is logged.", case_sensitive=False)] = (LogLevel.INFO),
+    database: DatabaseOption = DEFAULT_DATABASE,
+) -> None:
+    """Migrate the database, then serve GraphQL, GraphiQL and OpenLineage intake."""
+    settings = Settings(
+        database=database,
+        cors_origins=[cors_origins],
+        oidc_issuer=oidc_issuer,
+        oidc_audience=oidc_audience,
+        oidc_roles=oidc_roles,  # type: ignore[arg-type]
+        oidc_roles_claim=oidc_roles_claim,
+        oidc_name_claim=oidc_name_claim,
+        oidc_keys_seconds=oidc_keys_seconds,
+        log_level=log_level,
+    )
+    _serve(settings, host, port, workers, demo)
+
+
+def _serve(settings: Settings, host: str, port: int, workers: int, demo: bool) -> None:
     log_as_json(settings.log_level)
     with ExitStack() as stack:
         # Listen first: the admin token is shown only once, so nothing may fail after it is made.
@@ -43,11 +78,12 @@ def serve(settings: Settings, host: str, port: int, workers: int, demo: bool) ->
 
         _hand_to_workers(settings)
         config = uvicorn.Config(
-            "api.serve:worker_app",
+            "api.commands.serve:worker_app",
             factory=True,
             workers=workers,
             access_log=False,
             log_config=None,
+            ws_max_size=settings.max_query_bytes,
             timeout_graceful_shutdown=10,
         )
         # uvicorn drains, then passes the signal on; this ends the process with the demo removed.
@@ -63,15 +99,17 @@ def worker_app() -> Starlette:
     relax_garbage_collector()
     # An operation that is stopped at a limit leaves the executor's coroutines unstarted.
     warnings.filterwarnings("ignore", "coroutine '(Executor|GraphQLCoreConverter).* was never awaited")
+    if parent := parent_process():
+        Thread(target=_stop_with_parent, args=[parent], daemon=True).start()
     settings = Settings()
     log_as_json(settings.log_level)
     return create_app(settings)
 
 
-def relax_garbage_collector() -> None:
-    """Large answers and batches make many objects that are all in use, which the defaults scan again and again."""
-    gc.freeze()
-    gc.set_threshold(100_000, 20, 100)
+def _stop_with_parent(parent: BaseProcess) -> None:
+    """A worker whose supervisor was killed would otherwise hold the port for ever."""
+    parent.join()
+    signal.raise_signal(signal.SIGTERM)
 
 
 def _hand_to_workers(settings: Settings) -> None:

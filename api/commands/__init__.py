@@ -1,0 +1,1 @@
+"""The commands that work on the database. `api/cli.py` lists all commands."""

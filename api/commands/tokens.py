@@ -1,0 +1,41 @@
+from functools import partial
+from typing import Annotated
+
+from rich.console import Console
+from rich.table import Table
+from typer import Argument, Option
+
+from api.commands.common import DEFAULT_DATABASE, DatabaseOption, with_database
+from domain.access import Role
+from domain.instants import format_instant
+from persistence.tokens import create_token, list_tokens, revoke_token
+
+
+def _create(
+    name: Annotated[str, Argument(help="Who or what will use it.")],
+    role: Annotated[Role, Option(help="What it may do.", case_sensitive=False)],
+    database: DatabaseOption = DEFAULT_DATABASE,
+) -> None:
+    """Make a token and print it. It cannot be shown again."""
+    print(with_database(database, lambda opened: opened.write(partial(create_token, name=name, role=role))))
+
+
+def _list(database: DatabaseOption = DEFAULT_DATABASE) -> None:
+    """List the tokens by name."""
+    table = Table("NAME", "ROLE", "CREATED (UTC)", "REVOKED (UTC)", box=None, pad_edge=False)
+    for token in with_database(database, lambda opened: opened.glance(list_tokens)):
+        times = (format_instant(at)[:19] if at else "" for at in (token.created_at, token.revoked_at))
+        table.add_row(token.name, token.role, *times)
+    # Names are users' text, so none of it is read as markup.
+    Console(width=200, markup=False, emoji=False, highlight=False).print(table)
+
+
+def _revoke(
+    name: Annotated[str, Argument(help="The token's name.")], database: DatabaseOption = DEFAULT_DATABASE
+) -> None:
+    """Revoke a token. Running servers refuse it from the next request on."""
+    with_database(database, lambda opened: opened.write(partial(revoke_token, name=name)))
+    print(f"Revoked {name}.")
+
+
+TOKEN_COMMANDS = ("Make, list and revoke access tokens.", {"create": _create, "list": _list, "revoke": _revoke})

@@ -1,0 +1,42 @@
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Annotated
+
+import strawberry
+from strawberry import ID
+
+from api.graphql.context import Budget, Info
+from api.graphql.declaring import argument, attribute, object_type
+from api.graphql.scalars import DateTime
+from domain.catalog import Asset
+from domain.ids import number_of
+from domain.instants import Instant
+
+
+@object_type("LineageChange")
+class LineageChange:
+    """News that a canvas is out of date. Commits in quick succession may come as one."""
+
+    at: Instant = attribute("When the commit was made.", graphql_type=DateTime)
+    asset_ids: list[ID] = attribute("Those of the given ids whose assets it changed.")
+
+
+@object_type("Subscription")
+class Subscription:
+    """Over a websocket at this address, with the protocol graphql-transport-ws."""
+
+    @strawberry.subscription(  # type: ignore[untyped-decorator]
+        description="Fires after a commit that changes these assets, their links or their column relations."
+    )
+    @staticmethod
+    async def lineage_changed(
+        info: Info, asset_ids: Annotated[list[ID], argument("The assets on the canvas.")]
+    ) -> AsyncGenerator[LineageChange]:
+        context = info.context
+        context.limits.check("max_nodes", len(asset_ids), "The length of assetIds")
+        asked = {number_of(given, Asset): given for given in asset_ids}
+        assert context.listener is not None
+        async with aclosing(context.listener.changes(asked)) as changes:
+            async for at, changed in changes:
+                context.budget = Budget(context.limits)
+                yield LineageChange(at=at, asset_ids=[given for number, given in asked.items() if number in changed])

@@ -1,0 +1,122 @@
+"""Drops old history that no graph depends on. Each step is short, so that intake goes on meanwhile."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from sqlalchemy import ColumnElement, Table, exists, func, or_, select
+
+from domain.history.marks import Effect
+from domain.instants import Instant
+from domain.lineage.view import Origin
+from persistence.database import PAUSE_SECONDS, Database
+from persistence.tables import analysed_runs, events, jobs, marks, names, runs, steps, subjects
+from persistence.transaction import AnySelect, Transaction
+
+_ROWS_AT_ONCE = 5_000
+_IDS_AT_ONCE = 500
+
+
+async def prune_events(database: Database, before: Instant) -> int:
+    """The graph is derived from the records that events left, never from the events."""
+    old = select(*events.primary_key).where(events.c.at < before)
+    count = await _until_done(database, partial(_delete, table=events, doomed=old))
+    orphans = select(subjects.c.key).except_(select(events.c.subject_key))
+    await database.write(lambda db: db.execute(subjects.delete().where(subjects.c.key.in_(orphans))))
+    return count
+
+
+async def prune_runs(database: Database, before: Instant) -> int:
+    """Only a run that says just what the one before it and the one after it say."""
+    had = await _runs_before(database, before)
+    # A parent goes once its children have.
+    while await _by_stretch(database, jobs, partial(_prune_steps, before=before)):
+        pass
+    await _by_stretch(database, jobs, partial(_prune_silent_parents, before=before))
+    await _by_stretch(database, names, partial(_prune_marks, before=before))
+    return had - await _runs_before(database, before)
+
+
+async def _runs_before(database: Database, before: Instant) -> int:
+    async with database.reading() as snapshot:
+        return int((await snapshot.values(select(func.count()).where(runs.c.at < before)))[0])
+
+
+async def _prune_steps(db: Transaction, first: int, before: Instant) -> int:
+    def beside(neighbour: Callable[..., Any]) -> Any:
+        return neighbour(steps.c.content).over(partition_by=steps.c.job_id, order_by=(steps.c.at, steps.c.tiebreak))
+
+    is_repeat = (beside(func.lag) == steps.c.content) & (beside(func.lead) == steps.c.content)
+    step = (
+        select(steps, is_repeat.label("is_repeat"))
+        .where(steps.c.job_id.between(first, first + _IDS_AT_ONCE - 1))
+        .subquery()
+    )
+    is_member = or_(runs.c.key == step.c.key, (runs.c.step_key == step.c.key) & (runs.c.job_id == step.c.job_id))
+    is_needed = or_(_has_children(), runs.c.at >= before, runs.c.key == jobs.c.last_run_key)
+    doomed = await db.rows(
+        select(step.c.job_id, step.c.key)
+        .join_from(step, jobs, jobs.c.id == step.c.job_id)
+        .where(step.c.is_repeat, step.c.at < before, jobs.c.origin == Origin.REAL.name)
+        .where(~exists().where(is_member, is_needed).correlate(step, jobs))
+        .limit(_ROWS_AT_ONCE)
+    )
+    if not doomed:
+        return 0
+    wanted = db.inline_table(("job_id", "key"), doomed)
+    pooled = select(runs.c.key).join(wanted, (runs.c.step_key == wanted.c.key) & (runs.c.job_id == wanted.c.job_id))
+    origins = {key for _, key in doomed}.union(await db.values(pooled))
+    await db.delete(steps, [row._asdict() for row in doomed])
+    await db.delete(analysed_runs, [{"origin": key} for key in origins])
+    await db.delete(runs, [{"key": key} for key in origins])
+    return len(doomed)
+
+
+async def _prune_silent_parents(db: Transaction, first: int, before: Instant) -> int:
+    """Those that sent no event, and whose children are gone."""
+    silent = (
+        select(runs.c.key)
+        .join_from(runs, jobs, jobs.c.id == runs.c.job_id)
+        .where(jobs.c.id.between(first, first + _IDS_AT_ONCE - 1), runs.c.report_keys == "", runs.c.at < before)
+    )
+    return await _delete(db, runs, silent.where(runs.c.key != jobs.c.last_run_key, ~_has_children()))
+
+
+async def _prune_marks(db: Transaction, first: int, before: Instant) -> int:
+    """Of a name's writes, only the latest counts."""
+    later = marks.alias()
+    is_overtaken = exists().where(
+        later.c.name_id == marks.c.name_id,
+        later.c.effect == Effect.WRITTEN,
+        later.c.at > marks.c.at,
+        later.c.at < before,
+    )
+    written = select(*marks.primary_key).where(
+        marks.c.name_id.between(first, first + _IDS_AT_ONCE - 1), marks.c.effect == Effect.WRITTEN
+    )
+    return await _delete(db, marks, written.where(is_overtaken))
+
+
+def _has_children() -> ColumnElement[bool]:
+    child = runs.alias()
+    return exists().where(child.c.parent_key == runs.c.key).correlate(runs)
+
+
+async def _delete(db: Transaction, table: Table, doomed: AnySelect) -> int:
+    rows = await db.rows(doomed.limit(_ROWS_AT_ONCE))
+    await db.delete(table, [row._asdict() for row in rows])
+    return len(rows)
+
+
+async def _by_stretch(database: Database, table: Table, work: Callable[..., Awaitable[int]]) -> int:
+    end = await database.glance(lambda db: db.next_id(table))
+    return sum([await _until_done(database, partial(work, first=first)) for first in range(1, end, _IDS_AT_ONCE)])
+
+
+async def _until_done(database: Database, work: Callable[[Transaction], Awaitable[int]]) -> int:
+    count = 0
+    while done := await database.write(work):
+        count += done
+        await asyncio.sleep(PAUSE_SECONDS)
+    return count

@@ -1,0 +1,119 @@
+"""Two replicas on one database: clients listen to one, and all changes are made on the other."""
+
+import pytest
+from websockets import ConnectionClosed, InvalidStatus
+
+from tests.support.events import columns, dataset_event, file, run, source, symlinks, table
+from tests.support.plans import plan_job, plan_table
+from tests.support.processes import catchment, server
+from tests.support.sockets import CHANGED, opened, signed_in
+
+ADMIN = "admin-of-the-replicas"
+FRONTEND = "https://frontend.example"
+
+
+@pytest.fixture(scope="module")
+def replicas(module_database):
+    options = {"CATCHMENT_ADMIN_TOKEN": ADMIN, "CATCHMENT_DATABASE": module_database}
+    with server("--cors-origins", FRONTEND, **options) as one, server(**options) as other, other.client(ADMIN) as api:
+        api.database = module_database
+        yield one.url, api
+
+
+def token(api, name, role):
+    return catchment("token", "create", name, "--role", role, "--database", api.database).stdout.strip()
+
+
+def test_events_and_edits_are_heard_and_what_changes_nothing_is_not(replicas):
+    url, api = replicas
+    api.send(run(1, "a", "b"), run(1, "c", "d", job="other"))
+    a, b, c = (api.id(table(label)) for label in "abc")
+
+    with signed_in(url, ADMIN) as socket:
+        socket.listen(a, b, c)
+        api.send(run(2, "a", "b"), run(2, "x", "y", job="elsewhere"), run(3, "c", "e", job="new"))
+        assert socket.changed() == [c]
+
+        api.send(run(4, "a", [table("b", **columns(y=source("a", "x")))]))
+        assert socket.changed() == [a, b]
+        job = plan_job(api, b, plan_table(api, "planned"))
+        assert socket.changed() == [b]
+        api.edit("virtualJobDelete", id=job)
+        assert socket.changed() == [b]
+        api.edit("annotationSet", entityId=a, input={"description": "Mind this."})
+        assert socket.changed() == [a]
+
+
+def test_an_id_is_followed_through_a_merge(replicas):
+    url, api = replicas
+    api.send(run(1, "older", job="first"), run(1, [file("newer")], job="second"))
+    newer = api.id(file("newer"))
+
+    with signed_in(url, ADMIN) as socket:
+        socket.listen(newer)
+        api.send(dataset_event(2, file("newer", **symlinks("older"))))
+        assert socket.changed() == [newer]
+        api.send(run(3, "older", "reader", job="third"))
+        assert socket.changed() == [newer]
+
+
+def test_revoking_a_token_closes_its_sockets_and_ends_it_on_every_replica(replicas):
+    url, api = replicas
+    viewer = token(api, "leaver", "VIEWER")
+
+    with signed_in(url, viewer) as socket:
+        socket.listen("Asset:1")
+        catchment("token", "revoke", "leaver", "--database", api.database)
+        with pytest.raises(ConnectionClosed) as closed:
+            socket.receive()
+
+    assert closed.value.rcvd.code == 4403
+    assert (
+        api.post("/graphql", {"query": "{ __typename }"}, headers={"Authorization": f"Bearer {viewer}"}).status_code
+        == 401
+    )
+
+
+def test_a_socket_needs_a_token_that_may_read(replicas):
+    url, api = replicas
+    for payload in (
+        {},
+        {"Authorization": "Bearer wrong"},
+        {"Authorization": 5},
+        {"authorization": f"Bearer {token(api, 'p', 'PRODUCER')}"},
+    ):
+        with opened(url) as socket:
+            socket.send("connection_init", payload=payload)
+            with pytest.raises(ConnectionClosed) as closed:
+                socket.receive()
+        assert closed.value.rcvd.code == 4403
+
+
+def test_operations_on_a_socket_have_the_same_guards_and_fresh_answers(replicas):
+    url, api = replicas
+    count = "{ assets { totalCount } }"
+
+    def code(message):
+        errors = message["payload"] if message["type"] == "error" else message["payload"]["errors"]
+        return errors[0]["extensions"]["code"]
+
+    with signed_in(url, token(api, "viewer", "VIEWER")) as socket:
+        before = socket.ask(count)["payload"]["data"]["assets"]["totalCount"]
+        api.send(run(1, "fresh", job="fresh"))
+        assert socket.ask(count)["payload"]["data"]["assets"]["totalCount"] == before + 1
+        assert code(socket.ask('mutation { virtualSystemCreate(input: {name: "x"}) { system { id } } }')) == "FORBIDDEN"
+        assert code(socket.ask("{ assets(first: 5000) { totalCount } }")) == "LIMIT_EXCEEDED"
+        assert code(socket.ask(CHANGED, ids=["Asset:1"] * 50_001)) == "LIMIT_EXCEEDED"
+        assert code(socket.ask("{ nothing }")) == "GRAPHQL_VALIDATION_FAILED"
+        assert code(socket.ask(5)) == "BAD_USER_INPUT"
+    assert api.error(CHANGED, ids=[])[0] == "BAD_USER_INPUT"
+
+
+def test_only_allowed_origins_may_open_one(replicas):
+    url, _ = replicas
+    for origin in (url, FRONTEND):
+        with signed_in(url, ADMIN, origin=origin):
+            pass
+
+    with pytest.raises(InvalidStatus), opened(url, origin="https://elsewhere.example"):
+        pass
