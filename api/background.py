@@ -59,7 +59,7 @@ class Backlog:
             return await has_backlog(snapshot)
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(_logged(work), context=Context())
+        task = asyncio.create_task(_logged(work), name="backlog", context=Context())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task

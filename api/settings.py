@@ -1,3 +1,4 @@
+import re
 from typing import Annotated
 
 from pydantic import Field, SecretStr, field_validator
@@ -6,6 +7,8 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from api.oidc.settings import OidcSettings
 from api.telemetry.logs import LogLevel
 from domain.limits import Limits
+
+_ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?")
 
 
 class Settings(BaseSettings, Limits, OidcSettings):
@@ -27,4 +30,7 @@ class Settings(BaseSettings, Limits, OidcSettings):
     @classmethod
     def split_origins(cls, origins: str | list[str]) -> list[str]:
         listed = origins if isinstance(origins, str) else ",".join(origins)
-        return [origin.rstrip("/").lower() for origin in listed.replace(",", " ").split()]
+        found = [origin.rstrip("/").lower() for origin in listed.replace(",", " ").split()]
+        if wrong := next((origin for origin in found if not _ORIGIN.fullmatch(origin)), None):
+            raise ValueError(f"{wrong!r} is no origin such as https://app.example.com")
+        return found

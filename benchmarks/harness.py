@@ -16,6 +16,7 @@ from pathlib import Path
 import orjson
 
 BATCH = 150
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 COMMAND = [sys.executable, "-m", "api"]
 
 

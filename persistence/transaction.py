@@ -17,8 +17,9 @@ AnySelect = Select[*tuple[Any, ...]]
 Values = Mapping[str, Any]
 
 _MOST_QUEUED = 4
-# Never the parameters, which are users' data.
+# Silent until someone lowers this logger's own level. It never has the parameters, which are users' data.
 statement_log = logging.getLogger("catchment.sql")
+statement_log.setLevel(logging.INFO)
 
 
 class Transaction:

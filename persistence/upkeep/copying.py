@@ -28,7 +28,7 @@ async def all_parts(db: Transaction) -> AsyncIterator[Part]:
         keys = list(table.primary_key)
         query = page = select(table).order_by(*keys).limit(_ROWS_AT_ONCE)
         while rows := await db.rows(page):
-            yield Part(table.name, tuple(table.c.keys()), rows)
+            yield Part(str(table.name), tuple(map(str, table.c.keys())), rows)
             page = query.where(
                 tuple_(*keys) > tuple_(*(literal(getattr(rows[-1], key.name), key.type) for key in keys))
             )

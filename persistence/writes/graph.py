@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import TypeVar
 
-from sqlalchemy import Update, exists, or_, select
+from sqlalchemy import or_, select
 
 from domain.instants import FOREVER
 from domain.lineage.statements import NOWHERE, Basis
@@ -28,7 +28,8 @@ async def derive_graph(db: Transaction, stale: Stale) -> None:
     for job_ids in _in_parts(sorted(regrouped)):
         await _sum_up_systems(db, job_ids)
     if doubted := doubted - {NOWHERE}:
-        await db.tuples(_hiding, ids=doubted)
+        if wrong := [asset_id for (asset_id,) in await db.tuples(_wrongly_hidden_or_shown, ids=doubted)]:
+            await db.execute(assets.update().where(db.among(assets.c.id, wrong)).values(hidden=~assets.c.hidden))
         db.touched |= doubted
 
 
@@ -36,10 +37,11 @@ def _in_parts(items: list[T]) -> Iterator[list[T]]:
     return (items[start : start + _JOBS_AT_ONCE] for start in range(0, len(items), _JOBS_AT_ONCE))
 
 
-def _hiding(sql: Dialect) -> Update:
-    is_held = or_(*(exists().where(end == assets.c.id) for end in flows.c["source_id", "target_id"]))
-    wrong = assets.update().where(sql.among(assets.c.id, given("ids")), assets.c.doubted, assets.c.hidden == is_held)
-    return wrong.values(hidden=~assets.c.hidden)
+def _wrongly_hidden_or_shown(sql: Dialect) -> AnySelect:
+    # As subqueries with a limit, these are probes. As EXISTS, PostgreSQL may read every flow to hash them.
+    holders = (select(flows.c.job_id).where(end == assets.c.id).limit(1) for end in flows.c["source_id", "target_id"])
+    is_held = or_(*(holder.scalar_subquery().is_not(None) for holder in holders))
+    return select(assets.c.id).where(sql.among(assets.c.id, given("ids")), assets.c.doubted, assets.c.hidden == is_held)
 
 
 async def _sum_up_systems(db: Transaction, job_ids: Collection[int]) -> None:

@@ -14,12 +14,14 @@ SOUND = {
     **{name: f"{{ {ASSETS} {{ nodes {{ {selection} }} }} }}" for name, selection in SELECTIONS.items()},
     "fragments and directives": f"""query($no: Boolean! = false, $names: [String!] = ["schema"]) {{ {ASSETS} {{
         edges {{ cursor node {{ __typename a: name b: name kind @include(if: $no) ...Rest ... on Node {{ id }} }} }}
-    }} }} fragment Rest on Asset {{ a: name version archivedAt editable facets(names: $names) system {{ version }} }}""",
+    }} }} fragment Rest on Asset {{
+        a: name version archivedAt editable facets(names: $names) system {{ version }}
+    }}""",
     "introspection": get_introspection_query(),
 }
 FAILING = {
     "up to the root": f"{{ {ASSETS} {{ nodes {{ name readers(first: -1) {{ totalCount }} }} }} }}",
-    "up to a nullable field": f"{{ {ASSETS} {{ nodes {{ name system {{ assets(first: 5000) {{ totalCount }} }} }} }} }}",
+    "up to a nullable": f"{{ {ASSETS} {{ nodes {{ name system {{ assets(first: 5000) {{ totalCount }} }} }} }} }}",
     "after a load": f"""{{ {ASSETS} {{ nodes {{ owners writers {{ nodes {{
         lastRun {{ children(after: "WyJ4Il0") {{ nodes {{ id }} }} }} }} }} }} }} }}""",
     "in some items": f"""{{ {ASSETS} {{ nodes {{ column(name: "email") {{

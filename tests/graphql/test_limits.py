@@ -131,9 +131,9 @@ def test_a_body_that_is_no_operation_is_refused(api, body):
 
 def test_an_internal_error_is_logged_and_not_shown(database, caplog):
     with serving(database) as api:
-        api.with_database(lambda db: db.execute(text("DROP TABLE flow")))
+        api.with_database(lambda db: db.execute(text("DROP TABLE system_link")))
 
         code, message = api.error("{ systemMap { truncated } }")
 
     assert (code, message) == ("INTERNAL_SERVER_ERROR", "Internal error. The server's log has the cause.")
-    assert "flow" in caplog.text
+    assert "system_link" in caplog.text

@@ -93,3 +93,19 @@ def test_a_mutation_is_saved(demo, name):
     assert payload.pop("userErrors") == []
     assert all(payload.values())
     assert demo.query("{ auditLog(first: 1) { nodes { action } } }")["auditLog"]["nodes"] == [{"action": root}]
+
+
+@pytest.mark.parametrize("name", of_type(OperationType.SUBSCRIPTION))
+def test_a_subscription_hears_an_edit(demo, name):
+    orders = demo.id(ORDERS)
+    payload = {"query": print_ast(DOCUMENTS[name]), "variables": {"assetIds": [orders]}}
+
+    with demo.http.websocket_connect("/graphql", ["graphql-transport-ws"]) as socket:
+        socket.send_json({"type": "connection_init"})
+        socket.receive_json()
+        socket.send_json({"type": "subscribe", "id": "1", "payload": payload})
+        socket.send_json({"type": "ping"})
+        socket.receive_json()
+        plan_job(demo, orders, plan_table(demo, "heard"))
+
+        assert socket.receive_json()["payload"]["data"][root_of(name)]["assetIds"] == [orders]

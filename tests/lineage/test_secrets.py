@@ -1,8 +1,8 @@
 import pytest
-import zstandard
 from sqlalchemy import select
 from sqlmodel import SQLModel
 
+from persistence.blobs import decompress
 from tests.support.events import columns, dataset, run, source, table
 
 SECRET = "hunter2"
@@ -66,9 +66,7 @@ def stored_text(api):
         ]
 
     values = api.with_database(dump)
-    return "\n".join(
-        zstandard.decompress(value).decode() if isinstance(value, bytes) else str(value) for value in values
-    )
+    return "\n".join(decompress(value).decode() if isinstance(value, bytes) else str(value) for value in values)
 
 
 def test_secrets_are_blanked_before_anything_is_stored(api):

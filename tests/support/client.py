@@ -1,5 +1,6 @@
 """Catchment as a client sees it."""
 
+import asyncio
 import itertools
 import json
 import logging
@@ -151,16 +152,15 @@ class Client:
         """Collects the SQL that the server runs meanwhile."""
         seen, handler = [], logging.Handler()
         # The server looks for left-over work by itself, at any time.
-        handler.emit = lambda record: (
-            "remap_after IS NOT NULL" in record.args[0] or seen.append(record.args[0].replace('"', ""))
-        )
+        handler.addFilter(lambda _: asyncio.current_task().get_name() != "backlog")
+        handler.emit = lambda record: seen.append(record.args[0].replace('"', ""))
         statement_log.addHandler(handler)
         statement_log.setLevel(logging.DEBUG)
         try:
             yield seen
         finally:
             statement_log.removeHandler(handler)
-            statement_log.setLevel(logging.NOTSET)
+            statement_log.setLevel(logging.INFO)
 
 
 def names(connection, field="name"):

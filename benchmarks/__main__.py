@@ -1,0 +1,24 @@
+"""python -m benchmarks NAME [--postgres URL] [--tables N]. docs/performance.md has the figures."""
+
+import argparse
+
+from benchmarks import clients, extremes, growth, peer
+
+BENCHMARKS = {
+    "peer": (peer.compare, 10_000),
+    "single": (clients.single_events, 3_000),
+    "busy": (clients.queries_during_import, 10_000),
+    "size": (growth.by_size, 10_000),
+    "runs": (growth.by_runs, 500),
+    "extremes": (extremes.extremes, 10_000),
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("name", choices=BENCHMARKS)
+parser.add_argument("--postgres", help="a server on which to make and drop a database; without it, SQLite")
+parser.add_argument("--tables", type=int)
+options = parser.parse_args()
+if options.name == "peer" and not options.postgres:
+    parser.error("the peer needs --postgres")
+benchmark, tables = BENCHMARKS[options.name]
+benchmark(options.postgres, options.tables or tables)

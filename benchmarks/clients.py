@@ -1,0 +1,108 @@
+"""Many producers that send single events, and a reader beside a bulk import."""
+
+import asyncio
+import subprocess
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+
+import orjson
+
+from benchmarks import estate
+from benchmarks.harness import COMMAND, QUIET, Client, empty_database, report, serving, vacuum
+from benchmarks.walks import named, questions, time_walk, walk_query
+
+CLIENTS = 16
+
+
+def single_events(postgres, count):
+    tables = estate.build(count, 1)
+    for kind, change in (("", None), (" with SQL", _with_sql)):
+        events = estate.events(tables, 1, 2, datetime.now(UTC))
+        bodies = [orjson.dumps(change(event) if change else event) for event in events]
+        with empty_database(postgres) as database, serving(database) as server:
+            for label, part in (("first load", bodies[: len(bodies) // 2]), ("repeated", bodies[len(bodies) // 2 :])):
+                started = time.perf_counter()
+                asyncio.run(_send_singly(server, part))
+                server.settle()
+                report(f"single events{kind}, {label}, events/s", round(len(part) / (time.perf_counter() - started)))
+                vacuum(database)
+            time_walk(server, tables, estate.adjacency(tables), questions(tables)["hub down 3"])
+
+
+def _with_sql(event):
+    """As dbt compiles it: a CTE for each input, a join, and the run's date."""
+    inputs, (output,) = event["inputs"], event["outputs"]
+    aliases = {each["name"]: f"s{number}" for number, each in enumerate(inputs)}
+    ctes = [f'{alias} as (\n  select * from "{name}"\n)' for name, alias in aliases.items()]
+    keys = [f"{aliases[each['name']]}.{each['facets']['schema']['fields'][0]['name']}" for each in inputs]
+    selected = [
+        " + ".join(f"{aliases[each['name']]}.{each['field']}" for each in field["inputFields"]) + f" as {column}"
+        for column, field in output["facets"]["columnLineage"]["fields"].items()
+    ]
+    joins = "".join(f"\nleft join s{number} on {key} = {keys[0]}" for number, key in enumerate(keys) if number)
+    query = f"with {', '.join(ctes)}\nselect {', '.join(selected)}\nfrom s0{joins}\nwhere {keys[0]} > '{event['eventTime']}'"
+    for name in aliases:
+        query = query.replace(f'"{name}"', f"parquet.`{name}`" if "/" in name else name)
+    facets = event["job"]["facets"] | {"sql": {"query": query, "dialect": "spark"}}
+    return event | {"job": event["job"] | {"facets": facets}}
+
+
+async def _send_singly(server, bodies):
+    """On bare sockets, so that the clients leave the cores to the server."""
+    waiting = iter(bodies)
+    head = f"POST /api/v1/lineage HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {server.token}\r\nContent-Length: %d\r\n\r\n"
+
+    async def client():
+        reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+        for body in waiting:
+            writer.write((head % len(body)).encode() + body)
+            answer = await reader.readuntil(b"]}")
+            assert answer.startswith(b"HTTP/1.1 200"), answer
+        writer.close()
+
+    await asyncio.gather(*(client() for _ in range(CLIENTS)))
+
+
+def queries_during_import(postgres, count):
+    tables, now = estate.build(count, 1), datetime.now(UTC)
+    start, direction, depth = questions(tables)["typical up 3"]
+    body = orjson.dumps({"query": walk_query(direction), "variables": {**named(tables[start]), "depth": depth}})
+    with empty_database(postgres) as database, serving(database) as server, ProcessPoolExecutor(1) as other:
+        server.load(estate.events(tables, 1, 1, now - timedelta(hours=2)))
+        vacuum(database)
+
+        def percentiles(is_over):
+            times = []
+            while not is_over(times):
+                started = time.perf_counter()
+                server.post("/graphql", body)
+                times.append(round((time.perf_counter() - started) * 1000, 1))
+                time.sleep(0.005)
+            return f"median {sorted(times)[len(times) // 2]}, 99th percentile {sorted(times)[len(times) * 99 // 100]}"
+
+        report("typical query, idle, ms", percentiles(lambda times: len(times) == 500))
+        with tempfile.NamedTemporaryFile() as file:
+            file.writelines(orjson.dumps(event) + b"\n" for event in _elsewhere("imported", count, now))
+            file.flush()
+            with subprocess.Popen([*COMMAND, "import", file.name, "--database", database], **QUIET) as importing:
+                report("  during catchment import", percentiles(lambda _: importing.poll() is not None))
+            assert importing.returncode == 0
+        sending = other.submit(_send_batches, server.port, server.token, count, now)
+        report("  during batches over HTTP", percentiles(lambda _: sending.done()))
+        sending.result()
+
+
+def _elsewhere(mark, count, now):
+    """Another estate, which is all new."""
+    for event in islice(estate.events(estate.build(count, 2), 2, 1, now), 10_000):
+        text = orjson.dumps(event).replace(b'"namespace":"etl-', b'"namespace":"%b-' % mark.encode())
+        yield orjson.loads(
+            text.replace(b"example", mark.encode()).replace(b'"runId":"', b'"runId":"%b' % mark[:1].encode())
+        )
+
+
+def _send_batches(port, token, count, now):
+    Client(port, token).load(_elsewhere("posted", count, now))
