@@ -13,8 +13,6 @@ from persistence.database import Database
 from persistence.reads.analyses import next_tasks
 from persistence.writes.answers import store_answers
 
-_LONGEST_SHORT_QUERY = 50_000
-
 
 class Analyst:
     def __init__(self, database: Database, limits: Limits) -> None:
@@ -53,7 +51,7 @@ class Analyst:
         return self._running[key]
 
     async def _answer(self, task: Task) -> Result:
-        async with self._long_lane if len(task.sql.query) > _LONGEST_SHORT_QUERY else self._short_lane:
+        async with self._long_lane if task.sql.is_long else self._short_lane:
             # A process may also die of a signal that has nothing to do with the SQL.
             for _ in range(2):
                 try:

@@ -1,4 +1,7 @@
 import hmac
+from functools import partial
+
+from strawberry.dataloader import DataLoader
 
 from api.oidc.verifier import OidcVerifier
 from api.settings import Settings
@@ -6,7 +9,7 @@ from api.telemetry.logs import note
 from domain.access import Caller, Role
 from domain.errors import UnauthenticatedError
 from persistence.database import Database
-from persistence.tokens import create_token, digest, find_caller, list_tokens
+from persistence.tokens import create_token, digest, find_callers, list_tokens
 from persistence.transaction import Transaction
 
 FIRST_ADMIN = "admin"
@@ -14,7 +17,10 @@ FIRST_ADMIN = "admin"
 
 class Authenticator:
     def __init__(self, database: Database, settings: Settings) -> None:
-        self._database = database
+        # Requests that arrive together share a lookup. None is remembered, so a revocation holds at once.
+        self._stored = DataLoader[str, Caller | None](
+            lambda sent: database.glance(partial(find_callers, sent=sent)), cache=False
+        )
         supplied = settings.admin_token
         self._admin_digest = digest(supplied.get_secret_value().strip()) if supplied else None
         self._oidc = OidcVerifier(settings) if settings.oidc_issuer else None
@@ -35,7 +41,7 @@ class Authenticator:
         # A JWT has dots, and the tokens that we make have none.
         if self._oidc and "." in token:
             return await self._oidc.caller(token)
-        caller = await self._database.glance(lambda db: find_caller(db, token))
+        caller: Caller | None = await self._stored.load(token)
         if caller is None:
             raise UnauthenticatedError("The token is unknown or revoked")
         return caller

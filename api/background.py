@@ -35,10 +35,8 @@ class Backlog:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._analyst.aclose()
 
-    async def analyse(self, keys: Collection[Key], patience: float) -> None:
-        """Past the patience, it goes on in the background."""
-        if keys:
-            await asyncio.wait([self._start(self._analyst.analyse(keys))], timeout=patience)
+    def analyse(self, keys: Collection[Key]) -> asyncio.Task[None]:
+        return self._start(self._analyst.analyse(keys))
 
     async def work_off(self) -> None:
         while await self._has_work():

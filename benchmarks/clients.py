@@ -43,7 +43,8 @@ def _with_sql(event):
         for column, field in output["facets"]["columnLineage"]["fields"].items()
     ]
     joins = "".join(f"\nleft join s{number} on {key} = {keys[0]}" for number, key in enumerate(keys) if number)
-    query = f"with {', '.join(ctes)}\nselect {', '.join(selected)}\nfrom s0{joins}\nwhere {keys[0]} > '{event['eventTime']}'"
+    query = f"with {', '.join(ctes)}\nselect {', '.join(selected)}\nfrom s0{joins}"
+    query += f"\nwhere {keys[0]} > '{event['eventTime']}'"
     for name in aliases:
         query = query.replace(f'"{name}"', f"parquet.`{name}`" if "/" in name else name)
     facets = event["job"]["facets"] | {"sql": {"query": query, "dialect": "spark"}}
@@ -53,7 +54,8 @@ def _with_sql(event):
 async def _send_singly(server, bodies):
     """On bare sockets, so that the clients leave the cores to the server."""
     waiting = iter(bodies)
-    head = f"POST /api/v1/lineage HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {server.token}\r\nContent-Length: %d\r\n\r\n"
+    headers = f"Host: bench\r\nAuthorization: Bearer {server.token}\r\nContent-Length: %d"
+    head = f"POST /api/v1/lineage HTTP/1.1\r\n{headers}\r\n\r\n"
 
     async def client():
         reader, writer = await asyncio.open_connection("127.0.0.1", server.port)

@@ -31,6 +31,11 @@ def _sparse_index(table: str, column: str, *more: str) -> Index:
     return Index(f"ix_{table}_{column}", column, *more, sqlite_where=is_set, postgresql_where=is_set)
 
 
+def _scan_index(table: str, *columns: str) -> Index:
+    """A narrow copy for searches to scan. PostgreSQL cannot index long text, and scans the table in parallel."""
+    return Index(f"ix_{table}_scan", "id", *columns, info={"only": "sqlite"}).ddl_if(dialect="sqlite")
+
+
 # What was received
 
 
@@ -98,6 +103,7 @@ class Job(SQLModel, table=True):
     __table_args__ = (
         Index("ix_job_order", "sort_key", "id"),
         Index("ix_job_namespace", "namespace_key", "id"),
+        _scan_index("job", "search_text", "sort_key", "reported", "last_run_state"),
         *(_sparse_index("job", column) for column in ("data_source_id", "parent_run_key", "parent_id")),
     )
 
@@ -285,9 +291,10 @@ class System(SQLModel, table=True):
 
 class Asset(SQLModel, table=True):
     __table_args__ = (
-        Index("ix_asset_order", "sort_key", "id"),
-        # It covers the counts of assets.
+        # These cover the pages and counts of most filters.
+        Index("ix_asset_order", "sort_key", "id", "archived_at", "hidden", "kind", "origin"),
         Index("ix_asset_system", "system_id", "sort_key", "id", "archived_at", "hidden"),
+        _scan_index("asset", "search_text", "search_label", "sort_key", "archived_at", "hidden", "path_key"),
     )
 
     id: int = _whole(primary_key=True)

@@ -1,6 +1,7 @@
 """Access tokens. Only their digests are stored."""
 
 import secrets
+from collections.abc import Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -50,13 +51,14 @@ async def list_tokens(db: Transaction) -> list[TokenEntry]:
     return [TokenEntry(*row) for row in await db.rows(query)]
 
 
-async def find_caller(db: Transaction, token: str) -> Caller | None:
-    rows = await db.tuples(_holder, digests=[digest(token)])
-    return Caller(rows[0][0], Role(rows[0][1])) if rows else None
+async def find_callers(db: Transaction, sent: Sequence[str]) -> list[Caller | None]:
+    digests = list(map(digest, sent))
+    holders = {key: Caller(name, Role(role)) for key, name, role in await db.tuples(_holders, digests=set(digests))}
+    return list(map(holders.get, digests))
 
 
-def _holder(sql: Dialect) -> AnySelect:
-    return select(tokens.c.name, tokens.c.role).where(sql.among(tokens.c.digest, given("digests")), _ACTIVE)
+def _holders(sql: Dialect) -> AnySelect:
+    return select(*tokens.c["digest", "name", "role"]).where(sql.among(tokens.c.digest, given("digests")), _ACTIVE)
 
 
 async def _is_active(db: Transaction, name: str) -> bool:

@@ -97,6 +97,8 @@ def _serve(settings: Settings, host: str, port: int, workers: int, demo: bool) -
 
 def worker_app() -> Starlette:
     relax_garbage_collector()
+    # A query takes the interpreter back from a thread that decodes a batch some twenty times, by default 5 ms each.
+    sys.setswitchinterval(0.0002)
     # An operation that is stopped at a limit leaves the executor's coroutines unstarted.
     warnings.filterwarnings("ignore", "coroutine '(Executor|GraphQLCoreConverter).* was never awaited")
     if parent := parent_process():

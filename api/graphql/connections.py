@@ -36,6 +36,8 @@ class Connection(Generic[T]):
             self.context.budget.out_of_objects()
 
     async def count(self) -> int:
+        if not self.owner and self.request.after is None and (total := (await self.page()).total) is not None:
+            return total
         return await self.context.get(counts, self.owner, self.lister, *self.arguments)
 
 

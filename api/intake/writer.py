@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass, field
 
@@ -20,13 +21,15 @@ _EVENTS_PER_COMMIT = 250
 _BYTES_PER_COMMIT = 4 * MEGABYTE
 # Producers give up after five seconds, and must hear "retry" before that.
 _PATIENCE_SECONDS = 4
+_LINGER_SECONDS = 0.01
 
 
 @dataclass(eq=False)
 class _Ticket:
     events: Sequence[Event]
     started: bool = False
-    outcome: asyncio.Future[Exception | Unanalysed] = field(default_factory=asyncio.Future)
+    # Once the events are committed: the analysis of their SQL, if they need one.
+    outcome: asyncio.Future[Exception | asyncio.Task[None] | None] = field(default_factory=asyncio.Future)
 
 
 class Writer:
@@ -40,6 +43,9 @@ class Writer:
         self._database, self._limits, self._backlog, self._patient = database, limits, backlog, patient
         self._queue: deque[_Ticket] = deque()
         self._worker: asyncio.Task[None] | None = None
+        self._arrival = asyncio.Event()
+        # How many requests there were at once, when the last commit ended.
+        self._crowd = 0
 
     async def store(self, events: Sequence[Event]) -> dict[int, RefusalError]:
         """Commit the events, and return by index those that history refused."""
@@ -70,8 +76,9 @@ class Writer:
     async def _commit(self, events: Sequence[Event]) -> None:
         if not events:
             return
-        ticket, started = _Ticket(events), time.monotonic()
+        ticket, deadline = _Ticket(events), time.monotonic() + _PATIENCE_SECONDS
         self._queue.append(ticket)
+        self._arrival.set()
         if self._worker is None or self._worker.done():
             # In a context of its own, or its log lines would carry this request's id.
             self._worker = asyncio.create_task(self._work(), context=Context())
@@ -83,18 +90,29 @@ class Writer:
         outcome = await asyncio.shield(ticket.outcome)
         if isinstance(outcome, Exception):
             raise outcome
-        if self._backlog:
-            left = started + _PATIENCE_SECONDS - time.monotonic()
-            await self._backlog.analyse(outcome.of(events), left if len(events) == 1 else self._limits.max_sql_seconds)
+        if outcome:
+            # Past the patience, it goes on in the background.
+            patience = deadline - time.monotonic() if len(events) == 1 else self._limits.max_sql_seconds
+            await asyncio.wait([outcome], timeout=patience)
 
     async def _work(self) -> None:
         while self._queue:
-            tickets = [self._queue.popleft()]
-            room = _EVENTS_PER_COMMIT - len(tickets[0].events)
-            while self._queue and len(self._queue[0].events) <= room:
+            await self._linger()
+            tickets, room = list[_Ticket](), _EVENTS_PER_COMMIT
+            while self._queue and (not tickets or len(self._queue[0].events) <= room):
                 tickets.append(self._queue.popleft())
                 room -= len(tickets[-1].events)
-            await self._write(tickets)
+            if tickets:
+                await self._write(tickets)
+            self._crowd = len(tickets) + len(self._queue)
+
+    async def _linger(self) -> None:
+        """Clients that were just answered are about to send again, and a commit costs much the same with them."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LINGER_SECONDS):
+                while len(self._queue) < self._crowd and all(len(each.events) == 1 for each in self._queue):
+                    self._arrival.clear()
+                    await self._arrival.wait()
 
     async def _write(self, tickets: list[_Ticket]) -> None:
         async def work(db: Transaction) -> Unanalysed:
@@ -102,18 +120,23 @@ class Writer:
                 ticket.started = True
             return await store_events(db, [event for ticket in tickets for event in ticket.events], self._limits)
 
-        outcome: Exception | Unanalysed
         try:
-            outcome = await self._database.write(work, patiently=self._patient)
+            unanalysed = await self._database.write(work, patiently=self._patient)
         except Exception as error:
-            if len(tickets) > 1 and not isinstance(error, UnavailableError):
-                # One request's fault must not fail those that shared its commit.
-                for ticket in tickets:
+            for ticket in tickets:
+                if len(tickets) > 1 and not isinstance(error, UnavailableError):
+                    # One request's fault must not fail those that shared its commit.
                     await self._write([ticket])
-                return
-            outcome = error
-        for ticket in tickets:
-            ticket.outcome.set_result(outcome)
+                else:
+                    ticket.outcome.set_result(error)
+            return
+        # They share the analysis too, but for one whose long SQL would hold up the rest.
+        slow = [ticket for ticket in tickets if any(event.subject.has_long_sql for event in ticket.events)]
+        for group in ([ticket for ticket in tickets if ticket not in slow], *zip(slow)):
+            keys = unanalysed.of(event for ticket in group for event in ticket.events) if group else ()
+            analysis = self._backlog.analyse(keys) if self._backlog and keys else None
+            for ticket in group:
+                ticket.outcome.set_result(analysis if unanalysed.of(ticket.events) else None)
 
 
 def _next_batch(entries: Iterator[Entry]) -> list[Entry]:

@@ -32,6 +32,7 @@ class Subject(msgspec.Struct, omit_defaults=True):
     # What it does to its job's earlier links, if it has no run.
     force: Force = Force.ADDS
     is_snapshot: bool = False
+    has_long_sql: bool = False
     rows_read: dict[Key, RowCount] = {}
     rows_written: dict[Key, RowCount] = {}
     # The names of its inventory, and whether that is complete.
@@ -162,7 +163,7 @@ class _Reader:
         is_flink = FLINK in (sql.dialect or (job.type.integration if job.type else "")).lower()
         # Flink's literals name its datasets.
         text = SqlText(sql.query, FLINK) if is_flink else SqlText(mask_literals(sql.query), sql.dialect)
-        self.report.sql = self.source.blobs.add(text)
+        self.report.sql, self.subject.has_long_sql = self.source.blobs.add(text), text.is_long
         for name in self.datasets.names.values():
             name.standing = max(name.standing, Standing.DOUBTED)
 

@@ -15,6 +15,11 @@ class SqlText(NamedTuple):
     query: str
     dialect: str | None
 
+    @property
+    def is_long(self) -> bool:
+        """It may take seconds to analyse."""
+        return len(self.query) > 50_000
+
 
 class Question(NamedTuple):
     sql: Key

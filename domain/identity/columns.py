@@ -36,7 +36,7 @@ def schema_facts(fact: Fact, schema: wire.Schema | None, writer: bool) -> Facts:
     if not schema or not schema.fields:
         return {}
     role = "writer" if writer else "reader"
-    slot = role if _is_full(_flatten(schema.fields)) else f"{_PARTIAL} {role} {fact.facet}"
+    slot = role if _has_types(schema.fields) else f"{_PARTIAL} {role} {fact.facet}"
     return {slot: fact._replace(rank=WRITERS_RANK if writer else 0)}
 
 
@@ -73,7 +73,7 @@ def columns_of(schemas: Sequence[wire.Schema]) -> list[SchemaColumn]:
         if schema.is_select_list:
             columns = {each.name: each for column in reported for each in _selected(spelling.of(column.name), earlier)}
             continue
-        full = _is_full(reported)
+        full = _has_types(schema.fields or [])
         if full and not earlier:
             columns = {column.name: column for column in reported}
             continue
@@ -99,9 +99,9 @@ def _selected(name: str, earlier: Mapping[str, SchemaColumn]) -> Iterator[Schema
     yield from (column for column in earlier.values() if not column.selectable and column.name.startswith(f"{name}."))
 
 
-def _is_full(columns: Iterable[SchemaColumn]) -> bool:
-    """Without its catalog, dbt lists only the documented columns, and those without types."""
-    return any(column.type for column in columns)
+def _has_types(fields: list[wire.Field]) -> bool:
+    """Such a schema is full. Without its catalog, dbt lists only the documented columns, and those without types."""
+    return any(field.name and (field.type or _has_types(field.fields or [])) for field in fields)
 
 
 def _flatten(fields: list[wire.Field], prefix: str = "") -> Iterator[SchemaColumn]:

@@ -103,7 +103,11 @@ def all_assets(_db: Transaction, _owner: Subquery, wanted: AssetFilter) -> Listi
         reads = select(usages.c.job_id).join(names, names.c.id == usages.c.name_id)
         recent = reads.where(names.c.asset_id == assets.c.id, ~usages.c.writes, usages.c.last_at >= wanted.unread_since)
         query = query.where(~recent.exists())
-    return _listing(query.where(NOT_DELETED & ~assets.c.hidden if wanted.include_archived else PRESENT), wanted.search)
+    listing = _listing(
+        query.where(NOT_DELETED & ~assets.c.hidden if wanted.include_archived else PRESENT), wanted.search
+    )
+    listing.scans = bool(wanted.search or wanted.path)
+    return listing
 
 
 def system_assets(db: Transaction, system: Subquery, search: str | None) -> Listing[Asset]:

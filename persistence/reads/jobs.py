@@ -27,7 +27,7 @@ _JOBS = select(jobs, job_records.c.key, job_records.c.record).where(job_records.
 # A page is chosen from these alone, and its jobs are read after.
 _IDS = select(jobs.c.id, jobs.c.sort_key)
 # Children may give their parent's job a name that its own events then contradict. Deleting a virtual job unreports it.
-EXISTS = jobs.c.reported | jobs.c.last_run_key.is_not(None)
+EXISTS = jobs.c.reported | jobs.c.last_run_state.is_not(None)
 
 
 class JobFilter(NamedTuple):
@@ -87,10 +87,11 @@ def all_jobs(_db: Transaction, _owner: Subquery, wanted: JobFilter) -> Listing[J
     if wanted.last_run_state:
         query = query.where(jobs.c.last_run_state == wanted.last_run_state.name)
     if not wanted.search:
-        return Listing(query, ("sort_key", "id"), _build)
+        is_rare = wanted.path or wanted.last_run_state not in (None, RunState.COMPLETED)
+        return Listing(query, ("sort_key", "id"), _build, scans=bool(is_rare))
     rank = case((jobs.c.search_text == wanted.search.casefold(), 0), else_=func.length(jobs.c.sort_key))
     query = query.add_columns(rank.label("rank")).where(contains(jobs.c.search_text, wanted.search))
-    return Listing(query, ("rank", "sort_key", "id"), _build)
+    return Listing(query, ("rank", "sort_key", "id"), _build, scans=True)
 
 
 def jobs_among(db: Transaction, _owner: Subquery, ids: frozenset[int]) -> Listing[Job]:
@@ -118,7 +119,7 @@ def listed_jobs(members: AnySelect) -> Listing[Job]:
     """`members` selects an owner's slot and a job_id."""
     member = members.distinct().subquery()
     query = _IDS.add_columns(member.c.slot).join_from(jobs, member, member.c.job_id == jobs.c.id)
-    return Listing(query, ("sort_key", "id"), _build)
+    return Listing(query, ("sort_key", "id"), _build, members=member)
 
 
 async def _build(db: Transaction, rows: Sequence[AnyRow]) -> list[Job]:

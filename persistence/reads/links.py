@@ -147,7 +147,7 @@ def listed_links(members: AnySelect, view: View) -> Listing[Link]:
         .join_from(link, source, source.c.id == link.c.source_id)
         .join(target, target.c.id == link.c.target_id)
     )
-    return Listing(query, ("source_key", "source_id", "target_key", "target_id"), partial(_build, view))
+    return Listing(query, ("source_key", "source_id", "target_key", "target_id"), partial(_build, view), members=link)
 
 
 async def assets_at_ends(db: Transaction, rows: Sequence[AnyRow]) -> dict[int, Asset]:

@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from sqlalchemy import ColumnElement, String, Subquery, func, literal, select, tuple_
 
 from domain.errors import InvalidInputError
-from persistence.dialects.base import Scalar
+from persistence.dialects.base import Scalar, type_of
 from persistence.transaction import AnyRow, AnySelect, Transaction
 
 T = TypeVar("T")
@@ -26,6 +26,10 @@ class Listing(Generic[T]):
     order: tuple[str, ...]
     build: Callable[[Transaction, Sequence[AnyRow]], Awaitable[list[T]]]
     descending: bool = False
+    # Every row must be looked at anyway, so the first page counts them too.
+    scans: bool = False
+    # A cheaper query with as many rows.
+    members: Subquery | None = None
 
 
 # Called with the transaction, a table of owners (slot, id, other_id) and the list's own arguments.
@@ -43,6 +47,7 @@ class PageRequest(NamedTuple):
 class Page(Generic[T]):
     entries: list[tuple[Position, T]]
     has_next: bool
+    total: int | None
 
 
 class TooManyRowsError(Exception):
@@ -69,6 +74,7 @@ async def pages(
                 for row in by_owner[owner][: request.size]
             ],
             has_next=len(by_owner[owner]) > request.size,
+            total=_total(by_owner[owner]) if _counts_too(listing, request, len(slots) > 1) else None,
         )
         for owner in slots
     }
@@ -78,7 +84,8 @@ async def counts(
     db: Transaction, owners: Collection[Owner], lister: Lister[Any], *arguments: Hashable
 ) -> dict[Owner, int]:
     slots = list(owners)
-    listed = lister(db, _owner_table(db, slots), *arguments).query.subquery()
+    listing = lister(db, _owner_table(db, slots), *arguments)
+    listed = listing.query.subquery() if listing.members is None else listing.members
     if len(slots) == 1:
         return {slots[0]: (await db.values(select(func.count()).select_from(listed)))[0]}
     totals = await db.pairs(select(listed.c.slot, func.count()).group_by(listed.c.slot))
@@ -91,7 +98,20 @@ def contains(search_text: ColumnElement[str], search: str) -> ColumnElement[bool
 
 def _owner_table(db: Transaction, owners: list[Owner]) -> Subquery:
     columns = ("slot", "id", "other_id")[: len(owners[0]) + 1]
+    if len(owners) == 1:
+        # As constants, which let a planner read an index in order and stop.
+        return select(
+            *(literal(value, type_of(value)).label(name) for name, value in zip(columns, (0, *owners[0]), strict=True))
+        ).subquery()
     return db.inline_table(columns, [(slot, *owner) for slot, owner in enumerate(owners)])
+
+
+def _counts_too(listing: Listing[Any], request: PageRequest, shared: bool) -> bool:
+    return listing.scans and request.after is None and not shared
+
+
+def _total(rows: Sequence[AnyRow]) -> int:
+    return int(rows[0].total) if rows else 0
 
 
 def _page_query(listing: Listing[Any], request: PageRequest, shared: bool) -> AnySelect:
@@ -104,6 +124,8 @@ def _page_query(listing: Listing[Any], request: PageRequest, shared: bool) -> An
             raise InvalidInputError("after: this cursor is from another list")
         position = tuple_(*(literal(value) for value in request.after))
         query = query.where(tuple_(*keys) < position if listing.descending else tuple_(*keys) > position)
+    if _counts_too(listing, request, shared):
+        query = query.add_columns(func.count().over().label("total"))
     if not shared:
         return query.order_by(*order).limit(request.size + 1)
     place = func.row_number().over(partition_by=listed.c.slot, order_by=order)

@@ -14,7 +14,11 @@ from tests.support.processes import catchment
 
 def test_the_migrations_make_the_tables_of_the_models(api):
     def differences(connection):
-        return compare_metadata(MigrationContext.configure(connection), SQLModel.metadata)
+        def belongs(item, *_):
+            return item.info.get("only", connection.dialect.name) == connection.dialect.name
+
+        context = MigrationContext.configure(connection, opts={"include_object": belongs})
+        return compare_metadata(context, SQLModel.metadata)
 
     async def compare():
         async with api.http.app.state.database.dialect.migration_engine().connect() as connection:

@@ -90,6 +90,8 @@ def upgrade() -> None:
     op.create_index("ix_job_order", "job", ["sort_key", "id"])
     op.create_index("ix_job_parent_id", "job", ["parent_id"], **_where("parent_id IS NOT NULL"))
     op.create_index("ix_job_parent_run_key", "job", ["parent_run_key"], **_where("parent_run_key IS NOT NULL"))
+    if op.get_bind().dialect.name == "sqlite":
+        op.create_index("ix_job_scan", "job", ["id", "search_text", "sort_key", "reported", "last_run_state"])
     op.create_table(
         "run",
         sa.Column("key", TEXT, primary_key=True),
@@ -248,7 +250,13 @@ def upgrade() -> None:
         sa.Column("label", TEXT, nullable=False),
         sa.Column("path", TEXT, nullable=False),
     )
-    op.create_index("ix_asset_order", "asset", ["sort_key", "id"])
+    op.create_index("ix_asset_order", "asset", ["sort_key", "id", "archived_at", "hidden", "kind", "origin"])
+    if op.get_bind().dialect.name == "sqlite":
+        op.create_index(
+            "ix_asset_scan",
+            "asset",
+            ["id", "search_text", "search_label", "sort_key", "archived_at", "hidden", "path_key"],
+        )
     op.create_index("ix_asset_system", "asset", ["system_id", "sort_key", "id", "archived_at", "hidden"])
     op.create_table(
         "asset_schema",
