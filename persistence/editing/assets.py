@@ -14,7 +14,8 @@ from persistence.editing.entities import delete, editable, existing, save
 from persistence.editing.footprints import Deletion, deleting
 from persistence.editing.jobs import choices, draw, jobs_of
 from persistence.editing.systems import system_named
-from persistence.tables import assets, fold, names
+from persistence.tables import assets, names
+from persistence.tables.columns import fold
 
 
 class LinkTo(NamedTuple):

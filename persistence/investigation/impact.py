@@ -15,7 +15,8 @@ from persistence.reads.columns import on_columns
 from persistence.reads.jobs import jobs_by_id
 from persistence.reads.systems import systems_by_id
 from persistence.reads.views import shown
-from persistence.tables import assets, flows, fold, relations
+from persistence.tables import assets, flows, relations
+from persistence.tables.columns import fold
 from persistence.transaction import Transaction
 
 _OWNED_AT_ONCE = 2_000

@@ -19,7 +19,8 @@ from persistence.reads.mappings import current_mappings
 from persistence.reads.merges import current_id
 from persistence.reads.paging import Listing, contains
 from persistence.reads.views import ends, shown
-from persistence.tables import assets, flows, fold, names, systems, usages
+from persistence.tables import assets, flows, names, systems, usages
+from persistence.tables.columns import fold
 from persistence.transaction import AnyRow, AnySelect, Transaction
 
 _ASSETS = select(

@@ -29,7 +29,8 @@ from persistence.reads.assets import assets_by_id
 from persistence.reads.links import Ends, assets_at_ends, between
 from persistence.reads.paging import Listing, contains
 from persistence.reads.views import ends, shown
-from persistence.tables import flows, fold, jobs, relations, schemas
+from persistence.tables import flows, jobs, relations, schemas
+from persistence.tables.columns import fold
 from persistence.transaction import AnyRow, AnySelect, Transaction
 
 _IDENTITY = (*flows.c["source_id", "target_id", "job_id"], *relations.c["source_column", "target_column", "type"])

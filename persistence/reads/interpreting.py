@@ -4,7 +4,8 @@ from sqlalchemy import select
 
 from domain.history.reports import Report, names_in
 from domain.identity.columns import spelling_of
-from domain.lineage.statements import Endpoint, Interpreter
+from domain.lineage.endpoints import Endpoint, Endpoints
+from domain.lineage.interpreter import Interpreter
 from persistence.blobs import load_blobs
 from persistence.reads.analyses import RunReports, answers_by_run
 from persistence.tables import names, schemas
@@ -23,4 +24,4 @@ async def interpreter_of(db: Transaction, runs: Collection[RunReports]) -> Inter
         key: Endpoint(asset_id, normal_key, namespace_key, spelling_of(columns))
         for key, asset_id, normal_key, namespace_key, columns in await db.rows(query)
     }
-    return Interpreter(reports, answers, endpoints)
+    return Interpreter(reports, answers, Endpoints(endpoints))

@@ -10,7 +10,7 @@ from domain.history.facts import in_force
 from domain.history.reports import Report, names_in, unite
 from domain.history.runs import RowCount, RunRecord
 from domain.keys import Key
-from domain.lineage.statements import Endpoint
+from domain.lineage.endpoints import Endpoint
 from persistence.blobs import load_blobs
 from persistence.reads.assets import assets_by_name_key
 from persistence.reads.paging import Listing

@@ -15,7 +15,8 @@ from domain.keys import Key
 from domain.lineage.view import Origin
 from persistence.blobs import as_text, load_blobs
 from persistence.paths import path_columns
-from persistence.tables import assets, flows, fold, marks, names, relations, schemas, usages
+from persistence.tables import assets, flows, marks, names, relations, schemas, usages
+from persistence.tables.columns import fold
 from persistence.transaction import Transaction
 from persistence.writes.names import related_names, write_names
 from persistence.writes.questions import reopen_consulting

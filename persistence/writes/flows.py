@@ -13,7 +13,8 @@ from domain.lineage.relations import Directness, Relation, RelationSets
 from domain.lineage.replay import Flow, replay
 from domain.lineage.statements import Basis, Claim, Statement
 from persistence.reads.interpreting import interpreter_of
-from persistence.tables import assets, flows, fold, relations, steps
+from persistence.tables import assets, flows, relations, steps
+from persistence.tables.columns import fold
 from persistence.transaction import Transaction
 from persistence.writes.steps import step_of
 

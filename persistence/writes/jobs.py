@@ -11,7 +11,8 @@ from persistence.blobs import as_text
 from persistence.dialects.base import Dialect, given
 from persistence.paths import path_columns
 from persistence.reads.mappings import current_mappings
-from persistence.tables import fold, job_records, jobs, runs
+from persistence.tables import job_records, jobs, runs
+from persistence.tables.columns import fold
 from persistence.transaction import Transaction
 from persistence.writes.namespaces import namespace_key, save_namespaces
 from persistence.writes.records import assign_ids, merge_records

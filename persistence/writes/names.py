@@ -13,7 +13,8 @@ from domain.identity.technologies import TechnologyKind
 from domain.keys import Key, key_of
 from persistence.blobs import as_text
 from persistence.reads.mappings import current_mappings
-from persistence.tables import INDEXED_LENGTH, names
+from persistence.tables import names
+from persistence.tables.columns import INDEXED_LENGTH
 from persistence.transaction import Transaction
 from persistence.writes.namespaces import namespace_key, save_namespaces
 from persistence.writes.records import assign_ids, merge_records

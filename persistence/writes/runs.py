@@ -15,7 +15,8 @@ from domain.history.steps import Sibling, Step, pool
 from domain.keys import Key
 from domain.limits import Limits
 from persistence.blobs import as_text, load_blobs
-from persistence.tables import INDEXED_LENGTH, job_records, runs
+from persistence.tables import job_records, runs
+from persistence.tables.columns import INDEXED_LENGTH
 from persistence.transaction import Transaction
 from persistence.writes.marks import MarkChanges
 from persistence.writes.questions import Asking

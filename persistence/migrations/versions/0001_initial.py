@@ -18,6 +18,199 @@ def _where(condition: str) -> dict[str, Any]:
 
 def upgrade() -> None:
     op.create_table(
+        "system",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("key", TEXT, nullable=False),
+        sa.Column("origin", TEXT, nullable=False),
+        sa.Column("namespace", TEXT),
+        sa.Column("home_id", WHOLE, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("search_text", TEXT, nullable=False),
+        sa.Column("deleted", sa.Boolean, nullable=False),
+    )
+    op.create_index("ix_system_home_id", "system", ["home_id"])
+    op.create_index("ix_system_key", "system", ["key"], unique=True)
+    op.create_table(
+        "asset",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("search_text", TEXT, nullable=False),
+        sa.Column("search_label", TEXT, nullable=False),
+        sa.Column("sort_key", TEXT, nullable=False),
+        sa.Column("archived_at", WHOLE),
+        sa.Column("doubted", sa.Boolean, nullable=False),
+        sa.Column("hidden", sa.Boolean, nullable=False),
+        sa.Column("origin", TEXT, nullable=False),
+        sa.Column("kind", TEXT, nullable=False),
+        sa.Column("system_id", WHOLE),
+        sa.Column("name_id", WHOLE, nullable=False),
+        sa.Column("path_key", TEXT, nullable=False),
+        sa.Column("namespace", TEXT),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("label", TEXT, nullable=False),
+        sa.Column("path", TEXT, nullable=False),
+    )
+    op.create_index("ix_asset_order", "asset", ["sort_key", "id", "archived_at", "hidden", "kind", "origin"])
+    if op.get_bind().dialect.name == "sqlite":
+        op.create_index(
+            "ix_asset_scan",
+            "asset",
+            ["id", "search_text", "search_label", "sort_key", "archived_at", "hidden", "path_key"],
+        )
+    op.create_index("ix_asset_system", "asset", ["system_id", "sort_key", "id", "archived_at", "hidden"])
+    op.create_table(
+        "asset_schema",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("schema_keys", TEXT, nullable=False),
+        sa.Column("schema_columns", TEXT, nullable=False),
+    )
+    op.create_table(
+        "system_job",
+        sa.Column("job_id", WHOLE, primary_key=True),
+        sa.Column("source_id", WHOLE, primary_key=True),
+        sa.Column("target_id", WHOLE, primary_key=True),
+        sa.Column("is_real", sa.Boolean, nullable=False),
+    )
+    op.create_index("ix_system_job_link", "system_job", ["source_id", "target_id", "job_id"])
+    op.create_table(
+        "system_link",
+        sa.Column("source_id", WHOLE, primary_key=True),
+        sa.Column("target_id", WHOLE, primary_key=True),
+        sa.Column("job_count", WHOLE, nullable=False),
+        sa.Column("real_job_count", WHOLE, nullable=False),
+    )
+    op.create_table(
+        "change",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("at", WHOLE, nullable=False),
+        sa.Column("asset_ids", TEXT),
+    )
+    op.create_table(
+        "analysis",
+        sa.Column("key", TEXT, primary_key=True),
+        sa.Column("question", TEXT, nullable=False),
+        sa.Column("answer_key", TEXT),
+        sa.Column("round", WHOLE),
+    )
+    op.create_index("ix_analysis_round", "analysis", ["round"])
+    op.create_table(
+        "analysed_run",
+        sa.Column("origin", TEXT, primary_key=True),
+        sa.Column("analysis_key", TEXT, nullable=False),
+        sa.Column("job_id", WHOLE, nullable=False),
+        sa.Column("step_key", TEXT, nullable=False),
+        sa.Column("at", WHOLE, nullable=False),
+        sa.Column("last_at", WHOLE, nullable=False),
+    )
+    op.create_index("ix_analysed_run_at", "analysed_run", ["analysis_key", "at"])
+    op.create_table(
+        "analysed_name",
+        sa.Column("analysis_key", TEXT, primary_key=True),
+        sa.Column("name_id", WHOLE, primary_key=True),
+        sa.Column("consulted", sa.Boolean, nullable=False),
+        sa.Column("is_read", sa.Boolean, nullable=False),
+        sa.Column("is_written", sa.Boolean, nullable=False),
+        sa.Column("select_list_key", TEXT),
+        sa.Column("true_spelling", TEXT),
+    )
+    op.create_index("ix_analysed_name_name_id", "analysed_name", ["name_id"])
+    op.create_table(
+        "flow",
+        sa.Column("job_id", WHOLE, primary_key=True),
+        sa.Column("target_id", WHOLE, primary_key=True),
+        sa.Column("source_id", WHOLE, primary_key=True),
+        sa.Column("valid_from", WHOLE, primary_key=True),
+        sa.Column("valid_until", WHOLE, nullable=False),
+        sa.Column("changed_at", WHOLE, nullable=False),
+        sa.Column("basis", WHOLE, nullable=False),
+        sa.Column("set_key", TEXT),
+        sa.Column("partial", sa.Boolean, nullable=False),
+        sa.Column("beyond_schema", sa.Boolean, nullable=False),
+    )
+    op.create_index("ix_flow_changed", "flow", ["job_id", "changed_at"])
+    op.create_index("ix_flow_source", "flow", ["source_id", "valid_until", "target_id"])
+    op.create_index("ix_flow_target", "flow", ["target_id", "valid_until", "source_id"])
+    op.create_table(
+        "relation",
+        sa.Column("set_key", TEXT, primary_key=True),
+        sa.Column("position", WHOLE, primary_key=True),
+        sa.Column("source_column", TEXT, nullable=False),
+        sa.Column("target_column", TEXT, nullable=False),
+        sa.Column("source_fold", TEXT, nullable=False),
+        sa.Column("target_fold", TEXT, nullable=False),
+        sa.Column("type", TEXT, nullable=False),
+        sa.Column("directness", WHOLE, nullable=False),
+        sa.Column("masking", sa.Boolean, nullable=False),
+        sa.Column("description", TEXT, nullable=False),
+        sa.Column("description_fold", TEXT, nullable=False),
+    )
+    op.create_table(
+        "token",
+        sa.Column("digest", TEXT, primary_key=True),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("role", TEXT, nullable=False),
+        sa.Column("created_at", WHOLE, nullable=False),
+        sa.Column("revoked_at", WHOLE),
+    )
+    op.create_table(
+        "virtual_system",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("description", TEXT),
+        sa.Column("version", WHOLE, nullable=False),
+        sa.Column("deleted_at", WHOLE),
+    )
+    op.create_table(
+        "virtual_asset",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("description", TEXT),
+        sa.Column("version", WHOLE, nullable=False),
+        sa.Column("deleted_at", WHOLE),
+        sa.Column("system_id", WHOLE),
+    )
+    op.create_index("ix_virtual_asset_system_id", "virtual_asset", ["system_id"])
+    op.create_table(
+        "virtual_job",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("description", TEXT),
+        sa.Column("version", WHOLE, nullable=False),
+        sa.Column("deleted_at", WHOLE),
+        sa.Column("author", TEXT, nullable=False),
+        sa.Column("source_id", WHOLE, nullable=False),
+        sa.Column("target_id", WHOLE, nullable=False),
+        sa.Column("relations", TEXT, nullable=False),
+    )
+    op.create_index("ix_virtual_job_source_id", "virtual_job", ["source_id"])
+    op.create_index("ix_virtual_job_target_id", "virtual_job", ["target_id"])
+    op.create_table(
+        "annotation",
+        sa.Column("type", TEXT, primary_key=True),
+        sa.Column("entity_id", WHOLE, primary_key=True),
+        sa.Column("column_key", TEXT, primary_key=True),
+        sa.Column("column_name", TEXT, nullable=False),
+        sa.Column("at", WHOLE, nullable=False),
+        sa.Column("record", TEXT, nullable=False),
+    )
+    op.create_table(
+        "mapping",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("type", TEXT, nullable=False),
+        sa.Column("record", TEXT),
+    )
+    op.create_table(
+        "audit",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("at", WHOLE, nullable=False),
+        sa.Column("actor", TEXT, nullable=False),
+        sa.Column("action", TEXT, nullable=False),
+        sa.Column("entity_id", TEXT, nullable=False),
+        sa.Column("entity_key", TEXT, nullable=False),
+        sa.Column("before_key", TEXT),
+        sa.Column("after_key", TEXT),
+    )
+    op.create_index("ix_audit_entity", "audit", ["entity_key", "id"])
+    op.create_table(
         "event",
         sa.Column("at", WHOLE, primary_key=True),
         sa.Column("key", TEXT, primary_key=True),
@@ -150,197 +343,4 @@ def upgrade() -> None:
         sa.Column("at", WHOLE, nullable=False),
         sa.Column("cause", TEXT, nullable=False),
         sa.Column("message", TEXT, nullable=False),
-    )
-    op.create_table(
-        "token",
-        sa.Column("digest", TEXT, primary_key=True),
-        sa.Column("name", TEXT, nullable=False),
-        sa.Column("role", TEXT, nullable=False),
-        sa.Column("created_at", WHOLE, nullable=False),
-        sa.Column("revoked_at", WHOLE),
-    )
-    op.create_table(
-        "virtual_system",
-        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("name", TEXT, nullable=False),
-        sa.Column("description", TEXT),
-        sa.Column("version", WHOLE, nullable=False),
-        sa.Column("deleted_at", WHOLE),
-    )
-    op.create_table(
-        "virtual_asset",
-        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("name", TEXT, nullable=False),
-        sa.Column("description", TEXT),
-        sa.Column("version", WHOLE, nullable=False),
-        sa.Column("deleted_at", WHOLE),
-        sa.Column("system_id", WHOLE),
-    )
-    op.create_index("ix_virtual_asset_system_id", "virtual_asset", ["system_id"])
-    op.create_table(
-        "virtual_job",
-        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("name", TEXT, nullable=False),
-        sa.Column("description", TEXT),
-        sa.Column("version", WHOLE, nullable=False),
-        sa.Column("deleted_at", WHOLE),
-        sa.Column("author", TEXT, nullable=False),
-        sa.Column("source_id", WHOLE, nullable=False),
-        sa.Column("target_id", WHOLE, nullable=False),
-        sa.Column("relations", TEXT, nullable=False),
-    )
-    op.create_index("ix_virtual_job_source_id", "virtual_job", ["source_id"])
-    op.create_index("ix_virtual_job_target_id", "virtual_job", ["target_id"])
-    op.create_table(
-        "annotation",
-        sa.Column("type", TEXT, primary_key=True),
-        sa.Column("entity_id", WHOLE, primary_key=True),
-        sa.Column("column_key", TEXT, primary_key=True),
-        sa.Column("column_name", TEXT, nullable=False),
-        sa.Column("at", WHOLE, nullable=False),
-        sa.Column("record", TEXT, nullable=False),
-    )
-    op.create_table(
-        "mapping",
-        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("type", TEXT, nullable=False),
-        sa.Column("record", TEXT),
-    )
-    op.create_table(
-        "audit",
-        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("at", WHOLE, nullable=False),
-        sa.Column("actor", TEXT, nullable=False),
-        sa.Column("action", TEXT, nullable=False),
-        sa.Column("entity_id", TEXT, nullable=False),
-        sa.Column("entity_key", TEXT, nullable=False),
-        sa.Column("before_key", TEXT),
-        sa.Column("after_key", TEXT),
-    )
-    op.create_index("ix_audit_entity", "audit", ["entity_key", "id"])
-    op.create_table(
-        "system",
-        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("key", TEXT, nullable=False),
-        sa.Column("origin", TEXT, nullable=False),
-        sa.Column("namespace", TEXT),
-        sa.Column("home_id", WHOLE, nullable=False),
-        sa.Column("name", TEXT, nullable=False),
-        sa.Column("search_text", TEXT, nullable=False),
-        sa.Column("deleted", sa.Boolean, nullable=False),
-    )
-    op.create_index("ix_system_home_id", "system", ["home_id"])
-    op.create_index("ix_system_key", "system", ["key"], unique=True)
-    op.create_table(
-        "asset",
-        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("search_text", TEXT, nullable=False),
-        sa.Column("search_label", TEXT, nullable=False),
-        sa.Column("sort_key", TEXT, nullable=False),
-        sa.Column("archived_at", WHOLE),
-        sa.Column("doubted", sa.Boolean, nullable=False),
-        sa.Column("hidden", sa.Boolean, nullable=False),
-        sa.Column("origin", TEXT, nullable=False),
-        sa.Column("kind", TEXT, nullable=False),
-        sa.Column("system_id", WHOLE),
-        sa.Column("name_id", WHOLE, nullable=False),
-        sa.Column("path_key", TEXT, nullable=False),
-        sa.Column("namespace", TEXT),
-        sa.Column("name", TEXT, nullable=False),
-        sa.Column("label", TEXT, nullable=False),
-        sa.Column("path", TEXT, nullable=False),
-    )
-    op.create_index("ix_asset_order", "asset", ["sort_key", "id", "archived_at", "hidden", "kind", "origin"])
-    if op.get_bind().dialect.name == "sqlite":
-        op.create_index(
-            "ix_asset_scan",
-            "asset",
-            ["id", "search_text", "search_label", "sort_key", "archived_at", "hidden", "path_key"],
-        )
-    op.create_index("ix_asset_system", "asset", ["system_id", "sort_key", "id", "archived_at", "hidden"])
-    op.create_table(
-        "asset_schema",
-        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("schema_keys", TEXT, nullable=False),
-        sa.Column("schema_columns", TEXT, nullable=False),
-    )
-    op.create_table(
-        "system_job",
-        sa.Column("job_id", WHOLE, primary_key=True),
-        sa.Column("source_id", WHOLE, primary_key=True),
-        sa.Column("target_id", WHOLE, primary_key=True),
-        sa.Column("is_real", sa.Boolean, nullable=False),
-    )
-    op.create_index("ix_system_job_link", "system_job", ["source_id", "target_id", "job_id"])
-    op.create_table(
-        "system_link",
-        sa.Column("source_id", WHOLE, primary_key=True),
-        sa.Column("target_id", WHOLE, primary_key=True),
-        sa.Column("job_count", WHOLE, nullable=False),
-        sa.Column("real_job_count", WHOLE, nullable=False),
-    )
-    op.create_table(
-        "change",
-        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
-        sa.Column("at", WHOLE, nullable=False),
-        sa.Column("asset_ids", TEXT),
-    )
-    op.create_table(
-        "analysis",
-        sa.Column("key", TEXT, primary_key=True),
-        sa.Column("question", TEXT, nullable=False),
-        sa.Column("answer_key", TEXT),
-        sa.Column("round", WHOLE),
-    )
-    op.create_index("ix_analysis_round", "analysis", ["round"])
-    op.create_table(
-        "analysed_run",
-        sa.Column("origin", TEXT, primary_key=True),
-        sa.Column("analysis_key", TEXT, nullable=False),
-        sa.Column("job_id", WHOLE, nullable=False),
-        sa.Column("step_key", TEXT, nullable=False),
-        sa.Column("at", WHOLE, nullable=False),
-        sa.Column("last_at", WHOLE, nullable=False),
-    )
-    op.create_index("ix_analysed_run_at", "analysed_run", ["analysis_key", "at"])
-    op.create_table(
-        "analysed_name",
-        sa.Column("analysis_key", TEXT, primary_key=True),
-        sa.Column("name_id", WHOLE, primary_key=True),
-        sa.Column("consulted", sa.Boolean, nullable=False),
-        sa.Column("is_read", sa.Boolean, nullable=False),
-        sa.Column("is_written", sa.Boolean, nullable=False),
-        sa.Column("select_list_key", TEXT),
-        sa.Column("true_spelling", TEXT),
-    )
-    op.create_index("ix_analysed_name_name_id", "analysed_name", ["name_id"])
-    op.create_table(
-        "flow",
-        sa.Column("job_id", WHOLE, primary_key=True),
-        sa.Column("target_id", WHOLE, primary_key=True),
-        sa.Column("source_id", WHOLE, primary_key=True),
-        sa.Column("valid_from", WHOLE, primary_key=True),
-        sa.Column("valid_until", WHOLE, nullable=False),
-        sa.Column("changed_at", WHOLE, nullable=False),
-        sa.Column("basis", WHOLE, nullable=False),
-        sa.Column("set_key", TEXT),
-        sa.Column("partial", sa.Boolean, nullable=False),
-        sa.Column("beyond_schema", sa.Boolean, nullable=False),
-    )
-    op.create_index("ix_flow_changed", "flow", ["job_id", "changed_at"])
-    op.create_index("ix_flow_source", "flow", ["source_id", "valid_until", "target_id"])
-    op.create_index("ix_flow_target", "flow", ["target_id", "valid_until", "source_id"])
-    op.create_table(
-        "relation",
-        sa.Column("set_key", TEXT, primary_key=True),
-        sa.Column("position", WHOLE, primary_key=True),
-        sa.Column("source_column", TEXT, nullable=False),
-        sa.Column("target_column", TEXT, nullable=False),
-        sa.Column("source_fold", TEXT, nullable=False),
-        sa.Column("target_fold", TEXT, nullable=False),
-        sa.Column("type", TEXT, nullable=False),
-        sa.Column("directness", WHOLE, nullable=False),
-        sa.Column("masking", sa.Boolean, nullable=False),
-        sa.Column("description", TEXT, nullable=False),
-        sa.Column("description_fold", TEXT, nullable=False),
     )

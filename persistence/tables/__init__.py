@@ -1,0 +1,51 @@
+"""The tables, in three kinds: what was received, what people made, and what is derived from both.
+
+Times are instants. Anything that may be long is found by its key, since PostgreSQL cannot index 4 kB.
+A `record` is the JSON of a `domain.history` record; the columns beside it repeat what queries need.
+"""
+
+from typing import Any
+
+from sqlalchemy import Table
+from sqlmodel import SQLModel
+
+from persistence.tables import derived, made, received
+
+
+def _table(model: Any) -> Table:
+    return SQLModel.metadata.tables[model.__tablename__]
+
+
+events = _table(received.Event)
+subjects = _table(received.Subject)
+blobs = _table(received.Blob)
+namespaces = _table(received.Namespace)
+names = _table(received.Name)
+job_records = _table(received.JobRecord)
+jobs = _table(received.Job)
+runs = _table(received.Run)
+steps = _table(received.Step)
+usages = _table(received.Usage)
+marks = _table(received.Mark)
+inventories = _table(received.Inventory)
+unreadable_messages = _table(received.UnreadableMessage)
+
+tokens = _table(made.Token)
+virtual_systems = _table(made.VirtualSystem)
+virtual_assets = _table(made.VirtualAsset)
+virtual_jobs = _table(made.VirtualJob)
+annotations = _table(made.Annotation)
+mappings = _table(made.Mapping)
+audits = _table(made.Audit)
+
+systems = _table(derived.System)
+assets = _table(derived.Asset)
+schemas = _table(derived.AssetSchema)
+flows = _table(derived.Flow)
+relations = _table(derived.Relation)
+system_jobs = _table(derived.SystemJob)
+system_links = _table(derived.SystemLink)
+analyses = _table(derived.Analysis)
+analysed_runs = _table(derived.AnalysedRun)
+analysed_names = _table(derived.AnalysedName)
+changes = _table(derived.Change)

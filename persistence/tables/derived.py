@@ -1,0 +1,169 @@
+"""What is derived from the rest."""
+
+from sqlalchemy import Index
+from sqlmodel import SQLModel
+
+from persistence.tables.columns import scan_index, string, whole
+
+
+class System(SQLModel, table=True):
+    """A row stays when its last asset leaves, so that its id is never another system's."""
+
+    id: int = whole(primary_key=True)
+    key: str = string(unique=True, index=True)
+    origin: str = string()
+    namespace: str | None = string()
+    # The system that it is part of: itself, unless a data source joins it to an older one.
+    home_id: int = whole(index=True)
+    name: str = string()
+    search_text: str = string()
+    deleted: bool
+
+
+class Asset(SQLModel, table=True):
+    __table_args__ = (
+        # These cover the pages and counts of most filters.
+        Index("ix_asset_order", "sort_key", "id", "archived_at", "hidden", "kind", "origin"),
+        Index("ix_asset_system", "system_id", "sort_key", "id", "archived_at", "hidden"),
+        scan_index("asset", "search_text", "search_label", "sort_key", "archived_at", "hidden", "path_key"),
+    )
+
+    id: int = whole(primary_key=True)
+    # Every name in folded case, each between line breaks.
+    search_text: str = string()
+    search_label: str = string()
+    sort_key: str = string()
+    # For a virtual asset, when it was deleted.
+    archived_at: int | None = whole()
+    # One that only stood beside SQL is hidden while no flow, past or present, holds it.
+    doubted: bool
+    hidden: bool
+    origin: str = string()
+    kind: str = string()
+    system_id: int | None = whole()
+    name_id: int = whole()
+    path_key: str = string()
+    namespace: str | None = string()
+    name: str = string()
+    label: str = string()
+    path: str = string()
+
+
+class AssetSchema(SQLModel, table=True):
+    """Apart from its asset, so that walks and searches read little."""
+
+    __tablename__ = "asset_schema"
+
+    id: int = whole(primary_key=True)
+    schema_keys: str = string()
+    schema_columns: str = string()
+
+
+class SystemJob(SQLModel, table=True):
+    """Today's links of a job, by system."""
+
+    __tablename__ = "system_job"
+    __table_args__ = (Index("ix_system_job_link", "source_id", "target_id", "job_id"),)
+
+    job_id: int = whole(primary_key=True)
+    source_id: int = whole(primary_key=True)
+    target_id: int = whole(primary_key=True)
+    is_real: bool
+
+
+class SystemLink(SQLModel, table=True):
+    """The sums of those."""
+
+    __tablename__ = "system_link"
+
+    source_id: int = whole(primary_key=True)
+    target_id: int = whole(primary_key=True)
+    job_count: int = whole()
+    real_job_count: int = whole()
+
+
+class Change(SQLModel, table=True):
+    """The latest commits that changed the graph, for whoever listens on any machine."""
+
+    id: int = whole(primary_key=True)
+    at: int = whole()
+    # Null where there are too many to list.
+    asset_ids: str | None = string()
+
+
+class Analysis(SQLModel, table=True):
+    """A question about SQL, and the blob of its answer."""
+
+    key: str = string(primary_key=True)
+    question: str = string()
+    answer_key: str | None = string()
+    # Null unless it waits to be answered, or answered anew.
+    round: int | None = whole(index=True)
+
+
+class AnalysedRun(SQLModel, table=True):
+    """A run or declaration that asks a question."""
+
+    __tablename__ = "analysed_run"
+    __table_args__ = (Index("ix_analysed_run_at", "analysis_key", "at"),)
+
+    origin: str = string(primary_key=True)
+    analysis_key: str = string()
+    job_id: int = whole()
+    step_key: str = string()
+    at: int = whole()
+    last_at: int = whole()
+
+
+class AnalysedName(SQLModel, table=True):
+    """A name's part in an answer."""
+
+    __tablename__ = "analysed_name"
+
+    analysis_key: str = string(primary_key=True)
+    name_id: int = whole(primary_key=True, index=True)
+    consulted: bool
+    is_read: bool
+    is_written: bool
+    select_list_key: str | None = string()
+    true_spelling: str | None = string()
+
+
+class Flow(SQLModel, table=True):
+    """One job's link over the interval in which it held. An end of 0 makes it a lone read or write."""
+
+    __table_args__ = (
+        Index("ix_flow_source", "source_id", "valid_until", "target_id"),
+        Index("ix_flow_target", "target_id", "valid_until", "source_id"),
+        Index("ix_flow_changed", "job_id", "changed_at"),
+    )
+
+    job_id: int = whole(primary_key=True)
+    target_id: int = whole(primary_key=True)
+    source_id: int = whole(primary_key=True)
+    valid_from: int = whole(primary_key=True)
+    valid_until: int = whole()
+    # When it ended, or else began.
+    changed_at: int = whole()
+    basis: int = whole()
+    set_key: str | None = string()
+    # There are known to be more relations than those of the set.
+    partial: bool
+    # Some of them name a column that is not in the schema.
+    beyond_schema: bool
+
+
+class Relation(SQLModel, table=True):
+    """A member of a set of column relations. Sets name no assets and no times, so flows share them."""
+
+    set_key: str = string(primary_key=True)
+    position: int = whole(primary_key=True)
+    source_column: str = string()
+    target_column: str = string()
+    source_fold: str = string()
+    target_fold: str = string()
+    type: str = string()
+    directness: int = whole()
+    masking: bool
+    description: str = string()
+    description_fold: str = string()

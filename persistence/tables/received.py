@@ -1,0 +1,166 @@
+"""What was received."""
+
+from sqlalchemy import Index
+from sqlmodel import Field, SQLModel
+
+from persistence.tables.columns import scan_index, sparse_index, string, whole
+
+
+class Event(SQLModel, table=True):
+    """Without its subject. Keyed by time first, so that the index grows at its end."""
+
+    at: int = whole(primary_key=True)
+    key: str = string(primary_key=True)
+    subject_key: str = string()
+    body: bytes
+
+
+class Subject(SQLModel, table=True):
+    """The job and datasets of events, once for each content. While one is here, so are all its blobs."""
+
+    key: str = string(primary_key=True)
+    body: bytes
+
+
+class Blob(SQLModel, table=True):
+    """A facet or a report, once for each content."""
+
+    key: str = string(primary_key=True)
+    body: bytes
+
+
+class Namespace(SQLModel, table=True):
+    """Each normal form that the names of datasets, or of jobs, have used."""
+
+    scope: str = string(primary_key=True)
+    key: str = string(primary_key=True)
+    name: str = string()
+    # While a change of mappings is being applied to it: the last id that is done.
+    remap_after: int | None = whole(index=True)
+
+
+class Name(SQLModel, table=True):
+    """One spelling of a dataset's name. Public asset ids are name ids, so they outlive merges and splits."""
+
+    __table_args__ = (Index("ix_name_namespace", "namespace_key", "id"), sparse_index("name", "path_prefix"))
+
+    id: int = whole(primary_key=True)
+    key: str = string(unique=True, index=True)
+    asset_id: int = whole(index=True)
+    namespace_key: str | None = string()
+    normal_key: str = string(index=True)
+    declared_folder: bool
+    # The start of a storage path, to find what lies beneath a folder.
+    path_prefix: str | None = string()
+    # Null for a virtual asset, which is here for its id.
+    record: str | None = string()
+
+
+class JobRecord(SQLModel, table=True):
+    __tablename__ = "job_record"
+
+    id: int = whole(primary_key=True)
+    key: str = string(unique=True, index=True)
+    record: str = string()
+
+
+class Job(SQLModel, table=True):
+    """Apart from its record, so that a search scans little."""
+
+    __table_args__ = (
+        Index("ix_job_order", "sort_key", "id"),
+        Index("ix_job_namespace", "namespace_key", "id"),
+        scan_index("job", "search_text", "sort_key", "reported", "last_run_state"),
+        *(sparse_index("job", column) for column in ("data_source_id", "parent_run_key", "parent_id")),
+    )
+
+    id: int = whole(primary_key=True)
+    search_text: str = string()
+    sort_key: str = string()
+    origin: str = string()
+    reported: bool
+    last_run_state: str | None = string()
+    namespace: str | None = string()
+    namespace_key: str | None = string()
+    technology_id: str | None = string()
+    data_source_id: int | None = whole()
+    processing_type: str | None = string()
+    path_key: str = string()
+    path: str = string()
+    parent_run_key: str | None = string()
+    parent_job_key: str | None = string()
+    parent_id: int | None = whole()
+    last_run_key: str | None = string()
+
+
+class Run(SQLModel, table=True):
+    __table_args__ = (
+        Index("ix_run_job_at", "job_id", "at"),
+        sparse_index("run", "step_key", "job_id"),
+        sparse_index("run", "parent_key"),
+        sparse_index("run", "batch_key"),
+    )
+
+    key: str = string(primary_key=True)
+    run_id: str = string()
+    job_id: int = whole()
+    at: int = whole()
+    state: str = string()
+    parent_key: str | None = string()
+    batch_key: str | None = string()
+    # Null unless it is pooled with its siblings.
+    step_key: str | None = string()
+    report_keys: str = string()
+    record: str = string()
+
+
+class Step(SQLModel, table=True):
+    """An entry in a job's history. Each edit of a virtual job is one too."""
+
+    __table_args__ = (Index("ix_step_job_at", "job_id", "at"),)
+
+    job_id: int = whole(primary_key=True)
+    key: str = string(primary_key=True)
+    at: int = whole()
+    tiebreak: str = string()
+    content: str = string()
+
+
+class Usage(SQLModel, table=True):
+    """When a job last read or wrote a name."""
+
+    name_id: int = whole(primary_key=True)
+    writes: bool = Field(primary_key=True)
+    job_id: int = whole(primary_key=True)
+    last_at: int = whole()
+
+
+class Mark(SQLModel, table=True):
+    name_id: int = whole(primary_key=True)
+    effect: int = whole(primary_key=True)
+    at: int = whole(primary_key=True)
+    origin: str = string(primary_key=True)
+    turn: int = whole()
+
+
+class Inventory(SQLModel, table=True):
+    job_id: int = whole(primary_key=True)
+    complete: bool = Field(primary_key=True)
+    at: int = whole(primary_key=True)
+    key: str = string(primary_key=True)
+    names_key: str = string()
+
+
+class UnreadableMessage(SQLModel, table=True):
+    """A Kafka message that could not be stored as an event."""
+
+    __tablename__ = "unreadable_message"
+
+    topic: str = string(primary_key=True)
+    partition: int = whole(primary_key=True)
+    offset: int = whole(primary_key=True)
+    # Of the message: a topic that is made anew uses its offsets again.
+    key: str = string(primary_key=True)
+    at: int = whole()
+    cause: str = string()
+    message: str = string()
