@@ -10,7 +10,7 @@ from api.graphql.declaring import argument, attribute, object_type
 from api.graphql.scalars import DateTime
 from domain.catalog import Asset
 from domain.ids import number_of
-from domain.instants import Instant
+from domain.instants import Instant, now
 
 
 @object_type("LineageChange")
@@ -30,12 +30,19 @@ class Subscription:
     )
     @staticmethod
     async def lineage_changed(
-        info: Info, asset_ids: Annotated[list[ID], argument("The assets on the canvas.")]
+        info: Info,
+        asset_ids: Annotated[list[ID], argument("The assets on the canvas.")],
+        fire_at_start: Annotated[
+            bool, argument("Also fire once on starting, with all the ids and the time now. No later change is missed.")
+        ] = False,
     ) -> AsyncGenerator[LineageChange]:
         context = info.context
         context.limits.check("max_nodes", len(asset_ids), "The length of assetIds")
         asked = {number_of(given, Asset): given for given in asset_ids}
         assert context.listener is not None
+        if fire_at_start:
+            # The listener's place among the commits is fixed already, so it hears those made meanwhile.
+            yield LineageChange(at=now(), asset_ids=list(asked.values()))
         async with aclosing(context.listener.changes(asked)) as changes:
             async for at, changed in changes:
                 context.budget = Budget(context.limits)

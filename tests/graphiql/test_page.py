@@ -59,29 +59,22 @@ def test_the_policy_stops_inline_scripts_and_lets_the_pages_own_websocket_throug
     assert blank.page.evaluate("window.ran") is None
 
 
-def test_a_subscription_goes_over_a_websocket_with_the_token(blank, demo):
-    greetings = []
+def test_a_subscription_hears_a_change_under_the_policy(blank, demo):
+    with demo.client() as api:
+        asset_id = api.edit("virtualAssetCreate", "asset { id }", input={"name": "watched"})["asset"]["id"]
+        blank.page.goto(demo.link)
+        blank.wait_until_ready()
+        unchanged = api.query('{ assets(filter: {search: "DW.RAW.ORDERS"}) { nodes { id } } }')["assets"]["nodes"][0]
+        watched = json.dumps([asset_id, unchanged["id"]])
 
-    def serve(socket):
-        def answer(text):
-            message = json.loads(text)
-            if message["type"] == "connection_init":
-                greetings.append(message["payload"])
-                socket.send(json.dumps({"type": "connection_ack"}))
-            elif message["type"] == "subscribe":
-                socket.send(json.dumps({"type": "next", "id": message["id"], "payload": {"data": {"at": "noon"}}}))
+        blank.run(f"subscription {{ lineageChanged(assetIds: {watched}, fireAtStart: true) {{ assetIds }} }}")
+        expect(blank.json).to_contain_text(json.dumps(unchanged["id"]))
+        api.edit("virtualAssetDelete", id=asset_id)
 
-        socket.on_message(answer)
-
-    blank.page.route_web_socket(f"{demo.url.replace('http', 'ws')}/graphql", serve)
-    blank.page.goto(demo.link)
-    blank.wait_until_ready()
-    assert greetings == []
-
-    blank.run("subscription { lineageChanged(assetIds: []) { at } }")
-
-    expect(blank.json).to_contain_text("noon")
-    assert greetings == [{"Authorization": f"Bearer {demo.token}"}]
+    expect(blank.json).not_to_contain_text(json.dumps(unchanged["id"]))
+    expect(blank.json).to_contain_text(json.dumps(asset_id))
+    assert blank.sockets == [f"{demo.url.replace('http', 'ws')}/graphql"]
+    assert blank.complaints == []
 
 
 def test_the_licences_of_the_bundled_packages_come_along(demo):

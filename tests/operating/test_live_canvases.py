@@ -44,6 +44,17 @@ def test_events_and_edits_are_heard_and_what_changes_nothing_is_not(replicas):
         assert socket.changed() == [a]
 
 
+def test_fire_at_start_names_every_id_and_misses_no_change_after_it(replicas):
+    url, api = replicas
+    quiet, busy = plan_table(api, "quiet"), plan_table(api, "busy")
+
+    with signed_in(url, ADMIN) as socket:
+        socket.start("changes", CHANGED.replace("$ids)", "$ids, fireAtStart: true)"), ids=[quiet, busy])
+        assert socket.changed() == [quiet, busy]
+        api.edit("annotationSet", entityId=busy, input={"owners": ["finance"]})
+        assert socket.changed() == [busy]
+
+
 def test_an_id_is_followed_through_a_merge(replicas):
     url, api = replicas
     api.send(run(1, "older", job="first"), run(1, [file("newer")], job="second"))
