@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -18,7 +19,7 @@ SKIPPED = pytest.StashKey[set]()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--require-all", action="store_true", help="fail, not skip, without PostgreSQL or Chromium")
+    parser.addoption("--require-all", action="store_true", help="fail, not skip, without PostgreSQL, Chromium or Node")
 
 
 def pytest_configure(config):
@@ -53,6 +54,13 @@ def postgres(pytestconfig):
 def chromium(pytestconfig):
     found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     return found or missing(pytestconfig, "GraphiQL in a browser, since Chromium was not found on PATH.")
+
+
+@pytest.fixture(scope="session")
+def node(pytestconfig):
+    found = shutil.which("npm") and shutil.which("node")
+    if not found or int(subprocess.check_output([found, "--version"], text=True).lstrip("v").split(".")[0]) < 20:
+        missing(pytestconfig, "The example client, since Node 20 or newer with npm was not found on PATH.")
 
 
 def new_database(request, tmp_path_factory):
