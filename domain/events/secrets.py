@@ -11,7 +11,7 @@ _SECRET_ENDINGS = ("password", "passwd", "passphrase", "secret", "secrets", "tok
 # A key is a secret only if it is one of these: unique_key and customer_key are not.
 _KINDS_OF_KEY = (
     "access account api app auth client cosmos encryption fernet license master private secret shared signing sse ssh "
-    "ssl storage subscription"
+    "ssl storage subscription symmetric"
 )
 _SECRET_KEYS = tuple(f"{kind}key" for kind in _KINDS_OF_KEY.split())
 _SECRET_PHRASES = (" jaas config ", " account key ", " access key ", " user info ")
@@ -30,14 +30,19 @@ _CREDENTIALS = [
 ]
 _BEARER = re.compile(r"(?i)(authorization: *(?:basic|bearer) +|bearer +(?=[\w.~+/-]{16}))[\w.~+/=-]++")
 _PRIVATE_KEY = re.compile(r"(PRIVATE KEY-----)(?:[\w\s+/=\\:,]|-(?!-)){20,}+")
-_IDENTIFIED_BY = re.compile(r"""(?i)(identified\s+by\s+['"]?)[^\s'";]++""")
+_IDENTIFIED_BY = re.compile(r"""(?i)(identified\s+(?:with\s+\w+\s+)?by\s+['"]?)[^\s'";]++""")
+_COMMAND_OPTIONS = [
+    re.compile(r"""(\b(?:mysql|mariadb)\w{0,9}+ [^\n;|&]{0,300}?(?<= )-p['"]?)[^\s'"]++"""),
+    re.compile(r"""(\bcurl [^\n;|&]{0,300}?(?<= )(?:-u|--user) ['"]?[^\s:]{1,99}+:)[^\s'"]++"""),
+]
+_ACCOUNT_STATEMENT = re.compile(r"(?i)\b(?:create|alter)\s+(?:or\s+replace\s+)?(?:user|role|login|secret)\b")
 
 _NAME = r"(?<![\w.-])(?P<name>[\w.-]++)"
 _URL_PARAMETER = re.compile(rf"[?&;]{_NAME}(?P<sign>=)")
-_SETTING = re.compile(rf"""{_NAME}(?P<sign>(?:\\*+["'`])?\]?\s*+(?:=>|:=|->|[=:,])[ \t]*+|\s++(?=N?["'$])|[ ]++)""")
+_SETTING = re.compile(rf"""{_NAME}(?P<sign>(?:\\*+["'`])?\]?\s*+(?:=>|:=|->|[=:,])[ \t]*+|\s++(?=[NEe]?["'$])|[ ]++)""")
 # A quote before a space closes a string and opens none.
 _QUOTED = re.compile(
-    r"""\s*+(?:N?'((?!\s)(?:[^'\\]|\\.|'')++)'|"((?!\s)(?:[^"\\]|\\.)++)"|\\+"([^"\\]++)|\$\$([^$]++))"""
+    r"""\s*+(?:[NEe]?'((?!\s)(?:[^'\\]|\\.|'')++)'|"((?!\s)(?:[^"\\]|\\.)++)"|\\+"([^"\\]++)|\$\$([^$]++))"""
 )
 _BARE = re.compile(r"""\{[^}]{0,500}+\}|[^\s&;'"]++""")
 _LONG_WORD = re.compile(r"[\w-]{16,}+")
@@ -79,12 +84,14 @@ def blank_urls(text: str) -> str:
 
 def blank_text(text: str) -> str:
     text = _PRIVATE_KEY.sub(rf"\g<1>{BLANK}", _BEARER.sub(rf"\g<1>{BLANK}", blank_urls(text)))
+    for pattern in _COMMAND_OPTIONS if " -" in text else ():
+        text = pattern.sub(rf"\g<1>{BLANK}", text)
     return _blank_values(text, _SETTING, _text_value)
 
 
 def blank_sql(sql: str) -> str:
     """Unlike in other text, `a.token=b.token` is a join and `password "pw"` an alias."""
-    options = _SQL_OPTIONS.search(sql)
+    options = _SQL_OPTIONS.search(sql) or _ACCOUNT_STATEMENT.search(sql)
 
     def value(setting: re.Match[str]) -> Span | None:
         name, sign = setting["name"], setting["sign"]
@@ -94,9 +101,10 @@ def blank_sql(sql: str) -> str:
             is_option = options is not None and options.end() <= setting.start()
             is_identifier = quoted[2] and (not is_option or sql.startswith(".", quoted.end()))
             return None if is_identifier else quoted.span(quoted.lastindex or 0)
-        # As in SET fs.s3a.secret.key=…
-        after_set = sql[max(0, setting.start() - 20) : setting.start()].rstrip().lower().endswith("set")
-        return _span(_BARE, setting) if after_set and name.count(".") > 1 else None
+        # As in SET fs.s3a.secret.key=…, but not in an UPDATE.
+        before = sql[max(0, setting.start() - 20) : setting.start()].rstrip().lower()
+        opens_statement = before[:-3].rstrip()[-1:] == ";" or (setting.start() <= 20 and not before[:-3].strip())
+        return _span(_BARE, setting) if before.endswith("set") and (opens_statement or name.count(".") > 1) else None
 
     blanked = _IDENTIFIED_BY.sub(rf"\g<1>{BLANK}", _blank_values(sql, _SETTING, value))
     return blank_urls(_SQL_STRING_OR_COMMENT.sub(lambda text: blank_text(text[0]), blanked))

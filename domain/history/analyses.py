@@ -40,6 +40,8 @@ class Answer(msgspec.Struct, omit_defaults=True):
     # The event's datasets that the SQL names, and those of them that exist only while it runs.
     named: set[Key] = set()
     passing: set[Key] = set()
+    # The outputs that it fills from files, which only the event names.
+    loaded: set[Key] = set()
     # The columns of each target that takes them from a select list.
     selected: dict[Key, list[str]] = {}
     # For an event's spelling of a name, the database's.
@@ -53,7 +55,7 @@ class Answer(msgspec.Struct, omit_defaults=True):
 
     def names(self) -> set[Key]:
         return self.read().union(
-            self.writes, self.named, self.passing, self.respelled, self.respelled.values(), self.consulted
+            self.writes, self.named, self.passing, self.loaded, self.respelled, self.respelled.values(), self.consulted
         )
 
 

@@ -1,4 +1,5 @@
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,6 +23,22 @@ class Impact:
     asset_ids: frozenset[int]
     job_ids: frozenset[int]
     truncated: bool
+
+
+def with_enclosing(name: str) -> list[str]:
+    """A nested field is spelled with dots."""
+    parts = name.split(".")
+    return [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
+
+
+def overlaps(columns: Collection[ColumnId]) -> Callable[[ColumnId], set[ColumnId]]:
+    """Finds those of the columns that are a given one, a field within it, or a struct around it."""
+    within = defaultdict(set)
+    for asset_id, name in columns:
+        for outer in with_enclosing(name):
+            within[asset_id, outer].add((asset_id, name))
+    known = set(columns)
+    return lambda given: within[given] | known.intersection((given[0], outer) for outer in with_enclosing(given[1]))
 
 
 def next_affected(dependents: Collection[Dependent]) -> set[ColumnId]:

@@ -84,7 +84,7 @@ class Interpreter:
             for unread in sql.unread_inputs():
                 if unread.id in columns:
                     yield unread.id, self._on(Basis.COLUMNS, columns[unread.id])
-                elif unread.namespace_key != target.namespace_key:
+                elif sql.takes_from_outside(target, unread):
                     yield unread.id, _ALL_INPUTS
         elif not output.only_renamed and target.id not in sql.named:
             yield from ((source, self._on(Basis.COLUMNS, relations)) for source, relations in columns.items())

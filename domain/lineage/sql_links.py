@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from domain.history.analyses import Answer
-from domain.history.reports import Report
+from domain.history.reports import Report, Sources
 from domain.lineage.endpoints import AssetSources, Endpoint, Endpoints
 
 
@@ -15,6 +15,7 @@ class SqlLinks:
         self.targets: dict[int, Endpoint] = {}
         self.sources: dict[int, AssetSources] = {}
         self.unresolved = {(assets[source].id, assets[target].id) for source, target in answer.unresolved}
+        self.loaded = assets.ids(answer.loaded)
         if answer.writes:
             self._add_writes(answer)
             self._fill_in_unresolved()
@@ -22,13 +23,17 @@ class SqlLinks:
         self.named = assets.ids(answer.named) | linked
         self.passing = assets.ids(answer.passing) - linked
 
+    def takes_from_outside(self, target: Endpoint, source: Endpoint) -> bool:
+        """An input beyond the SQL's reach feeds the tables that it loads, or else all that it writes."""
+        return source.namespace_key != target.namespace_key and (target.id in self.loaded or not self.loaded)
+
     def unread_inputs(self) -> Iterator[Endpoint]:
         inputs = (self._assets[self._report.input_tables.get(name, name)] for name in self._report.inputs)
         return (each for each in inputs if each.id not in self.named and each.id not in self.passing)
 
     def _add_writes(self, answer: Answer) -> None:
         dropped_or_altered = self._assets.ids(self._report.outputs) - self._assets.ids(self._report.written())
-        for name, sources in answer.writes.items():
+        for name, sources in (dict.fromkeys(answer.loaded, Sources()) | answer.writes).items():
             if (target := self._assets[name]).id not in dropped_or_altered:
                 self.targets[target.id] = target
                 found = self.sources.setdefault(target.id, defaultdict(set))

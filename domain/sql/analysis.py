@@ -62,7 +62,13 @@ class Script(Generic[T]):
                 selected = self._add(statement)
             elif not kinds.exported_query(statement):
                 writes += self._add(statement, is_staging=position in staging)
-        return by_target(writes if any(write.target == self._select_target for write in writes) else writes + selected)
+        united = by_target(
+            writes if any(write.target == self._select_target for write in writes) else writes + selected
+        )
+        for write in (each for each in united if each.columns and each.target in self._tables.created):
+            # It may have been altered since.
+            write.columns = list(self._tables.created[write.target] or ()) or None
+        return united
 
     def add(self, statement: exp.Expr) -> list[Write[T]]:
         """Empty for a statement that moves no data. The statement is left as it is."""

@@ -61,6 +61,7 @@ def _keyed(reading: SqlReading, scopes: Mapping[Dataset, Key], reported: tuple[D
         unresolved={(key(one.dataset), key(each.target)) for each in writes for one in each.sources if one.unresolved},
         named=set(map(key, reading.named)),
         passing=set(map(key, reading.passing)),
+        loaded=set(map(key, reading.loaded)),
         selected={key(each.target): each.columns for each in writes if each.columns and not _copies_itself(each)},
         respelled={key(old): key(new) for old, new in reading.respelled},
         consulted=set(map(key, reading.consulted)),

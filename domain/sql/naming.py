@@ -148,7 +148,8 @@ class EventCatalog:
         if not tables or _is_path(name):
             raise NotUnderstoodError(f"the event does not say where {shown} is")
         dataset = tables[0].sibling(name)
-        if len(name) < len(tables[0].parts):
+        # A wildcard, or another query's temporary view, stands for tables that only the event can name.
+        if len(name) < len(tables[0].parts) or shown.endswith("*") or shown.lower().startswith("global_temp."):
             self.guessed[dataset] = shown
         return dataset
 

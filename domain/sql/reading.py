@@ -56,6 +56,8 @@ class SqlReading(msgspec.Struct):
     named: list[Dataset] = []
     # Those of them that exist only while the SQL runs.
     passing: list[Dataset] = []
+    # The outputs that it fills from files.
+    loaded: list[Dataset] = []
     # Why the SQL is set aside. There are no writes then.
     warning: str | None = None
 
@@ -89,12 +91,14 @@ def _read(request: SqlRequest, schemas: Schemas) -> SqlReading:
         return SqlReading()
     named = _named_datasets(statements, catalog)
     _check_against_event(writes, named, request, catalog)
+    passing = {dataset for table in script.passing for dataset in catalog.candidates(table)}
     return SqlReading(
         writes=[_stored(write) for write in sorted(writes, key=lambda write: write.target)],
         consulted=sorted(catalog.consulted),
         respelled=sorted(catalog.respelled.items()),
         named=sorted({catalog.respelled.get(dataset, dataset) for dataset in named}),
-        passing=sorted({dataset for table in script.passing for dataset in catalog.candidates(table)}),
+        passing=sorted(passing),
+        loaded=sorted(_loaded_datasets(statements, catalog).intersection(request.outputs) - passing),
     )
 
 
@@ -129,6 +133,16 @@ def _named_datasets(statements: Sequence[exp.Expr], catalog: EventCatalog) -> se
     inspected = (each for each in statements if not isinstance(each, exp.Copy | exp.LoadData))
     tables = (table for statement in inspected for table in statement.find_all(exp.Table))
     return {dataset for table in tables for dataset in catalog.candidates(table)}
+
+
+def _loaded_datasets(statements: Sequence[exp.Expr], catalog: EventCatalog) -> set[Dataset]:
+    loads = (
+        each
+        for each in statements
+        if isinstance(each, exp.LoadData) or (isinstance(each, exp.Copy) and each.args.get("kind"))
+    )
+    targets = filter(None, (load.this.find(exp.Table) for load in loads))
+    return {dataset for table in targets for dataset in catalog.candidates(table)}
 
 
 def _check_against_event(

@@ -5,13 +5,12 @@ from sqlalchemy import select
 
 from domain.catalog import Asset, Job, System
 from domain.events import wire
-from domain.investigation.impact import WHOLE, Dependent
+from domain.investigation.impact import WHOLE, Dependent, overlaps, with_enclosing
 from domain.lineage.graphs import ColumnId
 from domain.lineage.view import View
 from persistence.blobs import load_blobs
 from persistence.reads.annotations import annotations_shown
 from persistence.reads.assets import names_by_asset
-from persistence.reads.columns import on_columns
 from persistence.reads.jobs import jobs_by_id
 from persistence.reads.systems import systems_by_id
 from persistence.reads.views import shown
@@ -26,23 +25,27 @@ async def dependents(db: Transaction, frontier: Collection[ColumnId], view: View
     """Where a job's relations are unknown, or known only in part, all that it writes depends on every column."""
     found: dict[ColumnId, list[Dependent]] = {column: [] for column in frontier}
     asked: dict[int, list[ColumnId]] = {}
-    for column in frontier:
-        asked.setdefault(column[0], []).append(column)
+    for each in frontier:
+        asked.setdefault(each[0], []).append(each)
     is_vague = flows.c.set_key.is_(None) | flows.c.partial
     leaving = select(*flows.c["source_id", "job_id", "target_id"], is_vague).where(shown(view))
     for source, job_id, target, vague in await db.rows(leaving.where(db.among(flows.c.source_id, asked))):
-        for column in asked[source]:
-            if vague or column[1] == WHOLE:
-                found[column].append(Dependent(job_id, (target, WHOLE)))
+        for each in asked[source]:
+            if vague or each[1] == WHOLE:
+                found[each].append(Dependent(job_id, (target, WHOLE)))
     if named := [column for column in frontier if column[1] != WHOLE]:
-        query = select(
-            flows.c.source_id, relations.c.source_fold, flows.c.job_id, flows.c.target_id, relations.c.target_fold
+        enclosing = {outer for _, name in named for outer in with_enclosing(name)}
+        column = relations.c.source_fold
+        query = (
+            select(flows.c.source_id, column, flows.c.job_id, flows.c.target_id, relations.c.target_fold)
+            .join_from(flows, relations, relations.c.set_key == flows.c.set_key)
+            .where(db.among(flows.c.source_id, {asset_id for asset_id, _ in named}), shown(view))
+            .where(db.among(column, enclosing) | column.contains("."))
         )
-        query = query.join_from(
-            flows, relations, on_columns(db, flows.c.source_id, relations.c.source_fold, named)
-        ).where(shown(view))
+        overlapping = overlaps(named)
         for source, name, job_id, target, written in await db.rows(query):
-            found[source, name].append(Dependent(job_id, (target, written)))
+            for each in overlapping((source, name)):
+                found[each].append(Dependent(job_id, (target, written)))
     return found
 
 

@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import Subquery, case, func, select
 
-from domain.catalog import Asset, QualifiedName, System
+from domain.catalog import Asset, ProcessingType, QualifiedName, System
 from domain.history.facts import FacetKeys, in_force
 from domain.history.names import NameRecord, name_key
+from domain.history.runs import RunState
 from domain.identity.assets import AssetKind
 from domain.identity.columns import schemas_in_force
 from domain.instants import Instant
@@ -19,7 +20,7 @@ from persistence.reads.mappings import current_mappings
 from persistence.reads.merges import current_id
 from persistence.reads.paging import Listing, contains
 from persistence.reads.views import ends, shown
-from persistence.tables import assets, flows, names, systems, usages
+from persistence.tables import assets, flows, jobs, names, systems, usages
 from persistence.tables.columns import fold
 from persistence.transaction import AnyRow, AnySelect, Transaction
 
@@ -103,7 +104,18 @@ def all_assets(_db: Transaction, _owner: Subquery, wanted: AssetFilter) -> Listi
     if wanted.unread_since is not None:
         reads = select(usages.c.job_id).join(names, names.c.id == usages.c.name_id)
         recent = reads.where(names.c.asset_id == assets.c.id, ~usages.c.writes, usages.c.last_at >= wanted.unread_since)
-        query = query.where(~recent.exists())
+        # A stream that is running reads all the time, and may say so only once.
+        streams = (
+            select(flows.c.job_id)
+            .join(jobs, jobs.c.id == flows.c.job_id)
+            .where(
+                flows.c.source_id == assets.c.id,
+                shown(TODAY),
+                jobs.c.processing_type == ProcessingType.STREAMING.name,
+                jobs.c.last_run_state == RunState.RUNNING.name,
+            )
+        )
+        query = query.where(~recent.exists(), ~streams.exists())
     listing = _listing(
         query.where(NOT_DELETED & ~assets.c.hidden if wanted.include_archived else PRESENT), wanted.search
     )

@@ -87,7 +87,7 @@ async def column_lists(db: Transaction, ids: Collection[int]) -> dict[int, list[
     return {asset_id: list(columns.values()) for asset_id, columns in (await columns_by_asset(db, ids)).items()}
 
 
-def on_columns(
+def _on_columns(
     db: Transaction, near: ColumnElement[int], name: ColumnElement[str], wanted: Collection[ColumnId]
 ) -> ColumnElement[bool]:
     """Joins flows to their relations on these folded columns, reading each set once."""
@@ -109,7 +109,7 @@ async def relations_by_column(
     query = (
         select(*_IDENTITY, *_ATTRIBUTES)
         .join_from(
-            flows, relations, on_columns(db, near, relations.c["target_fold" if upstream else "source_fold"], folds)
+            flows, relations, _on_columns(db, near, relations.c["target_fold" if upstream else "source_fold"], folds)
         )
         .where(shown(view))
         .group_by(*_IDENTITY)

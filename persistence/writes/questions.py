@@ -11,7 +11,7 @@ from domain.history.facts import Fact, greatest
 from domain.history.names import FromSql
 from domain.identity.columns import WRITERS_RANK
 from domain.identity.components import Name
-from domain.instants import Instant
+from domain.instants import BEGINNING, Instant
 from domain.keys import Key
 from persistence.blobs import as_text
 from persistence.tables import analysed_names, analysed_runs, analyses, names
@@ -32,6 +32,7 @@ class Asking(NamedTuple):
     question: Question | None
     job_id: int
     step_key: Key
+    # BEGINNING until it has completed, since only then is its select list the table's schema.
     at: Instant
     last_at: Instant
 
@@ -86,7 +87,7 @@ async def reshape_names(db: Transaction, ids: Collection[int]) -> dict[Key, Name
         query.where(db.among(analysed_names.c.name_id, ids), SHAPES_NAME)
     ):
         if at is not None:
-            held, select_list = said[name_id], Fact(WRITERS_RANK, at, schema) if schema else None
+            held, select_list = said[name_id], Fact(WRITERS_RANK, at, schema) if schema and at > BEGINNING else None
             said[name_id] = FromSql(greatest(held.select_list, select_list), greatest(held.true_spelling, spelling))
     found = await load_names(db, db.among(names.c.id, ids))
     changed = {key: name for key, name in found.items() if name.record.from_sql != said.get(name.id)}

@@ -12,6 +12,7 @@ from domain.history.marks import Mark, marks_of
 from domain.history.reports import Report, names_in, unite
 from domain.history.runs import RunRecord, RunState
 from domain.history.steps import Sibling, Step, pool
+from domain.instants import BEGINNING
 from domain.keys import Key
 from domain.limits import Limits
 from persistence.blobs import as_text, load_blobs
@@ -83,7 +84,8 @@ async def save_runs(
             changes.borrowed.update((job_id, name) for name in names_in(own_reports))
         asked, question = question_of(_reports(before[key], reports)), question_of(own_reports)
         if asked or question:
-            changes.askings[key] = Asking(asked, question, job_id, run.step_key, run.at, run.last_event_at)
+            at = run.at if run.state is RunState.COMPLETED else BEGINNING
+            changes.askings[key] = Asking(asked, question, job_id, run.step_key, at, run.last_event_at)
         marks.replace(_marks(before[key], reports), _marks(run, reports))
     await db.upsert(runs, rows)
     return changes

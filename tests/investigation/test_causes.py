@@ -1,7 +1,7 @@
 from itertools import pairwise
 
 from tests.support.client import names
-from tests.support.events import columns, run, source, table, time
+from tests.support.events import STREAMING, columns, run, source, table, time
 
 LINK = "source { label } target { label }"
 
@@ -95,3 +95,16 @@ def test_changes_between_two_times(api):
         f'{{ asset(id: "{api.id(table("a"))}") {{ changes(from: "{time(2)}", to: "{time(1)}") {{ truncated }} }} }}'
     )
     assert api.error(backwards) == ("BAD_USER_INPUT", "to must not be earlier than from")
+
+
+def test_what_nothing_has_read_since(api):
+    api.send(
+        run(1, "stale", "out", job="once"),
+        run(5, "fresh", "out", job="lately"),
+        run(1, "streamed", "out", "START", job="running", **STREAMING),
+        run(1, "stopped", "out", "ABORT", job="cancelled", **STREAMING),
+    )
+
+    unread = api.query(f'{{ assets(filter: {{unreadSince: "{time(3)}"}}) {{ nodes {{ label }} }} }}')["assets"]
+
+    assert names(unread, "label") == ["out", "stale", "stopped"]

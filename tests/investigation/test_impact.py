@@ -89,6 +89,14 @@ def test_what_is_not_known_of_a_link_is_affected(api):
     assert impact(api, "a", columns=["x"])["assets"] == "star twice"
 
 
+def test_a_struct_and_its_fields_overlap(api):
+    for target, column in {"whole": "address", "city": "address.city", "zip": "address.zip", "no": "addressee"}.items():
+        api.send(run(1, "a", [table(target, **columns(y=source("a", column)))], job=target))
+
+    assert impact(api, "a", columns=["address.city"])["assets"] == "city whole"
+    assert impact(api, "a", columns=["address"])["assets"] == "city whole zip"
+
+
 def test_archived_assets_plans_cycles_and_the_past(api):
     api.send(
         run(1, "a", "staging", job="in"),

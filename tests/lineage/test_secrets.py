@@ -7,6 +7,12 @@ from tests.support.events import columns, dataset, run, source, table
 
 SECRET = "hunter2"
 LEAKS = [
+    {"query": f"alter role etl password E'{SECRET}'"},
+    {"query": f'create user etl PASSWORD = "{SECRET}"'},
+    {"query": f"create user etl identified with mysql_native_password by '{SECRET}'"},
+    {"query": f"set s3_secret_access_key={SECRET}; set password={SECRET}; select 1"},
+    {"query": f"copy t from 's3://b/k' master_symmetric_key '{SECRET}'"},
+    {"bash_command": f"mysql -h db -u etl -p{SECRET} shop && curl -s -u etl:{SECRET} https://api"},
     {"password": SECRET},
     {"config": {"database.password": SECRET, "apiKey": SECRET, "AWS_SECRET_ACCESS_KEY": SECRET}},
     {"fs.azure.account.key.store.example.com": SECRET, "accessToken": SECRET, "db_pwd": SECRET},
@@ -44,6 +50,8 @@ LEAKS = [
     {"query": f'create table t using jdbc options (url "jdbc:h2:mem", password "{SECRET}")'},
 ]
 HARMLESS = [
+    {"query": "update users set password=other.password from other"},
+    {"bash_command": "mysql -h db -p shop && mkdir -pv out"},
     {"query": """select password "hash", token "Token" from secrets "s" where credential_type = 'oauth'"""},
     {"query": """update u set password = "new", u.token=other where CUSTOMER_KEY = 'x' order by token, 'a'"""},
     {"compiled_code": "-- join\nselect 1 from a join b on a.token=b.token"},

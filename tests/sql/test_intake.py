@@ -170,6 +170,39 @@ def test_a_select_list_is_a_writer_s_schema_that_keeps_the_known_types(api):
     assert columns_of(api, "b") == [("kept", "text"), ("added", "text"), ("own", "text")]
 
 
+def test_a_run_that_failed_gives_no_schema_and_a_later_alter_counts(api):
+    api.send(
+        run(1, "a", "b", **sql("CREATE TABLE b AS SELECT x FROM a; ALTER TABLE b ADD COLUMN y int")),
+        run(2, "b", "c", job="next", **sql("SELECT * FROM b")),
+        run(3, "a", "b", "FAIL", **sql("SELECT x, typo FROM a")),
+    )
+
+    assert columns_of(api, "c") == [("x", None), ("y", None)]
+
+
+def test_a_file_feeds_the_table_that_is_loaded_from_it(api):
+    script = sql("COPY s FROM 's3://bucket/in' CSV; INSERT INTO b (y) SELECT x FROM s", "redshift")
+
+    api.send(run(1, [file("in"), table("s")], "s b", **script))
+
+    assert api.links() == ["in>s", "s>b"]
+
+
+@pytest.mark.parametrize(
+    ("namespace", "names", "reference", "dialect"),
+    [
+        ("bigquery", "p.d.day_1 p.d.out", "`p.d.day_*`", "bigquery"),
+        ("hive://h", "d.day_1 d.out", "global_temp.v", "spark"),
+    ],
+)
+def test_a_name_that_stands_for_other_tables_does_not_displace_them(api, namespace, names, reference, dialect):
+    read, written = ([dataset(namespace, name)] for name in names.split())
+
+    api.send(run(1, read, written, **sql(f"SELECT x FROM {reference}", dialect)))
+
+    assert (api.links(), len(warnings(api))) == (["day_1>out"], 1)
+
+
 def test_select_lists_that_feed_each_other_come_to_rest(api):
     api.send(
         dataset_event(1, table("a", **schema("x int"))),
