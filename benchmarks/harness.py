@@ -17,7 +17,8 @@ import orjson
 
 BATCH = 150
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-COMMAND = [sys.executable, "-m", "api"]
+# The peer needs other versions of some libraries, so beside it Catchment runs from an environment of its own.
+COMMAND = [os.environ.get("CATCHMENT", Path(sys.executable).with_name("catchment"))]
 
 
 class Client:
@@ -91,7 +92,7 @@ def serving(database, *options):
     serve = [*COMMAND, "serve", "--port", "0", "--database", database, *options]
     with (
         tempfile.TemporaryFile() as log,
-        subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=log, text=True, env=os.environ) as process,
+        subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=log, text=True) as process,
     ):
         try:
             port = next(found[1] for line in process.stdout if (found := re.search(r":(\d+)/graphql", line)))
