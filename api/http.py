@@ -18,7 +18,7 @@ from domain.errors import (
     UnauthenticatedError,
     UnavailableError,
 )
-from domain.limits import Limit, Limits
+from domain.limits import MEGABYTE, Limit, Limits
 
 
 class UnsupportedEncodingError(InvalidInputError):
@@ -67,9 +67,15 @@ async def read_body(request: Request, limits: Limits, limit: Limit) -> bytes:
     if encoding == "identity":
         return body.getvalue()
     body.seek(0)
+    return await run_in_threadpool(_unpacked, body, limits, limit)
+
+
+def _unpacked(body: io.BytesIO, limits: Limits, limit: Limit) -> bytes:
+    packed, unpacked = gzip.GzipFile(fileobj=body), io.BytesIO()
     try:
-        unpacked = await run_in_threadpool(gzip.GzipFile(fileobj=body).read, getattr(limits, limit) + 1)
+        # In pieces: one read would set aside memory for the whole limit, however small the body.
+        while unpacked.write(packed.read(MEGABYTE)):
+            limits.check(limit, unpacked.tell(), "The size of the unpacked body")
     except (OSError, EOFError, zlib.error) as error:
         raise InvalidInputError(f"The body is not valid gzip: {error}") from None
-    limits.check(limit, len(unpacked), "The size of the unpacked body")
-    return unpacked
+    return unpacked.getvalue()

@@ -7,8 +7,9 @@ from typing import TypeVar
 from domain.errors import BusyError, UnavailableError
 from persistence.changes import last_change, log_change
 from persistence.dialects import dialect_for
-from persistence.dialects.base import Connection
+from persistence.dialects.base import UNAVAILABLE, WAIT_SECONDS, Connection
 from persistence.migrating import migrate
+from persistence.patience import Patience
 from persistence.pool import Pool
 from persistence.tables import blobs
 from persistence.transaction import Transaction
@@ -30,13 +31,19 @@ class Database:
         self._cannot_write = False
 
     async def glance(self, read: Callable[[Transaction], Awaitable[T]]) -> T:
-        """One short statement, which needs no snapshot."""
-        async with self._using(self._glances) as (_, transaction):
-            return await read(transaction)
+        """One short statement, which needs no snapshot. Queueing, connecting and asking share one time limit."""
+        try:
+            async with Patience(WAIT_SECONDS), self._using(self._glances) as (_, transaction):
+                return await read(transaction)
+        except TimeoutError:
+            raise UnavailableError(UNAVAILABLE) from None
+
+    async def ping(self) -> None:
+        await self.glance(last_change)
 
     @asynccontextmanager
     async def reading(self, seconds: float | None = None) -> AsyncIterator[Transaction]:
-        """One snapshot. A statement that outlasts `seconds` raises TimeoutError."""
+        """One snapshot. A statement that is still running after `seconds` from now raises TimeoutError."""
         async with self._using(self._readers) as (connection, transaction):
             await transaction.step(connection.begin_reading, seconds)
             yield transaction
@@ -61,16 +68,23 @@ class Database:
             except UnavailableError:
                 self._cannot_write = True
                 raise
+            except TimeoutError as error:
+                # Its administrator, or a time limit of theirs, has cancelled a statement.
+                raise UnavailableError(UNAVAILABLE) from error
 
     async def check(self) -> None:
         """Raises UnavailableError unless it can be read and, if a write has failed, written again."""
-        await self.glance(last_change)
-        if self._cannot_write:
-            # A full disk may still have room for a small row.
-            probe = [{"key": "probe", "body": secrets.token_bytes(_PROBE_BYTES)}]
-            await self.write(lambda db: db.upsert(blobs, probe), patiently=False)
-            await self.write(lambda db: db.delete(blobs, probe), patiently=False)
-            self._cannot_write = False
+        try:
+            async with Patience(WAIT_SECONDS + 1):
+                await self.ping()
+                if self._cannot_write:
+                    # A full disk may still have room for a small row.
+                    probe = [{"key": "probe", "body": secrets.token_bytes(_PROBE_BYTES)}]
+                    await self.write(lambda db: db.upsert(blobs, probe), patiently=False)
+                    await self.write(lambda db: db.delete(blobs, probe), patiently=False)
+                    self._cannot_write = False
+        except TimeoutError:
+            raise UnavailableError(UNAVAILABLE) from None
 
     async def migrate(self) -> None:
         # A database that cannot be reached says why here. One that is busy is being created by another process.
@@ -88,6 +102,9 @@ class Database:
         transaction = Transaction(connection, self.dialect)
         try:
             yield connection, transaction
+        except asyncio.CancelledError:
+            transaction.abandon_writes()
+            raise
         finally:
             try:
                 await transaction.finish()

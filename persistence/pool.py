@@ -1,7 +1,9 @@
 import asyncio
+from contextlib import nullcontext
 
 from domain.errors import BusyError, InvalidInputError, UnavailableError
 from persistence.dialects.base import BUSY, UNAVAILABLE, WAIT_SECONDS, Connection, Dialect
+from persistence.patience import Patience
 
 
 class Pool:
@@ -12,7 +14,7 @@ class Pool:
 
     async def take(self) -> Connection:
         try:
-            async with asyncio.timeout(WAIT_SECONDS):
+            async with Patience(WAIT_SECONDS) if self._room.locked() else nullcontext():
                 await self._room.acquire()
         except TimeoutError:
             raise BusyError(BUSY) from None

@@ -126,6 +126,11 @@ class Transaction:
             await asyncio.sleep(0)
         return result
 
+    def abandon_writes(self) -> None:
+        """Whoever gives up must not have to wait for a database that does not answer."""
+        for write in self._writes:
+            write.cancel()
+
     async def finish(self) -> None:
         """Tasks that outlive their operation must not use the connection once it is another's."""
         self._finished = True

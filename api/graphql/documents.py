@@ -7,6 +7,7 @@ from graphql import DocumentNode, GraphQLError, GraphQLSchema, GraphQLSyntaxErro
 from starlette.concurrency import run_in_threadpool
 from strawberry.extensions import max_aliases, query_depth_limiter
 
+from api.graphql.source import CountedSource
 from domain.errors import LimitError
 from domain.limits import Limit, Limits
 
@@ -33,7 +34,7 @@ class DocumentChecker:
     def _check(self, query: str) -> Checked:
         limits = self._limits
         try:
-            document = parse(query, max_tokens=limits.max_query_tokens)
+            document = parse(CountedSource(query), max_tokens=limits.max_query_tokens)
             if validate(self._schema, document, [query_depth_limiter.create_validator(limits.max_query_depth, None)]):
                 return self._beyond("max_query_depth", "The depth of the query")
             if validate(self._schema, document, [max_aliases.create_validator(limits.max_query_aliases)]):

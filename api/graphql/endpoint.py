@@ -11,6 +11,7 @@ from strawberry.types.execution import PreExecutionError
 from api.auth import Authenticator
 from api.graphql.operations import Operation, Operations
 from api.http import json_response, read_body
+from api.json_size import check_containers
 from domain.errors import InvalidInputError
 from domain.limits import Limits
 
@@ -31,6 +32,7 @@ class GraphQLEndpoint:
 
 
 def _operation(body: bytes) -> Operation:
+    check_containers(body)
     try:
         return msgspec.convert(json.loads(body), Operation)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from dataclasses import dataclass
 
 from starlette.concurrency import run_in_threadpool
@@ -10,6 +11,7 @@ from starlette.responses import Response
 
 from api.auth import Authenticator
 from api.http import json_response, read_body
+from api.json_size import check_containers
 from api.intake.clean_json import clean_event
 from api.intake.files import EventReader
 from api.intake.json_stream import UnreadableError
@@ -19,7 +21,6 @@ from api.telemetry.metrics import count_events
 from domain.access import Permission
 from domain.errors import InvalidInputError, LimitError
 from domain.events.decode import Event, decode_event
-from domain.limits import Limit
 
 # An array, after any byte order mark and white space, or a zip.
 _BATCH_START = re.compile(rb"[\xef\xbb\xbf\xfe\xff\x00\s]*\[|PK")
@@ -35,15 +36,20 @@ class IntakeEndpoints:
     settings: Settings
 
     async def post_event(self, request: Request) -> Response:
-        body = await self._body(request, "max_event_bytes")
+        arrival = time.monotonic()
+        await self._admit(request)
+        # The time to send and decode a large event is its own doing.
+        waited = time.monotonic() - arrival
+        body = await read_body(request, self.settings, "max_event_bytes")
         event = self._decode(body) if len(body) <= _LARGEST_INLINE else await run_in_threadpool(self._decode, body)
-        if refused := await self.writer.store([event]):
+        if refused := await self.writer.store([event], waited):
             raise refused[0]
         # Never 204: the Java client fails on an answer without a body.
         return json_response({"status": "success", "warnings": sorted(event.report.warnings)})
 
     async def post_batch(self, request: Request) -> Response:
-        body = await self._body(request, "max_body_bytes")
+        await self._admit(request)
+        body = await read_body(request, self.settings, "max_body_bytes")
         if not _BATCH_START.match(body):
             raise InvalidInputError("The body must be a JSON array of events, or a zip")
         entries = EventReader(self.settings, limit_total=True).entries_in_memory("body", body)
@@ -69,12 +75,12 @@ class IntakeEndpoints:
             }
         )
 
-    async def _body(self, request: Request, limit: Limit) -> bytes:
+    async def _admit(self, request: Request) -> None:
         caller = await self.authenticator.caller(request.headers.get("authorization", ""))
         caller.require(Permission.INGEST)
-        return await read_body(request, self.settings, limit)
 
     def _decode(self, body: bytes) -> Event:
+        check_containers(body)
         try:
             value = clean_event(body) or json.loads(body)
         except (ValueError, RecursionError) as error:

@@ -25,8 +25,10 @@ _TAR_MAGIC_AT = 257
 _EVENT_SUFFIXES = {".json", ".jsonl", ".ndjson", ".gz", ".zip"}
 _DEEPEST_PACKING = 3
 _LARGEST_READ_WHOLE = 4 * MEGABYTE
-# zipfile raises RuntimeError for an encrypted member or an unknown compression method.
-_READ_ERRORS = (OSError, EOFError, UnicodeError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+# zipfile unpacks these without a bound, whatever size the member declares.
+_UNBOUNDED_METHODS = (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+# zipfile raises RuntimeError for an encrypted member or an unknown compression method, ValueError for a bad offset.
+_READ_ERRORS = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 class Entry(NamedTuple):
@@ -128,6 +130,9 @@ class EventReader:
                 if not wanted:
                     yield Entry(file, None, UnreadableError("The zip holds no .json, .jsonl or .gz file"))
                 for path, member in wanted:
+                    if self.limit_total and member.compress_type in _UNBOUNDED_METHODS:
+                        yield Entry(f"{file}/{path}", None, UnreadableError("Cannot be read: zip it with Deflate"))
+                        continue
                     try:
                         with archive.open(member) as content:
                             yield from self.entries(f"{file}/{path}", content, packing)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
 from api.intake.clean_json import clean_event
+from api.json_size import CrowdedError, check_containers
 from domain.errors import InvalidInputError, RefusalError
 from domain.limits import Limits
 
@@ -57,6 +58,10 @@ class JsonStream:
                 if first != "{" and not self._in_array:
                     raise UnreadableError("Not valid JSON: expected an event or an array of events")
                 yield Item(line, *self._value())
+            except CrowdedError as refusal:
+                # Finding its end would take minutes.
+                yield Item(line, error=CrowdedError(f"{refusal}. The rest of the file was not read"))
+                return
             except RefusalError as refusal:
                 error = refusal
                 if not self._skip_value(first) and (self._in_array or self._line > line + 1):
@@ -76,6 +81,7 @@ class JsonStream:
     def _value(self) -> tuple[object, int]:
         line_end = -1 if self._in_array else self._buffer.find("\n", self._at)
         if line_end > 0 and (event := clean_event(source := self._buffer[self._at : line_end].rstrip())):
+            check_containers(source)
             self._check_size(len(source.encode()))
             self._advance(self._at + len(source))
             return event, len(source)
@@ -85,6 +91,7 @@ class JsonStream:
             except json.JSONDecodeError as error:
                 cut = error.pos > len(self._buffer) - _LOOKAHEAD or error.msg.startswith("Unterminated")
                 if cut:
+                    check_containers(self._buffer, self._at)
                     self._check_size(len(self._buffer) - self._at - _LOOKAHEAD)
                 if cut and self._read_more():
                     continue
@@ -93,6 +100,7 @@ class JsonStream:
             except (RecursionError, ValueError):
                 raise InvalidInputError("The JSON is nested too deeply, or holds too long a number") from None
             source = self._buffer[self._at : end]
+            check_containers(source)
             if not source.isascii() and _UNDECODED_BYTE.search(source):
                 raise InvalidInputError("The text is not valid UTF-8: save it as UTF-8")
             self._check_size(len(source) if source.isascii() else len(source.encode()))

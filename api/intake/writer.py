@@ -21,6 +21,7 @@ _EVENTS_PER_COMMIT = 250
 _BYTES_PER_COMMIT = 4 * MEGABYTE
 # Producers give up after five seconds, and must hear "retry" before that.
 _PATIENCE_SECONDS = 4
+_LOOK_SECONDS = 0.5
 _LINGER_SECONDS = 0.01
 
 
@@ -43,14 +44,15 @@ class Writer:
         self._database, self._limits, self._backlog, self._patient = database, limits, backlog, patient
         self._queue: deque[_Ticket] = deque()
         self._worker: asyncio.Task[None] | None = None
+        self._pinging: asyncio.Task[UnavailableError | None] | None = None
         self._arrival = asyncio.Event()
         # How many requests there were at once, when the last commit ended.
         self._crowd = 0
 
-    async def store(self, events: Sequence[Event]) -> dict[int, RefusalError]:
-        """Commit the events, and return by index those that history refused."""
+    async def store(self, events: Sequence[Event], waited: float = 0) -> dict[int, RefusalError]:
+        """Commit the events, and return by index those that history refused. Their sender has `waited` seconds."""
         try:
-            await self._commit(events)
+            await self._commit(events, time.monotonic() + max(_PATIENCE_SECONDS - waited, _LOOK_SECONDS))
         except UnavailableError:
             raise
         except RefusalError as refusal:
@@ -70,30 +72,53 @@ class Writer:
                 yield entry, entry.content if isinstance(entry.content, RefusalError) else errors[index]
 
     async def drain(self) -> None:
-        if self._worker:
-            await self._worker
+        """Nobody waits for what is left, so it is not worth outwaiting a database that does not answer."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await asyncio.gather(*filter(None, [self._worker, self._pinging]))
 
-    async def _commit(self, events: Sequence[Event]) -> None:
+    async def _commit(self, events: Sequence[Event], deadline: float) -> None:
         if not events:
             return
-        ticket, deadline = _Ticket(events), time.monotonic() + _PATIENCE_SECONDS
+        ticket = _Ticket(events)
         self._queue.append(ticket)
         self._arrival.set()
         if self._worker is None or self._worker.done():
             # In a context of its own, or its log lines would carry this request's id.
             self._worker = asyncio.create_task(self._work(), context=Context())
-        await asyncio.wait([ticket.outcome], timeout=None if self._patient else _PATIENCE_SECONDS)
-        if not ticket.outcome.done() and not ticket.started:
-            if ticket in self._queue:
-                self._queue.remove(ticket)
-            raise BusyError("Too many events are waiting to be stored")
-        outcome = await asyncio.shield(ticket.outcome)
+        await asyncio.wait([ticket.outcome], timeout=None if self._patient else _LOOK_SECONDS)
+        while not ticket.outcome.done():
+            await self._wait_longer(ticket, deadline)
+        outcome = ticket.outcome.result()
         if isinstance(outcome, Exception):
             raise outcome
         if outcome:
             # Past the patience, it goes on in the background.
             patience = deadline - time.monotonic() if len(events) == 1 else self._limits.max_sql_seconds
             await asyncio.wait([outcome], timeout=patience)
+
+    async def _wait_longer(self, ticket: _Ticket, deadline: float) -> None:
+        """A write that has begun may take its time, as long as the database shows signs of life."""
+        pause = _LOOK_SECONDS
+        if ticket.started:
+            if self._pinging is None or self._pinging.done():
+                self._pinging = asyncio.create_task(self._ping(), context=Context())
+            pinging = self._pinging
+            await asyncio.wait([ticket.outcome, pinging], return_when=asyncio.FIRST_COMPLETED)
+            if not ticket.outcome.done() and (failure := pinging.result()):
+                raise failure
+        elif (pause := min(pause, deadline - time.monotonic())) <= 0:
+            with suppress(ValueError):
+                self._queue.remove(ticket)
+            raise BusyError("Too many events are waiting to be stored")
+        await asyncio.wait([ticket.outcome], timeout=pause)
+
+    async def _ping(self) -> UnavailableError | None:
+        try:
+            await self._database.ping()
+        except UnavailableError as error:
+            return error
+        return None
 
     async def _work(self) -> None:
         while self._queue:

@@ -1,5 +1,6 @@
 import asyncio
 import math
+import time
 from collections.abc import Awaitable, Collection, Sequence
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -26,6 +27,7 @@ from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from domain.errors import BusyError, InvalidInputError, UnavailableError
 from persistence.dialects.base import BUSY, UNAVAILABLE, WAIT_SECONDS, Members, RawRow, Scalar, type_of
+from persistence.patience import Patience
 
 T = TypeVar("T")
 
@@ -43,6 +45,7 @@ class PostgreSQLConnection:
     def __init__(self, driver: "asyncpg.Connection[Any]") -> None:
         self._driver = driver
         self._patience: float = WAIT_SECONDS
+        self._deadline: float | None = None
 
     @property
     def is_closed(self) -> bool:
@@ -52,6 +55,7 @@ class PostgreSQLConnection:
         timeout = f"SET LOCAL statement_timeout = {math.ceil((seconds or 0) * 1000)}"
         await self._answer(self._driver.execute(f"BEGIN ISOLATION LEVEL REPEATABLE READ; {_SETTINGS}; {timeout}"))
         self._patience = (seconds or _LONGEST_WRITE_SECONDS) + 1
+        self._deadline = time.monotonic() + seconds if seconds else None
 
     async def begin_writing(self) -> None:
         # READ COMMITTED, so that a writer that waited sees what the one before it wrote.
@@ -60,7 +64,9 @@ class PostgreSQLConnection:
         self._patience = _LONGEST_WRITE_SECONDS
 
     async def fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
-        return await self._answer(self._driver.fetch(sql, *parameters))
+        # statement_timeout starts anew with each statement. At this one, the driver has the server cancel it.
+        left = self._deadline and max(self._deadline - time.monotonic(), 0.001)
+        return await self._answer(self._driver.fetch(sql, *parameters, timeout=left))
 
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
         await self.fetch(sql, list(zip(*rows, strict=True)))
@@ -76,7 +82,7 @@ class PostgreSQLConnection:
             raise RuntimeError("A transaction went on after one of its statements had failed")
 
     async def rollback(self) -> None:
-        self._patience = WAIT_SECONDS
+        self._patience, self._deadline = WAIT_SECONDS, None
         if self._driver.is_in_transaction():
             await self._answer(self._driver.execute("ROLLBACK"))
 
@@ -85,14 +91,17 @@ class PostgreSQLConnection:
 
     async def _answer(self, request: Awaitable[T]) -> T:
         """A server that has frozen, or a network that has gone, sends no error."""
+        patience = Patience(self._patience + 0.5)
         try:
-            async with asyncio.timeout(self._patience + 0.5):
+            async with patience:
                 return await request
         except TimeoutError:
+            if not patience.has_run_out:
+                raise
             self._driver.terminate()
             raise ConnectionError("It does not answer") from None
-        except asyncio.CancelledError:
-            # Whether it is now in a transaction is not known.
+        except (asyncio.CancelledError, asyncpg.InternalClientError):
+            # Its state is not known. The driver is also at a loss between a server's farewell and its hanging up.
             self._driver.terminate()
             raise
 
@@ -171,6 +180,6 @@ class PostgreSQL:
         state = getattr(error, "sqlstate", None) or ""
         if state == asyncpg.LockNotAvailableError.sqlstate:
             return BusyError(BUSY)
-        if state == asyncpg.QueryCanceledError.sqlstate:
+        if state == asyncpg.QueryCanceledError.sqlstate or isinstance(error, TimeoutError):
             return TimeoutError()
         return UnavailableError(UNAVAILABLE) if state.startswith(_AWAY) or isinstance(error, OSError) else None
