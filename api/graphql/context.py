@@ -11,6 +11,7 @@ import strawberry
 from graphql import DocumentNode
 from strawberry.dataloader import DataLoader
 
+from api.graphql.turns import Turns
 from api.listeners import Listener
 from domain.access import Caller
 from domain.errors import LimitError
@@ -25,6 +26,8 @@ V = TypeVar("V")
 R = TypeVar("R")
 
 _COST_OF_A_LOAD = 2
+_HEAVY = 10_000
+_CHARACTERS_PER_OBJECT = 400
 
 
 class Budget:
@@ -34,8 +37,19 @@ class Budget:
         self._limits = limits
         self._deadline = time.monotonic() + limits.max_query_seconds
         self._answered = self._visited = 0
+        self._characters = 0.0
         self.exhausted_by: LimitError | None = None
         self.operation: asyncio.Future[Any] | None = None
+
+    @property
+    def is_heavy(self) -> bool:
+        return self._answered + self._visited > _HEAVY
+
+    def write(self, characters: float) -> None:
+        """Few objects make a huge answer if they have many aliases, or repeat a long text."""
+        self._characters += characters
+        if self._characters > self._limits.max_query_objects * _CHARACTERS_PER_OBJECT:
+            self._exhaust("max_query_objects", f"The answer's text, at {_CHARACTERS_PER_OBJECT} characters an object,")
 
     def answer(self, objects: int = 1) -> None:
         self._answered += objects
@@ -81,10 +95,11 @@ class Context:
         query: str,
         document: DocumentNode,
         listener: Listener | None,
+        turns: Turns,
     ) -> None:
         self.caller, self.session, self.limits = caller, session, limits
         self.query, self.document, self.listener = query, document, listener
-        self.budget = Budget(limits)
+        self.budget, self._turns = Budget(limits), turns
         self._loaders: dict[Hashable, DataLoader[_Request, Any]] = {}
 
     async def aclose(self) -> None:
@@ -92,14 +107,21 @@ class Context:
         self._loaders.clear()
         await self.session.aclose()
 
-    def load_all(
+    async def give_way(self) -> None:
+        if self.budget.is_heavy:
+            await self._turns.give_way()
+
+    async def load_all(
         self, read: Callable[..., Coroutine[Any, Any, R]], keys: Collection[Any], *arguments: Hashable
-    ) -> Awaitable[R]:
+    ) -> R:
         """Call `read(snapshot, keys, *arguments)` once for all the resolvers that ask together.
 
         Each gets the answer for the keys of them all.
         """
-        return self._ask(read, arguments, _Request(keys))
+        found: R = await self._ask(read, arguments, _Request(keys))
+        # Each asker has its part of a walk to compute.
+        await self.give_way()
+        return found
 
     def load(
         self, read: Callable[..., Coroutine[Any, Any, Mapping[K, V]]], key: K | None, *arguments: Hashable
@@ -138,6 +160,7 @@ class Context:
         if read is pages:
             # Lists nested in lists multiply, so they are refused before their objects are made.
             self.budget.visit(sum(len(found[owner].entries) for owners, _ in requests for owner in owners))
+        await self.give_way()
         return [pick(found) if pick else found for _, pick in requests]
 
 

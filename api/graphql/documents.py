@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
+from anyio import CapacityLimiter, to_thread
 from cachetools import LRUCache
 from graphql import DocumentNode, GraphQLError, GraphQLSchema, GraphQLSyntaxError, parse, validate
-from starlette.concurrency import run_in_threadpool
 from strawberry.extensions import max_aliases, query_depth_limiter
 
+from api.graphql.sizes import count_fields
 from api.graphql.source import CountedSource
 from domain.errors import LimitError
 from domain.limits import Limit, Limits
@@ -23,10 +24,12 @@ class DocumentChecker:
     def __init__(self, schema: GraphQLSchema, limits: Limits) -> None:
         self._schema, self._limits = schema, limits
         self._remembered = LRUCache[str, Checked](200)
+        # Apart from the threads that unpack and decode producers' events.
+        self._threads = CapacityLimiter(4)
 
     async def check(self, query: str) -> Checked:
         # A large document can take a second, in which others must be served.
-        checked = self._remembered.get(query) or await run_in_threadpool(self._check, query)
+        checked = self._remembered.get(query) or await to_thread.run_sync(self._check, query, limiter=self._threads)
         if len(query) <= _LONGEST_REMEMBERED:
             self._remembered[query] = checked
         return checked
@@ -40,6 +43,8 @@ class DocumentChecker:
             if validate(self._schema, document, [max_aliases.create_validator(limits.max_query_aliases)]):
                 return self._beyond("max_query_aliases", "The number of aliases")
             errors = validate(self._schema, document)
+            if not errors and count_fields(document) > limits.max_query_tokens:
+                return self._beyond("max_query_tokens", "The number of fields, with the fragments spread out,")
         except RecursionError:
             return self._beyond("max_query_depth", "The depth of the query")
         except GraphQLSyntaxError as error:

@@ -35,6 +35,8 @@ _OBJECTS_PER_WAITING_FIELD = 3
 # After this many values, other requests get a turn.
 _LONG_COLUMN = 2_000
 _FEW = 20
+# Quotes, a colon, a comma and a short value.
+_CHARACTERS_PER_FIELD = 6
 
 
 class BudgetedExecutor(StrawberryGraphQLCoreExecutionContext):
@@ -54,34 +56,42 @@ class Executor(BudgetedExecutor):
         self, kind: Any, selection: FieldDetailsList, info: Any, path: Path, items: Any, position: Any
     ) -> Any:
         with suppress(Exception):
-            return await self._complete(kind.of_type, selection, path, list(items))
+            return await self._complete(kind.of_type, selection, path, list(items), 1)
         completed = super().complete_list_value(kind, selection, info, path, items, position)
         return await completed if isawaitable(completed) else completed
 
-    async def _complete(self, kind: Any, selection: FieldDetailsList, path: Path, values: list[Any]) -> list[Any]:
+    async def _complete(
+        self, kind: Any, selection: FieldDetailsList, path: Path, values: list[Any], copies: float
+    ) -> list[Any]:
+        """On average, each value stands in the answer `copies` times."""
         if len(values) > _LONG_COLUMN:
             await asyncio.sleep(0)
+            await self.context_value.give_way()
         types, is_required = set(map(type, values)), isinstance(kind, GraphQLNonNull)
         kind = kind.of_type if is_required else kind
         if type(None) in types:
             if is_required:
                 raise TypeError
-            completed = iter(await self._complete(kind, selection, path, [each for each in values if each is not None]))
+            present = [each for each in values if each is not None]
+            completed = iter(await self._complete(kind, selection, path, present, copies))
             return [None if each is None else next(completed) for each in values]
         if not values or (types == {str} and (kind is GraphQLString or kind is GraphQLID)):
+            self.context_value.budget.write(copies * sum(map(len, values)))
             return values
         if isinstance(kind, GraphQLList):
             self.context_value.budget.visit(0)
-            items = iter(await self._complete(kind.of_type, selection, path, list(chain.from_iterable(values))))
+            items = iter(await self._complete(kind.of_type, selection, path, list(chain.from_iterable(values)), copies))
             return [list(islice(items, len(each))) for each in values]
         # Links share their assets, and assets their systems. Lists are never shared: the budget must count each.
         if isinstance(kind, GraphQLObjectType):
             self.context_value.budget.answer(len(values))
             if len(values) < _FEW or self._has_lists(kind, selection):
-                return await self._objects(kind, selection, path, values)
+                return await self._objects(kind, selection, path, values, copies)
         distinct = dict(zip(map(id, values), values, strict=True))
         if isinstance(kind, GraphQLObjectType):
-            results = await self._objects(kind, selection, path, list(distinct.values()))
+            results = await self._objects(
+                kind, selection, path, list(distinct.values()), copies * len(values) / len(distinct)
+            )
         else:
             results = [self.complete_leaf_value(kind, each) for each in distinct.values()]
         if len(results) == len(values):
@@ -89,11 +99,13 @@ class Executor(BudgetedExecutor):
         return list(map(dict(zip(distinct, results, strict=True)).__getitem__, map(id, values)))
 
     async def _objects(
-        self, kind: GraphQLObjectType, selection: FieldDetailsList, path: Path, parents: list[Any]
+        self, kind: GraphQLObjectType, selection: FieldDetailsList, path: Path, parents: list[Any], copies: float
     ) -> list[Any]:
         fields = [
             (key, self._field(kind, each), each) for key, each in self.collect_subfields(kind, selection)[0].items()
         ]
+        width = sum(len(key) + _CHARACTERS_PER_FIELD for key, _, _ in fields)
+        self.context_value.budget.write(copies * len(parents) * width)
         # All fields ask before any waits, so that they share their loads.
         columns: list[Any] = []
         try:
@@ -101,7 +113,7 @@ class Executor(BudgetedExecutor):
                 columns.append(self._column(self._resolver(kind, field, each, path), parents))
             for number, (_, field, each) in enumerate(fields):
                 values = columns[number] if isinstance(columns[number], list) else await columns[number]
-                columns[number] = await self._complete(field.type, each, path, values)
+                columns[number] = await self._complete(field.type, each, path, values, copies)
         finally:
             for waiting in (each for each in columns if not isinstance(each, list)):
                 waiting.cancel()
@@ -118,8 +130,22 @@ class Executor(BudgetedExecutor):
         if not any(hasattr(kind, "__await__") for kind in set(map(type, values))):
             return values
         self.context_value.budget.visit(_OBJECTS_PER_WAITING_FIELD * len(values))
-        waiting = [asyncio.ensure_future(each) if isawaitable(each) else each for each in values]
+        start: Callable[[Any], Any] = self._start_in_turn if len(values) > _LONG_COLUMN else asyncio.ensure_future
+        waiting = [start(each) if isawaitable(each) else each for each in values]
         return asyncio.create_task(_awaited(waiting))
+
+    def _start_in_turn(self, resolving: Any) -> "asyncio.Future[Any]":
+        """So many would otherwise all take their first step in one round of the event loop."""
+        if isinstance(resolving, asyncio.Future):
+            return resolving
+
+        async def in_turn() -> Any:
+            await self.context_value.give_way()
+            return await resolving
+
+        task = asyncio.create_task(in_turn())
+        task.add_done_callback(lambda _: resolving.close())
+        return task
 
     def _resolver(
         self, kind: GraphQLObjectType, field: GraphQLField, selection: FieldDetailsList, path: Path

@@ -13,11 +13,13 @@ from api.graphql.context import Context
 from api.graphql.documents import DocumentChecker
 from api.graphql.errors import shown_error
 from api.graphql.schema import schema
+from api.graphql.sizes import check_variables
+from api.graphql.turns import Turns
 from api.listeners import Listener
 from api.settings import Settings
 from api.telemetry.metrics import count_operation
 from domain.access import Caller, Permission
-from domain.errors import ForbiddenError, InvalidInputError, RefusalError
+from domain.errors import ForbiddenError, InvalidInputError, LimitError, RefusalError
 from persistence.database import Database
 from persistence.session import Session
 
@@ -32,6 +34,7 @@ class Operations:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._settings = database, settings
         self._documents = DocumentChecker(schema._schema, settings)
+        self._heavy_ones = asyncio.Lock()
 
     async def results(
         self, caller: Caller, operation: Operation, listener: Listener | None = None
@@ -48,10 +51,12 @@ class Operations:
     ) -> AsyncGenerator[ExecutionResult]:
         try:
             caller.require(Permission.READ)
-        except ForbiddenError as error:
+            document, invalid = await self._documents.check(operation.query)
+            if document and operation.variables:
+                check_variables(document, operation.variables, self._settings)
+        except (ForbiddenError, LimitError) as error:
             yield refusal(error)
             return
-        document, invalid = await self._documents.check(operation.query)
         if document is None:
             yield PreExecutionError(None, invalid)
         elif (chosen := get_operation_ast(document, operation.operation_name or None)) is None:
@@ -91,7 +96,7 @@ class Operations:
         self, caller: Caller, operation: Operation, document: DocumentNode, listener: Listener | None = None
     ) -> Context:
         session = Session(self._database, self._settings.max_query_seconds)
-        return Context(caller, session, self._settings, operation.query, document, listener)
+        return Context(caller, session, self._settings, operation.query, document, listener, Turns(self._heavy_ones))
 
 
 def refusal(error: RefusalError) -> ExecutionResult:

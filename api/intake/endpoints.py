@@ -11,11 +11,11 @@ from starlette.responses import Response
 
 from api.auth import Authenticator
 from api.http import json_response, read_body
-from api.json_size import check_containers
 from api.intake.clean_json import clean_event
 from api.intake.files import EventReader
 from api.intake.json_stream import UnreadableError
 from api.intake.writer import Writer
+from api.json_size import check_containers
 from api.settings import Settings
 from api.telemetry.metrics import count_events
 from domain.access import Permission

@@ -12,6 +12,7 @@ from domain.limits import Limits
 
 _CHUNK = 2**18
 _PIECE = 2**13
+_MOST_SHORT_LINES = 1_000
 # More than the longest token that can be cut in two, and than any indentation.
 _LOOKAHEAD = 256
 
@@ -44,6 +45,7 @@ class JsonStream:
         self._text, self._limits = text, limits
         self._buffer, self._at = "", 0
         self._line, self._column = 1, 0
+        self._short_lines = 0
         self._in_array = False
         self._failure: Exception | None = None
 
@@ -149,13 +151,22 @@ class JsonStream:
         self._column = self._column + to - self._at if newline < 0 else to - newline - 1
         self._at = to
 
+    def _read_piece(self) -> str:
+        """A line, so that a failure to read loses no event before it. But a flood of empty ones would take minutes."""
+        if self._short_lines > _MOST_SHORT_LINES:
+            self._short_lines = 0
+            return self._text.read(16 * _PIECE)
+        line = self._text.readline(_PIECE)
+        self._short_lines = self._short_lines + 1 if len(line) < 8 else 0
+        return line
+
     def _read_more(self) -> bool:
         """Double what is held. A failure to read is raised only once all before it has been used."""
         if self._failure:
             raise self._failure
         pieces, missing = [], max(_CHUNK, len(self._buffer) - self._at)
         try:
-            while missing > 0 and (piece := self._text.readline(_PIECE)):
+            while missing > 0 and (piece := self._read_piece()):
                 pieces.append(piece)
                 missing -= len(piece)
         except Exception as error:

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass, field
+from typing import Any
 
 from api.background import Backlog
 from api.intake.files import Entry
@@ -104,7 +105,8 @@ class Writer:
             if self._pinging is None or self._pinging.done():
                 self._pinging = asyncio.create_task(self._ping(), context=Context())
             pinging = self._pinging
-            await asyncio.wait([ticket.outcome, pinging], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [ticket.outcome, pinging]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not ticket.outcome.done() and (failure := pinging.result()):
                 raise failure
         elif (pause := min(pause, deadline - time.monotonic())) <= 0:
