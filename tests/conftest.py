@@ -18,7 +18,7 @@ SKIPPED = pytest.StashKey[set]()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--require-all", action="store_true", help="fail, not skip, without PostgreSQL or Chromium")
+    parser.addoption("--require-all", action="store_true", help="fail, not skip, without a program that tests need")
 
 
 def pytest_configure(config):

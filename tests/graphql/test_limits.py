@@ -1,3 +1,4 @@
+import asyncio
 import gzip
 
 import pytest
@@ -6,6 +7,7 @@ from sqlalchemy import func, select, text, true
 from persistence.tables import names
 from tests.support.client import serving
 from tests.support.events import run
+from tests.support.postgres import fetch
 
 BASE = 'assetByName(namespace: "postgres://db:5432", name: "shop.public.t0")'
 CLIQUE = " ".join(f"t{number}" for number in range(30))
@@ -78,11 +80,15 @@ def test_the_deadline_stops_a_statement(api):
         endless = endless.join(names.alias(), true())
 
     async def read():
-        async with api.http.app.state.database.reading(0.1) as snapshot:
+        async with api.http.app.state.database.reading(0.3) as snapshot:
+            await asyncio.sleep(0.2)
             await snapshot.rows(select(func.count()).select_from(endless))
 
     with pytest.raises(TimeoutError):
         api.http.portal.call(read)
+    if "://" in api.database:
+        counting = "datname = current_database() AND state = 'active' AND query LIKE 'SELECT count%'"
+        assert fetch(api.database, f"SELECT pid FROM pg_stat_activity WHERE {counting}") == []
     assert api.query("{ assets { totalCount } }") == {"assets": {"totalCount": 30}}
 
 

@@ -11,6 +11,9 @@ from pathlib import Path
 
 import asyncpg
 
+# PostgreSQL refuses to run as root.
+USER = "nobody" if os.geteuid() == 0 else None
+
 
 def find_binaries():
     on_path = shutil.which("initdb")
@@ -19,40 +22,51 @@ def find_binaries():
 
 
 class Postgres:
-    def __init__(self, folder):
-        self._folder = folder
+    def __init__(self, binaries, folder):
+        self._binaries, self.folder = binaries, Path(folder)
         self._numbers = itertools.count()
+        self.port = 5432
 
     @classmethod
     @contextmanager
     def started(cls, binaries):
-        # PostgreSQL refuses to run as root.
-        user = "nobody" if os.geteuid() == 0 else None
         with tempfile.TemporaryDirectory(prefix="catchment-pg-") as folder:
-            if user:
-                shutil.chown(folder, user)
-
-            def run(program, *arguments):
-                command = [binaries / program, "-D", f"{folder}/data", *arguments]
-                subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-            run("initdb", "--no-sync", "--auth=trust", "--username=catchment", "--encoding=UTF8", "--no-locale")
-            options = f"-k {folder} -c listen_addresses= -c fsync=off"
-            run("pg_ctl", "start", "--wait", "--log", f"{folder}/log", "-o", options)
+            if USER:
+                shutil.chown(folder, USER)
+            server = cls(binaries, folder)
+            server._run("initdb", "--no-sync", "--auth=trust", "--username=catchment", "--encoding=UTF8", "--no-locale")
+            server.start()
             try:
-                yield cls(folder)
+                yield server
             finally:
-                run("pg_ctl", "stop", "--mode=immediate")
+                server.stop("immediate")
+
+    def start(self, options=""):
+        options = f"-k {self.folder} -p {self.port} -c listen_addresses= -c fsync=off {options}"
+        self._run("pg_ctl", "start", "--wait", "--log", self.folder / "log", "-o", options)
+
+    def stop(self, mode):
+        self._run("pg_ctl", "stop", f"--mode={mode}")
+
+    def _run(self, program, *arguments):
+        command = [self._binaries / program, "-D", self.folder / "data", *arguments]
+        subprocess.run(command, user=USER, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
     def url(self, database):
-        return f"postgresql://catchment@/{database}?host={self._folder}&sslmode=disable"
+        return f"postgresql://catchment@/{database}?host={self.folder}&port={self.port}&sslmode=disable"
 
-    def create_database(self):
-        async def create(name):
-            connection = await asyncpg.connect(self.url("postgres"))
-            await connection.execute(f"CREATE DATABASE {name}")
+    def create_database(self, options=""):
+        name = f"test_{next(self._numbers)}"
+        fetch(self.url("postgres"), f"CREATE DATABASE {name} {options}")
+        return self.url(name)
+
+
+def fetch(url, statement):
+    async def ask():
+        connection = await asyncpg.connect(url)
+        try:
+            return [tuple(row) for row in await connection.fetch(statement)]
+        finally:
             await connection.close()
 
-        name = f"test_{next(self._numbers)}"
-        asyncio.run(create(name))
-        return self.url(name)
+    return asyncio.run(ask())

@@ -15,9 +15,9 @@ from tests.support.client import Client, bearer
 COMMAND = Path(sys.executable).with_name("catchment")
 
 
-def catchment(*arguments, stdin=None, **variables):
+def catchment(*arguments, stdin=None, timeout=120, **variables):
     command = [COMMAND, *map(str, arguments)]
-    result = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | variables, timeout=120)
+    result = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | variables, timeout=timeout)
     return subprocess.CompletedProcess(command, result.returncode, result.stdout.decode(), result.stderr.decode())
 
 
