@@ -19,7 +19,7 @@ SKIPPED = pytest.StashKey[set]()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--require-all", action="store_true", help="fail, not skip, without PostgreSQL, Chromium or Node")
+    parser.addoption("--require-all", action="store_true", help="fail, not skip, without a program that tests need")
 
 
 def pytest_configure(config):

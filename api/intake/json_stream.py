@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
 from api.intake.clean_json import clean_event
+from api.json_size import CrowdedError, check_containers
 from domain.errors import InvalidInputError, RefusalError
 from domain.limits import Limits
 
 _CHUNK = 2**18
 _PIECE = 2**13
+_MOST_SHORT_LINES = 1_000
 # More than the longest token that can be cut in two, and than any indentation.
 _LOOKAHEAD = 256
 
@@ -43,6 +45,7 @@ class JsonStream:
         self._text, self._limits = text, limits
         self._buffer, self._at = "", 0
         self._line, self._column = 1, 0
+        self._short_lines = 0
         self._in_array = False
         self._failure: Exception | None = None
 
@@ -57,6 +60,10 @@ class JsonStream:
                 if first != "{" and not self._in_array:
                     raise UnreadableError("Not valid JSON: expected an event or an array of events")
                 yield Item(line, *self._value())
+            except CrowdedError as refusal:
+                # Finding its end would take minutes.
+                yield Item(line, error=CrowdedError(f"{refusal}. The rest of the file was not read"))
+                return
             except RefusalError as refusal:
                 error = refusal
                 if not self._skip_value(first) and (self._in_array or self._line > line + 1):
@@ -76,6 +83,7 @@ class JsonStream:
     def _value(self) -> tuple[object, int]:
         line_end = -1 if self._in_array else self._buffer.find("\n", self._at)
         if line_end > 0 and (event := clean_event(source := self._buffer[self._at : line_end].rstrip())):
+            check_containers(source)
             self._check_size(len(source.encode()))
             self._advance(self._at + len(source))
             return event, len(source)
@@ -85,6 +93,7 @@ class JsonStream:
             except json.JSONDecodeError as error:
                 cut = error.pos > len(self._buffer) - _LOOKAHEAD or error.msg.startswith("Unterminated")
                 if cut:
+                    check_containers(self._buffer, self._at)
                     self._check_size(len(self._buffer) - self._at - _LOOKAHEAD)
                 if cut and self._read_more():
                     continue
@@ -93,6 +102,7 @@ class JsonStream:
             except (RecursionError, ValueError):
                 raise InvalidInputError("The JSON is nested too deeply, or holds too long a number") from None
             source = self._buffer[self._at : end]
+            check_containers(source)
             if not source.isascii() and _UNDECODED_BYTE.search(source):
                 raise InvalidInputError("The text is not valid UTF-8: save it as UTF-8")
             self._check_size(len(source) if source.isascii() else len(source.encode()))
@@ -141,13 +151,22 @@ class JsonStream:
         self._column = self._column + to - self._at if newline < 0 else to - newline - 1
         self._at = to
 
+    def _read_piece(self) -> str:
+        """A line, so that a failure to read loses no event before it. But a flood of empty ones would take minutes."""
+        if self._short_lines > _MOST_SHORT_LINES:
+            self._short_lines = 0
+            return self._text.read(16 * _PIECE)
+        line = self._text.readline(_PIECE)
+        self._short_lines = self._short_lines + 1 if len(line) < 8 else 0
+        return line
+
     def _read_more(self) -> bool:
         """Double what is held. A failure to read is raised only once all before it has been used."""
         if self._failure:
             raise self._failure
         pieces, missing = [], max(_CHUNK, len(self._buffer) - self._at)
         try:
-            while missing > 0 and (piece := self._text.readline(_PIECE)):
+            while missing > 0 and (piece := self._read_piece()):
                 pieces.append(piece)
                 missing -= len(piece)
         except Exception as error:
