@@ -79,7 +79,10 @@ def _remember(member: tuple[str, object]) -> None:
 def _clean_list(items: list[Any], key: str, secret: bool, nesting: int) -> list[Any]:
     cleaned, is_hidden = [], secret
     for item in items:
-        cleaned.append(clean(item, key, is_hidden, nesting))
+        is_object = type(item) is dict and nesting <= MAX_NESTING
+        cleaned.append(
+            _clean_object(item, key, is_hidden, nesting + 1) if is_object else clean(item, key, is_hidden, nesting)
+        )
         is_hidden = secret or (type(item) is str and _is_option(item, len(items)))
     return cleaned
 

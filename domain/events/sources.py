@@ -1,5 +1,6 @@
 """Reads the two facets that name an output's sources: `columnLineage` and `lineage`."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
@@ -15,12 +16,15 @@ _WHOLE_TARGET = ""
 
 
 def column_sources(facet: wire.ColumnLineage, mention: Mention) -> Sources:
-    sources: Sources = {}
+    by_name: dict[tuple[str, str], list[Relation]] = defaultdict(list)
     whole = (_WHOLE_TARGET, wire.OutputField(input_fields=facet.dataset))
     for target, column in (*(facet.fields or {}).items(), whole):
         for source in column.input_fields or ():
-            relations = _relations(source.field, target, source.transformations or [_deprecated(column)])
-            sources.setdefault(mention(source.namespace, source.name), set()).update(relations)
+            transformations = source.transformations or [_deprecated(column)]
+            by_name[source.namespace, source.name] += _relations(source.field, target, transformations)
+    sources: Sources = {}
+    for name, relations in by_name.items():
+        sources.setdefault(mention(*name), set()).update(relations)
     return sources
 
 

@@ -117,7 +117,9 @@ def _total(rows: Sequence[AnyRow]) -> int:
 def _page_query(listing: Listing[Any], request: PageRequest, shared: bool) -> AnySelect:
     listed = listing.query.subquery()
     keys = [listed.c[name] for name in listing.order]
-    order = [key.desc() if listing.descending else key.asc() for key in keys]
+    # With the empty text a planner scans the table, and not an index in order with a visit to the table for each row.
+    sorted_by = [key + "" if listing.scans and isinstance(key.type, String) else key for key in keys]
+    order = [key.desc() if listing.descending else key.asc() for key in sorted_by]
     query = select(listed)
     if request.after is not None:
         if [isinstance(value, str) for value in request.after] != [isinstance(key.type, String) for key in keys]:

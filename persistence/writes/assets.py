@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import func, select, union
+from sqlalchemy import CompoundSelect, func, select, union
 
 from domain.events import wire
 from domain.history.marks import Effect, Mark
@@ -14,10 +14,11 @@ from domain.identity.components import Component, Name, components
 from domain.keys import Key
 from domain.lineage.view import Origin
 from persistence.blobs import as_text, load_blobs
+from persistence.dialects.base import Dialect, given
 from persistence.paths import path_columns
 from persistence.tables import assets, flows, marks, names, relations, schemas, usages
 from persistence.tables.columns import fold
-from persistence.transaction import Transaction
+from persistence.transaction import AnySelect, Transaction
 from persistence.writes.names import related_names, write_names
 from persistence.writes.questions import reopen_consulting
 from persistence.writes.staleness import Stale
@@ -55,8 +56,13 @@ async def derive_assets(db: Transaction, seeds: Mapping[Key, Name], more: Collec
 
 
 async def stored_assets(db: Transaction, ids: Collection[int]) -> Rows:
+    columns = [*assets.c.keys(), "schema_keys", "schema_columns"]
+    return {row[0]: dict(zip(columns, row, strict=True)) for row in await db.tuples(_with_schemas, ids=ids)}
+
+
+def _with_schemas(sql: Dialect) -> AnySelect:
     query = select(assets, *schemas.c["schema_keys", "schema_columns"]).where(schemas.c.id == assets.c.id)
-    return {row.id: row._asdict() for row in await db.rows(query.where(db.among(assets.c.id, ids)))}
+    return query.where(sql.among(assets.c.id, given("ids")))
 
 
 async def write_assets(db: Transaction, old: Rows, new: Rows, stale: Stale) -> None:
@@ -106,7 +112,7 @@ async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Ro
             "system_id": homes[address.namespace],
             "archived_at": asset.archived_at,
             "doubted": asset.doubted,
-            "hidden": asset.doubted and group.id in old and old[group.id]["hidden"],
+            "hidden": bool(asset.doubted and group.id in old and old[group.id]["hidden"]),
             "name_id": asset.shown.id,
             "namespace": asset.shown.record.namespace,
             **naming(asset.name, label, [name.record.name for name in group.names]),
@@ -121,18 +127,20 @@ async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Ro
 async def _load_marks(db: Transaction, members: list[Name]) -> dict[int, list[Mark]]:
     """Every drop and rename, and each name's latest write."""
     keys = {name.id: name.key for name in members}
-    other = marks.alias()
+    marked = defaultdict(list)
+    for name_id, effect, at, origin, turn in await db.tuples(_marks_that_count, ids=keys):
+        marked[name_id].append(Mark(at, origin, turn, Effect(effect), keys[name_id]))
+    return marked
+
+
+def _marks_that_count(sql: Dialect) -> CompoundSelect[Any]:
+    other, ids = marks.alias(), given("ids")
     last_write = select(func.max(other.c.at)).where(other.c.name_id == names.c.id, other.c.effect == Effect.WRITTEN)
     is_latest = (marks.c.name_id == names.c.id) & (marks.c.at == last_write.scalar_subquery())
     latest = select(marks).join_from(names, marks, is_latest)
-    latest = latest.where(db.among(names.c.id, keys), marks.c.effect == Effect.WRITTEN)
-    rest = select(marks).where(
-        db.among(marks.c.name_id, keys), (marks.c.effect == Effect.DROPPED) | (marks.c.effect == Effect.RENAMED)
-    )
-    marked = defaultdict(list)
-    for name_id, effect, at, origin, turn in await db.rows(latest.union_all(rest)):
-        marked[name_id].append(Mark(at, origin, turn, Effect(effect), keys[name_id]))
-    return marked
+    latest = latest.where(sql.among(names.c.id, ids), marks.c.effect == Effect.WRITTEN)
+    ends_a_name = (marks.c.effect == Effect.DROPPED) | (marks.c.effect == Effect.RENAMED)
+    return latest.union_all(select(marks).where(sql.among(marks.c.name_id, ids), ends_a_name))
 
 
 def _star_differs(old: Mapping[str, Any] | None, new: Mapping[str, Any]) -> bool:

@@ -12,10 +12,11 @@ from domain.keys import Key
 from domain.lineage.relations import Directness, Relation, RelationSets
 from domain.lineage.replay import Flow, replay
 from domain.lineage.statements import Basis, Claim, Statement
+from persistence.dialects.base import Dialect, given
 from persistence.reads.interpreting import interpreter_of
-from persistence.tables import assets, flows, relations, steps
+from persistence.tables import assets, flows, jobs, relations, steps
 from persistence.tables.columns import fold
-from persistence.transaction import Transaction
+from persistence.transaction import AnySelect, Transaction
 from persistence.writes.steps import step_of
 
 
@@ -70,13 +71,39 @@ async def _load_flows(
     db: Transaction, since: Mapping[int, Instant], statements: Mapping[int, list[Statement]]
 ) -> tuple[dict[int, set[Flow]], dict[int, Instant]]:
     """The flows that a replay can touch, and when those of their sources that are files were removed."""
+    said = [(job_id, statement) for job_id, each in statements.items() for statement in each]
+    # A new job has none.
+    known = {job_id: since[job_id] for (job_id,) in await db.tuples(_jobs_with_flows, ids=since)}
+    stored = (
+        await _touchable_flows(db, known, [each for each in said if each[0] in known]) if known else defaultdict(set)
+    )
+    sources = {flow.source for each in stored.values() for flow in each}
+    sources.update(source for _, each in said for claims in each.claims.values() for source in claims)
+    times = {
+        asset_id: removed_at(AssetKind(kind), at) for asset_id, kind, at in await db.tuples(_archived, ids=sources)
+    }
+    return stored, {asset_id: at for asset_id, at in times.items() if at is not None}
+
+
+def _jobs_with_flows(sql: Dialect) -> AnySelect:
+    any_flow = select(flows.c.job_id).where(flows.c.job_id == jobs.c.id).limit(1).scalar_subquery()
+    return select(jobs.c.id).where(sql.among(jobs.c.id, given("ids")), any_flow.is_not(None))
+
+
+def _archived(sql: Dialect) -> AnySelect:
+    query = select(*assets.c["id", "kind", "archived_at"])
+    return query.where(sql.among(assets.c.id, given("ids")), assets.c.archived_at.is_not(None))
+
+
+async def _touchable_flows(
+    db: Transaction, since: Mapping[int, Instant], said: list[tuple[int, Statement]]
+) -> dict[int, set[Flow]]:
     started = db.inline_table(("job_id", "since"), since.items())
     queries = [
         select(flows).join(started, (flows.c.job_id == started.c.job_id) & (flows.c.changed_at >= started.c.since))
     ]
     # With `==` SQLite would go by target, and read the lone reads of every job.
     still_open = select(flows).where(flows.c.valid_until >= FOREVER)
-    said = [(job_id, statement) for job_id, each in statements.items() for statement in each]
     if targets := {(job_id, target) for job_id, each in said for target in (*each.claims, *each.settled)}:
         aimed = db.inline_table(("job_id", "target_id"), targets)
         queries.append(
@@ -89,14 +116,7 @@ async def _load_flows(
     for row in await db.rows(union(*queries)):
         claim = Claim(Basis(row.basis), row.set_key, row.partial, row.beyond_schema)
         stored[row.job_id].add(Flow(row.source_id, row.target_id, claim, row.valid_from, row.valid_until))
-
-    sources = {flow.source for each in stored.values() for flow in each}
-    sources.update(source for _, each in said for claims in each.claims.values() for source in claims)
-    archived = select(assets.c.id, assets.c.kind, assets.c.archived_at).where(
-        db.among(assets.c.id, sources), assets.c.archived_at.is_not(None)
-    )
-    times = {asset_id: removed_at(AssetKind(kind), at) for asset_id, kind, at in await db.rows(archived)}
-    return stored, {asset_id: at for asset_id, at in times.items() if at is not None}
+    return stored
 
 
 def _row(job_id: int, flow: Flow) -> dict[str, object]:
@@ -132,9 +152,7 @@ async def _load_relation_sets(db: Transaction, keys: Collection[Key], sets: Rela
 async def _save_relation_sets(db: Transaction, keys: set[Key], sets: RelationSets) -> None:
     if not keys:
         return
-    known = await db.values(
-        select(relations.c.set_key).where(db.among(relations.c.set_key, keys), relations.c.position == 0)
-    )
+    known = [key for (key,) in await db.tuples(_known_sets, keys=keys)]
     rows = [
         (
             key,
@@ -153,3 +171,7 @@ async def _save_relation_sets(db: Transaction, keys: set[Key], sets: RelationSet
         for position, (target, source, kind, directness, masking, description) in enumerate(sets[key])
     ]
     await db.append(relations, rows)
+
+
+def _known_sets(sql: Dialect) -> AnySelect:
+    return select(relations.c.set_key).where(sql.among(relations.c.set_key, given("keys")), relations.c.position == 0)

@@ -1,6 +1,6 @@
 from collections.abc import Collection, Iterable
 
-from sqlalchemy import ColumnElement, Update, func, or_, select
+from sqlalchemy import ColumnElement, Update, func, select
 
 from domain.catalog import ProcessingType
 from domain.history.jobs import JobRecord
@@ -36,8 +36,10 @@ async def save_jobs(db: Transaction, news: Iterable[JobRecord]) -> dict[Key, int
 
 async def connect_jobs(db: Transaction, job_ids: Collection[int], moved_runs: Collection[Key]) -> None:
     """Point jobs at their last run and their parent, which is whatever job the parent run now belongs to."""
+    if moved_runs:
+        job_ids = {*job_ids, *await db.values(select(jobs.c.id).where(db.among(jobs.c.parent_run_key, moved_runs)))}
     if job_ids:
-        await db.tuples(_connection, ids=job_ids, moved=moved_runs)
+        await db.tuples(_connection, ids=job_ids)
 
 
 def _connection(sql: Dialect) -> Update:
@@ -51,7 +53,7 @@ def _connection(sql: Dialect) -> Update:
     )
     return (
         jobs.update()
-        .where(or_(sql.among(jobs.c.id, given("ids")), sql.among(jobs.c.parent_run_key, given("moved"))))
+        .where(sql.among(jobs.c.id, given("ids")))
         .values(
             last_run_key=of_last_run(runs.c.key),
             last_run_state=of_last_run(runs.c.state),

@@ -7,7 +7,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 import msgspec
 from sqlalchemy import Table
 
-from domain.keys import Key, encode
+from domain.keys import Key
 from persistence.transaction import AnyRow, Transaction
 
 
@@ -45,7 +45,7 @@ async def merge_records(db: Transaction, table: Table, shape: type[R], news: Ite
             merged[key].record.merge(record)
         else:
             # A copy, since the event is tried again by itself if its batch fails.
-            merged[key] = Merged(msgspec.json.decode(encode(record), type=shape))
+            merged[key] = Merged(msgspec.json.decode(msgspec.json.encode(record), type=shape))
     return merged
 
 
