@@ -115,7 +115,7 @@ def test_numbers_that_json_clients_cannot_hold_cost_nothing(api):
         (EVENT, b"[" * 10**5, {}, 400, "nested too deeply"),
         (EVENT, b"[]", {}, 400, "/batch"),
         (EVENT, b"{}", GZIP, 400, "not valid gzip"),
-        (EVENT, gzip.compress(b"{}")[:-6], GZIP, 400, "not valid gzip"),
+        (EVENT, gzip.compress(b"{}", mtime=0)[:-6], GZIP, 400, "not valid gzip"),
         (EVENT, b"{}", {"Content-Encoding": "br"}, 415, "gzip"),
         (BATCH, b"{}", {}, 400, "array"),
         (BATCH, b'[{"eventTime": ', {}, 400, "Not valid JSON"),
