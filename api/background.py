@@ -11,7 +11,8 @@ from domain.errors import UnavailableError
 from domain.keys import Key
 from domain.limits import Limits
 from persistence.backlog import has_backlog
-from persistence.database import PAUSE_SECONDS, Database
+from persistence.database import Database
+from persistence.dialects.base import PAUSE_SECONDS
 from persistence.writes.remapping import remap_some
 
 # Another process may have left work behind.

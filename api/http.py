@@ -4,7 +4,7 @@ import gzip
 import io
 import zlib
 
-import orjson
+import msgspec
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -37,7 +37,7 @@ _ANSWERS: list[tuple[type[RefusalError], int, dict[str, str]]] = [
 
 
 def json_response(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return Response(orjson.dumps(content), status, headers, "application/json")
+    return Response(msgspec.json.encode(content), status, headers, "application/json")
 
 
 def error_body(message: str, code: str) -> dict[str, object]:

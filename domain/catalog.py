@@ -46,8 +46,11 @@ class Annotation(NamedTuple):
     version: int = 0
 
 
-@dataclass(slots=True)
-class System:
+class Compact(msgspec.Struct, eq=False, gc=False):
+    """An answer may hold 100,000 of these. They are quick to make, form no cycles, and equal only themselves."""
+
+
+class System(Compact):
     id: int
     origin: Origin
     name: str
@@ -55,8 +58,7 @@ class System:
     deleted: bool = False
 
 
-@dataclass(slots=True)
-class Asset:
+class Asset(Compact):
     id: int
     origin: Origin
     kind: AssetKind
@@ -79,8 +81,7 @@ class Asset:
         return msgspec.json.decode(self.path_json, type=list[PathSegment])
 
 
-@dataclass(slots=True)
-class Column:
+class Column(Compact):
     asset: Asset
     name: str
     type: str | None = None
@@ -92,8 +93,7 @@ class Column:
         return (self.annotation and self.annotation.description) or self.reported_description
 
 
-@dataclass(slots=True)
-class Job:
+class Job(Compact):
     id: int
     origin: Origin
     namespace: str | None
@@ -113,8 +113,7 @@ class Job:
         return self.path[-1].name
 
 
-@dataclass(slots=True)
-class Run:
+class Run(Compact):
     key: Key
     run_id: str
     job_id: int
@@ -136,8 +135,7 @@ class RunAsset(NamedTuple):
     row_count: int | None
 
 
-@dataclass(slots=True)
-class Link:
+class Link(Compact):
     source: Asset
     target: Asset
     origin: Origin
@@ -150,8 +148,7 @@ class Link:
         return self.source.id, self.target.id
 
 
-@dataclass(slots=True)
-class SystemLink:
+class SystemLink(Compact):
     source: System
     target: System
     origin: Origin
@@ -163,8 +160,7 @@ class SystemLink:
         return self.source.id, self.target.id
 
 
-@dataclass(slots=True)
-class ColumnRelation:
+class ColumnRelation(Compact):
     source_asset: Asset
     source_column: str
     target_asset: Asset

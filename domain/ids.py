@@ -35,14 +35,12 @@ def public_id(model: type, *parts: object) -> str:
 
 
 def id_of(entity: Any) -> str:
-    match entity:
-        case Link() | SystemLink():
-            return public_id(type(entity), *entity.ends, *(() if entity.view == TODAY else [pack(entity.view)]))
-        case Column():
-            return public_id(Column, entity.asset.id, pack(entity.name))
-        case Run():
-            return public_id(Run, entity.key)
-    return f"{TYPE_NAMES[type(entity)]}:{entity.id}"
+    model = type(entity)
+    if model is Link or model is SystemLink:
+        return public_id(model, *entity.ends, *(() if entity.view == TODAY else [pack(entity.view)]))
+    if model is Column:
+        return public_id(Column, entity.asset.id, pack(entity.name))
+    return f"{TYPE_NAMES[model]}:{entity.key if model is Run else entity.id}"
 
 
 def parts_of(given: str, model: type) -> list[str]:

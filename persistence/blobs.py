@@ -53,6 +53,7 @@ async def save_blob(db: Transaction, value: object) -> Key:
 
 async def load_blobs(db: Transaction, keys: Collection[Key], shape: type[T]) -> dict[Key, T]:
     contents = {key: db.blobs[key] for key in keys if key in db.blobs}
-    contents |= {key: decompress(body) for key, body in await db.with_keys(blobs, set(keys) - contents.keys())}
+    stored = await db.where(blobs.c.key, set(keys) - contents.keys(), *blobs.c)
+    contents |= {key: decompress(body) for key, body in stored}
     decode = msgspec.json.Decoder(shape, strict=False).decode
     return {key: decode(content) for key, content in contents.items()}

@@ -7,17 +7,16 @@ from typing import TypeVar
 from domain.errors import BusyError, UnavailableError
 from persistence.changes import last_change, log_change
 from persistence.dialects import dialect_for
-from persistence.dialects.base import UNAVAILABLE, WAIT_SECONDS, Connection
+from persistence.dialects.base import PAUSE_SECONDS, UNAVAILABLE, WAIT_SECONDS
 from persistence.migrating import migrate
 from persistence.patience import Patience
 from persistence.pool import Pool
+from persistence.queue import CallQueue
 from persistence.tables import blobs
 from persistence.transaction import Transaction
 
 T = TypeVar("T")
 
-# Other processes poll for SQLite's lock, so a long series of writes must leave gaps in which they find it free.
-PAUSE_SECONDS = 0.05
 _PROBE_BYTES = 2**18
 
 
@@ -33,8 +32,8 @@ class Database:
     async def glance(self, read: Callable[[Transaction], Awaitable[T]]) -> T:
         """One short statement, which needs no snapshot. Queueing, connecting and asking share one time limit."""
         try:
-            async with Patience(WAIT_SECONDS), self._using(self._glances) as (_, transaction):
-                return await read(transaction)
+            async with Patience(WAIT_SECONDS), self._using(self._glances) as queue:
+                return await read(Transaction(queue))
         except TimeoutError:
             raise UnavailableError(UNAVAILABLE) from None
 
@@ -44,9 +43,9 @@ class Database:
     @asynccontextmanager
     async def reading(self, seconds: float | None = None) -> AsyncIterator[Transaction]:
         """One snapshot. A statement that is still running after `seconds` from now raises TimeoutError."""
-        async with self._using(self._readers) as (connection, transaction):
-            await transaction.step(connection.begin_reading, seconds)
-            yield transaction
+        async with self._using(self._readers) as queue:
+            await queue.call(queue.connection.begin_reading, seconds)
+            yield Transaction(queue)
 
     async def write(self, work: Callable[[Transaction], Awaitable[T]], *, patiently: bool = True) -> T:
         """Do and commit `work` as the only writer, across processes and machines.
@@ -55,11 +54,11 @@ class Database:
         """
         while True:
             try:
-                async with self._using(self._writer) as (connection, transaction):
-                    await transaction.step(connection.begin_writing)
-                    result = await work(transaction)
+                async with self._using(self._writer) as queue:
+                    await queue.call(queue.connection.begin_writing)
+                    result = await work(transaction := Transaction(queue))
                     await log_change(transaction)
-                    await transaction.step(connection.commit)
+                    await queue.call(queue.connection.commit)
                     return result
             except BusyError:
                 if not patiently:
@@ -97,19 +96,18 @@ class Database:
             await pool.close()
 
     @asynccontextmanager
-    async def _using(self, pool: Pool) -> AsyncIterator[tuple[Connection, Transaction]]:
-        connection = await pool.take()
-        transaction = Transaction(connection, self.dialect)
+    async def _using(self, pool: Pool) -> AsyncIterator[CallQueue]:
+        queue = CallQueue(await pool.take(), self.dialect)
         try:
-            yield connection, transaction
+            yield queue
         except asyncio.CancelledError:
-            transaction.abandon_writes()
+            queue.abandon_writes()
             raise
         finally:
             try:
-                await transaction.finish()
+                await queue.finish()
             finally:
-                pool.give_back(connection)
+                pool.give_back(queue.connection)
 
 
 @asynccontextmanager

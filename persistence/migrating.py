@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from domain.errors import BusyError, InvalidInputError
-from persistence.dialects.base import Dialect
+from persistence.dialects.base import PAUSE_SECONDS, Dialect
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -26,7 +26,7 @@ async def migrate(dialect: Dialect) -> None:
         except DBAPIError as error:
             if not isinstance(dialect.translate(error.orig or error), BusyError):
                 raise InvalidInputError(f"The database cannot be set up: {str(error.orig).splitlines()[0]}") from None
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(PAUSE_SECONDS)
 
 
 def formats() -> list[str]:

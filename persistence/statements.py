@@ -1,14 +1,13 @@
 """Turns statements into the SQL and parameters that a driver takes, once for each shape."""
 
 from collections import namedtuple
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
 import sqlalchemy
 from sqlalchemy import Boolean, ClauseElement, Table
-from sqlalchemy.sql.compiler import SQLCompiler
 
 from persistence.dialects.base import Dialect, RawRow
 
@@ -21,49 +20,44 @@ class _Shape:
     statement: ClauseElement = field(compare=False)
 
 
-@dataclass
-class _Compiled:
-    compiler: SQLCompiler
-    row: Callable[[RawRow], Any]
-    # SQLite gives these columns as numbers.
-    booleans: list[int]
-
-
-class Prepared:
-    def __init__(self, statement: ClauseElement, dialect: Dialect) -> None:
-        key = statement._generate_cache_key()
-        assert key is not None
-        self._values, self._compiled = key.bindparams, _compile(_Shape(key.key, statement), dialect.compiler)
-        self.sql = self._compiled.compiler.string
-
-    def parameters(self, given: Mapping[str, object]) -> list[object]:
-        compiler = self._compiled.compiler
-        values = compiler.construct_params(dict(given), extracted_parameters=self._values, escape_names=False)
-        assert values is not None
-        return [values[name] for name in compiler.positiontup or ()]
+class Compiled:
+    def __init__(self, statement: ClauseElement, dialect: sqlalchemy.Dialect, **options: Any) -> None:
+        self.compiler = dialect.statement_compiler(dialect, statement, **options)
+        self.sql, self.parameter_names = self.compiler.string, self.compiler.positiontup or []
+        columns = getattr(statement, "exported_columns", None) or {}
+        row = namedtuple("Row", list(columns.keys()), rename=True)  # type: ignore[misc]
+        self._row = partial(tuple.__new__, row)
+        booleans = [index for index, column in enumerate(columns) if isinstance(column.type, Boolean)]
+        # SQLite gives these columns as numbers.
+        self._booleans = [] if dialect.supports_native_boolean else booleans
 
     def named(self, rows: Sequence[RawRow]) -> list[Any]:
-        if booleans := self._compiled.booleans:
+        if self._booleans:
             rows = [list(row) for row in rows]
             for row in rows:
-                for index in booleans:
+                for index in self._booleans:
                     row[index] = None if row[index] is None else bool(row[index])
-        return list(map(self._compiled.row, rows))
+        return list(map(self._row, rows))
+
+
+def with_parameters(statement: ClauseElement, dialect: Dialect) -> tuple[Compiled, list[object]]:
+    key = statement._generate_cache_key()
+    assert key is not None
+    compiled = _compile(_Shape(key.key, statement), dialect.compiler)
+    values = compiled.compiler.construct_params(extracted_parameters=key.bindparams, escape_names=False)
+    assert values is not None
+    return compiled, [values[name] for name in compiled.parameter_names]
 
 
 @lru_cache(maxsize=1_000)
-def _compile(shape: _Shape, dialect: sqlalchemy.Dialect) -> _Compiled:
-    statement = shape.statement
-    compiler = dialect.statement_compiler(dialect, statement, cache_key=statement._generate_cache_key())
-    columns = getattr(statement, "exported_columns", None) or {}
-    row = namedtuple("Row", list(columns.keys()), rename=True)  # type: ignore[misc]
-    booleans = [index for index, column in enumerate(columns) if isinstance(column.type, Boolean)]
-    return _Compiled(compiler, partial(tuple.__new__, row), [] if dialect.supports_native_boolean else booleans)
+def _compile(shape: _Shape, dialect: sqlalchemy.Dialect) -> Compiled:
+    return Compiled(shape.statement, dialect, cache_key=shape.statement._generate_cache_key())
 
 
 @lru_cache(maxsize=500)
-def built_once(build: Callable[..., ClauseElement], dialect: Dialect, *shape: Hashable) -> Prepared:
-    return Prepared(build(dialect, *shape), dialect)
+def built_once(build: Callable[..., ClauseElement], dialect: Dialect, *shape: Hashable) -> Compiled:
+    """Its constants are in its text, where a plan that is kept can see them. Users' text must be `Given`."""
+    return Compiled(build(dialect, *shape), dialect.compiler, compile_kwargs={"literal_binds": True})
 
 
 @lru_cache(maxsize=500)

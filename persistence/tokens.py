@@ -10,7 +10,7 @@ from sqlalchemy import select
 from domain.access import Caller, Role
 from domain.errors import InvalidInputError
 from domain.instants import Instant, now
-from persistence.dialects.base import Dialect, given
+from persistence.dialects.base import Dialect, Given
 from persistence.tables import tokens
 from persistence.transaction import AnySelect, Transaction
 
@@ -53,12 +53,12 @@ async def list_tokens(db: Transaction) -> list[TokenEntry]:
 
 async def find_callers(db: Transaction, sent: Sequence[str]) -> list[Caller | None]:
     digests = list(map(digest, sent))
-    holders = {key: Caller(name, Role(role)) for key, name, role in await db.tuples(_holders, digests=set(digests))}
+    holders = {key: Caller(name, Role(role)) for key, name, role in await db.look_up(_holders, digests=set(digests))}
     return list(map(holders.get, digests))
 
 
 def _holders(sql: Dialect) -> AnySelect:
-    return select(*tokens.c["digest", "name", "role"]).where(sql.among(tokens.c.digest, given("digests")), _ACTIVE)
+    return select(*tokens.c["digest", "name", "role"]).where(sql.among(tokens.c.digest, Given("digests")), _ACTIVE)
 
 
 async def _is_active(db: Transaction, name: str) -> bool:

@@ -1,22 +1,19 @@
-import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping, Sequence
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
-from sqlalchemy import ClauseElement, Row, Select, Table, func, select
+from sqlalchemy import ClauseElement, Column, Row, Select, Table, func, select
 
-from domain.errors import UnavailableError
 from domain.identity.mappings import Mappings
-from persistence.dialects.base import UNAVAILABLE, Connection, Dialect, RawRow, given
-from persistence.statements import Prepared, built_once, delete_sql, insert_sql
+from persistence.dialects.base import Dialect, Given, RawRow
+from persistence.queue import CallQueue
+from persistence.statements import built_once, delete_sql, insert_sql, with_parameters
 
-T = TypeVar("T")
 AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
 Values = Mapping[str, Any]
 
-_MOST_QUEUED = 4
 # Silent until someone lowers this logger's own level. It never has the parameters, which are users' data.
 statement_log = logging.getLogger("catchment.sql")
 statement_log.setLevel(logging.INFO)
@@ -25,42 +22,42 @@ statement_log.setLevel(logging.INFO)
 class Transaction:
     """One connection, which any number of tasks may read from."""
 
-    def __init__(self, connection: Connection, dialect: Dialect) -> None:
-        self.dialect = dialect
-        self.among = dialect.among
-        self.inline_table = dialect.inline_table
+    def __init__(self, queue: CallQueue) -> None:
+        self._queue, self._connection, self.dialect = queue, queue.connection, queue.dialect
+        self.among, self.inline_table = self.dialect.among, self.dialect.inline_table
         # Read once, by `current_mappings`.
         self.mappings: Mappings | None = None
         # Those that it has saved, which it is likely to want again.
         self.blobs: dict[str, bytes] = {}
         # The assets that it has changed, or whose links it has, for those who listen.
         self.touched: set[int] = set()
-        self._connection = connection
-        self._turn = asyncio.Lock()
-        self._callers = 0
-        self._writes: list[asyncio.Task[None]] = []
-        self._failure: Exception | None = None
-        self._finished = False
 
     async def rows(self, query: ClauseElement) -> list[AnyRow]:
-        prepared = Prepared(query, self.dialect)
-        return prepared.named(await self._fetch(prepared, {}))
+        compiled, parameters = with_parameters(query, self.dialect)
+        statement_log.debug("%s", compiled.sql)
+        return compiled.named(await self._queue.call(self._connection.fetch, compiled.sql, parameters))
 
-    async def tuples(
-        self, build: Callable[..., ClauseElement], *shape: Hashable, **values: Collection[Any]
+    async def look_up(
+        self, build: Callable[..., ClauseElement], *shape: Hashable, **given: Collection[Any]
     ) -> Sequence[RawRow]:
-        """For what every request runs: `build(dialect, *shape)` is called once, and the values fill its parameters."""
-        return await self._fetch(
-            built_once(build, self.dialect, *shape), {name: list(each) for name, each in values.items()}
-        )
+        """For what goes from key to key by indexes: `build(dialect, *shape)` is called, and planned, once."""
+        compiled = built_once(build, self.dialect, *shape)
+        statement_log.debug("%s", compiled.sql)
+        parameters = [list(given[name]) for name in compiled.parameter_names]
+        return await self._queue.call(self._connection.look_up, compiled.sql, parameters)
 
-    async def with_keys(self, table: Table, keys: Collection[str]) -> list[AnyRow]:
-        prepared = built_once(_with_keys, self.dialect, table, "*")
-        return prepared.named(await self._fetch(prepared, {"keys": list(keys)})) if keys else []
+    async def look_up_named(self, build: Callable[[Dialect], AnySelect], **given: Collection[Any]) -> list[AnyRow]:
+        return built_once(build, self.dialect).named(await self.look_up(build, **given))
+
+    async def where(self, key: Column[Any], values: Collection[Any], *columns: Column[Any]) -> Sequence[RawRow]:
+        """Columns of the rows that have one of the values in an indexed column."""
+        return await self.look_up(_where, key, *columns, values=values) if values else ()
+
+    async def by_key(self, key: Column[Any], values: Collection[Any], column: Column[Any]) -> dict[Any, Any]:
+        return {row[0]: row[1] for row in await self.where(key, values, key, column)}
 
     async def missing(self, table: Table, keys: Collection[str]) -> set[str]:
-        held = await self.tuples(_with_keys, table, "key", keys=keys) if keys else ()
-        return set(keys).difference(key for (key,) in held)
+        return set(keys).difference(key for (key,) in await self.where(table.c.key, keys, table.c.key))
 
     async def values(self, query: ClauseElement) -> list[Any]:
         return [row[0] for row in await self.rows(query)]
@@ -69,7 +66,7 @@ class Transaction:
         return {row[0]: row[1] for row in await self.rows(query)}
 
     async def execute(self, statement: ClauseElement) -> None:
-        await self._fetch(Prepared(statement, self.dialect), {})
+        await self.rows(statement)
 
     async def insert(self, table: Table, rows: Collection[Values]) -> None:
         if rows:
@@ -91,6 +88,11 @@ class Transaction:
             table, rows, f'excluded.{if_greater} > "{table.name}".{if_greater}' if if_greater else "true"
         )
 
+    async def update(self, column: Column[Any], by_id: Mapping[int, object]) -> None:
+        if by_id:
+            sql = self.dialect.update_of(column)
+            await self._write(sql, self._connection.write_rows, sql, [(value, key) for key, value in by_id.items()])
+
     async def delete(self, table: Table, rows: Collection[Values]) -> None:
         """Delete by primary key."""
         if rows:
@@ -99,58 +101,8 @@ class Transaction:
 
     async def next_id(self, table: Table) -> int:
         """Safe because there is one writer, and rows with ids are never deleted."""
-        ((last,),) = await self.tuples(_last_id, table)
+        ((last,),) = await self.look_up(_last_id, table)
         return int(last or 0) + 1
-
-    async def step(self, action: Callable[..., Awaitable[T]], *arguments: object) -> T:
-        """Call the connection in turn, and say what its errors mean."""
-        self._callers += 1
-        try:
-            async with self._turn:
-                if self._finished:
-                    raise asyncio.CancelledError
-                if self._failure:
-                    raise self._failure
-                try:
-                    result = await action(*arguments)
-                except Exception as error:
-                    is_away = self._connection.is_closed
-                    self._failure = UnavailableError(UNAVAILABLE) if is_away else self.dialect.translate(error) or error
-                    if self._failure is error:
-                        raise
-                    raise self._failure from error
-        finally:
-            self._callers -= 1
-        if self._callers:
-            # The next statement goes out first, so that the database works while this task does.
-            await asyncio.sleep(0)
-        return result
-
-    def abandon_writes(self) -> None:
-        """Whoever gives up must not have to wait for a database that does not answer."""
-        for write in self._writes:
-            write.cancel()
-
-    async def finish(self) -> None:
-        """Tasks that outlive their operation must not use the connection once it is another's."""
-        self._finished = True
-        try:
-            await self._settle(keep=0)
-            async with self._turn:
-                await self._connection.rollback()
-        except BaseException as error:
-            # That ends the transaction too.
-            await self._connection.close()
-            if not isinstance(error, Exception):
-                raise
-
-    async def _settle(self, keep: int) -> None:
-        while len(self._writes) > keep:
-            await asyncio.gather(self._writes.pop(0), return_exceptions=True)
-
-    async def _fetch(self, prepared: Prepared, values: Mapping[str, object]) -> Sequence[RawRow]:
-        statement_log.debug("%s", prepared.sql)
-        return await self.step(self._connection.fetch, prepared.sql, prepared.parameters(values))
 
     async def _insert(self, table: Table, rows: Collection[Values], on_conflict: str) -> None:
         if rows:
@@ -158,11 +110,8 @@ class Transaction:
             await self._write(sql, self._connection.write_rows, sql, _in_order(columns, rows))
 
     async def _write(self, sql: str, action: Callable[..., Awaitable[None]], *arguments: object) -> None:
-        """Takes its place in the queue, and leaves the caller to go on. If it fails, so does the next step."""
         statement_log.debug("%s", sql)
-        await self._settle(keep=_MOST_QUEUED)
-        self._writes.append(asyncio.create_task(self.step(action, *arguments)))
-        await asyncio.sleep(0)
+        await self._queue.write_behind(action, *arguments)
 
 
 def _in_order(columns: Sequence[str], rows: Collection[Values]) -> list[RawRow]:
@@ -174,5 +123,5 @@ def _last_id(_dialect: Dialect, table: Table) -> AnySelect:
     return select(func.max(table.c.id))
 
 
-def _with_keys(sql: Dialect, table: Table, column: str) -> AnySelect:
-    return select(table if column == "*" else table.c[column]).where(sql.among(table.c.key, given("keys")))
+def _where(sql: Dialect, key: Column[Any], *columns: Column[Any]) -> AnySelect:
+    return select(*columns).where(sql.among(key, Given("values")))

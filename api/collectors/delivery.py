@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Annotated
 
 import httpx
-import orjson
+import msgspec
 from typer import Option, echo
 
 from domain.collecting.events import Json
@@ -50,10 +50,10 @@ class Outlet:
 
     def send_singly(self, events: Iterable[Json]) -> list[str]:
         """Returns the server's warnings, which it gives only for single events."""
-        return self._send_singly(map(orjson.dumps, events))
+        return self._send_singly(map(msgspec.json.encode, events))
 
     def send(self, events: Iterable[Json]) -> None:
-        for batch in _batches(map(orjson.dumps, events)):
+        for batch in _batches(map(msgspec.json.encode, events)):
             if not self._send_batch(batch):
                 self._send_singly(batch)
 

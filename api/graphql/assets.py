@@ -102,7 +102,7 @@ class AssetType(Node, Described, ImpactField, CauseFields):
     def columns(asset: Parent[Asset], info: Info) -> Awaitable[list[Column]]:
         """The columns of its schema in order, then any others that real column relations name. A virtual asset has
         those that its relations name."""
-        return info.context.get(column_lists, asset.id)
+        return info.context.get(column_lists, asset)
 
     @resolver(refs.Column | None)
     @staticmethod

@@ -36,16 +36,22 @@ class Connection(Generic[T]):
             self.context.budget.out_of_objects()
 
     async def count(self) -> int:
-        if not self.owner and self.request.after is None and (total := (await self.page()).total) is not None:
+        if self.request.counts_too and (total := (await self.page()).total) is not None:
             return total
         return await self.context.get(counts, self.owner, self.lister, *self.arguments)
 
 
 def connect(
-    info: Info, first: int, after: str | None, lister: Lister[T], owner: Owner, *arguments: Hashable
+    info: Info,
+    first: int,
+    after: str | None,
+    lister: Lister[T],
+    owner: Owner,
+    *arguments: Hashable,
+    scans: bool = False,
 ) -> Connection[T]:
     size = bounded(info, "first", first, 0, "max_page_size")
-    request = PageRequest(size, _position(after) if after else None, info.context.limits.max_query_objects)
+    request = PageRequest(size, _position(after) if after else None, info.context.limits.max_query_objects, scans)
     return Connection(info.context, owner, request, lister, arguments)
 
 

@@ -8,9 +8,9 @@ from operator import itemgetter, methodcaller
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import strawberry
-from graphql import DocumentNode
 from strawberry.dataloader import DataLoader
 
+from api.graphql.documents import Document
 from api.graphql.turns import Turns
 from api.listeners import Listener
 from domain.access import Caller
@@ -92,13 +92,12 @@ class Context:
         caller: Caller,
         session: Session,
         limits: Limits,
-        query: str,
-        document: DocumentNode,
+        document: Document,
         listener: Listener | None,
         turns: Turns,
     ) -> None:
         self.caller, self.session, self.limits = caller, session, limits
-        self.query, self.document, self.listener = query, document, listener
+        self.document, self.listener = document, listener
         self.budget, self._turns = Budget(limits), turns
         self._loaders: dict[Hashable, DataLoader[_Request, Any]] = {}
 

@@ -1,10 +1,11 @@
 """Parses and validates documents within the limits, and remembers the ones that clients repeat."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from anyio import CapacityLimiter, to_thread
 from cachetools import LRUCache
-from graphql import DocumentNode, GraphQLError, GraphQLSchema, GraphQLSyntaxError, parse, validate
+from graphql import DocumentNode, FieldNode, GraphQLError, GraphQLSchema, GraphQLSyntaxError, Node, parse, validate
 from strawberry.extensions import max_aliases, query_depth_limiter
 
 from api.graphql.sizes import count_fields
@@ -15,8 +16,14 @@ from domain.limits import Limit, Limits
 _LONGEST_REMEMBERED = 50_000
 
 
+class Document(NamedTuple):
+    tree: DocumentNode
+    # Of the fields anywhere in it.
+    field_names: frozenset[str]
+
+
 class Checked(NamedTuple):
-    document: DocumentNode | None
+    document: Document | None
     errors: list[GraphQLError]
 
 
@@ -53,10 +60,20 @@ class DocumentChecker:
             if "nested too deeply" in error.message:
                 return self._beyond("max_query_depth", "The depth of the query")
             return _refused([error], "GRAPHQL_PARSE_FAILED")
-        return _refused(errors, "GRAPHQL_VALIDATION_FAILED") if errors else Checked(document, [])
+        if errors:
+            return _refused(errors, "GRAPHQL_VALIDATION_FAILED")
+        return Checked(Document(document, frozenset(_field_names(document.definitions))), [])
 
     def _beyond(self, limit: Limit, subject: str) -> Checked:
         return _refused([GraphQLError(str(self._limits.exceeded(limit, subject)))], LimitError.code)
+
+
+def _field_names(nodes: Iterable[Node]) -> Iterator[str]:
+    for node in nodes:
+        if isinstance(node, FieldNode):
+            yield node.name.value
+        if inner := getattr(node, "selection_set", None):
+            yield from _field_names(inner.selections)
 
 
 def _refused(errors: list[GraphQLError], code: str) -> Checked:

@@ -7,13 +7,15 @@ items together. That knows nothing of errors: if anything goes wrong, the stock 
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from inspect import isawaitable
 from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, cast
 
+import msgspec
 from graphql import (
+    GraphQLEnumType,
     GraphQLField,
     GraphQLID,
     GraphQLList,
@@ -30,11 +32,15 @@ from strawberry import Info
 from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 from strawberry.schema.schema_converter import GraphQLCoreConverter, get_arguments
 
+from domain.catalog import Asset, Job, System
+
 # A field that waits for a loader holds a task and coroutines meanwhile.
 _OBJECTS_PER_WAITING_FIELD = 3
 # After this many values, other requests get a turn.
 _LONG_COLUMN = 2_000
 _FEW = 20
+_SHARED = {Asset, Job, System}
+_WIDEST_REMEMBERED = 10_000
 # Quotes, a colon, a comma and a short value.
 _CHARACTERS_PER_FIELD = 6
 
@@ -75,28 +81,32 @@ class Executor(BudgetedExecutor):
             present = [each for each in values if each is not None]
             completed = iter(await self._complete(kind, selection, path, present, copies))
             return [None if each is None else next(completed) for each in values]
-        if not values or (types == {str} and (kind is GraphQLString or kind is GraphQLID)):
-            self.context_value.budget.write(copies * sum(map(len, values)))
+        if not values:
             return values
         if isinstance(kind, GraphQLList):
             self.context_value.budget.visit(0)
             items = iter(await self._complete(kind.of_type, selection, path, list(chain.from_iterable(values)), copies))
             return [list(islice(items, len(each))) for each in values]
+        if not isinstance(kind, GraphQLObjectType):
+            return self._leaves(kind, types, values, copies)
+        self.context_value.budget.answer(len(values))
         # Links share their assets, and assets their systems. Lists are never shared: the budget must count each.
-        if isinstance(kind, GraphQLObjectType):
-            self.context_value.budget.answer(len(values))
-            if len(values) < _FEW or self._has_lists(kind, selection):
-                return await self._objects(kind, selection, path, values, copies)
-        distinct = dict(zip(map(id, values), values, strict=True))
-        if isinstance(kind, GraphQLObjectType):
-            results = await self._objects(
-                kind, selection, path, list(distinct.values()), copies * len(values) / len(distinct)
-            )
-        else:
-            results = [self.complete_leaf_value(kind, each) for each in distinct.values()]
-        if len(results) == len(values):
-            return results
-        return list(map(dict(zip(distinct, results, strict=True)).__getitem__, map(id, values)))
+        distinct = list(dict.fromkeys(values)) if len(values) > _FEW and types <= _SHARED else values
+        if len(distinct) == len(values) or self._has_lists(kind, selection):
+            return await self._objects(kind, selection, path, values, copies)
+        results = await self._objects(kind, selection, path, distinct, copies * len(values) / len(distinct))
+        return list(map(dict(zip(distinct, results, strict=True)).__getitem__, values))
+
+    def _leaves(self, kind: Any, types: set[type], values: list[Any], copies: float) -> list[Any]:
+        if types == {str} and (kind is GraphQLString or kind is GraphQLID):
+            self.context_value.budget.write(copies * sum(map(len, values)))
+            return values
+        if isinstance(kind, GraphQLEnumType):
+            return list(map(attrgetter("_name_"), values))
+        if types == {int} or types == {bool}:
+            completed = {each: self.complete_leaf_value(kind, each) for each in set(values)}
+            return list(map(completed.__getitem__, values))
+        return [self.complete_leaf_value(kind, each) for each in values]
 
     async def _objects(
         self, kind: GraphQLObjectType, selection: FieldDetailsList, path: Path, parents: list[Any], copies: float
@@ -118,16 +128,14 @@ class Executor(BudgetedExecutor):
             for waiting in (each for each in columns if not isinstance(each, list)):
                 waiting.cancel()
                 waiting.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
-        objects: list[dict[str, Any]] = [{} for _ in parents]
-        for (key, _, _), column in zip(fields, columns, strict=True):
-            for filled, value in zip(objects, column, strict=True):
-                filled[key] = value
-        return objects
+        make = _struct if width < _WIDEST_REMEMBERED else _struct.__wrapped__
+        shape = make(tuple(key for key, _, _ in fields))
+        return list(map(shape, *columns)) if columns else [shape()] * len(parents)
 
     def _column(self, resolve: Callable[[Any], Any], parents: list[Any]) -> Any:
         """The field's value for each parent, or a future of them."""
         values = list(map(resolve, parents))
-        if not any(hasattr(kind, "__await__") for kind in set(map(type, values))):
+        if type(resolve) is attrgetter or not any(hasattr(kind, "__await__") for kind in set(map(type, values))):
             return values
         self.context_value.budget.visit(_OBJECTS_PER_WAITING_FIELD * len(values))
         start: Callable[[Any], Any] = self._start_in_turn if len(values) > _LONG_COLUMN else asyncio.ensure_future
@@ -154,6 +162,8 @@ class Executor(BudgetedExecutor):
         declared = field.extensions.get(GraphQLCoreConverter.DEFINITION_BACKREF)
         if declared and declared.is_basic_field:
             return attrgetter(declared.python_name)
+        if declared and len(declared.base_resolver.signature.parameters) == 1:
+            return cast(Callable[[Any], Any], declared.base_resolver._unbound_wrapped_func)
         node, variables = selection[0].node, selection[0].fragment_variable_values
         arguments = get_argument_values(field, node, self.variable_values, variables) if field.args else {}
         info = self.build_resolve_info(field, [each.node for each in selection], kind, path)
@@ -185,6 +195,13 @@ class Executor(BudgetedExecutor):
 
 
 _PARENT = object()
+
+
+@lru_cache(maxsize=500)
+def _struct(keys: tuple[str, ...]) -> type:
+    """Its instances are encoded as dicts with these keys would be, and take a fraction of the time to make."""
+    names = {f"field_{number}": key for number, key in enumerate(keys)}
+    return msgspec.defstruct("Answered", list(names), rename=names, gc=False)
 
 
 async def _awaited(values: list[Any]) -> list[Any]:

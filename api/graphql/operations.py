@@ -6,11 +6,11 @@ from contextlib import aclosing
 from typing import Any
 
 import msgspec
-from graphql import DocumentNode, GraphQLError, OperationType, get_operation_ast
+from graphql import GraphQLError, OperationType, get_operation_ast
 from strawberry.types.execution import ExecutionResult, PreExecutionError
 
 from api.graphql.context import Context
-from api.graphql.documents import DocumentChecker
+from api.graphql.documents import Document, DocumentChecker
 from api.graphql.errors import shown_error
 from api.graphql.schema import schema
 from api.graphql.sizes import check_variables
@@ -53,28 +53,28 @@ class Operations:
             caller.require(Permission.READ)
             document, invalid = await self._documents.check(operation.query)
             if document and operation.variables:
-                check_variables(document, operation.variables, self._settings)
+                check_variables(document.tree, operation.variables, self._settings)
         except (ForbiddenError, LimitError) as error:
             yield refusal(error)
             return
         if document is None:
             yield PreExecutionError(None, invalid)
-        elif (chosen := get_operation_ast(document, operation.operation_name or None)) is None:
+        elif (chosen := get_operation_ast(document.tree, operation.operation_name or None)) is None:
             yield refusal(InvalidInputError("operationName must name one of the document's operations"))
         elif chosen.operation is not OperationType.SUBSCRIPTION:
             yield await self._execute(caller, operation, document)
         elif listener is None:
             yield refusal(InvalidInputError("A subscription needs a websocket, with the protocol graphql-transport-ws"))
         else:
-            async with aclosing(self._context(caller, operation, document, listener)) as context:
+            async with aclosing(self._context(caller, document, listener)) as context:
                 name = operation.operation_name or None
                 changes = await schema.subscribe(operation.query, operation.variables, context, operation_name=name)
                 async with aclosing(changes):
                     async for result in changes:
                         yield result
 
-    async def _execute(self, caller: Caller, operation: Operation, document: DocumentNode) -> ExecutionResult:
-        async with aclosing(self._context(caller, operation, document)) as context:
+    async def _execute(self, caller: Caller, operation: Operation, document: Document) -> ExecutionResult:
+        async with aclosing(self._context(caller, document)) as context:
             # A database that is away is then one refusal, not an error for each field.
             await context.session.snapshot()
             executing = schema.execute(
@@ -92,11 +92,9 @@ class Operations:
         answer, result.data = type(result)(result.data, result.errors), None
         return answer
 
-    def _context(
-        self, caller: Caller, operation: Operation, document: DocumentNode, listener: Listener | None = None
-    ) -> Context:
+    def _context(self, caller: Caller, document: Document, listener: Listener | None = None) -> Context:
         session = Session(self._database, self._settings.max_query_seconds)
-        return Context(caller, session, self._settings, operation.query, document, listener, Turns(self._heavy_ones))
+        return Context(caller, session, self._settings, document, listener, Turns(self._heavy_ones))
 
 
 def refusal(error: RefusalError) -> ExecutionResult:

@@ -97,7 +97,8 @@ class Query(RouteQueries, MappingQueries):
         after: After = None,
     ) -> Connection[Asset]:
         """List assets by name, or search them."""
-        return connect(info, first, after, all_assets, (), (filter or AssetFilterInput()).read(info))
+        wanted = (filter or AssetFilterInput()).read(info)
+        return connect(info, first, after, all_assets, (), wanted, scans=wanted.scans)
 
     @resolver(JobType | None)
     @staticmethod
@@ -120,7 +121,8 @@ class Query(RouteQueries, MappingQueries):
         after: After = None,
     ) -> Connection[Job]:
         """List jobs by name, or search them."""
-        return connect(info, first, after, all_jobs, (), (filter or JobFilterInput()).read(info))
+        wanted = (filter or JobFilterInput()).read(info)
+        return connect(info, first, after, all_jobs, (), wanted, scans=wanted.scans)
 
     @resolver(RunType | None)
     @staticmethod

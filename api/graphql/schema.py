@@ -20,7 +20,7 @@ class CheckedDocument(SchemaExtension):
     """Runs the document that the endpoint has already parsed and validated."""
 
     def on_operation(self) -> Iterator[None]:
-        self.execution_context.graphql_document = self.execution_context.context.document
+        self.execution_context.graphql_document = self.execution_context.context.document.tree
         self.execution_context.validation_rules = ()
         yield
 

@@ -105,6 +105,9 @@ class GraphQLSockets(GraphQL[_Socket, None]):
         )
         self._authenticator = authenticator
 
+    def encode_json(self, data: object) -> str:
+        return msgspec.json.encode(data).decode()
+
     async def serve(self, websocket: WebSocket) -> None:
         socket = _Socket(websocket, self._authenticator)
         try:

@@ -54,7 +54,8 @@ async def walk_assets(
     reach = await walk(Route(frozenset(bases), *extent, expansions), asset_neighbours(context, view))
     around = await context.load_all(links.surroundings, reach.depths, view)
     # It costs two probes for each node, so it is read only for a document that could ask for it.
-    leading_out = await context.load_all(links.leading_out, reach.depths, view) if "hasMore" in context.query else {}
+    is_asked = context.document.field_names & {"hasMoreUpstream", "hasMoreDownstream"}
+    leading_out = await context.load_all(links.leading_out, reach.depths, view) if is_asked else {}
     return lineage_graph(reach, around, leading_out, view)
 
 

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from enum import StrEnum
 
-import orjson
+import msgspec
 
 from domain.events.secrets import BLANK, blank_text
 from domain.text import storable
@@ -52,7 +52,7 @@ def write_line(level: str, message: str, fields: dict[str, object]) -> None:
     line = {"time": datetime.now(UTC), "level": level, "message": message, **fields}
     # One write, so that workers' lines do not mix. A log that cannot be written must not fail a request.
     with suppress(OSError, ValueError):
-        sys.stderr.buffer.write(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z))
+        sys.stderr.buffer.write(msgspec.json.encode(line) + b"\n")
         sys.stderr.buffer.flush()
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from domain.errors import LimitError
@@ -77,6 +78,8 @@ def _remember(member: tuple[str, object]) -> None:
 
 
 def _clean_list(items: list[Any], key: str, secret: bool, nesting: int) -> list[Any]:
+    if not secret and nesting <= MAX_NESTING and _are_harmless(items):
+        return items
     cleaned, is_hidden = [], secret
     for item in items:
         is_object = type(item) is dict and nesting <= MAX_NESTING
@@ -85,6 +88,14 @@ def _clean_list(items: list[Any], key: str, secret: bool, nesting: int) -> list[
         )
         is_hidden = secret or (type(item) is str and _is_option(item, len(items)))
     return cleaned
+
+
+def _are_harmless(items: list[Any]) -> bool:
+    """Whether they are all flat objects of such members, as the fields of a schema mostly are."""
+    try:
+        return _harmless.issuperset(chain.from_iterable(map(dict.items, items)))
+    except TypeError:
+        return False
 
 
 def _is_option(before: str, length: int) -> bool:

@@ -85,12 +85,12 @@ def columns_of(schemas: Sequence[wire.Schema]) -> list[SchemaColumn]:
     return list(columns.values())
 
 
-def stored_columns(text: str) -> list[SchemaColumn]:
-    return msgspec.json.decode(text, type=list[SchemaColumn])
+# As plain tuples in the order of `SchemaColumn`, which take half the time.
+stored_columns = msgspec.json.Decoder(list[tuple[str, str | None, str | None, bool]]).decode
 
 
 def selectable(text: str) -> tuple[str, ...]:
-    return tuple(column.name for column in stored_columns(text) if column.selectable)
+    return tuple(name for name, _, _, is_selectable in stored_columns(text) if is_selectable)
 
 
 def _selected(name: str, earlier: Mapping[str, SchemaColumn]) -> Iterator[SchemaColumn]:
@@ -139,7 +139,7 @@ class Spelling:
 
 @lru_cache(maxsize=500)
 def spelling_of(text: str) -> Spelling:
-    return Spelling([column.name for column in stored_columns(text)])
+    return Spelling([column[0] for column in stored_columns(text)])
 
 
 def nearest_columns(name: str, columns: Iterable[str]) -> list[str]:

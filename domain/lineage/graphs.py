@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from domain.catalog import Asset, Column, ColumnRelation, Link, System, SystemLink
+from domain.catalog import Asset, Column, ColumnRelation, Compact, Link, System, SystemLink
 from domain.lineage.statements import NOWHERE
 from domain.lineage.view import View
 from domain.lineage.walk import Direction, Reach, Side
@@ -14,8 +14,7 @@ from domain.lineage.walk import Direction, Reach, Side
 ColumnId = tuple[int, str]
 
 
-@dataclass(slots=True)
-class LineageNode:
+class LineageNode(Compact):
     asset: Asset
     depth: int
     reach: Reach[int]
@@ -97,8 +96,7 @@ def job_nodes(asset_ids: Collection[int], flows: Iterable[tuple[int, int, int]])
     ]
 
 
-@dataclass(slots=True)
-class ColumnNode:
+class ColumnNode(Compact):
     column: Column
     depth: int
     has_more: bool
@@ -122,8 +120,7 @@ def columns_across(
     return [(target, name) for name in names]
 
 
-@dataclass(slots=True)
-class SystemNode:
+class SystemNode(Compact):
     system: System
     depth: int
     side: Side

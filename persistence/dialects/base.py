@@ -3,8 +3,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import sqlalchemy
-from sqlalchemy import BigInteger, BindParameter, Column, ColumnElement, Subquery, Text, bindparam
+from sqlalchemy import BigInteger, BindParameter, Column, ColumnElement, Subquery, Text, literal
 from sqlalchemy.ext.asyncio import AsyncEngine
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.types import TypeEngine
 
 # Sorts by code point on both databases, as Python does.
@@ -12,12 +14,26 @@ OrderedText = Text().with_variant(Text(collation="C"), "postgresql")
 
 # Producers give up after five seconds, and must hear "retry" before that.
 WAIT_SECONDS = 3
+# Other processes poll for SQLite's lock, so a long series of writes must leave gaps in which they find it free.
+PAUSE_SECONDS = 0.05
 BUSY = "The database is busy with other requests"
 UNAVAILABLE = "The database is unavailable"
 
+
+class Given(BindParameter[Any]):
+    """Stands for the values that come with each run of a statement that is built once."""
+
+    inherit_cache = True
+
+
+@compiles(Given)
+def _stays_a_parameter(given: Given, compiler: SQLCompiler, **options: Any) -> str:
+    return str(compiler.visit_bindparam(given, **options | {"literal_binds": False}))  # type: ignore[no-untyped-call]
+
+
 Scalar = int | str
-# Or a parameter that stands for them, in a statement that is built once.
-Members = Collection[Scalar] | BindParameter[Any]
+Members = Collection[Scalar] | Given
+Rows = Collection[Sequence[Scalar]] | Given
 RawRow = Sequence[Any]
 
 
@@ -34,6 +50,9 @@ class Connection(Protocol):
         """Begin as the only writer."""
 
     async def fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]: ...
+
+    async def look_up(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
+        """The same for a statement that goes from key to key by indexes, so that one plan suits all values."""
 
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
         """Run a statement that has `Dialect.rows_of` in it."""
@@ -67,11 +86,17 @@ class Dialect(Hashable, Protocol):
     def among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
         """`column IN values`, with the values as one parameter."""
 
-    def inline_table(self, columns: Sequence[str], rows: Collection[Sequence[Scalar]]) -> Subquery:
-        """At least one row of values, to join with."""
+    def also_among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
+        """The same as a test of rows that are found by other means. No index is used for it."""
+
+    def inline_table(self, rows: Rows, **columns: type[Scalar]) -> Subquery:
+        """Rows of values, to join with."""
 
     def rows_of(self, columns: Sequence[Column[Any]]) -> str:
         """SQL that gives the rows of `Connection.write_rows`."""
+
+    def update_of(self, column: Column[Any]) -> str:
+        """SQL that sets one column, for `Connection.write_rows` of (value, id)."""
 
     def position(self, text: ColumnElement[str], part: str) -> ColumnElement[int]:
         """Where the part first stands in the text, counted from 1."""
@@ -80,10 +105,9 @@ class Dialect(Hashable, Protocol):
         """What a driver's error means for the caller, unless it is a fault of ours."""
 
 
-def given(name: str) -> BindParameter[Any]:
-    """Values that come with each run of a statement that is built once."""
-    return bindparam(name)
+def sql_type(kind: type[Scalar]) -> TypeEngine[Any]:
+    return Text() if issubclass(kind, str) else BigInteger()
 
 
-def type_of(value: Scalar) -> TypeEngine[Any]:
-    return Text() if isinstance(value, str) else BigInteger()
+def as_parameter(values: Members | Rows, kind: TypeEngine[Any]) -> BindParameter[Any]:
+    return Given(values.key, type_=kind) if isinstance(values, Given) else literal(list(values), kind)

@@ -1,11 +1,12 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Collection, Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Any, TypeVar
 from uuid import uuid4
 
 import asyncpg
+import msgspec
 from sqlalchemy import (
     ARRAY,
     BigInteger,
@@ -17,25 +18,53 @@ from sqlalchemy import (
     String,
     Subquery,
     Text,
+    cast,
     func,
-    literal,
+    literal_column,
     select,
-    type_coerce,
 )
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from domain.errors import BusyError, InvalidInputError, UnavailableError
-from persistence.dialects.base import BUSY, UNAVAILABLE, WAIT_SECONDS, Members, RawRow, Scalar, type_of
+from persistence.dialects.base import (
+    BUSY,
+    UNAVAILABLE,
+    WAIT_SECONDS,
+    Members,
+    RawRow,
+    Rows,
+    Scalar,
+    as_parameter,
+    sql_type,
+)
 from persistence.patience import Patience
 
 T = TypeVar("T")
 
 _WRITER_LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'catchmnt')})"
-# A plan cached while the tables were small would go on scanning them. SET LOCAL is safe behind a pooler.
-_SETTINGS = "SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1"
+
+
+def _settings(**values: object) -> str:
+    """SET LOCAL is safe behind a pooler."""
+    return "; ".join(f"SET LOCAL {name} = '{value}'" for name, value in values.items())
+
+
+_BULK_METHODS = ("enable_seqscan", "enable_hashjoin", "enable_mergejoin")
+_ALWAYS = _settings(jit="off", random_page_cost=1.1)
+# Planning a lookup costs more than running it, so its plan is kept. Any other statement is planned for its values.
+_FOR_LOOKUPS = _settings(plan_cache_mode="force_generic_plan", **dict.fromkeys(_BULK_METHODS, "off"))
+_FOR_OTHERS = _settings(
+    plan_cache_mode="force_custom_plan",
+    **dict.fromkeys(_BULK_METHODS, "on"),
+    work_mem="32MB",
+    parallel_tuple_cost=0.005,
+)
+# A plan that was made while the tables were small may join them in the wrong order.
+_PLAN_SECONDS = 1
 # A replica that freezes, or whose machine is gone, must not keep the others from writing for ever.
-_LOST_WRITER = "SET LOCAL idle_in_transaction_session_timeout = '120s'"
+_LOST_WRITER = _settings(idle_in_transaction_session_timeout="120s")
 # Connection, a standby, idling, authorization, no such database, resources, shutdown, the disk.
 _AWAY = ("08", "25006", "25P03", "28", "3D", "53", "57", "58")
 _LONGEST_WRITE_SECONDS = 900
@@ -48,30 +77,30 @@ class PostgreSQLConnection:
         self._driver = driver
         self._patience: float = WAIT_SECONDS
         self._deadline: float | None = None
+        self._planning, self._planned_at = _FOR_LOOKUPS, time.monotonic()
 
     @property
     def is_closed(self) -> bool:
         return self._driver.is_closed()
 
     async def begin_reading(self, seconds: float | None) -> None:
-        timeout = f"SET LOCAL statement_timeout = {math.ceil((seconds or 0) * 1000)}"
-        await self._answer(self._driver.execute(f"BEGIN ISOLATION LEVEL REPEATABLE READ; {_SETTINGS}; {timeout}"))
+        await self._begin("REPEATABLE READ", _settings(statement_timeout=math.ceil((seconds or 0) * 1000)))
         self._patience = (seconds or _LONGEST_WRITE_SECONDS) + 1
         self._deadline = time.monotonic() + seconds if seconds else None
 
     async def begin_writing(self) -> None:
         # READ COMMITTED, so that a writer that waited sees what the one before it wrote.
-        begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}; SET LOCAL lock_timeout = '{WAIT_SECONDS}s'"
-        await self._answer(self._driver.execute(f"{begin}; {_LOST_WRITER}; {_WRITER_LOCK}"))
+        await self._begin("READ COMMITTED", _settings(lock_timeout=f"{WAIT_SECONDS}s"), _LOST_WRITER, _WRITER_LOCK)
         self._patience = _LONGEST_WRITE_SECONDS
 
     async def fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
-        # statement_timeout starts anew with each statement. At this one, the driver has the server cancel it.
-        left = self._deadline and max(self._deadline - time.monotonic(), 0.001)
-        return await self._answer(self._driver.fetch(sql, *parameters, timeout=left))
+        return await self._run(_FOR_OTHERS, sql, parameters)
+
+    async def look_up(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
+        return await self._run(_FOR_LOOKUPS, sql, parameters)
 
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
-        await self.fetch(sql, list(zip(*rows, strict=True)))
+        await self.look_up(sql, list(zip(*rows, strict=True)))
 
     async def append(self, table: str, columns: Sequence[str], sql: str, rows: Sequence[RawRow]) -> None:
         if len(rows) < _FEWEST_COPIED:
@@ -90,6 +119,29 @@ class PostgreSQLConnection:
 
     async def close(self) -> None:
         self._driver.terminate()
+
+    async def _begin(self, isolation: str, *more: str) -> None:
+        begin = [f"BEGIN ISOLATION LEVEL {isolation}", _ALWAYS, self._plan(_FOR_LOOKUPS), *more]
+        await self._answer(self._driver.execute("; ".join(begin)))
+
+    async def _run(self, planning: str, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
+        if (planning is not self._planning or self._has_old_plans) and self._driver.is_in_transaction():
+            await self._answer(self._driver.execute(self._plan(planning)))
+        # statement_timeout starts anew with each statement. At this one, the driver has the server cancel it.
+        left = self._deadline and max(self._deadline - time.monotonic(), 0.001)
+        return await self._answer(self._driver.fetch(sql, *parameters, timeout=left))
+
+    @property
+    def _has_old_plans(self) -> bool:
+        return time.monotonic() > self._planned_at + _PLAN_SECONDS
+
+    def _plan(self, planning: str) -> str:
+        """The SQL that puts it in force."""
+        self._planning = planning
+        if not self._has_old_plans:
+            return planning
+        self._planned_at = time.monotonic()
+        return f"{planning}; DISCARD PLANS"
 
     async def _answer(self, request: Awaitable[T]) -> T:
         """A server that has frozen, or a network that has gone, sends no error."""
@@ -121,7 +173,9 @@ class PostgreSQL:
         if self._is_pooled is None:
             self._is_pooled = await self._check_server()
         # A pooler such as PgBouncer hands each transaction to any server, which has not seen our prepared statements.
-        return PostgreSQLConnection(await self._driver(cached_statements=0 if self._is_pooled else 300))
+        driver = await self._driver(cached_statements=0 if self._is_pooled else 300)
+        await driver.set_type_codec("jsonb", schema="pg_catalog", encoder=_as_json, decoder=str)
+        return PostgreSQLConnection(driver)
 
     def migration_engine(self) -> AsyncEngine:
         arguments = {
@@ -158,22 +212,28 @@ class PostgreSQL:
             ) from None
 
     def among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
-        array: ARRAY[Any] = ARRAY(Text if isinstance(column.type, String) else BigInteger)
-        return column == func.any(
-            type_coerce(values, array) if isinstance(values, BindParameter) else literal(list(values), array)
-        )
+        return column == func.any(_array(column, values))
 
-    def inline_table(self, columns: Sequence[str], rows: Collection[Sequence[Scalar]]) -> Subquery:
+    def also_among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
+        # This is hashed, where `= ANY` of a parameter compares each row with each value.
+        return column.in_(select(func.unnest(_array(column, values)))).is_(True)
+
+    def inline_table(self, rows: Rows, **columns: type[Scalar]) -> Subquery:
+        row = func.jsonb_array_elements(as_parameter(rows, JSONB())).column_valued()
         return select(
             *(
-                func.unnest(literal(list(values), ARRAY(kind := type_of(values[0]))), type_=kind).label(name)
-                for name, values in zip(columns, zip(*rows, strict=True), strict=True)
+                cast(row.op("->>")(literal_column(str(index))), sql_type(kind)).label(name)
+                for index, (name, kind) in enumerate(columns.items())
             )
         ).subquery()
 
     def rows_of(self, columns: Sequence[Column[Any]]) -> str:
         kinds = ("TEXT" if isinstance(each.type, String) else each.type.compile(self.compiler) for each in columns)
         return f"SELECT * FROM unnest({', '.join(f'${number}::{kind}[]' for number, kind in enumerate(kinds, 1))})"
+
+    def update_of(self, column: Column[Any]) -> str:
+        given = f"({self.rows_of([column, column.table.c.id])}) AS given (new_value, row_id)"
+        return f'UPDATE "{column.table.name}" SET "{column.name}" = new_value FROM {given} WHERE id = row_id'
 
     def position(self, text: ColumnElement[str], part: str) -> ColumnElement[int]:
         return func.strpos(text, part, type_=Integer)
@@ -185,3 +245,11 @@ class PostgreSQL:
         if state == asyncpg.QueryCanceledError.sqlstate or isinstance(error, TimeoutError):
             return TimeoutError()
         return UnavailableError(UNAVAILABLE) if state.startswith(_AWAY) or isinstance(error, OSError) else None
+
+
+def _array(column: ColumnElement[Any], values: Members) -> BindParameter[Any]:
+    return as_parameter(values, ARRAY(Text if isinstance(column.type, String) else BigInteger))
+
+
+def _as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

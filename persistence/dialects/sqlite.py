@@ -1,7 +1,7 @@
 import math
 import sqlite3
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +9,15 @@ import aiosqlite
 import msgspec
 from sqlalchemy import (
     URL,
-    BindParameter,
     Column,
     ColumnElement,
     Integer,
     NullPool,
     Subquery,
     Text,
+    UnaryExpression,
+    custom_op,
     func,
-    literal,
     literal_column,
     select,
 )
@@ -25,7 +25,17 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from domain.errors import BusyError, UnavailableError
-from persistence.dialects.base import BUSY, UNAVAILABLE, WAIT_SECONDS, Members, RawRow, Scalar, type_of
+from persistence.dialects.base import (
+    BUSY,
+    UNAVAILABLE,
+    WAIT_SECONDS,
+    Members,
+    RawRow,
+    Rows,
+    Scalar,
+    as_parameter,
+    sql_type,
+)
 
 _OPTIONS: dict[str, Any] = {"timeout": WAIT_SECONDS, "isolation_level": None}
 # A checkpoint copies each page once, however many commits have changed it since the last.
@@ -62,6 +72,8 @@ class SQLiteConnection:
     async def fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
         values = [msgspec.json.encode(each).decode() if isinstance(each, list) else each for each in parameters]
         return list(await self._driver.execute_fetchall(sql, values))
+
+    look_up = fetch
 
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
         await self._driver.executemany(sql, rows)
@@ -106,28 +118,28 @@ class SQLite:
         return create_async_engine(url, connect_args=_OPTIONS, poolclass=NullPool)
 
     def among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
-        return column.in_(select(self._each(values).c.value))
+        return column.in_(select(_each(values)))
 
-    def inline_table(self, columns: Sequence[str], rows: Collection[Sequence[Scalar]]) -> Subquery:
-        row = self._each(rows).c.value
+    def also_among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
+        return self.among(UnaryExpression(column, operator=custom_op("+")), values)
+
+    def inline_table(self, rows: Rows, **columns: type[Scalar]) -> Subquery:
+        row = _each(rows)
         return select(
             *(
-                func.json_extract(row, literal_column(f"'$[{index}]'"), type_=type_of(sample)).label(name)
-                for index, (name, sample) in enumerate(zip(columns, next(iter(rows)), strict=True))
+                func.json_extract(row, literal_column(f"'$[{index}]'"), type_=sql_type(kind)).label(name)
+                for index, (name, kind) in enumerate(columns.items())
             )
         ).subquery()
 
     def rows_of(self, columns: Sequence[Column[Any]]) -> str:
         return f"VALUES ({', '.join('?' * len(columns))})"
 
+    def update_of(self, column: Column[Any]) -> str:
+        return f'UPDATE "{column.table.name}" SET "{column.name}" = ? WHERE id = ?'
+
     def position(self, text: ColumnElement[str], part: str) -> ColumnElement[int]:
         return func.instr(text, part, type_=Integer)
-
-    @staticmethod
-    def _each(values: Collection[object] | BindParameter[Any]) -> Any:
-        return func.json_each(
-            values if isinstance(values, BindParameter) else literal(list(values), Text)
-        ).table_valued("value")
 
     def translate(self, error: BaseException) -> Exception | None:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
@@ -136,3 +148,7 @@ class SQLite:
         if code == sqlite3.SQLITE_INTERRUPT:
             return TimeoutError()
         return UnavailableError(UNAVAILABLE) if code in _AWAY else None
+
+
+def _each(values: Members | Rows) -> ColumnElement[Any]:
+    return func.json_each(as_parameter(values, Text())).table_valued("value").c.value

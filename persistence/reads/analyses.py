@@ -11,8 +11,9 @@ from domain.keys import Key
 from domain.sql.answers import Task
 from persistence import tables
 from persistence.blobs import load_blobs
+from persistence.dialects.base import Dialect, Given
 from persistence.tables import analyses, names
-from persistence.transaction import Transaction
+from persistence.transaction import AnySelect, Transaction
 
 WAITING = select(analyses).where(analyses.c.round >= 0)
 _TASKS_AT_ONCE = 100
@@ -24,10 +25,8 @@ async def answers_by_run(
     db: Transaction, runs: Iterable[RunReports], reports: Mapping[Key, Report]
 ) -> dict[RunReports, Answer]:
     questions = {run: question.key for run in set(runs) if (question := question_of([reports[key] for key in run]))}
-    if not questions:
-        return {}
-    query = select(analyses.c.key, analyses.c.answer_key).where(db.among(analyses.c.key, set(questions.values())))
-    keys = await db.pairs(query.where(analyses.c.answer_key.is_not(None)))
+    stored = await db.by_key(analyses.c.key, set(questions.values()), analyses.c.answer_key)
+    keys = {question: answer for question, answer in stored.items() if answer}
     answers = await load_blobs(db, set(keys.values()), Answer)
     return {run: answers[keys[question]] for run, question in questions.items() if question in keys}
 
@@ -47,7 +46,7 @@ async def next_tasks(db: Transaction, wanted: Collection[Key] | None) -> list[Ta
         for row, question in zip(rows, questions, strict=True)
     ]
     keys = set[Key]().union(*needs)
-    stored = await db.pairs(select(names.c.key, names.c.record).where(db.among(names.c.key, keys)))
+    stored = await db.by_key(names.c.key, keys, names.c.record)
     records = {key: msgspec.json.decode(text, type=NameRecord) for key, text in stored.items()}
     schemas = await schemas_by_name(db, keys)
     return [
@@ -64,6 +63,9 @@ async def next_tasks(db: Transaction, wanted: Collection[Key] | None) -> list[Ta
 
 async def schemas_by_name(db: Transaction, keys: Collection[Key]) -> dict[Key, tuple[str, ...]]:
     """The columns that `*` gives, for the names whose assets have a full schema."""
+    return {key: columns for key, text in await db.look_up(_schemas, keys=keys) if (columns := selectable(text))}
+
+
+def _schemas(sql: Dialect) -> AnySelect:
     query = select(names.c.key, tables.schemas.c.schema_columns).where(tables.schemas.c.id == names.c.asset_id)
-    stored = await db.pairs(query.where(db.among(names.c.key, keys)))
-    return {key: columns for key, text in stored.items() if (columns := selectable(text))}
+    return query.where(sql.among(names.c.key, Given("keys")))

@@ -6,21 +6,26 @@ from sqlalchemy import select
 
 from domain.catalog import Annotation
 from domain.ids import TYPE_NAMES
+from persistence.dialects.base import Dialect, Given
 from persistence.reads.merges import IDS
 from persistence.tables import annotations
-from persistence.transaction import Transaction
+from persistence.transaction import AnySelect, Transaction
 
 
 async def annotations_of(db: Transaction, ids: Collection[int], model: type) -> dict[int, list[tuple[str, Annotation]]]:
     """Oldest first, each with the column that it is on, or else with empty text."""
-    handed_out, current = IDS[model]
-    query = select(current, annotations.c.column_name, annotations.c.record).where(
-        annotations.c.type == TYPE_NAMES[model], annotations.c.entity_id == handed_out, db.among(current, ids)
-    )
     written = defaultdict(list)
-    for owner, column, record in await db.rows(query.order_by(annotations.c.at)):
+    for owner, column, record in await db.look_up(_written, model, ids=ids):
         written[owner].append((column, msgspec.json.decode(record, type=Annotation)))
     return written
+
+
+def _written(sql: Dialect, model: type) -> AnySelect:
+    handed_out, current = IDS[model]
+    query = select(current, annotations.c.column_name, annotations.c.record).order_by(annotations.c.at)
+    return query.where(
+        annotations.c.type == TYPE_NAMES[model], annotations.c.entity_id == handed_out, sql.among(current, Given("ids"))
+    )
 
 
 async def annotations_shown(db: Transaction, ids: Collection[int], model: type) -> dict[int, Annotation]:

@@ -2,7 +2,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Subquery, case, func, select
+from sqlalchemy import case, func, select
 
 from domain.catalog import Asset, ProcessingType, QualifiedName, System
 from domain.history.facts import FacetKeys, in_force
@@ -14,11 +14,11 @@ from domain.instants import Instant
 from domain.keys import Key
 from domain.lineage.view import TODAY, Origin
 from domain.lineage.walk import Direction
-from persistence.dialects.base import Dialect, RawRow, given
+from persistence.dialects.base import Dialect, Given, RawRow
 from persistence.paths import beneath
 from persistence.reads.mappings import current_mappings
 from persistence.reads.merges import current_id
-from persistence.reads.paging import Listing, contains
+from persistence.reads.paging import Listing, Owners, contains
 from persistence.reads.views import ends, shown
 from persistence.tables import assets, flows, jobs, names, systems, usages
 from persistence.tables.columns import fold
@@ -44,6 +44,10 @@ class AssetFilter(NamedTuple):
     include_archived: bool = False
     path: tuple[str, ...] = ()
 
+    @property
+    def scans(self) -> bool:
+        return bool(self.search or self.path)
+
 
 class Names(NamedTuple):
     """What an asset's names add up to."""
@@ -53,7 +57,7 @@ class Names(NamedTuple):
 
 
 async def assets_by_id(db: Transaction, ids: Collection[int]) -> dict[int, Asset]:
-    return {asset.id: asset for asset in _assets(await db.tuples(_with_ids, ids=ids))}
+    return {asset.id: asset for asset in _assets(await db.look_up(_with_ids, ids=ids))}
 
 
 async def assets_by_name_id(db: Transaction, ids: Collection[int]) -> dict[int, Asset]:
@@ -85,13 +89,13 @@ async def assets_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> 
 
 async def names_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, Names]:
     records: dict[int, list[NameRecord]] = {asset_id: [] for asset_id in ids}
-    query = select(names.c.asset_id, names.c.record).where(db.among(names.c.asset_id, ids), names.c.record.is_not(None))
-    for asset_id, text in await db.rows(query):
-        records[asset_id].append(msgspec.json.decode(text, type=NameRecord))
+    for asset_id, text in await db.where(names.c.asset_id, ids, *names.c["asset_id", "record"]):
+        if text:
+            records[asset_id].append(msgspec.json.decode(text, type=NameRecord))
     return {asset_id: _names(each) for asset_id, each in records.items()}
 
 
-def all_assets(_db: Transaction, _owner: Subquery, wanted: AssetFilter) -> Listing[Asset]:
+def all_assets(_db: Transaction, _owner: Owners, wanted: AssetFilter) -> Listing[Asset]:
     query = _IDS
     if wanted.origin:
         query = query.where(assets.c.origin == wanted.origin.name)
@@ -116,27 +120,23 @@ def all_assets(_db: Transaction, _owner: Subquery, wanted: AssetFilter) -> Listi
             )
         )
         query = query.where(~recent.exists(), ~streams.exists())
-    listing = _listing(
-        query.where(NOT_DELETED & ~assets.c.hidden if wanted.include_archived else PRESENT), wanted.search
-    )
-    listing.scans = bool(wanted.search or wanted.path)
-    return listing
+    return _listing(query.where(NOT_DELETED & ~assets.c.hidden if wanted.include_archived else PRESENT), wanted.search)
 
 
-def system_assets(db: Transaction, system: Subquery, search: str | None) -> Listing[Asset]:
+def system_assets(db: Transaction, system: Owners, search: str | None) -> Listing[Asset]:
     listing = all_assets(db, system, AssetFilter(search))
-    listing.query = listing.query.add_columns(system.c.slot).join(system, system.c.id == assets.c.system_id)
+    listing.query = listing.query.add_columns(system.slot).where(assets.c.system_id == system.id)
     return listing
 
 
-def job_assets(_db: Transaction, job: Subquery, direction: Direction) -> Listing[Asset]:
+def job_assets(_db: Transaction, job: Owners, direction: Direction) -> Listing[Asset]:
     """Upstream of a job are its inputs."""
     _, far = ends(direction)
-    members = select(job.c.slot, far.label("id")).join_from(job, flows, flows.c.job_id == job.c.id)
-    return listed_assets(members.where(shown(TODAY)))
+    members = select(job.slot, far.label("id")).where(flows.c.job_id == job.id, shown(TODAY))
+    return listed_assets(members)
 
 
-def assets_among(db: Transaction, _owner: Subquery, ids: frozenset[int]) -> Listing[Asset]:
+def assets_among(db: Transaction, _owner: Owners, ids: frozenset[int]) -> Listing[Asset]:
     return _listing(_IDS.where(db.among(assets.c.id, ids)), None)
 
 
@@ -168,19 +168,19 @@ def _listing(query: AnySelect, search: str | None) -> Listing[Asset]:
 async def _by_names(
     db: Transaction, column: str, values: Collection[Any], only_folders: bool = False
 ) -> dict[Any, Asset]:
-    rows = await db.tuples(_with_names, column, only_folders, values=values) if values else ()
+    rows = await db.look_up(_with_names, column, only_folders, values=values) if values else ()
     return {row[-1]: asset for row, asset in zip(rows, _assets(rows), strict=True)}
 
 
 def _with_names(sql: Dialect, column: str, only_folders: bool) -> AnySelect:
     query = _ASSETS.add_columns(names.c[column].label("found_by")).join(names, names.c.asset_id == assets.c.id)
-    query = query.where(sql.among(names.c[column], given("values")), ~assets.c.hidden)
+    query = query.where(sql.among(names.c[column], Given("values")), ~assets.c.hidden)
     # Job-local names can share a normal form. The first one reported answers to it.
     return (query.where(names.c.declared_folder) if only_folders else query).order_by(assets.c.id.desc())
 
 
 def _with_ids(sql: Dialect) -> AnySelect:
-    return _ASSETS.where(sql.among(assets.c.id, given("ids")))
+    return _ASSETS.where(sql.among(assets.c.id, Given("ids")))
 
 
 async def _build(db: Transaction, rows: Sequence[AnyRow]) -> list[Asset]:

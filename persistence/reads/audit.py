@@ -1,13 +1,13 @@
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import Subquery, select
+from sqlalchemy import select
 
 from domain.catalog import Asset, AuditEntry, Column, System
 from domain.ids import column_in, number_of, pack, parts_of, public_id
 from domain.keys import Key, key_of
 from domain.text import storable
 from persistence.reads.merges import IDS, current_id
-from persistence.reads.paging import Listing
+from persistence.reads.paging import Listing, Owners
 from persistence.tables import audits
 from persistence.transaction import AnyRow, Transaction
 
@@ -27,7 +27,7 @@ async def audit_keys(db: Transaction, entity_ids: Collection[str]) -> dict[str, 
     return keys
 
 
-def audit_entries(db: Transaction, _owner: Subquery, entity_keys: tuple[Key, ...] | None) -> Listing[AuditEntry]:
+def audit_entries(db: Transaction, _owner: Owners, entity_keys: tuple[Key, ...] | None) -> Listing[AuditEntry]:
     query = select(*audits.c[*AuditEntry._fields], audits.c.id)
     if entity_keys is not None:
         query = query.where(db.among(audits.c.entity_key, entity_keys))

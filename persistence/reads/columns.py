@@ -1,14 +1,13 @@
+import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
     CompoundSelect,
     Integer,
-    Subquery,
     Text,
-    and_,
     cast,
     func,
     or_,
@@ -23,41 +22,55 @@ from domain.lineage.relations import Directness, TransformationType
 from domain.lineage.statements import Basis
 from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
-from persistence.dialects.base import Dialect, given
+from persistence.dialects.base import Dialect, Given, RawRow
 from persistence.reads.annotations import annotations_of
 from persistence.reads.assets import assets_by_id
-from persistence.reads.links import Ends, assets_at_ends, between
-from persistence.reads.paging import Listing, contains
+from persistence.reads.links import Ends, between
+from persistence.reads.paging import Listing, Owners, contains
 from persistence.reads.views import ends, shown
 from persistence.tables import flows, jobs, relations, schemas
 from persistence.tables.columns import fold
-from persistence.transaction import AnyRow, AnySelect, Transaction
+from persistence.transaction import AnySelect, Transaction
 
 _IDENTITY = (*flows.c["source_id", "target_id", "job_id"], *relations.c["source_column", "target_column", "type"])
-# A view over a span of time can hold several versions of one relation.
 _ATTRIBUTES = (
-    func.min(relations.c.position).label("position"),
-    func.max(relations.c.directness).label("directness"),
-    func.max(cast(relations.c.masking, Integer)).label("masking"),
-    func.max(relations.c.description).label("description"),
+    *relations.c["position", "directness"],
+    cast(relations.c.masking, Integer).label("masking"),
+    relations.c.description,
 )
 _ORDER = ("source_id", "target_id", "job_id", "position", "source_column", "target_column", "type")
 _OF_FLOW = relations.c.set_key == flows.c.set_key
 
 
+def _relations(view: View, *owner: ColumnElement[int]) -> AnySelect:
+    if view.since is None:
+        return select(*_IDENTITY, *_ATTRIBUTES, *owner).where(shown(view))
+    # A span of time can hold several versions of one relation.
+    position, *others = _ATTRIBUTES
+    blended = (func.min(position).label("position"), *(func.max(each).label(each.name) for each in others))
+    return select(*_IDENTITY, *blended, *owner).where(shown(view)).group_by(*owner, *_IDENTITY)
+
+
 async def columns_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, dict[str, Column]]:
+    return await _columns(db, await assets_by_id(db, ids)) if ids else {}
+
+
+async def column_lists(db: Transaction, owners: Collection[Asset]) -> dict[Asset, list[Column]]:
+    columns = await _columns(db, {asset.id: asset for asset in owners})
+    return {asset: list(columns[asset.id].values()) for asset in owners}
+
+
+async def _columns(db: Transaction, found: Mapping[int, Asset]) -> dict[int, dict[str, Column]]:
     """Each asset's schema, then whatever else its current relations name. A plan adds none to a real asset."""
-    if not ids:
-        return {}
-    found = await assets_by_id(db, ids)
-    columns = {
-        asset_id: {name: Column(found[asset_id], name, kind, text) for name, kind, text, _ in stored_columns(stored)}
-        for asset_id, stored in await db.tuples(_schemas, ids=ids)
-    }
     virtual = [asset.id for asset in found.values() if asset.origin is Origin.VIRTUAL]
-    for asset_id, name in sorted(map(tuple, await db.tuples(_beyond_schemas, ids=ids, virtual=virtual))):
+    columns, beyond, annotations = await asyncio.gather(
+        _in_schemas(db, found),
+        db.look_up(_beyond_schemas, ids=found, virtual=virtual),
+        annotations_of(db, found, Asset),
+    )
+    for asset_id, name in sorted(map(tuple, beyond)):
         columns[asset_id].setdefault(name, Column(found[asset_id], name))
-    for asset_id, written in (await annotations_of(db, ids, Asset)).items():
+    for asset_id, written in annotations.items():
         spelling = Spelling(columns[asset_id])
         for name, annotation in written:
             if column := columns[asset_id].get(spelling.of(name)):
@@ -65,36 +78,25 @@ async def columns_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, d
     return columns
 
 
-def _schemas(sql: Dialect) -> AnySelect:
-    return select(schemas.c.id, schemas.c.schema_columns).where(sql.among(schemas.c.id, given("ids")))
+async def _in_schemas(db: Transaction, found: Mapping[int, Asset]) -> dict[int, dict[str, Column]]:
+    return {
+        asset_id: {name: Column(asset, name, kind, text) for name, kind, text, _ in stored_columns(stored)}
+        for asset_id, stored in await db.where(schemas.c.id, found, *schemas.c["id", "schema_columns"])
+        for asset in [found[asset_id]]
+    }
 
 
 def _beyond_schemas(sql: Dialect) -> CompoundSelect[Any]:
     sides = ((flows.c.source_id, relations.c.source_column), (flows.c.target_id, relations.c.target_column))
-    ids, virtual = given("ids"), given("virtual")
+    ids, virtual = Given("ids"), Given("virtual")
     return union(
         *(
             select(end, column)
             .join_from(flows, relations, _OF_FLOW)
             .where(sql.among(end, ids), shown(TODAY), flows.c.beyond_schema, column != "")
-            .where((flows.c.basis != Basis.MANUAL) | sql.among(end, virtual))
+            .where((flows.c.basis != Basis.MANUAL) | sql.also_among(end, virtual))
             for end, column in sides
         )
-    )
-
-
-async def column_lists(db: Transaction, ids: Collection[int]) -> dict[int, list[Column]]:
-    return {asset_id: list(columns.values()) for asset_id, columns in (await columns_by_asset(db, ids)).items()}
-
-
-def _on_columns(
-    db: Transaction, near: ColumnElement[int], name: ColumnElement[str], wanted: Collection[ColumnId]
-) -> ColumnElement[bool]:
-    """Joins flows to their relations on these folded columns, reading each set once."""
-    asset_ids, folds = {asset_id for asset_id, _ in wanted}, {folded for _, folded in wanted}
-    pairs = [f"{asset_id} {folded}" for asset_id, folded in wanted]
-    return and_(
-        _OF_FLOW, db.among(near, asset_ids), db.among(name, folds), db.among(cast(near, Text) + " " + name, pairs)
     )
 
 
@@ -102,31 +104,27 @@ async def relations_by_column(
     db: Transaction, frontier: Collection[ColumnId], direction: Direction, direct_only: bool, view: View
 ) -> dict[ColumnId, list[ColumnRelation]]:
     upstream = direction is Direction.UPSTREAM
-    near, _ = ends(direction)
-    folds = {(asset_id, fold(name)) for asset_id, name in frontier}
-    if upstream:
-        folds |= {(asset_id, "") for asset_id, _ in frontier}
-    query = (
-        select(*_IDENTITY, *_ATTRIBUTES)
-        .join_from(
-            flows, relations, _on_columns(db, near, relations.c["target_fold" if upstream else "source_fold"], folds)
-        )
-        .where(shown(view))
-        .group_by(*_IDENTITY)
-        .order_by(*_IDENTITY)
-    )
-    if direct_only:
-        query = query.where(relations.c.directness != Directness.INDIRECT)
+    ids = {asset_id for asset_id, _ in frontier}
+    folds = {(asset_id, fold(name)) for asset_id, name in frontier} | {(asset_id, "") for asset_id in ids if upstream}
+    columns = [f"{asset_id} {folded}" for asset_id, folded in folds]
     leaving = defaultdict(list)
-    for each in await _build(db, await db.rows(query)):
+    for each in await _build(db, await db.look_up(_leaving, direction, direct_only, view, ids=ids, columns=columns)):
         start = (each.target_asset.id, each.target_column) if upstream else (each.source_asset.id, each.source_column)
         leaving[start].append(each)
     return {(asset_id, name): leaving[asset_id, name] + leaving[asset_id, None] for asset_id, name in frontier}
 
 
+def _leaving(sql: Dialect, direction: Direction, direct_only: bool, view: View) -> AnySelect:
+    near, _ = ends(direction)
+    column = cast(near, Text) + " " + relations.c["target_fold" if direction is Direction.UPSTREAM else "source_fold"]
+    query = _relations(view).join_from(flows, relations, _OF_FLOW).order_by(*_IDENTITY)
+    query = query.where(sql.among(near, Given("ids")), sql.also_among(column, Given("columns")))
+    return query.where(relations.c.directness != Directness.INDIRECT) if direct_only else query
+
+
 async def relations_by_job(db: Transaction, job_ids: Collection[int]) -> dict[int, list[ColumnRelation]]:
-    query = select(*_IDENTITY, *_ATTRIBUTES).join_from(flows, relations, _OF_FLOW).group_by(*_IDENTITY)
-    rows = await db.rows(query.where(db.among(flows.c.job_id, job_ids), shown(TODAY)).order_by(*_ORDER))
+    query = _relations(TODAY).join_from(flows, relations, _OF_FLOW)
+    rows = await db.rows(query.where(db.among(flows.c.job_id, job_ids)).order_by(*_ORDER))
     by_job = defaultdict(list)
     for relation in await _build(db, rows):
         by_job[relation.job_id].append(relation)
@@ -136,34 +134,28 @@ async def relations_by_job(db: Transaction, job_ids: Collection[int]) -> dict[in
 async def relations_between(db: Transaction, wanted: Collection[Ends], view: View) -> list[ColumnRelation]:
     if not wanted:
         return []
-    query = between(db, select(*_IDENTITY, *_ATTRIBUTES), wanted).join(relations, _OF_FLOW).group_by(*_IDENTITY)
-    return await _build(db, await db.rows(query.where(shown(view)).order_by(*_ORDER)))
+    query = between(db, _relations(view), wanted).join(relations, _OF_FLOW)
+    return await _build(db, await db.rows(query.order_by(*_ORDER)))
 
 
 def asset_relations(
-    _db: Transaction, asset: Subquery, direction: Direction, search: str | None, view: View
+    _db: Transaction, asset: Owners, direction: Direction, search: str | None, view: View
 ) -> Listing[ColumnRelation]:
     near, _ = ends(direction)
-    return _listing(asset, near == asset.c.id, search, view)
+    return _listing(asset, near == asset.id, search, view)
 
 
-def job_relations(_db: Transaction, job: Subquery, search: str | None, view: View) -> Listing[ColumnRelation]:
-    return _listing(job, flows.c.job_id == job.c.id, search, view)
+def job_relations(_db: Transaction, job: Owners, search: str | None, view: View) -> Listing[ColumnRelation]:
+    return _listing(job, flows.c.job_id == job.id, search, view)
 
 
-def link_relations(_db: Transaction, link: Subquery, job_id: int | None, view: View) -> Listing[ColumnRelation]:
-    belongs = (flows.c.source_id == link.c.id) & (flows.c.target_id == link.c.other_id)
+def link_relations(_db: Transaction, link: Owners, job_id: int | None, view: View) -> Listing[ColumnRelation]:
+    belongs = (flows.c.source_id == link.id) & (flows.c.target_id == link.other_id)
     return _listing(link, belongs if job_id is None else belongs & (flows.c.job_id == job_id), None, view)
 
 
-def _listing(owner: Subquery, belongs: ColumnElement[bool], search: str | None, view: View) -> Listing[ColumnRelation]:
-    query: AnySelect = (
-        select(owner.c.slot, *_IDENTITY, *_ATTRIBUTES)
-        .join_from(owner, flows, belongs)
-        .join(relations, _OF_FLOW)
-        .where(shown(view))
-        .group_by(owner.c.slot, *_IDENTITY)
-    )
+def _listing(owner: Owners, belongs: ColumnElement[bool], search: str | None, view: View) -> Listing[ColumnRelation]:
+    query = _relations(view, owner.slot).join_from(flows, relations, _OF_FLOW).where(belongs)
     if search:
         matches = or_(
             *(
@@ -175,19 +167,19 @@ def _listing(owner: Subquery, belongs: ColumnElement[bool], search: str | None, 
     return Listing(query, _ORDER, _build)
 
 
-async def _build(db: Transaction, rows: Sequence[AnyRow]) -> list[ColumnRelation]:
-    found = await assets_at_ends(db, rows)
+async def _build(db: Transaction, rows: Sequence[RawRow]) -> list[ColumnRelation]:
+    found = await assets_by_id(db, {end for row in rows for end in row[:2]})
     return [
         ColumnRelation(
-            found[row.source_id],
-            row.source_column,
-            found[row.target_id],
-            row.target_column or None,
-            TransformationType[row.type] if row.type else None,
-            None if row.directness == Directness.UNKNOWN else row.directness == Directness.DIRECT,
-            bool(row.masking),
-            row.description or None,
-            row.job_id,
+            found[source],
+            source_column,
+            found[target],
+            target_column or None,
+            TransformationType[kind] if kind else None,
+            None if directness == Directness.UNKNOWN else directness == Directness.DIRECT,
+            bool(masking),
+            description or None,
+            job_id,
         )
-        for row in rows
+        for source, target, job_id, source_column, target_column, kind, _, directness, masking, description, *_ in rows
     ]

@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Mapping
 
-from sqlalchemy import select
-
 from domain.catalog import Details
 from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSystem
 from domain.history.facts import FacetKeys
@@ -36,7 +34,7 @@ async def _details(db: Transaction, shape: type[Virtual], facet_keys: Mapping[in
     reported = await details_of(db, facet_keys.values())
     written = await annotations_shown(db, facet_keys, shape.model)
     table = TABLES[shape]
-    rows = await db.rows(select(*table.c["id", "description", "version"]).where(db.among(table.c.id, facet_keys)))
+    rows = await db.where(table.c.id, facet_keys, *table.c["id", "description", "version"])
     own = {number: rest for number, *rest in rows}
     return {
         number: Details(reported[keys].facets, written.get(number), *own.get(number, ()))

@@ -4,33 +4,33 @@ from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, Subquery, Table, Text, case, func, select
+from sqlalchemy import ColumnElement, Table, Text, case, func, select
 
 from domain.catalog import Asset, HierarchyEntry, Job
 from persistence.paths import MARK, beneath, remainder
 from persistence.reads.assets import PRESENT, assets_by_id
 from persistence.reads.jobs import EXISTS, jobs_by_id
-from persistence.reads.paging import Listing
+from persistence.reads.paging import Listing, Owners
 from persistence.tables import assets, jobs
 from persistence.transaction import AnyRow, Transaction
 
 Read = Callable[[Transaction, Collection[int]], Coroutine[Any, Any, Mapping[int, Asset | Job]]]
 
 
-def asset_level(db: Transaction, system: Subquery, path: tuple[str, ...]) -> Listing[HierarchyEntry]:
-    belongs = (assets.c.system_id == system.c.id) & PRESENT
+def asset_level(db: Transaction, system: Owners, path: tuple[str, ...]) -> Listing[HierarchyEntry]:
+    belongs = (assets.c.system_id == system.id) & PRESENT
     return _level(db, system, assets, belongs, path, assets_by_id)
 
 
-def job_level(db: Transaction, source: Subquery, path: tuple[str, ...]) -> Listing[HierarchyEntry]:
-    return _level(db, source, jobs, (jobs.c.data_source_id == source.c.id) & EXISTS, path, jobs_by_id)
+def job_level(db: Transaction, source: Owners, path: tuple[str, ...]) -> Listing[HierarchyEntry]:
+    return _level(db, source, jobs, (jobs.c.data_source_id == source.id) & EXISTS, path, jobs_by_id)
 
 
 def _level(
-    db: Transaction, owner: Subquery, table: Table, belongs: ColumnElement[bool], path: tuple[str, ...], read: Read
+    db: Transaction, owner: Owners, table: Table, belongs: ColumnElement[bool], path: tuple[str, ...], read: Read
 ) -> Listing[HierarchyEntry]:
-    members = select(owner.c.slot, table.c.id, remainder(table, path).label("rest")).join_from(owner, table, belongs)
-    member = members.where(beneath(table, path)).subquery()
+    members = select(owner.slot, table.c.id, remainder(table, path).label("rest"))
+    member = members.where(belongs, beneath(table, path)).subquery()
     end = db.dialect.position(member.c.rest, MARK)
     placed = (
         select(member.c.slot, member.c.id, func.substr(member.c.rest, 1, end - 1, type_=Text).label("name"))

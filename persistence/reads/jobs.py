@@ -2,7 +2,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import Subquery, case, func, select
+from sqlalchemy import case, func, select
 
 from domain.catalog import Job, ProcessingType, QualifiedName
 from domain.history.facts import in_force
@@ -15,9 +15,10 @@ from domain.identity.technologies import PathSegment
 from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
 from persistence.blobs import load_blobs
+from persistence.dialects.base import Dialect, Given
 from persistence.paths import beneath
 from persistence.reads.analyses import answers_by_run
-from persistence.reads.paging import Listing, contains
+from persistence.reads.paging import Listing, Owners, contains
 from persistence.reads.views import ends, shown, shown_links
 from persistence.tables import flows, job_records, jobs, steps
 from persistence.transaction import AnyRow, AnySelect, Transaction
@@ -39,9 +40,18 @@ class JobFilter(NamedTuple):
     data_source_id: int | None = None
     path: tuple[str, ...] = ()
 
+    @property
+    def scans(self) -> bool:
+        """In the order of their names, it could be long before a page of rare ones is found."""
+        return bool(self.search or self.path) or self.last_run_state not in (None, RunState.COMPLETED)
+
 
 async def jobs_by_id(db: Transaction, ids: Collection[int]) -> dict[int, Job]:
-    return {row.id: _job(row) for row in await db.rows(_JOBS.where(db.among(jobs.c.id, ids)))}
+    return {row.id: _job(row) for row in await db.look_up_named(_with_ids, ids=ids)}
+
+
+def _with_ids(sql: Dialect) -> AnySelect:
+    return _JOBS.where(sql.among(jobs.c.id, Given("ids")))
 
 
 async def jobs_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> dict[QualifiedName, Job]:
@@ -72,7 +82,7 @@ async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, li
     return {job_id: sorted(warnings(step)) for job_id, step in last.items()}
 
 
-def all_jobs(_db: Transaction, _owner: Subquery, wanted: JobFilter) -> Listing[Job]:
+def all_jobs(_db: Transaction, _owner: Owners, wanted: JobFilter) -> Listing[Job]:
     query = _IDS.where(EXISTS)
     if wanted.origin:
         query = query.where(jobs.c.origin == wanted.origin.name)
@@ -87,32 +97,30 @@ def all_jobs(_db: Transaction, _owner: Subquery, wanted: JobFilter) -> Listing[J
     if wanted.last_run_state:
         query = query.where(jobs.c.last_run_state == wanted.last_run_state.name)
     if not wanted.search:
-        is_rare = wanted.path or wanted.last_run_state not in (None, RunState.COMPLETED)
-        return Listing(query, ("sort_key", "id"), _build, scans=bool(is_rare))
+        return Listing(query, ("sort_key", "id"), _build)
     rank = case((jobs.c.search_text == wanted.search.casefold(), 0), else_=func.length(jobs.c.sort_key))
     query = query.add_columns(rank.label("rank")).where(contains(jobs.c.search_text, wanted.search))
-    return Listing(query, ("rank", "sort_key", "id"), _build, scans=True)
+    return Listing(query, ("rank", "sort_key", "id"), _build)
 
 
-def jobs_among(db: Transaction, _owner: Subquery, ids: frozenset[int]) -> Listing[Job]:
+def jobs_among(db: Transaction, _owner: Owners, ids: frozenset[int]) -> Listing[Job]:
     return Listing(_IDS.where(db.among(jobs.c.id, ids)), ("sort_key", "id"), _build)
 
 
-def child_jobs(_db: Transaction, parent: Subquery) -> Listing[Job]:
-    query = _IDS.add_columns(parent.c.slot).join_from(jobs, parent, parent.c.id == jobs.c.parent_id)
+def child_jobs(_db: Transaction, parent: Owners) -> Listing[Job]:
+    query = _IDS.add_columns(parent.slot).where(jobs.c.parent_id == parent.id)
     return Listing(query, ("sort_key", "id"), _build)
 
 
-def asset_jobs(_db: Transaction, asset: Subquery, direction: Direction) -> Listing[Job]:
+def asset_jobs(_db: Transaction, asset: Owners, direction: Direction) -> Listing[Job]:
     """Upstream of an asset are its writers."""
     near, _ = ends(direction)
-    members = select(asset.c.slot, flows.c.job_id).join_from(asset, flows, near == asset.c.id)
-    return listed_jobs(members.where(shown(TODAY)))
+    return listed_jobs(select(asset.slot, flows.c.job_id).where(near == asset.id, shown(TODAY)))
 
 
-def link_jobs(_db: Transaction, link: Subquery, view: View) -> Listing[Job]:
-    on_link = (flows.c.source_id == link.c.id) & (flows.c.target_id == link.c.other_id)
-    return listed_jobs(select(link.c.slot, flows.c.job_id).join_from(link, flows, on_link).where(shown_links(view)))
+def link_jobs(_db: Transaction, link: Owners, view: View) -> Listing[Job]:
+    on_link = (flows.c.source_id == link.id) & (flows.c.target_id == link.other_id)
+    return listed_jobs(select(link.slot, flows.c.job_id).where(on_link, shown_links(view)))
 
 
 def listed_jobs(members: AnySelect) -> Listing[Job]:

@@ -1,8 +1,9 @@
+import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from sqlalchemy import ColumnElement, Subquery, func, select
+from sqlalchemy import ColumnElement, func, select
 
 from domain.catalog import Asset, Link
 from domain.instants import BEGINNING, Instant
@@ -10,15 +11,16 @@ from domain.lineage.graphs import Surroundings
 from domain.lineage.statements import NOWHERE, Basis
 from domain.lineage.view import TODAY, View
 from domain.lineage.walk import Direction
-from persistence.dialects.base import Dialect, RawRow, given
+from persistence.dialects.base import Dialect, Given, RawRow
 from persistence.reads.assets import assets_by_id
-from persistence.reads.paging import Listing, contains
+from persistence.reads.paging import Listing, Owners, contains
 from persistence.reads.views import ends, link_totals, origin_of, shown, shown_links
 from persistence.tables import assets, flows, names, usages
 from persistence.transaction import AnyRow, AnySelect, Transaction
 
 Ends = tuple[int, int]
 
+SOURCE, TARGET = assets.alias("source"), assets.alias("target")
 _ENDS = (flows.c.source_id, flows.c.target_id)
 
 
@@ -26,43 +28,43 @@ async def neighbours(
     db: Transaction, frontier: Collection[int], direction: Direction, view: View
 ) -> dict[int, list[int]]:
     next_to = defaultdict(list)
-    for asset_id, neighbour in await db.tuples(_steps, direction, view, ids=frontier):
+    for asset_id, neighbour in await db.look_up(_steps, direction, view, ids=frontier):
         next_to[asset_id].append(neighbour)
     return next_to
 
 
 def _steps(sql: Dialect, direction: Direction, view: View) -> AnySelect:
     near, far = ends(direction)
-    return select(near, far).where(sql.among(near, given("ids")), shown_links(view))
+    return select(near, far).where(sql.among(near, Given("ids")), shown_links(view))
 
 
 async def surroundings(db: Transaction, ids: Collection[int], view: View) -> Surroundings:
-    found = await assets_by_id(db, ids)
-    return Surroundings(found, _links(await db.tuples(_links_among, view, ids=ids), found, view))
+    found, rows = await asyncio.gather(assets_by_id(db, ids), db.look_up(_links_among, view, ids=ids))
+    return Surroundings(found, _links(rows, found, view))
 
 
 def _links_among(sql: Dialect, view: View) -> AnySelect:
-    ids = given("ids")
-    # Adding 0 keeps a planner from starting at the sources, where one hub can have a million links.
-    inner = (sql.among(flows.c.target_id, ids), sql.among(flows.c.source_id + 0, ids))
+    ids = Given("ids")
+    # Not from the sources, where one hub can have a million links.
+    inner = (sql.among(flows.c.target_id, ids), sql.also_among(flows.c.source_id, ids))
     query = select(*_ENDS, *link_totals(view)).where(*inner, shown(view))
     return query.group_by(*reversed(_ENDS)).order_by(*reversed(_ENDS))
 
 
 async def leading_out(db: Transaction, ids: Collection[int], view: View) -> dict[Direction, set[int]]:
     """Those of the assets that have links to others."""
-    rows = await db.tuples(_leading_out, view, ids=ids)
+    rows = await db.look_up(_leading_out, view, ids=ids)
     return {direction: {row[0] for row in rows if row[column]} for column, direction in enumerate(Direction, 1)}
 
 
 def _leading_out(sql: Dialect, view: View) -> AnySelect:
-    ids = given("ids")
+    ids = Given("ids")
 
     def leads_out(direction: Direction) -> ColumnElement[bool]:
         near, far = ends(direction)
         return (
             select(far)
-            .where(near == assets.c.id, ~sql.among(far, ids), shown_links(view))
+            .where(near == assets.c.id, ~sql.also_among(far, ids), shown_links(view))
             .limit(1)
             .scalar_subquery()
             .is_not(None)
@@ -104,7 +106,8 @@ async def links_by_ends(db: Transaction, wanted: Collection[Ends], view: View) -
     rows = await db.rows(
         between(db, select(*_ENDS, *link_totals(view)).group_by(*_ENDS), wanted).where(shown_links(view))
     )
-    return {link.ends: link for link in await _build(view, db, rows)}
+    found = await assets_by_id(db, {end for row in rows for end in row[:2]})
+    return {link.ends: link for link in _links(rows, found, view)}
 
 
 async def last_seen(db: Transaction, wanted: Collection[Ends], view: View) -> dict[Ends, Instant]:
@@ -119,51 +122,45 @@ async def last_seen(db: Transaction, wanted: Collection[Ends], view: View) -> di
     return {(source, target): at for source, target, at in await db.rows(query)}
 
 
-def asset_links(
-    _db: Transaction, asset: Subquery, direction: Direction, search: str | None, view: View
-) -> Listing[Link]:
+def asset_links(_db: Transaction, asset: Owners, direction: Direction, search: str | None, view: View) -> Listing[Link]:
     near, far = ends(direction)
-    members = select(asset.c.slot).join_from(asset, flows, near == asset.c.id)
+    members = select(asset.slot, near, far).where(near == asset.id, shown_links(view))
     if search:
-        members = members.join(assets, assets.c.id == far).where(contains(assets.c.search_text, search))
-    return listed_links(members, view)
+        members = members.where(assets.c.id == far, contains(assets.c.search_text, search))
+    link = members.distinct().subquery()
+    query = select(link, assets.c.sort_key).where(assets.c.id == link.c[far.name])
+    return Listing(query, ("sort_key", far.name), partial(_build, view), members=link)
 
 
-def job_links(_db: Transaction, job: Subquery, view: View) -> Listing[Link]:
+def job_links(_db: Transaction, job: Owners, view: View) -> Listing[Link]:
     """The links that a job is on. Each counts its other jobs too."""
-    own = select(job.c.slot, *_ENDS).join_from(job, flows, flows.c.job_id == job.c.id).where(shown_links(view))
-    link = own.distinct().subquery()
-    on_link = (flows.c.source_id == link.c.source_id) & (flows.c.target_id == link.c.target_id)
-    return listed_links(select(link.c.slot).join_from(link, flows, on_link), view)
+    return listed_links(with_assets(select(job.slot)).where(flows.c.job_id == job.id, shown(view)), view)
 
 
 def listed_links(members: AnySelect, view: View) -> Listing[Link]:
-    """`members` selects an owner's slot, joined to its flows."""
-    grouped = members.add_columns(*_ENDS, *link_totals(view)).group_by(members.selected_columns.slot, *_ENDS)
-    link = grouped.where(shown_links(view)).subquery()
-    source, target = assets.alias(), assets.alias()
-    query = (
-        select(link, source.c.sort_key.label("source_key"), target.c.sort_key.label("target_key"))
-        .join_from(link, source, source.c.id == link.c.source_id)
-        .join(target, target.c.id == link.c.target_id)
+    """`members` selects an owner's slot, from its flows `with_assets`."""
+    query = members.add_columns(*_ENDS, SOURCE.c.sort_key.label("source_key"), TARGET.c.sort_key.label("target_key"))
+    return Listing(query.distinct(), ("source_key", "source_id", "target_key", "target_id"), partial(_build, view))
+
+
+def with_assets(query: AnySelect) -> AnySelect:
+    """Flows, joined to the assets at their ends."""
+    return query.join_from(flows, SOURCE, SOURCE.c.id == flows.c.source_id).join(
+        TARGET, TARGET.c.id == flows.c.target_id
     )
-    return Listing(query, ("source_key", "source_id", "target_key", "target_id"), partial(_build, view), members=link)
-
-
-async def assets_at_ends(db: Transaction, rows: Sequence[AnyRow]) -> dict[int, Asset]:
-    return await assets_by_id(db, {end for row in rows for end in (row.source_id, row.target_id)})
 
 
 def between(db: Transaction, query: AnySelect, wanted: Collection[Ends]) -> AnySelect:
-    link = db.inline_table(("source_id", "target_id"), wanted)
+    link = db.inline_table(wanted, source_id=int, target_id=int)
     return query.join_from(
         link, flows, (flows.c.source_id == link.c.source_id) & (flows.c.target_id == link.c.target_id)
     )
 
 
 async def _build(view: View, db: Transaction, rows: Sequence[AnyRow]) -> list[Link]:
-    totals = [(row.source_id, row.target_id, row.basis, row.weakest_basis, row.job_count) for row in rows]
-    return _links(totals, await assets_at_ends(db, rows), view)
+    wanted = [(row.source_id, row.target_id) for row in rows]
+    found = await links_by_ends(db, set(wanted), view)
+    return [found[each] for each in wanted]
 
 
 def _links(rows: Sequence[RawRow], found: dict[int, Asset], view: View) -> list[Link]:

@@ -30,7 +30,7 @@ class _Named(msgspec.Struct):
 
 async def current_mappings(db: Transaction, _keys: object = ()) -> Mappings:
     if db.mappings is None:
-        db.mappings = _mappings(tuple(map(tuple, await db.tuples(_in_force))))
+        db.mappings = _mappings(tuple(map(tuple, await db.look_up(_in_force))))
     return db.mappings
 
 

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, String, Subquery, func, literal, select, tuple_
+from sqlalchemy import ColumnElement, String, Subquery, func, literal, null, select, tuple_
 
 from domain.errors import InvalidInputError
-from persistence.dialects.base import Scalar, type_of
+from persistence.dialects.base import Scalar, sql_type
 from persistence.transaction import AnyRow, AnySelect, Transaction
 
 T = TypeVar("T")
@@ -16,6 +16,14 @@ T = TypeVar("T")
 # What a list belongs to: nothing, an entity's id, or the two ends of a link.
 Owner = tuple[Scalar, ...]
 Position = tuple[Scalar, ...]
+
+
+class Owners(NamedTuple):
+    """Those of one statement, in SQL."""
+
+    slot: ColumnElement[int]
+    id: ColumnElement[Any] = null()
+    other_id: ColumnElement[Any] = null()
 
 
 @dataclass
@@ -26,13 +34,11 @@ class Listing(Generic[T]):
     order: tuple[str, ...]
     build: Callable[[Transaction, Sequence[AnyRow]], Awaitable[list[T]]]
     descending: bool = False
-    # Every row must be looked at anyway, so the first page counts them too.
-    scans: bool = False
     # A cheaper query with as many rows.
     members: Subquery | None = None
 
 
-# Called with the transaction, a table of owners (slot, id, other_id) and the list's own arguments.
+# Called with the transaction, the `Owners` and the list's own arguments.
 Lister = Callable[..., Listing[T]]
 
 
@@ -41,6 +47,12 @@ class PageRequest(NamedTuple):
     after: Position | None
     # The most rows to fetch for all owners together.
     max_rows: int
+    # Of a list without an owner: no index helps, so every row must be looked at.
+    scans: bool = False
+
+    @property
+    def counts_too(self) -> bool:
+        return self.scans and self.after is None
 
 
 @dataclass
@@ -58,7 +70,7 @@ async def pages(
     db: Transaction, owners: Collection[Owner], request: PageRequest, lister: Lister[T], *arguments: Hashable
 ) -> dict[Owner, Page[T]]:
     slots = list(owners)
-    listing = lister(db, _owner_table(db, slots), *arguments)
+    listing = lister(db, _in_sql(db, slots), *arguments)
     rows = await db.rows(_page_query(listing, request, shared=len(slots) > 1))
     by_owner = defaultdict(list)
     for row in rows:
@@ -74,7 +86,7 @@ async def pages(
                 for row in by_owner[owner][: request.size]
             ],
             has_next=len(by_owner[owner]) > request.size,
-            total=_total(by_owner[owner]) if _counts_too(listing, request, len(slots) > 1) else None,
+            total=_total(by_owner[owner]) if request.counts_too else None,
         )
         for owner in slots
     }
@@ -84,7 +96,7 @@ async def counts(
     db: Transaction, owners: Collection[Owner], lister: Lister[Any], *arguments: Hashable
 ) -> dict[Owner, int]:
     slots = list(owners)
-    listing = lister(db, _owner_table(db, slots), *arguments)
+    listing = lister(db, _in_sql(db, slots), *arguments)
     listed = listing.query.subquery() if listing.members is None else listing.members
     if len(slots) == 1:
         return {slots[0]: (await db.values(select(func.count()).select_from(listed)))[0]}
@@ -96,18 +108,13 @@ def contains(search_text: ColumnElement[str], search: str) -> ColumnElement[bool
     return search_text.contains(search.casefold(), autoescape=True)
 
 
-def _owner_table(db: Transaction, owners: list[Owner]) -> Subquery:
-    columns = ("slot", "id", "other_id")[: len(owners[0]) + 1]
-    if len(owners) == 1:
+def _in_sql(db: Transaction, owners: list[Owner]) -> Owners:
+    rows = [(slot, *owner) for slot, owner in enumerate(owners)]
+    first = dict(zip(Owners._fields, rows[0], strict=False))
+    if len(rows) == 1:
         # As constants, which let a planner read an index in order and stop.
-        return select(
-            *(literal(value, type_of(value)).label(name) for name, value in zip(columns, (0, *owners[0]), strict=True))
-        ).subquery()
-    return db.inline_table(columns, [(slot, *owner) for slot, owner in enumerate(owners)])
-
-
-def _counts_too(listing: Listing[Any], request: PageRequest, shared: bool) -> bool:
-    return listing.scans and request.after is None and not shared
+        return Owners(*(literal(value, sql_type(type(value))).label(name) for name, value in first.items()))
+    return Owners(*db.inline_table(rows, **{name: type(value) for name, value in first.items()}).c)
 
 
 def _total(rows: Sequence[AnyRow]) -> int:
@@ -115,10 +122,10 @@ def _total(rows: Sequence[AnyRow]) -> int:
 
 
 def _page_query(listing: Listing[Any], request: PageRequest, shared: bool) -> AnySelect:
-    listed = listing.query.subquery()
+    listed = listing.query.cte() if request.counts_too else listing.query.subquery()
     keys = [listed.c[name] for name in listing.order]
     # With the empty text a planner scans the table, and not an index in order with a visit to the table for each row.
-    sorted_by = [key + "" if listing.scans and isinstance(key.type, String) else key for key in keys]
+    sorted_by = [key + "" if request.scans and isinstance(key.type, String) else key for key in keys]
     order = [key.desc() if listing.descending else key.asc() for key in sorted_by]
     query = select(listed)
     if request.after is not None:
@@ -126,8 +133,9 @@ def _page_query(listing: Listing[Any], request: PageRequest, shared: bool) -> An
             raise InvalidInputError("after: this cursor is from another list")
         position = tuple_(*(literal(value) for value in request.after))
         query = query.where(tuple_(*keys) < position if listing.descending else tuple_(*keys) > position)
-    if _counts_too(listing, request, shared):
-        query = query.add_columns(func.count().over().label("total"))
+    if request.counts_too:
+        total = select(func.count()).select_from(listed).correlate(None)
+        query = query.add_columns(total.scalar_subquery().label("total"))
     if not shared:
         return query.order_by(*order).limit(request.size + 1)
     place = func.row_number().over(partition_by=listed.c.slot, order_by=order)

@@ -3,7 +3,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Subquery, select
+from sqlalchemy import ColumnElement, select
 
 from domain.catalog import Asset, Run, RunAsset
 from domain.history.facts import in_force
@@ -13,7 +13,7 @@ from domain.keys import Key
 from domain.lineage.endpoints import Endpoint
 from persistence.blobs import load_blobs
 from persistence.reads.assets import assets_by_name_key
-from persistence.reads.paging import Listing
+from persistence.reads.paging import Listing, Owners
 from persistence.tables import runs
 from persistence.transaction import AnyRow, Transaction
 
@@ -44,16 +44,16 @@ async def assets_by_run(db: Transaction, keys: Collection[Key]) -> dict[Key, Run
     return found
 
 
-def job_runs(_db: Transaction, job: Subquery) -> Listing[Run]:
-    return _newest_first(job, runs.c.job_id == job.c.id)
+def job_runs(_db: Transaction, job: Owners) -> Listing[Run]:
+    return _newest_first(job, runs.c.job_id == job.id)
 
 
-def child_runs(_db: Transaction, parent: Subquery) -> Listing[Run]:
-    return _newest_first(parent, runs.c.parent_key == parent.c.id)
+def child_runs(_db: Transaction, parent: Owners) -> Listing[Run]:
+    return _newest_first(parent, runs.c.parent_key == parent.id)
 
 
-def _newest_first(owner: Subquery, belongs: ColumnElement[bool]) -> Listing[Run]:
-    query = _RUNS.add_columns(owner.c.slot).join_from(runs, owner, belongs)
+def _newest_first(owner: Owners, belongs: ColumnElement[bool]) -> Listing[Run]:
+    query = _RUNS.add_columns(owner.slot).where(belongs)
     return Listing(query, ("at", "run_id"), _build, descending=True)
 
 

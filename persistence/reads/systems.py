@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Subquery, exists, func, select
+from sqlalchemy import ColumnElement, exists, func, select
 
 from domain.catalog import Asset, Job, Link, System, SystemLink
 from domain.lineage.graphs import SystemMap
@@ -12,9 +12,9 @@ from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
 from persistence.reads.assets import PRESENT, listed_assets
 from persistence.reads.jobs import listed_jobs
-from persistence.reads.links import Ends, listed_links
+from persistence.reads.links import SOURCE, TARGET, Ends, listed_links, with_assets
 from persistence.reads.merges import current_id
-from persistence.reads.paging import Listing, contains
+from persistence.reads.paging import Listing, Owners, contains
 from persistence.reads.views import ends, link_totals, shown
 from persistence.tables import assets, flows, system_jobs, system_links, systems
 from persistence.transaction import AnyRow, AnySelect, Transaction
@@ -23,7 +23,6 @@ _SYSTEMS = select(*systems.c["id", "origin", "name", "search_text", "deleted"])
 LISTED = ~systems.c.deleted & (
     (systems.c.origin == Origin.VIRTUAL.name) | exists().where(assets.c.system_id == systems.c.id, ~assets.c.hidden)
 )
-_source, _target = assets.alias("source"), assets.alias("target")
 
 
 class EndFilter(NamedTuple):
@@ -51,9 +50,9 @@ async def system_map(db: Transaction, _keys: object, view: View) -> SystemMap:
     if view == TODAY:
         query = select(*system_links.c["source_id", "target_id", "job_count"], system_links.c.real_job_count > 0)
     else:
-        both = (_source.c.system_id, _target.c.system_id)
+        both = (SOURCE.c.system_id, TARGET.c.system_id)
         _, weakest_basis, job_count = link_totals(view, several_links=True)
-        query = _with_assets(select(*both, job_count, weakest_basis != Basis.MANUAL)).group_by(*both)
+        query = with_assets(select(*both, job_count, weakest_basis != Basis.MANUAL)).group_by(*both)
         query = query.where(shown(view), *(each.is_not(None) for each in both))
     links = [
         SystemLink(found[source], found[target], Origin.REAL if is_real else Origin.VIRTUAL, count, view)
@@ -69,7 +68,7 @@ async def linked_systems(db: Transaction, wanted: Collection[Ends]) -> set[Ends]
     return {(source, target) for source, target in rows}.intersection(wanted)
 
 
-def all_systems(_db: Transaction, _owner: Subquery, search: str | None, origin: Origin | None) -> Listing[System]:
+def all_systems(_db: Transaction, _owner: Owners, search: str | None, origin: Origin | None) -> Listing[System]:
     query = _SYSTEMS.where(LISTED)
     if search:
         query = query.where(contains(systems.c.search_text, search))
@@ -78,37 +77,33 @@ def all_systems(_db: Transaction, _owner: Subquery, search: str | None, origin: 
     return Listing(query, ("search_text", "id"), _build)
 
 
-def system_link_jobs(_db: Transaction, link: Subquery, wanted: EndFilter, view: View) -> Listing[Job]:
+def system_link_jobs(_db: Transaction, link: Owners, wanted: EndFilter, view: View) -> Listing[Job]:
     if view == TODAY and wanted == EndFilter():
-        on_link = (system_jobs.c.source_id == link.c.id) & (system_jobs.c.target_id == link.c.other_id)
-        return listed_jobs(select(link.c.slot, system_jobs.c.job_id).join_from(link, system_jobs, on_link))
-    return listed_jobs(_flows_of(link, wanted).add_columns(flows.c.job_id).where(shown(view)))
+        return listed_jobs(select(link.slot, system_jobs.c.job_id).where(_has_job(link)))
+    return listed_jobs(_flows_of(link, wanted, view).add_columns(flows.c.job_id))
 
 
-def system_link_links(_db: Transaction, link: Subquery, wanted: EndFilter, view: View) -> Listing[Link]:
-    return listed_links(_flows_of(link, wanted), view)
+def system_link_links(_db: Transaction, link: Owners, wanted: EndFilter, view: View) -> Listing[Link]:
+    return listed_links(_flows_of(link, wanted, view), view)
 
 
 def system_link_assets(
-    _db: Transaction, link: Subquery, side: Direction, search: str | None, view: View
+    _db: Transaction, link: Owners, side: Direction, search: str | None, view: View
 ) -> Listing[Asset]:
     _, far = ends(side)
-    return listed_assets(_flows_of(link, EndFilter()).add_columns(far.label("id")).where(shown(view)), search)
+    return listed_assets(_flows_of(link, EndFilter(), view).add_columns(far.label("id")), search)
 
 
-def _with_assets(query: AnySelect) -> AnySelect:
-    return query.join_from(flows, _source, _source.c.id == flows.c.source_id).join(
-        _target, _target.c.id == flows.c.target_id
-    )
+def _has_job(link: Owners) -> ColumnElement[bool]:
+    return (system_jobs.c.source_id == link.id) & (system_jobs.c.target_id == link.other_id)
 
 
-def _flows_of(link: Subquery, wanted: EndFilter) -> AnySelect:
-    query = (
-        select(link.c.slot)
-        .join_from(link, _target, _target.c.system_id == link.c.other_id)
-        .join(flows, flows.c.target_id == _target.c.id)
-        .join(_source, (_source.c.id == flows.c.source_id) & (_source.c.system_id == link.c.id))
-    )
+def _flows_of(link: Owners, wanted: EndFilter, view: View) -> AnySelect:
+    on_link = (SOURCE.c.system_id == link.id) & (TARGET.c.system_id == link.other_id)
+    query = with_assets(select(link.slot)).where(on_link, shown(view))
+    if view.as_of is None and view.since is None and wanted == EndFilter():
+        # Today's jobs on the link are known, and are fewer than the assets of a system.
+        return query.where(_has_job(link), flows.c.job_id == system_jobs.c.job_id)
     for end, name_id in zip((flows.c.source_id, flows.c.target_id), wanted, strict=True):
         if name_id is not None:
             query = query.where(end == current_id(name_id))

@@ -1,6 +1,6 @@
 """Which flows a view shows."""
 
-from sqlalchemy import ColumnElement, and_, exists, func, select
+from sqlalchemy import Column, ColumnElement, and_, exists, func, select
 
 from domain.instants import FOREVER
 from domain.lineage.statements import NOWHERE, Basis
@@ -23,7 +23,7 @@ def origin_of(weakest_basis: int) -> Origin:
     return Origin.VIRTUAL if weakest_basis == Basis.MANUAL else Origin.REAL
 
 
-def ends(direction: Direction) -> tuple[ColumnElement[int], ColumnElement[int]]:
+def ends(direction: Direction) -> tuple[Column[int], Column[int]]:
     """A flow's near and far end, for one who walks in that direction."""
     if direction is Direction.UPSTREAM:
         return flows.c.target_id, flows.c.source_id

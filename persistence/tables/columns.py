@@ -9,6 +9,8 @@ INDEXED_LENGTH = 200
 
 # SQLite stores 64 bits either way, but only INTEGER makes a primary key the row's own id.
 _Whole = BigInteger().with_variant(Integer, "sqlite")
+# Room on each page lets a row that every run rewrites stay there, and its indexes as they are.
+OFTEN_REWRITTEN = {"postgresql_with": {"fillfactor": 80}}
 
 
 def whole(**options: Any) -> Any:
@@ -25,9 +27,23 @@ def sparse_index(table: str, column: str, *more: str) -> Index:
     return Index(f"ix_{table}_{column}", column, *more, sqlite_where=is_set, postgresql_where=is_set)
 
 
-def scan_index(table: str, *columns: str) -> Index:
-    """A narrow copy for searches to scan. PostgreSQL cannot index long text, and scans the table in parallel."""
-    return Index(f"ix_{table}_scan", "id", *columns, info={"only": "sqlite"}).ddl_if(dialect="sqlite")
+def flagged_index(table: str, flag: str, *columns: str) -> Index:
+    """Of the rows in which a flag is set. SQLite uses it only if its condition is spelled as in the query."""
+    name = f"ix_{table}_{flag}_{columns[0]}"
+    return Index(name, *columns, sqlite_where=text(f"{flag} = 1"), postgresql_where=text(flag))
+
+
+def only_on(database: str, index: Index) -> Index:
+    index.info["only"] = database
+    return index.ddl_if(dialect=database)
+
+
+def narrow_copies(table: str, *searched: str) -> tuple[Index, Index]:
+    """For lists that go through many rows. PostgreSQL cannot index long text, and scans the table in parallel."""
+    return (
+        only_on("sqlite", Index(f"ix_{table}_scan", "id", "sort_key", *searched)),
+        only_on("postgresql", Index(f"ix_{table}_sort_key", "id", "sort_key")),
+    )
 
 
 def fold(name: str) -> str:

@@ -3,7 +3,7 @@
 from sqlalchemy import Index
 from sqlmodel import SQLModel
 
-from persistence.tables.columns import scan_index, string, whole
+from persistence.tables.columns import flagged_index, narrow_copies, only_on, string, whole
 
 
 class System(SQLModel, table=True):
@@ -25,7 +25,9 @@ class Asset(SQLModel, table=True):
         # These cover the pages and counts of most filters.
         Index("ix_asset_order", "sort_key", "id", "archived_at", "hidden", "kind", "origin"),
         Index("ix_asset_system", "system_id", "sort_key", "id", "archived_at", "hidden"),
-        scan_index("asset", "search_text", "search_label", "sort_key", "archived_at", "hidden", "path_key"),
+        *narrow_copies("asset", "search_text", "search_label", "archived_at", "hidden", "path_key"),
+        # It stores equal entries once, which makes this one small.
+        only_on("postgresql", Index("ix_asset_tally", "system_id", "kind", "origin", "archived_at", "hidden")),
     )
 
     id: int = whole(primary_key=True)
@@ -133,9 +135,11 @@ class Flow(SQLModel, table=True):
     """One job's link over the interval in which it held. An end of 0 makes it a lone read or write."""
 
     __table_args__ = (
-        Index("ix_flow_source", "source_id", "valid_until", "target_id"),
-        Index("ix_flow_target", "target_id", "valid_until", "source_id"),
+        # Walks, and the lists of an asset's links and jobs, need no more than these hold.
+        Index("ix_flow_source", "source_id", "valid_until", "target_id", "job_id", "basis"),
+        Index("ix_flow_target", "target_id", "valid_until", "source_id", "basis"),
         Index("ix_flow_changed", "job_id", "changed_at"),
+        *(flagged_index("flow", "beyond_schema", end, "valid_until") for end in ("source_id", "target_id")),
     )
 
     job_id: int = whole(primary_key=True)

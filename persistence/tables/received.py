@@ -3,7 +3,7 @@
 from sqlalchemy import Index
 from sqlmodel import Field, SQLModel
 
-from persistence.tables.columns import scan_index, sparse_index, string, whole
+from persistence.tables.columns import OFTEN_REWRITTEN, narrow_copies, sparse_index, string, whole
 
 
 class Event(SQLModel, table=True):
@@ -42,7 +42,11 @@ class Namespace(SQLModel, table=True):
 class Name(SQLModel, table=True):
     """One spelling of a dataset's name. Public asset ids are name ids, so they outlive merges and splits."""
 
-    __table_args__ = (Index("ix_name_namespace", "namespace_key", "id"), sparse_index("name", "path_prefix"))
+    __table_args__ = (
+        Index("ix_name_namespace", "namespace_key", "id"),
+        sparse_index("name", "path_prefix"),
+        OFTEN_REWRITTEN,
+    )
 
     id: int = whole(primary_key=True)
     key: str = string(unique=True, index=True)
@@ -58,6 +62,7 @@ class Name(SQLModel, table=True):
 
 class JobRecord(SQLModel, table=True):
     __tablename__ = "job_record"
+    __table_args__ = OFTEN_REWRITTEN
 
     id: int = whole(primary_key=True)
     key: str = string(unique=True, index=True)
@@ -70,8 +75,9 @@ class Job(SQLModel, table=True):
     __table_args__ = (
         Index("ix_job_order", "sort_key", "id"),
         Index("ix_job_namespace", "namespace_key", "id"),
-        scan_index("job", "search_text", "sort_key", "reported", "last_run_state"),
+        *narrow_copies("job", "search_text", "reported", "last_run_state"),
         *(sparse_index("job", column) for column in ("data_source_id", "parent_run_key", "parent_id")),
+        OFTEN_REWRITTEN,
     )
 
     id: int = whole(primary_key=True)
@@ -128,6 +134,8 @@ class Step(SQLModel, table=True):
 
 class Usage(SQLModel, table=True):
     """When a job last read or wrote a name."""
+
+    __table_args__ = OFTEN_REWRITTEN
 
     name_id: int = whole(primary_key=True)
     writes: bool = Field(primary_key=True)

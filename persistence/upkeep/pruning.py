@@ -10,7 +10,8 @@ from sqlalchemy import ColumnElement, Table, exists, func, or_, select
 from domain.history.marks import Effect
 from domain.instants import Instant
 from domain.lineage.view import Origin
-from persistence.database import PAUSE_SECONDS, Database
+from persistence.database import Database
+from persistence.dialects.base import PAUSE_SECONDS
 from persistence.tables import analysed_runs, events, jobs, marks, names, runs, steps, subjects
 from persistence.transaction import AnySelect, Transaction
 
@@ -64,7 +65,7 @@ async def _prune_steps(db: Transaction, first: int, before: Instant) -> int:
     )
     if not doomed:
         return 0
-    wanted = db.inline_table(("job_id", "key"), doomed)
+    wanted = db.inline_table(doomed, job_id=int, key=str)
     pooled = select(runs.c.key).join(wanted, (runs.c.step_key == wanted.c.key) & (runs.c.job_id == wanted.c.job_id))
     origins = {key for _, key in doomed}.union(await db.values(pooled))
     await db.delete(steps, [row._asdict() for row in doomed])

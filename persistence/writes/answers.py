@@ -2,45 +2,42 @@
 
 from collections.abc import Mapping, Sequence
 
-from sqlalchemy import func, select
+from sqlalchemy import Delete, func, select
 
 from domain.history.analyses import Answer
 from domain.identity.columns import select_list_schema
-from domain.keys import Blobs, Key, encode
+from domain.keys import Blobs, Key
 from domain.sql.answers import Result, Task
-from persistence.blobs import save_blobs
+from persistence.blobs import as_text, save_blobs
+from persistence.dialects.base import Dialect, Given
 from persistence.reads.analyses import schemas_by_name
 from persistence.tables import analysed_names, analysed_runs, analyses, steps
-from persistence.transaction import Transaction
+from persistence.transaction import AnySelect, Transaction
 from persistence.writes.assets import derive_assets
 from persistence.writes.graph import derive_graph
 from persistence.writes.names import name_ids, save_names
-from persistence.writes.questions import SHAPES_NAME, reopen, reshape_names, save_sql_usages
+from persistence.writes.questions import reopen, reshape_names, save_sql_usages, shaped_names
 from persistence.writes.staleness import Stale
 
 
 async def store_answers(db: Transaction, done: Sequence[tuple[Task, Result]]) -> set[Key]:
     """Returns the analyses that now wait, since a schema that they use is not the one they were given."""
-    asked = db.among(analyses.c.key, [task.question.key for task, _ in done])
+    asked = [task.question.key for task, _ in done]
+    rows = await db.where(analyses.c.key, asked, *analyses.c["key", "answer_key", "round"])
     # Another process may have been quicker.
-    held = await db.pairs(select(analyses.c.key, analyses.c.answer_key).where(asked, analyses.c.round.is_not(None)))
+    held = {key: answer_key for key, answer_key, number in rows if number is not None}
     done = [(task, result) for task, result in done if task.question.key in held]
     if not done:
         return set()
-    answers = {task.question.key: result.answer for task, result in done}
-    blobs = Blobs()
-    rows = [
-        {
-            "key": key,
-            "question": encode(task.question).decode(),
-            "answer_key": blobs.add(answers[key]),
-            "round": None,
-        }
+    answers, blobs = {task.question.key: result.answer for task, result in done}, Blobs()
+    answer_keys = {key: blobs.add(answer) for key, answer in answers.items()}
+    closed = [
+        {"key": key, "question": as_text(task.question), "answer_key": answer_keys[key], "round": None}
         for task, _ in done
         for key in [task.question.key]
     ]
-    await db.upsert(analyses, rows)
-    changed = {key: answers[key] for key in answers if blobs.add(answers[key]) != held[key]}
+    await db.upsert(analyses, closed)
+    changed = {key: answer for key, answer in answers.items() if answer_keys[key] != held[key]}
 
     stale = Stale(round=1 + max(task.round for task, _ in done))
     names = await save_names(
@@ -49,11 +46,8 @@ async def store_answers(db: Transaction, done: Sequence[tuple[Task, Result]]) ->
     ids = await name_ids(db, {name for answer in changed.values() for name in answer.names()}, names.ids)
     shaped = await _save_parts(db, changed, ids, blobs)
     await save_blobs(db, blobs)
-    of_changed = db.among(analysed_runs.c.analysis_key, changed)
-    await save_sql_usages(db, of_changed)
-    its_step = (steps.c.job_id == analysed_runs.c.job_id) & (steps.c.key == analysed_runs.c.step_key)
-    starts = select(steps.c.job_id, func.min(steps.c.at)).join_from(analysed_runs, steps, its_step).where(of_changed)
-    stale.jobs = await db.pairs(starts.group_by(steps.c.job_id))
+    await save_sql_usages(db, analysed_runs.c.analysis_key, changed)
+    stale.jobs = dict(map(tuple, await db.look_up(_first_askings, keys=changed)))
 
     await derive_assets(db, names.changed | await reshape_names(db, shaped), (), stale)
     await derive_graph(db, stale)
@@ -69,9 +63,8 @@ async def store_answers(db: Transaction, done: Sequence[tuple[Task, Result]]) ->
 
 async def _save_parts(db: Transaction, answers: Mapping[Key, Answer], ids: Mapping[Key, int], blobs: Blobs) -> set[int]:
     """Returns the names to which the old or the new answers give a select list or a spelling."""
-    earlier = db.among(analysed_names.c.analysis_key, answers)
-    shaped = set(await db.values(select(analysed_names.c.name_id).where(earlier, SHAPES_NAME)))
-    await db.execute(analysed_names.delete().where(earlier))
+    shaped = await shaped_names(db, answers)
+    await db.look_up(_without_parts, keys=answers)
     rows = [
         {
             "analysis_key": key,
@@ -89,3 +82,13 @@ async def _save_parts(db: Transaction, answers: Mapping[Key, Answer], ids: Mappi
     ]
     await db.insert(analysed_names, rows)
     return shaped.union(ids[name] for answer in answers.values() for name in (*answer.selected, *answer.respelled))
+
+
+def _first_askings(sql: Dialect) -> AnySelect:
+    its_step = (steps.c.job_id == analysed_runs.c.job_id) & (steps.c.key == analysed_runs.c.step_key)
+    starts = select(steps.c.job_id, func.min(steps.c.at)).join_from(analysed_runs, steps, its_step)
+    return starts.where(sql.among(analysed_runs.c.analysis_key, Given("keys"))).group_by(steps.c.job_id)
+
+
+def _without_parts(sql: Dialect) -> Delete:
+    return analysed_names.delete().where(sql.among(analysed_names.c.analysis_key, Given("keys")))

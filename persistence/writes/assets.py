@@ -14,7 +14,7 @@ from domain.identity.components import Component, Name, components
 from domain.keys import Key
 from domain.lineage.view import Origin
 from persistence.blobs import as_text, load_blobs
-from persistence.dialects.base import Dialect, given
+from persistence.dialects.base import Dialect, Given
 from persistence.paths import path_columns
 from persistence.tables import assets, flows, marks, names, relations, schemas, usages
 from persistence.tables.columns import fold
@@ -57,12 +57,12 @@ async def derive_assets(db: Transaction, seeds: Mapping[Key, Name], more: Collec
 
 async def stored_assets(db: Transaction, ids: Collection[int]) -> Rows:
     columns = [*assets.c.keys(), "schema_keys", "schema_columns"]
-    return {row[0]: dict(zip(columns, row, strict=True)) for row in await db.tuples(_with_schemas, ids=ids)}
+    return {row[0]: dict(zip(columns, row, strict=True)) for row in await db.look_up(_with_schemas, ids=ids)}
 
 
 def _with_schemas(sql: Dialect) -> AnySelect:
     query = select(assets, *schemas.c["schema_keys", "schema_columns"]).where(schemas.c.id == assets.c.id)
-    return query.where(sql.among(assets.c.id, given("ids")))
+    return query.where(sql.among(assets.c.id, Given("ids")))
 
 
 async def write_assets(db: Transaction, old: Rows, new: Rows, stale: Stale) -> None:
@@ -128,13 +128,13 @@ async def _load_marks(db: Transaction, members: list[Name]) -> dict[int, list[Ma
     """Every drop and rename, and each name's latest write."""
     keys = {name.id: name.key for name in members}
     marked = defaultdict(list)
-    for name_id, effect, at, origin, turn in await db.tuples(_marks_that_count, ids=keys):
+    for name_id, effect, at, origin, turn in await db.look_up(_marks_that_count, ids=keys):
         marked[name_id].append(Mark(at, origin, turn, Effect(effect), keys[name_id]))
     return marked
 
 
 def _marks_that_count(sql: Dialect) -> CompoundSelect[Any]:
-    other, ids = marks.alias(), given("ids")
+    other, ids = marks.alias(), Given("ids")
     last_write = select(func.max(other.c.at)).where(other.c.name_id == names.c.id, other.c.effect == Effect.WRITTEN)
     is_latest = (marks.c.name_id == names.c.id) & (marks.c.at == last_write.scalar_subquery())
     latest = select(marks).join_from(names, marks, is_latest)

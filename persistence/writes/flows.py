@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from typing import Any
 
-from sqlalchemy import func, or_, select, union
+from sqlalchemy import CompoundSelect, func, select, union_all
 
 from domain.history.steps import Step
 from domain.identity.assets import AssetKind, removed_at
@@ -12,7 +13,7 @@ from domain.keys import Key
 from domain.lineage.relations import Directness, Relation, RelationSets
 from domain.lineage.replay import Flow, replay
 from domain.lineage.statements import Basis, Claim, Statement
-from persistence.dialects.base import Dialect, given
+from persistence.dialects.base import Dialect, Given
 from persistence.reads.interpreting import interpreter_of
 from persistence.tables import assets, flows, jobs, relations, steps
 from persistence.tables.columns import fold
@@ -52,19 +53,23 @@ async def _load_statements(
 
 
 async def _load_steps(db: Transaction, since: Mapping[int, Instant]) -> dict[int, list[Step]]:
-    """Each job's steps in order, without those that repeat the one before and so change nothing."""
-    wanted = db.inline_table(("job_id", "since"), since.items())
+    history = defaultdict(list)
+    for row in await db.look_up(_steps_since, starts=since.items()):
+        history[row[0]].append(step_of(row))
+    return history
+
+
+def _steps_since(sql: Dialect) -> AnySelect:
+    """Each job's in order, without those that repeat the one before and so change nothing."""
+    wanted = sql.inline_table(Given("starts"), job_id=int, since=int)
     previous = func.lag(steps.c.content).over(partition_by=steps.c.job_id, order_by=(steps.c.at, steps.c.tiebreak))
     later = (
         select(steps, previous.label("previous"))
         .join(wanted, (steps.c.job_id == wanted.c.job_id) & (steps.c.at >= wanted.c.since))
         .subquery()
     )
-    changes = select(later).where(or_(later.c.previous.is_(None), later.c.previous != later.c.content))
-    history = defaultdict(list)
-    for row in await db.rows(changes.order_by(later.c.at, later.c.tiebreak)):
-        history[row.job_id].append(step_of(row))
-    return history
+    changes = select(*later.c["job_id", "at", "tiebreak", "content"])
+    return changes.where(later.c.previous.is_distinct_from(later.c.content)).order_by(later.c.at, later.c.tiebreak)
 
 
 async def _load_flows(
@@ -73,50 +78,54 @@ async def _load_flows(
     """The flows that a replay can touch, and when those of their sources that are files were removed."""
     said = [(job_id, statement) for job_id, each in statements.items() for statement in each]
     # A new job has none.
-    known = {job_id: since[job_id] for (job_id,) in await db.tuples(_jobs_with_flows, ids=since)}
+    known = {job_id: since[job_id] for (job_id,) in await db.look_up(_jobs_with_flows, ids=since)}
     stored = (
         await _touchable_flows(db, known, [each for each in said if each[0] in known]) if known else defaultdict(set)
     )
     sources = {flow.source for each in stored.values() for flow in each}
     sources.update(source for _, each in said for claims in each.claims.values() for source in claims)
     times = {
-        asset_id: removed_at(AssetKind(kind), at) for asset_id, kind, at in await db.tuples(_archived, ids=sources)
+        asset_id: removed_at(AssetKind(kind), at) for asset_id, kind, at in await db.look_up(_archived, ids=sources)
     }
     return stored, {asset_id: at for asset_id, at in times.items() if at is not None}
 
 
 def _jobs_with_flows(sql: Dialect) -> AnySelect:
     any_flow = select(flows.c.job_id).where(flows.c.job_id == jobs.c.id).limit(1).scalar_subquery()
-    return select(jobs.c.id).where(sql.among(jobs.c.id, given("ids")), any_flow.is_not(None))
+    return select(jobs.c.id).where(sql.among(jobs.c.id, Given("ids")), any_flow.is_not(None))
 
 
 def _archived(sql: Dialect) -> AnySelect:
     query = select(*assets.c["id", "kind", "archived_at"])
-    return query.where(sql.among(assets.c.id, given("ids")), assets.c.archived_at.is_not(None))
+    return query.where(sql.among(assets.c.id, Given("ids")), assets.c.archived_at.is_not(None))
 
 
 async def _touchable_flows(
     db: Transaction, since: Mapping[int, Instant], said: list[tuple[int, Statement]]
 ) -> dict[int, set[Flow]]:
-    started = db.inline_table(("job_id", "since"), since.items())
-    queries = [
-        select(flows).join(started, (flows.c.job_id == started.c.job_id) & (flows.c.changed_at >= started.c.since))
-    ]
+    rows = await db.look_up(
+        _touchable,
+        starts=since.items(),
+        targets={(job_id, target) for job_id, each in said for target in (*each.claims, *each.settled)},
+        replaced={job_id for job_id, each in said if each.replaces_all},
+    )
+    stored = defaultdict(set)
+    for job_id, target, source, valid_from, valid_until, _, basis, set_key, partial, beyond_schema in rows:
+        claim = Claim(Basis(basis), set_key, bool(partial), bool(beyond_schema))
+        stored[job_id].add(Flow(source, target, claim, valid_from, valid_until))
+    return stored
+
+
+def _touchable(sql: Dialect) -> CompoundSelect[Any]:
+    started = sql.inline_table(Given("starts"), job_id=int, since=int)
+    aimed = sql.inline_table(Given("targets"), job_id=int, target_id=int)
     # With `==` SQLite would go by target, and read the lone reads of every job.
     still_open = select(flows).where(flows.c.valid_until >= FOREVER)
-    if targets := {(job_id, target) for job_id, each in said for target in (*each.claims, *each.settled)}:
-        aimed = db.inline_table(("job_id", "target_id"), targets)
-        queries.append(
-            still_open.join(aimed, (flows.c.job_id == aimed.c.job_id) & (flows.c.target_id == aimed.c.target_id))
-        )
-    if replaced := {job_id for job_id, each in said if each.replaces_all}:
-        queries.append(still_open.where(db.among(flows.c.job_id, replaced)))
-
-    stored = defaultdict(set)
-    for row in await db.rows(union(*queries)):
-        claim = Claim(Basis(row.basis), row.set_key, row.partial, row.beyond_schema)
-        stored[row.job_id].add(Flow(row.source_id, row.target_id, claim, row.valid_from, row.valid_until))
-    return stored
+    return union_all(
+        select(flows).join(started, (flows.c.job_id == started.c.job_id) & (flows.c.changed_at >= started.c.since)),
+        still_open.join(aimed, (flows.c.job_id == aimed.c.job_id) & (flows.c.target_id == aimed.c.target_id)),
+        still_open.where(sql.among(flows.c.job_id, Given("replaced"))),
+    )
 
 
 def _row(job_id: int, flow: Flow) -> dict[str, object]:
@@ -135,24 +144,18 @@ def _row(job_id: int, flow: Flow) -> dict[str, object]:
 
 
 async def _load_relation_sets(db: Transaction, keys: Collection[Key], sets: RelationSets) -> None:
-    if not keys:
-        return
+    columns = relations.c["set_key", "position", "target_column", "source_column", "type", "directness", "masking"]
+    rows = await db.where(relations.c.set_key, keys, *columns, relations.c.description)
     members = defaultdict(list)
-    for row in await db.rows(
-        select(relations).where(db.among(relations.c.set_key, keys)).order_by(relations.c.position)
-    ):
-        members[row.set_key].append(
-            Relation(
-                row.target_column, row.source_column, row.type, Directness(row.directness), row.masking, row.description
-            )
-        )
+    for key, _, target, source, kind, directness, masking, description in sorted(map(tuple, rows)):
+        members[key].append(Relation(target, source, kind, Directness(directness), bool(masking), description))
     sets.update((key, tuple(each)) for key, each in members.items())
 
 
 async def _save_relation_sets(db: Transaction, keys: set[Key], sets: RelationSets) -> None:
     if not keys:
         return
-    known = [key for (key,) in await db.tuples(_known_sets, keys=keys)]
+    known = [key for (key,) in await db.look_up(_known_sets, keys=keys)]
     rows = [
         (
             key,
@@ -174,4 +177,4 @@ async def _save_relation_sets(db: Transaction, keys: set[Key], sets: RelationSet
 
 
 def _known_sets(sql: Dialect) -> AnySelect:
-    return select(relations.c.set_key).where(sql.among(relations.c.set_key, given("keys")), relations.c.position == 0)
+    return select(relations.c.set_key).where(sql.among(relations.c.set_key, Given("keys")), relations.c.position == 0)

@@ -8,7 +8,7 @@ from sqlalchemy import or_, select
 
 from domain.instants import FOREVER
 from domain.lineage.statements import NOWHERE, Basis
-from persistence.dialects.base import Dialect, given
+from persistence.dialects.base import Dialect, Given
 from persistence.tables import assets, flows, system_jobs, system_links
 from persistence.transaction import AnySelect, Transaction
 from persistence.writes.flows import derive_flows
@@ -28,8 +28,8 @@ async def derive_graph(db: Transaction, stale: Stale) -> None:
     for job_ids in _in_parts(sorted(regrouped)):
         await _sum_up_systems(db, job_ids)
     if doubted := doubted - {NOWHERE}:
-        if wrong := [asset_id for (asset_id,) in await db.tuples(_wrongly_hidden_or_shown, ids=doubted)]:
-            await db.execute(assets.update().where(db.among(assets.c.id, wrong)).values(hidden=~assets.c.hidden))
+        wrong = await db.look_up(_wrongly_hidden_or_shown, ids=doubted)
+        await db.update(assets.c.hidden, {asset_id: not hidden for asset_id, hidden in wrong})
         db.touched |= doubted
 
 
@@ -41,27 +41,27 @@ def _wrongly_hidden_or_shown(sql: Dialect) -> AnySelect:
     # As subqueries with a limit, these are probes. As EXISTS, PostgreSQL may read every flow to hash them.
     holders = (select(flows.c.job_id).where(end == assets.c.id).limit(1) for end in flows.c["source_id", "target_id"])
     is_held = or_(*(holder.scalar_subquery().is_not(None) for holder in holders))
-    return select(assets.c.id).where(sql.among(assets.c.id, given("ids")), assets.c.doubted, assets.c.hidden == is_held)
+    doubted = select(*assets.c["id", "hidden"]).where(sql.among(assets.c.id, Given("ids")), assets.c.doubted)
+    return doubted.where(assets.c.hidden == is_held)
 
 
 async def _sum_up_systems(db: Transaction, job_ids: Collection[int]) -> None:
-    old, new = [
-        {(*row[:3], bool(row[3])) for row in await db.tuples(query, ids=job_ids)}
-        for query in (_summed_jobs, _jobs_by_system)
-    ]
+    summed = await db.where(system_jobs.c.job_id, job_ids, *system_jobs.c)
+    old, new = (
+        {(*row[:3], bool(row[3])) for row in rows} for rows in (summed, await db.look_up(_by_system, ids=job_ids))
+    )
     # A lone read or write has no system at one end, and neither has some virtual asset.
     new = {row for row in new if None not in row}
     columns = system_jobs.c.keys()
     await db.delete(system_jobs, [dict(zip(columns, row, strict=True)) for row in old - new])
-    await db.insert(system_jobs, [dict(zip(columns, row, strict=True)) for row in new - old])
+    await db.append(system_jobs, list(new - old))
     jobs, real_jobs = Counter[tuple[int, int]](), Counter[tuple[int, int]]()
     for rows, sign in ((old - new, -1), (new - old, 1)):
         for _, source, target, is_real in rows:
             jobs[source, target] += sign
             real_jobs[source, target] += sign * is_real
-    for source, target, count, real_count in (
-        await db.tuples(_links_from, ids={ends[0] for ends in jobs}) if jobs else ()
-    ):
+    sources = {source for source, _ in jobs}
+    for source, target, count, real_count in await db.where(system_links.c.source_id, sources, *system_links.c):
         if (source, target) in jobs:
             jobs[source, target] += count
             real_jobs[source, target] += real_count
@@ -73,11 +73,7 @@ async def _sum_up_systems(db: Transaction, job_ids: Collection[int]) -> None:
     await db.upsert(system_links, [row for row in totals if row["job_count"]])
 
 
-def _summed_jobs(sql: Dialect) -> AnySelect:
-    return select(system_jobs).where(sql.among(system_jobs.c.job_id, given("ids")))
-
-
-def _jobs_by_system(sql: Dialect) -> AnySelect:
+def _by_system(sql: Dialect) -> AnySelect:
     source, target = (
         select(assets.c.system_id).where(assets.c.id == end).scalar_subquery()
         for end in flows.c["source_id", "target_id"]
@@ -88,8 +84,4 @@ def _jobs_by_system(sql: Dialect) -> AnySelect:
         target.label("target_id"),
         (flows.c.basis != Basis.MANUAL).label("is_real"),
     )
-    return held.where(sql.among(flows.c.job_id, given("ids")), flows.c.valid_until >= FOREVER).distinct()
-
-
-def _links_from(sql: Dialect) -> AnySelect:
-    return select(system_links).where(sql.among(system_links.c.source_id, given("ids")))
+    return held.where(sql.among(flows.c.job_id, Given("ids")), flows.c.valid_until >= FOREVER).distinct()

@@ -15,7 +15,7 @@ from domain.keys import Key
 from domain.limits import Limits
 from persistence import tables
 from persistence.blobs import compress, save_blobs
-from persistence.dialects.base import Dialect, given
+from persistence.dialects.base import Dialect, Given
 from persistence.transaction import AnySelect, Transaction
 from persistence.writes import shortcuts
 from persistence.writes.assets import derive_assets
@@ -84,7 +84,7 @@ async def _save_runs(
 
 async def _save_new(db: Transaction, received: Sequence[Event]) -> list[Event]:
     events = {event.key: event for event in received}
-    for (key,) in await db.tuples(_events_at, times={event.at for event in received}, keys=events):
+    for (key,) in await db.look_up(_events_at, times={event.at for event in received}, keys=events):
         del events[key]
     rows = [
         {"at": event.at, "key": key, "subject_key": event.subject.key, "body": compress(event.body)}
@@ -96,8 +96,7 @@ async def _save_new(db: Transaction, received: Sequence[Event]) -> list[Event]:
 
 def _events_at(sql: Dialect) -> AnySelect:
     at, key = tables.events.c["at", "key"]
-    # The empty text keeps a planner from trying each key at each time.
-    return select(key).where(sql.among(at, given("times")), sql.among(key + "", given("keys")))
+    return select(key).where(sql.among(at, Given("times")), sql.also_among(key, Given("keys")))
 
 
 async def _save_contents(db: Transaction, events: list[Event]) -> None:

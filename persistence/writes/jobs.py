@@ -8,7 +8,7 @@ from domain.identity.mappings import Mappings, MappingScope
 from domain.keys import Key
 from domain.lineage.view import Origin
 from persistence.blobs import as_text
-from persistence.dialects.base import Dialect, given
+from persistence.dialects.base import Dialect, Given
 from persistence.paths import path_columns
 from persistence.reads.mappings import current_mappings
 from persistence.tables import job_records, jobs, runs
@@ -19,13 +19,13 @@ from persistence.writes.records import assign_ids, merge_records
 
 
 async def save_jobs(db: Transaction, news: Iterable[JobRecord]) -> dict[Key, int]:
-    merged = await merge_records(db, job_records, JobRecord, news)
+    merged = await merge_records(db, job_records, JobRecord, news, "id")
     ids = await assign_ids(db, job_records, merged)
-    await db.upsert(
-        job_records, [{"id": ids[key], "key": key, "record": as_text(job.record)} for key, job in merged.items()]
-    )
+    new = [(ids[key], key, as_text(job.record)) for key, job in merged.items() if not job.before]
+    await db.append(job_records, new)
+    await db.update(job_records.c.record, {ids[key]: as_text(job.record) for key, job in merged.items() if job.before})
     changed = {
-        ids[key]: job.record for key, job in merged.items() if not (old := job.before) or old.gist != job.record.gist
+        ids[key]: job.record for key, job in merged.items() if not job.before or job.before.gist != job.record.gist
     }
     if changed:
         mappings = await current_mappings(db)
@@ -36,10 +36,9 @@ async def save_jobs(db: Transaction, news: Iterable[JobRecord]) -> dict[Key, int
 
 async def connect_jobs(db: Transaction, job_ids: Collection[int], moved_runs: Collection[Key]) -> None:
     """Point jobs at their last run and their parent, which is whatever job the parent run now belongs to."""
-    if moved_runs:
-        job_ids = {*job_ids, *await db.values(select(jobs.c.id).where(db.among(jobs.c.parent_run_key, moved_runs)))}
-    if job_ids:
-        await db.tuples(_connection, ids=job_ids)
+    children = await db.where(jobs.c.parent_run_key, moved_runs, jobs.c.id)
+    if ids := {*job_ids, *(job_id for (job_id,) in children)}:
+        await db.look_up(_connection, ids=ids)
 
 
 def _connection(sql: Dialect) -> Update:
@@ -53,7 +52,7 @@ def _connection(sql: Dialect) -> Update:
     )
     return (
         jobs.update()
-        .where(sql.among(jobs.c.id, given("ids")))
+        .where(sql.among(jobs.c.id, Given("ids")))
         .values(
             last_run_key=of_last_run(runs.c.key),
             last_run_state=of_last_run(runs.c.state),

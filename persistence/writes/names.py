@@ -1,4 +1,4 @@
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -12,12 +12,15 @@ from domain.identity.names import NormalName
 from domain.identity.technologies import TechnologyKind
 from domain.keys import Key, key_of
 from persistence.blobs import as_text
+from persistence.dialects.base import Dialect, Given, RawRow
 from persistence.reads.mappings import current_mappings
 from persistence.tables import names
 from persistence.tables.columns import INDEXED_LENGTH
-from persistence.transaction import Transaction
+from persistence.transaction import AnySelect, Transaction
 from persistence.writes.namespaces import namespace_key, save_namespaces
 from persistence.writes.records import assign_ids, merge_records
+
+_REAL = select(*names.c["id", "asset_id", "key", "record"]).where(names.c.record.is_not(None))
 
 
 class SavedNames(NamedTuple):
@@ -27,17 +30,15 @@ class SavedNames(NamedTuple):
 
 
 async def save_names(db: Transaction, news: Iterable[NameRecord]) -> SavedNames:
-    merged = await merge_records(db, names, NameRecord, news)
+    merged = await merge_records(db, names, NameRecord, news, "id", "asset_id")
     ids = await assign_ids(db, names, merged)
-    repeated = {
-        key: each for key, each in merged.items() if (before := each.before) and says_the_same(before, each.record)
-    }
-    await db.upsert(names, [{**each.stored, "record": as_text(each.record)} for each in repeated.values()])
+    repeated = {key for key, each in merged.items() if each.before and says_the_same(each.before, each.record)}
+    await db.update(names.c.record, {ids[key]: as_text(merged[key].record) for key in repeated})
     if len(repeated) == len(merged):
         return SavedNames(ids, {})
     mappings = await current_mappings(db)
     changed = {
-        key: _name(ids[key], each.row.asset_id if each.row else ids[key], key, each.record, mappings)
+        key: _name(ids[key], each.row[1] if each.row else ids[key], key, each.record, mappings)
         for key, each in merged.items()
         if key not in repeated
     }
@@ -65,20 +66,19 @@ async def write_names(db: Transaction, changed: Iterable[Name]) -> None:
 
 
 async def name_ids(db: Transaction, keys: Collection[Key], known: Mapping[Key, int]) -> dict[Key, int]:
-    ids = dict(known)
-    if missing := set(keys) - known.keys():
-        ids |= await db.pairs(select(names.c.key, names.c.id).where(db.among(names.c.key, missing)))
-    return ids
+    return {**known, **await db.by_key(names.c.key, set(keys) - known.keys(), names.c.id)}
 
 
 async def load_names(db: Transaction, *conditions: ColumnElement[bool]) -> dict[Key, Name]:
-    query = select(names.c.id, names.c.asset_id, names.c.key, names.c.record)
-    query = query.where(names.c.record.is_not(None), *conditions)
-    mappings = await current_mappings(db)
-    return {
-        key: _name(name_id, asset_id, key, msgspec.json.decode(text, type=NameRecord), mappings)
-        for name_id, asset_id, key, text in await db.rows(query)
-    }
+    return await _names(db, await db.rows(_REAL.where(*conditions)))
+
+
+async def names_by_id(db: Transaction, ids: Collection[int]) -> dict[Key, Name]:
+    return await _names(db, await db.look_up(_with_ids, ids=ids))
+
+
+def _with_ids(sql: Dialect) -> AnySelect:
+    return _REAL.where(sql.among(names.c.id, Given("ids")))
 
 
 async def related_names(db: Transaction, seeds: Mapping[Key, Name], more: Collection[Key]) -> list[Name]:
@@ -87,20 +87,39 @@ async def related_names(db: Transaction, seeds: Mapping[Key, Name], more: Collec
     while frontier or wanted:
         wanted.update(key for name in frontier for key in name.record.symlinks)
         wanted.update(filter(None, (name.record.true_spelling for name in frontier)))
-        above = {folder for name in frontier for folder in name.normal.folders()}
-        related = or_(
-            db.among(names.c.key, wanted - found.keys()),
-            db.among(names.c.asset_id, {name.asset_id for name in frontier}),
-            db.among(names.c.normal_key, {name.normal.key for name in frontier}),
-            db.among(names.c.normal_key, {folder.key for folder in above}) & names.c.declared_folder,
+        rows = await db.look_up(
+            _related,
+            keys=wanted - found.keys(),
+            asset_ids={name.asset_id for name in frontier},
+            normal_keys={name.normal.key for name in frontier},
+            above={folder.key for folder in {folder for name in frontier for folder in name.normal.folders()}},
+            known=[name.id for name in found.values()],
         )
-        new = await load_names(db, related, ~db.among(names.c.id, [name.id for name in found.values()]))
+        new = await _names(db, rows)
         for folder in {name.normal for name in frontier if name.record.declared_folder}:
             prefix = _path_prefix(folder._replace(name=f"{folder.name}/" if folder.name else ""))
             new |= await load_names(db, names.c.path_prefix >= prefix, names.c.path_prefix < prefix + chr(0x10FFFF))
         frontier, wanted = [name for key, name in new.items() if key not in found], set()
         found = new | found
     return list(found.values())
+
+
+def _related(sql: Dialect) -> AnySelect:
+    related = or_(
+        sql.among(names.c.key, Given("keys")),
+        sql.among(names.c.asset_id, Given("asset_ids")),
+        sql.among(names.c.normal_key, Given("normal_keys")),
+        sql.among(names.c.normal_key, Given("above")) & names.c.declared_folder,
+    )
+    return _REAL.where(related, ~sql.also_among(names.c.id, Given("known")))
+
+
+async def _names(db: Transaction, rows: Sequence[RawRow]) -> dict[Key, Name]:
+    mappings = await current_mappings(db)
+    return {
+        key: _name(name_id, asset_id, key, msgspec.json.decode(text, type=NameRecord), mappings)
+        for name_id, asset_id, key, text in rows
+    }
 
 
 def _name(name_id: int, asset_id: int, key: Key, record: NameRecord, mappings: Mappings) -> Name:

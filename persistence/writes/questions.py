@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy import Column, Update, func, or_, select
 
 from domain.history.analyses import Question
 from domain.history.facts import Fact, greatest
@@ -14,15 +14,16 @@ from domain.identity.components import Name
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key
 from persistence.blobs import as_text
-from persistence.tables import analysed_names, analysed_runs, analyses, names
-from persistence.transaction import Transaction
-from persistence.writes.names import load_names, write_names
+from persistence.dialects.base import Dialect, Given
+from persistence.tables import analysed_names, analysed_runs, analyses
+from persistence.transaction import AnySelect, Transaction
+from persistence.writes.names import names_by_id, write_names
 from persistence.writes.staleness import Stale
 from persistence.writes.usages import Use, save_usages
 
 # Lineage has cycles, in which select lists could go on changing each other.
 _MOST_ROUNDS = 100
-SHAPES_NAME = or_(analysed_names.c.select_list_key.is_not(None), analysed_names.c.true_spelling.is_not(None))
+_SHAPES_NAME = or_(analysed_names.c.select_list_key.is_not(None), analysed_names.c.true_spelling.is_not(None))
 
 
 class Asking(NamedTuple):
@@ -42,7 +43,7 @@ async def save_questions(db: Transaction, askings: Mapping[Key, Asking]) -> tupl
     if not askings:
         return {}, {}
     questions = {each.question.key: each.question for each in askings.values() if each.question}
-    rounds = await db.pairs(select(analyses.c.key, analyses.c.round).where(db.among(analyses.c.key, questions)))
+    rounds = await db.by_key(analyses.c.key, questions, analyses.c.round)
     new = [{"key": key, "question": as_text(questions[key]), "round": 0} for key in questions.keys() - rounds.keys()]
     await db.insert(analyses, new)
     asked = {origin: each.question.key for origin, each in askings.items() if each.question}
@@ -53,43 +54,49 @@ async def save_questions(db: Transaction, askings: Mapping[Key, Asking]) -> tupl
         for _, _, job_id, step_key, at, last_at in [askings[origin]]
     ]
     await db.upsert(analysed_runs, rows)
-    await save_sql_usages(db, db.among(analysed_runs.c.origin, asked))
+    await save_sql_usages(db, analysed_runs.c.origin, asked)
 
     touched = {each.before.key for each in askings.values() if each.before}.union(questions)
-    shaped = select(analysed_names.c.name_id).where(db.among(analysed_names.c.analysis_key, touched), SHAPES_NAME)
     waiting = {origin: key for origin, key in asked.items() if rounds.get(key, 0) is not None}
-    return waiting, await reshape_names(db, await db.values(shaped))
+    return waiting, await reshape_names(db, await shaped_names(db, touched))
 
 
-async def save_sql_usages(db: Transaction, of_runs: ColumnElement[bool]) -> None:
+async def save_sql_usages(db: Transaction, of_runs: Column[Key], keys: Collection[Key]) -> None:
     """These runs used what their SQL reads and writes, whether or not their events list it."""
-    roles = (analysed_runs.c.job_id, *analysed_names.c["name_id", "is_read", "is_written"])
-    query = select(*roles, func.max(analysed_runs.c.last_at)).where(
-        of_runs, analysed_names.c.analysis_key == analysed_runs.c.analysis_key
-    )
     uses = [
         Use(name_id, writes, job_id, at)
-        for job_id, name_id, is_read, is_written, at in await db.rows(query.group_by(*roles))
+        for job_id, name_id, is_read, is_written, at in await db.look_up(_roles, of_runs, keys=keys)
         for writes, is_so in ((False, is_read), (True, is_written))
         if is_so
     ]
     await save_usages(db, uses)
 
 
+def _roles(sql: Dialect, of_runs: Column[Key]) -> AnySelect:
+    roles = (analysed_runs.c.job_id, *analysed_names.c["name_id", "is_read", "is_written"])
+    query = select(*roles, func.max(analysed_runs.c.last_at)).where(sql.among(of_runs, Given("keys")))
+    return query.where(analysed_names.c.analysis_key == analysed_runs.c.analysis_key).group_by(*roles)
+
+
+async def shaped_names(db: Transaction, analysis_keys: Collection[Key]) -> set[int]:
+    """Those to which these answers give a select list or a spelling."""
+    return {name_id for (name_id,) in await db.look_up(_shaped, keys=analysis_keys)}
+
+
+def _shaped(sql: Dialect) -> AnySelect:
+    return select(analysed_names.c.name_id).where(sql.among(analysed_names.c.analysis_key, Given("keys")), _SHAPES_NAME)
+
+
 async def reshape_names(db: Transaction, ids: Collection[int]) -> dict[Key, Name]:
     """Give names the select list and spelling of the analyses that runs ask for, and return those that change."""
     if not ids:
         return {}
-    latest = select(func.max(analysed_runs.c.at)).where(analysed_runs.c.analysis_key == analysed_names.c.analysis_key)
-    query = select(*analysed_names.c["name_id", "select_list_key", "true_spelling"], latest.scalar_subquery())
     said: dict[int, FromSql] = defaultdict(FromSql)
-    for name_id, schema, spelling, at in await db.rows(
-        query.where(db.among(analysed_names.c.name_id, ids), SHAPES_NAME)
-    ):
+    for name_id, schema, spelling, at in await db.look_up(_shapes, ids=ids):
         if at is not None:
             held, select_list = said[name_id], Fact(WRITERS_RANK, at, schema) if schema and at > BEGINNING else None
             said[name_id] = FromSql(greatest(held.select_list, select_list), greatest(held.true_spelling, spelling))
-    found = await load_names(db, db.among(names.c.id, ids))
+    found = await names_by_id(db, ids)
     changed = {key: name for key, name in found.items() if name.record.from_sql != said.get(name.id)}
     for name in changed.values():
         name.record.from_sql = said.get(name.id)
@@ -97,15 +104,25 @@ async def reshape_names(db: Transaction, ids: Collection[int]) -> dict[Key, Name
     return changed
 
 
+def _shapes(sql: Dialect) -> AnySelect:
+    latest = select(func.max(analysed_runs.c.at)).where(analysed_runs.c.analysis_key == analysed_names.c.analysis_key)
+    query = select(*analysed_names.c["name_id", "select_list_key", "true_spelling"], latest.scalar_subquery())
+    return query.where(sql.among(analysed_names.c.name_id, Given("ids")), _SHAPES_NAME)
+
+
 async def reopen_consulting(db: Transaction, name_ids: Collection[int], stale: Stale) -> None:
     """The schemas of these names have changed."""
-    if name_ids:
-        query = select(analysed_names.c.analysis_key).where(db.among(analysed_names.c.name_id, name_ids))
-        await reopen(db, await db.values(query.where(analysed_names.c.consulted)), stale)
+    parts = await db.where(analysed_names.c.name_id, name_ids, *analysed_names.c["analysis_key", "consulted"])
+    await reopen(db, (key for key, consulted in parts if consulted), stale)
 
 
 async def reopen(db: Transaction, keys: Iterable[Key], stale: Stale) -> None:
     if stale.round < _MOST_ROUNDS and (keys := set(keys)):
-        closed = analyses.update().where(db.among(analyses.c.key, keys), analyses.c.round.is_(None))
-        await db.execute(closed.values(round=stale.round))
+        await db.look_up(_reopening, stale.round, keys=keys)
         stale.analyses |= keys
+
+
+def _reopening(sql: Dialect, number: int) -> Update:
+    # Adding 0 keeps a planner from going through all that are closed.
+    is_closed = (analyses.c.round + 0).is_(None)
+    return analyses.update().where(sql.among(analyses.c.key, Given("keys")), is_closed).values(round=number)

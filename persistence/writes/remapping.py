@@ -18,7 +18,7 @@ from persistence.transaction import Transaction
 from persistence.writes.assets import derive_assets
 from persistence.writes.graph import derive_graph
 from persistence.writes.jobs import job_row
-from persistence.writes.names import load_names, write_names
+from persistence.writes.names import names_by_id, write_names
 from persistence.writes.staleness import Stale
 from persistence.writes.systems import regroup_systems
 
@@ -67,7 +67,7 @@ async def remap_jobs(db: Transaction, ids: list[int]) -> None:
 
 
 async def _remap_names(db: Transaction, ids: list[int]) -> None:
-    batch, stale = await load_names(db, db.among(names.c.id, ids)), Stale()
+    batch, stale = await names_by_id(db, ids), Stale()
     await write_names(db, batch.values())
     await derive_assets(db, batch, (), stale)
     # Names that stay one asset through a symlink may have become one output of a run, or two.

@@ -1,8 +1,7 @@
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
-from sqlalchemy import select
 
 from domain.events.decode import Event
 from domain.events.subjects import check_links
@@ -55,38 +54,37 @@ async def save_runs(
 ) -> RunChanges:
     news = [run for event in events for run in event.runs]
     deployments = await _deployments(db, events)
-    merged = await merge_records(
-        db, runs, RunRecord, [*news, *await _runs_of(db, [job_ids[key] for key in deployments])]
-    )
+    deployed = await db.where(runs.c.job_id, [job_ids[key] for key in deployments], runs.c.record)
+    stoppable = [msgspec.json.decode(text, type=RunRecord) for (text,) in deployed]
+    merged = await merge_records(db, runs, RunRecord, [*news, *stoppable], "job_id")
     for each in merged.values():
         if deployment := deployments.get(each.record.job.key):
             each.record.stop = deployment.stop_after(each.record.deployed_at)
-    before = {key: each.before for key, each in merged.items()}
     reports = {event.subject.report_key: event.report for event in events}
-    versions = [*(each.record for each in merged.values()), *filter(None, before.values())]
+    versions = [run for each in merged.values() for run in (each.record, each.before) if run]
     reports |= await load_blobs(db, {key for run in versions for key in run.report_keys} - reports.keys(), Report)
     disputed = {run.key for run in news if run.job.key != merged[run.key].record.job.key}
 
     changes, rows = RunChanges(), []
     for key, each in merged.items():
-        run, row = each.record, each.row
-        job_id = row.job_id if row and run.job.key not in job_ids else job_ids[run.job.key]
+        run, before = each.record, each.before
+        job_id = job_ids[run.job.key] if run.job.key in job_ids else each.row[0]
         rows.append(_row(key, job_id, run))
-        own_reports = _reports(run, reports)
+        own_reports, earlier_reports = _reports(run, reports), _reports(before, reports)
         if len(own_reports) > 1:
             check_links(unite(own_reports), limits)
-        if row and row.job_id != job_id:
-            changes.moved.add(key)
-        if row and (earlier := before[key]):
-            changes.note_step(row.job_id, earlier, changes.old_steps)
+        if before:
+            changes.note_step(each.row[0], before, changes.old_steps)
+            if each.row[0] != job_id:
+                changes.moved.add(key)
         changes.note_step(job_id, run, changes.new_steps)
         if key in disputed or key in changes.moved:
             changes.borrowed.update((job_id, name) for name in names_in(own_reports))
-        asked, question = question_of(_reports(before[key], reports)), question_of(own_reports)
+        asked, question = question_of(earlier_reports), question_of(own_reports)
         if asked or question:
             at = run.at if run.state is RunState.COMPLETED else BEGINNING
             changes.askings[key] = Asking(asked, question, job_id, run.step_key, at, run.last_event_at)
-        marks.replace(_marks(before[key], reports), _marks(run, reports))
+        marks.replace(_marks(before, earlier_reports), _marks(run, own_reports))
     await db.upsert(runs, rows)
     return changes
 
@@ -94,23 +92,19 @@ async def save_runs(
 async def _deployments(db: Transaction, events: Sequence[Event]) -> dict[Key, JobRecord]:
     """The jobs whose earlier runs these events stop."""
     keys = {job.key for event in events for job in event.jobs if job.stops}
-    return {row.key: msgspec.json.decode(row.record, type=JobRecord) for row in await db.with_keys(job_records, keys)}
-
-
-async def _runs_of(db: Transaction, job_ids: Collection[int]) -> list[RunRecord]:
-    records = await db.values(select(runs.c.record).where(db.among(runs.c.job_id, job_ids))) if job_ids else []
-    return [msgspec.json.decode(text, type=RunRecord) for text in records]
+    rows = await db.where(job_records.c.key, keys, *job_records.c["key", "record"])
+    return {key: msgspec.json.decode(text, type=JobRecord) for key, text in rows}
 
 
 def _reports(run: RunRecord | None, reports: Mapping[Key, Report]) -> list[Report]:
     return [reports[key] for key in run.report_keys] if run else []
 
 
-def _marks(run: RunRecord | None, reports: Mapping[Key, Report]) -> set[Mark]:
+def _marks(run: RunRecord | None, reports: Sequence[Report]) -> set[Mark]:
     if run is None or run.ended_at is None or run.state is not RunState.COMPLETED:
         return set()
     origin = run.run_id if len(run.run_id) < INDEXED_LENGTH else run.run_id[:INDEXED_LENGTH] + run.key
-    return marks_of(_reports(run, reports), run.ended_at, origin)
+    return marks_of(reports, run.ended_at, origin)
 
 
 def _row(key: Key, job_id: int, run: RunRecord) -> dict[str, object]:

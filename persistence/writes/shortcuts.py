@@ -11,7 +11,7 @@ from sqlalchemy import exists, select, tuple_
 from domain.history.marks import Effect
 from domain.history.steps import Content, Step
 from domain.keys import Key
-from persistence.dialects.base import Dialect, given
+from persistence.dialects.base import Dialect, Given
 from persistence.tables import assets, names, steps
 from persistence.transaction import AnySelect, Transaction
 from persistence.writes.marks import MarkChanges
@@ -24,13 +24,13 @@ async def settled_names(db: Transaction, saved: SavedNames, marks: MarkChanges) 
         saved.changed, (mark.name for mark in marks.added if mark.effect is not Effect.WRITTEN)
     )
     repeated = {name_id: key for key, name_id in saved.ids.items() if key not in unsettled}
-    return {repeated[name_id] for (name_id,) in await db.tuples(_lone_names, ids=repeated)} if repeated else set()
+    return {repeated[name_id] for (name_id,) in await db.look_up(_lone_names, ids=repeated)} if repeated else set()
 
 
 def _lone_names(sql: Dialect) -> AnySelect:
     # An asset's id is that of one of its names.
     others = exists().where(names.c.asset_id == assets.c.id, names.c.id != assets.c.id)
-    return select(assets.c.id).where(sql.among(assets.c.id, given("ids")), assets.c.archived_at.is_(None), ~others)
+    return select(assets.c.id).where(sql.among(assets.c.id, Given("ids")), assets.c.archived_at.is_(None), ~others)
 
 
 async def echoes(db: Transaction, changed: Collection[tuple[int, Step]]) -> set[tuple[int, Step]]:
@@ -39,19 +39,22 @@ async def echoes(db: Transaction, changed: Collection[tuple[int, Step]]) -> set[
         return set()
     numbered = list(changed)
     places = [(number, job_id, step.at, step.tiebreak) for number, (job_id, step) in enumerate(numbered)]
-    wanted = db.inline_table(("number", "job_id", "at", "tiebreak"), places)
+    return {
+        numbered[number]
+        for number, text in await db.look_up(_contents_before, places=places)
+        if text and numbered[number][1].content.is_echo_of(_content(text))
+    }
+
+
+def _contents_before(sql: Dialect) -> AnySelect:
+    wanted = sql.inline_table(Given("places"), number=int, job_id=int, at=int, tiebreak=str)
     earlier = select(steps.c.content).where(
         steps.c.job_id == wanted.c.job_id,
         steps.c.at <= wanted.c.at,
         tuple_(steps.c.at, steps.c.tiebreak) < tuple_(wanted.c.at, wanted.c.tiebreak),
     )
     last = earlier.order_by(steps.c.at.desc(), steps.c.tiebreak.desc()).limit(1).scalar_subquery()
-    before = await db.pairs(select(wanted.c.number, last))
-    return {
-        numbered[number]
-        for number, text in before.items()
-        if text and numbered[number][1].content.is_echo_of(_content(text))
-    }
+    return select(wanted.c.number, last)
 
 
 _content = msgspec.json.Decoder(Content).decode

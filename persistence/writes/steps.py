@@ -9,8 +9,9 @@ from domain.history.runs import RunState
 from domain.history.steps import Content, Sibling, Step, pool
 from domain.keys import Key
 from persistence.blobs import as_text
+from persistence.dialects.base import Dialect, Given, RawRow
 from persistence.tables import runs, steps
-from persistence.transaction import AnyRow, Transaction
+from persistence.transaction import AnySelect, Transaction
 from persistence.writes import shortcuts
 from persistence.writes.runs import RunChanges, StepId
 from persistence.writes.staleness import Stale
@@ -33,22 +34,31 @@ def step_row(job_id: int, key: Key, step: Step) -> dict[str, object]:
     return {"job_id": job_id, "key": key, "at": step.at, "tiebreak": step.tiebreak, "content": as_text(step.content)}
 
 
-def step_of(row: AnyRow) -> Step:
-    return Step(row.at, row.tiebreak, msgspec.json.decode(row.content, type=Content))
+def step_of(row: RawRow) -> Step:
+    """From its last three columns."""
+    *_, at, tiebreak, content = row
+    return Step(at, tiebreak, msgspec.json.decode(content, type=Content))
 
 
 async def _pool_runs(db: Transaction, ids: Collection[StepId]) -> tuple[dict[StepId, Step], dict[StepId, Step]]:
     """The steps as they are stored, and as their runs now make them."""
-    wanted = db.inline_table(("job_id", "key"), ids)
-    stored = select(steps).join(wanted, (steps.c.job_id == wanted.c.job_id) & (steps.c.key == wanted.c.key))
+    siblings = defaultdict(list)
+    for job_id, key, state, report_keys, at, run_id in await db.look_up(_members, ids=ids):
+        siblings[job_id, key].append(Sibling(at, run_id, state == RunState.COMPLETED.name, tuple(report_keys.split())))
+    old = {(row[0], row[1]): step_of(row) for row in await db.look_up(_stored, ids=ids)}
+    return old, {step_id: pool(each) for step_id, each in siblings.items()}
+
+
+def _members(sql: Dialect) -> AnySelect:
+    wanted = sql.inline_table(Given("ids"), job_id=int, key=str)
     alike = (runs.c.job_id, runs.c.step_key, runs.c.state, runs.c.report_keys)
-    members = (
+    return (
         select(*alike, func.min(runs.c.at), func.min(runs.c.run_id))
         .join(wanted, (runs.c.job_id == wanted.c.job_id) & (runs.c.step_key == wanted.c.key))
         .group_by(*alike)
     )
-    siblings = defaultdict(list)
-    for job_id, key, state, report_keys, at, run_id in await db.rows(members):
-        siblings[job_id, key].append(Sibling(at, run_id, state == RunState.COMPLETED.name, tuple(report_keys.split())))
-    old = {(row.job_id, row.key): step_of(row) for row in await db.rows(stored)}
-    return old, {step_id: pool(each) for step_id, each in siblings.items()}
+
+
+def _stored(sql: Dialect) -> AnySelect:
+    wanted = sql.inline_table(Given("ids"), job_id=int, key=str)
+    return select(steps).join(wanted, (steps.c.job_id == wanted.c.job_id) & (steps.c.key == wanted.c.key))

@@ -15,14 +15,14 @@ from persistence.transaction import Transaction
 async def system_ids(db: Transaction, addresses: Collection[Address]) -> dict[str, int]:
     """By namespace. Those that are new get a system."""
     wanted = {address.namespace: address for address in addresses}
-    query = select(systems.c.namespace, systems.c.home_id).where(db.among(systems.c.key, [*map(key_of, wanted)]))
-    ids = await db.pairs(query)
+    rows = await db.where(systems.c.key, [*map(key_of, wanted)], *systems.c["namespace", "home_id"])
+    ids: dict[str, int] = dict(map(tuple, rows))
     if new := sorted(wanted.keys() - ids.keys()):
         ids.update((namespace, number) for number, namespace in enumerate(new, await db.next_id(systems)))
         await db.insert(systems, [_row(ids[namespace], namespace, ids[namespace], namespace) for namespace in new])
         if any(wanted[namespace].data_source_id for namespace in new):
             await regroup_systems(db)
-            return await db.pairs(query)
+            return await system_ids(db, addresses)
     return ids
 
 

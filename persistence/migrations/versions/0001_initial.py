@@ -12,8 +12,8 @@ TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 WHOLE = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
 
-def _where(condition: str) -> dict[str, Any]:
-    return {"sqlite_where": sa.text(condition), "postgresql_where": sa.text(condition)}
+def _where(condition: str, on_sqlite: str = "") -> dict[str, Any]:
+    return {"sqlite_where": sa.text(on_sqlite or condition), "postgresql_where": sa.text(condition)}
 
 
 def upgrade() -> None:
@@ -54,9 +54,13 @@ def upgrade() -> None:
         op.create_index(
             "ix_asset_scan",
             "asset",
-            ["id", "search_text", "search_label", "sort_key", "archived_at", "hidden", "path_key"],
+            ["id", "sort_key", "search_text", "search_label", "archived_at", "hidden", "path_key"],
         )
+    if op.get_bind().dialect.name == "postgresql":
+        op.create_index("ix_asset_sort_key", "asset", ["id", "sort_key"])
     op.create_index("ix_asset_system", "asset", ["system_id", "sort_key", "id", "archived_at", "hidden"])
+    if op.get_bind().dialect.name == "postgresql":
+        op.create_index("ix_asset_tally", "asset", ["system_id", "kind", "origin", "archived_at", "hidden"])
     op.create_table(
         "asset_schema",
         sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
@@ -126,9 +130,21 @@ def upgrade() -> None:
         sa.Column("partial", sa.Boolean, nullable=False),
         sa.Column("beyond_schema", sa.Boolean, nullable=False),
     )
+    op.create_index(
+        "ix_flow_beyond_schema_source_id",
+        "flow",
+        ["source_id", "valid_until"],
+        **_where("beyond_schema", "beyond_schema = 1"),
+    )
+    op.create_index(
+        "ix_flow_beyond_schema_target_id",
+        "flow",
+        ["target_id", "valid_until"],
+        **_where("beyond_schema", "beyond_schema = 1"),
+    )
     op.create_index("ix_flow_changed", "flow", ["job_id", "changed_at"])
-    op.create_index("ix_flow_source", "flow", ["source_id", "valid_until", "target_id"])
-    op.create_index("ix_flow_target", "flow", ["target_id", "valid_until", "source_id"])
+    op.create_index("ix_flow_source", "flow", ["source_id", "valid_until", "target_id", "job_id", "basis"])
+    op.create_index("ix_flow_target", "flow", ["target_id", "valid_until", "source_id", "basis"])
     op.create_table(
         "relation",
         sa.Column("set_key", TEXT, primary_key=True),
@@ -245,6 +261,7 @@ def upgrade() -> None:
         sa.Column("declared_folder", sa.Boolean, nullable=False),
         sa.Column("path_prefix", TEXT),
         sa.Column("record", TEXT),
+        postgresql_with={"fillfactor": 80},
     )
     op.create_index("ix_name_asset_id", "name", ["asset_id"])
     op.create_index("ix_name_key", "name", ["key"], unique=True)
@@ -256,6 +273,7 @@ def upgrade() -> None:
         sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
         sa.Column("key", TEXT, nullable=False),
         sa.Column("record", TEXT, nullable=False),
+        postgresql_with={"fillfactor": 80},
     )
     op.create_index("ix_job_record_key", "job_record", ["key"], unique=True)
     op.create_table(
@@ -277,6 +295,7 @@ def upgrade() -> None:
         sa.Column("parent_job_key", TEXT),
         sa.Column("parent_id", WHOLE),
         sa.Column("last_run_key", TEXT),
+        postgresql_with={"fillfactor": 80},
     )
     op.create_index("ix_job_data_source_id", "job", ["data_source_id"], **_where("data_source_id IS NOT NULL"))
     op.create_index("ix_job_namespace", "job", ["namespace_key", "id"])
@@ -284,7 +303,9 @@ def upgrade() -> None:
     op.create_index("ix_job_parent_id", "job", ["parent_id"], **_where("parent_id IS NOT NULL"))
     op.create_index("ix_job_parent_run_key", "job", ["parent_run_key"], **_where("parent_run_key IS NOT NULL"))
     if op.get_bind().dialect.name == "sqlite":
-        op.create_index("ix_job_scan", "job", ["id", "search_text", "sort_key", "reported", "last_run_state"])
+        op.create_index("ix_job_scan", "job", ["id", "sort_key", "search_text", "reported", "last_run_state"])
+    if op.get_bind().dialect.name == "postgresql":
+        op.create_index("ix_job_sort_key", "job", ["id", "sort_key"])
     op.create_table(
         "run",
         sa.Column("key", TEXT, primary_key=True),
@@ -317,6 +338,7 @@ def upgrade() -> None:
         sa.Column("writes", sa.Boolean, primary_key=True),
         sa.Column("job_id", WHOLE, primary_key=True),
         sa.Column("last_at", WHOLE, nullable=False),
+        postgresql_with={"fillfactor": 80},
     )
     op.create_table(
         "mark",
