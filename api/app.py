@@ -32,7 +32,7 @@ def create_app(settings: Settings) -> Starlette:
     authenticator = Authenticator(database, settings)
     intake = IntakeEndpoints(authenticator, writer, settings)
     operations, listeners = Operations(database, settings), Listeners(database)
-    graphql = GraphQLEndpoint(authenticator, operations, settings)
+    graphql = GraphQLEndpoint(authenticator, operations, settings, writer.precedence)
     sockets = GraphQLSockets(authenticator, operations, listeners, settings.cors_origins)
     metrics = MetricsEndpoint(authenticator, database)
     graphiql = Explorer()

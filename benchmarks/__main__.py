@@ -8,7 +8,7 @@ BENCHMARKS = {
     "peer": (peer.compare, 10_000),
     "single": (clients.single_events, 3_000),
     "busy": (clients.queries_during_import, 10_000),
-    "size": (growth.by_size, 10_000),
+    "size": (growth.by_size, 100_000),
     "runs": (growth.by_runs, 500),
     "extremes": (extremes.extremes, 10_000),
 }

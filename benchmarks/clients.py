@@ -12,7 +12,7 @@ import orjson
 
 from benchmarks import estate
 from benchmarks.harness import COMMAND, QUIET, Client, empty_database, report, serving, vacuum
-from benchmarks.walks import named, questions, time_walk, walk_query
+from benchmarks.walks import checked_walk, questions
 
 CLIENTS = 16
 
@@ -29,7 +29,7 @@ def single_events(postgres, count):
                 server.settle()
                 report(f"single events{kind}, {label}, events/s", round(len(part) / (time.perf_counter() - started)))
                 vacuum(database)
-            time_walk(server, tables, estate.adjacency(tables), questions(tables)["hub down 3"])
+            checked_walk(server, tables, estate.adjacency(tables), questions(tables)["hub down 3"])
 
 
 def _with_sql(event):
@@ -70,17 +70,16 @@ async def _send_singly(server, bodies):
 
 def queries_during_import(postgres, count):
     tables, now = estate.build(count, 1), datetime.now(UTC)
-    start, direction, depth = questions(tables)["typical up 3"]
-    body = orjson.dumps({"query": walk_query(direction), "variables": {**named(tables[start]), "depth": depth}})
     with empty_database(postgres) as database, serving(database) as server, ProcessPoolExecutor(1) as other:
         server.load(estate.events(tables, 1, 1, now - timedelta(hours=2)))
         vacuum(database)
+        request, _ = checked_walk(server, tables, estate.adjacency(tables), questions(tables)["typical up 3"])
 
         def percentiles(is_over):
             times = []
             while not is_over(times):
                 started = time.perf_counter()
-                server.post("/graphql", body)
+                request()
                 times.append(round((time.perf_counter() - started) * 1000, 1))
                 time.sleep(0.005)
             return f"median {sorted(times)[len(times) // 2]}, 99th percentile {sorted(times)[len(times) * 99 // 100]}"
@@ -94,7 +93,7 @@ def queries_during_import(postgres, count):
             assert importing.returncode == 0
         sending = other.submit(_send_batches, server.port, server.token, count, now)
         report("  during batches over HTTP", percentiles(lambda _: sending.done()))
-        sending.result()
+        report("  those batches, events/s", sending.result())
 
 
 def _elsewhere(mark, count, now):
@@ -107,4 +106,4 @@ def _elsewhere(mark, count, now):
 
 
 def _send_batches(port, token, count, now):
-    Client(port, token).load(_elsewhere("posted", count, now))
+    return Client(port, token).load(_elsewhere("posted", count, now))

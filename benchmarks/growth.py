@@ -1,14 +1,25 @@
 """How the figures change with the size of the estate, and with the number of runs."""
 
 import subprocess
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from itertools import islice
 
 import orjson
 
 from benchmarks import estate
-from benchmarks.harness import COMMAND, QUIET, empty_database, peak_megabytes, report, serving, vacuum
-from benchmarks.walks import questions, time_walk
+from benchmarks.harness import (
+    COMMAND,
+    QUIET,
+    empty_database,
+    medians_in_turns,
+    peak_megabytes,
+    rates_in_turns,
+    report,
+    serving,
+    vacuum,
+)
+from benchmarks.walks import checked_walk, questions, repeats_for
 
 # The jobs whose events are timed, once all others are in.
 _LAST_JOBS = 3_000
@@ -21,6 +32,7 @@ LISTS = {
     "system map with asset counts": """{ systemMap {
         nodes { internalJobCount system { name assetCount } } links { source { id } target { id } jobCount } } }""",
     "jobs of the largest system link": "{ systemLink(ENDS) { jobs { PAGE } } }",
+    "asset links of that link": "{ systemLink(ENDS) { assetLinks { nodes { id } } } }",
     "first page of assets": "{ assets { PAGE } }",
     "first page of a system's assets": '{ system(id: "SYSTEM") { assets { PAGE } } }',
     "first page of topics": "{ assets(filter: {kind: TOPIC}) { PAGE } }",
@@ -30,6 +42,8 @@ LISTS = {
     "first page of failed jobs": "{ jobs(filter: {lastRunState: FAILED}) { PAGE } }",
     "first page of the largest hub's links": '{ asset(id: "HUB") { links(direction: DOWNSTREAM) { nodes { id } } } }',
     "first page of the largest hub's readers": '{ asset(id: "HUB") { readers { nodes { id } } } }',
+    "first page of the largest hub's column relations": """{ asset(id: "HUB") {
+        columnRelations(direction: DOWNSTREAM) { nodes { targetColumn } } } }""",
 }
 
 
@@ -37,40 +51,55 @@ def _completions(tables):
     return (event for event in estate.events(tables, 1, 1, _END) if event["eventType"] == "COMPLETE")
 
 
-def _job_count(tables):
-    return sum(bool(table["inputs"]) for table in tables)
-
-
 def fill(database, tables):
     """All but the last jobs, one event each, through a pipe."""
     with subprocess.Popen(
         [*COMMAND, "import", "-", "--database", database], stdin=subprocess.PIPE, **QUIET
     ) as importing:
-        for event in islice(_completions(tables), _job_count(tables) - _LAST_JOBS):
+        for event in islice(_completions(tables), len(estate.built(tables)) - _LAST_JOBS):
             importing.stdin.write(orjson.dumps(event) + b"\n")
         report("import, peak MB", peak_megabytes(importing.pid))
     assert importing.returncode == 0
     vacuum(database)
 
 
-def measure(database, tables):
-    edges = estate.adjacency(tables)
-    last = range(len(tables) - _LAST_JOBS, len(tables))
-    with serving(database) as server:
-        events = estate.events(tables, 1, 2, _END, only=last)
+def measure(estates):
+    """Each is a filled database and its tables."""
+    with ExitStack() as stack:
+        servers = [(stack.enter_context(serving(database)), tables) for database, tables in estates]
+        _report("tables", [len(tables) for _, tables in servers])
+        streams = [
+            (server.send, estate.events(tables, 1, 2, _END, only=range(len(tables) - _LAST_JOBS, len(tables))))
+            for server, tables in servers
+        ]
         for label in ("first load", "repeated runs"):
-            report(f"{label}, events/s", server.load(islice(events, 2 * _LAST_JOBS)))
-        asked = questions(tables)
-        walks = {
-            "typical up 3": asked["typical up 3"],
-            "a hub down 3": (_reaching(tables, edges, 1_500), "DOWNSTREAM", 3),
-        }
-        for label, question in walks.items():
-            time, size = time_walk(server, tables, edges, question)
-            report(f"{label}, ms", f"{time} for {size} nodes and links")
-        for label, query in _lists(server, tables, asked["largest hub down 10"][0]).items():
-            report(f"{label}, ms", server.timed(query, 3)[0])
-        report("server, peak MB", server.peak_megabytes())
+            rates = rates_in_turns([(send, islice(events, 2 * _LAST_JOBS)) for send, events in streams])
+            _report(f"{label}, events/s", rates)
+        small, large, lists = zip(*(_requests(*each) for each in servers), strict=True)
+        for label, walks in (("a small walk", small), ("a large walk", large)):
+            requests, sizes = zip(*walks, strict=True)
+            times = medians_in_turns(requests, 15, repeats_for(sizes[0]))
+            _report(f"{label}, ms", times)
+            _report("  nodes and links", sizes)
+            _report("  µs for each", [round(time * 1000 / size, 1) for time, size in zip(times, sizes, strict=True)])
+        # A list's turns are far apart, so that one slow moment does not decide its figure.
+        times = iter(medians_in_turns([each[label] for label in LISTS for each in lists], 5, 1))
+        for label in LISTS:
+            _report(f"{label}, ms", islice(times, len(servers)))
+        _report("server, peak MB", [server.peak_megabytes() for server, _ in servers])
+
+
+def _report(label, values):
+    report(label, "".join(f"{value:>11,}" for value in values))
+
+
+def _requests(server, tables):
+    edges, asked = estate.adjacency(tables), questions(tables)
+    return (
+        checked_walk(server, tables, edges, asked["typical up 3"]),
+        checked_walk(server, tables, edges, (_reaching(tables, edges, 1_500), "DOWNSTREAM", 3)),
+        _lists(server, tables, asked["largest hub down 10"][0]),
+    )
 
 
 def _reaching(tables, edges, size):
@@ -96,9 +125,16 @@ def _lists(server, tables, hub):
     queries = dict(LISTS)
     for placeholder, value in values.items():
         queries = {label: query.replace(placeholder, value) for label, query in queries.items()}
-    assert server.query(queries["first page of assets"])["assets"]["totalCount"] == len(_linked(tables))
-    assert server.query(queries["search for one table"])["assets"]["nodes"][0]["name"] == values["NAME"]
-    return queries
+    answers = {label: server.query(query) for label, query in queries.items()}
+    linked = [tables[number]["name"] for number in _linked(tables)]
+    first_page = answers["first page of assets"]["assets"]
+    assert first_page["totalCount"] == len(linked)
+    assert [each["name"] for each in first_page["nodes"]] == sorted(linked, key=str.casefold)[:50]
+    assert answers["search for one table"]["assets"]["nodes"][0]["name"] == values["NAME"]
+    matches = sum("invoice" in name.casefold() for name in linked)
+    assert answers["search for a word in 5% of names"]["assets"]["totalCount"] == matches
+    assert answers["jobs of the largest system link"]["systemLink"]["jobs"]["totalCount"] == link["jobCount"]
+    return {label: server.asking(query) for label, query in queries.items()}
 
 
 def _linked(tables):
@@ -106,19 +142,28 @@ def _linked(tables):
 
 
 def by_size(postgres, count):
-    tables = estate.build(count, 1)
-    with empty_database(postgres) as database:
-        fill(database, tables)
-        measure(database, tables)
+    with ExitStack() as stack:
+        sizes = [size for size in (count // 100, count // 10, count) if size >= 10_000]
+        estates = [(stack.enter_context(empty_database(postgres)), estate.build(size, 1)) for size in sizes]
+        for database, tables in estates:
+            fill(database, tables)
+        measure(estates)
 
 
 def by_runs(postgres, count):
-    tables = estate.build(count, 1)
-    events, edges = estate.events(tables, 1, 101, _END), estate.adjacency(tables)
-    with empty_database(postgres) as database, serving(database) as server:
-        for runs in range(101):
-            speed = server.load(islice(events, 2 * _job_count(tables)))
-            if runs in (1, 100):
-                vacuum(database)
-                times = [time_walk(server, tables, edges, question)[0] for question in questions(tables).values()]
-                report(f"after {runs} runs of each job", f"{speed} events/s; walks of {times} ms")
+    tables, runs = estate.build(count, 1), (1, 100)
+    edges, events_in_a_round = estate.adjacency(tables), 2 * len(estate.built(tables))
+    with ExitStack() as stack:
+        servers, loads = [], []
+        for number in runs:
+            database = stack.enter_context(empty_database(postgres))
+            servers.append(server := stack.enter_context(serving(database)))
+            events = estate.events(tables, 1, number + 5, _END)
+            server.load(islice(events, number * events_in_a_round))
+            vacuum(database)
+            loads.append((server.send, events))
+        _report("runs of each job", runs)
+        for label, question in questions(tables).items():
+            requests, sizes = zip(*(checked_walk(server, tables, edges, question) for server in servers), strict=True)
+            _report(f"{label}, ms", medians_in_turns(requests, 15, repeats_for(sizes[0])))
+        _report("five more runs, events/s", rates_in_turns(loads))

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -27,41 +28,43 @@ class Client:
         self._connection = http.client.HTTPConnection("127.0.0.1", port, timeout=600)
 
     def post(self, path, body):
+        return self.request("POST", path, body)
+
+    def request(self, method, path, body):
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
         try:
-            self._connection.request("POST", path, body, headers)
+            self._connection.request(method, path, body, headers)
             response = self._connection.getresponse()
         except ConnectionError:
             # The server closes a connection that has been idle.
             self._connection.close()
-            return self.post(path, body)
+            return self.request(method, path, body)
         content = response.read()
         assert response.status == 200, content
         return content
 
     def query(self, query, **variables):
-        return self.timed(query, 0, **variables)[1]
+        answer = orjson.loads(self.post("/graphql", orjson.dumps({"query": query, "variables": variables})))
+        assert "errors" not in answer, answer["errors"]
+        return answer["data"]
+
+    def asking(self, query, **variables):
+        """A request to time, which neither makes its body nor reads the answer's JSON."""
+        return partial(self.post, "/graphql", orjson.dumps({"query": query, "variables": variables}))
 
     def timed(self, query, repeats, **variables):
         """The median time in ms after a first request, and the data."""
-        body, times = orjson.dumps({"query": query, "variables": variables}), []
-        for _ in range(repeats + 1):
-            started = time.perf_counter()
-            content = self.post("/graphql", body)
-            times.append(time.perf_counter() - started)
-        answer = orjson.loads(content)
-        assert "errors" not in answer, answer["errors"]
-        return round(statistics.median(times[1:] or times) * 1000, 1), answer["data"]
+        data = self.query(query, **variables)
+        return medians_in_turns([self.asking(query, **variables)], 1, repeats)[0], data
+
+    def send(self, lines):
+        """In batches, one after another."""
+        for start in range(0, len(lines), BATCH):
+            answer = self.post("/api/v1/lineage/batch", b"[%b]" % b",".join(lines[start : start + BATCH]))
+            assert json.loads(answer)["status"] == "success"
 
     def load(self, events):
-        """Sends batches one after another, and returns the events per second. Making them is not timed."""
-        count, seconds, events = 0, 0, iter(events)
-        while bodies := list(islice(iter(lambda: list(map(orjson.dumps, islice(events, BATCH))), []), 50)):
-            started = time.perf_counter()
-            for body in bodies:
-                assert json.loads(self.post("/api/v1/lineage/batch", b"[%b]" % b",".join(body)))["status"] == "success"
-            count, seconds = count + sum(map(len, bodies)), seconds + time.perf_counter() - started
-        return round(count / seconds)
+        return rates_in_turns([(self.send, events)])[0]
 
     def settle(self):
         while self.query("{ remapping }")["remapping"]:
@@ -78,6 +81,32 @@ class Server(Client):
 
     def peak_megabytes(self):
         return peak_megabytes(self.process.pid)
+
+
+def medians_in_turns(requests, rounds, repeats):
+    """In ms. A machine's speed swings, so whatever is to be compared takes turns."""
+    times = [[] for _ in requests]
+    for _ in range(rounds):
+        for request, own in zip(requests, times, strict=True):
+            own += (_seconds(request) for _ in range(repeats))
+    return [round(statistics.median(own) * 1000, 1) for own in times]
+
+
+def rates_in_turns(loads):
+    """Events per second, of each pair of a function that sends lines and its events. Making them is not timed."""
+    counts, seconds = [0] * len(loads), [0.0] * len(loads)
+    streams = [map(orjson.dumps, events) for _, events in loads]
+    while any(parts := [list(islice(stream, 4 * BATCH)) for stream in streams]):
+        for number, ((send, _), lines) in enumerate(zip(loads, parts, strict=True)):
+            counts[number] += len(lines)
+            seconds[number] += _seconds(partial(send, lines))
+    return [round(count / taken) for count, taken in zip(counts, seconds, strict=True)]
+
+
+def _seconds(action):
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
 
 
 def peak_megabytes(pid):

@@ -10,45 +10,50 @@ import json
 import logging
 import os
 import socket
-import statistics
 import subprocess
 import sys
 import time
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import islice
 from urllib.parse import urlencode
 
 from benchmarks import estate
-from benchmarks.harness import QUIET, empty_database, report, serving, vacuum
-from benchmarks.walks import questions, time_walk
+from benchmarks.harness import QUIET, Client, empty_database, medians_in_turns, rates_in_turns, report, serving, vacuum
+from benchmarks.walks import checked_walk, questions, repeats_for
 
-LOADS = ("first load, events/s", "repeated runs, events/s")
+_ROUNDS = 7
 
 
 def compare(postgres, count):
     tables, now = estate.build(count, 1), datetime.now(UTC)
-    with empty_database(postgres) as database:
-        theirs = dict(_peer(database, tables, now))
-    for kind, url in (("PostgreSQL", postgres), ("SQLite", None)):
-        with empty_database(url) as database:
-            for label, ours in _catchment(database, tables, now):
-                peer = theirs[label.removesuffix(", with columns")]
-                times = ours / peer if label in LOADS else peer / ours
-                report(f"{kind}: {label}", f"{ours:>8,} against {peer:>8,}: {times:.1f} times")
+    edges, events_in_a_round = estate.adjacency(tables), 2 * len(estate.built(tables))
+    with ExitStack() as stack:
+        databases = [stack.enter_context(empty_database(url)) for url in (postgres, postgres, None)]
+        peer = stack.enter_context(_peer(databases[0], now))
+        ours = [stack.enter_context(serving(database)) for database in databases[1:]]
+        report("", f"{'peer':>9}{'PostgreSQL':>18}{'SQLite':>18}")
+        streams = [(each.send, estate.events(tables, 1, 2, now)) for each in (peer, *ours)]
+        for label in ("first load", "repeated runs"):
+            theirs, *rates = rates_in_turns([(send, islice(events, events_in_a_round)) for send, events in streams])
+            _report(f"{label}, events/s", theirs, [(rate, rate / theirs) for rate in rates])
+            for database in databases:
+                vacuum(database)
+        for label, question in questions(tables).items():
+            walks = [checked_walk(each, tables, edges, question, more) for more in (False, True) for each in ours]
+            requests = [peer.checked_walk(tables, edges, question), *(request for request, _ in walks)]
+            theirs, *times = medians_in_turns(requests, _ROUNDS, repeats_for(walks[0][1]))
+            _report(f"{label}, ms", theirs, [(each, theirs / each) for each in times[:2]])
+            _report("  with columns", theirs, [(each, theirs / each) for each in times[2:]])
 
 
-def _catchment(database, tables, now):
-    events, edges = estate.events(tables, 1, 2, now), estate.adjacency(tables)
-    with serving(database) as server:
-        for label in LOADS:
-            yield label, server.load(islice(events, 2 * sum(bool(table["inputs"]) for table in tables)))
-            vacuum(database)
-        for suffix in ("", ", with columns"):
-            for label, question in questions(tables).items():
-                yield f"{label}, ms{suffix}", time_walk(server, tables, edges, question, bool(suffix))[0]
+def _report(label, theirs, ours):
+    report(label, f"{theirs:>9,}" + "".join(f"{value:>10,} {times:>6.1f}x" for value, times in ours))
 
 
-def _peer(database, tables, now):
+@contextmanager
+def _peer(database, now):
     os.environ |= {
         "DATA_RENTGEN__DATABASE__URL": database.replace("postgresql:", "postgresql+asyncpg:"),
         "DATA_RENTGEN__AUTH__ACCESS_TOKEN__SECRET_KEY": os.urandom(24).hex(),
@@ -58,69 +63,64 @@ def _peer(database, tables, now):
     partitions = ["data_rentgen.db.scripts.create_partitions", "--start", f"{now - timedelta(days=7):%Y-%m-01}"]
     for module in (["data_rentgen.db.migrations", "upgrade", "head"], partitions):
         subprocess.run([sys.executable, "-m", *module], check=True, **QUIET)
-    lines = [json.dumps(event, separators=(",", ":")) for event in estate.events(tables, 1, 2, now)]
-    for label, part in zip(LOADS, (lines[: len(lines) // 2], lines[len(lines) // 2 :]), strict=True):
-        yield label, asyncio.run(_load(part))
-        vacuum(database)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "data_rentgen.server", "--host", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen(command, **QUIET) as server:
+    with subprocess.Popen(command, **QUIET) as server, asyncio.Runner() as runner:
         try:
-            yield from _ask(port, database, tables, now)
+            yield _Peer(database, port, now, runner)
         finally:
             server.terminate()
 
 
-async def _load(lines):
-    from data_rentgen.consumer.extractors import BatchExtractor
-    from data_rentgen.consumer.saver import DatabaseSaver
-    from data_rentgen.consumer.subscribers import OpenLineageRunEventAdapter
-    from data_rentgen.db.factory import create_session_factory
-    from data_rentgen.db.settings import DatabaseApplicationSettings
+class _Peer:
+    def __init__(self, database, port, now, runner):
+        from data_rentgen.consumer.extractors import BatchExtractor
+        from data_rentgen.consumer.saver import DatabaseSaver
+        from data_rentgen.consumer.subscribers import OpenLineageRunEventAdapter
+        from data_rentgen.db.factory import create_session_factory
+        from data_rentgen.db.settings import DatabaseApplicationSettings
 
-    sessions = create_session_factory(DatabaseApplicationSettings().database)
-    size = 2**20 * len(lines) // sum(map(len, lines))
-    started = time.perf_counter()
-    for start in range(0, len(lines), size):
-        extractor = BatchExtractor()
-        for line in lines[start : start + size]:
-            extractor.add_events([OpenLineageRunEventAdapter.validate_json(line)])
-        async with sessions() as session:
-            await DatabaseSaver(session, logging.getLogger("load")).save(extractor.result)
-    return round(len(lines) / (time.perf_counter() - started))
+        self._database, self._since, self._runner = database, now - timedelta(days=1), runner
+        self._extractor, self._saver, self._adapter = BatchExtractor, DatabaseSaver, OpenLineageRunEventAdapter
+        self._sessions = create_session_factory(DatabaseApplicationSettings().database)
+        self._client = Client(port, _sign_in(port))
 
+    def send(self, lines):
+        batches = max(1, round(sum(map(len, lines)) / 2**20))
+        for number in range(batches):
+            self._runner.run(self._save(lines[number * len(lines) // batches : (number + 1) * len(lines) // batches]))
 
-def _ask(port, database, tables, now):
-    client, edges = http.client.HTTPConnection("127.0.0.1", port, timeout=120), estate.adjacency(tables)
-    headers = {"Authorization": f"Bearer {_sign_in(client)}"}
-    for label, (table, direction, depth) in questions(tables).items():
-        lookup = ["psql", "-At", database, "-c", f"SELECT id FROM dataset WHERE name = '{tables[table]['name']}'"]
+    async def _save(self, lines):
+        extractor = self._extractor()
+        for line in lines:
+            extractor.add_events([self._adapter.validate_json(line)])
+        async with self._sessions() as session:
+            await self._saver(session, logging.getLogger("load")).save(extractor.result)
+
+    def checked_walk(self, tables, edges, question):
+        table, direction, depth = question
+        lookup = ["psql", "-At", self._database, "-c", f"SELECT id FROM dataset WHERE name = '{tables[table]['name']}'"]
         arguments = {
             "start_node_id": int(subprocess.check_output(lookup)),
-            "since": (now - timedelta(days=1)).isoformat(),
+            "since": self._since.isoformat(),
             "depth": depth,
             "direction": direction,
             "granularity": "DATASET",
         }
-        truth, times = estate.reach(edges[direction], table, depth), []
-        for _ in range(8 if len(truth) > 500 else 201):
-            started = time.perf_counter()
-            client.request("GET", f"/v1/datasets/lineage?{urlencode(arguments)}", headers=headers)
-            body = client.getresponse().read()
-            times.append(time.perf_counter() - started)
-        found = json.loads(body)["nodes"]["datasets"].values()
-        assert {each["name"] for each in found} == {tables[number]["name"] for number in truth}
-        yield f"{label}, ms", round(statistics.median(times[1:]) * 1000, 1)
+        request = partial(self._client.request, "GET", f"/v1/datasets/lineage?{urlencode(arguments)}", None)
+        found = {each["name"] for each in json.loads(request())["nodes"]["datasets"].values()}
+        assert found == {tables[number]["name"] for number in estate.reach(edges[direction], table, depth)}
+        return request
 
 
-def _sign_in(client):
+def _sign_in(port):
     for _ in range(120):
         try:
+            client = http.client.HTTPConnection("127.0.0.1", port)
             form = {"Content-Type": "application/x-www-form-urlencoded"}
             client.request("POST", "/v1/auth/token", "username=bench&password=bench", form)
             return json.load(client.getresponse())["access_token"]
         except ConnectionError:
-            client.close()
             time.sleep(0.5)
     raise TimeoutError("The peer's server did not start")

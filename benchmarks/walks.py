@@ -29,12 +29,12 @@ def walk_query(direction, with_columns=False):
     return _WALK.replace("DIRECTION", direction.lower()).replace("COLUMNS", "columns { name type }" * with_columns)
 
 
-def time_walk(client, tables, edges, question, with_columns=False):
-    """The time in ms, and the number of nodes and links."""
+def checked_walk(client, tables, edges, question, with_columns=False):
+    """A request whose answer was found right, and the number of its nodes and links."""
     start, direction, depth = question
     truth = estate.reach(edges[direction], start, depth)
-    repeats = 7 if len(truth) > 500 else 200
-    time, data = client.timed(walk_query(direction, with_columns), repeats, **named(tables[start]), depth=depth)
+    query, variables = walk_query(direction, with_columns), {**named(tables[start]), "depth": depth}
+    data = client.query(query, **variables)
     graph = data["assetByName"]["graph"]
     assets = {node["asset"]["id"]: node["asset"] for node in graph["nodes"]}
     assert sorted(asset["name"] for asset in assets.values()) == sorted(tables[number]["name"] for number in truth)
@@ -46,4 +46,8 @@ def time_walk(client, tables, edges, question, with_columns=False):
     if with_columns:
         found = {asset["name"]: [tuple(each.values()) for each in asset["columns"]] for asset in assets.values()}
         assert found == {tables[number]["name"]: tables[number]["columns"] for number in truth}
-    return time, len(assets) + len(links)
+    return client.asking(query, **variables), len(assets) + len(links)
+
+
+def repeats_for(size):
+    return 3 if size > 500 else 40

@@ -11,7 +11,7 @@ from persistence.dialects.base import PAUSE_SECONDS, UNAVAILABLE, WAIT_SECONDS
 from persistence.migrating import migrate
 from persistence.patience import Patience
 from persistence.pool import Pool
-from persistence.queue import CallQueue
+from persistence.queue import CallQueue, Pause
 from persistence.tables import blobs
 from persistence.transaction import Transaction
 
@@ -47,15 +47,19 @@ class Database:
             await queue.call(queue.connection.begin_reading, seconds)
             yield Transaction(queue)
 
-    async def write(self, work: Callable[[Transaction], Awaitable[T]], *, patiently: bool = True) -> T:
+    async def write(
+        self, work: Callable[[Transaction], Awaitable[T]], *, patiently: bool = True, pause: Pause | None = None
+    ) -> T:
         """Do and commit `work` as the only writer, across processes and machines.
 
         Without patience it raises BusyError if its turn does not come within a few seconds.
+        `pause` is awaited after each statement.
         """
         while True:
             try:
                 async with self._using(self._writer) as queue:
                     await queue.call(queue.connection.begin_writing)
+                    queue.pause = pause
                     result = await work(transaction := Transaction(queue))
                     await log_change(transaction)
                     await queue.call(queue.connection.commit)

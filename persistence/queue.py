@@ -6,6 +6,7 @@ from domain.errors import UnavailableError
 from persistence.dialects.base import UNAVAILABLE, Connection, Dialect
 
 T = TypeVar("T")
+Pause = Callable[[], Awaitable[None]]
 
 _MOST_WRITES = 4
 
@@ -15,6 +16,7 @@ class CallQueue:
 
     def __init__(self, connection: Connection, dialect: Dialect) -> None:
         self.connection, self.dialect = connection, dialect
+        self.pause: Pause | None = None
         self._turn = asyncio.Lock()
         self._callers = 0
         self._writes: list[asyncio.Task[None]] = []
@@ -37,6 +39,8 @@ class CallQueue:
                     if self._failure is error:
                         raise
                     raise self._failure from error
+                if self.pause:
+                    await self.pause()
         finally:
             self._callers -= 1
         if self._callers:

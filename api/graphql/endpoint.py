@@ -12,6 +12,7 @@ from api.auth import Authenticator
 from api.graphql.operations import Operation, Operations
 from api.http import json_response, read_body
 from api.json_size import check_containers
+from api.precedence import Precedence
 from domain.errors import InvalidInputError
 from domain.limits import Limits
 
@@ -21,11 +22,13 @@ class GraphQLEndpoint:
     authenticator: Authenticator
     operations: Operations
     limits: Limits
+    precedence: Precedence
 
     async def post(self, request: Request) -> Response:
-        caller = await self.authenticator.caller(request.headers.get("authorization", ""))
-        operation = _operation(await read_body(request, self.limits, "max_query_bytes"))
-        (result,) = [each async for each in self.operations.results(caller, operation)]
+        with self.precedence.taken():
+            caller = await self.authenticator.caller(request.headers.get("authorization", ""))
+            operation = _operation(await read_body(request, self.limits, "max_query_bytes"))
+            (result,) = [each async for each in self.operations.results(caller, operation)]
         data = {} if isinstance(result, PreExecutionError) else {"data": result.data}
         errors = {"errors": [error.formatted for error in result.errors]} if result.errors else {}
         return json_response(data | errors)

@@ -11,6 +11,7 @@ from typing import Any
 
 from api.background import Backlog
 from api.intake.files import Entry
+from api.precedence import Precedence
 from domain.errors import BusyError, RefusalError, UnavailableError
 from domain.events.decode import Event
 from domain.limits import MEGABYTE, Limits
@@ -43,6 +44,7 @@ class Writer:
         With a backlog it waits for the events' SQL to be analysed, and without one it leaves that for later.
         """
         self._database, self._limits, self._backlog, self._patient = database, limits, backlog, patient
+        self.precedence = Precedence()
         self._queue: deque[_Ticket] = deque()
         self._worker: asyncio.Task[None] | None = None
         self._pinging: asyncio.Task[UnavailableError | None] | None = None
@@ -65,18 +67,34 @@ class Writer:
 
     async def store_entries(self, entries: Iterator[Entry]) -> AsyncIterator[tuple[Entry, RefusalError | None]]:
         """Decode off the event loop and commit in batches. Yields each entry with its error, if any."""
-        while batch := await asyncio.to_thread(_next_batch, entries):
-            events = {index: entry.content for index, entry in enumerate(batch) if isinstance(entry.content, Event)}
-            refused = await self.store(list(events.values()))
-            errors = {index: refused.get(number) for number, index in enumerate(events)}
-            for index, entry in enumerate(batch):
-                yield entry, entry.content if isinstance(entry.content, RefusalError) else errors[index]
+        decoding = asyncio.create_task(asyncio.to_thread(self._next_batch, entries))
+        try:
+            while batch := await decoding:
+                # The next is decoded while this one waits for the database.
+                decoding = asyncio.create_task(asyncio.to_thread(self._next_batch, entries))
+                events = {index: each.content for index, each in enumerate(batch) if isinstance(each.content, Event)}
+                refused = await self.store(list(events.values()))
+                errors = {index: refused.get(number) for number, index in enumerate(events)}
+                for index, entry in enumerate(batch):
+                    yield entry, entry.content if isinstance(entry.content, RefusalError) else errors[index]
+        finally:
+            decoding.cancel() or decoding.cancelled() or decoding.exception()
 
     async def drain(self) -> None:
         """Nobody waits for what is left, so it is not worth outwaiting a database that does not answer."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 await asyncio.gather(*filter(None, [self._worker, self._pinging]))
+
+    def _next_batch(self, entries: Iterator[Entry]) -> list[Entry]:
+        batch, size = [], 0
+        for entry in entries:
+            batch.append(entry)
+            size += entry.size
+            if len(batch) == _EVENTS_PER_COMMIT or size > _BYTES_PER_COMMIT:
+                break
+            self.precedence.give_in_thread()
+        return batch
 
     async def _commit(self, events: Sequence[Event], deadline: float) -> None:
         if not events:
@@ -147,8 +165,9 @@ class Writer:
                 ticket.started = True
             return await store_events(db, [event for ticket in tickets for event in ticket.events], self._limits)
 
+        pause = self.precedence.give if all(len(ticket.events) > 1 for ticket in tickets) else None
         try:
-            unanalysed = await self._database.write(work, patiently=self._patient)
+            unanalysed = await self._database.write(work, patiently=self._patient, pause=pause)
         except Exception as error:
             for ticket in tickets:
                 if len(tickets) > 1 and not isinstance(error, UnavailableError):
@@ -164,13 +183,3 @@ class Writer:
             analysis = self._backlog.analyse(keys) if self._backlog and keys else None
             for ticket in group:
                 ticket.outcome.set_result(analysis if unanalysed.of(ticket.events) else None)
-
-
-def _next_batch(entries: Iterator[Entry]) -> list[Entry]:
-    batch, size = [], 0
-    for entry in entries:
-        batch.append(entry)
-        size += entry.size
-        if len(batch) == _EVENTS_PER_COMMIT or size > _BYTES_PER_COMMIT:
-            break
-    return batch

@@ -1,24 +1,29 @@
+from collections import defaultdict
 from collections.abc import Collection
-from itertools import islice
 
-from sqlalchemy import select
+import msgspec
+from sqlalchemy import Column, select
 
 from domain.catalog import Asset, Job, System
 from domain.events import wire
+from domain.history.facts import Facts, in_force
 from domain.investigation.impact import WHOLE, Dependent, overlaps, with_enclosing
 from domain.lineage.graphs import ColumnId
 from domain.lineage.view import View
 from persistence.blobs import load_blobs
+from persistence.dialects.base import Dialect, Given
 from persistence.reads.annotations import annotations_shown
-from persistence.reads.assets import names_by_asset
-from persistence.reads.jobs import jobs_by_id
 from persistence.reads.systems import systems_by_id
 from persistence.reads.views import shown
-from persistence.tables import assets, flows, relations
+from persistence.tables import assets, flows, job_records, names, relations
 from persistence.tables.columns import fold
-from persistence.transaction import Transaction
+from persistence.transaction import AnySelect, Transaction
 
-_OWNED_AT_ONCE = 2_000
+
+class _Described(msgspec.Struct):
+    """The record of a name or a job."""
+
+    facets: Facts = msgspec.field(default_factory=dict)
 
 
 async def dependents(db: Transaction, frontier: Collection[ColumnId], view: View) -> dict[ColumnId, list[Dependent]]:
@@ -27,26 +32,33 @@ async def dependents(db: Transaction, frontier: Collection[ColumnId], view: View
     asked: dict[int, list[ColumnId]] = {}
     for each in frontier:
         asked.setdefault(each[0], []).append(each)
-    is_vague = flows.c.set_key.is_(None) | flows.c.partial
-    leaving = select(*flows.c["source_id", "job_id", "target_id"], is_vague).where(shown(view))
-    for source, job_id, target, vague in await db.rows(leaving.where(db.among(flows.c.source_id, asked))):
+    for source, job_id, target, vague in await db.look_up(_leaving, view, ids=asked):
         for each in asked[source]:
             if vague or each[1] == WHOLE:
                 found[each].append(Dependent(job_id, (target, WHOLE)))
     if named := [column for column in frontier if column[1] != WHOLE]:
         enclosing = {outer for _, name in named for outer in with_enclosing(name)}
-        column = relations.c.source_fold
-        query = (
-            select(flows.c.source_id, column, flows.c.job_id, flows.c.target_id, relations.c.target_fold)
-            .join_from(flows, relations, relations.c.set_key == flows.c.set_key)
-            .where(db.among(flows.c.source_id, {asset_id for asset_id, _ in named}), shown(view))
-            .where(db.among(column, enclosing) | column.contains("."))
-        )
-        overlapping = overlaps(named)
-        for source, name, job_id, target, written in await db.rows(query):
+        overlapping, ids = overlaps(named), {asset_id for asset_id, _ in named}
+        for source, name, job_id, target, written in await db.look_up(_from_columns, view, ids=ids, names=enclosing):
             for each in overlapping((source, name)):
                 found[each].append(Dependent(job_id, (target, written)))
     return found
+
+
+def _leaving(sql: Dialect, view: View) -> AnySelect:
+    is_vague = flows.c.set_key.is_(None) | flows.c.partial
+    query = select(*flows.c["source_id", "job_id", "target_id"], is_vague)
+    return query.where(sql.among(flows.c.source_id, Given("ids")), shown(view))
+
+
+def _from_columns(sql: Dialect, view: View) -> AnySelect:
+    column = relations.c.source_fold
+    return (
+        select(flows.c.source_id, column, flows.c.job_id, flows.c.target_id, relations.c.target_fold)
+        .join_from(flows, relations, relations.c.set_key == flows.c.set_key)
+        .where(sql.among(flows.c.source_id, Given("ids")), shown(view))
+        .where(sql.also_among(column, Given("names")) | column.contains("."))
+    )
 
 
 def column_of(asset_id: int, name: str) -> ColumnId:
@@ -67,12 +79,19 @@ async def systems_holding(db: Transaction, _keys: object, asset_ids: frozenset[i
 async def owners_of(db: Transaction, _keys: object, asset_ids: frozenset[int], job_ids: frozenset[int]) -> list[str]:
     """Of the assets, their systems and the jobs. No facet is read but `ownership`."""
     facet_keys = set()
-    for ids, read in ((iter(asset_ids), names_by_asset), (iter(job_ids), jobs_by_id)):
-        while some := list(islice(ids, _OWNED_AT_ONCE)):
-            facet_keys |= {dict(each.facet_keys).get("ownership") for each in (await read(db, some)).values()}
+    for owner, ids in ((names.c.asset_id, asset_ids), (job_records.c.id, job_ids)):
+        facets = defaultdict(list)
+        for owner_id, text in await db.look_up(_owned, owner, ids=ids):
+            facets[owner_id].append(msgspec.json.decode(text, type=_Described).facets)
+        facet_keys |= {dict(in_force(each)).get("ownership") for each in facets.values()}
     reported = await load_blobs(db, set(filter(None, facet_keys)), wire.Ownership)
     owners = {owner.name for each in reported.values() for owner in each.owners or ()}
     system_ids = [system.id for system in await systems_holding(db, (), asset_ids)]
     for model, owned in ((Asset, asset_ids), (Job, job_ids), (System, system_ids)):
         owners.update(owner for each in (await annotations_shown(db, owned, model)).values() for owner in each.owners)
     return sorted(owners)
+
+
+def _owned(sql: Dialect, owner: Column[int]) -> AnySelect:
+    record = owner.table.c.record
+    return select(owner, record).where(sql.among(owner, Given("ids")), record.contains('"ownership":'))
