@@ -162,8 +162,6 @@ class Executor(BudgetedExecutor):
         declared = field.extensions.get(GraphQLCoreConverter.DEFINITION_BACKREF)
         if declared and declared.is_basic_field:
             return attrgetter(declared.python_name)
-        if declared and len(declared.base_resolver.signature.parameters) == 1:
-            return cast(Callable[[Any], Any], declared.base_resolver._unbound_wrapped_func)
         node, variables = selection[0].node, selection[0].fragment_variable_values
         arguments = get_argument_values(field, node, self.variable_values, variables) if field.args else {}
         info = self.build_resolve_info(field, [each.node for each in selection], kind, path)

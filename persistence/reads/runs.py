@@ -12,10 +12,11 @@ from domain.history.runs import RowCount, RunRecord
 from domain.keys import Key
 from domain.lineage.endpoints import Endpoint
 from persistence.blobs import load_blobs
+from persistence.dialects.base import Dialect, Given
 from persistence.reads.assets import assets_by_name_key
 from persistence.reads.paging import Listing, Owners
 from persistence.tables import runs
-from persistence.transaction import AnyRow, Transaction
+from persistence.transaction import AnyRow, AnySelect, Transaction
 
 _RUNS = select(*runs.c["key", "job_id", "record", "at", "run_id"])
 
@@ -26,11 +27,11 @@ class RunAssets(NamedTuple):
 
 
 async def runs_by_key(db: Transaction, keys: Collection[Key]) -> dict[Key, Run]:
-    return {run.key: run for run in await _build(db, await db.rows(_RUNS.where(db.among(runs.c.key, keys))))}
+    return {run.key: run for run in await _build(db, await db.look_up_named(_with_keys, keys=keys))}
 
 
 async def assets_by_run(db: Transaction, keys: Collection[Key]) -> dict[Key, RunAssets]:
-    records = {row.key: _record(row) for row in await db.rows(_RUNS.where(db.among(runs.c.key, keys)))}
+    records = {row.key: _record(row) for row in await db.look_up_named(_with_keys, keys=keys)}
     reports = await load_blobs(db, {key for record in records.values() for key in record.report_keys}, Report)
     assets = await assets_by_name_key(db, names_in(reports.values()))
     found = {}
@@ -42,6 +43,10 @@ async def assets_by_run(db: Transaction, keys: Collection[Key]) -> dict[Key, Run
             _counted([*report.outputs, *report.trimmed], record.rows_written.values(), assets),
         )
     return found
+
+
+def _with_keys(sql: Dialect) -> AnySelect:
+    return _RUNS.where(sql.among(runs.c.key, Given("keys")))
 
 
 def job_runs(_db: Transaction, job: Owners) -> Listing[Run]:

@@ -17,6 +17,8 @@ SOUND = {
     }} }} fragment Rest on Asset {{
         a: name version archivedAt editable facets(names: $names) system {{ version }}
     }}""",
+    "nothing selected": f"{{ {ASSETS} {{ nodes {{ name @skip(if: true) }} }} }}",
+    "odd aliases": f"{{ {ASSETS} {{ nodes {{ _class: name field_0: kind {'long' * 3_000}: editable }} }} }}",
     "introspection": get_introspection_query(),
 }
 FAILING = {

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from domain.events import repeats
+from domain.events import cleaning, repeats
 from persistence.upkeep.rebuilding import rebuild
 from persistence.writes import shortcuts
 from tests.lineage.histories import DATASETS, FOLDER, JOBS, MINUTES, random_delivery, random_history
@@ -130,6 +130,7 @@ def test_the_write_path_gives_the_same_graph_without_its_shortcuts(module_api, s
     for shortcut in ("settled_names", "echoes"):
         monkeypatch.setattr(shortcuts, shortcut, none)
     monkeypatch.setattr(repeats, "_memo", lambda *_: None)
+    monkeypatch.setattr(cleaning, "_are_harmless", lambda _: False)
 
     assert Copy(module_api).deliver(batches).everything() == with_shortcuts
 

@@ -1,8 +1,6 @@
 """Which links are current, and which were."""
 
-import re
-
-from tests.support.client import names
+from tests.support.client import names, tables_written
 from tests.support.events import (
     STREAMING,
     columns,
@@ -113,9 +111,7 @@ def test_a_repeated_run_writes_no_graph_rows(api):
     def written_by(minute):
         with api.statements() as statements:
             nightly(minute)
-        return {
-            found[1] for each in statements if (found := re.match(r"(?:INSERT INTO|UPDATE|DELETE FROM) (\w+)", each))
-        }
+        return tables_written(statements)
 
     graph = {"flow", "relation", "asset", "system"}
     assert written_by(10) >= graph

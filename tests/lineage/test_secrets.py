@@ -109,3 +109,15 @@ def test_a_namespace_with_a_password_is_found_again_without_showing_it(api):
         "namespace": "postgres://user:***@db",
         "system": {"name": "postgres://db:5432"},
     }
+
+
+def test_what_was_harmless_in_one_place_is_blanked_in_another(api):
+    entries = [{"user": "etl", "phrase": "open-sesame"}]
+    pairs = [{"key": "tier", "value": "gold"}, {"key": "password", "other": "x"}]
+    api.send(run(1, job="first", custom={"accounts": entries, "tags": pairs}))
+    api.send(run(2, custom={"credentials": entries, "tags": [{"key": "password", "value": "gold"}]}, job="second"))
+
+    assert api.job("second", "facets")["facets"]["custom"] == {
+        "credentials": [{"user": "***", "phrase": "***"}],
+        "tags": [{"key": "password", "value": "***"}],
+    }

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from persistence.upkeep.rebuilding import rebuild
-from tests.support.client import names, serving
+from tests.support.client import names, serving, tables_written
 from tests.support.events import (
     TEST,
     columns,
@@ -275,7 +275,7 @@ def test_runs_that_differ_only_in_literals_share_one_analysis_and_write_no_graph
     with api.statements() as seen:
         api.send(nightly(2), nightly(3))
 
-    written = {each.split()[2 if each[0] in "ID" else 1] for each in seen if each.startswith(("INS", "UPD", "DEL"))}
+    written = tables_written(seen)
     assert "analysed_run" in written
     assert not written & {"analysis", "flow", "relation", "asset"}
 

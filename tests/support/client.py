@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import logging
+import re
 import time
 from contextlib import contextmanager
 
@@ -153,7 +154,7 @@ class Client:
         seen, handler = [], logging.Handler()
         # The server looks for left-over work by itself, at any time.
         handler.addFilter(lambda _: asyncio.current_task().get_name() != "backlog")
-        handler.emit = lambda record: seen.append(record.args[0].replace('"', ""))
+        handler.emit = lambda record: seen.append(record.args[0])
         statement_log.addHandler(handler)
         statement_log.setLevel(logging.DEBUG)
         try:
@@ -165,3 +166,7 @@ class Client:
 
 def names(connection, field="name"):
     return [node[field] for node in connection["nodes"]]
+
+
+def tables_written(statements):
+    return {found[1] for each in statements if (found := re.match(r'(?:INSERT INTO|UPDATE|DELETE FROM) "?(\w+)', each))}

@@ -42,7 +42,8 @@ class Postgres:
                 server.stop("immediate")
 
     def start(self, options=""):
-        options = f"-k {self.folder} -p {self.port} -c listen_addresses= -c fsync=off {options}"
+        # Statistics that arrive by the clock would change plans in the middle of a test.
+        options = f"-k {self.folder} -p {self.port} -c listen_addresses= -c fsync=off -c autovacuum=off {options}"
         self._run("pg_ctl", "start", "--wait", "--log", self.folder / "log", "-o", options)
 
     def stop(self, mode):

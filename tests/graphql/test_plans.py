@@ -1,0 +1,83 @@
+"""Intake and walks go by indexes, so that their time does not follow the size of the estate."""
+
+import json
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.graphql.test_statement_counts import layered
+from tests.support.events import lifecycle, run, sql, table
+
+# These stay small whatever the estate.
+SMALL = {"mapping", "namespace", "system", "system_link", "token", "annotation"}
+WALKS = """query($id: ID!) { asset(id: $id) {
+    lineage(upstreamDepth: 2, downstreamDepth: 2) {
+        nodes { hasMoreUpstream asset { name description columns { name } } }
+        links { jobCount }
+    }
+    column(name: "x") { upstream(depth: 2) { truncated } downstream(depth: 2) { relations { job { name } } } }
+    impact(columns: ["y"]) { truncated }
+} }"""
+
+
+def scanned_on_sqlite(api, statement):
+    with closing(sqlite3.connect(api.database)) as connection:
+        tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")}
+        plan = connection.execute(f"EXPLAIN QUERY PLAN {statement}", [None] * statement.count("?")).fetchall()
+    return tables.intersection(re.findall(r"SCAN (\w+?)(?:_\d+)?\b", str(plan)))
+
+
+def scanned_on_postgresql(api, statement):
+    async def explain(db):
+        connection, count = db._connection, len(set(re.findall(r"\$\d+", statement)))
+        await connection.look_up(f"PREPARE explained AS {statement}", ())
+        arguments = f"({', '.join(['NULL'] * count)})" if count else ""
+        plan = await connection._driver.fetchval(f"EXPLAIN (FORMAT JSON) EXECUTE explained{arguments}")
+        await connection._driver.execute("DEALLOCATE explained")
+        return json.loads(plan)[0]["Plan"]
+
+    def scanned(node):
+        is_keyed = {"Index Cond", "Recheck Cond", "Operation"} & node.keys()
+        own = {node["Relation Name"]} if "Relation Name" in node and not is_keyed else set()
+        return own.union(*map(scanned, node.get("Plans", ())))
+
+    return scanned(api.with_database(explain))
+
+
+def assert_no_scans(api, statements):
+    scanned = scanned_on_postgresql if "://" in api.database else scanned_on_sqlite
+    scans = {statement: scanned(api, statement) - SMALL for statement in set(statements)}
+
+    assert len(scans) > 10
+    assert {statement: tables for statement, tables in scans.items() if tables} == {}
+    assert scanned(api, "SELECT * FROM flow WHERE set_key = 'x'") == {"flow"}
+
+
+@pytest.fixture(scope="module")
+def api(module_api):
+    module_api.send_batch(list(layered("wide", 100)))
+    module_api.settle()
+    return module_api
+
+
+def test_intake(api):
+    events = [
+        *layered("new", 2),
+        run(1, "a", "b", **sql("insert into shop.public.b select x from shop.public.a")),
+        run(2, "c", "b"),
+        run(3, "", [table("b", **lifecycle("DROP"))]),
+    ]
+    with api.statements() as statements:
+        api.send(*events)
+
+    assert_no_scans(api, statements)
+
+
+def test_walks(api):
+    base = api.id({"namespace": "test://wide-3-0", "name": "wide.layer3.0"})
+    with api.statements() as statements:
+        api.query(WALKS, id=base)
+
+    assert_no_scans(api, statements)
