@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_PAUSE_SECONDS = 0.001
+_NAP_SECONDS = 0.001
 _HEAD_START_SECONDS = 0.03
 
 
@@ -14,7 +14,9 @@ class Precedence:
 
     def __init__(self) -> None:
         self._queries = 0
-        self._granted_until = self._made_up_at = 0.0
+        self._granted_until = 0.0
+        # By then, batches will have worked for as long as they have paused.
+        self._even_at = 0.0
 
     @contextmanager
     def taken(self) -> Iterator[None]:
@@ -34,8 +36,6 @@ class Precedence:
             time.sleep(seconds)
 
     def _pauses(self) -> Iterator[float]:
-        while (
-            self._queries and self._made_up_at - _HEAD_START_SECONDS < (now := time.monotonic()) < self._granted_until
-        ):
-            self._made_up_at = max(self._made_up_at, now) + 2 * _PAUSE_SECONDS
-            yield _PAUSE_SECONDS
+        while self._queries and self._even_at - _HEAD_START_SECONDS < (now := time.monotonic()) < self._granted_until:
+            self._even_at = max(self._even_at, now) + 2 * _NAP_SECONDS
+            yield _NAP_SECONDS

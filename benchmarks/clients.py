@@ -75,16 +75,17 @@ def queries_during_import(postgres, count):
         vacuum(database)
         request, _ = checked_walk(server, tables, estate.adjacency(tables), questions(tables)["typical up 3"])
 
-        def percentiles(is_over):
+        def percentiles(is_over, pause=0.005):
             times = []
             while not is_over(times):
                 started = time.perf_counter()
                 request()
                 times.append(round((time.perf_counter() - started) * 1000, 1))
-                time.sleep(0.005)
+                time.sleep(pause)
             return f"median {sorted(times)[len(times) // 2]}, 99th percentile {sorted(times)[len(times) * 99 // 100]}"
 
         report("typical query, idle, ms", percentiles(lambda times: len(times) == 500))
+        report("  after a pause", percentiles(lambda times: len(times) == 15, pause=1.1))
         with tempfile.NamedTemporaryFile() as file:
             file.writelines(orjson.dumps(event) + b"\n" for event in _elsewhere("imported", count, now))
             file.flush()

@@ -143,7 +143,7 @@ def _linked(tables):
 
 def by_size(postgres, count):
     with ExitStack() as stack:
-        sizes = [size for size in (count // 100, count // 10, count) if size >= 10_000]
+        sizes = [size for size in (count // 100, count // 10) if size >= 10_000] + [count]
         estates = [(stack.enter_context(empty_database(postgres)), estate.build(size, 1)) for size in sizes]
         for database, tables in estates:
             fill(database, tables)

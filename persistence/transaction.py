@@ -40,7 +40,7 @@ class Transaction:
     async def look_up(
         self, build: Callable[..., ClauseElement], *shape: Hashable, **given: Collection[Any]
     ) -> Sequence[RawRow]:
-        """For what goes from key to key by indexes: `build(dialect, *shape)` is called, and planned, once."""
+        """Reads or changes rows by their keys. `build(dialect, *shape)` is called once, and its plan is kept."""
         compiled = built_once(build, self.dialect, *shape)
         statement_log.debug("%s", compiled.sql)
         parameters = [list(given[name]) for name in compiled.parameter_names]

@@ -1,6 +1,5 @@
 import asyncio
 import gc
-import sys
 from collections.abc import Awaitable, Callable
 from typing import Annotated, TypeVar
 
@@ -23,9 +22,7 @@ def with_database(location: str, work: Callable[[Database], Awaitable[T]]) -> T:
     return asyncio.run(run())
 
 
-def tune_interpreter() -> None:
-    # Large answers and batches make many objects that are all in use, which the defaults scan again and again.
+def relax_garbage_collector() -> None:
+    """Large answers and batches make many objects that are all in use, which the defaults scan again and again."""
     gc.freeze()
     gc.set_threshold(100_000, 10, 10)
-    # The event loop takes the interpreter back from a decoding thread after each wait, by default in 5 ms.
-    sys.setswitchinterval(0.0002)

@@ -6,7 +6,7 @@ from typing import Annotated
 from rich.console import Console
 from typer import Argument, Exit
 
-from api.commands.common import DEFAULT_DATABASE, DatabaseOption, tune_interpreter, with_database
+from api.commands.common import DEFAULT_DATABASE, DatabaseOption, relax_garbage_collector, with_database
 from api.intake.importer import import_files
 from api.settings import Settings
 
@@ -20,7 +20,7 @@ def import_command(
 ) -> None:
     """Import OpenLineage events. Bad ones are reported and make the exit status 1; the rest are kept."""
     settings = Settings()
-    tune_interpreter()
+    relax_garbage_collector()
     signal.signal(signal.SIGINT, _stop)
     tally = with_database(database, lambda opened: import_files(paths, opened, settings, _console))
     print(f"Events imported: {tally.imported:,}. Failed: {tally.failed:,}.")

@@ -23,7 +23,7 @@ from uvicorn.supervisors import Multiprocess
 
 from api.app import create_app
 from api.auth import create_first_admin
-from api.commands.common import DEFAULT_DATABASE, DatabaseOption, tune_interpreter
+from api.commands.common import DEFAULT_DATABASE, DatabaseOption, relax_garbage_collector
 from api.demo.estate import load_demo
 from api.oidc.settings import OidcSettings
 from api.settings import Settings
@@ -96,7 +96,9 @@ def _serve(settings: Settings, host: str, port: int, workers: int, demo: bool) -
 
 
 def worker_app() -> Starlette:
-    tune_interpreter()
+    relax_garbage_collector()
+    # A query takes the interpreter back from a thread that decodes a batch some twenty times, by default 5 ms each.
+    sys.setswitchinterval(0.0002)
     # An operation that is stopped at a limit leaves the executor's coroutines unstarted.
     warnings.filterwarnings("ignore", "coroutine '(Executor|GraphQLCoreConverter).* was never awaited")
     if parent := parent_process():

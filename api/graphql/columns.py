@@ -1,3 +1,4 @@
+from collections.abc import Awaitable
 from typing import Annotated
 
 from strawberry import Parent
@@ -35,9 +36,9 @@ class ColumnRelationType:
 
     @resolver(refs.Job)
     @staticmethod
-    async def job(relation: Parent[ColumnRelation], info: Info) -> Job:
+    def job(relation: Parent[ColumnRelation], info: Info) -> Awaitable[Job]:
         """The job that makes this relation."""
-        return await info.context.get(jobs_by_id, relation.job_id)
+        return info.context.get(jobs_by_id, relation.job_id)
 
 
 @object_type("ColumnNode")

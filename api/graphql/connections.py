@@ -36,8 +36,8 @@ class Connection(Generic[T]):
             self.context.budget.out_of_objects()
 
     async def count(self) -> int:
-        if self.request.counts_too and (total := (await self.page()).total) is not None:
-            return total
+        if self.request.counts_too:
+            return (await self.page()).total
         return await self.context.get(counts, self.owner, self.lister, *self.arguments)
 
 

@@ -1,21 +1,19 @@
-"""What one operation works with: its caller, its snapshot, its loaders and what it may still spend."""
+"""What one operation works with: its caller, its snapshot, its loaders and its budget."""
 
-import asyncio
-import time
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Hashable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Generator, Hashable, Mapping, Sequence
 from functools import partial
-from operator import itemgetter, methodcaller
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
+import msgspec
 import strawberry
 from strawberry.dataloader import DataLoader
 
+from api.graphql.budget import Budget
 from api.graphql.documents import Document
 from api.graphql.turns import Turns
 from api.listeners import Listener
 from domain.access import Caller
-from domain.errors import LimitError
-from domain.limits import Limit, Limits
+from domain.limits import Limits
 from persistence.editing.edit import Edit
 from persistence.reads.paging import pages
 from persistence.session import Session
@@ -26,64 +24,26 @@ V = TypeVar("V")
 R = TypeVar("R")
 
 _COST_OF_A_LOAD = 2
-_HEAVY = 10_000
-_CHARACTERS_PER_OBJECT = 400
-
-
-class Budget:
-    """Once it is spent, the operation is cancelled."""
-
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
-        self._deadline = time.monotonic() + limits.max_query_seconds
-        self._answered = self._visited = 0
-        self._characters = 0.0
-        self.exhausted_by: LimitError | None = None
-        self.operation: asyncio.Future[Any] | None = None
-
-    @property
-    def is_heavy(self) -> bool:
-        return self._answered + self._visited > _HEAVY
-
-    def write(self, characters: float) -> None:
-        """Few objects make a huge answer if they have many aliases, or repeat a long text."""
-        self._characters += characters
-        if self._characters > self._limits.max_query_objects * _CHARACTERS_PER_OBJECT:
-            self._exhaust("max_query_objects", f"The answer's text, at {_CHARACTERS_PER_OBJECT} characters an object,")
-
-    def answer(self, objects: int = 1) -> None:
-        self._answered += objects
-        self._check(self._answered)
-
-    def visit(self, nodes: int) -> None:
-        """Nested walks and lists do their work, and wait for their loads, before any of it is answered."""
-        self._visited += nodes
-        self._check(self._visited)
-
-    def out_of_time(self) -> NoReturn:
-        self._exhaust("max_query_seconds", "The time that the request took, in seconds,")
-
-    def out_of_objects(self) -> NoReturn:
-        self._exhaust("max_query_objects", "The number of objects in the answer")
-
-    def _check(self, objects: int) -> None:
-        if self.exhausted_by or objects > self._limits.max_query_objects:
-            self.out_of_objects()
-        if time.monotonic() > self._deadline:
-            self.out_of_time()
-
-    def _exhaust(self, limit: Limit, subject: str) -> NoReturn:
-        if self.operation and not self.exhausted_by:
-            self.exhausted_by = self._limits.exceeded(limit, subject)
-            self.operation.cancel()
-        # The executor would locate and collect an ordinary error for each of the pending fields.
-        raise asyncio.CancelledError
 
 
 class _Request(NamedTuple):
     keys: Collection[Any]
     # Takes the asker's part out of the answer for all.
     pick: Callable[[Any], Any] | None = None
+
+
+class Load(msgspec.Struct, Generic[V], gc=False):
+    """One key's value. It is asked for when it is awaited, unless the executor asks for a whole list's at once."""
+
+    context: "Context"
+    read: Callable[..., Any]
+    arguments: tuple[Hashable, ...]
+    key: Hashable
+    exists: bool
+
+    def __await__(self) -> Generator[Any, None, V]:
+        values: list[V] = yield from self.context.load_each([self]).__await__()
+        return values[0]
 
 
 class Context:
@@ -125,13 +85,22 @@ class Context:
     def load(
         self, read: Callable[..., Coroutine[Any, Any, Mapping[K, V]]], key: K | None, *arguments: Hashable
     ) -> Awaitable[V | None]:
-        return self._ask(read, arguments, _Request(() if key is None else (key,), methodcaller("get", key)))
+        return Load(self, read, arguments, key, exists=False)
 
     def get(
         self, read: Callable[..., Coroutine[Any, Any, Mapping[K, V]]], key: K, *arguments: Hashable
     ) -> Awaitable[V]:
         """Load what is known to exist."""
-        return self._ask(read, arguments, _Request((key,), itemgetter(key)))
+        return Load(self, read, arguments, key, exists=True)
+
+    def load_each(self, loads: Sequence[Load[V]]) -> Awaitable[list[V]]:
+        """They must differ only in their keys."""
+        first, keys = loads[0], [each.key for each in loads]
+
+        def pick(found: Mapping[Hashable, V]) -> list[V | None]:
+            return [found[key] if first.exists else found.get(key) for key in keys]
+
+        return self._ask(first.read, first.arguments, _Request([key for key in keys if key is not None], pick))
 
     async def edit(self, action: str, work: Callable[[Edit], Awaitable[R]]) -> R:
         """Do `work` in a transaction of its own. The reads that follow see what it wrote."""

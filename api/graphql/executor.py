@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
-from inspect import isawaitable
+from inspect import isawaitable, iscoroutine
 from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, cast
@@ -32,6 +32,7 @@ from strawberry import Info
 from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 from strawberry.schema.schema_converter import GraphQLCoreConverter, get_arguments
 
+from api.graphql.context import Load
 from domain.catalog import Asset, Job, System
 
 # A field that waits for a loader holds a task and coroutines meanwhile.
@@ -126,8 +127,7 @@ class Executor(BudgetedExecutor):
                 columns[number] = await self._complete(field.type, each, path, values, copies)
         finally:
             for waiting in (each for each in columns if not isinstance(each, list)):
-                waiting.cancel()
-                waiting.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+                _give_up(waiting)
         make = _struct if width < _WIDEST_REMEMBERED else _struct.__wrapped__
         shape = make(tuple(key for key, _, _ in fields))
         return list(map(shape, *columns)) if columns else [shape()] * len(parents)
@@ -135,8 +135,11 @@ class Executor(BudgetedExecutor):
     def _column(self, resolve: Callable[[Any], Any], parents: list[Any]) -> Any:
         """The field's value for each parent, or a future of them."""
         values = list(map(resolve, parents))
-        if type(resolve) is attrgetter or not any(hasattr(kind, "__await__") for kind in set(map(type, values))):
+        types = set() if type(resolve) is attrgetter else set(map(type, values))
+        if not any(hasattr(kind, "__await__") for kind in types):
             return values
+        if types == {Load} and len({(each.read, each.arguments) for each in values}) == 1:
+            return self.context_value.load_each(values)
         self.context_value.budget.visit(_OBJECTS_PER_WAITING_FIELD * len(values))
         start: Callable[[Any], Any] = self._start_in_turn if len(values) > _LONG_COLUMN else asyncio.ensure_future
         waiting = [start(each) if isawaitable(each) else each for each in values]
@@ -144,8 +147,8 @@ class Executor(BudgetedExecutor):
 
     def _start_in_turn(self, resolving: Any) -> "asyncio.Future[Any]":
         """So many would otherwise all take their first step in one round of the event loop."""
-        if isinstance(resolving, asyncio.Future):
-            return resolving
+        if not iscoroutine(resolving):
+            return asyncio.ensure_future(resolving)
 
         async def in_turn() -> Any:
             await self.context_value.give_way()
@@ -208,5 +211,11 @@ async def _awaited(values: list[Any]) -> list[Any]:
         return [await each if isinstance(each, asyncio.Future) else each for each in values]
     except BaseException:
         for future in futures:
-            future.cancel() or future.cancelled() or future.exception()
+            _give_up(future)
         raise
+
+
+def _give_up(future: "asyncio.Future[Any]") -> None:
+    future.cancel()
+    # An error that nobody has looked at would be logged.
+    future.add_done_callback(lambda ended: ended.cancelled() or ended.exception())

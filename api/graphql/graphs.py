@@ -1,3 +1,5 @@
+from collections.abc import Awaitable
+
 from strawberry import ID, Parent
 
 from api.graphql import refs
@@ -28,9 +30,9 @@ class JobNodeType:
 
     @resolver(refs.Job)
     @staticmethod
-    async def job(node: Parent[JobNode], info: Info) -> Job:
+    def job(node: Parent[JobNode], info: Info) -> Awaitable[Job]:
         """The job in this box."""
-        return await info.context.get(jobs_by_id, node.job_id)
+        return info.context.get(jobs_by_id, node.job_id)
 
     @resolver()
     @staticmethod

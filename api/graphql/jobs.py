@@ -1,3 +1,5 @@
+from collections.abc import Awaitable
+
 from strawberry import ID, Parent
 from strawberry.scalars import JSON
 
@@ -120,13 +122,13 @@ class JobType(Node, Described):
     @staticmethod
     async def code(job: Parent[Job], info: Info) -> Code | None:
         """Its latest SQL, or else its source code."""
-        return (await details(info.context, job)).code
+        return (await details(info.context, job, whole=True)).code
 
     @resolver(JSON)
     @staticmethod
     async def facets(job: Parent[Job], info: Info, names: FacetNames = None) -> object:
         """The latest OpenLineage facet of each name, with secrets blanked."""
-        return (await details(info.context, job)).select(names)
+        return (await details(info.context, job, whole=True)).select(names)
 
     @resolver()
     @staticmethod
@@ -136,9 +138,9 @@ class JobType(Node, Described):
 
     @resolver(refs.Job | None)
     @staticmethod
-    async def parent(job: Parent[Job], info: Info) -> Job | None:
+    def parent(job: Parent[Job], info: Info) -> Awaitable[Job | None]:
         """The job that contains it, such as a task's DAG. Containment is not data flow."""
-        return await info.context.load(jobs_by_id, job.parent_id)
+        return info.context.load(jobs_by_id, job.parent_id)
 
     @resolver(JobConnection)
     @staticmethod
@@ -206,15 +208,15 @@ class JobType(Node, Described):
 
     @resolver(PlanCheckType | None)
     @staticmethod
-    async def plan_check(job: Parent[Job], info: Info) -> PlanCheck | None:
+    def plan_check(job: Parent[Job], info: Info) -> Awaitable[PlanCheck | None]:
         """For a virtual job: how far the real jobs between the same assets carry it out."""
-        return await info.context.load(plan_checks, job.id if job.origin is Origin.VIRTUAL else None)
+        return info.context.load(plan_checks, job.id if job.origin is Origin.VIRTUAL else None)
 
     @resolver(refs.Run | None)
     @staticmethod
-    async def last_run(job: Parent[Job], info: Info) -> Run | None:
+    def last_run(job: Parent[Job], info: Info) -> Awaitable[Run | None]:
         """The run that began last."""
-        return await info.context.load(runs_by_key, job.last_run_key)
+        return info.context.load(runs_by_key, job.last_run_key)
 
     @resolver(RunConnection)
     @staticmethod

@@ -1,3 +1,4 @@
+from collections.abc import Awaitable
 from typing import Annotated
 
 from strawberry import ID, Parent
@@ -31,9 +32,9 @@ class LinkType(Node):
 
     @resolver(DateTime | None)
     @staticmethod
-    async def last_seen_at(link: Parent[Link], info: Info) -> Instant | None:
+    def last_seen_at(link: Parent[Link], info: Info) -> Awaitable[Instant | None]:
         """When one of its real jobs last reported writing the target. It tells stale links from live ones."""
-        return await info.context.load(last_seen, link.ends, link.view)
+        return info.context.load(last_seen, link.ends, link.view)
 
     @resolver(JobConnection)
     @staticmethod

@@ -19,10 +19,13 @@ from persistence.reads.runs import runs_by_key
 from persistence.reads.systems import system_map
 
 
-async def details(context: Context, entity: Asset | Job | System) -> Details:
+async def details(context: Context, entity: Asset | Job | System, *, whole: bool = False) -> Details:
+    """Unless it is whole, it has only the facets that describe the entity. The others can be large."""
     if isinstance(entity, Job):
-        return (await context.load_all(details_by_job, [(entity.id, entity.facet_keys)]))[entity.id]
-    return await context.get(details_by_asset if isinstance(entity, Asset) else details_by_system, entity.id)
+        return (await context.load_all(details_by_job, [(entity.id, entity.facet_keys)], whole))[entity.id]
+    if isinstance(entity, Asset):
+        return await context.get(details_by_asset, entity.id, whole)
+    return await context.get(details_by_system, entity.id)
 
 
 async def entity_by_id(context: Context, model: type[E], given: str) -> E | None:

@@ -1,3 +1,5 @@
+from collections.abc import Awaitable
+
 from strawberry import Parent
 from strawberry.scalars import JSON
 
@@ -35,9 +37,9 @@ class RunType(Node):
 
     @resolver(refs.Job)
     @staticmethod
-    async def job(run: Parent[Run], info: Info) -> Job:
+    def job(run: Parent[Run], info: Info) -> Awaitable[Job]:
         """The job that ran."""
-        return await info.context.get(jobs_by_id, run.job_id)
+        return info.context.get(jobs_by_id, run.job_id)
 
     @resolver()
     @staticmethod
@@ -47,9 +49,9 @@ class RunType(Node):
 
     @resolver(refs.Run | None)
     @staticmethod
-    async def parent(run: Parent[Run], info: Info) -> Run | None:
+    def parent(run: Parent[Run], info: Info) -> Awaitable[Run | None]:
         """The run that started it, even if that one sent no event of its own."""
-        return await info.context.load(runs_by_key, run.parent_key)
+        return info.context.load(runs_by_key, run.parent_key)
 
     @resolver(RunConnection)
     @staticmethod

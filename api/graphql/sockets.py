@@ -1,6 +1,7 @@
 """/graphql as a websocket. Strawberry speaks the protocol; the operations take the same way as those over HTTP."""
 
 import asyncio
+import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
@@ -106,7 +107,7 @@ class GraphQLSockets(GraphQL[_Socket, None]):
         self._authenticator = authenticator
 
     def encode_json(self, data: object) -> str:
-        return msgspec.json.encode(data).decode()
+        return json.dumps(data, default=msgspec.to_builtins)
 
     async def serve(self, websocket: WebSocket) -> None:
         socket = _Socket(websocket, self._authenticator)

@@ -5,7 +5,8 @@ from typing import Annotated
 import strawberry
 from strawberry import ID
 
-from api.graphql.context import Budget, Info
+from api.graphql.budget import Budget
+from api.graphql.context import Info
 from api.graphql.declaring import argument, attribute, object_type
 from api.graphql.scalars import DateTime
 from domain.catalog import Asset

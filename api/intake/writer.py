@@ -67,18 +67,12 @@ class Writer:
 
     async def store_entries(self, entries: Iterator[Entry]) -> AsyncIterator[tuple[Entry, RefusalError | None]]:
         """Decode off the event loop and commit in batches. Yields each entry with its error, if any."""
-        decoding = asyncio.create_task(asyncio.to_thread(self._next_batch, entries))
-        try:
-            while batch := await decoding:
-                # The next is decoded while this one waits for the database.
-                decoding = asyncio.create_task(asyncio.to_thread(self._next_batch, entries))
-                events = {index: each.content for index, each in enumerate(batch) if isinstance(each.content, Event)}
-                refused = await self.store(list(events.values()))
-                errors = {index: refused.get(number) for number, index in enumerate(events)}
-                for index, entry in enumerate(batch):
-                    yield entry, entry.content if isinstance(entry.content, RefusalError) else errors[index]
-        finally:
-            decoding.cancel() or decoding.cancelled() or decoding.exception()
+        while batch := await asyncio.to_thread(self._next_batch, entries):
+            events = {index: entry.content for index, entry in enumerate(batch) if isinstance(entry.content, Event)}
+            refused = await self.store(list(events.values()))
+            errors = {index: refused.get(number) for number, index in enumerate(events)}
+            for index, entry in enumerate(batch):
+                yield entry, entry.content if isinstance(entry.content, RefusalError) else errors[index]
 
     async def drain(self) -> None:
         """Nobody waits for what is left, so it is not worth outwaiting a database that does not answer."""

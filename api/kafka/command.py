@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from api.commands.common import DEFAULT_DATABASE, DatabaseOption, tune_interpreter
+from api.commands.common import DEFAULT_DATABASE, DatabaseOption, relax_garbage_collector
 from api.kafka.config import KafkaOptions, Mechanism, Protocol
 from api.settings import Settings
 from api.telemetry.logs import LogLevel, log_as_json
@@ -60,7 +60,7 @@ def consume_command(
         kafka_config_file,
     )
     log_as_json(log_level)
-    tune_interpreter()
+    relax_garbage_collector()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with closing(Subscription(options.properties(), kafka_topic)) as subscription:
         subscription.join()

@@ -228,9 +228,9 @@ class Statistics(Wire):
 
 Shapes = dict[str, type[Wire]]
 
-_DETAILS: Shapes = {"documentation": Documentation, "ownership": Ownership, "tags": Tags}
+DESCRIBING_FACETS: Shapes = {"documentation": Documentation, "ownership": Ownership, "tags": Tags}
 DATASET_FACETS: Shapes = {
-    **_DETAILS,
+    **DESCRIBING_FACETS,
     "schema": Schema,
     "symlinks": Symlinks,
     "lifecycleStateChange": Lifecycle,
@@ -240,7 +240,7 @@ DATASET_FACETS: Shapes = {
     "lineage": DatasetLineage,
 }
 JOB_FACETS: Shapes = {
-    **_DETAILS,
+    **DESCRIBING_FACETS,
     "catchment_inventory": Inventory,
     "jobType": JobType,
     "lineage": JobLineage,

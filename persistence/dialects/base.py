@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import sqlalchemy
-from sqlalchemy import BigInteger, BindParameter, Column, ColumnElement, Subquery, Text, literal
+from sqlalchemy import BigInteger, BindParameter, Column, ColumnElement, String, Subquery, Text, literal
 from sqlalchemy.ext.asyncio import AsyncEngine
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -51,7 +51,7 @@ class Connection(Protocol):
 
     async def fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]: ...
 
-    async def look_up(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
+    async def look_up(self, sql: str, parameters: Sequence[Collection[object]]) -> Sequence[RawRow]:
         """The same for a statement that goes from key to key by indexes, so that one plan suits all values."""
 
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
@@ -111,3 +111,8 @@ def sql_type(kind: type[Scalar]) -> TypeEngine[Any]:
 
 def as_parameter(values: Members | Rows, kind: TypeEngine[Any]) -> BindParameter[Any]:
     return Given(values.key, type_=kind) if isinstance(values, Given) else literal(list(values), kind)
+
+
+def unindexed(column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """The same value, for which a planner cannot use an index."""
+    return column + ("" if isinstance(column.type, String) else 0)

@@ -1,7 +1,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Collection, Sequence
 from typing import Any, TypeVar
 
 import asyncpg
@@ -22,7 +22,7 @@ def _settings(**values: object) -> str:
     return "; ".join(f"SET LOCAL {name} = '{value}'" for name, value in values.items())
 
 
-_BULK_METHODS = ("enable_seqscan", "enable_hashjoin", "enable_mergejoin")
+_BULK_METHODS = ("enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin")
 _ALWAYS = _settings(jit="off", random_page_cost=1.1)
 # Planning a lookup costs more than running it, so its plan is kept. Any other statement is planned for its values.
 _FOR_LOOKUPS = _settings(plan_cache_mode="force_generic_plan", **dict.fromkeys(_BULK_METHODS, "off"))
@@ -34,6 +34,8 @@ _FOR_OTHERS = _settings(
 )
 # A plan that was made while the tables were small may join them in the wrong order.
 _PLAN_SECONDS = 1
+# A kept plan reckons with ten.
+_MOST_KEYS = 10_000
 # A replica that freezes, or whose machine is gone, must not keep the others from writing for ever.
 _LOST_WRITER = _settings(idle_in_transaction_session_timeout="120s")
 _LONGEST_WRITE_SECONDS = 900
@@ -65,8 +67,9 @@ class PostgreSQLConnection:
     async def fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
         return await self._run(_FOR_OTHERS, sql, parameters)
 
-    async def look_up(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
-        return await self._run(_FOR_LOOKUPS, sql, parameters)
+    async def look_up(self, sql: str, parameters: Sequence[Collection[object]]) -> Sequence[RawRow]:
+        is_bulk = any(len(values) > _MOST_KEYS for values in parameters)
+        return await self._run(_FOR_OTHERS if is_bulk else _FOR_LOOKUPS, sql, parameters)
 
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
         await self.look_up(sql, list(zip(*rows, strict=True)))

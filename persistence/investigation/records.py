@@ -129,7 +129,8 @@ async def _batch_runs(db: Transaction, family: dict[Key, _Stored]) -> list[Batch
 
 async def _inputs(db: Transaction, steps: Sequence[BatchRun]) -> dict[int, Input]:
     ids = {source for step in steps for sources in step.flows.values() for source in sources} - {NOWHERE}
-    found, names, details = await assets_by_id(db, ids), await names_by_asset(db, ids), await details_by_asset(db, ids)
+    found, names = await assets_by_id(db, ids), await names_by_asset(db, ids)
+    details = await details_by_asset(db, ids, whole=False)
     return {
         asset_id: Input(found[asset_id], {name for _, name in names[asset_id].spellings}, details[asset_id].tags())
         for asset_id in ids

@@ -25,7 +25,7 @@ from domain.lineage.walk import Direction
 from persistence.dialects.base import Dialect, Given, RawRow
 from persistence.reads.annotations import annotations_of
 from persistence.reads.assets import assets_by_id
-from persistence.reads.links import Ends, between
+from persistence.reads.links import Ends, assets_at_ends, between
 from persistence.reads.paging import Listing, Owners, contains
 from persistence.reads.views import ends, shown
 from persistence.tables import flows, jobs, relations, schemas
@@ -168,7 +168,7 @@ def _listing(owner: Owners, belongs: ColumnElement[bool], search: str | None, vi
 
 
 async def _build(db: Transaction, rows: Sequence[RawRow]) -> list[ColumnRelation]:
-    found = await assets_by_id(db, {end for row in rows for end in row[:2]})
+    found = await assets_at_ends(db, rows)
     return [
         ColumnRelation(
             found[source],

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 from domain.catalog import Details
 from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSystem
+from domain.events.wire import DESCRIBING_FACETS
 from domain.history.facts import FacetKeys
 from persistence.blobs import load_blobs
 from persistence.reads.annotations import annotations_shown
@@ -12,26 +13,29 @@ from persistence.reads.virtual import TABLES
 from persistence.transaction import Transaction
 
 
-async def details_of(db: Transaction, wanted: Collection[FacetKeys]) -> dict[FacetKeys, Details]:
-    facets = await load_blobs(db, {key for keys in wanted for _, key in keys}, object)
-    return {keys: Details({name: facets[key] for name, key in keys}) for keys in wanted}
+async def details_of(db: Transaction, wanted: Collection[FacetKeys], whole: bool = True) -> dict[FacetKeys, Details]:
+    read = {keys: {name: key for name, key in keys if whole or name in DESCRIBING_FACETS} for keys in wanted}
+    facets = await load_blobs(db, {key for each in read.values() for key in each.values()}, object)
+    return {keys: Details({name: facets[key] for name, key in each.items()}) for keys, each in read.items()}
 
 
-async def details_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, Details]:
+async def details_by_asset(db: Transaction, ids: Collection[int], whole: bool) -> dict[int, Details]:
     names = await names_by_asset(db, ids)
-    return await _details(db, VirtualAsset, {asset_id: each.facet_keys for asset_id, each in names.items()})
+    return await _details(db, VirtualAsset, {asset_id: each.facet_keys for asset_id, each in names.items()}, whole)
 
 
-async def details_by_job(db: Transaction, jobs: Collection[tuple[int, FacetKeys]]) -> dict[int, Details]:
-    return await _details(db, VirtualJob, dict(jobs))
+async def details_by_job(db: Transaction, jobs: Collection[tuple[int, FacetKeys]], whole: bool) -> dict[int, Details]:
+    return await _details(db, VirtualJob, dict(jobs), whole)
 
 
 async def details_by_system(db: Transaction, ids: Collection[int]) -> dict[int, Details]:
-    return await _details(db, VirtualSystem, dict.fromkeys(ids, ()))
+    return await _details(db, VirtualSystem, dict.fromkeys(ids, ()), whole=False)
 
 
-async def _details(db: Transaction, shape: type[Virtual], facet_keys: Mapping[int, FacetKeys]) -> dict[int, Details]:
-    reported = await details_of(db, facet_keys.values())
+async def _details(
+    db: Transaction, shape: type[Virtual], facet_keys: Mapping[int, FacetKeys], whole: bool
+) -> dict[int, Details]:
+    reported = await details_of(db, facet_keys.values(), whole)
     written = await annotations_shown(db, facet_keys, shape.model)
     table = TABLES[shape]
     rows = await db.where(table.c.id, facet_keys, *table.c["id", "description", "version"])

@@ -106,8 +106,7 @@ async def links_by_ends(db: Transaction, wanted: Collection[Ends], view: View) -
     rows = await db.rows(
         between(db, select(*_ENDS, *link_totals(view)).group_by(*_ENDS), wanted).where(shown_links(view))
     )
-    found = await assets_by_id(db, {end for row in rows for end in row[:2]})
-    return {link.ends: link for link in _links(rows, found, view)}
+    return {link.ends: link for link in _links(rows, await assets_at_ends(db, rows), view)}
 
 
 async def last_seen(db: Transaction, wanted: Collection[Ends], view: View) -> dict[Ends, Instant]:
@@ -148,6 +147,11 @@ def with_assets(query: AnySelect) -> AnySelect:
     return query.join_from(flows, SOURCE, SOURCE.c.id == flows.c.source_id).join(
         TARGET, TARGET.c.id == flows.c.target_id
     )
+
+
+async def assets_at_ends(db: Transaction, rows: Sequence[RawRow]) -> dict[int, Asset]:
+    """Of rows that begin with a source and a target."""
+    return await assets_by_id(db, {end for row in rows for end in row[:2]})
 
 
 def between(db: Transaction, query: AnySelect, wanted: Collection[Ends]) -> AnySelect:

@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from sqlalchemy import ColumnElement, String, Subquery, func, literal, null, select, tuple_
 
 from domain.errors import InvalidInputError
-from persistence.dialects.base import Scalar, sql_type
+from persistence.dialects.base import Scalar, sql_type, unindexed
 from persistence.transaction import AnyRow, AnySelect, Transaction
 
 T = TypeVar("T")
@@ -59,7 +59,8 @@ class PageRequest(NamedTuple):
 class Page(Generic[T]):
     entries: list[tuple[Position, T]]
     has_next: bool
-    total: int | None
+    # If the request counts too.
+    total: int
 
 
 class TooManyRowsError(Exception):
@@ -86,7 +87,7 @@ async def pages(
                 for row in by_owner[owner][: request.size]
             ],
             has_next=len(by_owner[owner]) > request.size,
-            total=_total(by_owner[owner]) if request.counts_too else None,
+            total=rows[0].total if rows and request.counts_too else 0,
         )
         for owner in slots
     }
@@ -117,15 +118,11 @@ def _in_sql(db: Transaction, owners: list[Owner]) -> Owners:
     return Owners(*db.inline_table(rows, **{name: type(value) for name, value in first.items()}).c)
 
 
-def _total(rows: Sequence[AnyRow]) -> int:
-    return int(rows[0].total) if rows else 0
-
-
 def _page_query(listing: Listing[Any], request: PageRequest, shared: bool) -> AnySelect:
     listed = listing.query.cte() if request.counts_too else listing.query.subquery()
     keys = [listed.c[name] for name in listing.order]
-    # With the empty text a planner scans the table, and not an index in order with a visit to the table for each row.
-    sorted_by = [key + "" if request.scans and isinstance(key.type, String) else key for key in keys]
+    # Scanning the table is quicker than reading an index in order, with a visit to the table for each row.
+    sorted_by = [unindexed(key) if request.scans else key for key in keys]
     order = [key.desc() if listing.descending else key.asc() for key in sorted_by]
     query = select(listed)
     if request.after is not None:

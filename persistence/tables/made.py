@@ -44,8 +44,8 @@ class VirtualJob(_Virtual, table=True):
 class Annotation(SQLModel, table=True):
     """On a job, a system, or a name. Where several names of one asset have one, the latest shows."""
 
-    type: str = string(primary_key=True)
     entity_id: int = whole(primary_key=True)
+    type: str = string(primary_key=True)
     column_key: str = string(primary_key=True)
     # Empty unless it is on a column.
     column_name: str = string()

@@ -1,8 +1,8 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy import ColumnElement, CompoundSelect, select, union_all
 
 from domain.history.names import NameRecord
 from domain.identity.assets import says_the_same
@@ -38,11 +38,13 @@ async def save_names(db: Transaction, news: Iterable[NameRecord]) -> SavedNames:
         return SavedNames(ids, {})
     mappings = await current_mappings(db)
     changed = {
-        key: _name(ids[key], each.row[1] if each.row else ids[key], key, each.record, mappings)
+        key: _name(ids[key], each.stored.get("asset_id", ids[key]), key, each.record, mappings)
         for key, each in merged.items()
         if key not in repeated
     }
-    await save_namespaces(db, MappingScope.DATASET, (each.record.namespace for each in merged.values() if not each.row))
+    await save_namespaces(
+        db, MappingScope.DATASET, (each.record.namespace for each in merged.values() if not each.before)
+    )
     await write_names(db, changed.values())
     db.touched.update(name.asset_id for name in changed.values())
     return SavedNames(ids, changed)
@@ -104,14 +106,15 @@ async def related_names(db: Transaction, seeds: Mapping[Key, Name], more: Collec
     return list(found.values())
 
 
-def _related(sql: Dialect) -> AnySelect:
-    related = or_(
-        sql.among(names.c.key, Given("keys")),
-        sql.among(names.c.asset_id, Given("asset_ids")),
-        sql.among(names.c.normal_key, Given("normal_keys")),
-        sql.among(names.c.normal_key, Given("above")) & names.c.declared_folder,
+def _related(sql: Dialect) -> CompoundSelect[Any]:
+    unknown = _REAL.where(~sql.also_among(names.c.id, Given("known")))
+    # With OR, PostgreSQL would compare each row that it finds with each value.
+    return union_all(
+        unknown.where(sql.among(names.c.key, Given("keys"))),
+        unknown.where(sql.among(names.c.asset_id, Given("asset_ids"))),
+        unknown.where(sql.among(names.c.normal_key, Given("normal_keys"))),
+        unknown.where(sql.among(names.c.normal_key, Given("above")), names.c.declared_folder),
     )
-    return _REAL.where(related, ~sql.also_among(names.c.id, Given("known")))
 
 
 async def _names(db: Transaction, rows: Sequence[RawRow]) -> dict[Key, Name]:

@@ -14,7 +14,7 @@ from domain.identity.components import Name
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key
 from persistence.blobs import as_text
-from persistence.dialects.base import Dialect, Given
+from persistence.dialects.base import Dialect, Given, unindexed
 from persistence.tables import analysed_names, analysed_runs, analyses
 from persistence.transaction import AnySelect, Transaction
 from persistence.writes.names import names_by_id, write_names
@@ -123,6 +123,5 @@ async def reopen(db: Transaction, keys: Iterable[Key], stale: Stale) -> None:
 
 
 def _reopening(sql: Dialect, number: int) -> Update:
-    # Adding 0 keeps a planner from going through all that are closed.
-    is_closed = (analyses.c.round + 0).is_(None)
+    is_closed = unindexed(analyses.c.round).is_(None)
     return analyses.update().where(sql.among(analyses.c.key, Given("keys")), is_closed).values(round=number)

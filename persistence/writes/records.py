@@ -1,7 +1,7 @@
 """Merges the records that events bring into those that are stored."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Generic, Protocol, Self, TypeVar
 
@@ -9,7 +9,6 @@ import msgspec
 from sqlalchemy import Table
 
 from domain.keys import Key
-from persistence.dialects.base import RawRow
 from persistence.transaction import Transaction
 
 
@@ -26,9 +25,9 @@ R = TypeVar("R", bound=Record)
 @dataclass(slots=True)
 class Merged(Generic[R]):
     record: R
-    # If it was stored: its record as it was, and the further columns that were asked for.
     before: R | None = None
-    row: RawRow = ()
+    # The further columns that were asked for, if it had a row.
+    stored: dict[str, int] = field(default_factory=dict)
 
 
 async def merge_records(
@@ -36,7 +35,9 @@ async def merge_records(
 ) -> dict[Key, Merged[R]]:
     keyed, decode = [(record.key, record) for record in news], _decoder(shape)
     rows = await db.where(table.c.key, {key for key, _ in keyed}, *table.c["key", "record", *columns])
-    merged = {key: Merged(decode(text), decode(text), row) for key, text, *row in rows}
+    merged = {
+        key: Merged(decode(text), decode(text), dict(zip(columns, more, strict=True))) for key, text, *more in rows
+    }
     for key, record in keyed:
         if key in merged:
             merged[key].record.merge(record)
@@ -47,8 +48,7 @@ async def merge_records(
 
 
 async def assign_ids(db: Transaction, table: Table, merged: dict[Key, Merged[R]]) -> dict[Key, int]:
-    """The id must be the first of the further columns."""
-    ids = {key: each.row[0] for key, each in merged.items() if each.row}
+    ids = {key: each.stored["id"] for key, each in merged.items() if each.stored}
     if new := [key for key in merged if key not in ids]:
         ids.update((key, number) for number, key in enumerate(new, await db.next_id(table)))
     return ids

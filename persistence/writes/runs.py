@@ -68,14 +68,14 @@ async def save_runs(
     changes, rows = RunChanges(), []
     for key, each in merged.items():
         run, before = each.record, each.before
-        job_id = job_ids[run.job.key] if run.job.key in job_ids else each.row[0]
+        job_id = job_ids[run.job.key] if run.job.key in job_ids else each.stored["job_id"]
         rows.append(_row(key, job_id, run))
         own_reports, earlier_reports = _reports(run, reports), _reports(before, reports)
         if len(own_reports) > 1:
             check_links(unite(own_reports), limits)
         if before:
-            changes.note_step(each.row[0], before, changes.old_steps)
-            if each.row[0] != job_id:
+            changes.note_step(each.stored["job_id"], before, changes.old_steps)
+            if each.stored["job_id"] != job_id:
                 changes.moved.add(key)
         changes.note_step(job_id, run, changes.new_steps)
         if key in disputed or key in changes.moved:

@@ -11,7 +11,7 @@ from sqlalchemy import exists, select, tuple_
 from domain.history.marks import Effect
 from domain.history.steps import Content, Step
 from domain.keys import Key
-from persistence.dialects.base import Dialect, Given
+from persistence.dialects.base import Dialect, Given, unindexed
 from persistence.tables import assets, names, steps
 from persistence.transaction import AnySelect, Transaction
 from persistence.writes.marks import MarkChanges
@@ -30,7 +30,8 @@ async def settled_names(db: Transaction, saved: SavedNames, marks: MarkChanges) 
 def _lone_names(sql: Dialect) -> AnySelect:
     # An asset's id is that of one of its names.
     others = exists().where(names.c.asset_id == assets.c.id, names.c.id != assets.c.id)
-    return select(assets.c.id).where(sql.among(assets.c.id, Given("ids")), assets.c.archived_at.is_(None), ~others)
+    is_present = unindexed(assets.c.archived_at).is_(None)
+    return select(assets.c.id).where(sql.among(assets.c.id, Given("ids")), is_present, ~others)
 
 
 async def echoes(db: Transaction, changed: Collection[tuple[int, Step]]) -> set[tuple[int, Step]]:

@@ -11,7 +11,7 @@ from tests.graphql.test_statement_counts import layered
 from tests.support.events import lifecycle, run, sql, table
 
 # These stay small whatever the estate.
-SMALL = {"mapping", "namespace", "system", "system_link", "token", "annotation"}
+SMALL = {"mapping", "namespace", "system", "system_link", "token"}
 WALKS = """query($id: ID!) { asset(id: $id) {
     lineage(upstreamDepth: 2, downstreamDepth: 2) {
         nodes { hasMoreUpstream asset { name description columns { name } } }
@@ -39,7 +39,8 @@ def scanned_on_postgresql(api, statement):
         return json.loads(plan)[0]["Plan"]
 
     def scanned(node):
-        is_keyed = {"Index Cond", "Recheck Cond", "Operation"} & node.keys()
+        # As a filter, a list is gone through for each row.
+        is_keyed = {"Index Cond", "Operation"} & node.keys() and "ANY" not in node.get("Filter", "")
         own = {node["Relation Name"]} if "Relation Name" in node and not is_keyed else set()
         return own.union(*map(scanned, node.get("Plans", ())))
 
@@ -48,7 +49,8 @@ def scanned_on_postgresql(api, statement):
 
 def assert_no_scans(api, statements):
     scanned = scanned_on_postgresql if "://" in api.database else scanned_on_sqlite
-    scans = {statement: scanned(api, statement) - SMALL for statement in set(statements)}
+    # While there are no annotations, they are the best place to start.
+    scans = {each: scanned(api, each) - SMALL for each in set(statements) if "annotation" not in each}
 
     assert len(scans) > 10
     assert {statement: tables for statement, tables in scans.items() if tables} == {}

@@ -102,7 +102,7 @@ def test_a_socket_needs_a_token_that_may_read(replicas):
 
 def test_operations_on_a_socket_have_the_same_guards_and_fresh_answers(replicas):
     url, api = replicas
-    count = "{ assets { totalCount } }"
+    count, labels = "{ assets { totalCount } }", "{ assets(first: 1000) { nodes { label } } }"
 
     def code(message):
         errors = message["payload"] if message["type"] == "error" else message["payload"]["errors"]
@@ -112,6 +112,7 @@ def test_operations_on_a_socket_have_the_same_guards_and_fresh_answers(replicas)
         before = socket.ask(count)["payload"]["data"]["assets"]["totalCount"]
         api.send(run(1, "fresh", job="fresh"))
         assert socket.ask(count)["payload"]["data"]["assets"]["totalCount"] == before + 1
+        assert {"label": "fresh"} in socket.ask(labels)["payload"]["data"]["assets"]["nodes"]
         assert code(socket.ask('mutation { virtualSystemCreate(input: {name: "x"}) { system { id } } }')) == "FORBIDDEN"
         assert code(socket.ask("{ assets(first: 5000) { totalCount } }")) == "LIMIT_EXCEEDED"
         assert code(socket.ask(CHANGED, ids=["Asset:1"] * 50_001)) == "LIMIT_EXCEEDED"

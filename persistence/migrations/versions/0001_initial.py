@@ -142,7 +142,7 @@ def upgrade() -> None:
         ["target_id", "valid_until"],
         **_where("beyond_schema", "beyond_schema = 1"),
     )
-    op.create_index("ix_flow_changed", "flow", ["job_id", "changed_at"])
+    op.create_index("ix_flow_changed", "flow", ["job_id", "changed_at"], **_where("changed_at IS NOT NULL"))
     op.create_index("ix_flow_source", "flow", ["source_id", "valid_until", "target_id", "job_id", "basis"])
     op.create_index("ix_flow_target", "flow", ["target_id", "valid_until", "source_id", "basis"])
     op.create_table(
@@ -201,8 +201,8 @@ def upgrade() -> None:
     op.create_index("ix_virtual_job_target_id", "virtual_job", ["target_id"])
     op.create_table(
         "annotation",
-        sa.Column("type", TEXT, primary_key=True),
         sa.Column("entity_id", WHOLE, primary_key=True),
+        sa.Column("type", TEXT, primary_key=True),
         sa.Column("column_key", TEXT, primary_key=True),
         sa.Column("column_name", TEXT, nullable=False),
         sa.Column("at", WHOLE, nullable=False),
