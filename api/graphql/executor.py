@@ -148,7 +148,7 @@ class Executor(BudgetedExecutor):
     def _start_in_turn(self, resolving: Any) -> "asyncio.Future[Any]":
         """So many would otherwise all take their first step in one round of the event loop."""
         if not iscoroutine(resolving):
-            return asyncio.ensure_future(resolving)
+            return cast("asyncio.Future[Any]", asyncio.ensure_future(resolving))
 
         async def in_turn() -> Any:
             await self.context_value.give_way()
