@@ -42,7 +42,8 @@ from domain.lineage.walk import Direction, Side
 from persistence.reads.assets import system_assets
 from persistence.reads.hierarchy import asset_level
 from persistence.reads.mappings import addresses_by_system
-from persistence.reads.systems import EndFilter, asset_counts, system_link_assets, system_link_jobs, system_link_links
+from persistence.reads.system_links import EndFilter, is_wide, system_link_assets, system_link_jobs, system_link_links
+from persistence.reads.systems import asset_counts
 
 SourceAssetId = Annotated[ID | None, argument("Only what reads this asset of the source system.")]
 TargetAssetId = Annotated[ID | None, argument("Only what writes this asset of the target system.")]
@@ -83,7 +84,7 @@ class SystemLinkType(Node):
     ) -> Connection[Link]:
         """The links between assets that it adds up."""
         wanted = _end_filter(source_asset_id, target_asset_id)
-        return connect(info, first, after, system_link_links, link.ends, wanted, link.view)
+        return connect(info, first, after, system_link_links, link.ends, wanted, link.view, is_wide(link))
 
     @resolver(AssetConnection)
     @staticmethod
@@ -91,7 +92,7 @@ class SystemLinkType(Node):
         link: Parent[SystemLink], info: Info, search: AssetSearch = None, first: First = 50, after: After = None
     ) -> Connection[Asset]:
         """The assets that are read, to fill the sourceAssetId filter."""
-        wanted = (Direction.UPSTREAM, search_of(info, search), link.view)
+        wanted = (Direction.UPSTREAM, search_of(info, search), link.view, is_wide(link))
         return connect(info, first, after, system_link_assets, link.ends, *wanted)
 
     @resolver(AssetConnection)
@@ -100,7 +101,7 @@ class SystemLinkType(Node):
         link: Parent[SystemLink], info: Info, search: AssetSearch = None, first: First = 50, after: After = None
     ) -> Connection[Asset]:
         """The assets that are written, to fill the targetAssetId filter."""
-        wanted = (Direction.DOWNSTREAM, search_of(info, search), link.view)
+        wanted = (Direction.DOWNSTREAM, search_of(info, search), link.view, is_wide(link))
         return connect(info, first, after, system_link_assets, link.ends, *wanted)
 
 

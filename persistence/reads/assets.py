@@ -2,7 +2,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import case, func, select
+from sqlalchemy import ColumnElement, case, func, select
 
 from domain.catalog import Asset, ProcessingType, QualifiedName, System
 from domain.history.facts import FacetKeys, in_force
@@ -123,10 +123,12 @@ def all_assets(_db: Transaction, _owner: Owners, wanted: AssetFilter) -> Listing
     return _listing(query.where(NOT_DELETED & ~assets.c.hidden if wanted.include_archived else PRESENT), wanted.search)
 
 
-def system_assets(db: Transaction, system: Owners, search: str | None) -> Listing[Asset]:
-    listing = all_assets(db, system, AssetFilter(search))
-    listing.query = listing.query.add_columns(system.slot).where(assets.c.system_id == system.id)
-    return listing
+def system_assets(_db: Transaction, system: Owners, search: str | None) -> Listing[Asset]:
+    return assets_where(system, (assets.c.system_id == system.id) & PRESENT, search)
+
+
+def assets_where(owner: Owners, belongs: ColumnElement[bool], search: str | None) -> Listing[Asset]:
+    return _listing(_IDS.add_columns(owner.slot).where(belongs), search)
 
 
 def job_assets(_db: Transaction, job: Owners, direction: Direction) -> Listing[Asset]:

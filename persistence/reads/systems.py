@@ -1,35 +1,24 @@
 """Systems and their links. Today's are summed up as they change, and those of any other view when they are read."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy import exists, func, select
 
-from domain.catalog import Asset, Job, Link, System, SystemLink
+from domain.catalog import System, SystemLink
 from domain.lineage.graphs import SystemMap
 from domain.lineage.statements import Basis
 from domain.lineage.view import TODAY, Origin, View
-from domain.lineage.walk import Direction
-from persistence.reads.assets import PRESENT, listed_assets
-from persistence.reads.jobs import listed_jobs
-from persistence.reads.links import SOURCE, TARGET, Ends, listed_links, with_assets
-from persistence.reads.merges import current_id
+from persistence.reads.assets import PRESENT
+from persistence.reads.links import SOURCE, TARGET, Ends, with_assets
 from persistence.reads.paging import Listing, Owners, contains
-from persistence.reads.views import ends, link_totals, shown
-from persistence.tables import assets, flows, system_jobs, system_links, systems
-from persistence.transaction import AnyRow, AnySelect, Transaction
+from persistence.reads.views import link_totals, shown
+from persistence.tables import assets, system_links, systems
+from persistence.transaction import AnyRow, Transaction
 
 _SYSTEMS = select(*systems.c["id", "origin", "name", "search_text", "deleted"])
 LISTED = ~systems.c.deleted & (
     (systems.c.origin == Origin.VIRTUAL.name) | exists().where(assets.c.system_id == systems.c.id, ~assets.c.hidden)
 )
-
-
-class EndFilter(NamedTuple):
-    """Narrows a system link to the flows from one asset, into one asset, or both."""
-
-    source_id: int | None = None
-    target_id: int | None = None
 
 
 async def systems_by_id(db: Transaction, ids: Collection[int]) -> dict[int, System]:
@@ -75,39 +64,6 @@ def all_systems(_db: Transaction, _owner: Owners, search: str | None, origin: Or
     if origin:
         query = query.where(systems.c.origin == origin.name)
     return Listing(query, ("search_text", "id"), _build)
-
-
-def system_link_jobs(_db: Transaction, link: Owners, wanted: EndFilter, view: View) -> Listing[Job]:
-    if view == TODAY and wanted == EndFilter():
-        return listed_jobs(select(link.slot, system_jobs.c.job_id).where(_has_job(link)))
-    return listed_jobs(_flows_of(link, wanted, view).add_columns(flows.c.job_id))
-
-
-def system_link_links(_db: Transaction, link: Owners, wanted: EndFilter, view: View) -> Listing[Link]:
-    return listed_links(_flows_of(link, wanted, view), view)
-
-
-def system_link_assets(
-    _db: Transaction, link: Owners, side: Direction, search: str | None, view: View
-) -> Listing[Asset]:
-    _, far = ends(side)
-    return listed_assets(_flows_of(link, EndFilter(), view).add_columns(far.label("id")), search)
-
-
-def _has_job(link: Owners) -> ColumnElement[bool]:
-    return (system_jobs.c.source_id == link.id) & (system_jobs.c.target_id == link.other_id)
-
-
-def _flows_of(link: Owners, wanted: EndFilter, view: View) -> AnySelect:
-    on_link = (SOURCE.c.system_id == link.id) & (TARGET.c.system_id == link.other_id)
-    query = with_assets(select(link.slot)).where(on_link, shown(view))
-    if view.as_of is None and view.since is None and wanted == EndFilter():
-        # Today's jobs on the link are known, and are fewer than the assets of a system.
-        return query.where(_has_job(link), flows.c.job_id == system_jobs.c.job_id)
-    for end, name_id in zip((flows.c.source_id, flows.c.target_id), wanted, strict=True):
-        if name_id is not None:
-            query = query.where(end == current_id(name_id))
-    return query
 
 
 async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[System]:

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import BigInteger, Index, Integer, text
@@ -40,11 +41,11 @@ def only_on(database: str, index: Index) -> Index:
     return index.ddl_if(dialect=database)
 
 
-def narrow_copies(table: str, *searched: str) -> tuple[Index, Index]:
+def narrow_copies(table: str, searched: Sequence[str], joined: Sequence[str] = ()) -> tuple[Index, Index]:
     """For lists that go through many rows. PostgreSQL cannot index long text, and scans the table in parallel."""
     return (
         only_on("sqlite", Index(f"ix_{table}_scan", "id", "sort_key", *searched)),
-        only_on("postgresql", Index(f"ix_{table}_sort_key", "id", "sort_key")),
+        only_on("postgresql", Index(f"ix_{table}_sort_key", "id", "sort_key", *joined)),
     )
 
 

@@ -25,7 +25,7 @@ class Asset(SQLModel, table=True):
         # These cover the pages and counts of most filters.
         Index("ix_asset_order", "sort_key", "id", "archived_at", "hidden", "kind", "origin"),
         Index("ix_asset_system", "system_id", "sort_key", "id", "archived_at", "hidden"),
-        *narrow_copies("asset", "search_text", "search_label", "archived_at", "hidden", "path_key"),
+        *narrow_copies("asset", ("search_text", "search_label", "archived_at", "hidden", "path_key"), ["system_id"]),
         # It stores equal entries once, which makes this one small.
         only_on("postgresql", Index("ix_asset_tally", "system_id", "kind", "origin", "archived_at", "hidden")),
     )

@@ -75,7 +75,7 @@ class Job(SQLModel, table=True):
     __table_args__ = (
         Index("ix_job_order", "sort_key", "id"),
         Index("ix_job_namespace", "namespace_key", "id"),
-        *narrow_copies("job", "search_text", "reported", "last_run_state"),
+        *narrow_copies("job", ("search_text", "reported", "last_run_state")),
         *(sparse_index("job", column) for column in ("data_source_id", "parent_run_key", "parent_id")),
         OFTEN_REWRITTEN,
     )

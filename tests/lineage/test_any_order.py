@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from domain.events import cleaning, repeats
+from persistence.reads import system_links
 from persistence.upkeep.rebuilding import rebuild
 from persistence.writes import shortcuts
 from tests.lineage.histories import DATASETS, FOLDER, JOBS, MINUTES, random_delivery, random_history
@@ -146,6 +147,28 @@ def test_today_s_system_links_are_the_sums_of_the_flows(module_api):
 
     assert summed["systemMap"]["links"]
     assert summed == module_api.query(query, view={"asOf": "2100-01-01T00:00:00Z"})
+
+
+@pytest.mark.parametrize("view", [{}, {"since": time(0)}, {"asOf": time(6), "includeArchived": False}], ids=str)
+def test_a_wide_system_link_has_the_lists_of_any_other(module_api, view, monkeypatch):
+    for seed in range(3):
+        Copy(module_api).deliver([random_history(random.Random(seed))])
+    page = "totalCount nodes { id } pageInfo { endCursor hasNextPage }"
+    fields = ("assetLinks(first: 1, after: $after)", "sourceAssets", 'targetAssets(search: "a")')
+    lists = " ".join(f"{field} {{ {page} }}" for field in fields)
+    of_all = f"query($view: View, $after: String) {{ systemMap(view: $view) {{ links {{ id {lists} }} }} }}"
+    of_one = f"query($id: ID!, $after: String) {{ node(id: $id) {{ ... on SystemLink {{ {lists} }} }} }}"
+
+    def answers():
+        links = module_api.query(of_all, view=view)["systemMap"]["links"]
+        cursors = {link["id"]: link["assetLinks"]["pageInfo"]["endCursor"] for link in links[:20]}
+        return links, [module_api.query(of_one, id=link, after=cursor) for link, cursor in cursors.items()]
+
+    plain = answers()
+    monkeypatch.setattr(system_links, "_MOST_JOBS_SORTED", 0)
+
+    assert any(each["node"]["assetLinks"]["nodes"] for each in plain[1])
+    assert answers() == plain
 
 
 def test_rebuild_gives_the_same_graph_and_ids(api):

@@ -57,7 +57,7 @@ def upgrade() -> None:
             ["id", "sort_key", "search_text", "search_label", "archived_at", "hidden", "path_key"],
         )
     if op.get_bind().dialect.name == "postgresql":
-        op.create_index("ix_asset_sort_key", "asset", ["id", "sort_key"])
+        op.create_index("ix_asset_sort_key", "asset", ["id", "sort_key", "system_id"])
     op.create_index("ix_asset_system", "asset", ["system_id", "sort_key", "id", "archived_at", "hidden"])
     if op.get_bind().dialect.name == "postgresql":
         op.create_index("ix_asset_tally", "asset", ["system_id", "kind", "origin", "archived_at", "hidden"])
