@@ -29,10 +29,12 @@ LISTS = {
     "search for one table": '{ assets(filter: {search: "NAME"}) { PAGE } }',
     "search for a word in 5% of names": '{ assets(filter: {search: "invoice"}) { PAGE } }',
     "search of jobs for that word": '{ jobs(filter: {search: "invoice"}) { PAGE } }',
+    "search for a word in half of the names": '{ assets(filter: {search: "dw"}) { PAGE } }',
     "system map with asset counts": """{ systemMap {
         nodes { internalJobCount system { name assetCount } } links { source { id } target { id } jobCount } } }""",
     "jobs of the largest system link": "{ systemLink(ENDS) { jobs { PAGE } } }",
     "asset links of that link": "{ systemLink(ENDS) { assetLinks { nodes { id } } } }",
+    "  their count": "{ systemLink(ENDS) { assetLinks { totalCount } } }",
     "first page of assets": "{ assets { PAGE } }",
     "first page of a system's assets": '{ system(id: "SYSTEM") { assets { PAGE } } }',
     "first page of topics": "{ assets(filter: {kind: TOPIC}) { PAGE } }",
@@ -40,8 +42,9 @@ LISTS = {
     "first page of a system's hierarchy": '{ system(id: "SYSTEM") { browse { nodes { name count } } } }',
     "first page of jobs": "{ jobs { PAGE } }",
     "first page of failed jobs": "{ jobs(filter: {lastRunState: FAILED}) { PAGE } }",
-    "first page of the largest hub's links": '{ asset(id: "HUB") { links(direction: DOWNSTREAM) { nodes { id } } } }',
-    "first page of the largest hub's readers": '{ asset(id: "HUB") { readers { nodes { id } } } }',
+    "first page of the largest hub's links": """{ asset(id: "HUB") {
+        links(direction: DOWNSTREAM) { totalCount nodes { id } } } }""",
+    "first page of the largest hub's readers": '{ asset(id: "HUB") { readers { PAGE } } }',
     "first page of the largest hub's column relations": """{ asset(id: "HUB") {
         columnRelations(direction: DOWNSTREAM) { nodes { targetColumn } } } }""",
 }
