@@ -84,7 +84,8 @@ def measure(estates):
             times = medians_in_turns(requests, 15, repeats_for(sizes[0]))
             _report(f"{label}, ms", times)
             _report("  nodes and links", sizes)
-            _report("  µs for each", [round(time * 1000 / size, 1) for time, size in zip(times, sizes, strict=True)])
+            rates = [time * 1e6 / len(request()) for time, request in zip(times, requests, strict=True)]
+            _report("  µs for each kB of the answer", map(round, rates))
         # A list's turns are far apart, so that one slow moment does not decide its figure.
         times = iter(medians_in_turns([each[label] for label in LISTS for each in lists], 5, 1))
         for label in LISTS:

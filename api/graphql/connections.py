@@ -51,8 +51,10 @@ def connect(
     scans: bool = False,
 ) -> Connection[T]:
     size = bounded(info, "first", first, 0, "max_page_size")
-    request = PageRequest(size, _position(after) if after else None, info.context.limits.max_query_objects, scans)
-    return Connection(info.context, owner, request, lister, arguments)
+    position, context = _position(after) if after else None, info.context
+    counts_too = scans and position is None and "totalCount" in context.document.field_names
+    request = PageRequest(size, position, context.limits.max_query_objects, scans, counts_too)
+    return Connection(context, owner, request, lister, arguments)
 
 
 def _position(cursor: str) -> Position:

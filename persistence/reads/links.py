@@ -138,8 +138,10 @@ def job_links(_db: Transaction, job: Owners, view: View) -> Listing[Link]:
 
 def listed_links(members: AnySelect, view: View) -> Listing[Link]:
     """`members` selects an owner's slot, from its flows `with_assets`."""
-    query = members.add_columns(*_ENDS, SOURCE.c.sort_key.label("source_key"), TARGET.c.sort_key.label("target_key"))
-    return Listing(query.distinct(), ("source_key", "source_id", "target_key", "target_id"), partial(_build, view))
+    links = members.add_columns(*_ENDS).distinct()
+    query = links.add_columns(SOURCE.c.sort_key.label("source_key"), TARGET.c.sort_key.label("target_key"))
+    order = ("source_key", "source_id", "target_key", "target_id")
+    return Listing(query, order, partial(_build, view), members=links.subquery())
 
 
 def with_assets(query: AnySelect) -> AnySelect:

@@ -49,10 +49,8 @@ class PageRequest(NamedTuple):
     max_rows: int
     # Of a list without an owner: no index helps, so every row must be looked at.
     scans: bool = False
-
-    @property
-    def counts_too(self) -> bool:
-        return self.scans and self.after is None
+    # The first page of such a list can count them as it goes.
+    counts_too: bool = False
 
 
 @dataclass

@@ -60,7 +60,7 @@ def system_link_links(_db: Transaction, link: Owners, wanted: EndFilter, view: V
         _of_asset(flow.c.target_id, "sort_key").label("target_key"),
         flow.c.target_id,
     ).where(SOURCE.c.system_id == link.id, flow.c.source_id == SOURCE.c.id, passes)
-    return replace(listing, query=by_name, members=listing.query.subquery())
+    return replace(listing, query=by_name)
 
 
 def system_link_assets(
