@@ -22,18 +22,18 @@ def string(**options: Any) -> Any:
     return Field(sa_type=OrderedText, **options)
 
 
-def partial_index(name: str, condition: str, *columns: str, on_sqlite: str = "") -> Index:
+def _partial_index(name: str, condition: str, *columns: str, on_sqlite: str = "") -> Index:
     return Index(name, *columns, sqlite_where=text(on_sqlite or condition), postgresql_where=text(condition))
 
 
 def sparse_index(table: str, column: str, *more: str) -> Index:
     """For a column that is mostly null."""
-    return partial_index(f"ix_{table}_{column}", f"{column} IS NOT NULL", column, *more)
+    return _partial_index(f"ix_{table}_{column}", f"{column} IS NOT NULL", column, *more)
 
 
 def flagged_index(table: str, flag: str, *columns: str) -> Index:
     """Of the rows in which a flag is set. SQLite uses it only if its condition is spelled as in the query."""
-    return partial_index(f"ix_{table}_{flag}_{columns[0]}", flag, *columns, on_sqlite=f"{flag} = 1")
+    return _partial_index(f"ix_{table}_{flag}_{columns[0]}", flag, *columns, on_sqlite=f"{flag} = 1")
 
 
 def only_on(database: str, index: Index) -> Index:

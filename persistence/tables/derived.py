@@ -1,9 +1,9 @@
 """What is derived from the rest."""
 
-from sqlalchemy import Index
+from sqlalchemy import Index, text
 from sqlmodel import SQLModel
 
-from persistence.tables.columns import flagged_index, narrow_copies, only_on, partial_index, string, whole
+from persistence.tables.columns import flagged_index, narrow_copies, only_on, string, whole
 
 
 class System(SQLModel, table=True):
@@ -138,8 +138,8 @@ class Flow(SQLModel, table=True):
         # Walks, and the lists of an asset's links and jobs, need no more than these hold.
         Index("ix_flow_source", "source_id", "valid_until", "target_id", "job_id", "basis"),
         Index("ix_flow_target", "target_id", "valid_until", "source_id", "basis"),
-        # The condition always holds. It keeps a planner from going through all of a job's flows for each target.
-        partial_index("ix_flow_changed", "changed_at IS NOT NULL", "job_id", "changed_at"),
+        # The condition always holds. It keeps PostgreSQL from going through all of a job's flows for each target.
+        Index("ix_flow_changed", "job_id", "changed_at", postgresql_where=text("changed_at IS NOT NULL")),
         *(flagged_index("flow", "beyond_schema", end, "valid_until") for end in ("source_id", "target_id")),
     )
 

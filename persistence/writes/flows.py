@@ -13,7 +13,7 @@ from domain.keys import Key
 from domain.lineage.relations import Directness, Relation, RelationSets
 from domain.lineage.replay import Flow, replay
 from domain.lineage.statements import Basis, Claim, Statement
-from persistence.dialects.base import Dialect, Given
+from persistence.dialects.base import Dialect, Given, unindexed
 from persistence.reads.interpreting import interpreter_of
 from persistence.tables import assets, flows, jobs, relations, steps
 from persistence.tables.columns import fold
@@ -119,8 +119,8 @@ async def _touchable_flows(
 def _touchable(sql: Dialect) -> CompoundSelect[Any]:
     started = sql.inline_table(Given("starts"), job_id=int, since=int)
     aimed = sql.inline_table(Given("targets"), job_id=int, target_id=int)
-    # With `==` SQLite would go by target, and read the lone reads of every job.
-    still_open = select(flows).where(flows.c.valid_until >= FOREVER)
+    # Going by target, a planner would read the lone reads of every job.
+    still_open = select(flows).where(unindexed(flows.c.valid_until) == FOREVER)
     return union_all(
         select(flows).join(started, (flows.c.job_id == started.c.job_id) & (flows.c.changed_at >= started.c.since)),
         still_open.join(aimed, (flows.c.job_id == aimed.c.job_id) & (flows.c.target_id == aimed.c.target_id)),

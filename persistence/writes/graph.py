@@ -8,7 +8,7 @@ from sqlalchemy import or_, select
 
 from domain.instants import FOREVER
 from domain.lineage.statements import NOWHERE, Basis
-from persistence.dialects.base import Dialect, Given
+from persistence.dialects.base import Dialect, Given, unindexed
 from persistence.tables import assets, flows, system_jobs, system_links
 from persistence.transaction import AnySelect, Transaction
 from persistence.writes.flows import derive_flows
@@ -84,4 +84,4 @@ def _by_system(sql: Dialect) -> AnySelect:
         target.label("target_id"),
         (flows.c.basis != Basis.MANUAL).label("is_real"),
     )
-    return held.where(sql.among(flows.c.job_id, Given("ids")), flows.c.valid_until >= FOREVER).distinct()
+    return held.where(sql.among(flows.c.job_id, Given("ids")), unindexed(flows.c.valid_until) == FOREVER).distinct()

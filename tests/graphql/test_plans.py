@@ -22,14 +22,16 @@ WALKS = """query($id: ID!) { asset(id: $id) {
 } }"""
 
 
-def scanned_on_sqlite(api, statement):
+def reads_on_sqlite(api, statement):
     with closing(sqlite3.connect(api.database)) as connection:
         tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")}
         plan = connection.execute(f"EXPLAIN QUERY PLAN {statement}", [None] * statement.count("?")).fetchall()
-    return tables.intersection(re.findall(r"SCAN (\w+?)(?:_\d+)?\b", str(plan)))
+    for *_, step in plan:
+        if (found := re.match(r"(SCAN|SEARCH) (\w+?)(?:_\d+)?\b", step)) and found[2] in tables:
+            yield found[2], set(re.findall(r"(\w+)[=<>]", step)) or found[1] == "SEARCH"
 
 
-def scanned_on_postgresql(api, statement):
+def reads_on_postgresql(api, statement):
     async def explain(db):
         connection, count = db._connection, len(set(re.findall(r"\$\d+", statement)))
         await connection.look_up(f"PREPARE explained AS {statement}", ())
@@ -38,23 +40,32 @@ def scanned_on_postgresql(api, statement):
         await connection._driver.execute("DEALLOCATE explained")
         return json.loads(plan)[0]["Plan"]
 
-    def scanned(node):
-        # As a filter, a list is gone through for each row.
-        is_keyed = {"Index Cond", "Operation"} & node.keys() and "ANY" not in node.get("Filter", "")
-        own = {node["Relation Name"]} if "Relation Name" in node and not is_keyed else set()
-        return own.union(*map(scanned, node.get("Plans", ())))
+    def reads(node):
+        if "Relation Name" in node and "Operation" not in node:
+            # As a filter, a list is gone through for each row.
+            condition = "" if "ANY" in node.get("Filter", "") else node.get("Index Cond", "")
+            yield node["Relation Name"], set(re.findall(r"\(\"?(\w+)\"? (?:[=<>]|IS)", condition))
+        for inner in node.get("Plans", ()):
+            yield from reads(inner)
 
-    return scanned(api.with_database(explain))
+    return reads(api.with_database(explain))
+
+
+def reads(api, statement):
+    """Each table that the statement reads, with the columns by which it finds the rows."""
+    return list((reads_on_postgresql if "://" in api.database else reads_on_sqlite)(api, statement))
 
 
 def assert_no_scans(api, statements):
-    scanned = scanned_on_postgresql if "://" in api.database else scanned_on_sqlite
+    def scanned(statement):
+        return {name for name, keys in reads(api, statement) if not keys} - SMALL
+
     # While there are no annotations, they are the best place to start.
-    scans = {each: scanned(api, each) - SMALL for each in set(statements) if "annotation" not in each}
+    scans = {each: scanned(each) for each in set(statements) if "annotation" not in each}
 
     assert len(scans) > 10
     assert {statement: tables for statement, tables in scans.items() if tables} == {}
-    assert scanned(api, "SELECT * FROM flow WHERE set_key = 'x'") == {"flow"}
+    assert scanned("SELECT * FROM flow WHERE set_key = 'x'") == {"flow"}
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +86,9 @@ def test_intake(api):
         api.send(*events)
 
     assert_no_scans(api, statements)
+    # Neither a job's past, nor its other targets, nor other jobs' reads are gone through.
+    (replayed,) = {each for each in statements if "changed_at >=" in each}
+    assert [keys for _, keys in reads(api, replayed)] == [{"job_id", "changed_at"}, {"job_id", "target_id"}, {"job_id"}]
 
 
 def test_walks(api):

@@ -142,7 +142,9 @@ def upgrade() -> None:
         ["target_id", "valid_until"],
         **_where("beyond_schema", "beyond_schema = 1"),
     )
-    op.create_index("ix_flow_changed", "flow", ["job_id", "changed_at"], **_where("changed_at IS NOT NULL"))
+    op.create_index(
+        "ix_flow_changed", "flow", ["job_id", "changed_at"], postgresql_where=sa.text("changed_at IS NOT NULL")
+    )
     op.create_index("ix_flow_source", "flow", ["source_id", "valid_until", "target_id", "job_id", "basis"])
     op.create_index("ix_flow_target", "flow", ["target_id", "valid_until", "source_id", "basis"])
     op.create_table(
