@@ -140,7 +140,12 @@ class Executor(BudgetedExecutor):
             return values
         if types == {Load} and len({(each.read, each.arguments) for each in values}) == 1:
             return self.context_value.load_each(values)
-        self.context_value.budget.visit(_OBJECTS_PER_WAITING_FIELD * len(values))
+        try:
+            self.context_value.budget.visit(_OBJECTS_PER_WAITING_FIELD * len(values))
+        except asyncio.CancelledError:
+            for unstarted in filter(iscoroutine, values):
+                unstarted.close()
+            raise
         start: Callable[[Any], Any] = self._start_in_turn if len(values) > _LONG_COLUMN else asyncio.ensure_future
         waiting = [start(each) if isawaitable(each) else each for each in values]
         return asyncio.create_task(_awaited(waiting))
