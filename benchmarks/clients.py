@@ -73,7 +73,7 @@ def queries_during_import(postgres, count):
     with empty_database(postgres) as database, serving(database) as server, ProcessPoolExecutor(1) as other:
         server.load(estate.events(tables, 1, 1, now - timedelta(hours=2)))
         vacuum(database)
-        request, _ = checked_walk(server, tables, estate.adjacency(tables), questions(tables)["typical up 3"])
+        request, *_ = checked_walk(server, tables, estate.adjacency(tables), questions(tables)["typical up 3"])
 
         def percentiles(is_over, pause=0.005):
             times = []

@@ -78,14 +78,12 @@ def measure(estates):
         for label in ("first load", "repeated runs"):
             rates = rates_in_turns([(send, islice(events, 2 * _LAST_JOBS)) for send, events in streams])
             _report(f"{label}, events/s", rates)
-        small, large, lists = zip(*(_requests(*each) for each in servers), strict=True)
-        for label, walks in (("a small walk", small), ("a large walk", large)):
-            requests, sizes = zip(*walks, strict=True)
-            times = medians_in_turns(requests, 15, repeats_for(sizes[0]))
-            _report(f"{label}, ms", times)
-            _report("  nodes and links", sizes)
-            rates = [time * 1e6 / len(request()) for time, request in zip(times, requests, strict=True)]
-            _report("  µs for each kB of the answer", map(round, rates))
+        *sized, lists = zip(*(_requests(*each) for each in servers), strict=True)
+        for label, walks in zip(("a small walk", "a medium walk", "a large walk"), sized, strict=True):
+            requests, nodes, links = zip(*walks, strict=True)
+            _report(f"{label}, ms", medians_in_turns(requests, 15, repeats_for(nodes[0])))
+            _report("  its nodes", nodes)
+            _report("  its links", links)
         # A list's turns are far apart, so that one slow moment does not decide its figure.
         times = iter(medians_in_turns([each[label] for label in LISTS for each in lists], 5, 1))
         for label in LISTS:
@@ -101,13 +99,16 @@ def _requests(server, tables):
     edges, asked = estate.adjacency(tables), questions(tables)
     return (
         checked_walk(server, tables, edges, asked["typical up 3"]),
-        checked_walk(server, tables, edges, (_reaching(tables, edges, 1_500), "DOWNSTREAM", 3)),
+        *(
+            checked_walk(server, tables, edges, (_reaching(tables, edges, size), "DOWNSTREAM", 3))
+            for size in (300, 1_500)
+        ),
         _lists(server, tables, asked["largest hub down 10"][0]),
     )
 
 
 def _reaching(tables, edges, size):
-    """The table whose answer is nearest in size to the hub's at 10,000 tables."""
+    """A table that reaches about so many in three steps."""
     down = edges["DOWNSTREAM"]
     candidates = [number for number in range(len(tables)) if size // 10 < len(down[number]) < size][:60]
     return min(candidates, key=lambda number: abs(len(estate.reach(down, number, 3)) - size))
@@ -168,6 +169,8 @@ def by_runs(postgres, count):
             loads.append((server.send, events))
         _report("runs of each job", runs)
         for label, question in questions(tables).items():
-            requests, sizes = zip(*(checked_walk(server, tables, edges, question) for server in servers), strict=True)
-            _report(f"{label}, ms", medians_in_turns(requests, 15, repeats_for(sizes[0])))
+            requests, nodes, _ = zip(
+                *(checked_walk(server, tables, edges, question) for server in servers), strict=True
+            )
+            _report(f"{label}, ms", medians_in_turns(requests, 15, repeats_for(nodes[0])))
         _report("five more runs, events/s", rates_in_turns(loads))

@@ -42,7 +42,7 @@ def compare(postgres, count):
                 vacuum(database)
         for label, question in questions(tables).items():
             walks = [checked_walk(each, tables, edges, question, more) for more in (False, True) for each in ours]
-            requests = [peer.checked_walk(tables, edges, question), *(request for request, _ in walks)]
+            requests = [peer.checked_walk(tables, edges, question), *(request for request, *_ in walks)]
             theirs, *times = medians_in_turns(requests, _ROUNDS, repeats_for(walks[0][1]))
             _report(f"{label}, ms", theirs, [(each, theirs / each) for each in times[:2]])
             _report("  with columns", theirs, [(each, theirs / each) for each in times[2:]])

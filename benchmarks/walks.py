@@ -30,7 +30,7 @@ def walk_query(direction, with_columns=False):
 
 
 def checked_walk(client, tables, edges, question, with_columns=False):
-    """A request whose answer was found right, and the number of its nodes and links."""
+    """A request whose answer was found right, and the numbers of its nodes and links."""
     start, direction, depth = question
     truth = estate.reach(edges[direction], start, depth)
     query, variables = walk_query(direction, with_columns), {**named(tables[start]), "depth": depth}
@@ -46,8 +46,8 @@ def checked_walk(client, tables, edges, question, with_columns=False):
     if with_columns:
         found = {asset["name"]: [tuple(each.values()) for each in asset["columns"]] for asset in assets.values()}
         assert found == {tables[number]["name"]: tables[number]["columns"] for number in truth}
-    return client.asking(query, **variables), len(assets) + len(links)
+    return client.asking(query, **variables), len(assets), len(links)
 
 
-def repeats_for(size):
-    return 3 if size > 500 else 40
+def repeats_for(nodes):
+    return 3 if nodes > 500 else 40

@@ -11,6 +11,9 @@ class Pool:
         self._dialect = dialect
         self._room = asyncio.Semaphore(size)
         self._idle: list[Connection] = []
+        # The first is taken whenever it is free, so that its caches stay warm.
+        self._has_begun = False
+        self._first: Connection | None = None
 
     async def take(self) -> Connection:
         try:
@@ -20,7 +23,6 @@ class Pool:
             raise BusyError(BUSY) from None
         try:
             while self._idle:
-                # The last one in has the warmest caches.
                 if not (connection := self._idle.pop()).is_closed:
                     return connection
             return await self._connect()
@@ -29,7 +31,8 @@ class Pool:
             raise
 
     def give_back(self, connection: Connection) -> None:
-        self._idle.append(connection)
+        is_behind = bool(self._idle) and self._idle[-1] is self._first
+        self._idle.insert(len(self._idle) - is_behind, connection)
         self._room.release()
 
     async def close(self) -> None:
@@ -38,10 +41,13 @@ class Pool:
                 await connection.close()
 
     async def _connect(self) -> Connection:
+        is_first, self._has_begun = not self._has_begun, True
         try:
-            return await self._dialect.connect()
+            connection = await self._dialect.connect(is_first)
         except InvalidInputError:
             raise
         except Exception as error:
             meaning = self._dialect.translate(error)
             raise (meaning if isinstance(meaning, BusyError) else UnavailableError(UNAVAILABLE)) from error
+        self._first = connection if is_first else self._first
+        return connection

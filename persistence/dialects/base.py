@@ -79,7 +79,8 @@ class Dialect(Hashable, Protocol):
     # How a migration makes itself the only writer.
     lock: str
 
-    async def connect(self) -> Connection: ...
+    async def connect(self, is_first: bool, /) -> Connection:
+        """The first of a pool is used most."""
 
     def migration_engine(self) -> AsyncEngine: ...
 

@@ -50,7 +50,7 @@ class PostgreSQL:
         self._url = url
         self._is_pooled: bool | None = None
 
-    async def connect(self) -> PostgreSQLConnection:
+    async def connect(self, _is_first: bool) -> PostgreSQLConnection:
         if self._is_pooled is None:
             self._is_pooled = await self._check_server()
         # A pooler such as PgBouncer hands each transaction to any server, which has not seen our prepared statements.

@@ -39,7 +39,9 @@ from persistence.dialects.base import (
 
 _OPTIONS: dict[str, Any] = {"timeout": WAIT_SECONDS, "isolation_level": None}
 # A checkpoint copies each page once, however many commits have changed it since the last.
-_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "cache_size = -8000", "wal_autocheckpoint = 10000")
+_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "wal_autocheckpoint = 10000")
+# Each connection has a cache of its own. In a large estate, a walk needs three pages for each asset.
+_FIRST_CACHE_KB, _CACHE_KB = 32_000, 4_000
 _AWAY = (
     sqlite3.SQLITE_CANTOPEN,
     sqlite3.SQLITE_NOTADB,
@@ -54,8 +56,8 @@ class SQLiteConnection:
         self._driver, self._deadline = driver, math.inf
         self._began = self.is_closed = False
 
-    async def configure(self) -> None:
-        for pragma in _PRAGMAS:
+    async def configure(self, cache_kb: int) -> None:
+        for pragma in (*_PRAGMAS, f"cache_size = -{cache_kb}"):
             await self.fetch(f"PRAGMA {pragma}", ())
         # Cancelling a task does not stop SQLite; this does.
         await self._driver.set_progress_handler(lambda: time.monotonic() > self._deadline, 500_000)
@@ -102,12 +104,12 @@ class SQLite:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    async def connect(self) -> SQLiteConnection:
+    async def connect(self, is_first: bool) -> SQLiteConnection:
         # Where aiosqlite cannot open a file, its thread may outlive the event loop and print a traceback.
         sqlite3.connect(self.path).close()
         connection = SQLiteConnection(await aiosqlite.connect(self.path, cached_statements=300, **_OPTIONS))
         try:
-            await connection.configure()
+            await connection.configure(_FIRST_CACHE_KB if is_first else _CACHE_KB)
         except BaseException:
             await connection.close()
             raise
