@@ -85,7 +85,7 @@ def columns_of(schemas: Sequence[wire.Schema]) -> list[SchemaColumn]:
     return list(columns.values())
 
 
-# As plain tuples in the order of `SchemaColumn`, which take half the time.
+# As plain tuples in the order of `SchemaColumn`, which are quicker to make.
 stored_columns = msgspec.json.Decoder(list[tuple[str, str | None, str | None, bool]]).decode
 
 

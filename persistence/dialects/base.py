@@ -2,8 +2,9 @@ from collections.abc import Collection, Hashable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+import msgspec
 import sqlalchemy
-from sqlalchemy import BigInteger, BindParameter, Column, ColumnElement, String, Subquery, Text, literal
+from sqlalchemy import BigInteger, BindParameter, Column, ColumnElement, Select, String, Subquery, Text, literal
 from sqlalchemy.ext.asyncio import AsyncEngine
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -117,3 +118,12 @@ def as_parameter(values: Members | Rows, kind: TypeEngine[Any]) -> BindParameter
 def unindexed(column: ColumnElement[Any]) -> ColumnElement[Any]:
     """The same value, for which a planner cannot use an index."""
     return column + ("" if isinstance(column.type, String) else 0)
+
+
+def finds_any(query: Select[Any]) -> ColumnElement[bool]:
+    """As a probe for each row. With EXISTS, PostgreSQL may read the whole table to hash it. Select no nulls."""
+    return query.limit(1).scalar_subquery().is_not(None)
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -3,7 +3,6 @@ from typing import Any
 from uuid import uuid4
 
 import asyncpg
-import msgspec
 from sqlalchemy import (
     ARRAY,
     BigInteger,
@@ -32,6 +31,7 @@ from persistence.dialects.base import (
     Members,
     Rows,
     Scalar,
+    as_json,
     as_parameter,
     sql_type,
 )
@@ -55,7 +55,7 @@ class PostgreSQL:
             self._is_pooled = await self._check_server()
         # A pooler such as PgBouncer hands each transaction to any server, which has not seen our prepared statements.
         driver = await self._driver(cached_statements=0 if self._is_pooled else 300)
-        await driver.set_type_codec("jsonb", schema="pg_catalog", encoder=_as_json, decoder=str)
+        await driver.set_type_codec("jsonb", schema="pg_catalog", encoder=as_json, decoder=str)
         return PostgreSQLConnection(driver)
 
     def migration_engine(self) -> AsyncEngine:
@@ -130,7 +130,3 @@ class PostgreSQL:
 
 def _array(column: ColumnElement[Any], values: Members) -> BindParameter[Any]:
     return as_parameter(values, ARRAY(Text if isinstance(column.type, String) else BigInteger))
-
-
-def _as_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()

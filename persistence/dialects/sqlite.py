@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import aiosqlite
-import msgspec
 from sqlalchemy import (
     URL,
     Column,
@@ -33,6 +32,7 @@ from persistence.dialects.base import (
     RawRow,
     Rows,
     Scalar,
+    as_json,
     as_parameter,
     sql_type,
 )
@@ -72,7 +72,7 @@ class SQLiteConnection:
         await self.fetch("BEGIN IMMEDIATE", ())
 
     async def fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
-        values = [msgspec.json.encode(each).decode() if isinstance(each, list) else each for each in parameters]
+        values = [as_json(each) if isinstance(each, list) else each for each in parameters]
         return list(await self._driver.execute_fetchall(sql, values))
 
     look_up = fetch

@@ -11,7 +11,7 @@ from domain.lineage.graphs import Surroundings
 from domain.lineage.statements import NOWHERE, Basis
 from domain.lineage.view import TODAY, View
 from domain.lineage.walk import Direction
-from persistence.dialects.base import Dialect, Given, RawRow
+from persistence.dialects.base import Dialect, Given, RawRow, finds_any
 from persistence.reads.assets import assets_by_id
 from persistence.reads.paging import Listing, Owners, contains
 from persistence.reads.views import ends, link_totals, origin_of, shown, shown_links
@@ -62,13 +62,7 @@ def _leading_out(sql: Dialect, view: View) -> AnySelect:
 
     def leads_out(direction: Direction) -> ColumnElement[bool]:
         near, far = ends(direction)
-        return (
-            select(far)
-            .where(near == assets.c.id, ~sql.also_among(far, ids), shown_links(view))
-            .limit(1)
-            .scalar_subquery()
-            .is_not(None)
-        )
+        return finds_any(select(far).where(near == assets.c.id, ~sql.also_among(far, ids), shown_links(view)))
 
     return select(assets.c.id, *map(leads_out, Direction)).where(sql.among(assets.c.id, ids))
 

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, case, select, tuple_
 from domain.catalog import Asset, Job, Link, SystemLink
 from domain.lineage.view import TODAY, View
 from domain.lineage.walk import Direction
+from persistence.dialects.base import finds_any
 from persistence.reads.assets import assets_where, listed_assets
 from persistence.reads.jobs import listed_jobs
 from persistence.reads.links import SOURCE, TARGET, listed_links, with_assets
@@ -72,7 +73,7 @@ def system_link_assets(
         return listing
     own, other = (link.id, link.other_id) if side is Direction.UPSTREAM else (link.other_id, link.id)
     across = select(flows.c.job_id).where(end == assets.c.id, _of_asset(other_end, "system_id") == other)
-    is_on_link = across.where(shown(view)).limit(1).scalar_subquery().is_not(None)
+    is_on_link = finds_any(across.where(shown(view)))
     by_name = assets_where(link, (assets.c.system_id == own) & is_on_link, search)
     return replace(by_name, members=listing.query.subquery())
 

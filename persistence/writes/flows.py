@@ -13,7 +13,7 @@ from domain.keys import Key
 from domain.lineage.relations import Directness, Relation, RelationSets
 from domain.lineage.replay import Flow, replay
 from domain.lineage.statements import Basis, Claim, Statement
-from persistence.dialects.base import Dialect, Given, unindexed
+from persistence.dialects.base import Dialect, Given, finds_any, unindexed
 from persistence.reads.interpreting import interpreter_of
 from persistence.tables import assets, flows, jobs, relations, steps
 from persistence.tables.columns import fold
@@ -91,8 +91,8 @@ async def _load_flows(
 
 
 def _jobs_with_flows(sql: Dialect) -> AnySelect:
-    any_flow = select(flows.c.job_id).where(flows.c.job_id == jobs.c.id).limit(1).scalar_subquery()
-    return select(jobs.c.id).where(sql.among(jobs.c.id, Given("ids")), any_flow.is_not(None))
+    own = select(flows.c.job_id).where(flows.c.job_id == jobs.c.id)
+    return select(jobs.c.id).where(sql.among(jobs.c.id, Given("ids")), finds_any(own))
 
 
 def _archived(sql: Dialect) -> AnySelect:

@@ -8,7 +8,7 @@ from sqlalchemy import or_, select
 
 from domain.instants import FOREVER
 from domain.lineage.statements import NOWHERE, Basis
-from persistence.dialects.base import Dialect, Given, unindexed
+from persistence.dialects.base import Dialect, Given, finds_any, unindexed
 from persistence.tables import assets, flows, system_jobs, system_links
 from persistence.transaction import AnySelect, Transaction
 from persistence.writes.flows import derive_flows
@@ -38,9 +38,8 @@ def _in_parts(items: list[T]) -> Iterator[list[T]]:
 
 
 def _wrongly_hidden_or_shown(sql: Dialect) -> AnySelect:
-    # As subqueries with a limit, these are probes. As EXISTS, PostgreSQL may read every flow to hash them.
-    holders = (select(flows.c.job_id).where(end == assets.c.id).limit(1) for end in flows.c["source_id", "target_id"])
-    is_held = or_(*(holder.scalar_subquery().is_not(None) for holder in holders))
+    holders = (select(flows.c.job_id).where(end == assets.c.id) for end in flows.c["source_id", "target_id"])
+    is_held = or_(*map(finds_any, holders))
     doubted = select(*assets.c["id", "hidden"]).where(sql.among(assets.c.id, Given("ids")), assets.c.doubted)
     return doubted.where(assets.c.hidden == is_held)
 

@@ -92,8 +92,8 @@ async def save_runs(
 async def _deployments(db: Transaction, events: Sequence[Event]) -> dict[Key, JobRecord]:
     """The jobs whose earlier runs these events stop."""
     keys = {job.key for event in events for job in event.jobs if job.stops}
-    rows = await db.where(job_records.c.key, keys, *job_records.c["key", "record"])
-    return {key: msgspec.json.decode(text, type=JobRecord) for key, text in rows}
+    stored = await db.by_key(job_records.c.key, keys, job_records.c.record)
+    return {key: msgspec.json.decode(text, type=JobRecord) for key, text in stored.items()}
 
 
 def _reports(run: RunRecord | None, reports: Mapping[Key, Report]) -> list[Report]:
