@@ -1,6 +1,6 @@
 def main() -> None:
     # The processes that analyse SQL import this module too, and need none of the server.
-    from api.cli import app
+    from api.cli.main import app
 
     app()
 

@@ -9,22 +9,22 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Mount, Route, WebSocketRoute
 
-from api.auth import Authenticator
-from api.background import Backlog
-from api.explorer import Explorer
-from api.graphql.endpoint import GraphQLEndpoint
-from api.graphql.operations import Operations
-from api.graphql.sockets import GraphQLSockets
-from api.http import json_response, refusal_response
+from api.auth.authenticator import Authenticator
+from api.graphql.transport.endpoint import GraphQLEndpoint
+from api.graphql.transport.operations import Operations
+from api.graphql.transport.sockets import GraphQLSockets
+from api.http.explorer import Explorer
+from api.http.metrics import MetricsEndpoint
+from api.http.responses import json_response, refusal_response
+from api.http.telemetry import Telemetry
 from api.intake.endpoints import IntakeEndpoints
-from api.intake.writer import Writer
-from api.listeners import Listeners
-from api.rereading import work_off_rereading
 from api.settings import Settings
-from api.telemetry.endpoint import MetricsEndpoint
-from api.telemetry.middleware import Telemetry
+from api.workers.backlog import Backlog
+from api.workers.listeners import Listeners
+from api.workers.rereading import work_off_rereading
+from api.workers.writer import Writer
 from domain.errors import RefusalError
-from persistence.database import Database
+from persistence.database.database import Database
 
 
 def create_app(settings: Settings) -> Starlette:

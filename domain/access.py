@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from domain.errors import ForbiddenError
-from domain.identity.names import address_of
+from domain.naming.names import address_of
 
 
 class Role(Enum):

@@ -1,3 +1,8 @@
+# What callers are told of any exception that is not a RefusalError.
+INTERNAL_CODE = "INTERNAL_SERVER_ERROR"
+INTERNAL_MESSAGE = "Internal error. The server's log has the cause."
+
+
 class RefusalError(Exception):
     """A request that is not carried out. Unlike other exceptions, its message is meant for the caller."""
 

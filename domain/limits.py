@@ -49,10 +49,10 @@ class Limits(BaseModel):
         """An event that was accepted under higher limits must not be lost under these."""
         return self.model_copy(update={"max_name_length": sys.maxsize, "max_run_links": sys.maxsize})
 
-    def check(self, limit: Limit, amount: float, subject: str) -> None:
+    def check(self, limit: Limit, amount: float, what: str) -> None:
         if amount > getattr(self, limit):
-            raise self.exceeded(limit, subject)
+            raise self.exceeded(limit, what)
 
-    def exceeded(self, limit: Limit, subject: str) -> LimitError:
+    def exceeded(self, limit: Limit, what: str) -> LimitError:
         error = TooLargeError if limit.endswith("_bytes") else LimitError
-        return error(f"{subject} exceeds the limit of {getattr(self, limit)} (CATCHMENT_{limit.upper()})")
+        return error(f"{what} exceeds the limit of {getattr(self, limit)} (CATCHMENT_{limit.upper()})")

@@ -2,10 +2,10 @@
 
 from sqlalchemy import func, select
 
+from persistence.database.rereading import UNDER_WAY
+from persistence.database.transaction import Transaction
+from persistence.derive.remapping import PENDING
 from persistence.reads.analyses import WAITING
-from persistence.rereading.state import UNDER_WAY
-from persistence.transaction import Transaction
-from persistence.writes.remapping import PENDING
 
 
 async def has_backlog(db: Transaction) -> bool:

@@ -11,10 +11,10 @@ from sqlalchemy import select
 from domain.access import Caller, Role, Scope
 from domain.errors import InvalidInputError
 from domain.instants import Instant, now
-from persistence.blobs import as_text
-from persistence.dialects.base import Dialect, Given
+from persistence.database.blobs import as_text
+from persistence.database.transaction import AnySelect, Transaction
+from persistence.engine.dialects.base import Dialect, Parameter
 from persistence.tables import tokens
-from persistence.transaction import AnySelect, Transaction
 
 _LONGEST_NAME = 100
 _ACTIVE = tokens.c.revoked_at.is_(None)
@@ -70,7 +70,7 @@ async def find_callers(db: Transaction, sent: Sequence[str]) -> list[Caller | No
 
 def _holders(sql: Dialect) -> AnySelect:
     query = select(*tokens.c["digest", "name", "role", "scope"])
-    return query.where(sql.among(tokens.c.digest, Given("digests")), _ACTIVE)
+    return query.where(sql.among(tokens.c.digest, Parameter("digests")), _ACTIVE)
 
 
 def _scope(stored: str | None) -> Scope | None:

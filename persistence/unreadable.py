@@ -7,8 +7,8 @@ from sqlalchemy import func, select
 
 from domain.instants import Instant
 from domain.keys import key_of_bytes
+from persistence.database.transaction import Transaction
 from persistence.tables import unreadable_messages
-from persistence.transaction import Transaction
 
 _PAGE_SIZE = 100
 

@@ -22,7 +22,7 @@ _BATCH_EVENTS = 500
 _BATCH_BYTES = 1_000_000
 # Not every OpenLineage server has the batch path.
 _NO_BATCHES = (httpx.codes.NOT_FOUND, httpx.codes.METHOD_NOT_ALLOWED)
-_PASSING = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
+_TRANSIENT = (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS)
 
 UrlOption = Annotated[str | None, Option(help="The server to send to. Without it, events are printed.")]
 TokenOption = Annotated[str | None, Option(help="A token that may send events.")]
@@ -141,7 +141,7 @@ def _accepted(response: httpx.Response) -> object:
             cause = message
         case _:
             cause = response.reason_phrase
-    error = OutageError if response.is_server_error or response.status_code in _PASSING else DeliveryError
+    error = OutageError if response.is_server_error or response.status_code in _TRANSIENT else DeliveryError
     raise error(f"{_shown(response.url)} answered {response.status_code}: {cause}")
 
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from api.background import work_off
 from api.demo import datasets as data
 from api.demo.events import PRODUCER, Dataset, Job, Json, parent_events
 from api.demo.plans import plan_migration
+from api.workers.backlog import work_off
 from domain.access import Sender
 from domain.events.decode import decode_event
 from domain.limits import Limits
-from persistence.database import Database
-from persistence.writes.intake import store_events
+from persistence.database.database import Database
+from persistence.intake.events import store_events
 
 _NIGHTS = 3
 model = partial(Job, "dbt", parent="dbt-run-shop")

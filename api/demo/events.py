@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from domain.lineage.relations import TransformationType
+from domain.relations import TransformationType
 
 Json = dict[str, Any]
 

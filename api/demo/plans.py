@@ -2,17 +2,17 @@
 
 from api.demo import datasets as data
 from api.demo.events import Dataset
-from domain.catalog import Asset, Job, QualifiedName, Tag
+from domain.catalog.entities import Asset, Job, QualifiedName, Tag
+from domain.catalog.ids import id_of, public_id
 from domain.editing.spreadsheets import HEADER, read_csv
-from domain.ids import id_of, public_id
 from domain.limits import Limits
+from persistence.database.transaction import Transaction
 from persistence.editing.annotations import annotate
 from persistence.editing.assets import create_asset
 from persistence.editing.edit import Edit
 from persistence.editing.jobs import create_job, set_relations
 from persistence.editing.systems import create_system
 from persistence.reads.assets import assets_by_name
-from persistence.transaction import Transaction
 
 _PLATFORM = "New billing platform"
 

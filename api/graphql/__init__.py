@@ -4,4 +4,4 @@ Each type declares its fields over a plain object from `domain`, which resolvers
 """
 
 # Strawberry registers an enum where it first meets it, so the described ones must come first.
-from api.graphql import enums as enums
+from api.graphql.common import enums as enums

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from strawberry import ID
 
-from api.graphql.arguments import (
+from api.graphql.common.arguments import (
     After,
     First,
     MaxNodes,
@@ -16,9 +16,7 @@ from api.graphql.arguments import (
     search_of,
     view_of,
 )
-from api.graphql.assets import AssetFilterInput, AssetType
-from api.graphql.common import Node
-from api.graphql.connections import (
+from api.graphql.common.connections import (
     AssetConnection,
     AuditConnection,
     Connection,
@@ -26,21 +24,23 @@ from api.graphql.connections import (
     SystemConnection,
     connect,
 )
-from api.graphql.context import Info
-from api.graphql.declaring import argument, attribute, object_type, resolver
+from api.graphql.common.declaring import argument, attribute, object_type, resolver
+from api.graphql.common.interfaces import Node
+from api.graphql.common.lookups import entity_by_id, link_between, node_by_id, system_link_between
+from api.graphql.common.walks import both_ways, walk_systems
 from api.graphql.investigation.routes import RouteQueries
-from api.graphql.jobs import JobFilterInput, JobType
-from api.graphql.links import LinkType
-from api.graphql.lookups import entity_by_id, link_between, node_by_id, system_link_between
 from api.graphql.mappings.queries import MappingQueries
-from api.graphql.runs import RunType
-from api.graphql.systems import SystemGraphType, SystemLinkType, SystemType
-from api.graphql.walks import both_ways, walk_systems
+from api.graphql.runtime.context import Info
+from api.graphql.types.assets import AssetFilterInput, AssetType
+from api.graphql.types.jobs import JobFilterInput, JobType
+from api.graphql.types.links import LinkType
+from api.graphql.types.runs import RunType
+from api.graphql.types.systems import SystemGraphType, SystemLinkType, SystemType
 from domain.access import Caller, Permission, Role
-from domain.catalog import Asset, AuditEntry, Job, Link, Run, System, SystemLink
+from domain.catalog.entities import Asset, AuditEntry, Job, Link, Run, System, SystemLink
+from domain.catalog.graphs import SystemGraph
+from domain.catalog.ids import number_of
 from domain.history.runs import run_key
-from domain.ids import number_of
-from domain.lineage.graphs import SystemGraph
 from domain.lineage.view import Origin
 from persistence.reads.assets import all_assets, assets_by_name
 from persistence.reads.audit import audit_entries, audit_keys

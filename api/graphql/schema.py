@@ -4,15 +4,15 @@ import strawberry
 from strawberry.extensions import SchemaExtension
 from strawberry.schema.config import StrawberryConfig
 
+from api.graphql.common.scalars import SCALARS
 from api.graphql.editing.annotations import AnnotationMutations
 from api.graphql.editing.assets import VirtualAssetMutations
 from api.graphql.editing.jobs import VirtualJobMutations
+from api.graphql.editing.mutating import guarded
 from api.graphql.editing.systems import VirtualSystemMutations
-from api.graphql.executor import Executor
 from api.graphql.mappings.mutations import MappingMutations
-from api.graphql.mutating import guarded
 from api.graphql.query import Query
-from api.graphql.scalars import SCALARS
+from api.graphql.runtime.executor import Executor
 from api.graphql.subscription import Subscription
 
 

@@ -5,12 +5,12 @@ from typing import Annotated
 import strawberry
 from strawberry import ID
 
-from api.graphql.budget import Budget
-from api.graphql.context import Info
-from api.graphql.declaring import argument, attribute, object_type
-from api.graphql.scalars import DateTime
-from domain.catalog import Asset
-from domain.ids import number_of
+from api.graphql.common.declaring import argument, attribute, object_type
+from api.graphql.common.scalars import DateTime
+from api.graphql.runtime.budget import Budget
+from api.graphql.runtime.context import Info
+from domain.catalog.entities import Asset
+from domain.catalog.ids import number_of
 from domain.instants import Instant, now
 
 

@@ -10,15 +10,15 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from api.auth import Authenticator
-from api.http import json_response, read_body
-from api.intake.clean_json import clean_event
+from api.auth.authenticator import Authenticator
+from api.http.bodies import check_containers, read_body
+from api.http.responses import json_response
 from api.intake.files import EventReader
 from api.intake.json_stream import UnreadableError
-from api.intake.writer import Writer
-from api.json_size import check_containers
+from api.intake.lazy_json import clean_event
 from api.settings import Settings
 from api.telemetry.metrics import count_events
+from api.workers.writer import Writer
 from domain.access import Permission, Sender
 from domain.errors import ForbiddenError, InvalidInputError, LimitError
 from domain.events.admission import admit

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePath, PurePosixPath
 from typing import Any, NamedTuple
 
-from api.intake.clean_json import clean_array
 from api.intake.json_stream import Item, JsonStream, UnreadableError
+from api.intake.lazy_json import clean_array
 from domain.access import Sender
 from domain.errors import InvalidInputError, RefusalError
 from domain.events.admission import admit

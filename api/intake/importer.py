@@ -11,14 +11,14 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
-from api.background import work_off
 from api.intake.files import Entry, EventReader, Metered
-from api.intake.writer import Writer
+from api.workers.backlog import work_off
+from api.workers.writer import Writer
 from domain.access import Sender
 from domain.errors import InvalidInputError
 from domain.events.decode import Event, OtherDocumentError
 from domain.limits import Limits
-from persistence.database import Database
+from persistence.database.database import Database
 
 STANDARD_INPUT = Path("-")
 

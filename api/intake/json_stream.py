@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
-from api.intake.clean_json import clean_event
-from api.json_size import CrowdedError, check_containers
+from api.http.bodies import CrowdedError, check_containers
+from api.intake.lazy_json import clean_event
 from domain.errors import InvalidInputError, RefusalError
 from domain.limits import Limits
 

@@ -10,7 +10,7 @@ from enum import StrEnum
 
 import msgspec
 
-from domain.events.secrets import BLANK, blank_text
+from domain.secrets import BLANK, blank_text
 from domain.text import storable
 
 # Our own tokens, JWTs, and the query string of a URL.

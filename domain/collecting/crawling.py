@@ -6,11 +6,11 @@ from urllib.parse import quote
 
 from domain.collecting import events
 from domain.collecting.events import Job, Json, facets
-from domain.collecting.model import Details
 from domain.collecting.survey import Survey, Table, TableName
 from domain.collecting.views import ViewReader
 from domain.errors import InvalidInputError
-from domain.identity.names import address_of
+from domain.naming.names import address_of
+from domain.sql.findings import Details
 
 
 def tables_within(survey: Survey, schemas: Sequence[str]) -> list[TableName]:

@@ -8,10 +8,10 @@ from enum import Enum
 from typing import Any
 from uuid import UUID, uuid4
 
-from domain.collecting.model import DatasetName, Details, Findings
-from domain.identity.names import address_of
-from domain.identity.technologies import TechnologyKind
-from domain.lineage.relations import Relation, distinct
+from domain.naming.names import address_of
+from domain.naming.technologies import TechnologyKind
+from domain.relations import Relation, distinct
+from domain.sql.findings import DatasetName, Details, Findings
 
 Json = dict[str, Any]
 

@@ -6,7 +6,7 @@ from collections import Counter
 from itertools import islice
 from statistics import median_high
 
-from domain.collecting.model import Field
+from domain.sql.findings import Field
 from domain.text import storable
 
 _DELIMITERS = [",", ";", "\t", "|"]

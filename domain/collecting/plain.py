@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from sqlglot import Dialect, exp
 
-from domain.collecting.model import DatasetName, Details, Field, Findings, ScriptError, Source, untraced
-from domain.collecting.text import line_at, tokenize
 from domain.flink.addresses import storage_path
-from domain.identity.names import address_of
-from domain.identity.technologies import TechnologyKind
+from domain.naming.names import address_of
+from domain.naming.technologies import TechnologyKind
 from domain.sql.analysis import Script, Write
 from domain.sql.errors import cause_of
+from domain.sql.findings import DatasetName, Details, Field, Findings, ScriptError, ScriptFile, untraced
 from domain.sql.naming import EventCatalog
 from domain.sql.parsing import parse
 from domain.sql.spelling import spell
+from domain.sql.tokens import line_at, tokenize
 
 # Notes on a table in a statement, which reach the catalog with its name.
 _DETAILS = "details"
@@ -27,7 +27,7 @@ _CLIENT = DatasetName("", "")
 
 class _Statement(NamedTuple):
     tree: exp.Expr
-    source: Source
+    source: ScriptFile
 
     @property
     def line(self) -> int:
@@ -59,7 +59,9 @@ class _Catalog:
         return None
 
 
-def read_plain(sources: Sequence[Source], dialect: Dialect, namespace: str, default_schema: Sequence[str]) -> Findings:
+def read_plain(
+    sources: Sequence[ScriptFile], dialect: Dialect, namespace: str, default_schema: Sequence[str]
+) -> Findings:
     statements = [_Statement(tree, source) for source in sources for tree in _parse(source, dialect)]
     for statement in statements:
         _note_definition(statement.tree, dialect)
@@ -80,7 +82,7 @@ def read_plain(sources: Sequence[Source], dialect: Dialect, namespace: str, defa
     return _findings(*result)
 
 
-def _parse(source: Source, dialect: Dialect) -> list[exp.Expr]:
+def _parse(source: ScriptFile, dialect: Dialect) -> list[exp.Expr]:
     with source.named_in_errors():
         try:
             return parse(source.text, dialect)

@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from sqlglot import Dialect
 
 from domain.collecting.events import Reading
-from domain.collecting.model import DatasetName, Source
 from domain.collecting.plain import read_plain
 from domain.errors import InvalidInputError
-from domain.events.secrets import blank_sql
 from domain.flink.definitions import DEFAULT_CATALOG, DEFAULT_DATABASE
 from domain.flink.placing import GivenNamespace
 from domain.flink.reading import read_flink
 from domain.flink.secrets import blank_script
 from domain.flink.session import Session
 from domain.history.analyses import FLINK
+from domain.secrets import blank_sql
 from domain.sql.dialects import dialect_named
+from domain.sql.findings import DatasetName, ScriptFile
 from domain.sql.reading import Dataset, SqlRequest, read_sql
 
 # A server sets aside SQL of more characters, unless it is told otherwise.
@@ -32,7 +32,7 @@ def known_dialect(name: str) -> str:
     return dialect
 
 
-def read_scripts(sources: Sequence[Source], dialect: str, namespace: str | None, schema: Sequence[str]) -> Reading:
+def read_scripts(sources: Sequence[ScriptFile], dialect: str, namespace: str | None, schema: Sequence[str]) -> Reading:
     if dialect == FLINK:
         reading = _read_deployment(sources, namespace, schema)
     else:
@@ -49,7 +49,7 @@ def read_scripts(sources: Sequence[Source], dialect: str, namespace: str | None,
     return reading
 
 
-def _read_deployment(sources: Sequence[Source], namespace: str | None, schema: Sequence[str]) -> Reading:
+def _read_deployment(sources: Sequence[ScriptFile], namespace: str | None, schema: Sequence[str]) -> Reading:
     """Reads the blanked text, so that no secret can get into a name."""
     start = [DEFAULT_CATALOG, DEFAULT_DATABASE][: 2 - len(schema)] + list(schema)
     session, texts = Session(GivenNamespace(namespace), *start), []

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from domain.collecting.model import DatasetName, Field
+from domain.sql.findings import DatasetName, Field
 
 
 class TableName(NamedTuple):

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from sqlglot import Dialect, exp
 
-from domain.collecting.model import DatasetName, untraced
 from domain.collecting.survey import Survey, TableName
-from domain.lineage.relations import Relation
+from domain.relations import Relation
 from domain.sql.analysis import NotUnderstoodError, Script, Write
 from domain.sql.dialects import dialect_named
 from domain.sql.errors import cause_of
+from domain.sql.findings import DatasetName, untraced
 from domain.sql.parsing import parse
 from domain.sql.spelling import spell
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from domain.catalog import Annotation, Tag
+from domain.catalog.entities import Annotation, Tag
 from domain.editing.problems import check_limit, checked_name, tidy
-from domain.editing.relations import Choices
+from domain.editing.relations import ColumnChoices
 from domain.identity.columns import Spelling
 from domain.limits import Limits
 
@@ -39,7 +39,7 @@ def planned_annotations(description: str | None, written: Written, columns: Iter
 
 
 def carried_annotations(
-    planned: Written, real: Written, columns: Choices, limits: Limits
+    planned: Written, real: Written, columns: ColumnChoices, limits: Limits
 ) -> list[tuple[str, Annotation | None, Annotation]]:
     """Each annotation of the real table that gains from the plan's: its column, what it was, and its next version."""
     absent: dict[str, str] = {}

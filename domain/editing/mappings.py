@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import Any, TypeVar
 
+from domain.catalog.ids import parts_of, public_id
 from domain.editing.problems import ErrorCode, check_limit, checked_name, quoted, rejection, tidy
 from domain.events.cleaning import clean_name
-from domain.identity.mappings import DataSource, Mapped, MappingRule, Mappings, MappingScope, SourceAddress
-from domain.identity.names import location_of
-from domain.identity.technologies import Technology, TechnologyKind
-from domain.ids import parts_of, public_id
 from domain.limits import Limits
+from domain.naming.mappings import DataSource, MappingItem, MappingRule, Mappings, MappingScope, SourceAddress
+from domain.naming.names import location_of
+from domain.naming.technologies import Technology, TechnologyKind
 from domain.text import storable
 
-M = TypeVar("M", bound=Mapped)
+M = TypeVar("M", bound=MappingItem)
 
 TECHNOLOGY_FIELDS = ("name", "branch", "kind", "levels", "recursive_level", "separator", "case_sensitive")
 _NOUNS: dict[type, str] = {Technology: "technology", DataSource: "data source", MappingRule: "mapping rule"}
@@ -36,7 +36,7 @@ def existing(mappings: Mappings, model: type[M], given: str, *field: str) -> M:
 
 def changeable(mappings: Mappings, model: type[M], given: str) -> M:
     found = existing(mappings, model, given, "id")
-    if found not in mappings.made:
+    if found not in mappings.custom:
         raise rejection(ErrorCode.READ_ONLY, "It is built in. A rule of your own can take its place", "id")
     return found
 
@@ -135,9 +135,9 @@ def draft_rule(mappings: Mappings, rule_id: str, given: Mapping[str, Any], limit
     return rule
 
 
-def check_unused(mappings: Mappings, doomed: Mapped) -> None:
+def check_unused(mappings: Mappings, doomed: MappingItem) -> None:
     field = {Technology: "technology_id", DataSource: "data_source_id"}.get(type(doomed))
-    users = [each for each in mappings.made if field and getattr(each, field, None) == doomed.id]
+    users = [each for each in mappings.custom if field and getattr(each, field, None) == doomed.id]
     if users:
         listed = ", ".join(
             f"the rule for {quoted(each.namespace)}"
@@ -148,7 +148,7 @@ def check_unused(mappings: Mappings, doomed: Mapped) -> None:
         raise rejection(ErrorCode.IN_USE, f"It is used by {listed}{', and more' if users[5:] else ''}", "id")
 
 
-def mapped_for_audit(mapped: Mapped) -> dict[str, object]:
+def mapped_for_audit(mapped: MappingItem) -> dict[str, object]:
     fields = asdict(mapped)
     if isinstance(mapped, Technology):
         fields = {name: fields[name] for name in TECHNOLOGY_FIELDS}
@@ -200,8 +200,8 @@ def _meaning(address: SourceAddress) -> tuple[str, str, int | None]:
     return location.scheme, location.hosts[0].name, address.port
 
 
-def _check_rules(mappings: Mappings, changed: Mapped, *field: str) -> None:
-    after = Mappings([*mappings.made, changed])
+def _check_rules(mappings: Mappings, changed: MappingItem, *field: str) -> None:
+    after = Mappings([*mappings.custom, changed])
     for rule in after.rules.values():
         if not rule.built_in and (fault := _fault(after, rule)):
             raise rejection(ErrorCode.IN_USE, f"The rule for {quoted(rule.namespace)} would fail. {fault[0]}", *field)

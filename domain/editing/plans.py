@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from domain.catalog import ColumnRelation, Job
-from domain.lineage.relations import TransformationType
+from domain.catalog.entities import ColumnRelation, Job
+from domain.relations import TransformationType
 
 # These bear on all rows. A plan must name a target column for them, where producers name any or none.
 _OF_ROWS = (TransformationType.JOIN, TransformationType.GROUP_BY, TransformationType.FILTER, TransformationType.SORT)

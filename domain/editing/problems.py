@@ -51,9 +51,9 @@ def check_version(version: int, expected: int | None) -> None:
         raise rejection(ErrorCode.VERSION_CONFLICT, message, "expectedVersion")
 
 
-def check_limit(limits: Limits, limit: Limit, amount: int, subject: str, *field: str) -> None:
+def check_limit(limits: Limits, limit: Limit, amount: int, what: str, *field: str) -> None:
     if amount > getattr(limits, limit):
-        raise rejection(ErrorCode.INVALID, str(limits.exceeded(limit, subject)), *field)
+        raise rejection(ErrorCode.INVALID, str(limits.exceeded(limit, what)), *field)
 
 
 def tidy(text: str | None) -> str:

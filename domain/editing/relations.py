@@ -4,20 +4,20 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from domain.catalog import Asset
+from domain.catalog.entities import Asset
 from domain.editing.problems import ErrorCode, Field, RejectionError, UserError, quoted, tidy
 from domain.editing.virtual import VirtualJob
 from domain.identity.columns import Spelling, nearest_columns
 from domain.limits import Limits
-from domain.lineage.relations import Relation, TransformationType, distinct
 from domain.lineage.view import Origin
+from domain.relations import Relation, TransformationType, distinct
 
 # Comparing names is slow, and a file with this many wrong ones is the wrong file.
 _MOST_SUGGESTIONS = 50
 _TYPES = {name.replace("_", ""): kind for name, kind in TransformationType.__members__.items()}
 
 
-class Draft(NamedTuple):
+class EnteredRelation(NamedTuple):
     """A relation as it was typed, and where: on a line of a CSV, or at an index of a list."""
 
     source: str
@@ -32,7 +32,7 @@ class Draft(NamedTuple):
         return UserError(code, message, path, self.line)
 
 
-class Choices:
+class ColumnChoices:
     """The columns at one end of a job: any text for a virtual table, and only its own for a real one."""
 
     def __init__(self, asset: Asset, columns: Collection[str], in_use: Iterable[str] = ()) -> None:
@@ -62,7 +62,7 @@ class Choices:
 
 
 def checked_relations(
-    drafts: Iterable[Draft | UserError], source: Choices, target: Choices, limits: Limits
+    drafts: Iterable[EnteredRelation | UserError], source: ColumnChoices, target: ColumnChoices, limits: Limits
 ) -> tuple[Relation, ...]:
     """The relations in their order, or else every problem. A row that is repeated exactly counts once."""
     kept: dict[tuple[str, ...], Relation] = {}
@@ -84,7 +84,7 @@ def checked_relations(
     return tuple(kept.values())
 
 
-def moved_jobs(jobs: Sequence[VirtualJob], planned_id: int, real_id: int, real: Choices) -> list[VirtualJob]:
+def moved_jobs(jobs: Sequence[VirtualJob], planned_id: int, real_id: int, real: ColumnChoices) -> list[VirtualJob]:
     """The jobs of a planned table on the real one, or else each column that does not fit."""
     problems: dict[UserError, None] = {}
 
@@ -113,7 +113,9 @@ def moved_jobs(jobs: Sequence[VirtualJob], planned_id: int, real_id: int, real: 
     return moved
 
 
-def _problems(draft: Draft, source: Choices, target: Choices, limits: Limits) -> Iterator[UserError]:
+def _problems(
+    draft: EnteredRelation, source: ColumnChoices, target: ColumnChoices, limits: Limits
+) -> Iterator[UserError]:
     for end, typed, choices in (("source", draft.source, source), ("target", draft.target, target)):
         if not tidy(typed):
             yield draft.problem(ErrorCode.INVALID, f"The {end} column is empty", f"{end}Column")

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from domain.catalog import ColumnRelation
+from domain.catalog.entities import ColumnRelation
 from domain.editing.problems import ErrorCode, UserError, check_limit, quoted
-from domain.editing.relations import Draft
+from domain.editing.relations import EnteredRelation
 from domain.limits import Limits
 from domain.text import storable
 
@@ -43,7 +43,7 @@ def write_csv(relations: Iterable[ColumnRelation]) -> str:
     return text.getvalue()
 
 
-def read_csv(text: str, limits: Limits) -> list[Draft | UserError]:
+def read_csv(text: str, limits: Limits) -> list[EnteredRelation | UserError]:
     """Each row below the header, or why it cannot be read."""
     lines = io.StringIO(_one_line_break(storable(text).lstrip("\ufeff")))
     header = _find_header(lines)
@@ -76,7 +76,7 @@ def _find_header(lines: Iterable[str]) -> _Header | UserError:
     return _bad(1, f"The header is missing: a row must name the columns {','.join(HEADER)}")
 
 
-def _rows(body: str, header: _Header) -> Iterator[Draft | UserError]:
+def _rows(body: str, header: _Header) -> Iterator[EnteredRelation | UserError]:
     # Only a strict reader notices a quote that is never closed, but it takes no space after one that is.
     delimiter = re.escape(header.delimiter)
     body = re.sub(rf'(?m)(?<=[^"\s{delimiter}])((?:"")*") ++(?={delimiter}|$)', r"\1", body)
@@ -96,7 +96,7 @@ def _rows(body: str, header: _Header) -> Iterator[Draft | UserError]:
                 yield from _row(line, cells, header)
 
 
-def _row(line: int, cells: list[str], header: _Header) -> Iterator[Draft | UserError]:
+def _row(line: int, cells: list[str], header: _Header) -> Iterator[EnteredRelation | UserError]:
     named = {name: _HAS_APOSTROPHE.sub(r"\1", cell) for name, cell in zip(header.names, cells, strict=False)}
     if all(named.get(name, "").strip().lower() == name for name in _REQUIRED):
         # Files that were joined repeat their header.
@@ -108,7 +108,7 @@ def _row(line: int, cells: list[str], header: _Header) -> Iterator[Draft | UserE
         yield _bad(line, f"{quoted(stray)} is under no column. Put text that holds the separator in quotes")
     else:
         source, target, kind, description = (named.get(name, "") for name in _NAMES)
-        yield Draft(source, target, kind, description, line)
+        yield EnteredRelation(source, target, kind, description, line)
 
 
 def _bad(line: int, message: str) -> UserError:

@@ -5,13 +5,13 @@ from typing import Any, ClassVar, Self
 
 import msgspec
 
-from domain.catalog import Asset, Job, System
+from domain.catalog.entities import Asset, Job, System
+from domain.catalog.ids import public_id
 from domain.editing.problems import checked_name, tidy
-from domain.ids import public_id
 from domain.instants import Instant
 from domain.keys import Key, key_of
 from domain.limits import Limits
-from domain.lineage.relations import Relation
+from domain.relations import Relation
 
 
 class Virtual(msgspec.Struct, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from domain.errors import LimitError
-from domain.events.secrets import (
+from domain.secrets import (
     BLANK,
     KNOWN_TOKEN,
     blank_arguments,

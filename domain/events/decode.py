@@ -6,33 +6,33 @@ from enum import IntEnum
 
 import msgspec
 
+from domain import openlineage
 from domain.access import Sender
 from domain.errors import InvalidInputError
-from domain.events import wire
 from domain.events.cleaning import clean
-from domain.events.facets import Facets, Source, read_facets
-from domain.events.repeats import SUBJECT_FIELDS, Contents, subject_at
-from domain.events.subjects import Subject, read_job
+from domain.events.facets import DecodeContext, Facets, read_facets
+from domain.events.payloads import Payload, read_job
+from domain.events.repeats import PAYLOAD_FIELDS, Contents, subject_at
 from domain.history.inventories import Inventory
 from domain.history.jobs import JobRecord, Parentage
-from domain.history.marks import Mark, marks_of
+from domain.history.lifecycle import LifecycleEntry, lifecycle_entries_of
 from domain.history.reports import Report
-from domain.history.runs import Reference, RunRecord, RunState, Voice, batch_key, is_tag, run_key
-from domain.history.steps import Content, Step
+from domain.history.runs import Authority, Reference, RunRecord, RunState, batch_key, is_tag, run_key
+from domain.history.steps import Step, StepContent
 from domain.instants import Instant, parse_instant
 from domain.keys import Blobs, Key, encode, key_of, key_of_bytes
 from domain.limits import Limits
 
 _ENDINGS = {"COMPLETE": RunState.COMPLETED, "FAIL": RunState.FAILED, "ABORT": RunState.ABORTED}
 _EVENT_TYPES = ("START", "RUNNING", *_ENDINGS, "OTHER")
-_EVENT_FIELDS = frozenset(wire.Envelope.__struct_encode_fields__ + SUBJECT_FIELDS)
+_EVENT_FIELDS = frozenset(openlineage.Envelope.__struct_encode_fields__ + PAYLOAD_FIELDS)
 
 
 class OtherDocumentError(InvalidInputError):
     """JSON that is not a broken event but something else altogether."""
 
 
-class Form(IntEnum):
+class StoredForm(IntEnum):
     """How an event is stored."""
 
     WHOLE = 0
@@ -48,7 +48,7 @@ class Event:
     at: Instant
     # All but its subject.
     body: bytes
-    subject: Subject
+    payload: Payload
     subject_contents: Callable[[], Contents]
     # Those of its run and its ancestors.
     blobs: Blobs = field(default_factory=Blobs)
@@ -57,9 +57,9 @@ class Event:
     # A run's step depends on its other events too, so only an event without a run has one.
     step: Step | None = None
     # Those of a dataset event. A run's depend on its other events.
-    marks: set[Mark] = field(default_factory=set)
+    marks: set[LifecycleEntry] = field(default_factory=set)
     sender: Sender | None = None
-    form: Form = Form.WHOLE
+    form: StoredForm = StoredForm.WHOLE
 
     @property
     def stored_key(self) -> Key:
@@ -68,11 +68,11 @@ class Event:
 
     @property
     def jobs(self) -> list[JobRecord]:
-        return self.subject.jobs
+        return self.payload.jobs
 
     @property
     def report(self) -> Report:
-        return self.subject.report
+        return self.payload.report
 
     @property
     def origin(self) -> Key:
@@ -81,7 +81,7 @@ class Event:
 
     @property
     def inventory(self) -> Inventory | None:
-        return self.subject.listed and Inventory(self.at, self.subject.listed[0], self.key, self.subject.listed[1])
+        return self.payload.listed and Inventory(self.at, self.payload.listed[0], self.key, self.payload.listed[1])
 
 
 def decode_event(value: object, limits: Limits, sender: Sender | None = None) -> Event:
@@ -90,38 +90,40 @@ def decode_event(value: object, limits: Limits, sender: Sender | None = None) ->
     if value and _EVENT_FIELDS.isdisjoint(value):
         raise OtherDocumentError("This is no OpenLineage event: eventTime is missing, and so are job and dataset")
     rest = dict(value)
-    said = {name: rest.pop(name) for name in SUBJECT_FIELDS if name in rest}
+    said = {name: rest.pop(name) for name in PAYLOAD_FIELDS if name in rest}
     cleaned = clean(rest)
-    envelope = wire.convert(cleaned, wire.Envelope)
+    envelope = openlineage.convert(cleaned, openlineage.Envelope)
     try:
         at = parse_instant(envelope.event_time)
     except ValueError:
         raise InvalidInputError(f"eventTime: {envelope.event_time[:50]!r} is not an ISO 8601 time") from None
-    subject, contents = subject_at(at, said, envelope.run is not None, limits)
+    payload, contents = subject_at(at, said, envelope.run is not None, limits)
     body = encode(cleaned)
-    event = Event(key_of_bytes(body + subject.key.encode()), at, body, subject, contents, sender=sender)
-    if subject.lifecycle:
-        event.marks = marks_of([subject.lifecycle], at, event.key)
+    event = Event(key_of_bytes(body + payload.key.encode()), at, body, payload, contents, sender=sender)
+    if payload.lifecycle:
+        event.marks = lifecycle_entries_of([payload.lifecycle], at, event.key)
     if envelope.run:
-        _add_run(event, envelope.run, (envelope.event_type or "OTHER").upper(), Source(at, limits, event.blobs, set()))
-    elif subject.jobs:
-        event.step = Step(at, event.key, Content(subject.force, ((subject.report_key,),)))
+        _add_run(
+            event, envelope.run, (envelope.event_type or "OTHER").upper(), DecodeContext(at, limits, event.blobs, set())
+        )
+    elif payload.jobs:
+        event.step = Step(at, event.key, StepContent(payload.effect, ((payload.report_key,),)))
     return event
 
 
-def _add_run(event: Event, run: wire.Run, event_type: str, source: Source) -> None:
+def _add_run(event: Event, run: openlineage.Run, event_type: str, context: DecodeContext) -> None:
     if event_type not in _EVENT_TYPES:
         raise InvalidInputError(f"eventType: {event_type[:50]!r} is not one of {', '.join(_EVENT_TYPES)}")
-    subject, job, at = event.subject, event.jobs[0], event.at
+    payload, job, at = event.payload, event.jobs[0], event.at
     record, facets = _run(
-        run, job, "run", Voice.OWN_WITH_DATASETS if event.report.names_datasets else Voice.OWN, source
+        run, job, "run", Authority.OWN_WITH_DATASETS if event.report.names_datasets else Authority.OWN, context
     )
-    record.first_event_at, record.rows_read, record.rows_written = at, subject.rows_read, subject.rows_written
+    record.first_event_at, record.rows_read, record.rows_written = at, payload.rows_read, payload.rows_written
     if event_type in _ENDINGS:
         record.own_ending = (at, _ENDINGS[event_type].value)
     elif event_type != "OTHER":
         record.running_since = at
-    if (deployment := facets.get("catchment_deployment", wire.Deployment)) and deployment.ends_earlier_run:
+    if (deployment := facets.get("catchment_deployment", openlineage.Deployment)) and deployment.ends_earlier_run:
         record.deployed_at = at
         job.stops.add((at, _ENDINGS.get(event_type, RunState.ABORTED).value))
         if record.own_ending and not event.report.names_datasets:
@@ -130,46 +132,51 @@ def _add_run(event: Event, run: wire.Run, event_type: str, source: Source) -> No
     if event.sender:
         record.senders.add(event.sender.name)
     event.runs.append(record)
-    if parent := facets.get("parent", wire.ParentRun):
-        _add_ancestors(event, parent, source)
-    if source.warnings:
-        event.report.warnings |= source.warnings
-        whole = msgspec.json.decode(event.subject_contents().blobs[subject.report_key], type=Report)
-        subject.report_key = event.blobs.add(msgspec.structs.replace(whole, warnings=event.report.warnings))
-    if subject.is_snapshot:
-        record.snapshot = (at, subject.report_key)
+    if parent := facets.get("parent", openlineage.ParentRun):
+        _add_ancestors(event, parent, context)
+    if context.warnings:
+        event.report.warnings |= context.warnings
+        whole = msgspec.json.decode(event.subject_contents().blobs[payload.report_key], type=Report)
+        payload.report_key = event.blobs.add(msgspec.structs.replace(whole, warnings=event.report.warnings))
+    if payload.is_snapshot:
+        record.snapshot = (at, payload.report_key)
     else:
-        record.reports[subject.report_key] = at
+        record.reports[payload.report_key] = at
 
 
-def _add_ancestors(event: Event, facet: wire.ParentRun, source: Source) -> None:
-    run, voice, path = event.runs[0], Voice.OWN, "run.facets.parent"
+def _add_ancestors(event: Event, facet: openlineage.ParentRun, context: DecodeContext) -> None:
+    run, authority, path = event.runs[0], Authority.OWN, "run.facets.parent"
     if facet.is_foreign:
         # It points at the parent, which only the parent's own team can bring into being.
         if (key := run_key(facet.run.run_id)) != run.key:
-            run.parent, event.jobs[0].parent = Reference(voice, event.at, key), Parentage(event.at, key, "")
+            run.parent, event.jobs[0].parent = Reference(authority, event.at, key), Parentage(event.at, key, "")
         return
     for ancestor in (facet, facet.root):
         if ancestor is None or ancestor.run.run_id.lower() in (each.run_id for each in event.runs):
             return
-        parent_job, _ = read_job(ancestor.job, f"{path}.job", Voice.CHILD, source)
-        parent_run, _ = _run(ancestor.run, parent_job, f"{path}.run", Voice.CHILD, source)
+        parent_job, _ = read_job(ancestor.job, f"{path}.job", Authority.CHILD, context)
+        parent_run, _ = _run(ancestor.run, parent_job, f"{path}.run", Authority.CHILD, context)
         parent_run.first_child_at = event.at
-        run.parent = Reference(voice, event.at, parent_run.key)
-        if voice is Voice.OWN:
+        run.parent = Reference(authority, event.at, parent_run.key)
+        if authority is Authority.OWN:
             event.jobs[0].parent = Parentage(event.at, parent_run.key, parent_job.key)
         event.jobs.append(parent_job)
         event.runs.append(parent_run)
-        run, voice, path = parent_run, Voice.CHILD, f"{path}.root"
+        run, authority, path = parent_run, Authority.CHILD, f"{path}.root"
 
 
-def _run(run: wire.Run, job: JobRecord, path: str, voice: Voice, source: Source) -> tuple[RunRecord, Facets]:
-    source.limits.check("max_name_length", len(run.run_id), f"The length of {path}.runId")
-    facets = read_facets(run.facets, wire.RUN_FACETS, f"{path}.facets", source.warnings)
-    record, rank = RunRecord(run.run_id.lower(), Reference(voice, source.at, job.key)), min(voice, Voice.OWN)
-    record.facets = facets.facts(rank, source)
+def _run(
+    run: openlineage.Run, job: JobRecord, path: str, authority: Authority, context: DecodeContext
+) -> tuple[RunRecord, Facets]:
+    context.limits.check("max_name_length", len(run.run_id), f"The length of {path}.runId")
+    facets = read_facets(run.facets, openlineage.RUN_FACETS, f"{path}.facets", context.warnings)
+    record, rank = (
+        RunRecord(run.run_id.lower(), Reference(authority, context.at, job.key)),
+        min(authority, Authority.OWN),
+    )
+    record.facets = facets.facts(rank, context)
     if "tags" in record.facets:
-        tags = (facets.get("tags", wire.Tags) or wire.Tags()).tags or ()
+        tags = (facets.get("tags", openlineage.Tags) or openlineage.Tags()).tags or ()
         batch = next((batch_key(tag.text) for tag in tags if tag.text and is_tag(tag.key, "batchId")), "")
-        record.batch = Reference(rank, source.at, batch)
+        record.batch = Reference(rank, context.at, batch)
     return record, facets

@@ -3,17 +3,17 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
+from domain import openlineage
 from domain.errors import InvalidInputError
-from domain.events import wire
 from domain.history.facts import DELETED, Fact, Facts
 from domain.instants import Instant
 from domain.keys import Blobs
 from domain.limits import Limits
 
-W = TypeVar("W", bound=wire.Wire)
+W = TypeVar("W", bound=openlineage.Wire)
 
 
-class Source(NamedTuple):
+class DecodeContext(NamedTuple):
     """The event that is being read, and where its blobs and warnings go."""
 
     at: Instant
@@ -26,21 +26,21 @@ class Source(NamedTuple):
 class Facets:
     contents: dict[str, object] = field(default_factory=dict)
     deleted: set[str] = field(default_factory=set)
-    known: dict[str, wire.Wire] = field(default_factory=dict)
+    known: dict[str, openlineage.Wire] = field(default_factory=dict)
 
     def get(self, name: str, shape: type[W]) -> W | None:
         facet = self.known.get(name)
         return facet if isinstance(facet, shape) else None
 
-    def facts(self, rank: int, source: Source) -> Facts:
+    def facts(self, rank: int, context: DecodeContext) -> Facts:
         """One fact for each facet. Their contents are added to the source's blobs."""
-        facts = dict.fromkeys(self.deleted, Fact(rank, source.at, DELETED))
+        facts = dict.fromkeys(self.deleted, Fact(rank, context.at, DELETED))
         for name, content in self.contents.items():
-            facts[name] = Fact(rank, source.at, source.blobs.add(content))
+            facts[name] = Fact(rank, context.at, context.blobs.add(content))
         return facts
 
 
-def read_facets(raw: object, shapes: wire.Shapes, path: str, warnings: set[str]) -> Facets:
+def read_facets(raw: object, shapes: openlineage.Shapes, path: str, warnings: set[str]) -> Facets:
     facets = Facets()
     if not isinstance(raw, dict):
         if raw:
@@ -52,7 +52,7 @@ def read_facets(raw: object, shapes: wire.Shapes, path: str, warnings: set[str])
         elif content is not None:
             try:
                 if name in shapes:
-                    facets.known[name] = wire.convert(content, shapes[name], f"{path}.{name}")
+                    facets.known[name] = openlineage.convert(content, shapes[name], f"{path}.{name}")
                 facets.contents[name] = content
             except InvalidInputError as error:
                 warnings.add(f"Skipped the {name} facet: {error}")

@@ -12,20 +12,20 @@ from msgspec.structs import replace
 
 from domain.access import Sender
 from domain.events.cleaning import clean, clean_name
-from domain.events.decode import Event, Form
+from domain.events.decode import Event, StoredForm
+from domain.events.payloads import Payload
 from domain.events.repeats import Contents
-from domain.events.subjects import Subject
 from domain.history.analyses import SqlText
 from domain.history.facts import DELETED
 from domain.history.jobs import JobRecord
-from domain.history.marks import Mark
+from domain.history.lifecycle import LifecycleEntry
 from domain.history.names import NameRecord
 from domain.history.reports import Report, Sources
 from domain.history.runs import RunRecord
 from domain.history.steps import Step
-from domain.identity.names import normalise
 from domain.instants import Instant
 from domain.keys import Blobs, Key, encode, key_of, key_of_bytes
+from domain.naming.names import normalise
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ class Remnant(msgspec.Struct, omit_defaults=True):
     jobs: list[JobRecord] = []
     runs: list[RunRecord] = []
     step: Step | None = None
-    marks: set[Mark] = set()
+    marks: set[LifecycleEntry] = set()
     listed: tuple[bool, frozenset[Key]] | None = None
     # These two are stored as blobs, and not in the remnant. The contents are its facets and its SQL.
     report: Report | None = None
@@ -86,14 +86,14 @@ def decode_remnant(remnant: Remnant, sender: Sender | None = None) -> Event:
         kept.step.tiebreak if kept.step else key_of_bytes(body),
         kept.at,
         body,
-        Subject(subject_key, kept.names, kept.jobs, report, kept.report_key, listed=kept.listed),
+        Payload(subject_key, kept.names, kept.jobs, report, kept.report_key, listed=kept.listed),
         lambda: Contents(b"{}", Blobs()),
         blobs,
         kept.runs,
         kept.step,
         kept.marks,
         sender,
-        Form.REMNANT,
+        StoredForm.REMNANT,
     )
 
 

@@ -15,18 +15,18 @@ from typing import Any, NamedTuple
 import msgspec
 from cachetools import LRUCache
 
+from domain import openlineage
 from domain.errors import InvalidInputError
-from domain.events import wire
 from domain.events.cleaning import clean
-from domain.events.subjects import Subject, read_subject
+from domain.events.payloads import Payload, read_payload
 from domain.instants import Instant
 from domain.keys import Blobs, encode, key_of_bytes
 from domain.limits import MEGABYTE, Limits
 
 # Its digits stand nowhere else, since no producer can know them.
 _SOMETIME = 10**18 + secrets.randbelow(10**18)
-SUBJECT_FIELDS = wire.Subject.__struct_encode_fields__
-_decode = msgspec.json.Decoder(Subject).decode
+PAYLOAD_FIELDS = openlineage.Payload.__struct_encode_fields__
+_decode = msgspec.json.Decoder(Payload).decode
 _remembered: LRUCache[object, bytes] = LRUCache(32 * MEGABYTE, getsizeof=len)
 _lock = Lock()
 
@@ -40,15 +40,17 @@ class Contents(NamedTuple):
 
 def subject_at(
     at: Instant, value: dict[str, Any], has_run: bool, limits: Limits
-) -> tuple[Subject, Callable[[], Contents]]:
+) -> tuple[Payload, Callable[[], Contents]]:
     def read() -> tuple[bytes, Contents]:
         cleaned = clean(parsed(value))
         contents = Contents(encode(cleaned), Blobs())
-        subject = read_subject(wire.convert(cleaned, wire.Subject), has_run, _SOMETIME, limits, contents.blobs)
+        payload = read_payload(
+            openlineage.convert(cleaned, openlineage.Payload), has_run, _SOMETIME, limits, contents.blobs
+        )
         # Other limits, or another release, may read it differently.
-        subject.key = key_of_bytes(contents.body + subject.report_key.encode())
-        subject.report = subject.report.without_relations()
-        return msgspec.json.encode(subject), contents
+        payload.key = key_of_bytes(contents.body + payload.report_key.encode())
+        payload.report = payload.report.without_relations()
+        return msgspec.json.encode(payload), contents
 
     memo = _memo(value, has_run, limits)
     with _lock:
@@ -63,7 +65,7 @@ def subject_at(
 
 def parse_envelope(members: dict[str, msgspec.Raw]) -> dict[str, Any]:
     """Leaves the subject unparsed, since it may be remembered."""
-    return {name: raw if name in SUBJECT_FIELDS else msgspec.json.decode(raw) for name, raw in members.items()}
+    return {name: raw if name in PAYLOAD_FIELDS else msgspec.json.decode(raw) for name, raw in members.items()}
 
 
 def parsed(members: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from domain.access import Scope, Sender
 from domain.errors import ForbiddenError
 from domain.events.decode import Event, decode_event
 from domain.events.repeats import parsed
-from domain.history.reports import Change
+from domain.history.reports import LifecycleChange
 from domain.keys import Key
 from domain.limits import Limits
 
@@ -24,7 +24,7 @@ def decode_within_scope(value: object, sender: Sender, limits: Limits) -> Event:
     event = decode_event(document, limits, sender)
     event.report.warnings |= skipped
 
-    names = {name.key: name for name in event.subject.names}
+    names = {name.key: name for name in event.payload.names}
     is_job_event = bool(document.get("job"))
     if is_job_event:
         check_job(sender, event.jobs[0].namespace, "The job is")
@@ -37,10 +37,10 @@ def decode_within_scope(value: object, sender: Sender, limits: Limits) -> Event:
     return event
 
 
-def check_job(sender: Sender, namespace: str, subject: str) -> None:
+def check_job(sender: Sender, namespace: str, what: str) -> None:
     if sender.scope and not sender.scope.has_job(namespace):
         raise ForbiddenError(
-            f"{subject} in the namespace {namespace[:200]!r}. " + _held_to(sender, "job", sender.scope.jobs)
+            f"{what} in the namespace {namespace[:200]!r}. " + _held_to(sender, "job", sender.scope.jobs)
         )
 
 
@@ -52,12 +52,12 @@ def _held_to(sender: Sender, kind: str, globs: tuple[str, ...]) -> str:
 def _changes(event: Event, scope: Scope) -> Iterator[tuple[str, Key]]:
     """What a job's event does to datasets. A token without dataset namespaces may write any, and archive none."""
     for key, output in event.report.outputs.items():
-        if output.change is Change.DROP:
+        if output.change is LifecycleChange.DROP:
             yield "drops", key
         yield from (("renames", old) for old in output.renamed_from)
-    if event.subject.listed:
+    if event.payload.listed:
         # Whatever an inventory lists is archived once a later one leaves it out.
-        yield from (("lists", key) for key in sorted(event.subject.listed[1]))
+        yield from (("lists", key) for key in sorted(event.payload.listed[1]))
     if scope.datasets:
         yield from (("writes", key) for key in (*event.report.outputs, *sorted(event.report.trimmed)))
         yield from _other_names(event)
@@ -65,14 +65,14 @@ def _changes(event: Event, scope: Scope) -> Iterator[tuple[str, Key]]:
 
 def _described(event: Event) -> Iterator[tuple[str, Key]]:
     # The dataset's own name is the first that is read.
-    yield "describes", event.subject.names[0].key
+    yield "describes", event.payload.names[0].key
     yield from (("renames", old) for output in event.report.outputs.values() for old in output.renamed_from)
     yield from _other_names(event)
 
 
 def _other_names(event: Event) -> Iterator[tuple[str, Key]]:
     """A symlink makes two names one asset, so that what is said of one is said of the other."""
-    for name in event.subject.names:
+    for name in event.payload.names:
         if name.facets or name.schemas:
             yield "describes", name.key
         yield from (("has a symlink to", key) for key in name.symlinks)

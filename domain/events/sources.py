@@ -4,20 +4,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
-from domain.events import wire
+from domain import openlineage
 from domain.history.reports import Output, Report, Sources
 from domain.keys import Key
 from domain.limits import Limits
-from domain.lineage.relations import Directness, Relation, TransformationType
+from domain.relations import Directness, Relation, TransformationType
 
 Mention = Callable[[str, str], Key]
 
 _WHOLE_TARGET = ""
 
 
-def column_sources(facet: wire.ColumnLineage, mention: Mention) -> Sources:
+def column_sources(facet: openlineage.ColumnLineage, mention: Mention) -> Sources:
     by_name: dict[tuple[str, str], list[Relation]] = defaultdict(list)
-    whole = (_WHOLE_TARGET, wire.OutputField(input_fields=facet.dataset))
+    whole = (_WHOLE_TARGET, openlineage.OutputField(input_fields=facet.dataset))
     for target, column in (*(facet.fields or {}).items(), whole):
         for source in column.input_fields or ():
             transformations = source.transformations or [_deprecated(column)]
@@ -28,18 +28,20 @@ def column_sources(facet: wire.ColumnLineage, mention: Mention) -> Sources:
     return sources
 
 
-def declared_sources(target: wire.DatasetLineage | wire.LineageEntry, mention: Mention) -> Sources | None:
+def declared_sources(target: openlineage.DatasetLineage | openlineage.LineageEntry, mention: Mention) -> Sources | None:
     """None where the facet leaves the target's sources open."""
     sources: Sources = {}
     for column, source in _inputs(target):
         if source.type != "JOB":
-            relations = _relations(source.field, column, source.transformations or [wire.Transformation()])
+            relations = _relations(source.field, column, source.transformations or [openlineage.Transformation()])
             sources.setdefault(mention(source.namespace or "", source.name or ""), set()).update(relations)
     return sources if sources or target.inputs is not None else None
 
 
-def add_job_lineage(report: Report, facet: wire.JobLineage, job: wire.Job, mention: Mention, limits: Limits) -> None:
-    def is_own_job(node: wire.LineageNode) -> bool:
+def add_job_lineage(
+    report: Report, facet: openlineage.JobLineage, job: openlineage.Job, mention: Mention, limits: Limits
+) -> None:
+    def is_own_job(node: openlineage.LineageNode) -> bool:
         own_names = ((None, None), (job.namespace, job.name))
         return node.type == "JOB" and (node.namespace, node.name) in own_names
 
@@ -59,7 +61,9 @@ def add_job_lineage(report: Report, facet: wire.JobLineage, job: wire.Job, menti
         report.add_output(mention(entry.namespace or "", entry.name or ""), Output(declared=declared))
 
 
-def _inputs(target: wire.DatasetLineage | wire.LineageEntry) -> Iterator[tuple[str, wire.LineageSource]]:
+def _inputs(
+    target: openlineage.DatasetLineage | openlineage.LineageEntry,
+) -> Iterator[tuple[str, openlineage.LineageSource]]:
     for source in target.inputs or ():
         yield _WHOLE_TARGET, source
     for name, column in (target.fields or {}).items():
@@ -67,16 +71,18 @@ def _inputs(target: wire.DatasetLineage | wire.LineageEntry) -> Iterator[tuple[s
             yield name, source
 
 
-def _deprecated(column: wire.OutputField) -> wire.Transformation:
+def _deprecated(column: openlineage.OutputField) -> openlineage.Transformation:
     stated = (column.transformation_type or "").upper()
-    return wire.Transformation(
+    return openlineage.Transformation(
         subtype={"IDENTITY": "IDENTITY", "MASKED": "TRANSFORMATION"}.get(stated),
         masking=stated == "MASKED",
         description=column.transformation_description,
     )
 
 
-def _relations(source: str | None, target: str, transformations: Sequence[wire.Transformation]) -> list[Relation]:
+def _relations(
+    source: str | None, target: str, transformations: Sequence[openlineage.Transformation]
+) -> list[Relation]:
     if not source:
         return []
     return [

@@ -5,8 +5,8 @@ import re
 
 from domain.errors import LimitError
 from domain.events.cleaning import clean
-from domain.events.secrets import BLANK, blank_text, is_possibly_secret, until_stable
 from domain.limits import MEGABYTE
+from domain.secrets import BLANK, blank_text, is_possibly_secret, until_stable
 from domain.text import storable
 
 _LONGEST_TEXT = MEGABYTE

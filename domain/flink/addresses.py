@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from domain.collecting.model import DatasetName
-from domain.identity.names import address_of
+from domain.naming.names import address_of
+from domain.sql.findings import DatasetName
 
 _SCHEMES = {"postgresql": "postgres", "sqlserver": "mssql", "mariadb": "mysql", "hive2": "hive", "ch": "clickhouse"}
 _DEFAULT_SCHEMAS = {"postgres": "public", "redshift": "public", "mssql": "dbo", "snowflake": "PUBLIC"}

@@ -1,9 +1,9 @@
 """Where the tables of a catalog are, by the catalog's options."""
 
-from domain.collecting.model import DatasetName
 from domain.flink.addresses import database_at, namespace_of, storage_path
 from domain.flink.statements import Options
-from domain.identity.names import address_of
+from domain.naming.names import address_of
+from domain.sql.findings import DatasetName
 
 # The folder of a table in a warehouse that has no metastore.
 _LAYOUTS = {"iceberg": "{}/{}", "hudi": "{}/{}", "paimon": "{}.db/{}", "table-store": "{}.db/{}"}

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from itertools import product
 
-from domain.collecting.model import DatasetName
 from domain.flink.addresses import database_at, namespace_of, storage_path
 from domain.flink.catalogs import catalog_table
 from domain.flink.statements import Options
+from domain.sql.findings import DatasetName
 
 # These make rows up or throw them away.
 NOT_STORED = ("blackhole", "datagen", "faker", "print", "values")

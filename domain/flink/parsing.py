@@ -7,11 +7,11 @@ from sqlglot import exp
 from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from domain.collecting.model import ScriptError
-from domain.collecting.text import split_statements, syntax_fault, tokenize
 from domain.flink.dialect import Flink
 from domain.flink.statements import CreateCatalog, CreateView, DropTable, Insert, Options, Setting, Statement, Use
 from domain.flink.tables import TableParser
+from domain.sql.findings import ScriptError
+from domain.sql.tokens import split_statements, syntax_fault, tokenize
 
 # The key, in a table reference's `meta`, of the options that a hint gives it.
 HINTED_OPTIONS = "options"

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from domain.collecting.model import DatasetName
 from domain.flink.catalogs import catalog_table
 from domain.flink.connectors import NOT_STORED, connector_of, datasets_of
 from domain.flink.definitions import DEFAULT_CATALOG, DEFAULT_DATABASE, Definitions, Table, TableName
 from domain.flink.statements import Options
-from domain.identity.names import address_of
+from domain.naming.names import address_of
+from domain.sql.findings import DatasetName
 
 # For tables whose address is not known.
 NAMESPACE = "flink"

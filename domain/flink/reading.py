@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from domain.collecting.model import DatasetName, Findings, ScriptError
 from domain.flink.definitions import DEFAULT_CATALOG, DEFAULT_DATABASE, TableName
 from domain.flink.placing import NAMESPACE
 from domain.flink.session import Session
 from domain.history.analyses import set_aside
-from domain.identity.names import address_of
-from domain.lineage.relations import distinct
+from domain.naming.names import address_of
+from domain.relations import distinct
 from domain.sql.errors import cause_of, raise_machine_fault
+from domain.sql.findings import DatasetName, Findings, ScriptError
 from domain.sql.reading import Dataset, SqlReading, SqlRequest, SqlSource, SqlWrite
 
 

@@ -1,8 +1,8 @@
 """Blanks the secrets of a Flink script, and leaves every line where it was."""
 
-from domain.collecting.text import tokenize
-from domain.events.secrets import blank_sql
 from domain.flink.dialect import Flink
+from domain.secrets import blank_sql
+from domain.sql.tokens import tokenize
 
 
 def blank_script(script: str) -> str:

@@ -6,7 +6,6 @@ from itertools import count
 
 from sqlglot import exp
 
-from domain.collecting.model import Field, Findings, ScriptError, untraced
 from domain.flink import binding
 from domain.flink.definitions import DEFAULT_CATALOG, DEFAULT_DATABASE, Definitions, Table, TableName, View
 from domain.flink.dialect import Flink
@@ -26,6 +25,7 @@ from domain.flink.statements import (
 )
 from domain.sql.analysis import Script, Write
 from domain.sql.errors import cause_of
+from domain.sql.findings import Field, Findings, ScriptError, untraced
 
 _RUNTIME_MODES = ("execution.runtime-mode", "execution.type")
 

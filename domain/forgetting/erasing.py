@@ -13,8 +13,8 @@ from domain.forgetting.mentions import Mentions, Spellings, parts_of
 from domain.forgetting.selection import DatasetName
 from domain.history.facts import Facts
 from domain.history.reports import Report
-from domain.identity.mappings import Mappings
 from domain.keys import Key
+from domain.naming.mappings import Mappings
 
 
 class Users(NamedTuple):
@@ -38,7 +38,7 @@ class Eraser:
 
     def erase(self, content: Json | Remnant, event: Event, users: Users) -> Json | Remnant | None:
         """`event` is the content, decoded. None where the dataset is all that it is about."""
-        names = event.subject.names
+        names = event.payload.names
         keys = {name.key for name in names if self._is_it(name.namespace, name.name)}
         is_dataset_event = not (content.get("job") if isinstance(content, dict) else content.jobs)
         if any(self._is_it(own.namespace, own.name) for own in (names if is_dataset_event else event.jobs)[:1]):

@@ -5,17 +5,17 @@ from collections.abc import Callable, Collection, Iterable
 from itertools import count
 from typing import Any
 
-from domain.events import wire
-from domain.events.secrets import BLANK
+from domain import openlineage
 from domain.history.analyses import FORGOTTEN_TABLE
-from domain.identity.names import NormalName
-from domain.identity.technologies import TechnologyKind
+from domain.naming.names import NormalName
+from domain.naming.technologies import TechnologyKind
+from domain.secrets import BLANK
 
 # These name other things, which keep their names.
 _IDENTIFYING = {"namespace", "name", "field", "runId"}
 _PROSE = {"description", "transformationDescription", "message", "query", "sourceCode", "value"}
 # A topic called `start` or `test` must not take an eventType or a jobType with it.
-_OPENLINEAGE_S_OWN = wire.field_names() - _PROSE | {"_producer", "_schemaURL", "schemaURL"}
+_OPENLINEAGE_S_OWN = openlineage.field_names() - _PROSE | {"_producer", "_schemaURL", "schemaURL"}
 _QUOTE = r"[\"`\[\]]?"
 
 

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from domain.catalog import QualifiedName
+from domain.catalog.entities import QualifiedName
 from domain.events.decode import Event
 from domain.history.runs import run_key
-from domain.identity.names import NormalName
 from domain.instants import BEGINNING, FOREVER, Instant
 from domain.keys import Key
+from domain.naming.names import NormalName
 
 
 class DatasetName(NamedTuple):
@@ -69,7 +69,7 @@ class Losses:
 
     def add(self, event: Event, left: Event | None) -> None:
         if left:
-            self._staying.update(name.normal for name in left.subject.names)
+            self._staying.update(name.normal for name in left.payload.names)
             self._staying.update(QualifiedName(job.namespace, job.name) for job in left.jobs)
         if left is event:
             return
@@ -79,7 +79,7 @@ class Losses:
         self.by_sender[event.sender and event.sender.name] += 1
         self.by_job.update(QualifiedName(job.namespace, job.name) for job in event.jobs[:1])
         self._runs.update(run.key for run in event.runs[:1])
-        self._datasets |= {name.normal: QualifiedName(name.namespace, name.name) for name in event.subject.names}
+        self._datasets |= {name.normal: QualifiedName(name.namespace, name.name) for name in event.payload.names}
 
     @property
     def run_count(self) -> int:

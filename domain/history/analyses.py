@@ -25,7 +25,7 @@ class SqlText(NamedTuple):
         return len(self.query) > 50_000
 
 
-class Question(NamedTuple):
+class AnalysisInput(NamedTuple):
     sql: Key
     inputs: tuple[Key, ...]
     outputs: tuple[Key, ...]
@@ -35,7 +35,7 @@ class Question(NamedTuple):
         return key_of(self)
 
 
-class Answer(msgspec.Struct, omit_defaults=True):
+class Analysis(msgspec.Struct, omit_defaults=True):
     """What the SQL says under today's schemas. Without writes, the producer's report stands."""
 
     writes: dict[Key, Sources] = {}
@@ -63,7 +63,7 @@ class Answer(msgspec.Struct, omit_defaults=True):
         )
 
 
-def question_of(reports: Sequence[Report]) -> Question | None:
+def analysis_input_of(reports: Sequence[Report]) -> AnalysisInput | None:
     """`reports` are those of one run. SQL names a table where an event may name its storage."""
     if not any(report.sql for report in reports):
         return None
@@ -72,7 +72,7 @@ def question_of(reports: Sequence[Report]) -> Question | None:
     outputs = {output.table or name for name, output in run.written().items()}
     if not run.sql or run.mode is Mode.TEST or not (inputs or outputs):
         return None
-    return Question(run.sql, tuple(sorted(inputs)), tuple(sorted(outputs)))
+    return AnalysisInput(run.sql, tuple(sorted(inputs)), tuple(sorted(outputs)))
 
 
 def set_aside(cause: str) -> str:

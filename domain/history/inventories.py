@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from domain.history.marks import Effect, Mark
+from domain.history.lifecycle import EntryKind, LifecycleEntry
 from domain.instants import Instant
 from domain.keys import Key
 
@@ -16,13 +16,15 @@ class Inventory(NamedTuple):
     names: frozenset[Key]
 
 
-def vanished(inventories: Iterable[Inventory]) -> set[Mark]:
+def vanished(inventories: Iterable[Inventory]) -> set[LifecycleEntry]:
     """The drops that one job's inventories amount to."""
-    marks: set[Mark] = set()
+    marks: set[LifecycleEntry] = set()
     listed: set[Key] = set()
     for each in sorted(inventories):
         if each.complete:
-            marks.update(Mark(each.at, each.event, 0, Effect.DROPPED, name) for name in listed - each.names)
+            marks.update(
+                LifecycleEntry(each.at, each.event, 0, EntryKind.DROPPED, name) for name in listed - each.names
+            )
             listed.clear()
         listed |= each.names
     return marks

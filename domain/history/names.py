@@ -5,9 +5,9 @@ from typing import NamedTuple
 import msgspec
 
 from domain.history.facts import Fact, Facts, greatest, keep_greatest
-from domain.identity.names import NormalName, normalise
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key, key_of
+from domain.naming.names import NormalName, normalise
 
 
 @lru_cache(maxsize=5_000)
@@ -15,7 +15,7 @@ def name_key(namespace: str, name: str, scope: Key = "") -> Key:
     return key_of(namespace, name, scope)
 
 
-class Hint(IntEnum):
+class NameHint(IntEnum):
     """What events have let on about a name, beyond its technology."""
 
     NONE = 0
@@ -24,12 +24,12 @@ class Hint(IntEnum):
     TABLE = 3
 
 
-class Standing(IntEnum):
+class Certainty(IntEnum):
     """How sure it is that a dataset exists."""
 
     REPORTED = 0
     # Named beside SQL, which has the last word: unless some job's lineage holds it, it is no asset.
-    DOUBTED = 1
+    UNCONFIRMED = 1
     CERTAIN = 2
 
 
@@ -54,8 +54,8 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
     first_seen: Sighting
     # The job that a job-local name belongs to.
     scope: Key = ""
-    hint: Hint = Hint.NONE
-    standing: Standing = Standing.REPORTED
+    hint: NameHint = NameHint.NONE
+    certainty: Certainty = msgspec.field(default=Certainty.REPORTED, name="standing")
     facets: Facts = {}
     schemas: Facts = {}
     dataset_type: tuple[Instant, str] | None = None
@@ -87,7 +87,7 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
     def merge(self, other: "NameRecord") -> None:
         self.first_seen = min(self.first_seen, other.first_seen)
         self.hint = max(self.hint, other.hint)
-        self.standing = max(self.standing, other.standing)
+        self.certainty = max(self.certainty, other.certainty)
         keep_greatest(self.schemas, other.schemas)
         keep_greatest(self.facets, other.facets)
         keep_greatest(self.symlinks, other.symlinks)

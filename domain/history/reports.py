@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from domain.keys import Key
-from domain.lineage.relations import Relation
+from domain.relations import Relation
 
 # The column relations from each source name; the set is empty where only the table is known.
 Sources = dict[Key, set[Relation]]
@@ -22,7 +22,7 @@ class Mode(IntEnum):
     TEST = 2
 
 
-class Change(IntEnum):
+class LifecycleChange(IntEnum):
     UNSTATED = 0
     WRITE = 1
     TRUNCATE = 2
@@ -32,7 +32,7 @@ class Change(IntEnum):
 
 
 class Output(msgspec.Struct, omit_defaults=True):
-    change: Change = Change.UNSTATED
+    change: LifecycleChange = LifecycleChange.UNSTATED
     # For a storage path, the table that the event names beside it.
     table: Key | None = None
     # Each earlier name, and whether it is gone: moving one partition leaves the rest.
@@ -42,7 +42,7 @@ class Output(msgspec.Struct, omit_defaults=True):
     declared: Sources | None = None
 
     def add(self, later: "Output") -> None:
-        if later.change is not Change.UNSTATED:
+        if later.change is not LifecycleChange.UNSTATED:
             self.change = later.change
         self.renamed_from = self.renamed_from | later.renamed_from
         self.table = later.table or self.table
@@ -57,10 +57,10 @@ class Output(msgspec.Struct, omit_defaults=True):
 
     @property
     def only_renamed(self) -> bool:
-        return self.change is Change.RENAME and bool(self.renamed_from)
+        return self.change is LifecycleChange.RENAME and bool(self.renamed_from)
 
 
-class Drawing(msgspec.Struct):
+class VirtualLink(msgspec.Struct):
     """The link of a virtual job, with its relations in the order in which they were saved."""
 
     source: Key
@@ -81,7 +81,7 @@ class Report(msgspec.Struct, omit_defaults=True):
     sql: Key | None = None
     warnings: set[str] = set()
     # An edit of a virtual job is a report of this alone.
-    drawing: Drawing | None = None
+    virtual_link: VirtualLink | None = msgspec.field(default=None, name="drawing")
 
     @property
     def names_datasets(self) -> bool:
@@ -104,7 +104,7 @@ class Report(msgspec.Struct, omit_defaults=True):
         return self.inputs.union(*(output.named_sources() for output in self.outputs.values()))
 
     def names(self) -> set[Key]:
-        drawn = (self.drawing.source, self.drawing.target) if self.drawing else ()
+        drawn = (self.virtual_link.source, self.virtual_link.target) if self.virtual_link else ()
         return self.read().union(self.outputs, self.trimmed, self.input_tables.values(), drawn)
 
     def written(self) -> dict[Key, Output]:
@@ -113,9 +113,9 @@ class Report(msgspec.Struct, omit_defaults=True):
         return {name: output for name, output in self.outputs.items() if self._writes(output)}
 
     def _writes(self, output: Output) -> bool:
-        if output.change is Change.TRUNCATE:
+        if output.change is LifecycleChange.TRUNCATE:
             return bool(self.inputs or output.columns or output.declared)
-        return output.change not in (Change.DROP, Change.ALTER)
+        return output.change not in (LifecycleChange.DROP, LifecycleChange.ALTER)
 
     def count_links(self) -> int:
         """How many links it gives, if no two of its names are one asset, without making them."""
@@ -141,7 +141,7 @@ def unite(reports: Sequence[Report], normal: Callable[[Key], Key] = str) -> Repo
         union.input_tables |= report.input_tables
         union.sql = union.sql if report.sql is None else report.sql
         union.trimmed |= report.trimmed
-        union.drawing = report.drawing
+        union.virtual_link = report.virtual_link
         union.mode = union.mode if report.mode is None else report.mode
         for name, output in report.outputs.items():
             union.add_output(spellings.setdefault(normal(name), name), output)

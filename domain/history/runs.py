@@ -18,7 +18,7 @@ class RunState(Enum):
     ABORTED = "ABORTED"
 
 
-class Voice(IntEnum):
+class Authority(IntEnum):
     """Who spoke of a run or job; the higher is believed."""
 
     CHILD = 0
@@ -27,7 +27,7 @@ class Voice(IntEnum):
 
 
 class Reference(NamedTuple):
-    voice: Voice
+    authority: Authority
     at: Instant
     key: Key
 

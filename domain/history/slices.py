@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from domain.history.facts import Facts
 from domain.history.jobs import JobRecord
 from domain.history.names import NameRecord, Sighting
-from domain.history.runs import RunRecord, Voice
+from domain.history.runs import Authority, RunRecord
 from domain.instants import BEGINNING, FOREVER, Instant
 
 T = TypeVar("T", bound=tuple[Any, ...])
@@ -58,8 +58,8 @@ def job_slice(job: JobRecord, at: Instant, reported: bool) -> JobRecord:
 
 def run_times(run: RunRecord) -> set[Instant]:
     """Those of its own events."""
-    references = (each for each in (run.job, run.parent, run.batch) if each and each.voice is not Voice.CHILD)
-    facts = (fact for fact in run.facets.values() if fact.rank != Voice.CHILD)
+    references = (each for each in (run.job, run.parent, run.batch) if each and each.authority is not Authority.CHILD)
+    facts = (fact for fact in run.facets.values() if fact.rank != Authority.CHILD)
     return {
         *(run.first_event_at, run.running_since, run.deployed_at, *run.reports.values()),
         *_firsts((run.own_ending, run.snapshot, *run.rows_read.values(), *run.rows_written.values())),
@@ -89,14 +89,14 @@ def run_slice(run: RunRecord, at: Instant) -> RunRecord:
 
 def ancestor_slice(run: RunRecord, at: Instant) -> RunRecord:
     """As a child's event of that time gave it."""
-    facets: Facts = {name: fact for name, fact in _dated(run.facets, at).items() if fact.rank == Voice.CHILD}
+    facets: Facts = {name: fact for name, fact in _dated(run.facets, at).items() if fact.rank == Authority.CHILD}
     return RunRecord(
         run.run_id,
-        run.job._replace(voice=Voice.CHILD),
-        run.parent._replace(voice=Voice.CHILD) if run.parent else None,
+        run.job._replace(authority=Authority.CHILD),
+        run.parent._replace(authority=Authority.CHILD) if run.parent else None,
         first_child_at=max(at, run.first_child_at) if run.first_child_at != FOREVER else at,
         facets=facets,
-        batch=run.batch if run.batch and run.batch[:2] == (Voice.CHILD, at) else None,
+        batch=run.batch if run.batch and run.batch[:2] == (Authority.CHILD, at) else None,
     )
 
 

@@ -8,7 +8,7 @@ from domain.instants import Instant
 from domain.keys import Key
 
 
-class Force(IntEnum):
+class StepEffect(IntEnum):
     """What a step may do to the links before it."""
 
     ADDS = 0
@@ -16,36 +16,36 @@ class Force(IntEnum):
     DECLARES = 2
 
 
-class Content(NamedTuple):
-    force: Force
+class StepContent(NamedTuple):
+    effect: StepEffect
     # For each distinct run, its reports, oldest first.
     runs: tuple[tuple[Key, ...], ...]
 
-    def is_echo_of(self, earlier: "Content") -> bool:
-        return self.runs == earlier.runs and self.force <= earlier.force
+    def repeats(self, earlier: "StepContent") -> bool:
+        return self.runs == earlier.runs and self.effect <= earlier.effect
 
 
 class Step(NamedTuple):
     at: Instant
     tiebreak: str
-    content: Content
+    content: StepContent
 
     @property
     def report_keys(self) -> set[Key]:
         return {key for run in self.content.runs for key in run}
 
 
-class Sibling(NamedTuple):
+class StepRun(NamedTuple):
     at: Instant
     run_id: str
     completed: bool
     reports: tuple[Key, ...]
 
 
-def pool(siblings: Sequence[Sibling]) -> Step:
-    force = Force.COMPLETES if all(run.completed for run in siblings) else Force.ADDS
+def step_of_runs(siblings: Sequence[StepRun]) -> Step:
+    effect = StepEffect.COMPLETES if all(run.completed for run in siblings) else StepEffect.ADDS
     return Step(
         min(run.at for run in siblings),
         min(run.run_id for run in siblings),
-        Content(force, tuple(sorted({run.reports for run in siblings}))),
+        StepContent(effect, tuple(sorted({run.reports for run in siblings}))),
     )

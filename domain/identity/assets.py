@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from domain.events import wire
+from domain import openlineage
 from domain.history.facts import in_force
-from domain.history.marks import Effect, Mark
-from domain.history.names import Hint, NameRecord, Standing
+from domain.history.lifecycle import EntryKind, LifecycleEntry
+from domain.history.names import Certainty, NameHint, NameRecord
 from domain.identity.columns import schemas_in_force
 from domain.identity.components import Component, Name
-from domain.identity.technologies import PathSegment, TechnologyKind
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key
+from domain.naming.technologies import PathSegment, TechnologyKind
 
 
 class AssetKind(Enum):
@@ -37,19 +37,19 @@ _KIND_BY_TECHNOLOGY = {TechnologyKind.DATABASE: AssetKind.TABLE, TechnologyKind.
 
 
 @dataclass
-class Outline:
+class AssetSummary:
     shown: Name
     kind: AssetKind
     archived_at: Instant | None
     schemas: list[Key]
     hierarchy: Key | None
-    doubted: bool
+    unconfirmed: bool
 
     @property
     def name(self) -> str:
         return self.shown.normal.address.without_partition(self.shown.record.name)
 
-    def placed(self, stated: wire.Hierarchy | None) -> tuple[list[PathSegment], str]:
+    def placed(self, stated: openlineage.Hierarchy | None) -> tuple[list[PathSegment], str]:
         """Its path and its label. A hierarchy facet spares splitting the name."""
         if stated and stated.hierarchy:
             return [PathSegment(level.type, level.name) for level in stated.hierarchy], stated.hierarchy[-1].name
@@ -62,20 +62,20 @@ class Outline:
         return [*above, last], known[-1] if known else last.name
 
 
-def outline(component: Component, marks: Sequence[Mark]) -> Outline:
+def summarise(component: Component, marks: Sequence[LifecycleEntry]) -> AssetSummary:
     """`marks` needs every drop and rename of the names, but only each one's latest write."""
     component = Component([name for name in component.names if not name.record.only_id], component.folder)
     files = {name.key for name in component.names if _is_within_folder(name, component) or _is_partition(name)}
-    marks = sorted(mark for mark in marks if mark.effect is not Effect.DROPPED or mark.name not in files)
+    marks = sorted(mark for mark in marks if mark.effect is not EntryKind.DROPPED or mark.name not in files)
     tables = _tables(component)
-    standing, archived_at = _standing(tables, marks)
-    renamed_at = {mark.name: mark.at for mark in marks if mark.effect is Effect.RENAMED}
+    remaining, archived_at = _remaining_tables(tables, marks)
+    renamed_at = {mark.name: mark.at for mark in marks if mark.effect is EntryKind.RENAMED}
 
     def preference(name: Name) -> tuple[object, ...]:
         return (
             _is_path(name),
             name.key in files,
-            tables.get(name.key) not in standing,
+            tables.get(name.key) not in remaining,
             -renamed_at.get(name.key, BEGINNING),
             # Spark names a table under its warehouse folder when it knows no metastore.
             name.normal.address.kind is TechnologyKind.STORAGE,
@@ -86,13 +86,13 @@ def outline(component: Component, marks: Sequence[Mark]) -> Outline:
         )
 
     shown = min(component.names, key=preference)
-    return Outline(
+    return AssetSummary(
         shown,
         _kind(shown, component),
         archived_at,
         schemas_in_force([name.record for name in component.names]),
         dict(in_force(name.record.facets for name in component.names)).get("hierarchy"),
-        max(name.record.standing for name in component.names) is Standing.DOUBTED,
+        max(name.record.certainty for name in component.names) is Certainty.UNCONFIRMED,
     )
 
 
@@ -104,7 +104,7 @@ def says_the_same(one: NameRecord, later: NameRecord) -> bool:
 def _gist(name: NameRecord) -> tuple[object, ...]:
     return (
         name.hint,
-        name.standing,
+        name.certainty,
         name.dataset_type and name.dataset_type[1],
         name.folder and name.folder[1],
         {facet: fact.facet for facet, fact in name.facets.items()},
@@ -118,23 +118,23 @@ def removed_at(kind: AssetKind, archived_at: Instant | None) -> Instant | None:
     return archived_at if kind in _STORED_KINDS else None
 
 
-def _standing(tables: Mapping[Key, str], marks: Sequence[Mark]) -> tuple[set[str], Instant | None]:
+def _remaining_tables(tables: Mapping[Key, str], marks: Sequence[LifecycleEntry]) -> tuple[set[str], Instant | None]:
     """The tables that are left, and the drop, since the last write, of the last one or of their storage."""
-    standing, archived_at = set(tables.values()), None
+    remaining, archived_at = set(tables.values()), None
     for mark in marks:
         table = {tables[mark.name]} if mark.name in tables else None
-        if mark.effect is Effect.DROPPED:
-            standing = standing - table if table else set()
-            if archived_at is None and not standing:
+        if mark.effect is EntryKind.DROPPED:
+            remaining = remaining - table if table else set()
+            if archived_at is None and not remaining:
                 archived_at = mark.at
         else:
-            standing, archived_at = standing | (table or set()), None
-    return standing, archived_at
+            remaining, archived_at = remaining | (table or set()), None
+    return remaining, archived_at
 
 
 def _is_path(name: Name) -> bool:
-    if name.record.hint is not Hint.NONE:
-        return name.record.hint is not Hint.TABLE
+    if name.record.hint is not NameHint.NONE:
+        return name.record.hint is not NameHint.TABLE
     return name.normal.address.kind is TechnologyKind.STORAGE
 
 
@@ -174,7 +174,7 @@ def _kind(shown: Name, component: Component) -> AssetKind:
     if kind and not (over_storage and kind in _STORED_KINDS):
         return kind
     if is_path:
-        partitioned = any(name.record.hint is Hint.PARTITIONED or _is_partition(name) for name in component.names)
+        partitioned = any(name.record.hint is NameHint.PARTITIONED or _is_partition(name) for name in component.names)
         return AssetKind.FOLDER if partitioned else AssetKind.FILE
-    is_table = over_storage or shown.record.hint is Hint.TABLE
+    is_table = over_storage or shown.record.hint is NameHint.TABLE
     return _KIND_BY_TECHNOLOGY.get(shown.normal.address.kind, AssetKind.TABLE if is_table else AssetKind.OTHER)

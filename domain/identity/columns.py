@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from domain.events import wire
+from domain import openlineage
 from domain.history.facts import DELETED, Fact, Facts, keep_greatest
 from domain.history.names import NameRecord
 from domain.instants import BEGINNING
@@ -29,7 +29,7 @@ class SchemaColumn(NamedTuple):
     selectable: bool = False
 
 
-def schema_facts(fact: Fact, schema: wire.Schema | None, writer: bool) -> Facts:
+def schema_facts(fact: Fact, schema: openlineage.Schema | None, writer: bool) -> Facts:
     """File a reported schema so that it displaces only what it makes obsolete."""
     if fact.facet == DELETED:
         return {_DELETION: fact}
@@ -40,8 +40,8 @@ def schema_facts(fact: Fact, schema: wire.Schema | None, writer: bool) -> Facts:
     return {slot: fact._replace(rank=WRITERS_RANK if writer else 0)}
 
 
-def select_list_schema(columns: Sequence[str]) -> wire.Schema:
-    return wire.Schema(fields=[wire.Field(name=name) for name in columns], is_select_list=True)
+def select_list_schema(columns: Sequence[str]) -> openlineage.Schema:
+    return openlineage.Schema(fields=[openlineage.Field(name=name) for name in columns], is_select_list=True)
 
 
 def schemas_in_force(names: Sequence[NameRecord], *, only_reported: bool = False) -> list[Key]:
@@ -65,7 +65,7 @@ def schemas_in_force(names: Sequence[NameRecord], *, only_reported: bool = False
     return [fact.facet for fact, slot in ranked if slot in kept or slot not in full]
 
 
-def columns_of(schemas: Sequence[wire.Schema]) -> list[SchemaColumn]:
+def columns_of(schemas: Sequence[openlineage.Schema]) -> list[SchemaColumn]:
     """A full schema decides the columns, but keeps the descriptions that only a partial one gave."""
     columns: dict[str, SchemaColumn] = {}
     for schema in schemas:
@@ -99,12 +99,12 @@ def _selected(name: str, earlier: Mapping[str, SchemaColumn]) -> Iterator[Schema
     yield from (column for column in earlier.values() if not column.selectable and column.name.startswith(f"{name}."))
 
 
-def _has_types(fields: list[wire.Field]) -> bool:
+def _has_types(fields: list[openlineage.Field]) -> bool:
     """Such a schema is full. Without its catalog, dbt lists only the documented columns, and those without types."""
     return any(field.name and (field.type or _has_types(field.fields or [])) for field in fields)
 
 
-def _flatten(fields: list[wire.Field], prefix: str = "") -> Iterator[SchemaColumn]:
+def _flatten(fields: list[openlineage.Field], prefix: str = "") -> Iterator[SchemaColumn]:
     if all(field.ordinal_position is not None for field in fields):
         fields = sorted(fields, key=lambda field: field.ordinal_position or 0)
     for field in fields:

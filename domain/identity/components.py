@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from domain.history.names import NameRecord
-from domain.identity.names import NormalName
 from domain.keys import Key
+from domain.naming.names import NormalName
 
 
 @dataclass

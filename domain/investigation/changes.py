@@ -2,18 +2,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from domain.catalog import ColumnRelation, Link
+from domain.catalog.entities import ColumnRelation, Link
 
 
-class Moment(NamedTuple):
+class LinksAtTime(NamedTuple):
     """Some links as they stood at one time, and their column relations."""
 
     links: Mapping[tuple[int, int], Link]
     relations: list[ColumnRelation]
 
-    def without(self, other: "Moment") -> "Moment":
+    def without(self, other: "LinksAtTime") -> "LinksAtTime":
         held = set(map(_identity, other.relations))
-        return Moment(
+        return LinksAtTime(
             {ends: self.links[ends] for ends in sorted(self.links.keys() - other.links.keys())},
             [relation for relation in self.relations if _identity(relation) not in held],
         )

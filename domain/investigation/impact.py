@@ -3,8 +3,8 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from domain.lineage.graphs import ColumnId
-from domain.lineage.statements import NOWHERE
+from domain.catalog.graphs import ColumnId
+from domain.lineage.evidence import NOWHERE
 
 # In place of a column: all of them, known or not.
 WHOLE = ""

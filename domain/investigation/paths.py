@@ -3,7 +3,7 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from sys import maxsize
 
-from domain.lineage.walk import Direction, Neighbours, Route, walk
+from domain.lineage.walk import Direction, Neighbours, WalkRequest, walk
 
 
 async def shortest_paths(
@@ -26,5 +26,5 @@ async def shortest_paths(
         for asset_id in feeds[path[-1]]:
             yield from [[*path, target]] if asset_id == target else onward([*path, asset_id])
 
-    await walk(Route(frozenset([target]), max_depth, 0, maxsize), until_found)
+    await walk(WalkRequest(frozenset([target]), max_depth, 0, maxsize), until_found)
     return list(islice(onward([source]), most))

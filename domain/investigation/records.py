@@ -8,11 +8,11 @@ from heapq import heapify, heappop, heappush
 from sys import maxsize
 from typing import NamedTuple
 
-from domain.catalog import Asset, Job, Run, Tag
+from domain.catalog.entities import Asset, Job, Run, Tag
 from domain.history.runs import is_tag
 from domain.instants import FOREVER, Instant
-from domain.lineage.statements import NOWHERE
-from domain.lineage.walk import Direction, Route, walk
+from domain.lineage.evidence import NOWHERE
+from domain.lineage.walk import Direction, WalkRequest, walk
 
 _SOURCE_TAG = "sourceSystemId"
 
@@ -117,7 +117,7 @@ class _Routes:
             return {hop: self._next_to(hop, direction) & within for hop in frontier}
 
         depths = (maxsize, 0) if direction is Direction.UPSTREAM else (0, maxsize)
-        return set((await walk(Route(frozenset(starts), *depths, maxsize), neighbours)).depths)
+        return set((await walk(WalkRequest(frozenset(starts), *depths, maxsize), neighbours)).depths)
 
     def steps(self, hops: set[_Hop]) -> list[RecordStep]:
         targets, feeders = defaultdict(set), defaultdict[int, set[int]](set)

@@ -2,44 +2,44 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from domain.history.analyses import Answer
-from domain.history.reports import Change, Drawing, Mode, Output, Report, Sources, unite
+from domain.history.analyses import Analysis
+from domain.history.reports import LifecycleChange, Mode, Output, Report, Sources, VirtualLink, unite
 from domain.history.steps import Step
 from domain.keys import Key
-from domain.lineage.endpoints import Endpoint, Endpoints, respelled, within_schemas
-from domain.lineage.relations import Relation, RelationSets
+from domain.lineage.evidence import NOWHERE, Basis, Evidence, StepLineage, add_up
+from domain.lineage.resolving import ResolvedName, ResolvedNames, respelled, within_schemas
 from domain.lineage.sql_links import SqlLinks
-from domain.lineage.statements import NOWHERE, Basis, Claim, Statement, add_up
+from domain.relations import Relation, RelationSets
 
-_SILENCE = Answer()
-_ALL_INPUTS = Claim(Basis.INPUTS_OUTPUTS)
+_SILENCE = Analysis()
+_ALL_INPUTS = Evidence(Basis.INPUTS_OUTPUTS)
 
 
 class Interpreter:
     def __init__(
-        self, reports: Mapping[Key, Report], answers: Mapping[tuple[Key, ...], Answer], assets: Endpoints
+        self, reports: Mapping[Key, Report], answers: Mapping[tuple[Key, ...], Analysis], assets: ResolvedNames
     ) -> None:
         """`answers` goes by the reports of a run, and has those whose SQL is analysed."""
         self.reports, self.assets, self.relation_sets = reports, assets, RelationSets()
         self._answers = answers
         self._by_id = {endpoint.id: endpoint for endpoint in assets.values()}
 
-    def statement(self, step: Step) -> Statement:
-        statement = Statement(step.at, step.content.force)
+    def statement(self, step: Step) -> StepLineage:
+        statement = StepLineage(step.at, step.content.effect)
         for keys in step.content.runs:
             report = unite([self.reports[key] for key in keys], lambda name: self.assets[name].normal_key)
             statement.streams |= report.mode is Mode.STREAMING and report.names_datasets
             self._add_run(statement, report, SqlLinks(report, self._answers.get(keys, _SILENCE), self.assets))
-            if report.drawing:
-                self._add_drawing(statement, report.drawing)
+            if report.virtual_link:
+                self._add_virtual_link(statement, report.virtual_link)
         return statement
 
-    def _add_drawing(self, statement: Statement, drawing: Drawing) -> None:
-        source, target = self.assets[drawing.source], self.assets[drawing.target]
-        relations = self.relation_sets.add_in_order(respelled(drawing.relations, source, target))
-        self._claim(statement, source.id, target.id, Claim(Basis.MANUAL, relations))
+    def _add_virtual_link(self, statement: StepLineage, virtual_link: VirtualLink) -> None:
+        source, target = self.assets[virtual_link.source], self.assets[virtual_link.target]
+        relations = self.relation_sets.add_in_order(respelled(virtual_link.relations, source, target))
+        self._claim(statement, source.id, target.id, Evidence(Basis.MANUAL, relations))
 
-    def _add_run(self, statement: Statement, report: Report, sql: SqlLinks) -> None:
+    def _add_run(self, statement: StepLineage, report: Report, sql: SqlLinks) -> None:
         outputs = self._outputs(report)
         inputs = self.assets.ids(report.inputs) - sql.passing
         unexplained = inputs - self.assets.ids(name for output in outputs.values() for name in output.columns)
@@ -64,15 +64,15 @@ class Interpreter:
             target = self.assets[name].id
             others = {old: gone for old, gone in output.renamed_from.items() if self.assets[old].id != target}
             if others or not output.only_renamed:
-                whole = written.setdefault(target, Output(change=Change.RENAME))
+                whole = written.setdefault(target, Output(change=LifecycleChange.RENAME))
                 # It counts as only renamed if that is so under each of its names.
-                change = Change.UNSTATED if output.only_renamed else Change.WRITE
+                change = LifecycleChange.UNSTATED if output.only_renamed else LifecycleChange.WRITE
                 whole.add(Output(change, renamed_from=others, columns=output.columns, declared=output.declared))
         return written
 
     def _sources(
-        self, target: Endpoint, output: Output, sql: SqlLinks, inputs: set[int], unexplained: set[int]
-    ) -> Iterator[tuple[int, Claim]]:
+        self, target: ResolvedName, output: Output, sql: SqlLinks, inputs: set[int], unexplained: set[int]
+    ) -> Iterator[tuple[int, Evidence]]:
         columns, by_sql = self.assets.resolve(output.columns, target), sql.sources.get(target.id)
         renamed: Sources = {old: set() for old in output.renamed_from}
         for source, relations in self.assets.resolve(renamed | (output.declared or {}), target).items():
@@ -90,10 +90,10 @@ class Interpreter:
             yield from ((source, self._on(Basis.COLUMNS, relations)) for source, relations in columns.items())
             yield from ((source, _ALL_INPUTS) for source in (unexplained if columns else inputs))
 
-    def _on(self, basis: Basis, relations: Iterable[Relation]) -> Claim:
-        return Claim(basis, self.relation_sets.add(relations))
+    def _on(self, basis: Basis, relations: Iterable[Relation]) -> Evidence:
+        return Evidence(basis, self.relation_sets.add(relations))
 
-    def _claim(self, statement: Statement, source: int, target: int, claim: Claim) -> None:
+    def _claim(self, statement: StepLineage, source: int, target: int, claim: Evidence) -> None:
         relations = self.relation_sets[claim.relations] if claim.relations else ()
         if relations and not within_schemas(relations, self._by_id[source], self._by_id[target]):
             claim = claim._replace(beyond_schema=True)

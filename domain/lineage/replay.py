@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from domain.history.steps import Force
+from domain.history.steps import StepEffect
 from domain.instants import FOREVER, Instant
-from domain.lineage.relations import RelationSets
-from domain.lineage.statements import NOWHERE, Claim, Statement, add_up
+from domain.lineage.evidence import NOWHERE, Evidence, StepLineage, add_up
+from domain.relations import RelationSets
 
 
 class Flow(NamedTuple):
@@ -18,7 +18,7 @@ class Flow(NamedTuple):
 
     source: int
     target: int
-    claim: Claim
+    claim: Evidence
     valid_from: Instant
     valid_until: Instant = FOREVER
 
@@ -26,7 +26,7 @@ class Flow(NamedTuple):
 def replay(
     stored: Iterable[Flow],
     since: Instant,
-    statements: Iterable[Statement],
+    statements: Iterable[StepLineage],
     removed_files: Mapping[int, Instant],
     relation_sets: RelationSets,
 ) -> set[Flow]:
@@ -63,20 +63,20 @@ def replay(
     return ended.union(*(flows.values() for flows in open_flows.values()))
 
 
-def _closed_targets(statement: Statement, open_targets: Iterable[int]) -> set[int]:
+def _closed_targets(statement: StepLineage, open_targets: Iterable[int]) -> set[int]:
     if statement.replaces_all:
         return set(open_targets)
-    return statement.settled if statement.force is Force.COMPLETES else set()
+    return statement.settled if statement.effect is StepEffect.COMPLETES else set()
 
 
-def _was_consumed(flow: Flow, statement: Statement, removed_files: Mapping[int, Instant]) -> bool:
+def _was_consumed(flow: Flow, statement: StepLineage, removed_files: Mapping[int, Instant]) -> bool:
     """A delivery that was loaded and removed remains a source, until a declaration says otherwise."""
     removed = removed_files.get(flow.source, FOREVER) <= statement.at
-    return removed and flow.target != NOWHERE and statement.force is not Force.DECLARES
+    return removed and flow.target != NOWHERE and statement.effect is not StepEffect.DECLARES
 
 
-def _updated(held: Claim, new: Claim, statement: Statement, closes: bool, sets: RelationSets) -> Claim:
-    if statement.force is Force.DECLARES:
+def _updated(held: Evidence, new: Evidence, statement: StepLineage, closes: bool, sets: RelationSets) -> Evidence:
+    if statement.effect is StepEffect.DECLARES:
         return new
     if closes:
         return new if new.relations else held._replace(basis=new.basis)

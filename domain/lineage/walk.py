@@ -26,7 +26,7 @@ Neighbours = Callable[[frozenset[N], Direction], Awaitable[Mapping[N, Collection
 
 
 @dataclass(frozen=True)
-class Route(Generic[N]):
+class WalkRequest(Generic[N]):
     bases: frozenset[N]
     upstream_depth: int
     downstream_depth: int
@@ -68,7 +68,7 @@ class Reach(Generic[N]):
         return new[:room]
 
 
-async def walk(route: Route[N], neighbours: Neighbours[N]) -> Reach[N]:
+async def walk(route: WalkRequest[N], neighbours: Neighbours[N]) -> Reach[N]:
     """Go out from the bases level by level, both ways in step, so that a limit cuts the farthest."""
     reach: Reach[N] = Reach()
     newest = reach.admit(route.bases, 0, route.max_nodes)

@@ -1,0 +1,1 @@
+"""Reads links and column relations from SQL, on sqlglot."""

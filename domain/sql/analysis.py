@@ -10,7 +10,7 @@ from domain.sql import statements as kinds
 from domain.sql.changes import (
     OWN_ROWS,
     PROPOSED_ROWS,
-    Change,
+    DmlChange,
     Match,
     as_query,
     changes_of,
@@ -190,7 +190,7 @@ class Script(Generic[T]):
         writes = self._apply(changes)
         return [write for write in writes if write.sources or not isinstance(statement, exp.Delete)]
 
-    def _apply(self, changes: Sequence[Change]) -> list[Write[T]]:
+    def _apply(self, changes: Sequence[DmlChange]) -> list[Write[T]]:
         """Changes to one table."""
         target = changes[0].target
         temporary = self._tables.temporary_name(target)
@@ -213,7 +213,7 @@ class Script(Generic[T]):
         self._written.add(identity)
         return by_target(write_of(identity, shape) for shape in _with_own_rows(shapes, identity))
 
-    def _placed(self, shape: Shape, change: Change) -> Shape:
+    def _placed(self, shape: Shape, change: DmlChange) -> Shape:
         """The query's shape under the names of the target's columns."""
         if change.match is Match.NONE or not origins_of(shape.fields):
             return replace(shape, fields=())

@@ -24,7 +24,7 @@ class Match(Enum):
 
 
 @dataclass
-class Change:
+class DmlChange:
     target: exp.Table
     query: exp.Expr
     match: Match = Match.POSITION
@@ -34,7 +34,7 @@ class Change:
     partitions: Sequence[tuple[exp.Expr, bool]] = field(default=())
 
 
-def changes_of(statement: exp.Expr) -> Iterator[Change]:
+def changes_of(statement: exp.Expr) -> Iterator[DmlChange]:
     if isinstance(statement, exp.MultitableInserts):
         changes = _multitable_insert(statement)
     elif isinstance(statement, exp.Insert):
@@ -93,7 +93,7 @@ def with_ctes(query: exp.Expr, ctes: exp.Expr | None) -> exp.Expr:
     return query
 
 
-def _insert(insert: exp.Expr) -> Iterator[Change]:
+def _insert(insert: exp.Expr) -> Iterator[DmlChange]:
     target, columns = target_of(insert.this)
     rows = insert.expression or insert.args.get("source")
     query = as_query(rows) if rows else select_of([exp.Null()])
@@ -102,12 +102,12 @@ def _insert(insert: exp.Expr) -> Iterator[Change]:
         (next(each.find_all(exp.Identifier)), not isinstance(each, exp.EQ))
         for each in (clause.expressions if clause else ())
     ]
-    yield Change(target, query, Match.NAME if insert.args.get("by_name") else Match.POSITION, columns, partitions)
+    yield DmlChange(target, query, Match.NAME if insert.args.get("by_name") else Match.POSITION, columns, partitions)
     if rows and (conflict := insert.args.get("conflict")) and conflict.expressions:
         yield from _upsert(target, conflict.copy(), rows)
 
 
-def _upsert(target: exp.Table, conflict: exp.Expr, rows: exp.Expr) -> Iterator[Change]:
+def _upsert(target: exp.Table, conflict: exp.Expr, rows: exp.Expr) -> Iterator[DmlChange]:
     proposed_name = rows.alias or "excluded"
     for node in list(conflict.find_all(exp.Anonymous, exp.Column)):
         if isinstance(node, exp.Column) and not node.table:
@@ -125,7 +125,7 @@ def _upsert(target: exp.Table, conflict: exp.Expr, rows: exp.Expr) -> Iterator[C
         yield _assign(target, [assignment], source.copy())
 
 
-def _multitable_insert(statement: exp.MultitableInserts) -> Iterator[Change]:
+def _multitable_insert(statement: exp.MultitableInserts) -> Iterator[DmlChange]:
     source = statement.args["source"]
     earlier: list[exp.Expr] = []
     for branch in statement.expressions:
@@ -144,7 +144,7 @@ def _multitable_insert(statement: exp.MultitableInserts) -> Iterator[Change]:
         yield from _insert(insert)
 
 
-def _merge(merge: exp.Merge) -> Iterator[Change]:
+def _merge(merge: exp.Merge) -> Iterator[DmlChange]:
     target, _ = target_of(merge.this)
     source = merge.args["using"].copy()
     if not source.alias_or_name:
@@ -152,7 +152,7 @@ def _merge(merge: exp.Merge) -> Iterator[Change]:
     on, using = merge.args.get("on"), merge.args.get("using_cond")
     join = exp.Join(this=source.copy(), on=on.copy() if on else None, using=[key.copy() for key in using or ()])
     both = select_of([exp.Null()], _own(target), joins=[join])
-    yield Change(target, both.copy(), Match.NONE)
+    yield DmlChange(target, both.copy(), Match.NONE)
     for when in merge.args["whens"].expressions:
         action = when.args["then"]
         only_side = _own(target) if when.args.get("source") else source.copy()
@@ -162,19 +162,19 @@ def _merge(merge: exp.Merge) -> Iterator[Change]:
         yield _merge_action(target, action, rows, source.alias_or_name)
 
 
-def _merge_action(target: exp.Table, action: exp.Expr, rows: exp.Select, source: str) -> Change:
+def _merge_action(target: exp.Table, action: exp.Expr, rows: exp.Select, source: str) -> DmlChange:
     if not isinstance(action, exp.Insert | exp.Update):
-        return Change(target, rows, Match.NONE)
+        return DmlChange(target, rows, Match.NONE)
     if isinstance(action, exp.Update) and action.expressions and not action.expressions[0].is_star:
         return _assign(target, action.expressions, rows)
     listed = action.this.expressions if isinstance(action.this, exp.Tuple) else []
     columns = [each.this if isinstance(each, exp.Column) else each for each in listed]
     if isinstance(action.expression, exp.Tuple):
         rows.set("expressions", [value.copy() for value in action.expression.expressions])
-        return Change(target, rows, columns=columns)
+        return DmlChange(target, rows, columns=columns)
     rows.set("expressions", [exp.Column(this=exp.Star(), table=exp.to_identifier(source))])
     is_row = isinstance(action.this, exp.Var) or isinstance(action.expression, exp.Var)
-    return Change(target, rows, Match.POSITION if is_row else Match.NAME, columns)
+    return DmlChange(target, rows, Match.POSITION if is_row else Match.NAME, columns)
 
 
 def _own(target: exp.Table) -> exp.Table:
@@ -233,7 +233,7 @@ def _same_table(named: exp.Expr, tables: Sequence[exp.Expr]) -> exp.Expr | None:
     return next(iter(by_alias + by_name), None)
 
 
-def _assign(target: exp.Table, assignments: Sequence[exp.Expr], rows: exp.Select) -> Change:
+def _assign(target: exp.Table, assignments: Sequence[exp.Expr], rows: exp.Select) -> DmlChange:
     columns: list[exp.Expr] = []
     values: list[exp.Expr] = []
     for assignment in assignments:
@@ -242,7 +242,7 @@ def _assign(target: exp.Table, assignments: Sequence[exp.Expr], rows: exp.Select
         columns += [_assigned_column(each, target) for each in assigned]
         values += _values(right, len(assigned))
     rows.set("expressions", [exp.Paren(this=value) for value in values] or [exp.Null()])
-    return Change(target, rows, Match.POSITION if columns else Match.NONE, columns)
+    return DmlChange(target, rows, Match.POSITION if columns else Match.NONE, columns)
 
 
 def _assigned_column(node: exp.Expr, target: exp.Table) -> exp.Expr:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from sqlglot import Dialect
 
-from domain.identity.names import address_of
+from domain.naming.names import address_of
 
 # sqlglot's name for each dialect, and the other words that producers and namespaces use for it.
 _SYNONYMS = {

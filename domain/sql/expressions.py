@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from sqlglot import exp
 
-from domain.lineage.relations import TransformationType as Type
+from domain.relations import TransformationType as Type
 
 Operand = tuple[exp.Expr, Type]
 

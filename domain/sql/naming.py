@@ -6,8 +6,8 @@ from typing import NamedTuple
 from sqlglot import Dialect, exp
 
 from domain.history.analyses import FORGOTTEN_TABLE
-from domain.identity.names import NormalName, address_of, normalise
-from domain.identity.technologies import TechnologyKind
+from domain.naming.names import NormalName, address_of, normalise
+from domain.naming.technologies import TechnologyKind
 from domain.sql.changes import WRITTEN
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.spelling import folds_names, is_dialect, spell

@@ -7,7 +7,7 @@ import msgspec
 from sqlglot import Dialect, exp
 
 from domain.history.analyses import set_aside
-from domain.lineage.relations import Relation, distinct
+from domain.relations import Relation, distinct
 from domain.sql.analysis import Script, Write
 from domain.sql.dialects import dialects_to_try
 from domain.sql.errors import NotUnderstoodError, cause_of

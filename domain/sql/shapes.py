@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-from domain.lineage.relations import TransformationType as Type
+from domain.relations import TransformationType as Type
 
 # In place of a column's name: all the columns of a table that nobody has named, and one that cannot be told.
 REST = "\0rest"

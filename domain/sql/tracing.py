@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope, find_in_scope
 
-from domain.lineage.relations import TransformationType as Type
+from domain.relations import TransformationType as Type
 from domain.sql.expressions import is_aggregate, is_masking, operands
 from domain.sql.inference import enclosing, visible_sources
 from domain.sql.rewriting import REST_PREFIX, OneOf

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar, cast
 
-from domain.lineage.relations import Directness, Relation
+from domain.relations import Directness, Relation
 from domain.sql.shapes import DIRECT_TYPES, REST, ROW_TYPES, UNKNOWN, Origins, Shape
 
 T = TypeVar("T", bound=Hashable)

@@ -1,16 +1,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-from domain.catalog import Annotation, Asset, Column, Job, System
+from domain.catalog.entities import Annotation, Asset, Column, Job, System
+from domain.catalog.ids import TYPE_NAMES, column_in, id_of, parts_of, public_id
 from domain.editing.annotations import annotated, annotation_for_audit, carried_annotations, planned_annotations
 from domain.editing.problems import ErrorCode, check_version, quoted, rejection, tidy
-from domain.editing.relations import Choices
+from domain.editing.relations import ColumnChoices
 from domain.editing.virtual import VirtualAsset
 from domain.identity.columns import Spelling
-from domain.ids import TYPE_NAMES, column_in, id_of, parts_of, public_id
 from domain.keys import key_of
 from domain.lineage.view import Origin
-from persistence.blobs import as_text
+from persistence.database.blobs import as_text
 from persistence.editing.edit import Edit
 from persistence.editing.entities import existing
 from persistence.reads.annotations import annotations_of, annotations_shown
@@ -34,7 +34,7 @@ async def annotate(edit: Edit, entity_id: str, version: int | None, given: Mappi
     return id_of(entity)
 
 
-async def carry_annotations(edit: Edit, table: VirtualAsset, real: Asset, real_columns: Choices) -> None:
+async def carry_annotations(edit: Edit, table: VirtualAsset, real: Asset, real_columns: ColumnChoices) -> None:
     """Give the real table what people wrote about the planned one, which must still have its jobs."""
     written = await annotations_of(edit.db, [table.id, real.id], Asset)
     columns = (await columns_by_asset(edit.db, [table.id]))[table.id]

@@ -3,21 +3,21 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
-from domain.catalog import Asset
+from domain.catalog.entities import Asset
 from domain.editing.problems import ErrorCode, optional_name, quoted, rejection
 from domain.editing.relations import moved_jobs
 from domain.editing.virtual import VirtualAsset, VirtualSystem
 from domain.lineage.view import Origin
 from domain.lineage.walk import Direction
 from persistence.editing.annotations import carry_annotations
+from persistence.editing.deletions import Deletion, deleting
 from persistence.editing.edit import Edit
 from persistence.editing.entities import delete, editable, existing, save
-from persistence.editing.footprints import Deletion, deleting
 from persistence.editing.jobs import choices, draw, jobs_of
 from persistence.editing.systems import system_named
+from persistence.record.ids import next_number
 from persistence.tables import assets, names
 from persistence.tables.columns import fold
-from persistence.writes.ids import next_number
 
 
 class LinkTo(NamedTuple):

@@ -6,9 +6,9 @@ from sqlalchemy import select
 from domain.instants import Instant, now
 from domain.keys import key_of
 from domain.limits import Limits
-from persistence.blobs import save_blob
+from persistence.database.blobs import save_blob
+from persistence.database.transaction import Transaction
 from persistence.tables import audits
-from persistence.transaction import Transaction
 
 
 @dataclass

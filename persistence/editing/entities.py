@@ -5,15 +5,15 @@ from typing import TypeVar
 import msgspec
 from sqlalchemy import ColumnElement
 
+from domain.catalog.ids import number_of
 from domain.editing.problems import ErrorCode, check_version, quoted, rejection
 from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSystem
-from domain.ids import number_of
 from domain.lineage.view import Origin
-from persistence.blobs import as_text
+from persistence.database.blobs import as_text
+from persistence.derive.virtual import derive_virtual_assets, derive_virtual_job, derive_virtual_system
 from persistence.editing.edit import Edit
 from persistence.reads.entities import READERS, E
 from persistence.reads.virtual import TABLES, load_virtual
-from persistence.writes.virtual import derive_virtual_assets, derive_virtual_job, derive_virtual_system
 
 V = TypeVar("V", bound=Virtual)
 

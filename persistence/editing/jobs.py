@@ -1,17 +1,17 @@
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
 
-from domain.catalog import Asset
+from domain.catalog.entities import Asset
 from domain.editing.problems import ErrorCode, UserError, optional_name, rejection, tidy
-from domain.editing.relations import Choices, Draft, checked_relations
+from domain.editing.relations import ColumnChoices, EnteredRelation, checked_relations
 from domain.editing.virtual import VirtualJob, default_job_name
+from persistence.editing.deletions import Deletion, deleting
 from persistence.editing.edit import Edit
 from persistence.editing.entities import delete, editable, existing, living, save
-from persistence.editing.footprints import Deletion, deleting
 from persistence.reads.assets import assets_by_name_id
 from persistence.reads.columns import columns_by_asset, relations_by_job
+from persistence.record.ids import next_number
 from persistence.tables import job_records, virtual_jobs
-from persistence.writes.ids import next_number
 
 
 async def create_job(edit: Edit, source_id: str, target_id: str, name: str | None, description: str | None) -> int:
@@ -45,7 +45,7 @@ async def delete_job(edit: Edit, job_id: str, version: int | None) -> Deletion:
 
 
 async def set_relations(
-    edit: Edit, job_id: str, version: int | None, drafts: Sequence[Draft | UserError], overwrite: bool
+    edit: Edit, job_id: str, version: int | None, drafts: Sequence[EnteredRelation | UserError], overwrite: bool
 ) -> int:
     job = await editable(edit, VirtualJob, job_id, version)
     shown = (await relations_by_job(edit.db, [job.id]))[job.id]
@@ -58,9 +58,9 @@ async def set_relations(
     return (await save(edit, job, job.but(relations=relations))).id
 
 
-async def choices(edit: Edit, name_id: int, in_use: Collection[str] = ()) -> Choices:
+async def choices(edit: Edit, name_id: int, in_use: Collection[str] = ()) -> ColumnChoices:
     asset = (await assets_by_name_id(edit.db, [name_id]))[name_id]
-    return Choices(asset, (await columns_by_asset(edit.db, [asset.id]))[asset.id], in_use)
+    return ColumnChoices(asset, (await columns_by_asset(edit.db, [asset.id]))[asset.id], in_use)
 
 
 async def jobs_of(edit: Edit, virtual_asset_ids: Collection[int]) -> list[VirtualJob]:

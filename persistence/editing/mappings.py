@@ -1,6 +1,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from domain.catalog.ids import TYPE_NAMES, id_of, public_id
 from domain.editing.mappings import (
     M,
     changeable,
@@ -10,26 +11,25 @@ from domain.editing.mappings import (
     checked_technology,
     mapped_for_audit,
 )
-from domain.identity.mappings import DataSource, Mapped, MappingRule, Mappings
-from domain.identity.technologies import Technology
-from domain.ids import TYPE_NAMES, id_of, public_id
 from domain.limits import Limits
-from persistence.blobs import as_text
+from domain.naming.mappings import DataSource, MappingItem, MappingRule, Mappings
+from domain.naming.technologies import Technology
+from persistence.database.blobs import as_text
+from persistence.database.rereading import open_draft
+from persistence.derive.remapping import remap_some, start_remapping
+from persistence.editing.deletions import Deletion
 from persistence.editing.edit import Edit
-from persistence.editing.footprints import Deletion
 from persistence.reads.mappings import current_mappings
-from persistence.rereading.state import open_draft
 from persistence.tables import mappings
-from persistence.writes.remapping import remap_some, start_remapping
 
-_CHECKS: dict[type, Callable[[Mappings, int, Mapping[str, Any], Limits], Mapped]] = {
+_CHECKS: dict[type, Callable[[Mappings, int, Mapping[str, Any], Limits], MappingItem]] = {
     Technology: checked_technology,
     DataSource: checked_data_source,
     MappingRule: checked_rule,
 }
 
 
-async def save_mapped(edit: Edit, model: type[M], entity_id: str | None, given: Mapping[str, Any]) -> Mapped:
+async def save_mapped(edit: Edit, model: type[M], entity_id: str | None, given: Mapping[str, Any]) -> MappingItem:
     """Without an id, it is new."""
     current = await current_mappings(edit.db)
     before = None if entity_id is None else changeable(current, model, entity_id)
@@ -47,7 +47,7 @@ async def delete_mapped(edit: Edit, model: type[M], entity_id: str) -> Deletion:
     return Deletion([id_of(doomed)])
 
 
-async def _change(edit: Edit, model: type, number: int, before: Mapped | None, after: Mapped | None) -> None:
+async def _change(edit: Edit, model: type, number: int, before: MappingItem | None, after: MappingItem | None) -> None:
     earlier = await current_mappings(edit.db)
     await edit.db.upsert(mappings, [{"id": number, "type": TYPE_NAMES[model], "record": after and as_text(after)}])
     edit.db.mappings = None

@@ -5,16 +5,16 @@ from sqlalchemy import select
 from domain.editing.problems import ErrorCode, checked_name, quoted, rejection
 from domain.editing.virtual import VirtualAsset, VirtualSystem
 from domain.lineage.view import Origin
+from persistence.database.transaction import AnyRow
+from persistence.editing.deletions import Deletion, deleting
 from persistence.editing.edit import Edit
 from persistence.editing.entities import delete, editable, living, save, store
-from persistence.editing.footprints import Deletion, deleting
 from persistence.editing.jobs import jobs_of
 from persistence.reads.assets import assets_by_id
 from persistence.reads.systems import LISTED
 from persistence.reads.virtual import load_virtual
+from persistence.record.ids import next_number
 from persistence.tables import systems, virtual_assets
-from persistence.transaction import AnyRow
-from persistence.writes.ids import next_number
 
 
 async def create_system(edit: Edit, given: Mapping[str, str | None]) -> int:

@@ -4,12 +4,12 @@ from collections.abc import Collection
 import msgspec
 from sqlalchemy import select
 
-from domain.catalog import Annotation
-from domain.ids import TYPE_NAMES
-from persistence.dialects.base import Dialect, Given
+from domain.catalog.entities import Annotation
+from domain.catalog.ids import TYPE_NAMES
+from persistence.database.transaction import AnySelect, Transaction
+from persistence.engine.dialects.base import Dialect, Parameter
 from persistence.reads.merges import IDS
 from persistence.tables import annotations
-from persistence.transaction import AnySelect, Transaction
 
 
 async def annotations_of(db: Transaction, ids: Collection[int], model: type) -> dict[int, list[tuple[str, Annotation]]]:
@@ -24,7 +24,9 @@ def _written(sql: Dialect, model: type) -> AnySelect:
     handed_out, current = IDS[model]
     query = select(current, annotations.c.column_name, annotations.c.record).order_by(annotations.c.at)
     return query.where(
-        annotations.c.type == TYPE_NAMES[model], annotations.c.entity_id == handed_out, sql.among(current, Given("ids"))
+        annotations.c.type == TYPE_NAMES[model],
+        annotations.c.entity_id == handed_out,
+        sql.among(current, Parameter("ids")),
     )
 
 

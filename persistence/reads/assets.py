@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import ColumnElement, case, func, select
 
-from domain.catalog import Asset, ProcessingType, QualifiedName, System
+from domain.catalog.entities import Asset, ProcessingType, QualifiedName, System
 from domain.history.facts import FacetKeys, in_force
 from domain.history.names import NameRecord, name_key
 from domain.history.runs import RunState
@@ -14,15 +14,15 @@ from domain.instants import Instant
 from domain.keys import Key
 from domain.lineage.view import TODAY, Origin
 from domain.lineage.walk import Direction
-from persistence.dialects.base import Dialect, Given, RawRow
-from persistence.paths import beneath
+from persistence.database.transaction import AnyRow, AnySelect, Transaction
+from persistence.engine.dialects.base import Dialect, Parameter, RawRow
 from persistence.reads.mappings import current_mappings
 from persistence.reads.merges import current_id
-from persistence.reads.paging import Listing, Owners, contains
+from persistence.reads.paging import Listing, ListOwners, contains
 from persistence.reads.views import ends, shown
 from persistence.tables import assets, flows, jobs, names, systems, usages
 from persistence.tables.columns import fold
-from persistence.transaction import AnyRow, AnySelect, Transaction
+from persistence.tables.paths import beneath
 
 _ASSETS = select(
     *assets.c["id", "origin", "kind", "namespace", "name", "label", "archived_at", "name_id", "path", "system_id"],
@@ -100,7 +100,7 @@ async def count_assets(db: Transaction) -> int:
     return int((await db.values(select(func.count()).select_from(assets).where(NOT_DELETED, ~assets.c.hidden)))[0])
 
 
-def all_assets(_db: Transaction, _owner: Owners, wanted: AssetFilter) -> Listing[Asset]:
+def all_assets(_db: Transaction, _owner: ListOwners, wanted: AssetFilter) -> Listing[Asset]:
     query = _IDS
     if wanted.origin:
         query = query.where(assets.c.origin == wanted.origin.name)
@@ -128,22 +128,22 @@ def all_assets(_db: Transaction, _owner: Owners, wanted: AssetFilter) -> Listing
     return _listing(query.where(NOT_DELETED & ~assets.c.hidden if wanted.include_archived else PRESENT), wanted.search)
 
 
-def system_assets(_db: Transaction, system: Owners, search: str | None) -> Listing[Asset]:
+def system_assets(_db: Transaction, system: ListOwners, search: str | None) -> Listing[Asset]:
     return assets_where(system, (assets.c.system_id == system.id) & PRESENT, search)
 
 
-def assets_where(owner: Owners, belongs: ColumnElement[bool], search: str | None) -> Listing[Asset]:
+def assets_where(owner: ListOwners, belongs: ColumnElement[bool], search: str | None) -> Listing[Asset]:
     return _listing(_IDS.add_columns(owner.slot).where(belongs), search)
 
 
-def job_assets(_db: Transaction, job: Owners, direction: Direction) -> Listing[Asset]:
+def job_assets(_db: Transaction, job: ListOwners, direction: Direction) -> Listing[Asset]:
     """Upstream of a job are its inputs."""
     _, far = ends(direction)
     members = select(job.slot, far.label("id")).where(flows.c.job_id == job.id, shown(TODAY))
     return listed_assets(members)
 
 
-def assets_among(db: Transaction, _owner: Owners, ids: frozenset[int]) -> Listing[Asset]:
+def assets_among(db: Transaction, _owner: ListOwners, ids: frozenset[int]) -> Listing[Asset]:
     return _listing(_IDS.where(db.among(assets.c.id, ids)), None)
 
 
@@ -181,13 +181,13 @@ async def _by_names(
 
 def _with_names(sql: Dialect, column: str, only_folders: bool) -> AnySelect:
     query = _ASSETS.add_columns(names.c[column].label("found_by")).join(names, names.c.asset_id == assets.c.id)
-    query = query.where(sql.among(names.c[column], Given("values")), ~assets.c.hidden)
+    query = query.where(sql.among(names.c[column], Parameter("values")), ~assets.c.hidden)
     # Job-local names can share a normal form. The first one reported answers to it.
     return (query.where(names.c.declared_folder) if only_folders else query).order_by(assets.c.id.desc())
 
 
 def _with_ids(sql: Dialect) -> AnySelect:
-    return _ASSETS.where(sql.among(assets.c.id, Given("ids")))
+    return _ASSETS.where(sql.among(assets.c.id, Parameter("ids")))
 
 
 async def _build(db: Transaction, rows: Sequence[AnyRow]) -> list[Asset]:

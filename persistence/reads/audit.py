@@ -2,14 +2,14 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import select
 
-from domain.catalog import Asset, AuditEntry, Column, System
-from domain.ids import column_in, number_of, pack, parts_of, public_id
+from domain.catalog.entities import Asset, AuditEntry, Column, System
+from domain.catalog.ids import column_in, number_of, pack, parts_of, public_id
 from domain.keys import Key, key_of
 from domain.text import storable
+from persistence.database.transaction import AnyRow, Transaction
 from persistence.reads.merges import IDS, current_id
-from persistence.reads.paging import Listing, Owners
+from persistence.reads.paging import Listing, ListOwners
 from persistence.tables import audits
-from persistence.transaction import AnyRow, Transaction
 
 
 async def audit_keys(db: Transaction, entity_ids: Collection[str]) -> dict[str, tuple[Key, ...]]:
@@ -27,7 +27,7 @@ async def audit_keys(db: Transaction, entity_ids: Collection[str]) -> dict[str, 
     return keys
 
 
-def audit_entries(db: Transaction, _owner: Owners, entity_keys: tuple[Key, ...] | None) -> Listing[AuditEntry]:
+def audit_entries(db: Transaction, _owner: ListOwners, entity_keys: tuple[Key, ...] | None) -> Listing[AuditEntry]:
     query = select(*audits.c[*AuditEntry._fields], audits.c.id)
     if entity_keys is not None:
         query = query.where(db.among(audits.c.entity_key, entity_keys))

@@ -3,34 +3,24 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    CompoundSelect,
-    Integer,
-    Text,
-    cast,
-    func,
-    or_,
-    select,
-    union,
-)
+from sqlalchemy import ColumnElement, CompoundSelect, Integer, Text, cast, func, or_, select, union
 
-from domain.catalog import Asset, Column, ColumnRelation
+from domain.catalog.entities import Asset, Column, ColumnRelation
+from domain.catalog.graphs import ColumnId
 from domain.identity.columns import Spelling, stored_columns
-from domain.lineage.graphs import ColumnId
-from domain.lineage.relations import Directness, TransformationType
-from domain.lineage.statements import Basis
+from domain.lineage.evidence import Basis
 from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
-from persistence.dialects.base import Dialect, Given, RawRow
+from domain.relations import Directness, TransformationType
+from persistence.database.transaction import AnySelect, Transaction
+from persistence.engine.dialects.base import Dialect, Parameter, RawRow
 from persistence.reads.annotations import annotations_of
 from persistence.reads.assets import assets_by_id
 from persistence.reads.links import Ends, assets_at_ends, between
-from persistence.reads.paging import Listing, Owners, contains
+from persistence.reads.paging import Listing, ListOwners, contains
 from persistence.reads.views import ends, shown
 from persistence.tables import flows, jobs, relations, schemas
 from persistence.tables.columns import fold
-from persistence.transaction import AnySelect, Transaction
 
 _IDENTITY = (*flows.c["source_id", "target_id", "job_id"], *relations.c["source_column", "target_column", "type"])
 _ATTRIBUTES = (
@@ -88,7 +78,7 @@ async def _in_schemas(db: Transaction, found: Mapping[int, Asset]) -> dict[int, 
 
 def _beyond_schemas(sql: Dialect) -> CompoundSelect[Any]:
     sides = ((flows.c.source_id, relations.c.source_column), (flows.c.target_id, relations.c.target_column))
-    ids, virtual = Given("ids"), Given("virtual")
+    ids, virtual = Parameter("ids"), Parameter("virtual")
     return union(
         *(
             select(end, column)
@@ -118,7 +108,7 @@ def _leaving(sql: Dialect, direction: Direction, direct_only: bool, view: View) 
     near, _ = ends(direction)
     column = cast(near, Text) + " " + relations.c["target_fold" if direction is Direction.UPSTREAM else "source_fold"]
     query = _relations(view).join_from(flows, relations, _OF_FLOW).order_by(*_IDENTITY)
-    query = query.where(sql.among(near, Given("ids")), sql.also_among(column, Given("columns")))
+    query = query.where(sql.among(near, Parameter("ids")), sql.also_among(column, Parameter("columns")))
     return query.where(relations.c.directness != Directness.INDIRECT) if direct_only else query
 
 
@@ -139,22 +129,24 @@ async def relations_between(db: Transaction, wanted: Collection[Ends], view: Vie
 
 
 def asset_relations(
-    _db: Transaction, asset: Owners, direction: Direction, search: str | None, view: View
+    _db: Transaction, asset: ListOwners, direction: Direction, search: str | None, view: View
 ) -> Listing[ColumnRelation]:
     near, _ = ends(direction)
     return _listing(asset, near == asset.id, search, view)
 
 
-def job_relations(_db: Transaction, job: Owners, search: str | None, view: View) -> Listing[ColumnRelation]:
+def job_relations(_db: Transaction, job: ListOwners, search: str | None, view: View) -> Listing[ColumnRelation]:
     return _listing(job, flows.c.job_id == job.id, search, view)
 
 
-def link_relations(_db: Transaction, link: Owners, job_id: int | None, view: View) -> Listing[ColumnRelation]:
+def link_relations(_db: Transaction, link: ListOwners, job_id: int | None, view: View) -> Listing[ColumnRelation]:
     belongs = (flows.c.source_id == link.id) & (flows.c.target_id == link.other_id)
     return _listing(link, belongs if job_id is None else belongs & (flows.c.job_id == job_id), None, view)
 
 
-def _listing(owner: Owners, belongs: ColumnElement[bool], search: str | None, view: View) -> Listing[ColumnRelation]:
+def _listing(
+    owner: ListOwners, belongs: ColumnElement[bool], search: str | None, view: View
+) -> Listing[ColumnRelation]:
     query = _relations(view, owner.slot).join_from(flows, relations, _OF_FLOW).where(belongs)
     if search:
         matches = or_(

@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Mapping
 
-from domain.catalog import Details
+from domain.catalog.entities import Details
 from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSystem
-from domain.events.wire import DESCRIBING_FACETS
 from domain.history.facts import FacetKeys
-from persistence.blobs import load_blobs
+from domain.openlineage import DESCRIBING_FACETS
+from persistence.database.blobs import load_blobs
+from persistence.database.transaction import Transaction
 from persistence.reads.annotations import annotations_shown
 from persistence.reads.assets import names_by_asset
 from persistence.reads.virtual import TABLES
-from persistence.transaction import Transaction
 
 
 async def details_of(db: Transaction, wanted: Collection[FacetKeys], whole: bool = True) -> dict[FacetKeys, Details]:

@@ -6,28 +6,28 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Table, Text, case, func, select
 
-from domain.catalog import Asset, HierarchyEntry, Job
-from persistence.paths import MARK, beneath, remainder
+from domain.catalog.entities import Asset, HierarchyEntry, Job
+from persistence.database.transaction import AnyRow, Transaction
 from persistence.reads.assets import PRESENT, assets_by_id
 from persistence.reads.jobs import EXISTS, jobs_by_id
-from persistence.reads.paging import Listing, Owners
+from persistence.reads.paging import Listing, ListOwners
 from persistence.tables import assets, jobs
-from persistence.transaction import AnyRow, Transaction
+from persistence.tables.paths import MARK, beneath, remainder
 
 Read = Callable[[Transaction, Collection[int]], Coroutine[Any, Any, Mapping[int, Asset | Job]]]
 
 
-def asset_level(db: Transaction, system: Owners, path: tuple[str, ...]) -> Listing[HierarchyEntry]:
+def asset_level(db: Transaction, system: ListOwners, path: tuple[str, ...]) -> Listing[HierarchyEntry]:
     belongs = (assets.c.system_id == system.id) & PRESENT
     return _level(db, system, assets, belongs, path, assets_by_id)
 
 
-def job_level(db: Transaction, source: Owners, path: tuple[str, ...]) -> Listing[HierarchyEntry]:
+def job_level(db: Transaction, source: ListOwners, path: tuple[str, ...]) -> Listing[HierarchyEntry]:
     return _level(db, source, jobs, (jobs.c.data_source_id == source.id) & EXISTS, path, jobs_by_id)
 
 
 def _level(
-    db: Transaction, owner: Owners, table: Table, belongs: ColumnElement[bool], path: tuple[str, ...], read: Read
+    db: Transaction, owner: ListOwners, table: Table, belongs: ColumnElement[bool], path: tuple[str, ...], read: Read
 ) -> Listing[HierarchyEntry]:
     members = select(owner.slot, table.c.id, remainder(table, path).label("rest"))
     member = members.where(belongs, beneath(table, path)).subquery()

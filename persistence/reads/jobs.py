@@ -4,25 +4,25 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import case, func, select
 
-from domain.catalog import Job, ProcessingType, QualifiedName
+from domain.catalog.entities import Job, ProcessingType, QualifiedName
 from domain.history.facts import in_force
 from domain.history.jobs import JobRecord, job_key
 from domain.history.reports import Report
 from domain.history.runs import RunState
 from domain.history.steps import Step
-from domain.identity.names import normalise
-from domain.identity.technologies import PathSegment
 from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
-from persistence.blobs import load_blobs
-from persistence.dialects.base import Dialect, Given
-from persistence.paths import beneath
-from persistence.reads.analyses import answers_by_run, interruptions_by_run
-from persistence.reads.paging import Listing, Owners, contains
+from domain.naming.names import normalise
+from domain.naming.technologies import PathSegment
+from persistence.database.blobs import load_blobs
+from persistence.database.transaction import AnyRow, AnySelect, Transaction
+from persistence.engine.dialects.base import Dialect, Parameter
+from persistence.reads.analyses import analyses_by_run, interruptions_by_run
+from persistence.reads.paging import Listing, ListOwners, contains
 from persistence.reads.views import ends, shown, shown_links
+from persistence.record.steps import step_of
 from persistence.tables import flows, job_records, jobs, steps
-from persistence.transaction import AnyRow, AnySelect, Transaction
-from persistence.writes.steps import step_of
+from persistence.tables.paths import beneath
 
 _JOBS = select(jobs, job_records.c.key, job_records.c.record).where(job_records.c.id == jobs.c.id)
 # A page is chosen from these alone, and its jobs are read after.
@@ -51,7 +51,7 @@ async def jobs_by_id(db: Transaction, ids: Collection[int]) -> dict[int, Job]:
 
 
 def _with_ids(sql: Dialect) -> AnySelect:
-    return _JOBS.where(sql.among(jobs.c.id, Given("ids")))
+    return _JOBS.where(sql.among(jobs.c.id, Parameter("ids")))
 
 
 async def jobs_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> dict[QualifiedName, Job]:
@@ -74,7 +74,7 @@ async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, li
     last = {row.job_id: step_of(row) for row in await db.rows(query.where(db.among(jobs.c.id, ids)))}
     reports = await load_blobs(db, {key for step in last.values() for key in step.report_keys}, Report)
     runs = {run for step in last.values() for run in step.content.runs}
-    answers, interruptions = await answers_by_run(db, runs, reports), await interruptions_by_run(db, runs, reports)
+    answers, interruptions = await analyses_by_run(db, runs, reports), await interruptions_by_run(db, runs, reports)
 
     def warnings(step: Step) -> set[str]:
         about_sql = [answers[run].warning for run in step.content.runs if run in answers]
@@ -84,7 +84,7 @@ async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, li
     return {job_id: sorted(warnings(step)) for job_id, step in last.items()}
 
 
-def all_jobs(_db: Transaction, _owner: Owners, wanted: JobFilter) -> Listing[Job]:
+def all_jobs(_db: Transaction, _owner: ListOwners, wanted: JobFilter) -> Listing[Job]:
     query = _IDS.where(EXISTS)
     if wanted.origin:
         query = query.where(jobs.c.origin == wanted.origin.name)
@@ -105,22 +105,22 @@ def all_jobs(_db: Transaction, _owner: Owners, wanted: JobFilter) -> Listing[Job
     return Listing(query, ("rank", "sort_key", "id"), _build)
 
 
-def jobs_among(db: Transaction, _owner: Owners, ids: frozenset[int]) -> Listing[Job]:
+def jobs_among(db: Transaction, _owner: ListOwners, ids: frozenset[int]) -> Listing[Job]:
     return Listing(_IDS.where(db.among(jobs.c.id, ids)), ("sort_key", "id"), _build)
 
 
-def child_jobs(_db: Transaction, parent: Owners) -> Listing[Job]:
+def child_jobs(_db: Transaction, parent: ListOwners) -> Listing[Job]:
     query = _IDS.add_columns(parent.slot).where(jobs.c.parent_id == parent.id)
     return Listing(query, ("sort_key", "id"), _build)
 
 
-def asset_jobs(_db: Transaction, asset: Owners, direction: Direction) -> Listing[Job]:
+def asset_jobs(_db: Transaction, asset: ListOwners, direction: Direction) -> Listing[Job]:
     """Upstream of an asset are its writers."""
     near, _ = ends(direction)
     return listed_jobs(select(asset.slot, flows.c.job_id).where(near == asset.id, shown(TODAY)))
 
 
-def link_jobs(_db: Transaction, link: Owners, view: View) -> Listing[Job]:
+def link_jobs(_db: Transaction, link: ListOwners, view: View) -> Listing[Job]:
     on_link = (flows.c.source_id == link.id) & (flows.c.target_id == link.other_id)
     return listed_jobs(select(link.slot, flows.c.job_id).where(on_link, shown_links(view)))
 

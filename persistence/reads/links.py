@@ -5,18 +5,18 @@ from functools import partial
 
 from sqlalchemy import ColumnElement, func, select
 
-from domain.catalog import Asset, Link
+from domain.catalog.entities import Asset, Link
+from domain.catalog.graphs import Surroundings
 from domain.instants import BEGINNING, Instant
-from domain.lineage.graphs import Surroundings
-from domain.lineage.statements import NOWHERE, Basis
+from domain.lineage.evidence import NOWHERE, Basis
 from domain.lineage.view import TODAY, View
 from domain.lineage.walk import Direction
-from persistence.dialects.base import Dialect, Given, RawRow, finds_any
+from persistence.database.transaction import AnyRow, AnySelect, Transaction
+from persistence.engine.dialects.base import Dialect, Parameter, RawRow, finds_any
 from persistence.reads.assets import assets_by_id
-from persistence.reads.paging import Listing, Owners, contains
+from persistence.reads.paging import Listing, ListOwners, contains
 from persistence.reads.views import ends, link_totals, origin_of, shown, shown_links
 from persistence.tables import assets, flows, names, usages
-from persistence.transaction import AnyRow, AnySelect, Transaction
 
 Ends = tuple[int, int]
 
@@ -35,7 +35,7 @@ async def neighbours(
 
 def _steps(sql: Dialect, direction: Direction, view: View) -> AnySelect:
     near, far = ends(direction)
-    return select(near, far).where(sql.among(near, Given("ids")), shown_links(view))
+    return select(near, far).where(sql.among(near, Parameter("ids")), shown_links(view))
 
 
 async def surroundings(db: Transaction, ids: Collection[int], view: View) -> Surroundings:
@@ -44,7 +44,7 @@ async def surroundings(db: Transaction, ids: Collection[int], view: View) -> Sur
 
 
 def _links_among(sql: Dialect, view: View) -> AnySelect:
-    ids = Given("ids")
+    ids = Parameter("ids")
     # Not from the sources, where one hub can have a million links.
     inner = (sql.among(flows.c.target_id, ids), sql.also_among(flows.c.source_id, ids))
     query = select(*_ENDS, *link_totals(view)).where(*inner, shown(view))
@@ -58,7 +58,7 @@ async def leading_out(db: Transaction, ids: Collection[int], view: View) -> dict
 
 
 def _leading_out(sql: Dialect, view: View) -> AnySelect:
-    ids = Given("ids")
+    ids = Parameter("ids")
 
     def leads_out(direction: Direction) -> ColumnElement[bool]:
         near, far = ends(direction)
@@ -115,7 +115,9 @@ async def last_seen(db: Transaction, wanted: Collection[Ends], view: View) -> di
     return {(source, target): at for source, target, at in await db.rows(query)}
 
 
-def asset_links(_db: Transaction, asset: Owners, direction: Direction, search: str | None, view: View) -> Listing[Link]:
+def asset_links(
+    _db: Transaction, asset: ListOwners, direction: Direction, search: str | None, view: View
+) -> Listing[Link]:
     near, far = ends(direction)
     members = select(asset.slot, near, far).where(near == asset.id, shown_links(view))
     if search:
@@ -125,7 +127,7 @@ def asset_links(_db: Transaction, asset: Owners, direction: Direction, search: s
     return Listing(query, ("sort_key", far.name), partial(_build, view), members=link)
 
 
-def job_links(_db: Transaction, job: Owners, view: View) -> Listing[Link]:
+def job_links(_db: Transaction, job: ListOwners, view: View) -> Listing[Link]:
     """The links that a job is on. Each counts its other jobs too."""
     return listed_links(with_assets(select(job.slot)).where(flows.c.job_id == job.id, shown(view)), view)
 

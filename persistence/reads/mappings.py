@@ -5,15 +5,15 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import exists, func, select
 
-from domain.identity.mappings import DataSource, Mapped, MappingRule, Mappings, MappingScope
-from domain.identity.names import Address
-from domain.identity.technologies import Technology
-from domain.ids import TYPE_NAMES
-from persistence.dialects.base import Dialect
+from domain.catalog.ids import TYPE_NAMES
+from domain.naming.mappings import DataSource, MappingItem, MappingRule, Mappings, MappingScope
+from domain.naming.names import Address
+from domain.naming.technologies import Technology
+from persistence.database.transaction import AnySelect, Transaction
+from persistence.engine.dialects.base import Dialect
 from persistence.tables import assets, job_records, jobs, mappings, names, namespaces, systems
-from persistence.transaction import AnySelect, Transaction
 
-_MODELS: dict[str, type[Mapped]] = {TYPE_NAMES[model]: model for model in (Technology, DataSource, MappingRule)}
+_MODELS: dict[str, type[MappingItem]] = {TYPE_NAMES[model]: model for model in (Technology, DataSource, MappingRule)}
 
 
 class UnmappedNamespace(NamedTuple):

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 from sqlalchemy import Column, ColumnElement, select
 
-from domain.catalog import Asset, Job, System
+from domain.catalog.entities import Asset, Job, System
+from persistence.database.transaction import Transaction
 from persistence.tables import jobs, names, systems
-from persistence.transaction import Transaction
 
 # The id that was handed out, and the one that stands for it now.
 IDS: dict[type, tuple[Column[int], Column[int]]] = {

@@ -8,17 +8,17 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from sqlalchemy import ColumnElement, String, Subquery, func, literal, null, select, tuple_
 
 from domain.errors import InvalidInputError
-from persistence.dialects.base import Scalar, sql_type, unindexed
-from persistence.transaction import AnyRow, AnySelect, Transaction
+from persistence.database.transaction import AnyRow, AnySelect, Transaction
+from persistence.engine.dialects.base import Scalar, sql_type, unindexed
 
 T = TypeVar("T")
 
 # What a list belongs to: nothing, an entity's id, or the two ends of a link.
-Owner = tuple[Scalar, ...]
+ListOwner = tuple[Scalar, ...]
 Position = tuple[Scalar, ...]
 
 
-class Owners(NamedTuple):
+class ListOwners(NamedTuple):
     """Those of one statement, in SQL."""
 
     slot: ColumnElement[int]
@@ -66,8 +66,8 @@ class TooManyRowsError(Exception):
 
 
 async def pages(
-    db: Transaction, owners: Collection[Owner], request: PageRequest, lister: Lister[T], *arguments: Hashable
-) -> dict[Owner, Page[T]]:
+    db: Transaction, owners: Collection[ListOwner], request: PageRequest, lister: Lister[T], *arguments: Hashable
+) -> dict[ListOwner, Page[T]]:
     slots = list(owners)
     listing = lister(db, _in_sql(db, slots), *arguments)
     rows = await db.rows(_page_query(listing, request, shared=len(slots) > 1))
@@ -92,8 +92,8 @@ async def pages(
 
 
 async def counts(
-    db: Transaction, owners: Collection[Owner], lister: Lister[Any], *arguments: Hashable
-) -> dict[Owner, int]:
+    db: Transaction, owners: Collection[ListOwner], lister: Lister[Any], *arguments: Hashable
+) -> dict[ListOwner, int]:
     slots = list(owners)
     listing = lister(db, _in_sql(db, slots), *arguments)
     listed = listing.query.subquery() if listing.members is None else listing.members
@@ -107,13 +107,13 @@ def contains(search_text: ColumnElement[str], search: str) -> ColumnElement[bool
     return search_text.contains(search.casefold(), autoescape=True)
 
 
-def _in_sql(db: Transaction, owners: list[Owner]) -> Owners:
+def _in_sql(db: Transaction, owners: list[ListOwner]) -> ListOwners:
     rows = [(slot, *owner) for slot, owner in enumerate(owners)]
-    first = dict(zip(Owners._fields, rows[0], strict=False))
+    first = dict(zip(ListOwners._fields, rows[0], strict=False))
     if len(rows) == 1:
         # As constants, which let a planner read an index in order and stop.
-        return Owners(*(literal(value, sql_type(type(value))).label(name) for name, value in first.items()))
-    return Owners(*db.inline_table(rows, **{name: type(value) for name, value in first.items()}).c)
+        return ListOwners(*(literal(value, sql_type(type(value))).label(name) for name, value in first.items()))
+    return ListOwners(*db.inline_table(rows, **{name: type(value) for name, value in first.items()}).c)
 
 
 def _page_query(listing: Listing[Any], request: PageRequest, shared: bool) -> AnySelect:

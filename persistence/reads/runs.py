@@ -5,18 +5,18 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import ColumnElement, select
 
-from domain.catalog import Asset, Run, RunAsset
+from domain.catalog.entities import Asset, Run, RunAsset
 from domain.history.facts import in_force
 from domain.history.reports import Report, names_in, unite
 from domain.history.runs import RowCount, RunRecord
 from domain.keys import Key
-from domain.lineage.endpoints import Endpoint
-from persistence.blobs import load_blobs
-from persistence.dialects.base import Dialect, Given
+from domain.lineage.resolving import ResolvedName
+from persistence.database.blobs import load_blobs
+from persistence.database.transaction import AnyRow, AnySelect, Transaction
+from persistence.engine.dialects.base import Dialect, Parameter
 from persistence.reads.assets import assets_by_name_key
-from persistence.reads.paging import Listing, Owners
+from persistence.reads.paging import Listing, ListOwners
 from persistence.tables import runs
-from persistence.transaction import AnyRow, AnySelect, Transaction
 
 _RUNS = select(*runs.c["key", "job_id", "record", "at", "run_id"])
 
@@ -46,18 +46,18 @@ async def assets_by_run(db: Transaction, keys: Collection[Key]) -> dict[Key, Run
 
 
 def _with_keys(sql: Dialect) -> AnySelect:
-    return _RUNS.where(sql.among(runs.c.key, Given("keys")))
+    return _RUNS.where(sql.among(runs.c.key, Parameter("keys")))
 
 
-def job_runs(_db: Transaction, job: Owners) -> Listing[Run]:
+def job_runs(_db: Transaction, job: ListOwners) -> Listing[Run]:
     return _newest_first(job, runs.c.job_id == job.id)
 
 
-def child_runs(_db: Transaction, parent: Owners) -> Listing[Run]:
+def child_runs(_db: Transaction, parent: ListOwners) -> Listing[Run]:
     return _newest_first(parent, runs.c.parent_key == parent.id)
 
 
-def _newest_first(owner: Owners, belongs: ColumnElement[bool]) -> Listing[Run]:
+def _newest_first(owner: ListOwners, belongs: ColumnElement[bool]) -> Listing[Run]:
     query = _RUNS.add_columns(owner.slot).where(belongs)
     return Listing(query, ("at", "run_id"), _build, descending=True)
 
@@ -83,7 +83,7 @@ def _counted(names: Iterable[Key], counts: Iterable[RowCount], assets: Mapping[K
     return [RunAsset(asset, rows.get(asset.id)) for asset in sorted(used, key=lambda each: (each.name, each.namespace))]
 
 
-def rows_by_asset(counts: Iterable[RowCount], assets: Mapping[Key, Asset | Endpoint]) -> Counter[int]:
+def rows_by_asset(counts: Iterable[RowCount], assets: Mapping[Key, Asset | ResolvedName]) -> Counter[int]:
     """An asset's partitions and files add up."""
     rows = Counter[int]()
     for count in counts:

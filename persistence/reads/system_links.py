@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, case, select, tuple_
 
-from domain.catalog import Asset, Job, Link, SystemLink
+from domain.catalog.entities import Asset, Job, Link, SystemLink
 from domain.lineage.view import TODAY, View
 from domain.lineage.walk import Direction
-from persistence.dialects.base import finds_any
+from persistence.database.transaction import AnySelect, Transaction
+from persistence.engine.dialects.base import finds_any
 from persistence.reads.assets import assets_where, listed_assets
 from persistence.reads.jobs import listed_jobs
 from persistence.reads.links import SOURCE, TARGET, listed_links, with_assets
 from persistence.reads.merges import current_id
-from persistence.reads.paging import Listing, Owners
+from persistence.reads.paging import Listing, ListOwners
 from persistence.reads.views import ends, shown
 from persistence.tables import assets, flows, system_jobs
-from persistence.transaction import AnySelect, Transaction
 
 _MOST_JOBS_SORTED = 10_000
 
@@ -35,13 +35,13 @@ def is_wide(link: SystemLink) -> bool:
     return link.job_count > _MOST_JOBS_SORTED
 
 
-def system_link_jobs(_db: Transaction, link: Owners, wanted: EndFilter, view: View) -> Listing[Job]:
+def system_link_jobs(_db: Transaction, link: ListOwners, wanted: EndFilter, view: View) -> Listing[Job]:
     if view == TODAY and wanted == EndFilter():
         return listed_jobs(select(link.slot, system_jobs.c.job_id).where(_has_job(link)))
     return listed_jobs(_flows_of(link, wanted, view).add_columns(flows.c.job_id))
 
 
-def system_link_links(_db: Transaction, link: Owners, wanted: EndFilter, view: View, wide: bool) -> Listing[Link]:
+def system_link_links(_db: Transaction, link: ListOwners, wanted: EndFilter, view: View, wide: bool) -> Listing[Link]:
     listing = listed_links(_flows_of(link, wanted, view), view)
     if not wide or wanted != EndFilter():
         return listing
@@ -65,7 +65,7 @@ def system_link_links(_db: Transaction, link: Owners, wanted: EndFilter, view: V
 
 
 def system_link_assets(
-    _db: Transaction, link: Owners, side: Direction, search: str | None, view: View, wide: bool
+    _db: Transaction, link: ListOwners, side: Direction, search: str | None, view: View, wide: bool
 ) -> Listing[Asset]:
     other_end, end = ends(side)
     listing = listed_assets(_flows_of(link, EndFilter(), view).add_columns(end.label("id")), search)
@@ -84,11 +84,11 @@ def _of_asset(asset_id: ColumnElement[int], column: str) -> ColumnElement[Any]:
     return select(asset.c[column]).where(asset.c.id == asset_id).scalar_subquery()
 
 
-def _has_job(link: Owners) -> ColumnElement[bool]:
+def _has_job(link: ListOwners) -> ColumnElement[bool]:
     return (system_jobs.c.source_id == link.id) & (system_jobs.c.target_id == link.other_id)
 
 
-def _flows_of(link: Owners, wanted: EndFilter, view: View) -> AnySelect:
+def _flows_of(link: ListOwners, wanted: EndFilter, view: View) -> AnySelect:
     on_link = (SOURCE.c.system_id == link.id) & (TARGET.c.system_id == link.other_id)
     query = with_assets(select(link.slot)).where(on_link, shown(view))
     if view.as_of is None and view.since is None and wanted == EndFilter():

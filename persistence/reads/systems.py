@@ -4,16 +4,16 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import exists, func, select
 
-from domain.catalog import System, SystemLink
-from domain.lineage.graphs import SystemMap
-from domain.lineage.statements import Basis
+from domain.catalog.entities import System, SystemLink
+from domain.catalog.graphs import SystemMap
+from domain.lineage.evidence import Basis
 from domain.lineage.view import TODAY, Origin, View
+from persistence.database.transaction import AnyRow, Transaction
 from persistence.reads.assets import PRESENT
 from persistence.reads.links import SOURCE, TARGET, Ends, with_assets
-from persistence.reads.paging import Listing, Owners, contains
+from persistence.reads.paging import Listing, ListOwners, contains
 from persistence.reads.views import link_totals, shown
 from persistence.tables import assets, system_links, systems
-from persistence.transaction import AnyRow, Transaction
 
 _SYSTEMS = select(*systems.c["id", "origin", "name", "search_text", "deleted"])
 LISTED = ~systems.c.deleted & (
@@ -57,7 +57,7 @@ async def linked_systems(db: Transaction, wanted: Collection[Ends]) -> set[Ends]
     return {(source, target) for source, target in rows}.intersection(wanted)
 
 
-def all_systems(_db: Transaction, _owner: Owners, search: str | None, origin: Origin | None) -> Listing[System]:
+def all_systems(_db: Transaction, _owner: ListOwners, search: str | None, origin: Origin | None) -> Listing[System]:
     query = _SYSTEMS.where(LISTED)
     if search:
         query = query.where(contains(systems.c.search_text, search))

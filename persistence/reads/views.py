@@ -3,7 +3,7 @@
 from sqlalchemy import Column, ColumnElement, and_, exists, func, select
 
 from domain.instants import FOREVER
-from domain.lineage.statements import NOWHERE, Basis
+from domain.lineage.evidence import NOWHERE, Basis
 from domain.lineage.view import Origin, View
 from domain.lineage.walk import Direction
 from persistence.tables import assets, flows, names, usages

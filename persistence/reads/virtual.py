@@ -10,12 +10,12 @@ from sqlalchemy import ColumnElement, Table, select
 from domain.editing.plans import PlanCheck, check_plan
 from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSystem
 from domain.lineage.view import Origin, View
+from persistence.database.transaction import Transaction
 from persistence.reads.columns import relations_by_job
 from persistence.reads.jobs import jobs_by_id
 from persistence.reads.links import between, ends_by_job
 from persistence.reads.views import shown
 from persistence.tables import flows, virtual_assets, virtual_jobs, virtual_systems
-from persistence.transaction import Transaction
 
 V = TypeVar("V", bound=Virtual)
 

@@ -8,11 +8,11 @@ from sqlalchemy import URL, Inspector, NullPool, create_engine, inspect, make_ur
 from sqlalchemy.engine.interfaces import ReflectedColumn
 from sqlalchemy.exc import ArgumentError, CompileError, DBAPIError, NoSuchModuleError, SAWarning, SQLAlchemyError
 
-from domain.collecting.model import Field
 from domain.collecting.survey import Survey, Table, TableName
 from domain.errors import InvalidInputError
 from domain.flink.addresses import database_at
-from domain.identity.names import address_of
+from domain.naming.names import address_of
+from domain.sql.findings import Field
 from persistence.reflection.errors import UnreadableDatabaseError, one_line
 
 _SYSTEM_SCHEMAS = {"information_schema", "performance_schema", "pg_catalog", "mysql", "sys", "system"}

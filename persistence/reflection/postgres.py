@@ -7,10 +7,10 @@ from typing import Any
 
 import asyncpg
 
-from domain.collecting.model import Field
 from domain.collecting.survey import Survey, Table, TableName
-from domain.identity.names import address_of
-from persistence.dialects.postgresql_url import PostgresUrl
+from domain.naming.names import address_of
+from domain.sql.findings import Field
+from persistence.engine.dialects.postgresql_url import PostgresUrl
 from persistence.reflection.errors import UnreadableDatabaseError
 
 _CONNECT_SECONDS = 10

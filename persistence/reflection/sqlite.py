@@ -5,9 +5,9 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from domain.collecting.model import Field
 from domain.collecting.survey import Survey, Table, TableName
 from domain.errors import InvalidInputError
+from domain.sql.findings import Field
 from domain.text import storable
 from persistence.reflection.errors import UnreadableDatabaseError, one_line
 

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Table
 from sqlmodel import SQLModel
 
-from persistence.tables import derived, made, received, upkeep
+from persistence.tables import authored, derived, received, upkeep
 
 
 def _table(model: Any) -> Table:
@@ -17,7 +17,7 @@ def _table(model: Any) -> Table:
 
 
 events = _table(received.Event)
-subjects = _table(received.Subject)
+payloads = _table(received.Payload)
 blobs = _table(received.Blob)
 namespaces = _table(received.Namespace)
 names = _table(received.Name)
@@ -26,17 +26,17 @@ jobs = _table(received.Job)
 runs = _table(received.Run)
 steps = _table(received.Step)
 usages = _table(received.Usage)
-marks = _table(received.Mark)
+marks = _table(received.LifecycleEntry)
 inventories = _table(received.Inventory)
 unreadable_messages = _table(received.UnreadableMessage)
 
-tokens = _table(made.Token)
-virtual_systems = _table(made.VirtualSystem)
-virtual_assets = _table(made.VirtualAsset)
-virtual_jobs = _table(made.VirtualJob)
-annotations = _table(made.Annotation)
-mappings = _table(made.Mapping)
-audits = _table(made.Audit)
+tokens = _table(authored.Token)
+virtual_systems = _table(authored.VirtualSystem)
+virtual_assets = _table(authored.VirtualAsset)
+virtual_jobs = _table(authored.VirtualJob)
+annotations = _table(authored.Annotation)
+mappings = _table(authored.Mapping)
+audits = _table(authored.Audit)
 
 systems = _table(derived.System)
 assets = _table(derived.Asset)
@@ -48,14 +48,14 @@ system_links = _table(derived.SystemLink)
 analyses = _table(derived.Analysis)
 analysed_runs = _table(derived.AnalysedRun)
 analysed_names = _table(derived.AnalysedName)
-changes = _table(derived.Change)
+commits = _table(derived.Commit)
 
 rereadings = _table(upkeep.Rereading)
 reserved_ids = _table(upkeep.ReservedId)
 
 _NOT_FROM_EVENTS = {
     *(tokens, virtual_systems, virtual_assets, virtual_jobs, annotations, mappings, audits),
-    *(unreadable_messages, changes, rereadings, reserved_ids),
+    *(unreadable_messages, commits, rereadings, reserved_ids),
 }
 # A rereading fills these afresh.
 DRAFTED = [table for table in SQLModel.metadata.tables.values() if table not in _NOT_FROM_EVENTS]

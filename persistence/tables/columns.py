@@ -4,22 +4,22 @@ from typing import Any
 from sqlalchemy import BigInteger, Index, Integer, text
 from sqlmodel import Field
 
-from persistence.dialects.base import OrderedText
+from persistence.engine.dialects.base import OrderedText
 
 INDEXED_LENGTH = 200
 
 # SQLite stores 64 bits either way, but only INTEGER makes a primary key the row's own id.
-_Whole = BigInteger().with_variant(Integer, "sqlite")
+_BigInt = BigInteger().with_variant(Integer, "sqlite")
 # Room on each page lets a row that every run rewrites stay there, and its indexes as they are.
 OFTEN_REWRITTEN = {"postgresql_with": {"fillfactor": 80}}
 
 
-def whole(**options: Any) -> Any:
-    return Field(sa_type=_Whole, sa_column_kwargs={"autoincrement": False}, **options)
+def bigint(**options: Any) -> Any:
+    return Field(sa_type=_BigInt, sa_column_kwargs={"autoincrement": False}, **options)
 
 
-def whole_or_zero() -> Any:
-    return Field(sa_type=_Whole, sa_column_kwargs={"server_default": "0"})
+def bigint_or_zero() -> Any:
+    return Field(sa_type=_BigInt, sa_column_kwargs={"server_default": "0"})
 
 
 def string(**options: Any) -> Any:

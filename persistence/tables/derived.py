@@ -3,18 +3,18 @@
 from sqlalchemy import Index, text
 from sqlmodel import SQLModel
 
-from persistence.tables.columns import flagged_index, narrow_copies, only_on, string, whole
+from persistence.tables.columns import bigint, flagged_index, narrow_copies, only_on, string
 
 
 class System(SQLModel, table=True):
     """A row stays when its last asset leaves, so that its id is never another system's."""
 
-    id: int = whole(primary_key=True)
+    id: int = bigint(primary_key=True)
     key: str = string(unique=True, index=True)
     origin: str = string()
     namespace: str | None = string()
     # The system that it is part of: itself, unless a data source joins it to an older one.
-    home_id: int = whole(index=True)
+    home_id: int = bigint(index=True)
     name: str = string()
     search_text: str = string()
     deleted: bool
@@ -30,20 +30,20 @@ class Asset(SQLModel, table=True):
         only_on("postgresql", Index("ix_asset_tally", "system_id", "kind", "origin", "archived_at", "hidden")),
     )
 
-    id: int = whole(primary_key=True)
+    id: int = bigint(primary_key=True)
     # Every name in folded case, each between line breaks.
     search_text: str = string()
     search_label: str = string()
     sort_key: str = string()
     # For a virtual asset, when it was deleted.
-    archived_at: int | None = whole()
+    archived_at: int | None = bigint()
     # One that only stood beside SQL is hidden while no flow, past or present, holds it.
     doubted: bool
     hidden: bool
     origin: str = string()
     kind: str = string()
-    system_id: int | None = whole()
-    name_id: int = whole()
+    system_id: int | None = bigint()
+    name_id: int = bigint()
     path_key: str = string()
     namespace: str | None = string()
     name: str = string()
@@ -56,7 +56,7 @@ class AssetSchema(SQLModel, table=True):
 
     __tablename__ = "asset_schema"
 
-    id: int = whole(primary_key=True)
+    id: int = bigint(primary_key=True)
     schema_keys: str = string()
     schema_columns: str = string()
 
@@ -67,9 +67,9 @@ class SystemJob(SQLModel, table=True):
     __tablename__ = "system_job"
     __table_args__ = (Index("ix_system_job_link", "source_id", "target_id", "job_id"),)
 
-    job_id: int = whole(primary_key=True)
-    source_id: int = whole(primary_key=True)
-    target_id: int = whole(primary_key=True)
+    job_id: int = bigint(primary_key=True)
+    source_id: int = bigint(primary_key=True)
+    target_id: int = bigint(primary_key=True)
     is_real: bool
 
 
@@ -78,17 +78,19 @@ class SystemLink(SQLModel, table=True):
 
     __tablename__ = "system_link"
 
-    source_id: int = whole(primary_key=True)
-    target_id: int = whole(primary_key=True)
-    job_count: int = whole()
-    real_job_count: int = whole()
+    source_id: int = bigint(primary_key=True)
+    target_id: int = bigint(primary_key=True)
+    job_count: int = bigint()
+    real_job_count: int = bigint()
 
 
-class Change(SQLModel, table=True):
+class Commit(SQLModel, table=True):
     """The latest commits that changed the graph, for whoever listens on any machine."""
 
-    id: int = whole(primary_key=True)
-    at: int = whole()
+    __tablename__ = "change"
+
+    id: int = bigint(primary_key=True)
+    at: int = bigint()
     # Null where there are too many to list.
     asset_ids: str | None = string()
 
@@ -100,10 +102,10 @@ class Analysis(SQLModel, table=True):
     question: str = string()
     answer_key: str | None = string()
     # Null unless it waits to be answered, or answered anew.
-    round: int | None = whole(index=True)
+    round: int | None = bigint(index=True)
     # How often in a row its process has stalled or died, and when it may be tried again.
-    failures: int | None = whole()
-    retry_at: int | None = whole()
+    failures: int | None = bigint()
+    retry_at: int | None = bigint()
 
 
 class AnalysedRun(SQLModel, table=True):
@@ -114,10 +116,10 @@ class AnalysedRun(SQLModel, table=True):
 
     origin: str = string(primary_key=True)
     analysis_key: str = string()
-    job_id: int = whole()
+    job_id: int = bigint()
     step_key: str = string()
-    at: int = whole()
-    last_at: int = whole()
+    at: int = bigint()
+    last_at: int = bigint()
 
 
 class AnalysedName(SQLModel, table=True):
@@ -126,7 +128,7 @@ class AnalysedName(SQLModel, table=True):
     __tablename__ = "analysed_name"
 
     analysis_key: str = string(primary_key=True)
-    name_id: int = whole(primary_key=True, index=True)
+    name_id: int = bigint(primary_key=True, index=True)
     consulted: bool
     is_read: bool
     is_written: bool
@@ -146,14 +148,14 @@ class Flow(SQLModel, table=True):
         *(flagged_index("flow", "beyond_schema", end, "valid_until") for end in ("source_id", "target_id")),
     )
 
-    job_id: int = whole(primary_key=True)
-    target_id: int = whole(primary_key=True)
-    source_id: int = whole(primary_key=True)
-    valid_from: int = whole(primary_key=True)
-    valid_until: int = whole()
+    job_id: int = bigint(primary_key=True)
+    target_id: int = bigint(primary_key=True)
+    source_id: int = bigint(primary_key=True)
+    valid_from: int = bigint(primary_key=True)
+    valid_until: int = bigint()
     # When it ended, or else began.
-    changed_at: int = whole()
-    basis: int = whole()
+    changed_at: int = bigint()
+    basis: int = bigint()
     set_key: str | None = string()
     # There are known to be more relations than those of the set.
     partial: bool
@@ -165,13 +167,13 @@ class Relation(SQLModel, table=True):
     """A member of a set of column relations. Sets name no assets and no times, so flows share them."""
 
     set_key: str = string(primary_key=True)
-    position: int = whole(primary_key=True)
+    position: int = bigint(primary_key=True)
     source_column: str = string()
     target_column: str = string()
     source_fold: str = string()
     target_fold: str = string()
     type: str = string()
-    directness: int = whole()
+    directness: int = bigint()
     masking: bool
     description: str = string()
     description_fold: str = string()

@@ -3,7 +3,7 @@
 from sqlalchemy import Index
 from sqlmodel import Field, SQLModel
 
-from persistence.tables.columns import OFTEN_REWRITTEN, narrow_copies, sparse_index, string, whole, whole_or_zero
+from persistence.tables.columns import OFTEN_REWRITTEN, bigint, bigint_or_zero, narrow_copies, sparse_index, string
 
 
 class Event(SQLModel, table=True):
@@ -11,7 +11,7 @@ class Event(SQLModel, table=True):
 
     __tablename__ = "stored_event"
 
-    at: int = whole(primary_key=True)
+    at: int = bigint(primary_key=True)
     key: str = string(primary_key=True)
     subject_key: str = string()
     body: bytes
@@ -19,15 +19,17 @@ class Event(SQLModel, table=True):
     sender: str | None = string()
     run_key: str | None = string()
     # A `domain.events.decode.Form`.
-    form: int = whole_or_zero()
+    form: int = bigint_or_zero()
 
 
-class Subject(SQLModel, table=True):
+class Payload(SQLModel, table=True):
     """The job and datasets of events, once for each content. While one is here, so are all its blobs."""
+
+    __tablename__ = "subject"
 
     key: str = string(primary_key=True)
     body: bytes
-    form: int = whole_or_zero()
+    form: int = bigint_or_zero()
 
 
 class Blob(SQLModel, table=True):
@@ -44,7 +46,7 @@ class Namespace(SQLModel, table=True):
     key: str = string(primary_key=True)
     name: str = string()
     # While a change of mappings is being applied to it: the last id that is done.
-    remap_after: int | None = whole(index=True)
+    remap_after: int | None = bigint(index=True)
 
 
 class Name(SQLModel, table=True):
@@ -56,9 +58,9 @@ class Name(SQLModel, table=True):
         OFTEN_REWRITTEN,
     )
 
-    id: int = whole(primary_key=True)
+    id: int = bigint(primary_key=True)
     key: str = string(unique=True, index=True)
-    asset_id: int = whole(index=True)
+    asset_id: int = bigint(index=True)
     namespace_key: str | None = string()
     normal_key: str = string(index=True)
     declared_folder: bool
@@ -72,7 +74,7 @@ class JobRecord(SQLModel, table=True):
     __tablename__ = "job_record"
     __table_args__ = OFTEN_REWRITTEN
 
-    id: int = whole(primary_key=True)
+    id: int = bigint(primary_key=True)
     key: str = string(unique=True, index=True)
     record: str = string()
 
@@ -88,7 +90,7 @@ class Job(SQLModel, table=True):
         OFTEN_REWRITTEN,
     )
 
-    id: int = whole(primary_key=True)
+    id: int = bigint(primary_key=True)
     search_text: str = string()
     sort_key: str = string()
     origin: str = string()
@@ -97,13 +99,13 @@ class Job(SQLModel, table=True):
     namespace: str | None = string()
     namespace_key: str | None = string()
     technology_id: str | None = string()
-    data_source_id: int | None = whole()
+    data_source_id: int | None = bigint()
     processing_type: str | None = string()
     path_key: str = string()
     path: str = string()
     parent_run_key: str | None = string()
     parent_job_key: str | None = string()
-    parent_id: int | None = whole()
+    parent_id: int | None = bigint()
     last_run_key: str | None = string()
 
 
@@ -117,8 +119,8 @@ class Run(SQLModel, table=True):
 
     key: str = string(primary_key=True)
     run_id: str = string()
-    job_id: int = whole()
-    at: int = whole()
+    job_id: int = bigint()
+    at: int = bigint()
     state: str = string()
     parent_key: str | None = string()
     batch_key: str | None = string()
@@ -134,9 +136,9 @@ class Step(SQLModel, table=True):
 
     __table_args__ = (Index("ix_step_job_at", "job_id", "at"),)
 
-    job_id: int = whole(primary_key=True)
+    job_id: int = bigint(primary_key=True)
     key: str = string(primary_key=True)
-    at: int = whole()
+    at: int = bigint()
     tiebreak: str = string()
     content: str = string()
 
@@ -146,24 +148,26 @@ class Usage(SQLModel, table=True):
 
     __table_args__ = OFTEN_REWRITTEN
 
-    name_id: int = whole(primary_key=True)
+    name_id: int = bigint(primary_key=True)
     writes: bool = Field(primary_key=True)
-    job_id: int = whole(primary_key=True)
-    last_at: int = whole()
+    job_id: int = bigint(primary_key=True)
+    last_at: int = bigint()
 
 
-class Mark(SQLModel, table=True):
-    name_id: int = whole(primary_key=True)
-    effect: int = whole(primary_key=True)
-    at: int = whole(primary_key=True)
+class LifecycleEntry(SQLModel, table=True):
+    __tablename__ = "mark"
+
+    name_id: int = bigint(primary_key=True)
+    effect: int = bigint(primary_key=True)
+    at: int = bigint(primary_key=True)
     origin: str = string(primary_key=True)
-    turn: int = whole()
+    turn: int = bigint()
 
 
 class Inventory(SQLModel, table=True):
-    job_id: int = whole(primary_key=True)
+    job_id: int = bigint(primary_key=True)
     complete: bool = Field(primary_key=True)
-    at: int = whole(primary_key=True)
+    at: int = bigint(primary_key=True)
     key: str = string(primary_key=True)
     names_key: str = string()
 
@@ -174,10 +178,10 @@ class UnreadableMessage(SQLModel, table=True):
     __tablename__ = "unreadable_message"
 
     topic: str = string(primary_key=True)
-    partition: int = whole(primary_key=True)
-    offset: int = whole(primary_key=True)
+    partition: int = bigint(primary_key=True)
+    offset: int = bigint(primary_key=True)
     # Of the message: a topic that is made anew uses its offsets again.
     key: str = string(primary_key=True)
-    at: int = whole()
+    at: int = bigint()
     cause: str = string()
     message: str = string()

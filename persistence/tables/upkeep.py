@@ -3,13 +3,13 @@
 from sqlalchemy import Index
 from sqlmodel import SQLModel
 
-from persistence.tables.columns import string, whole
+from persistence.tables.columns import bigint, string
 
 
 class Rereading(SQLModel, table=True):
     """Row 1 is the one under way, which any process can go on with. The others were cancelled."""
 
-    id: int = whole(primary_key=True)
+    id: int = bigint(primary_key=True)
     record: str = string()
 
 
@@ -23,4 +23,4 @@ class ReservedId(SQLModel, table=True):
     series: str = string(primary_key=True)
     # Empty in the row that keeps the ids of forgotten things from being given out again.
     key: str = string(primary_key=True)
-    id: int = whole()
+    id: int = bigint()

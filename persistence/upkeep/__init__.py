@@ -1,0 +1,1 @@
+"""Export, restore, pruning and rereading."""

@@ -10,12 +10,12 @@ from sqlmodel import SQLModel
 
 from domain.errors import InvalidInputError
 from persistence import tables
-from persistence.rereading.state import Purpose, Rereading, begin_rereading
-from persistence.transaction import Position, Transaction
+from persistence.database.rereading import Purpose, Rereading, begin_rereading
+from persistence.database.transaction import Position, Transaction
 
 _ROWS_AT_ONCE = 1_000
 # These two matter only to the processes that run now.
-_LEFT_OUT = (tables.changes, tables.rereadings)
+_LEFT_OUT = (tables.commits, tables.rereadings)
 _TABLES = {name: table for name, table in SQLModel.metadata.tables.items() if table not in _LEFT_OUT}
 # As older formats name them.
 _RENAMED = {"event": "stored_event"}

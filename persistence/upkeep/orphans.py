@@ -8,16 +8,16 @@ from domain.events.decode import Event
 from domain.events.remnants import Remnant, decode_remnant
 from domain.history.facts import Facts
 from domain.history.jobs import JobRecord
-from domain.history.marks import Effect, Mark
+from domain.history.lifecycle import EntryKind, LifecycleEntry
 from domain.history.names import NameRecord
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key
 from domain.limits import Limits
-from persistence.stored_events import event_rows, load_contents, load_events
+from persistence.database.transaction import Position, Transaction
+from persistence.intake.events import add_events
+from persistence.record.merging import load_records
 from persistence.tables import events, job_records, marks, names, runs, steps
-from persistence.transaction import Position, Transaction
-from persistence.writes.intake import add_events
-from persistence.writes.records import load_records
+from persistence.upkeep.stored_events import event_rows, load_contents, load_events
 
 
 async def drop_orphans(db: Transaction, after: Position, before: Instant, limits: Limits) -> tuple[Position, int]:
@@ -42,22 +42,24 @@ async def _standing_declarations(db: Transaction, declarations: Sequence[Event])
 
 async def _still_in_force(db: Transaction, orphans: Sequence[Event]) -> list[tuple[Remnant, Event]]:
     """A run that repeats its neighbours' lineage may be the only one to give a facet, or to have archived a table."""
-    name_keys = {name.key for event in orphans for name in event.subject.names}
+    name_keys = {name.key for event in orphans for name in event.payload.names}
     held_names = await load_records(db, names, NameRecord, name_keys)
     held_jobs = await load_records(db, job_records, JobRecord, {job.key for event in orphans for job in event.jobs})
     query = select(marks, names.c.key).where(names.c.id == marks.c.name_id, db.among(names.c.key, name_keys))
-    query = query.where(marks.c.effect != Effect.WRITTEN, db.among(marks.c.at, {event.at for event in orphans}))
-    endings = {Mark(row.at, row.origin, row.turn, Effect(row.effect), row.key) for row in await db.rows(query)}
+    query = query.where(marks.c.effect != EntryKind.WRITTEN, db.among(marks.c.at, {event.at for event in orphans}))
+    endings = {
+        LifecycleEntry(row.at, row.origin, row.turn, EntryKind(row.effect), row.key) for row in await db.rows(query)
+    }
 
     remnants = []
     for event in orphans:
-        keys = {name.key for name in event.subject.names}
+        keys = {name.key for name in event.payload.names}
         own_marks = {mark for mark in endings if mark.at == event.at and mark.name in keys} if event.runs else set()
-        gives_name = any(_gives_name(name, held_names[name.key]) for name in event.subject.names)
+        gives_name = any(_gives_name(name, held_names[name.key]) for name in event.payload.names)
         gives_job = any(job.stops or _shares(job.facets, held_jobs[job.key].facets) for job in event.jobs)
-        if gives_name or gives_job or own_marks or event.marks or event.subject.listed:
-            kept = Remnant(event.at, event.subject.names, event.jobs, marks=own_marks | event.marks)
-            kept.listed = event.subject.listed
+        if gives_name or gives_job or own_marks or event.marks or event.payload.listed:
+            kept = Remnant(event.at, event.payload.names, event.jobs, marks=own_marks | event.marks)
+            kept.listed = event.payload.listed
             remnants.append((kept, event))
     return remnants
 

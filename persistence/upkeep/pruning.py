@@ -7,17 +7,17 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Table, exists, func, or_, select
 
-from domain.events.decode import Form
-from domain.history.marks import Effect
+from domain.events.decode import StoredForm
+from domain.history.lifecycle import EntryKind
 from domain.instants import Instant
 from domain.limits import Limits
 from domain.lineage.view import Origin
-from persistence.database import Database
-from persistence.dialects.base import PAUSE_SECONDS
-from persistence.stored_events import cut_to_outlines, event_rows
-from persistence.tables import analysed_runs, events, jobs, marks, names, runs, steps, subjects
-from persistence.transaction import AnySelect, Position, Transaction
+from persistence.database.database import Database
+from persistence.database.transaction import AnySelect, Position, Transaction
+from persistence.engine.dialects.base import PAUSE_SECONDS
+from persistence.tables import analysed_runs, events, jobs, marks, names, payloads, runs, steps
 from persistence.upkeep.orphans import drop_orphans
+from persistence.upkeep.stored_events import cut_to_outlines, event_rows
 
 _ROWS_AT_ONCE = 5_000
 _IDS_AT_ONCE = 500
@@ -25,7 +25,7 @@ _IDS_AT_ONCE = 500
 
 async def prune_events(database: Database, before: Instant) -> int:
     async def prune(db: Transaction, after: Position) -> tuple[Position, int]:
-        rows, position = await event_rows(db, after, events.c.at < before, events.c.form == Form.WHOLE)
+        rows, position = await event_rows(db, after, events.c.at < before, events.c.form == StoredForm.WHOLE)
         await cut_to_outlines(db, rows)
         return position, len(rows)
 
@@ -41,8 +41,8 @@ async def prune_runs(database: Database, before: Instant, limits: Limits) -> int
     await _by_stretch(database, jobs, partial(_prune_silent_parents, before=before))
     await _by_stretch(database, names, partial(_prune_marks, before=before))
     await _through_events(database, partial(drop_orphans, before=before, limits=limits.for_stored_events()))
-    unused = select(subjects.c.key).except_(select(events.c.subject_key))
-    await database.write(lambda db: db.execute(subjects.delete().where(subjects.c.key.in_(unused))))
+    unused = select(payloads.c.key).except_(select(events.c.subject_key))
+    await database.write(lambda db: db.execute(payloads.delete().where(payloads.c.key.in_(unused))))
     return had - await _runs_before(database, before)
 
 
@@ -123,12 +123,12 @@ async def _prune_marks(db: Transaction, first: int, before: Instant) -> int:
     later = marks.alias()
     is_overtaken = exists().where(
         later.c.name_id == marks.c.name_id,
-        later.c.effect == Effect.WRITTEN,
+        later.c.effect == EntryKind.WRITTEN,
         later.c.at > marks.c.at,
         later.c.at < before,
     )
     written = select(*marks.primary_key).where(
-        marks.c.name_id.between(first, first + _IDS_AT_ONCE - 1), marks.c.effect == Effect.WRITTEN
+        marks.c.name_id.between(first, first + _IDS_AT_ONCE - 1), marks.c.effect == EntryKind.WRITTEN
     )
     return await _delete(db, marks, written.where(is_overtaken))
 
@@ -145,7 +145,7 @@ async def _delete(db: Transaction, table: Table, doomed: AnySelect) -> int:
 
 
 async def _by_stretch(database: Database, table: Table, work: Callable[..., Awaitable[int]]) -> int:
-    end = await database.glance(lambda db: db.next_id(table))
+    end = await database.read_once(lambda db: db.next_id(table))
     return sum([await _until_done(database, partial(work, first=first)) for first in range(1, end, _IDS_AT_ONCE)])
 
 

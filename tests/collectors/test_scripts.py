@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from domain.collecting.model import DatasetName, Field, ScriptError, Source
 from domain.collecting.scripts import read_scripts
 from domain.flink.reading import read_flink
-from domain.lineage.relations import distinct
+from domain.relations import distinct
+from domain.sql.findings import DatasetName, Field, ScriptError, ScriptFile
 from domain.sql.reading import SqlRequest
 from tests.flink.reading import kafka
 
@@ -14,7 +14,7 @@ HIVE = "hive://store:9083"
 
 
 def read(script, dialect, namespace=None, schema=""):
-    return read_scripts([Source("job.sql", script)], dialect, namespace, schema.split(".") if schema else [])
+    return read_scripts([ScriptFile("job.sql", script)], dialect, namespace, schema.split(".") if schema else [])
 
 
 def links(reading):
@@ -82,7 +82,10 @@ def test_sources_are_declared_only_where_they_would_be_mistaken(selected, paddin
     ["INSERT INTO t SELECT (a FROM s", "CALL refresh_all()", "SELECT 'open", 'INSERT INTO t SELECT * FROM "#x"'],
 )
 def test_a_fault_is_refused_with_its_file_and_line(fault):
-    sources = [Source("good.sql", "CREATE TABLE s (a INT)"), Source("bad.sql", f"DROP TABLE t;\n\n{fault};\nSELECT 1")]
+    sources = [
+        ScriptFile("good.sql", "CREATE TABLE s (a INT)"),
+        ScriptFile("bad.sql", f"DROP TABLE t;\n\n{fault};\nSELECT 1"),
+    ]
 
     with pytest.raises(ScriptError, match=r"^bad\.sql:3: \w"):
         read_scripts(sources, "postgres", None, [])

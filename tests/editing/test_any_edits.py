@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from domain.lineage.relations import TransformationType
+from domain.relations import TransformationType
 from tests.lineage.histories import DATASETS, random_delivery, random_history
 from tests.lineage.naive import Naive
 from tests.lineage.test_any_order import Copy, assert_matches

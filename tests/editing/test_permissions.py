@@ -3,7 +3,7 @@ import strawberry
 from graphql import GraphQLEnumType, GraphQLInputObjectType, GraphQLList, GraphQLNonNull
 from sqlalchemy import select
 
-from api.graphql.mutating import guarded
+from api.graphql.editing.mutating import guarded
 from persistence import tables
 from tests.support.client import MUTATIONS, mutation_text
 from tests.support.events import columns, run, schema, source, table

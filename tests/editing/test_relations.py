@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from domain.lineage.relations import TransformationType
+from domain.relations import TransformationType
 from tests.support.client import serving
 from tests.support.events import columns, run, schema, source, table
 from tests.support.plans import inputs, plan_job, plan_table, rows

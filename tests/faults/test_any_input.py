@@ -12,12 +12,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from api.intake.clean_json import clean_array, clean_event
-from domain.collecting.model import ScriptError, Source
+from api.intake.lazy_json import clean_array, clean_event
 from domain.collecting.scripts import read_scripts
 from domain.errors import RefusalError
 from domain.events.decode import decode_event
 from domain.limits import Limits
+from domain.sql.findings import ScriptError, ScriptFile
 from tests.faults import mutations
 from tests.support.client import json_body
 from tests.support.events import dataset, run, sql
@@ -117,7 +117,7 @@ def test_mutated_csv(api):
 def test_a_collector_reads_or_refuses_any_script(script):
     text, dialect = script
     with suppress(RefusalError, ScriptError):
-        read_scripts([Source("script.sql", text)], dialect, None, [])
+        read_scripts([ScriptFile("script.sql", text)], dialect, None, [])
 
 
 def outcome(read):

@@ -17,7 +17,7 @@ import asyncpg
 import psutil
 import pytest
 
-from persistence.dialects import dialect_for
+from persistence.engine.dialects import dialect_for
 from tests.faults.producers import producing
 from tests.support.events import run
 from tests.support.postgres import USER, fetch

@@ -1,7 +1,7 @@
 import pytest
 
-from domain.collecting.model import ScriptError
 from domain.flink.secrets import blank_script
+from domain.sql.findings import ScriptError
 from tests.flink.reading import session_after
 
 # The fault is on the second line.

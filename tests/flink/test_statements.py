@@ -1,6 +1,6 @@
 import pytest
 
-from domain.collecting.model import DatasetName, Field
+from domain.sql.findings import DatasetName, Field
 from tests.flink.reading import kafka, listed, relations, session_after
 
 S, T, U = kafka("s", "a INT, b INT"), kafka("t", "x INT, y INT"), kafka("u", "x INT")

@@ -3,7 +3,7 @@
 import pytest
 from graphql import get_introspection_query
 
-from api.graphql.executor import BudgetedExecutor, Executor
+from api.graphql.runtime.executor import BudgetedExecutor, Executor
 from api.graphql.schema import schema
 from tests.graphql.test_demo import EXAMPLES
 from tests.graphql.test_statement_counts import SELECTIONS

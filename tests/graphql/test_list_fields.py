@@ -8,11 +8,11 @@ import strawberry
 from strawberry import Parent
 from strawberry.extensions import FieldExtension, SchemaExtension
 
-from api.graphql import operations
-from api.graphql.context import Info
-from api.graphql.declaring import attribute, resolver
-from api.graphql.executor import BudgetedExecutor, Executor
+from api.graphql.common.declaring import attribute, resolver
+from api.graphql.runtime.context import Info
+from api.graphql.runtime.executor import BudgetedExecutor, Executor
 from api.graphql.schema import CheckedDocument, Schema
+from api.graphql.transport import operations
 from domain.access import Permission
 from domain.errors import InvalidInputError
 from tests.support.client import serving

@@ -9,8 +9,8 @@ from datetime import datetime, timedelta
 import pytest
 
 from domain.events import cleaning, repeats
+from persistence.derive import shortcuts
 from persistence.reads import system_links
-from persistence.writes import shortcuts
 from tests.lineage.histories import DATASETS, FOLDER, JOBS, MINUTES, random_delivery, random_history
 from tests.lineage.naive import Naive, normal
 from tests.support.events import time

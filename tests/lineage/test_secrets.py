@@ -2,7 +2,7 @@ import pytest
 from sqlalchemy import select
 from sqlmodel import SQLModel
 
-from persistence.blobs import decompress
+from persistence.database.blobs import decompress
 from tests.lineage.secret_cases import EVENT_PARTS, INNOCENT, INNOCENT_SQL, SECRET, SECRETS
 from tests.support.events import DATABASE, columns, dataset, run, source, table
 

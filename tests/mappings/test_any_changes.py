@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from persistence.writes import remapping
+from persistence.derive import remapping
 from tests.lineage.histories import random_delivery, random_history
 from tests.support.client import serving
 from tests.support.mappings import built_in, rule_input, source_input, technology

@@ -4,13 +4,13 @@ import asyncio
 
 import pytest
 
-from domain.identity.mappings import DataSource, SourceAddress
 from domain.limits import Limits
+from domain.naming.mappings import DataSource, SourceAddress
 from persistence.backlog import has_backlog
-from persistence.database import open_database
+from persistence.database.database import open_database
+from persistence.derive.remapping import ROWS_AT_ONCE
 from persistence.editing.edit import Edit
 from persistence.editing.mappings import save_mapped
-from persistence.writes.remapping import ROWS_AT_ONCE
 from tests.support.client import names, serving
 from tests.support.events import dataset, run
 from tests.support.mappings import built_in, data_source, rule, source_input, technology

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from domain.errors import InvalidInputError
-from persistence.dialects.postgresql_url import PostgresUrl
+from persistence.engine.dialects.postgresql_url import PostgresUrl
 from tests.conftest import missing
 from tests.support.client import serving
 from tests.support.events import run

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from sqlglot import Dialect, exp
 
-from domain.lineage.relations import Relation
+from domain.relations import Relation
 from domain.sql.analysis import Script, Write
 from domain.sql.parsing import parse
 

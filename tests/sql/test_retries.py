@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 
-from domain.sql.answers import MOST_TRIES, PROMPT_TRIES
+from domain.analysis import MOST_TRIES, PROMPT_TRIES
 from tests.sql.test_intake import bases, warnings
 from tests.support.client import ADMIN_TOKEN
 from tests.support.databases import in_database

@@ -3,7 +3,7 @@
 import pytest
 from sqlglot import Dialect, parse_one
 
-from domain.lineage.relations import Directness
+from domain.relations import Directness
 from domain.sql.analysis import NotUnderstoodError, Script
 from tests.sql.notation import Tables, analyse, known, lineage, lineage_of
 

@@ -12,12 +12,12 @@ from starlette.testclient import TestClient
 
 from api.app import create_app
 from api.graphql.schema import schema
-from api.rereading import work_off_rereading
 from api.settings import Settings
+from api.workers.rereading import work_off_rereading
 from domain.access import Role
-from persistence.rereading.state import Purpose, Rereading, begin_rereading
+from persistence.database.rereading import Purpose, Rereading, begin_rereading
+from persistence.database.transaction import statement_log
 from persistence.tokens import create_token
-from persistence.transaction import statement_log
 
 ADMIN_TOKEN = "admin-token-of-the-tests"
 MUTATIONS = schema._schema.mutation_type.fields

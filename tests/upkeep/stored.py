@@ -8,8 +8,8 @@ from pathlib import Path
 
 import zstandard
 
-from api.commands.archives import write_archive
-from persistence.blobs import decompress
+from api.cli.archives import write_archive
+from persistence.database.blobs import decompress
 
 
 def exported_rows(path):

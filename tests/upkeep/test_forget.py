@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from api.commands.common import with_database
+from api.cli.common import with_database
 from domain.forgetting.selection import Selection
-from persistence.rereading.state import Purpose, Rereading, begin_rereading
+from persistence.database.rereading import Purpose, Rereading, begin_rereading
 from tests.support.client import names, serving
 from tests.support.events import (
     DATABASE,

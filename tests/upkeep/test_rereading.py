@@ -8,12 +8,12 @@ from contextlib import closing
 
 from sqlalchemy import inspect
 
-from api.rereading import work_off_rereading
 from api.settings import Settings
+from api.workers.rereading import work_off_rereading
 from domain.forgetting.selection import Selection
-from persistence.database import open_database
-from persistence.rereading.stages import cancel_rereading
-from persistence.rereading.state import Purpose, Rereading, Stage, begin_rereading, current_rereading
+from persistence.database.database import open_database
+from persistence.database.rereading import Purpose, Rereading, Stage, begin_rereading, current_rereading
+from persistence.upkeep.rereading.stages import cancel_rereading
 from tests.support.client import serving
 from tests.support.events import dataset, run, sql, table
 from tests.support.everything import everything
@@ -80,7 +80,7 @@ def forgetting(database):
 
 
 async def until_midway(database, command):
-    while not (state := await database.glance(current_rereading)) or not state.events_read:
+    while not (state := await database.read_once(current_rereading)) or not state.events_read:
         assert command.poll() is None
         await asyncio.sleep(0.01)
 

@@ -9,8 +9,8 @@ from api.collectors.watch.columns import columns_of
 from api.collectors.watch.folder import Listing, Version
 from domain.collecting import events
 from domain.collecting.events import Job, Json, facets
-from domain.collecting.model import DatasetName, Details
-from domain.identity.names import address_of
+from domain.naming.names import address_of
+from domain.sql.findings import DatasetName, Details
 from domain.text import storable
 
 _JOB_NAMESPACE = "watch"

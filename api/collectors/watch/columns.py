@@ -5,7 +5,7 @@ from pathlib import Path
 
 from api.collectors.delivery import warn
 from domain.collecting.headers import header_of
-from domain.collecting.model import Field
+from domain.sql.findings import Field
 
 _DELIMITED = (".csv", ".tsv")
 _SAMPLE_BYTES = 128_000

@@ -3,11 +3,11 @@ from typing import Annotated
 import strawberry
 from strawberry import ID
 
-from api.graphql.common import Node
-from api.graphql.context import Info
-from api.graphql.declaring import argument, attribute, input_type, object_type
-from api.graphql.lookups import node_by_id
-from api.graphql.mutating import Outcome, Payload, edit, given, mutation, optional, saved
+from api.graphql.common.declaring import argument, attribute, input_type, object_type
+from api.graphql.common.interfaces import Node
+from api.graphql.common.lookups import node_by_id
+from api.graphql.editing.mutating import MutationPayload, Outcome, edit, given, mutation, optional, saved
+from api.graphql.runtime.context import Info
 from domain.access import Permission
 from persistence.editing.annotations import annotate
 
@@ -30,7 +30,7 @@ class AnnotationInput:
 
 
 @object_type("AnnotationPayload")
-class AnnotationPayload(Payload):
+class AnnotationPayload(MutationPayload):
     """The outcome of annotating."""
 
     entity = saved(Node, "What was annotated.")

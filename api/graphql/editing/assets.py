@@ -3,21 +3,21 @@ from typing import Annotated
 import strawberry
 from strawberry import ID
 
-from api.graphql import refs
-from api.graphql.context import Info
-from api.graphql.declaring import argument, attribute, input_type, object_type
-from api.graphql.mutating import (
+from api.graphql.common import refs
+from api.graphql.common.declaring import argument, attribute, input_type, object_type
+from api.graphql.editing.mutating import (
     DeletedIds,
     DeletePayload,
     ExpectedVersion,
+    MutationPayload,
     Outcome,
-    Payload,
     VirtualUpdateInput,
     edit,
     given,
     mutation,
     saved,
 )
+from api.graphql.runtime.context import Info
 from domain.access import Permission
 from domain.lineage.walk import Direction
 from persistence.editing.assets import LinkTo, create_asset, delete_asset, replace_asset, set_system, update_asset
@@ -47,7 +47,7 @@ class VirtualAssetCreateInput:
 
 
 @object_type("AssetPayload")
-class AssetPayload(Payload):
+class AssetPayload(MutationPayload):
     """The outcome of a change to a virtual table."""
 
     asset = saved(refs.Asset, "The table as it now is.")

@@ -3,25 +3,25 @@ from typing import Annotated
 import strawberry
 from strawberry import ID
 
-from api.graphql import refs
-from api.graphql.context import Info
-from api.graphql.declaring import argument, attribute, input_type, object_type
-from api.graphql.mutating import (
+from api.graphql.common import refs
+from api.graphql.common.declaring import argument, attribute, input_type, object_type
+from api.graphql.editing.mutating import (
     DeletePayload,
     ExpectedVersion,
+    MutationPayload,
     Outcome,
-    Payload,
     VirtualUpdateInput,
     edit,
     given,
     mutation,
     saved,
 )
+from api.graphql.runtime.context import Info
 from domain.access import Permission
 from domain.editing.problems import check_limit
-from domain.editing.relations import Draft
+from domain.editing.relations import EnteredRelation
 from domain.editing.spreadsheets import read_csv
-from domain.lineage.relations import TransformationType
+from domain.relations import TransformationType
 from persistence.editing.jobs import create_job, delete_job, set_relations, update_job
 from persistence.reads.jobs import jobs_by_id
 
@@ -49,7 +49,7 @@ class ColumnRelationInput:
 
 
 @object_type("JobPayload")
-class JobPayload(Payload):
+class JobPayload(MutationPayload):
     """The outcome of a change to a virtual job."""
 
     job = saved(refs.Job, "The job as it now is.")
@@ -91,7 +91,9 @@ class VirtualJobMutations:
         """Replace all the column relations of a virtual job."""
         check_limit(info.context.limits, "max_csv_rows", len(relations), "The number of relations", "relations")
         drafts = [
-            Draft(each.source_column, each.target_column, each.type.name, each.description or "", position=position)
+            EnteredRelation(
+                each.source_column, each.target_column, each.type.name, each.description or "", position=position
+            )
             for position, each in enumerate(relations)
         ]
         return await _job(info, await edit(info, set_relations, id, expected_version, drafts, overwrite=True))

@@ -3,20 +3,20 @@ from typing import Annotated
 import strawberry
 from strawberry import ID
 
-from api.graphql import refs
-from api.graphql.context import Info
-from api.graphql.declaring import argument, attribute, input_type, object_type
-from api.graphql.mutating import (
+from api.graphql.common import refs
+from api.graphql.common.declaring import argument, attribute, input_type, object_type
+from api.graphql.editing.mutating import (
     DeletePayload,
     ExpectedVersion,
+    MutationPayload,
     Outcome,
-    Payload,
     VirtualUpdateInput,
     edit,
     given,
     mutation,
     saved,
 )
+from api.graphql.runtime.context import Info
 from domain.access import Permission
 from persistence.editing.systems import create_system, delete_system, update_system
 from persistence.reads.systems import systems_by_id
@@ -33,7 +33,7 @@ class VirtualSystemCreateInput:
 
 
 @object_type("SystemPayload")
-class SystemPayload(Payload):
+class SystemPayload(MutationPayload):
     """The outcome of a change to a virtual system."""
 
     system = saved(refs.System, "The system as it now is.")

@@ -1,0 +1,1 @@
+"""The fields for impact, root causes, paths and single rows."""

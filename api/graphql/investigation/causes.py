@@ -4,18 +4,18 @@ from typing import Annotated
 import strawberry
 from strawberry import Parent
 
-from api.graphql import refs
-from api.graphql.arguments import Depth, First, bounded
-from api.graphql.context import Context, Info
-from api.graphql.declaring import argument, attribute, object_type, resolver
-from api.graphql.scalars import DateTime
-from api.graphql.walks import asset_neighbours
-from domain.catalog import Asset, Job
+from api.graphql.common import refs
+from api.graphql.common.arguments import Depth, First, bounded
+from api.graphql.common.declaring import argument, attribute, object_type, resolver
+from api.graphql.common.scalars import DateTime
+from api.graphql.common.walks import asset_neighbours
+from api.graphql.runtime.context import Context, Info
+from domain.catalog.entities import Asset, Job
 from domain.errors import InvalidInputError
-from domain.investigation.changes import LineageDiff, Moment
+from domain.investigation.changes import LineageDiff, LinksAtTime
 from domain.lineage.view import TODAY, View
-from domain.lineage.walk import Route, walk
-from persistence.investigation.causes import altered_links, failed_writers, moment
+from domain.lineage.walk import WalkRequest, walk
+from persistence.reads.investigation.causes import altered_links, failed_writers, moment
 from persistence.reads.jobs import jobs_by_id
 
 
@@ -39,7 +39,7 @@ class CauseFields:
         context, most = info.context, bounded(info, "first", first, 0, "max_page_size")
         if not bounded(info, "depth", depth, 0, "max_walk_depth"):
             return []
-        reach = await walk(Route(frozenset([asset.id]), depth - 1, 0, maxsize), asset_neighbours(context, TODAY))
+        reach = await walk(WalkRequest(frozenset([asset.id]), depth - 1, 0, maxsize), asset_neighbours(context, TODAY))
         failed = await context.load_all(failed_writers, reach.depths)
         depths = {job_id: at for asset_id, at in reversed(reach.depths.items()) for job_id in failed.get(asset_id, ())}
         jobs = await context.load_all(jobs_by_id, depths)
@@ -59,7 +59,7 @@ class CauseFields:
             raise InvalidInputError("to must not be earlier than from")
         context, before, after = info.context, View(as_of=start), View(as_of=to)
         bounded(info, "depth", depth, 0, "max_walk_depth")
-        route = Route(frozenset([asset.id]), depth, depth, context.limits.max_nodes)
+        route = WalkRequest(frozenset([asset.id]), depth, depth, context.limits.max_nodes)
         added, is_cut_after = await _only_in(context, route, after, before)
         removed, is_cut_before = await _only_in(context, route, before, after)
         return LineageDiff(
@@ -71,7 +71,7 @@ class CauseFields:
         )
 
 
-async def _only_in(context: Context, route: Route[int], view: View, other: View) -> tuple[Moment, bool]:
+async def _only_in(context: Context, route: WalkRequest[int], view: View, other: View) -> tuple[LinksAtTime, bool]:
     """What one view shows along the route and the other shows nowhere, and whether the walk was cut."""
     reach = await walk(route, asset_neighbours(context, view))
     links = await context.load_all(altered_links, reach.depths, view, other)

@@ -6,22 +6,22 @@ from typing import Annotated
 import strawberry
 from strawberry import ID, Parent
 
-from api.graphql import refs
-from api.graphql.arguments import After, Depth, First, ViewInput, bounded, name_of, view_of
-from api.graphql.connections import AssetConnection, Connection, JobConnection, connect
-from api.graphql.context import Info
-from api.graphql.declaring import argument, attribute, object_type, resolver
-from domain.catalog import Asset, Job, System
+from api.graphql.common import refs
+from api.graphql.common.arguments import After, Depth, First, ViewInput, bounded, name_of, view_of
+from api.graphql.common.connections import AssetConnection, Connection, JobConnection, connect
+from api.graphql.common.declaring import argument, attribute, object_type, resolver
+from api.graphql.runtime.context import Info
+from domain.catalog.entities import Asset, Job, System
+from domain.catalog.graphs import ColumnId
 from domain.errors import InvalidInputError
 from domain.identity.columns import nearest_columns
 from domain.investigation.impact import WHOLE, Dependent, Impact, impact_of, next_affected
 from domain.keys import key_of
-from domain.lineage.graphs import ColumnId
 from domain.lineage.view import View
-from domain.lineage.walk import Direction, Route, walk
-from persistence.investigation.impact import archived_among, column_of, dependents, owners_of, systems_holding
+from domain.lineage.walk import Direction, WalkRequest, walk
 from persistence.reads.assets import assets_among
 from persistence.reads.columns import columns_by_asset
+from persistence.reads.investigation.impact import archived_among, column_of, dependents, owners_of, systems_holding
 from persistence.reads.jobs import jobs_among
 
 
@@ -81,7 +81,9 @@ class ImpactField:
             found.update((column, loaded[column]) for column in frontier)
             return {column: next_affected(found[column]) for column in frontier}
 
-        reach = await walk(Route(bases, 0, bounded(info, "depth", depth, 0, "max_walk_depth"), maxsize), neighbours)
+        reach = await walk(
+            WalkRequest(bases, 0, bounded(info, "depth", depth, 0, "max_walk_depth"), maxsize), neighbours
+        )
         await neighbours(reach.depths.keys() - found.keys(), Direction.DOWNSTREAM)
         impact_id = f"Impact:{asset.id}.{key_of(sorted(bases), depth, shown, lists_archived)}"
         impact = impact_of(impact_id, asset.id, reach.depths, found)

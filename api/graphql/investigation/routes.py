@@ -5,18 +5,18 @@ from typing import Annotated
 
 import strawberry
 
-from api.graphql import refs
-from api.graphql.arguments import Depth, First, SourceId, TargetId, ViewArgument, bounded, name_of, view_of
-from api.graphql.context import Info
-from api.graphql.declaring import argument, attribute, object_type, resolver
-from api.graphql.lookups import current_ends
-from api.graphql.scalars import BigInt
-from api.graphql.walks import asset_neighbours
-from domain.catalog import Asset
-from domain.ids import number_of
+from api.graphql.common import refs
+from api.graphql.common.arguments import Depth, First, SourceId, TargetId, ViewArgument, bounded, name_of, view_of
+from api.graphql.common.declaring import argument, attribute, object_type, resolver
+from api.graphql.common.lookups import current_ends
+from api.graphql.common.scalars import BigInt
+from api.graphql.common.walks import asset_neighbours
+from api.graphql.runtime.context import Info
+from domain.catalog.entities import Asset
+from domain.catalog.ids import number_of
 from domain.investigation.paths import shortest_paths
 from domain.investigation.records import RecordOrigin
-from persistence.investigation.records import RecordKeys, record_origins
+from persistence.reads.investigation.records import RecordKeys, record_origins
 from persistence.reads.links import links_by_ends
 
 

@@ -1,9 +1,9 @@
 from strawberry import ID
 
-from api.graphql.declaring import attribute, input_type
-from api.graphql.mutating import optional
-from domain.identity.mappings import MappingScope, NamespaceMatch
-from domain.identity.technologies import TechnologyKind
+from api.graphql.common.declaring import attribute, input_type
+from api.graphql.editing.mutating import optional
+from domain.naming.mappings import MappingScope, NamespaceMatch
+from domain.naming.technologies import TechnologyKind
 
 
 @input_type("TechnologyInput")

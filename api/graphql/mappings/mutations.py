@@ -3,14 +3,14 @@ from typing import Annotated
 import strawberry
 from strawberry import ID
 
-from api.graphql.context import Info
-from api.graphql.declaring import argument, object_type
+from api.graphql.common.declaring import argument, object_type
+from api.graphql.editing.mutating import DeletePayload, MutationPayload, Outcome, edit, given, mutation, saved
 from api.graphql.mappings.inputs import DataSourceInput, MappingRuleInput, TechnologyInput, TechnologyUpdateInput
-from api.graphql.mappings.types import DataSourceType, MappingRuleType, TechnologyType
-from api.graphql.mutating import DeletePayload, Outcome, Payload, edit, given, mutation, saved
+from api.graphql.runtime.context import Info
+from api.graphql.types.mappings import DataSourceType, MappingRuleType, TechnologyType
 from domain.access import Permission
-from domain.identity.mappings import DataSource, MappingRule
-from domain.identity.technologies import Technology
+from domain.naming.mappings import DataSource, MappingRule
+from domain.naming.technologies import Technology
 from persistence.editing.mappings import delete_mapped, save_mapped
 
 Id = Annotated[ID, argument("One that is not built in.")]
@@ -19,21 +19,21 @@ RuleArgument = Annotated[MappingRuleInput, argument("The rule.")]
 
 
 @object_type("TechnologyPayload")
-class TechnologyPayload(Payload):
+class TechnologyPayload(MutationPayload):
     """The outcome of saving a technology."""
 
     technology = saved(TechnologyType, "The technology as it now is.")
 
 
 @object_type("DataSourcePayload")
-class DataSourcePayload(Payload):
+class DataSourcePayload(MutationPayload):
     """The outcome of saving a data source."""
 
     data_source = saved(DataSourceType, "The data source as it now is.")
 
 
 @object_type("MappingRulePayload")
-class MappingRulePayload(Payload):
+class MappingRulePayload(MutationPayload):
     """The outcome of saving a rule."""
 
     mapping_rule = saved(MappingRuleType, "The rule as it now is.")

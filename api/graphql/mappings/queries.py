@@ -2,12 +2,13 @@ from typing import Annotated
 
 import strawberry
 
-from api.graphql.arguments import First, Name, Namespace, bounded, qualified_name
-from api.graphql.context import Info
-from api.graphql.declaring import argument, resolver
-from api.graphql.lookups import mappings_of
+from api.graphql.common.arguments import First, Name, Namespace, bounded, qualified_name
+from api.graphql.common.declaring import argument, resolver
+from api.graphql.common.lookups import mappings_of
+from api.graphql.editing.mutating import given
 from api.graphql.mappings.inputs import MappingRuleInput
-from api.graphql.mappings.types import (
+from api.graphql.runtime.context import Info
+from api.graphql.types.mappings import (
     DataSourceType,
     MappingResult,
     MappingResultType,
@@ -15,12 +16,11 @@ from api.graphql.mappings.types import (
     TechnologyType,
     UnmappedNamespaceType,
 )
-from api.graphql.mutating import given
 from domain.editing.mappings import draft_rule
 from domain.editing.problems import RejectionError
 from domain.errors import InvalidInputError
-from domain.identity.mappings import DataSource, MappingRule, Mappings, MappingScope
-from domain.identity.technologies import Technology
+from domain.naming.mappings import DataSource, MappingRule, Mappings, MappingScope
+from domain.naming.technologies import Technology
 from persistence.backlog import is_catching_up
 from persistence.reads.mappings import UnmappedNamespace, unmapped_namespaces
 
@@ -66,7 +66,9 @@ class MappingQueries:
         mappings = await mappings_of(info.context)
         if draft:
             try:
-                mappings = Mappings([*mappings.made, draft_rule(mappings, "draft", given(draft), info.context.limits)])
+                mappings = Mappings(
+                    [*mappings.custom, draft_rule(mappings, "draft", given(draft), info.context.limits)]
+                )
             except RejectionError as rejected:
                 raise InvalidInputError(f"draft.{rejected.problems[0].field[-1]}: {rejected}") from None
         rule, address = mappings.resolve(scope, namespace)

@@ -1,0 +1,45 @@
+import asyncio
+import gc
+from collections.abc import Awaitable, Callable
+from typing import Annotated, TypeVar
+
+from typer import BadParameter, Option
+
+from api.settings import Settings
+from domain.errors import InvalidInputError
+from domain.instants import Instant, parse_instant
+from persistence.database.database import Database, open_database
+from persistence.engine.dialects import dialect_for
+
+T = TypeVar("T")
+
+DatabaseOption = Annotated[str, Option(help="A SQLite file's path, or a postgresql:// URL.")]
+DEFAULT_DATABASE: str = Settings.model_fields["database"].default
+
+
+def with_database(location: str, work: Callable[[Database], Awaitable[T]]) -> T:
+    async def run() -> T:
+        async with open_database(location) as database:
+            return await work(database)
+
+    return asyncio.run(run())
+
+
+def existing(location: str) -> str:
+    """A mistyped path must not pass for an empty database."""
+    if (path := dialect_for(location).path) and not path.exists():
+        raise InvalidInputError(f"There is no database at {path}")
+    return location
+
+
+def instant_of(text: str, option: str) -> Instant:
+    try:
+        return parse_instant(text)
+    except ValueError:
+        raise BadParameter("it is no ISO 8601 date or time", param_hint=option) from None
+
+
+def relax_garbage_collector() -> None:
+    """Large answers and batches make many objects that are all in use, which the defaults scan again and again."""
+    gc.freeze()
+    gc.set_threshold(100_000, 10, 10)

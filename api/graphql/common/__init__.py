@@ -1,0 +1,1 @@
+"""What the types are built from: arguments, connections, interfaces, lookups and walks."""

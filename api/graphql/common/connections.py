@@ -1,0 +1,130 @@
+"""Relay connections. The page and the total are each read only if they are asked for."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
+
+import msgspec
+import strawberry
+from strawberry import Parent
+
+from api.graphql.common import refs
+from api.graphql.common.arguments import bounded
+from api.graphql.common.declaring import attribute, object_type, resolver
+from api.graphql.runtime.context import Context, Info
+from domain.catalog.ids import pack, unpack
+from domain.errors import InvalidInputError
+from domain.text import storable
+from persistence.reads.paging import Lister, ListOwner, Page, PageRequest, Position, TooManyRowsError, counts, pages
+
+T = TypeVar("T")
+_BigInt = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+
+
+@dataclass
+class Connection(Generic[T]):
+    context: Context
+    owner: ListOwner
+    request: PageRequest
+    lister: Lister[T]
+    arguments: tuple[Hashable, ...]
+
+    async def page(self) -> Page[T]:
+        try:
+            return await self.context.get(pages, self.owner, self.request, self.lister, *self.arguments)
+        except TooManyRowsError:
+            self.context.budget.out_of_objects()
+
+    async def count(self) -> int:
+        if self.request.counts_too:
+            return (await self.page()).total
+        return await self.context.get(counts, self.owner, self.lister, *self.arguments)
+
+
+def connect(
+    info: Info,
+    first: int,
+    after: str | None,
+    lister: Lister[T],
+    owner: ListOwner,
+    *arguments: Hashable,
+    scans: bool = False,
+) -> Connection[T]:
+    size = bounded(info, "first", first, 0, "max_page_size")
+    position, context = _position(after) if after else None, info.context
+    counts_too = scans and position is None and "totalCount" in context.document.field_names
+    request = PageRequest(size, position, context.limits.max_query_objects, scans, counts_too)
+    return Connection(context, owner, request, lister, arguments)
+
+
+def _position(cursor: str) -> Position:
+    position = unpack(cursor, tuple[_BigInt | str, ...])
+    if position is None:
+        raise InvalidInputError("after: this is not a cursor")
+    return tuple(storable(value) if isinstance(value, str) else value for value in position)
+
+
+class Edge(NamedTuple):
+    cursor: str
+    node: object
+
+
+@object_type("PageInfo")
+class PageInfo:
+    """Where a page stands in its list."""
+
+    has_next_page: bool = attribute("Whether more items follow.")
+    has_previous_page: bool = attribute("Whether this page was asked for with a cursor.")
+    start_cursor: str | None = attribute("The first item's cursor; null for an empty page.")
+    end_cursor: str | None = attribute("Pass it as `after` to get the next page; null for an empty page.")
+
+
+def _connection_type(name: str, node_type: Any, items: str) -> Any:
+    @strawberry.type(name=f"{name}Edge", description=f"An item in a list of {items}, with its cursor.")
+    class EdgeType:
+        cursor: str = attribute("Pass it as `after` to continue from this item.")
+        node: object = attribute("The item.", graphql_type=node_type)
+
+    @strawberry.type(name=f"{name}Connection", description=f"One page of a list of {items}.")
+    class ConnectionType:
+        @resolver(list[node_type])
+        @staticmethod
+        async def nodes(connection: Parent[Connection[object]]) -> list[object]:
+            """The items on this page."""
+            return [item for _, item in (await connection.page()).entries]
+
+        @resolver(list[EdgeType])
+        @staticmethod
+        async def edges(connection: Parent[Connection[object]]) -> list[Edge]:
+            """The items on this page, each with its cursor."""
+            return [Edge(pack(position), item) for position, item in (await connection.page()).entries]
+
+        @resolver()
+        @staticmethod
+        async def page_info(connection: Parent[Connection[object]]) -> PageInfo:
+            """Whether more follows, and from where."""
+            page = await connection.page()
+            return PageInfo(
+                has_next_page=page.has_next,
+                has_previous_page=connection.request.after is not None,
+                start_cursor=pack(page.entries[0][0]) if page.entries else None,
+                end_cursor=pack(page.entries[-1][0]) if page.entries else None,
+            )
+
+        @resolver()
+        @staticmethod
+        async def total_count(connection: Parent[Connection[object]]) -> int:
+            """The number of items on all pages."""
+            return await connection.count()
+
+    return ConnectionType
+
+
+AssetConnection = _connection_type("Asset", refs.Asset, "assets")
+AuditConnection = _connection_type("Audit", refs.AuditEntry, "changes")
+ColumnRelationConnection = _connection_type("ColumnRelation", refs.ColumnRelation, "column relations")
+HierarchyConnection = _connection_type("Hierarchy", refs.HierarchyEntry, "entries of a hierarchy")
+JobConnection = _connection_type("Job", refs.Job, "jobs")
+LinkConnection = _connection_type("Link", refs.Link, "links")
+RunConnection = _connection_type("Run", refs.Run, "runs")
+SystemConnection = _connection_type("System", refs.System, "systems of record")

@@ -1,0 +1,131 @@
+"""The domain's enums, described for the schema."""
+
+from api.graphql.common.declaring import describe_enum
+from domain.access import Permission, Role
+from domain.catalog.entities import ProcessingType
+from domain.editing.problems import ErrorCode
+from domain.history.runs import RunState
+from domain.identity.assets import AssetKind
+from domain.lineage.evidence import Basis
+from domain.lineage.view import Origin
+from domain.lineage.walk import Direction, Side
+from domain.naming.mappings import MappingScope, NamespaceMatch
+from domain.naming.technologies import TechnologyKind
+from domain.relations import TransformationType
+
+describe_enum(
+    Role,
+    "What a token is for.",
+    VIEWER="Reads.",
+    EDITOR="Reads, and edits virtual entities and annotations.",
+    PRODUCER="Only sends OpenLineage events.",
+    ADMIN="Holds every permission, and so alone changes mappings.",
+)
+describe_enum(
+    Permission,
+    "One thing that a role may do.",
+    READ="Run queries.",
+    EDIT_VIRTUAL="Change virtual entities and annotations.",
+    INGEST="Send OpenLineage events.",
+    MANAGE="Change technologies, data sources and mapping rules.",
+)
+describe_enum(
+    Origin,
+    "Where an entity comes from.",
+    REAL="Reported by a pipeline, and read-only.",
+    VIRTUAL="Made by a person.",
+)
+describe_enum(
+    Direction,
+    "A way along the links.",
+    UPSTREAM="Toward where the data comes from.",
+    DOWNSTREAM="Toward where the data goes.",
+)
+describe_enum(
+    Side,
+    "Where a node stands, seen from the base of its graph.",
+    BASE="Where the walk began.",
+    UPSTREAM="It feeds the base, or an upstream expansion found it.",
+    DOWNSTREAM="The base feeds it, or a downstream expansion found it.",
+    BOTH="It was reached both ways, as on a cycle through the base.",
+)
+describe_enum(
+    AssetKind,
+    "What sort of thing an asset is, from its datasetType facet or else its technology.",
+    TABLE="A table or collection in a database or catalog.",
+    VIEW="A view, materialised or not.",
+    FILE="A path in a file system or object store.",
+    FOLDER="A path that stands for the files or partitions beneath it.",
+    TOPIC="A topic or stream of messages.",
+    OTHER="Anything else, or not known.",
+)
+describe_enum(
+    Basis,
+    "What a link rests on, strongest first.",
+    MANUAL="A person drew it.",
+    DECLARED="The producer stated it, in a lineage facet or as a rename.",
+    SQL="It was read from the job's SQL.",
+    COLUMNS="The target's column lineage names the source.",
+    INPUTS_OUTPUTS="A run read the one and wrote the other.",
+)
+describe_enum(
+    TransformationType,
+    "How a source column bears on its target. The first three carry its value over.",
+    IDENTITY="Copied unchanged.",
+    TRANSFORMATION="Computed from one row's value.",
+    AGGREGATION="Computed from the values of many rows.",
+    JOIN="Used to match rows.",
+    GROUP_BY="Used to group rows.",
+    FILTER="Used to choose rows.",
+    SORT="Used to order rows.",
+    WINDOW="Used to partition or order a window.",
+    CONDITIONAL="Used to choose between values, as in CASE.",
+)
+describe_enum(
+    ProcessingType,
+    "How a job runs, from its jobType facet.",
+    BATCH="In runs that end.",
+    STREAMING="Continuously; each deployment replaces the lineage of the one before.",
+    SERVICE="As a long-lived service.",
+)
+describe_enum(
+    RunState,
+    "How far a run has come.",
+    RUNNING="No end has been reported.",
+    COMPLETED="It ended well.",
+    FAILED="It ended with an error.",
+    ABORTED="It was stopped.",
+)
+describe_enum(
+    TechnologyKind,
+    "A family of technologies.",
+    DATABASE="Databases, warehouses and catalogs.",
+    STORAGE="File systems and object stores.",
+    MESSAGING="Brokers and queues.",
+    ETL_TOOL="Tools that run jobs.",
+    OTHER="Anything else.",
+)
+describe_enum(
+    ErrorCode,
+    "Why a mutation saved nothing.",
+    NOT_FOUND="Nothing of the right type has that id, or it was deleted.",
+    READ_ONLY="It is real or built in, and nobody may change it.",
+    INVALID="A value cannot be used; the message says why.",
+    NAME_TAKEN="Another has that name.",
+    IN_USE="Something else depends on it.",
+    UNKNOWN_COLUMN="A real table has no such column.",
+    OVERWRITE_REQUIRED="The job has relations. Ask the user, and send it again with overwrite.",
+    VERSION_CONFLICT="Someone else changed it after expectedVersion.",
+)
+describe_enum(
+    MappingScope,
+    "Which namespaces a rule is for.",
+    DATASET="Those of inputs and outputs.",
+    JOB="Those of jobs.",
+)
+describe_enum(
+    NamespaceMatch,
+    "How a rule compares namespaces, each in its normal form.",
+    EXACT="The whole namespace.",
+    PREFIX="Its beginning.",
+)

@@ -1,0 +1,82 @@
+"""Parses and validates documents within the limits, and remembers the ones that clients repeat."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from anyio import CapacityLimiter, to_thread
+from cachetools import LRUCache
+from graphql import DocumentNode, FieldNode, GraphQLError, GraphQLSchema, GraphQLSyntaxError, Node, parse, validate
+from strawberry.extensions import max_aliases, query_depth_limiter
+
+from api.graphql.runtime.sizes import count_fields
+from api.graphql.runtime.source import CountedSource
+from domain.errors import LimitError
+from domain.limits import Limit, Limits
+
+_LONGEST_REMEMBERED = 50_000
+
+
+class Document(NamedTuple):
+    tree: DocumentNode
+    # Of the fields anywhere in it.
+    field_names: frozenset[str]
+
+
+class Checked(NamedTuple):
+    document: Document | None
+    errors: list[GraphQLError]
+
+
+class DocumentChecker:
+    def __init__(self, schema: GraphQLSchema, limits: Limits) -> None:
+        self._schema, self._limits = schema, limits
+        self._remembered = LRUCache[str, Checked](200)
+        # Apart from the threads that unpack and decode producers' events.
+        self._threads = CapacityLimiter(4)
+
+    async def check(self, query: str) -> Checked:
+        # A large document can take a second, in which others must be served.
+        checked = self._remembered.get(query) or await to_thread.run_sync(self._check, query, limiter=self._threads)
+        if len(query) <= _LONGEST_REMEMBERED:
+            self._remembered[query] = checked
+        return checked
+
+    def _check(self, query: str) -> Checked:
+        limits = self._limits
+        try:
+            document = parse(CountedSource(query), max_tokens=limits.max_query_tokens)
+            if validate(self._schema, document, [query_depth_limiter.create_validator(limits.max_query_depth, None)]):
+                return self._beyond("max_query_depth", "The depth of the query")
+            if validate(self._schema, document, [max_aliases.create_validator(limits.max_query_aliases)]):
+                return self._beyond("max_query_aliases", "The number of aliases")
+            errors = validate(self._schema, document)
+            if not errors and count_fields(document) > limits.max_query_tokens:
+                return self._beyond("max_query_tokens", "The number of fields, with the fragments spread out,")
+        except RecursionError:
+            return self._beyond("max_query_depth", "The depth of the query")
+        except GraphQLSyntaxError as error:
+            if f"more than {limits.max_query_tokens} tokens" in error.message:
+                return self._beyond("max_query_tokens", "The number of tokens in the document")
+            if "nested too deeply" in error.message:
+                return self._beyond("max_query_depth", "The depth of the query")
+            return _refused([error], "GRAPHQL_PARSE_FAILED")
+        if errors:
+            return _refused(errors, "GRAPHQL_VALIDATION_FAILED")
+        return Checked(Document(document, frozenset(_field_names(document.definitions))), [])
+
+    def _beyond(self, limit: Limit, what: str) -> Checked:
+        return _refused([GraphQLError(str(self._limits.exceeded(limit, what)))], LimitError.code)
+
+
+def _field_names(nodes: Iterable[Node]) -> Iterator[str]:
+    for node in nodes:
+        if isinstance(node, FieldNode):
+            yield node.name.value
+        if inner := getattr(node, "selection_set", None):
+            yield from _field_names(inner.selections)
+
+
+def _refused(errors: list[GraphQLError], code: str) -> Checked:
+    for error in errors:
+        error.extensions = {"code": code}
+    return Checked(None, errors)

@@ -1,0 +1,1 @@
+"""How operations arrive: by POST or over a websocket."""

@@ -1,0 +1,101 @@
+"""Runs an operation, whichever way it came."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any
+
+import msgspec
+from graphql import GraphQLError, OperationType, get_operation_ast
+from strawberry.types.execution import ExecutionResult, PreExecutionError
+
+from api.graphql.runtime.context import Context
+from api.graphql.runtime.documents import Document, DocumentChecker
+from api.graphql.runtime.errors import shown_error
+from api.graphql.runtime.sizes import check_variables
+from api.graphql.schema import schema
+from api.graphql.turns import Turns
+from api.settings import Settings
+from api.telemetry.metrics import count_operation
+from api.workers.listeners import Listener
+from domain.access import Caller, Permission
+from domain.errors import ForbiddenError, InvalidInputError, LimitError, RefusalError
+from persistence.database.database import Database
+from persistence.database.session import Session
+
+
+class Operation(msgspec.Struct, rename="camel"):
+    query: str
+    variables: dict[str, Any] | None = None
+    operation_name: str | None = None
+
+
+class Operations:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings = database, settings
+        self._documents = DocumentChecker(schema._schema, settings)
+        self._heavy_ones = asyncio.Lock()
+
+    async def results(
+        self, caller: Caller, operation: Operation, listener: Listener | None = None
+    ) -> AsyncGenerator[ExecutionResult]:
+        """One, unless it is a subscription, which needs a listener."""
+        async with aclosing(self._results(caller, operation, listener)) as results:
+            async for result in results:
+                result.errors = result.errors and [shown_error(error) for error in result.errors]
+                count_operation(result.errors or ())
+                yield result
+
+    async def _results(
+        self, caller: Caller, operation: Operation, listener: Listener | None
+    ) -> AsyncGenerator[ExecutionResult]:
+        try:
+            caller.require(Permission.READ)
+            document, invalid = await self._documents.check(operation.query)
+            if document and operation.variables:
+                check_variables(document.tree, operation.variables, self._settings)
+        except (ForbiddenError, LimitError) as error:
+            yield refusal(error)
+            return
+        if document is None:
+            yield PreExecutionError(None, invalid)
+        elif (chosen := get_operation_ast(document.tree, operation.operation_name or None)) is None:
+            yield refusal(InvalidInputError("operationName must name one of the document's operations"))
+        elif chosen.operation is not OperationType.SUBSCRIPTION:
+            yield await self._execute(caller, operation, document)
+        elif listener is None:
+            yield refusal(InvalidInputError("A subscription needs a websocket, with the protocol graphql-transport-ws"))
+        else:
+            async with aclosing(self._context(caller, document, listener)) as context:
+                name = operation.operation_name or None
+                changes = await schema.subscribe(operation.query, operation.variables, context, operation_name=name)
+                async with aclosing(changes):
+                    async for result in changes:
+                        yield result
+
+    async def _execute(self, caller: Caller, operation: Operation, document: Document) -> ExecutionResult:
+        async with aclosing(self._context(caller, document)) as context:
+            # A database that is away is then one refusal, not an error for each field.
+            await context.session.snapshot()
+            executing = schema.execute(
+                operation.query, operation.variables, context, operation_name=operation.operation_name or None
+            )
+            context.budget.operation = asyncio.create_task(executing)
+            try:
+                result: ExecutionResult = await context.budget.operation
+            except asyncio.CancelledError:
+                if context.budget.exhausted_by is None:
+                    raise
+        if context.budget.exhausted_by:
+            return refusal(context.budget.exhausted_by)
+        # The executor's own result is part of a cycle, which would keep a large answer until the next collection.
+        answer, result.data = type(result)(result.data, result.errors), None
+        return answer
+
+    def _context(self, caller: Caller, document: Document, listener: Listener | None = None) -> Context:
+        session = Session(self._database, self._settings.max_query_seconds)
+        return Context(caller, session, self._settings, document, listener, Turns(self._heavy_ones))
+
+
+def refusal(error: RefusalError) -> ExecutionResult:
+    return ExecutionResult(None, [GraphQLError(str(error), original_error=error)])

@@ -1,0 +1,128 @@
+"""/graphql as a websocket. Strawberry speaks the protocol; the operations take the same way as those over HTTP."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
+
+import msgspec
+from starlette.websockets import WebSocket, WebSocketDisconnect
+from strawberry.asgi import GraphQL
+from strawberry.http.exceptions import WebSocketDisconnected
+from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
+from strawberry.types.execution import ExecutionResult, PreExecutionError
+
+from api.auth.authenticator import Authenticator
+from api.graphql.runtime.errors import shown_error
+from api.graphql.transport.operations import Operation, Operations, refusal
+from api.workers.listeners import Listeners
+from domain.access import Caller, Permission
+from domain.errors import InvalidInputError, RefusalError, UnavailableError
+
+_RECHECK_SECONDS = 1
+_FORBIDDEN, _TRY_AGAIN_LATER = 4403, 1013
+
+
+@dataclass
+class _Socket:
+    websocket: WebSocket
+    authenticator: Authenticator
+    connection_params: dict[str, Any] = field(default_factory=dict)
+    guarding: asyncio.Task[None] | None = None
+
+    async def caller(self) -> Caller:
+        """Afresh each time, since a token can be revoked or run out. Then this closes the socket."""
+        given = {name.lower(): value for name, value in self.connection_params.items()}
+        authorization = given.get("authorization") or self.websocket.headers.get("authorization", "")
+        try:
+            caller = await self.authenticator.caller(str(authorization))
+            caller.require(Permission.READ)
+        except UnavailableError:
+            raise
+        except RefusalError:
+            await self.close(_FORBIDDEN, "Forbidden")
+            raise
+        return caller
+
+    async def guard(self) -> None:
+        with suppress(RefusalError):
+            while True:
+                await asyncio.sleep(_RECHECK_SECONDS)
+                with suppress(UnavailableError):
+                    await self.caller()
+
+    async def close(self, code: int, reason: str) -> None:
+        # Another task may have been first.
+        with suppress(RuntimeError, WebSocketDisconnect):
+            await self.websocket.close(code, reason)
+
+
+@dataclass
+class _Streams:
+    """Stands in for the schema."""
+
+    operations: Operations
+    listeners: Listeners
+
+    async def stream(
+        self, query: object, variable_values: object, context_value: _Socket, operation_name: object, **_: object
+    ) -> AsyncGenerator[ExecutionResult]:
+        return self._results(
+            {"query": query, "variables": variable_values, "operationName": operation_name}, context_value
+        )
+
+    async def _results(self, payload: object, socket: _Socket) -> AsyncGenerator[ExecutionResult]:
+        try:
+            listener = await self.listeners.from_now_on()
+            results = self.operations.results(await socket.caller(), _operation(payload), listener)
+            async with aclosing(results):
+                async for result in results:
+                    with suppress(UnavailableError):
+                        await socket.caller()
+                    yield result
+        except RefusalError as error:
+            yield PreExecutionError(None, [shown_error(each) for each in refusal(error).errors or ()])
+
+
+def _operation(payload: object) -> Operation:
+    try:
+        return msgspec.convert(payload, Operation)
+    except msgspec.ValidationError as error:
+        raise InvalidInputError(f"The payload is no operation: {error}") from None
+
+
+class GraphQLSockets(GraphQL[_Socket, None]):
+    def __init__(
+        self, authenticator: Authenticator, operations: Operations, listeners: Listeners, origins: list[str]
+    ) -> None:
+        super().__init__(
+            _Streams(operations, listeners),  # type: ignore[arg-type]
+            subscription_protocols=[GRAPHQL_TRANSPORT_WS_PROTOCOL],
+            connection_init_wait_timeout=timedelta(seconds=10),
+            allowed_origins=origins,
+        )
+        self._authenticator = authenticator
+
+    def encode_json(self, data: object) -> str:
+        return json.dumps(data, default=msgspec.to_builtins)
+
+    async def serve(self, websocket: WebSocket) -> None:
+        socket = _Socket(websocket, self._authenticator)
+        try:
+            await self.run(websocket, context=socket)
+        finally:
+            if socket.guarding:
+                socket.guarding.cancel()
+
+    async def on_ws_connect(self, socket: _Socket) -> Any:
+        try:
+            await socket.caller()
+        except RefusalError as error:
+            if isinstance(error, UnavailableError):
+                await socket.close(_TRY_AGAIN_LATER, "The database is unavailable")
+            raise WebSocketDisconnected from None
+        socket.guarding = asyncio.create_task(socket.guard())
+        return await super().on_ws_connect(socket)

@@ -1,0 +1,1 @@
+"""The object types, by entity. A new field goes here."""

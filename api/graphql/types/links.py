@@ -1,0 +1,55 @@
+from collections.abc import Awaitable
+from typing import Annotated
+
+from strawberry import ID, Parent
+
+from api.graphql.common import refs
+from api.graphql.common.arguments import After, First
+from api.graphql.common.connections import ColumnRelationConnection, Connection, JobConnection, connect
+from api.graphql.common.declaring import argument, attribute, object_type, resolver
+from api.graphql.common.interfaces import Node
+from api.graphql.common.scalars import DateTime
+from api.graphql.runtime.context import Info
+from domain.catalog.entities import ColumnRelation, Job, Link
+from domain.catalog.ids import optional_number_of
+from domain.instants import Instant
+from domain.lineage.evidence import Basis
+from domain.lineage.view import Origin
+from persistence.reads.columns import link_relations
+from persistence.reads.jobs import link_jobs
+from persistence.reads.links import last_seen
+
+
+@object_type("Link")
+class LinkType(Node):
+    """One arrow on the canvas: data flows from source to target through one or more jobs."""
+
+    source: refs.Asset = attribute("The asset that is read.")
+    target: refs.Asset = attribute("The asset that is written.")
+    origin: Origin = attribute("REAL when at least one of its jobs is.")
+    basis: Basis = attribute("The strongest evidence that any of its jobs gives for it.")
+    job_count: int = attribute("How many jobs move data along it.")
+
+    @resolver(DateTime | None)
+    @staticmethod
+    def last_seen_at(link: Parent[Link], info: Info) -> Awaitable[Instant | None]:
+        """When one of its real jobs last reported writing the target. It tells stale links from live ones."""
+        return info.context.load(last_seen, link.ends, link.view)
+
+    @resolver(JobConnection)
+    @staticmethod
+    def jobs(link: Parent[Link], info: Info, first: First = 50, after: After = None) -> Connection[Job]:
+        """The jobs that move data along it, by name."""
+        return connect(info, first, after, link_jobs, link.ends, link.view)
+
+    @resolver(ColumnRelationConnection)
+    @staticmethod
+    def column_relations(
+        link: Parent[Link],
+        info: Info,
+        job_id: Annotated[ID | None, argument("Only the relations of this job.")] = None,
+        first: First = 50,
+        after: After = None,
+    ) -> Connection[ColumnRelation]:
+        """Which columns of the source bear on which columns of the target."""
+        return connect(info, first, after, link_relations, link.ends, optional_number_of(job_id, Job), link.view)

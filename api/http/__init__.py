@@ -1,0 +1,1 @@
+"""What the HTTP endpoints share, and the small endpoints."""

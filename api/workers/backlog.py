@@ -1,0 +1,85 @@
+"""Works off what changes leave behind: SQL to analyse, and mappings to apply."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Collection, Coroutine
+from contextvars import Context
+from typing import Any, Self
+
+from api.workers.analyst import Analyst
+from domain.errors import UnavailableError
+from domain.keys import Key
+from domain.limits import Limits
+from persistence.backlog import has_backlog
+from persistence.database.database import Database
+from persistence.derive.remapping import remap_some
+from persistence.engine.dialects.base import PAUSE_SECONDS
+
+# Another process may have left work behind.
+_POLL_SECONDS = 1
+
+logger = logging.getLogger("catchment")
+
+
+class Backlog:
+    def __init__(self, database: Database, limits: Limits) -> None:
+        self._database, self._analyst = database, Analyst(database, limits)
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        """What is not done stays in the database, for the next process."""
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._analyst.aclose()
+
+    def analyse(self, keys: Collection[Key]) -> asyncio.Task[None]:
+        return self._start(self._analyst.analyse(keys))
+
+    async def work_off(self) -> None:
+        while await self._has_work():
+            await self.work_off_some()
+
+    async def work_off_some(self) -> None:
+        await self._database.write(remap_some)
+        await self._analyst.analyse_some()
+        await asyncio.sleep(PAUSE_SECONDS)
+
+    def keep_working(self) -> None:
+        self.repeat(self.work_off)
+
+    def repeat(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        async def forever() -> None:
+            while True:
+                await _logged(work())
+                await asyncio.sleep(_POLL_SECONDS)
+
+        self._start(forever())
+
+    async def _has_work(self) -> bool:
+        async with self._database.reading() as snapshot:
+            return await has_backlog(snapshot)
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(_logged(work), name="backlog", context=Context())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+
+async def work_off(database: Database, limits: Limits) -> None:
+    """For a command, which must not end with work left."""
+    async with Backlog(database, limits) as backlog:
+        await backlog.work_off()
+
+
+async def _logged(work: Coroutine[Any, Any, None]) -> None:
+    try:
+        await work
+    except UnavailableError:
+        pass
+    except Exception:
+        logger.exception("The backlog could not be worked off")

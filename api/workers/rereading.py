@@ -1,0 +1,61 @@
+"""Takes a rereading of the stored events to its end. Servers and commands all do, so one that dies is not missed."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+
+from api.workers.backlog import Backlog
+from domain.errors import BusyError
+from domain.instants import now
+from domain.limits import Limits
+from persistence.backlog import backlog_size, is_remapping
+from persistence.database.database import Database, NoDraftError
+from persistence.database.rereading import Rereading, Stage, current_rereading
+from persistence.upkeep.rereading.stages import AFTER_BACKLOG, take_step
+
+# Between two steps, whichever processes take them. A producer's server looks for SQLite's lock this often.
+_GAP_SECONDS = 0.1
+# Waiting for a slow query or an export to end holds up everyone else, so it is not tried again at once.
+_BUSY_SECONDS = 5
+# Producers may bring new SQL as fast as it is analysed. What is left after this many tries is done afterwards.
+_SMALL_BACKLOG, _MOST_TRIES = 100, 150
+
+logger = logging.getLogger("catchment")
+
+
+async def work_off_rereading(
+    database: Database, limits: Limits, show: Callable[[Rereading], None] = lambda _: None
+) -> None:
+    stage = None
+    while state := await database.read_once(current_rereading):
+        show(state)
+        if state.stage is not stage:
+            logger.info("The %s is %s", state.purpose.value, (stage := state.stage).value)
+        if 0 <= (waited := (now() - state.stepped_at) / 1e6) < _GAP_SECONDS and _is_long(state):
+            await asyncio.sleep(_GAP_SECONDS - waited)
+            continue
+        try:
+            if state.stage in AFTER_BACKLOG:
+                with suppress(NoDraftError):
+                    await _work_off_backlog(database.draft(), limits)
+            await take_step(database, state.stage, limits)
+        except BusyError:
+            await asyncio.sleep(_BUSY_SECONDS)
+
+
+def _is_long(state: Rereading) -> bool:
+    """A stage that ends in a step or two needs no gaps."""
+    return bool(state.after) or state.stage is Stage.WIPE_FREE_SPACE
+
+
+async def _work_off_backlog(draft: Database, limits: Limits) -> None:
+    async with Backlog(draft, limits) as backlog:
+        tries = 0
+        while tries < _MOST_TRIES:
+            async with draft.reading() as snapshot:
+                if not (size := await backlog_size(snapshot)):
+                    return
+                if size < _SMALL_BACKLOG and not await is_remapping(snapshot):
+                    tries += 1
+            await backlog.work_off_some()

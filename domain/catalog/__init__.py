@@ -1,0 +1,1 @@
+"""What readers see: entities, their public ids, and graphs of them."""

@@ -1,0 +1,243 @@
+"""What a reader sees: assets, jobs, runs, links and systems as they stand."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, NamedTuple
+
+import msgspec
+
+from domain import openlineage
+from domain.history.facts import FacetKeys
+from domain.history.runs import RunState
+from domain.identity.assets import AssetKind
+from domain.instants import Instant
+from domain.keys import Key
+from domain.lineage.evidence import Basis
+from domain.lineage.view import Origin, View
+from domain.naming.technologies import PathSegment
+from domain.relations import TransformationType
+
+
+class ProcessingType(Enum):
+    BATCH = "BATCH"
+    STREAMING = "STREAMING"
+    SERVICE = "SERVICE"
+
+
+class QualifiedName(NamedTuple):
+    namespace: str
+    name: str
+
+
+class Tag(NamedTuple):
+    key: str
+    value: str | None
+
+
+class Code(NamedTuple):
+    language: str
+    text: str
+
+
+class Annotation(NamedTuple):
+    description: str | None = None
+    owners: tuple[str, ...] = ()
+    tags: tuple[Tag, ...] = ()
+    version: int = 0
+
+
+class Compact(msgspec.Struct, eq=False, gc=False):
+    """An answer may hold 100,000 of these. They are quick to make, form no cycles, and equal only themselves."""
+
+
+class System(Compact):
+    id: int
+    origin: Origin
+    name: str
+    # Here and on assets and jobs: a virtual one that was deleted, which only views of the past show.
+    deleted: bool = False
+
+
+class Asset(Compact):
+    id: int
+    origin: Origin
+    kind: AssetKind
+    namespace: str | None
+    name: str
+    label: str
+    archived_at: Instant | None
+    system: System | None
+    # The id of the name shown. What people attach to the asset goes with that name.
+    name_id: int
+    # Read only on demand, as most walks do not ask for it.
+    path_json: str
+
+    @property
+    def deleted(self) -> bool:
+        return self.origin is Origin.VIRTUAL and self.archived_at is not None
+
+    @property
+    def path(self) -> list[PathSegment]:
+        return msgspec.json.decode(self.path_json, type=list[PathSegment])
+
+
+class Column(Compact):
+    asset: Asset
+    name: str
+    type: str | None = None
+    reported_description: str | None = None
+    annotation: Annotation | None = None
+
+    @property
+    def description(self) -> str | None:
+        return (self.annotation and self.annotation.description) or self.reported_description
+
+
+class Job(Compact):
+    id: int
+    origin: Origin
+    namespace: str | None
+    name: str
+    producer: str
+    path: list[PathSegment]
+    technology_id: str | None
+    data_source_id: int | None
+    processing_type: ProcessingType | None
+    parent_id: int | None
+    last_run_key: Key | None
+    facet_keys: FacetKeys
+    deleted: bool
+
+    @property
+    def label(self) -> str:
+        return self.path[-1].name
+
+
+class Run(Compact):
+    key: Key
+    run_id: str
+    job_id: int
+    state: RunState
+    started_at: Instant | None
+    ended_at: Instant | None
+    parent_key: Key | None
+    facet_keys: FacetKeys
+    senders: list[str]
+
+    @property
+    def duration_seconds(self) -> float | None:
+        if self.started_at is None or self.ended_at is None:
+            return None
+        return (self.ended_at - self.started_at) / 1e6
+
+
+class RunAsset(NamedTuple):
+    asset: Asset
+    row_count: int | None
+
+
+class Link(Compact):
+    source: Asset
+    target: Asset
+    origin: Origin
+    basis: Basis
+    job_count: int
+    view: View
+
+    @property
+    def ends(self) -> tuple[int, int]:
+        return self.source.id, self.target.id
+
+
+class SystemLink(Compact):
+    source: System
+    target: System
+    origin: Origin
+    job_count: int
+    view: View
+
+    @property
+    def ends(self) -> tuple[int, int]:
+        return self.source.id, self.target.id
+
+
+class ColumnRelation(Compact):
+    source_asset: Asset
+    source_column: str
+    target_asset: Asset
+    target_column: str | None
+    type: TransformationType | None
+    direct: bool | None
+    masking: bool
+    description: str | None
+    job_id: int
+
+    @property
+    def ends(self) -> tuple[int, int]:
+        return self.source_asset.id, self.target_asset.id
+
+
+class HierarchyEntry(NamedTuple):
+    level: str
+    name: str
+    total: int
+    # Whatever has exactly this path.
+    entity: Asset | Job | None
+
+
+class AuditEntry(NamedTuple):
+    at: Instant
+    actor: str
+    action: str
+    entity_id: str
+    before_key: Key | None
+    after_key: Key | None
+
+
+@dataclass
+class Details:
+    """What producers and people have said of an entity. The facets were checked when they arrived."""
+
+    facets: dict[str, Any] = field(default_factory=dict)
+    annotation: Annotation | None = None
+    # Those of a virtual entity.
+    own_description: str | None = None
+    version: int | None = None
+
+    def select(self, names: list[str] | None) -> dict[str, Any]:
+        return {name: facet for name, facet in self.facets.items() if names is None or name in names}
+
+    @property
+    def description(self) -> str | None:
+        written = (self.annotation and self.annotation.description) or self.own_description
+        return (
+            written or openlineage.convert(self.facets.get("documentation", {}), openlineage.Documentation).description
+        )
+
+    @property
+    def owners(self) -> list[str]:
+        owners = openlineage.convert(self.facets.get("ownership", {}), openlineage.Ownership).owners
+        added = self.annotation.owners if self.annotation else ()
+        return list(dict.fromkeys([*(owner.name for owner in owners or ()), *added]))
+
+    def tags(self, column: Column | None = None) -> list[Tag]:
+        """Those of one column, or of the entity itself."""
+        tags = openlineage.convert(self.facets.get("tags", {}), openlineage.Tags).tags or []
+        wanted = (tag for tag in tags if (tag.field or "").casefold() == (column.name if column else "").casefold())
+        annotation = (column or self).annotation
+        added = annotation.tags if annotation else ()
+        return list(dict.fromkeys([*(Tag(tag.key, tag.text) for tag in wanted), *added]))
+
+    @property
+    def code(self) -> Code | None:
+        if sql := self.facets.get("sql"):
+            return Code("sql", openlineage.convert(sql, openlineage.Sql).query)
+        if facet := self.facets.get("sourceCode"):
+            source = openlineage.convert(facet, openlineage.SourceCode)
+            return Code(source.language, source.source_code)
+        return None
+
+    @property
+    def error(self) -> str | None:
+        facet = self.facets.get("errorMessage")
+        return openlineage.convert(facet, openlineage.ErrorMessage).message if facet else None

@@ -1,0 +1,190 @@
+"""Reads the subject of an event: its job and datasets, which are the same from run to run."""
+
+from copy import copy
+
+import msgspec
+
+from domain import openlineage
+from domain.errors import InvalidInputError
+from domain.events.datasets import DatasetReader, ReadDataset
+from domain.events.facets import DecodeContext, Facets, read_facets
+from domain.events.sources import add_job_lineage
+from domain.history.analyses import FLINK, SqlText, set_aside
+from domain.history.jobs import JobRecord, JobType, Parentage, job_key
+from domain.history.names import Certainty, NameRecord
+from domain.history.reports import LifecycleChange, Mode, Output, Report
+from domain.history.runs import Authority, RowCount
+from domain.history.steps import StepEffect
+from domain.instants import Instant
+from domain.keys import Blobs, Key
+from domain.limits import Limits
+from domain.sql.masking import mask_literals
+
+
+class Payload(msgspec.Struct, omit_defaults=True):
+    key: Key = ""
+    names: list[NameRecord] = []
+    # Its own job comes first.
+    jobs: list[JobRecord] = []
+    # Without its column relations, once it has its key.
+    report: Report = msgspec.field(default_factory=Report)
+    report_key: Key = ""
+    # What it does to its job's earlier links, if it has no run.
+    effect: StepEffect = StepEffect.ADDS
+    is_snapshot: bool = False
+    has_long_sql: bool = False
+    rows_read: dict[Key, RowCount] = {}
+    rows_written: dict[Key, RowCount] = {}
+    # The names of its inventory, and whether that is complete.
+    listed: tuple[bool, frozenset[Key]] | None = None
+    # A dataset event's own statement that the dataset was created, dropped or renamed.
+    lifecycle: Report | None = None
+
+
+def read_payload(message: openlineage.Payload, has_run: bool, at: Instant, limits: Limits, blobs: Blobs) -> Payload:
+    reader = _Reader(message, at, limits, blobs)
+    if message.job:
+        reader.read_job_event(message.job, has_run)
+    elif message.dataset and not has_run:
+        reader.read_dataset_event(message.dataset)
+    else:
+        raise InvalidInputError("job is missing" if has_run else "job or dataset is missing")
+    payload = reader.payload
+    payload.names = list(reader.datasets.names.values())
+    if payload.jobs:
+        check_links(payload.report, limits)
+        payload.report_key = blobs.add(payload.report)
+    return payload
+
+
+def read_job(job: openlineage.Job, path: str, authority: Authority, context: DecodeContext) -> tuple[JobRecord, Facets]:
+    context.limits.check("max_name_length", len(job.namespace), f"The length of {path}.namespace")
+    context.limits.check("max_name_length", len(job.name), f"The length of {path}.name")
+    facets = read_facets(job.facets, openlineage.JOB_FACETS, f"{path}.facets", context.warnings)
+    record = JobRecord(job.namespace, job.name, reported=authority is Authority.OWN)
+    record.facets = facets.facts(authority, context)
+    if "jobType" in record.facets:
+        stated = facets.get("jobType", openlineage.JobType) or openlineage.JobType()
+        record.type = JobType(
+            authority, context.at, (stated.processing_type or "").upper(), (stated.integration or "").upper()
+        )
+    return record, facets
+
+
+def check_links(report: Report, limits: Limits) -> None:
+    limits.check("max_run_links", report.count_links(), "The number of links from inputs to outputs")
+
+
+class _Reader:
+    def __init__(self, message: openlineage.Payload, at: Instant, limits: Limits, blobs: Blobs) -> None:
+        self.message, self.payload = message, Payload()
+        self.report = self.payload.report
+        self.context = DecodeContext(at, limits, blobs, self.report.warnings)
+        scope = job_key(message.job.namespace, message.job.name) if message.job else ""
+        self.datasets = DatasetReader(self.context, scope)
+
+    def read_job_event(self, job: openlineage.Job, has_run: bool) -> None:
+        payload, report = self.payload, self.report
+        record, facets = self._own_job(job, "job")
+        report.mode = _mode(facets)
+        if parent := facets.get("parent", openlineage.ParentJob):
+            declared, _ = read_job(parent.job, "job.facets.parent.job", Authority.CHILD, self.context)
+            declared.reported = True
+            record.parent = Parentage(self.context.at, "", declared.key)
+            payload.jobs.append(declared)
+
+        inputs = self._datasets(self.message.inputs, "inputs")
+        # A test's outputs need not exist, so they make no assets.
+        outputs = self._datasets(None if report.mode is Mode.TEST else self.message.outputs, "outputs")
+        report.inputs.update(read.key for read in inputs)
+        report.input_tables = {read.key: read.table for read in inputs if read.table}
+        for read in outputs:
+            self.datasets.add_output(report, read)
+        if lineage := facets.get("lineage", openlineage.JobLineage):
+            add_job_lineage(report, lineage, job, self.datasets.mention, self.context.limits)
+        if (sql := facets.get("sql", openlineage.Sql)) and sql.query.strip():
+            self._sql(sql, record)
+        if inventory := facets.get("catchment_inventory", openlineage.Inventory):
+            listed = frozenset(self.datasets.mention(each.namespace, each.name) for each in inventory.datasets)
+            payload.listed = (inventory.complete, listed)
+
+        if has_run:
+            payload.rows_read, payload.rows_written = map(self.datasets.row_counts, (inputs, outputs))
+            payload.is_snapshot = report.names_datasets and _is_snapshot(facets)
+            return
+        if lineage and not lineage.entries:
+            report.inputs, report.outputs = set(), {}
+        if report.names_datasets or lineage or "sql" in facets.known or "lineage" in facets.deleted:
+            payload.effect = StepEffect.DECLARES
+
+    def read_dataset_event(self, dataset: openlineage.Dataset) -> None:
+        read = self.datasets.read(dataset, "dataset", writer=True)
+        named = self.datasets.names[read.key]
+        named.certainty = Certainty.CERTAIN
+        if read.facets.get("datasetType", openlineage.DatasetType) or "datasetType" in read.facets.deleted:
+            named.folder = (self.context.at, _is_folder(read.facets))
+        self.datasets.add_output(self.report, read)
+        output = self.report.outputs.get(read.key, Output())
+        if output.change is not LifecycleChange.UNSTATED:
+            self.payload.lifecycle = Report(outputs={read.key: copy(output)})
+
+        declares = bool(output.columns) or output.declared is not None
+        withdraws = not declares and bool({"lineage", "columnLineage"} & read.facets.deleted)
+        if not (declares or withdraws or output.renamed_from):
+            return
+        if withdraws:
+            self.report.outputs = {}
+        elif not output.renamed_from:
+            # The lineage of a view that is altered or dropped is still its lineage.
+            output.change = LifecycleChange.UNSTATED
+        job, _ = self._own_job(openlineage.Job(namespace=named.namespace, name=named.name), "dataset")
+        job.dataset_key = named.normal.key
+        if declares or withdraws:
+            self.payload.effect = StepEffect.DECLARES
+
+    def _own_job(self, job: openlineage.Job, path: str) -> tuple[JobRecord, Facets]:
+        record, facets = read_job(job, path, Authority.OWN, self.context)
+        if isinstance(self.message.producer, str) and self.message.producer:
+            record.producer = (self.context.at, self.message.producer)
+        self.payload.jobs.append(record)
+        return record, facets
+
+    def _datasets(self, datasets: list[openlineage.Dataset] | None, side: str) -> list[ReadDataset]:
+        return [
+            self.datasets.read(dataset, f"{side}[{index}]", writer=side == "outputs")
+            for index, dataset in enumerate(datasets or ())
+        ]
+
+    def _sql(self, sql: openlineage.Sql, job: JobRecord) -> None:
+        if len(sql.query.encode()) > self.context.limits.max_sql_bytes:
+            self.report.sql = ""
+            self.report.warnings.add(set_aside(str(self.context.limits.exceeded("max_sql_bytes", "its size"))))
+            return
+        is_flink = FLINK in (sql.dialect or (job.type.integration if job.type else "")).lower()
+        # Flink's literals name its datasets.
+        query, dialect = (sql.query, FLINK) if is_flink else (mask_literals(sql.query), sql.dialect)
+        text = SqlText(query, dialect, sql.writable)
+        self.report.sql, self.payload.has_long_sql = self.context.blobs.add(text), text.is_long
+        for name in self.datasets.names.values():
+            name.certainty = max(name.certainty, Certainty.UNCONFIRMED)
+
+
+def _mode(job_facets: Facets) -> Mode | None:
+    stated = job_facets.get("jobType", openlineage.JobType)
+    if stated is None:
+        return None
+    if (stated.job_type or "").upper() == "TEST":
+        return Mode.TEST
+    return Mode.STREAMING if (stated.processing_type or "").upper() == "STREAMING" else Mode.BATCH
+
+
+def _is_snapshot(job_facets: Facets) -> bool:
+    job_type = job_facets.get("jobType", openlineage.JobType)
+    pattern = job_type.emission_pattern if job_type else None
+    # OpenLineage's schema and its documentation name this field differently.
+    return bool(pattern and "COMPLETE_SNAPSHOT" in (pattern.event_content_mode, pattern.event_completeness))
+
+
+def _is_folder(dataset_facets: Facets) -> bool:
+    stated = dataset_facets.get("datasetType", openlineage.DatasetType)
+    return bool(stated and "FOLDER" in (stated.dataset_type.upper(), (stated.sub_type or "").upper()))

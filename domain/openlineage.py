@@ -1,0 +1,281 @@
+"""The parts of OpenLineage that Catchment reads. Unknown properties are legal, and null means absent."""
+
+import re
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from domain.errors import InvalidInputError
+
+T = TypeVar("T")
+Filled = Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class Wire(msgspec.Struct, rename="camel", kw_only=True):
+    pass
+
+
+class Named(Wire):
+    namespace: str
+    name: Filled
+
+
+class Job(Named):
+    facets: Any = None
+
+
+class Run(Wire):
+    run_id: Filled
+    facets: Any = None
+
+
+class Dataset(Named):
+    facets: Any = None
+    input_facets: Any = None
+    output_facets: Any = None
+
+
+class Envelope(Wire):
+    event_time: str
+    event_type: str | None = None
+    run: Run | None = None
+
+
+class Payload(Wire):
+    producer: Any = None
+    job: Job | None = None
+    inputs: list[Dataset] | None = None
+    outputs: list[Dataset] | None = None
+    dataset: Dataset | None = None
+
+
+class Field(Wire):
+    name: str
+    type: str | None = None
+    description: str | None = None
+    ordinal_position: int | None = msgspec.field(default=None, name="ordinal_position")
+    fields: list["Field"] | None = None
+
+
+class Schema(Wire):
+    fields: list[Field] | None = None
+    # Ours: it is full though it has no types.
+    is_select_list: bool = msgspec.field(default=False, name="catchment_selectList")
+
+
+class Symlink(Named):
+    type: str | None = None
+
+
+class Symlinks(Wire):
+    identifiers: list[Symlink] | None = None
+
+
+class Lifecycle(Wire):
+    lifecycle_state_change: str
+    previous_identifier: Named | None = None
+
+
+class DatasetType(Wire):
+    dataset_type: str
+    sub_type: str | None = None
+
+
+class Level(Wire):
+    type: str
+    name: Filled
+
+
+class Hierarchy(Wire):
+    hierarchy: list[Level] | None = None
+
+
+class Transformation(Wire):
+    type: str | None = None
+    subtype: str | None = None
+    description: str | None = None
+    masking: bool | None = None
+
+
+class InputField(Named):
+    field: str
+    transformations: list[Transformation] | None = None
+
+
+class OutputField(Wire):
+    input_fields: list[InputField] | None = None
+    transformation_type: str | None = None
+    transformation_description: str | None = None
+
+
+class ColumnLineage(Wire):
+    fields: dict[str, OutputField] | None = None
+    dataset: list[InputField] | None = None
+
+
+class LineageNode(Wire):
+    """A dataset or a job in the `lineage` facet. A job without a name is the event's own."""
+
+    type: str = "DATASET"
+    namespace: str | None = None
+    name: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.type != "JOB" and (self.namespace is None or not self.name):
+            raise ValueError("A dataset needs a namespace and a name")
+
+
+class LineageSource(LineageNode):
+    field: str | None = None
+    transformations: list[Transformation] | None = None
+
+
+class LineageField(Wire):
+    inputs: list[LineageSource] | None = None
+
+
+class DatasetLineage(Wire):
+    inputs: list[LineageSource] | None = None
+    fields: dict[str, LineageField] | None = None
+
+
+class LineageEntry(LineageNode):
+    inputs: list[LineageSource] | None = None
+    fields: dict[str, LineageField] | None = None
+
+
+class JobLineage(Wire):
+    entries: list[LineageEntry]
+
+
+class EmissionPattern(Wire):
+    event_content_mode: str | None = None
+    event_completeness: str | None = None
+
+
+class JobType(Wire):
+    processing_type: str | None = None
+    integration: str | None = None
+    job_type: str | None = None
+    emission_pattern: EmissionPattern | None = None
+
+
+class Ancestor(Wire):
+    run: Run
+    job: Job
+
+
+class ParentRun(Ancestor):
+    root: Ancestor | None = None
+    # Ours: the token that sent it may not speak of the parent's job.
+    is_foreign: bool = msgspec.field(default=False, name="catchment_foreign")
+
+
+class ParentJob(Wire):
+    job: Job
+
+
+class Documentation(Wire):
+    description: str | None = None
+
+
+class Owner(Wire):
+    name: str
+
+
+class Ownership(Wire):
+    owners: list[Owner] | None = None
+
+
+class Tag(Wire):
+    key: str
+    value: str | bool | int | float | None = None
+    field: str | None = None
+
+    @property
+    def text(self) -> str | None:
+        return self.value if self.value is None or isinstance(self.value, str) else str(self.value).lower()
+
+
+class Tags(Wire):
+    tags: list[Tag] | None = None
+
+
+class Sql(Wire):
+    query: str
+    dialect: str | None = None
+    # Ours: the dataset namespaces of the token that sent it.
+    writable: tuple[str, ...] = msgspec.field(default=(), name="catchment_writable")
+
+
+class SourceCode(Wire):
+    language: str
+    source_code: str
+
+
+class ErrorMessage(Wire):
+    message: str
+
+
+class Inventory(Wire):
+    datasets: list[Named]
+    complete: bool
+
+
+class Deployment(Wire):
+    ends_earlier_run: bool = False
+
+
+class Statistics(Wire):
+    row_count: int | None = None
+
+
+Shapes = dict[str, type[Wire]]
+
+DESCRIBING_FACETS: Shapes = {"documentation": Documentation, "ownership": Ownership, "tags": Tags}
+DATASET_FACETS: Shapes = {
+    **DESCRIBING_FACETS,
+    "schema": Schema,
+    "symlinks": Symlinks,
+    "lifecycleStateChange": Lifecycle,
+    "datasetType": DatasetType,
+    "hierarchy": Hierarchy,
+    "columnLineage": ColumnLineage,
+    "lineage": DatasetLineage,
+}
+JOB_FACETS: Shapes = {
+    **DESCRIBING_FACETS,
+    "catchment_inventory": Inventory,
+    "jobType": JobType,
+    "lineage": JobLineage,
+    "parent": ParentJob,
+    "sql": Sql,
+    "sourceCode": SourceCode,
+}
+RUN_FACETS: Shapes = {
+    "parent": ParentRun,
+    "errorMessage": ErrorMessage,
+    "tags": Tags,
+    "catchment_deployment": Deployment,
+}
+STATISTICS_FACETS: Shapes = dict.fromkeys(("outputStatistics", "inputStatistics", "dataQualityMetrics"), Statistics)
+
+_COMPLAINT = re.compile(r"(?:Object missing required field `(\w+)`|(.*?))(?: - at `\$(.*)`)?", re.DOTALL)
+
+
+def field_names(shape: type[Wire] = Wire) -> set[str]:
+    """Of all the shapes."""
+    return set(shape.__struct_encode_fields__).union(*map(field_names, shape.__subclasses__()))
+
+
+def convert(value: object, shape: type[T], path: str = "") -> T:
+    """Check JSON against a shape. An error names the field, as in `inputs[0].name is missing`."""
+    try:
+        return msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        complaint = _COMPLAINT.fullmatch(str(error))
+        assert complaint is not None
+        missing, cause, place = complaint.groups()
+        field = f"{path}{place or ''}{f'.{missing}' if missing else ''}".lstrip(".")
+        message = f"{field} is missing" if missing else f"{field or 'event'}: {cause}"
+        raise InvalidInputError(message) from None

@@ -1,0 +1,1 @@
+"""Snapshots for readers, and transactions for the one writer."""

@@ -1,0 +1,59 @@
+import threading
+from collections.abc import Collection, Mapping
+from typing import TypeVar
+
+import msgspec
+import zstandard
+
+from domain.keys import Blobs, Key, encode
+from persistence.database.transaction import Transaction
+from persistence.tables import blobs
+
+T = TypeVar("T")
+
+_SHORTEST_COMPRESSED = 1_000
+
+
+class _Codec(threading.local):
+    """These are slow to make, and must not be shared between threads."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=-1).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_codec = _Codec()
+
+
+def compress(content: bytes) -> bytes:
+    if len(content) < _SHORTEST_COMPRESSED:
+        return content
+    return _codec.compress(content)
+
+
+def decompress(body: bytes) -> bytes:
+    return _codec.decompress(body) if body.startswith(zstandard.FRAME_HEADER) else body
+
+
+def as_text(value: object) -> str:
+    return encode(value).decode()
+
+
+async def save_blobs(db: Transaction, contents: Mapping[Key, bytes]) -> None:
+    db.blobs.update(contents)
+    await db.insert(blobs, [{"key": key, "body": compress(contents[key])} for key in await db.missing(blobs, contents)])
+
+
+async def save_blob(db: Transaction, value: object) -> Key:
+    contents = Blobs()
+    key = contents.add(value)
+    await save_blobs(db, contents)
+    return key
+
+
+async def load_blobs(db: Transaction, keys: Collection[Key], shape: type[T]) -> dict[Key, T]:
+    contents = {key: db.blobs[key] for key in keys if key in db.blobs}
+    stored = await db.where(blobs.c.key, set(keys) - contents.keys(), *blobs.c)
+    contents |= {key: decompress(body) for key, body in stored}
+    decode = msgspec.json.Decoder(shape, strict=False).decode
+    return {key: decode(content) for key, content in contents.items()}

@@ -1,0 +1,44 @@
+"""A short log of the commits that changed the graph. Listeners poll it, which works on both databases."""
+
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import select
+
+from domain.instants import Instant, now
+from persistence.database.transaction import Transaction
+from persistence.tables import commits
+
+_MOST_LISTED = 20_000
+_KEPT = 2_000
+
+
+class Commit(NamedTuple):
+    id: int
+    at: Instant
+    # None where any asset may have changed.
+    asset_ids: frozenset[int] | None
+
+
+async def log_commit(db: Transaction) -> None:
+    if db.touched or db.touched_all:
+        number = await db.next_id(commits)
+        is_listed = len(db.touched) <= _MOST_LISTED and not db.touched_all
+        listed = msgspec.json.encode(db.touched).decode() if is_listed else None
+        await db.insert(commits, [{"id": number, "at": now(), "asset_ids": listed}])
+        if number % 100 == 0:
+            await db.execute(commits.delete().where(commits.c.id <= number - _KEPT))
+
+
+async def last_commit(db: Transaction) -> int:
+    return await db.next_id(commits) - 1
+
+
+async def commits_after(db: Transaction, number: int) -> list[Commit]:
+    """Where some have already left the log, the first stands for them too."""
+    rows = await db.rows(select(commits).where(commits.c.id > number).order_by(commits.c.id).limit(200))
+    return [
+        Commit(row.id, row.at, msgspec.json.decode(row.asset_ids, type=frozenset[int]) if is_listed else None)
+        for row in rows
+        for is_listed in [row.asset_ids and (row is not rows[0] or row.id == number + 1)]
+    ]

@@ -1,0 +1,41 @@
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from typing import TypeVar
+
+from persistence.database.database import Database
+from persistence.database.transaction import Transaction
+
+T = TypeVar("T")
+
+
+class Session:
+    """One client's reads and writes in turn. Its reads share a snapshot, until a write outdates that."""
+
+    def __init__(self, database: Database, seconds: float) -> None:
+        self._database, self._seconds = database, seconds
+        self._stack = AsyncExitStack()
+        self._opening = asyncio.Lock()
+        self._snapshot: Transaction | None = None
+        self._closed = False
+
+    async def snapshot(self) -> Transaction:
+        async with self._opening:
+            if self._closed:
+                raise asyncio.CancelledError
+            if self._snapshot is None:
+                self._snapshot = await self._stack.enter_async_context(self._database.reading(self._seconds))
+            return self._snapshot
+
+    async def write(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
+        await self._release()
+        return await self._database.write(work, retry_if_busy=False)
+
+    async def aclose(self) -> None:
+        self._closed = True
+        await self._release()
+
+    async def _release(self) -> None:
+        async with self._opening:
+            self._snapshot = None
+            await self._stack.aclose()

@@ -1,0 +1,1 @@
+"""Derives assets, flows and systems from the stored history."""

@@ -1,0 +1,91 @@
+"""Applies a change of mappings to what is stored, a batch at a time.
+
+Each namespace keeps its place in the database, so any process can go on after a crash. Whichever of two names
+is remapped later finds the other by its new key, so the order of the batches does not matter.
+"""
+
+from collections import Counter
+
+import msgspec
+from sqlalchemy import Table, select
+
+from domain.history.jobs import JobRecord
+from domain.naming.built_in import BY_INTEGRATION
+from domain.naming.mappings import Mappings, MappingScope
+from persistence.database.transaction import Transaction
+from persistence.derive.assets import derive_assets
+from persistence.derive.graph import derive_graph
+from persistence.derive.staleness import Stale
+from persistence.derive.systems import regroup_systems
+from persistence.reads.mappings import current_mappings
+from persistence.record.jobs import job_row
+from persistence.record.names import names_by_id, write_names
+from persistence.tables import job_records, jobs, names, namespaces, usages
+
+ROWS_AT_ONCE = 500
+_NAMESPACES_AT_ONCE = 50
+PENDING = select(namespaces).where(namespaces.c.remap_after.is_not(None))
+
+
+async def start_remapping(db: Transaction, before: Mappings) -> None:
+    after, moved = await current_mappings(db), await regroup_systems(db)
+    rows = [
+        {"scope": scope, "key": key, "name": name, "remap_after": 0}
+        for scope, key, name in await db.rows(select(*namespaces.c["scope", "key", "name"]))
+        if name in moved or _effect(before, MappingScope[scope], name) != _effect(after, MappingScope[scope], name)
+    ]
+    await db.upsert(namespaces, rows)
+
+
+async def remap_some(db: Transaction) -> None:
+    batch: dict[Table, list[int]] = {names: [], jobs: []}
+    room = ROWS_AT_ONCE
+    for pending in await db.rows(PENDING.order_by(namespaces.c.key).limit(_NAMESPACES_AT_ONCE)):
+        table = jobs if pending.scope == MappingScope.JOB.name else names
+        later = select(table.c.id).where(table.c.namespace_key == pending.key, table.c.id > pending.remap_after)
+        ids = await db.values(later.order_by(table.c.id).limit(room))
+        batch[table] += ids
+        room -= len(ids)
+        await db.upsert(namespaces, [pending._asdict() | {"remap_after": None if room else ids[-1]}])
+        if not room:
+            break
+    if batch[jobs]:
+        await remap_jobs(db, batch[jobs])
+    if batch[names]:
+        await _remap_names(db, batch[names])
+
+
+async def remap_jobs(db: Transaction, ids: list[int]) -> None:
+    mappings = await current_mappings(db)
+    real = select(job_records.c.id, job_records.c.record).where(
+        jobs.c.id == job_records.c.id, jobs.c.namespace.is_not(None)
+    )
+    records = await db.pairs(real.where(db.among(jobs.c.id, ids)))
+    await db.upsert(
+        jobs, [job_row(job_id, msgspec.json.decode(text, type=JobRecord), mappings) for job_id, text in records.items()]
+    )
+
+
+async def _remap_names(db: Transaction, ids: list[int]) -> None:
+    batch, stale = await names_by_id(db, ids), Stale()
+    await write_names(db, batch.values())
+    await derive_assets(db, batch, (), stale)
+    # Names that stay one asset through a symlink may have become one output of a run, or two.
+    homes = await db.values(
+        select(names.c.asset_id).where(db.among(names.c.asset_id, {name.asset_id for name in batch.values()}))
+    )
+    shared = {asset_id for asset_id, count in Counter(homes).items() if count > 1}
+    doubtful = [name.id for name in batch.values() if name.asset_id in shared]
+    for job_id in await db.values(select(usages.c.job_id).where(db.among(usages.c.name_id, doubtful), usages.c.writes)):
+        stale.note(job_id)
+    await derive_graph(db, stale)
+
+
+def _effect(mappings: Mappings, scope: MappingScope, namespace: str) -> list[object]:
+    """Among a namespace's jobs may be some of each tool, and some that are named after datasets."""
+    integrations = ["", *BY_INTEGRATION] if scope is MappingScope.JOB else []
+    addresses = [
+        mappings.address(namespace),
+        *(mappings.resolve(scope, namespace, each).address for each in integrations),
+    ]
+    return [(address.realm, address.technology, address.data_source_id) for address in addresses]

@@ -1,0 +1,58 @@
+"""Each namespace has a system. Those of one data source are one, under the least of their ids."""
+
+from collections.abc import Collection
+
+from sqlalchemy import select
+
+from domain.keys import Key, key_of
+from domain.lineage.view import Origin
+from domain.naming.names import Address
+from persistence.database.transaction import Transaction
+from persistence.reads.mappings import current_mappings
+from persistence.record.ids import new_ids
+from persistence.tables import systems
+
+
+async def system_ids(db: Transaction, addresses: Collection[Address]) -> dict[str, int]:
+    """By namespace. Those that are new get a system."""
+    wanted = {address.namespace: address for address in addresses}
+    rows = await db.where(systems.c.key, [*map(key_of, wanted)], *systems.c["namespace", "home_id"])
+    ids: dict[str, int] = dict(map(tuple, rows))
+    if new := sorted(wanted.keys() - ids.keys()):
+        numbers = await new_ids(db, systems, [*map(key_of, new)])
+        ids |= {namespace: numbers[key_of(namespace)] for namespace in new}
+        await db.upsert(systems, [system_row(ids[namespace], key_of(namespace), namespace) for namespace in new])
+        if any(wanted[namespace].data_source_id for namespace in new):
+            await regroup_systems(db)
+            return await system_ids(db, addresses)
+    return ids
+
+
+async def regroup_systems(db: Transaction) -> set[str]:
+    """Bring the systems in line with the mappings, and return the namespaces whose assets must move."""
+    mappings = await current_mappings(db)
+    homes: dict[int | str, int] = {}
+    changed, moved = [], set()
+    for held in await db.rows(select(systems).where(systems.c.namespace.is_not(None)).order_by(systems.c.id)):
+        source = mappings.data_sources.get(mappings.address(held.namespace).data_source_id or 0)
+        home_id = homes.setdefault(source.id if source else held.namespace, held.id)
+        row = system_row(held.id, held.key, held.namespace, home_id, source.name if source else held.namespace)
+        if row != held._asdict():
+            changed.append(row)
+        if home_id != held.home_id:
+            moved.add(held.namespace)
+    await db.upsert(systems, changed)
+    return moved
+
+
+def system_row(system_id: int, key: Key, namespace: str, home_id: int = 0, name: str = "") -> dict[str, object]:
+    return {
+        "id": system_id,
+        "key": key,
+        "origin": Origin.REAL.name,
+        "namespace": namespace,
+        "home_id": home_id or system_id,
+        "name": name or namespace,
+        "search_text": (name or namespace).casefold(),
+        "deleted": False,
+    }

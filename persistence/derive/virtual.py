@@ -1,0 +1,101 @@
+"""Puts virtual entities into the tables that readers use, beside the real ones."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import select
+
+from domain.editing.virtual import VirtualAsset, VirtualJob, VirtualSystem, virtual_key
+from domain.history.jobs import JobRecord
+from domain.history.reports import Report, VirtualLink
+from domain.history.steps import Step, StepContent, StepEffect
+from domain.identity.assets import AssetKind
+from domain.instants import BEGINNING, Instant
+from domain.keys import key_of
+from domain.lineage.view import Origin
+from domain.naming.mappings import BUILT_IN
+from domain.naming.technologies import PathSegment
+from persistence.database.blobs import as_text, save_blob
+from persistence.database.transaction import Transaction
+from persistence.derive.assets import naming, stored_assets, write_assets
+from persistence.derive.graph import derive_graph
+from persistence.derive.staleness import Stale
+from persistence.record.jobs import job_row
+from persistence.record.steps import step_row
+from persistence.record.usages import Usage, save_usages
+from persistence.tables import assets, job_records, jobs, names, steps, systems
+from persistence.tables.paths import path_columns
+
+
+async def derive_virtual_system(db: Transaction, system: VirtualSystem) -> None:
+    row = {
+        "id": system.id,
+        "key": virtual_key(system.id),
+        "origin": Origin.VIRTUAL.name,
+        "home_id": system.id,
+        "name": system.name,
+        "search_text": system.name.casefold(),
+        "deleted": system.deleted_at is not None,
+    }
+    await db.upsert(systems, [row])
+    db.touched.update(await db.values(select(assets.c.id).where(assets.c.system_id == system.id)))
+
+
+async def derive_virtual_assets(db: Transaction, tables: Sequence[VirtualAsset]) -> None:
+    name_rows = [
+        {"id": table.id, "asset_id": table.id, "key": key, "normal_key": key, "declared_folder": False}
+        for table in tables
+        for key in [virtual_key(table.id)]
+    ]
+    await db.upsert(names, name_rows)
+    rows: list[dict[str, Any]] = [
+        {
+            "id": table.id,
+            "origin": Origin.VIRTUAL.name,
+            "kind": AssetKind.TABLE.name,
+            "system_id": table.system_id,
+            "archived_at": table.deleted_at,
+            "doubted": False,
+            "hidden": False,
+            "namespace": None,
+            "name_id": table.id,
+            **naming(table.name, table.name, [table.name]),
+            **path_columns([PathSegment("Table", table.name)], None),
+            "schema_keys": "",
+            "schema_columns": "[]",
+        }
+        for table in tables
+    ]
+    stale = Stale()
+    await write_assets(
+        db, await stored_assets(db, [table.id for table in tables]), {row["id"]: row for row in rows}, stale
+    )
+    await derive_graph(db, stale)
+    db.touched.update(table.id for table in tables)
+
+
+async def write_virtual_jobs(db: Transaction, edited: Sequence[tuple[VirtualJob, Instant]]) -> None:
+    """Lists them, each as of its last edit."""
+    records = {
+        job.id: JobRecord("", job.name, reported=job.deleted_at is None, producer=(at, job.author))
+        for job, at in edited
+    }
+    rows = [{"id": number, "key": virtual_key(number), "record": as_text(record)} for number, record in records.items()]
+    await db.upsert(job_records, rows)
+    virtual = {"origin": Origin.VIRTUAL.name, "namespace": None, "namespace_key": None}
+    await db.upsert(jobs, [job_row(number, record, BUILT_IN) | virtual for number, record in records.items()])
+
+
+async def derive_virtual_job(db: Transaction, job: VirtualJob, at: Instant) -> None:
+    """An edit is a declaration in the job's history, and a deletion an empty one."""
+    await write_virtual_jobs(db, [(job, at)])
+    keys = await db.pairs(select(names.c.id, names.c.key).where(db.among(names.c.id, [job.source_id, job.target_id])))
+    virtual_link = VirtualLink(keys[job.source_id], keys[job.target_id], job.relations)
+    report_key = await save_blob(db, Report(virtual_link=virtual_link if job.deleted_at is None else None))
+    await db.insert(
+        steps, [step_row(job.id, key_of(at), Step(at, "", StepContent(StepEffect.DECLARES, ((report_key,),))))]
+    )
+    # A merge finds the job by these. Their time says that nothing was really read.
+    await save_usages(db, [Usage(name_id, False, job.id, BEGINNING) for name_id in keys])
+    await derive_graph(db, Stale({job.id: at}))
+    db.touched.update(await db.values(select(names.c.asset_id).where(db.among(names.c.id, keys))))

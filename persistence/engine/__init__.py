@@ -1,0 +1,1 @@
+"""Connections and statements. Nothing here knows about lineage."""

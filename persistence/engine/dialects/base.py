@@ -1,0 +1,129 @@
+from collections.abc import Collection, Hashable, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import msgspec
+import sqlalchemy
+from sqlalchemy import BigInteger, BindParameter, Column, ColumnElement, Select, String, Subquery, Text, literal
+from sqlalchemy.ext.asyncio import AsyncEngine
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.types import TypeEngine
+
+# Sorts by code point on both databases, as Python does.
+OrderedText = Text().with_variant(Text(collation="C"), "postgresql")
+
+# Producers give up after five seconds, and must hear "retry" before that.
+WAIT_SECONDS = 3
+# Other processes poll for SQLite's lock, so a long series of writes must leave gaps in which they find it free.
+PAUSE_SECONDS = 0.05
+BUSY = "The database is busy with other requests"
+UNAVAILABLE = "The database is unavailable"
+
+
+class Parameter(BindParameter[Any]):
+    """Stands for the values that come with each run of a statement that is built once."""
+
+    inherit_cache = True
+
+
+@compiles(Parameter)
+def _stays_a_parameter(given: Parameter, compiler: SQLCompiler, **options: Any) -> str:
+    return str(compiler.visit_bindparam(given, **options | {"literal_binds": False}))  # type: ignore[no-untyped-call]
+
+
+Scalar = int | str
+Members = Collection[Scalar] | Parameter
+Rows = Collection[Sequence[Scalar]] | Parameter
+RawRow = Sequence[Any]
+
+
+class Connection(Protocol):
+    """The driver's own, since a round trip through SQLAlchemy's costs several times as much."""
+
+    @property
+    def is_closed(self) -> bool: ...
+
+    async def begin_reading(self, seconds: float | None) -> None:
+        """Begin a snapshot whose statements are stopped after `seconds`."""
+
+    async def begin_writing(self) -> None:
+        """Begin as the only writer."""
+
+    async def fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]: ...
+
+    async def look_up(self, sql: str, parameters: Sequence[Collection[object]]) -> Sequence[RawRow]:
+        """The same for a statement that goes from key to key by indexes, so that one plan suits all values."""
+
+    async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
+        """Run a statement that has `Dialect.rows_of` in it."""
+
+    async def append(self, table: str, columns: Sequence[str], sql: str, rows: Sequence[RawRow], /) -> None:
+        """The same for a plain insert, for which there may be a faster way."""
+
+    async def commit(self) -> None: ...
+
+    async def rollback(self) -> None:
+        """Does nothing outside a transaction."""
+
+    async def close(self) -> None: ...
+
+
+class Dialect(Hashable, Protocol):
+    @property
+    def compiler(self) -> sqlalchemy.Dialect: ...
+
+    @property
+    def path(self) -> Path | None:
+        """Its file, if it is one."""
+
+    # How a migration makes itself the only writer.
+    lock: str
+
+    async def connect(self, is_first: bool, /) -> Connection:
+        """The first of a pool is used most."""
+
+    def migration_engine(self) -> AsyncEngine: ...
+
+    def among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
+        """`column IN values`, with the values as one parameter."""
+
+    def also_among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
+        """The same as a test of rows that are found by other means. No index is used for it."""
+
+    def inline_table(self, rows: Rows, **columns: type[Scalar]) -> Subquery:
+        """Rows of values, to join with."""
+
+    def rows_of(self, columns: Sequence[Column[Any]]) -> str:
+        """SQL that gives the rows of `Connection.write_rows`."""
+
+    def update_of(self, column: Column[Any]) -> str:
+        """SQL that sets one column, for `Connection.write_rows` of (value, id)."""
+
+    def position(self, text: ColumnElement[str], part: str) -> ColumnElement[int]:
+        """Where the part first stands in the text, counted from 1."""
+
+    def translate(self, error: BaseException) -> Exception | None:
+        """What a driver's error means for the caller, unless it is a fault of ours."""
+
+
+def sql_type(kind: type[Scalar]) -> TypeEngine[Any]:
+    return Text() if issubclass(kind, str) else BigInteger()
+
+
+def as_parameter(values: Members | Rows, kind: TypeEngine[Any]) -> BindParameter[Any]:
+    return Parameter(values.key, type_=kind) if isinstance(values, Parameter) else literal(list(values), kind)
+
+
+def unindexed(column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """The same value, for which a planner cannot use an index."""
+    return column + ("" if isinstance(column.type, String) else 0)
+
+
+def finds_any(query: Select[Any]) -> ColumnElement[bool]:
+    """As a probe for each row. With EXISTS, PostgreSQL may read the whole table to hash it. Select no nulls."""
+    return query.limit(1).scalar_subquery().is_not(None)
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

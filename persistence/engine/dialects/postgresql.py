@@ -1,0 +1,127 @@
+from collections.abc import Sequence
+from typing import Any
+from uuid import uuid4
+
+import asyncpg
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    BindParameter,
+    Column,
+    ColumnElement,
+    Integer,
+    NullPool,
+    String,
+    Subquery,
+    Text,
+    cast,
+    func,
+    literal_column,
+    select,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
+from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+
+from domain.errors import BusyError, InvalidInputError, UnavailableError
+from persistence.engine.dialects.base import (
+    BUSY,
+    UNAVAILABLE,
+    WAIT_SECONDS,
+    Members,
+    Rows,
+    Scalar,
+    as_json,
+    as_parameter,
+    sql_type,
+)
+from persistence.engine.dialects.postgresql_connection import WRITER_LOCK, PostgreSQLConnection
+from persistence.engine.dialects.postgresql_url import PostgresUrl
+
+# Connection, a standby, idling, authorization, no such database, resources, shutdown, the disk.
+_AWAY = ("08", "25006", "25P03", "28", "3D", "53", "57", "58")
+
+
+class PostgreSQL:
+    compiler = PGDialect_asyncpg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
+    lock = WRITER_LOCK
+    path = None
+
+    def __init__(self, url: str) -> None:
+        self._url = PostgresUrl(url)
+        self._is_pooled: bool | None = None
+
+    async def connect(self, _is_first: bool) -> PostgreSQLConnection:
+        if self._is_pooled is None:
+            self._is_pooled = await self._check_server()
+        # A pooler such as PgBouncer hands each transaction to any server, which has not seen our prepared statements.
+        driver = await self._driver(cached_statements=0 if self._is_pooled else 300)
+        await driver.set_type_codec("jsonb", schema="pg_catalog", encoder=as_json, decoder=str)
+        return PostgreSQLConnection(driver)
+
+    def migration_engine(self) -> AsyncEngine:
+        arguments = {
+            "async_creator_fn": self._driver,
+            "prepared_statement_cache_size": 0,
+            "prepared_statement_name_func": lambda: f"catchment_{uuid4().hex}",
+        }
+        return create_async_engine(
+            "postgresql+asyncpg://", connect_args=arguments, poolclass=NullPool, isolation_level="READ COMMITTED"
+        )
+
+    async def _check_server(self) -> bool:
+        """Returns whether a pooler stands before it, which makes up a process id of its own."""
+        driver = await self._driver()
+        try:
+            if (encoding := driver.get_settings().server_encoding) not in ("UTF8", "SQL_ASCII"):
+                raise InvalidInputError(f"The database's encoding is {encoding}; it must be UTF8")
+            # A pooler repeats the name as it was spelled.
+            if driver.get_settings().client_encoding.strip("'").replace("-", "").upper() != "UTF8":
+                raise InvalidInputError("The database's connection option client_encoding must be UTF8")
+            return bool(
+                await driver.fetchval("SELECT pg_backend_pid()", timeout=WAIT_SECONDS) != driver.get_server_pid()
+            )
+        finally:
+            driver.terminate()
+
+    async def _driver(self, cached_statements: int = 0) -> "asyncpg.Connection[Any]":
+        return await self._url.connect(WAIT_SECONDS, cached_statements)
+
+    def among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
+        return column == func.any(_array(column, values))
+
+    def also_among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
+        # This is hashed, where `= ANY` of a parameter compares each row with each value.
+        return column.in_(select(func.unnest(_array(column, values)))).is_(True)
+
+    def inline_table(self, rows: Rows, **columns: type[Scalar]) -> Subquery:
+        row = func.jsonb_array_elements(as_parameter(rows, JSONB())).column_valued()
+        return select(
+            *(
+                cast(row.op("->>")(literal_column(str(index))), sql_type(kind)).label(name)
+                for index, (name, kind) in enumerate(columns.items())
+            )
+        ).subquery()
+
+    def rows_of(self, columns: Sequence[Column[Any]]) -> str:
+        kinds = ("TEXT" if isinstance(each.type, String) else each.type.compile(self.compiler) for each in columns)
+        return f"SELECT * FROM unnest({', '.join(f'${number}::{kind}[]' for number, kind in enumerate(kinds, 1))})"
+
+    def update_of(self, column: Column[Any]) -> str:
+        given = f"({self.rows_of([column, column.table.c.id])}) AS given (new_value, row_id)"
+        return f'UPDATE "{column.table.name}" SET "{column.name}" = new_value FROM {given} WHERE id = row_id'
+
+    def position(self, text: ColumnElement[str], part: str) -> ColumnElement[int]:
+        return func.strpos(text, part, type_=Integer)
+
+    def translate(self, error: BaseException) -> Exception | None:
+        state = getattr(error, "sqlstate", None) or ""
+        if state == asyncpg.LockNotAvailableError.sqlstate:
+            return BusyError(BUSY)
+        if state == asyncpg.QueryCanceledError.sqlstate or isinstance(error, TimeoutError):
+            return TimeoutError()
+        return UnavailableError(UNAVAILABLE) if state.startswith(_AWAY) or isinstance(error, OSError) else None
+
+
+def _array(column: ColumnElement[Any], values: Members) -> BindParameter[Any]:
+    return as_parameter(values, ARRAY(Text if isinstance(column.type, String) else BigInteger))

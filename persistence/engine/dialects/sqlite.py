@@ -1,0 +1,157 @@
+import math
+import sqlite3
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+from sqlalchemy import (
+    URL,
+    Column,
+    ColumnElement,
+    Integer,
+    NullPool,
+    Subquery,
+    Text,
+    UnaryExpression,
+    custom_op,
+    func,
+    literal_column,
+    select,
+)
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+
+from domain.errors import BusyError, UnavailableError
+from persistence.engine.dialects.base import (
+    BUSY,
+    UNAVAILABLE,
+    WAIT_SECONDS,
+    Members,
+    RawRow,
+    Rows,
+    Scalar,
+    as_json,
+    as_parameter,
+    sql_type,
+)
+
+_OPTIONS: dict[str, Any] = {"timeout": WAIT_SECONDS, "isolation_level": None}
+# A checkpoint copies each page once, however many commits have changed it since the last.
+# `secure_delete` overwrites what is deleted, so that what was forgotten does not linger in the file.
+_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "wal_autocheckpoint = 10000", "secure_delete = ON")
+# Each connection has a cache of its own. In a large estate, a walk needs three pages for each asset.
+_FIRST_CACHE_KB, _CACHE_KB = 32_000, 4_000
+_AWAY = (
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_NOTADB,
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+)
+
+
+class SQLiteConnection:
+    def __init__(self, driver: aiosqlite.Connection) -> None:
+        self._driver, self._deadline = driver, math.inf
+        self._began = self.is_closed = False
+
+    async def configure(self, cache_kb: int) -> None:
+        for pragma in (*_PRAGMAS, f"cache_size = -{cache_kb}"):
+            await self.fetch(f"PRAGMA {pragma}", ())
+        # Cancelling a task does not stop SQLite; this does.
+        await self._driver.set_progress_handler(lambda: time.monotonic() > self._deadline, 500_000)
+
+    async def begin_reading(self, seconds: float | None) -> None:
+        self._deadline, self._began = time.monotonic() + (seconds or math.inf), True
+        await self.fetch("BEGIN", ())
+
+    async def begin_writing(self) -> None:
+        self._began = True
+        # A deferred BEGIN would fail at its first write, where this one waits its turn.
+        await self.fetch("BEGIN IMMEDIATE", ())
+
+    async def fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
+        values = [as_json(each) if isinstance(each, list) else each for each in parameters]
+        return list(await self._driver.execute_fetchall(sql, values))
+
+    look_up = fetch
+
+    async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
+        await self._driver.executemany(sql, rows)
+
+    async def append(self, _table: str, _columns: Sequence[str], sql: str, rows: Sequence[RawRow]) -> None:
+        await self.write_rows(sql, rows)
+
+    async def commit(self) -> None:
+        await self._driver.commit()
+        self._began = False
+
+    async def rollback(self) -> None:
+        if self._began:
+            await self._driver.rollback()
+        self._deadline, self._began = math.inf, False
+
+    async def close(self) -> None:
+        self._deadline, self.is_closed = 0, True
+        await self._driver.close()
+
+
+class SQLite:
+    compiler = sqlite.dialect()
+    lock = "BEGIN IMMEDIATE"
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    async def connect(self, is_first: bool) -> SQLiteConnection:
+        # Where aiosqlite cannot open a file, its thread may outlive the event loop and print a traceback.
+        sqlite3.connect(self.path).close()
+        connection = SQLiteConnection(await aiosqlite.connect(self.path, cached_statements=300, **_OPTIONS))
+        try:
+            await connection.configure(_FIRST_CACHE_KB if is_first else _CACHE_KB)
+        except BaseException:
+            await connection.close()
+            raise
+        return connection
+
+    def migration_engine(self) -> AsyncEngine:
+        url = URL.create("sqlite+aiosqlite", database=str(self.path))
+        return create_async_engine(url, connect_args=_OPTIONS, poolclass=NullPool)
+
+    def among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
+        return column.in_(select(_each(values)))
+
+    def also_among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
+        return self.among(UnaryExpression(column, operator=custom_op("+")), values)
+
+    def inline_table(self, rows: Rows, **columns: type[Scalar]) -> Subquery:
+        row = _each(rows)
+        return select(
+            *(
+                func.json_extract(row, literal_column(f"'$[{index}]'"), type_=sql_type(kind)).label(name)
+                for index, (name, kind) in enumerate(columns.items())
+            )
+        ).subquery()
+
+    def rows_of(self, columns: Sequence[Column[Any]]) -> str:
+        return f"VALUES ({', '.join('?' * len(columns))})"
+
+    def update_of(self, column: Column[Any]) -> str:
+        return f'UPDATE "{column.table.name}" SET "{column.name}" = ? WHERE id = ?'
+
+    def position(self, text: ColumnElement[str], part: str) -> ColumnElement[int]:
+        return func.instr(text, part, type_=Integer)
+
+    def translate(self, error: BaseException) -> Exception | None:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code == sqlite3.SQLITE_BUSY:
+            return BusyError(BUSY)
+        if code == sqlite3.SQLITE_INTERRUPT:
+            return TimeoutError()
+        return UnavailableError(UNAVAILABLE) if code in _AWAY else None
+
+
+def _each(values: Members | Rows) -> ColumnElement[Any]:
+    return func.json_each(as_parameter(values, Text())).table_valued("value").c.value

@@ -1,0 +1,1 @@
+"""The one write path, for events and for the analyses of their SQL."""

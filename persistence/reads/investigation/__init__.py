@@ -1,0 +1,1 @@
+"""The reads for impact, root causes and single rows."""

@@ -1,0 +1,97 @@
+from collections import defaultdict
+from collections.abc import Collection
+
+import msgspec
+from sqlalchemy import Column, select
+
+from domain import openlineage
+from domain.catalog.entities import Asset, Job, System
+from domain.catalog.graphs import ColumnId
+from domain.history.facts import Facts, in_force
+from domain.investigation.impact import WHOLE, Dependent, overlaps, with_enclosing
+from domain.lineage.view import View
+from persistence.database.blobs import load_blobs
+from persistence.database.transaction import AnySelect, Transaction
+from persistence.engine.dialects.base import Dialect, Parameter
+from persistence.reads.annotations import annotations_shown
+from persistence.reads.systems import systems_by_id
+from persistence.reads.views import shown
+from persistence.tables import assets, flows, job_records, names, relations
+from persistence.tables.columns import fold
+
+
+class _Described(msgspec.Struct):
+    """The record of a name or a job."""
+
+    facets: Facts = msgspec.field(default_factory=dict)
+
+
+async def dependents(db: Transaction, frontier: Collection[ColumnId], view: View) -> dict[ColumnId, list[Dependent]]:
+    """Where a job's relations are unknown, or known only in part, all that it writes depends on every column."""
+    found: dict[ColumnId, list[Dependent]] = {column: [] for column in frontier}
+    asked: dict[int, list[ColumnId]] = {}
+    for each in frontier:
+        asked.setdefault(each[0], []).append(each)
+    for source, job_id, target, vague in await db.look_up(_leaving, view, ids=asked):
+        for each in asked[source]:
+            if vague or each[1] == WHOLE:
+                found[each].append(Dependent(job_id, (target, WHOLE)))
+    if named := [column for column in frontier if column[1] != WHOLE]:
+        enclosing = {outer for _, name in named for outer in with_enclosing(name)}
+        overlapping, ids = overlaps(named), {asset_id for asset_id, _ in named}
+        for source, name, job_id, target, written in await db.look_up(_from_columns, view, ids=ids, names=enclosing):
+            for each in overlapping((source, name)):
+                found[each].append(Dependent(job_id, (target, written)))
+    return found
+
+
+def _leaving(sql: Dialect, view: View) -> AnySelect:
+    is_vague = flows.c.set_key.is_(None) | flows.c.partial
+    query = select(*flows.c["source_id", "job_id", "target_id"], is_vague)
+    return query.where(sql.among(flows.c.source_id, Parameter("ids")), shown(view))
+
+
+def _from_columns(sql: Dialect, view: View) -> AnySelect:
+    column = relations.c.source_fold
+    return (
+        select(flows.c.source_id, column, flows.c.job_id, flows.c.target_id, relations.c.target_fold)
+        .join_from(flows, relations, relations.c.set_key == flows.c.set_key)
+        .where(sql.among(flows.c.source_id, Parameter("ids")), shown(view))
+        .where(sql.also_among(column, Parameter("names")) | column.contains("."))
+    )
+
+
+def column_of(asset_id: int, name: str) -> ColumnId:
+    return asset_id, fold(name)
+
+
+async def archived_among(db: Transaction, _keys: object, ids: frozenset[int], view: View) -> set[int]:
+    then = assets.c.archived_at.is_not(None) if view.as_of is None else assets.c.archived_at <= view.as_of
+    return set(await db.values(select(assets.c.id).where(db.among(assets.c.id, ids), then)))
+
+
+async def systems_holding(db: Transaction, _keys: object, asset_ids: frozenset[int]) -> list[System]:
+    homes = select(assets.c.system_id).where(db.among(assets.c.id, asset_ids), assets.c.system_id.is_not(None))
+    found = await systems_by_id(db, await db.values(homes.distinct()))
+    return sorted(found.values(), key=lambda system: (system.name.casefold(), system.id))
+
+
+async def owners_of(db: Transaction, _keys: object, asset_ids: frozenset[int], job_ids: frozenset[int]) -> list[str]:
+    """Of the assets, their systems and the jobs. No facet is read but `ownership`."""
+    facet_keys = set()
+    for owner, ids in ((names.c.asset_id, asset_ids), (job_records.c.id, job_ids)):
+        facets = defaultdict(list)
+        for owner_id, text in await db.look_up(_owned, owner, ids=ids):
+            facets[owner_id].append(msgspec.json.decode(text, type=_Described).facets)
+        facet_keys |= {dict(in_force(each)).get("ownership") for each in facets.values()}
+    reported = await load_blobs(db, set(filter(None, facet_keys)), openlineage.Ownership)
+    owners = {owner.name for each in reported.values() for owner in each.owners or ()}
+    system_ids = [system.id for system in await systems_holding(db, (), asset_ids)]
+    for model, owned in ((Asset, asset_ids), (Job, job_ids), (System, system_ids)):
+        owners.update(owner for each in (await annotations_shown(db, owned, model)).values() for owner in each.owners)
+    return sorted(owners)
+
+
+def _owned(sql: Dialect, owner: Column[int]) -> AnySelect:
+    record = owner.table.c.record
+    return select(owner, record).where(sql.among(owner, Parameter("ids")), record.contains('"ownership":'))

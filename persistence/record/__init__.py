@@ -1,0 +1,1 @@
+"""Merges what events bring into the stored history: names, jobs, runs and steps."""

@@ -1,0 +1,48 @@
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from sqlalchemy import func, select
+
+from domain.events.decode import Event
+from domain.history.inventories import Inventory, vanished
+from domain.instants import BEGINNING, FOREVER
+from domain.keys import Key
+from persistence.database.blobs import load_blobs, save_blob
+from persistence.database.transaction import Transaction
+from persistence.record.lifecycle import MarkChanges
+from persistence.tables import inventories
+
+
+async def save_inventories(
+    db: Transaction, events: Sequence[Event], job_ids: Mapping[Key, int], marks: MarkChanges
+) -> None:
+    by_job = defaultdict(list)
+    for event in events:
+        if event.inventory:
+            by_job[job_ids[event.jobs[0].key]].append(event.inventory)
+    for job_id, news in by_job.items():
+        known = await _around(db, job_id, news)
+        marks.replace(vanished(known), vanished([*known, *news]))
+        rows = [
+            {"job_id": job_id, "complete": complete, "at": at, "key": event, "names_key": await save_blob(db, names)}
+            for at, complete, event, names in news
+        ]
+        await db.insert_new(inventories, rows)
+
+
+async def _around(db: Transaction, job_id: int, news: list[Inventory]) -> list[Inventory]:
+    """Those from the last complete one before the news to the first after them."""
+    own, at = inventories.c.job_id == job_id, inventories.c.at
+    first, last = min(news).at, max(news).at
+    (end,) = await db.values(select(func.max(at)).where(own, inventories.c.complete))
+    if (end is None or end < first) and not any(each.complete for each in news):
+        return []
+    (since,) = await db.values(
+        select(func.coalesce(func.max(at), BEGINNING)).where(own, inventories.c.complete, at < first)
+    )
+    (until,) = await db.values(
+        select(func.coalesce(func.min(at), FOREVER)).where(own, inventories.c.complete, at > last)
+    )
+    rows = await db.rows(select(inventories).where(own, at.between(since, until)))
+    names = await load_blobs(db, {row.names_key for row in rows}, frozenset[Key])
+    return [Inventory(row.at, row.complete, row.key, names[row.names_key]) for row in rows]

@@ -1,0 +1,83 @@
+from collections.abc import Collection, Iterable
+
+from sqlalchemy import ColumnElement, Update, func, select
+
+from domain.catalog.entities import ProcessingType
+from domain.history.jobs import JobRecord
+from domain.keys import Key
+from domain.lineage.view import Origin
+from domain.naming.mappings import Mappings, MappingScope
+from persistence.database.blobs import as_text
+from persistence.database.transaction import Transaction
+from persistence.engine.dialects.base import Dialect, Parameter
+from persistence.reads.mappings import current_mappings
+from persistence.record.merging import assign_ids, merge_records
+from persistence.record.namespaces import namespace_key, save_namespaces
+from persistence.tables import job_records, jobs, runs
+from persistence.tables.columns import fold
+from persistence.tables.paths import path_columns
+
+
+async def save_jobs(db: Transaction, news: Iterable[JobRecord]) -> dict[Key, int]:
+    merged = await merge_records(db, job_records, JobRecord, news, "id")
+    ids = await assign_ids(db, job_records, merged)
+    new = [(ids[key], key, as_text(job.record)) for key, job in merged.items() if not job.before]
+    await db.append(job_records, new)
+    await db.update(job_records.c.record, {ids[key]: as_text(job.record) for key, job in merged.items() if job.before})
+    changed = {
+        ids[key]: job.record for key, job in merged.items() if not job.before or job.before.gist != job.record.gist
+    }
+    if changed:
+        mappings = await current_mappings(db)
+        await db.upsert(jobs, [job_row(job_id, record, mappings) for job_id, record in changed.items()])
+        await save_namespaces(db, MappingScope.JOB, (record.namespace for record in changed.values()))
+    return ids
+
+
+async def connect_jobs(db: Transaction, job_ids: Collection[int], parent_runs: Collection[Key]) -> None:
+    """Point jobs at their last run and their parent, which is whatever job the parent run now belongs to."""
+    children = await db.where(jobs.c.parent_run_key, parent_runs, jobs.c.id)
+    if ids := {*job_ids, *(job_id for (job_id,) in children)}:
+        await db.look_up(_connection, ids=ids)
+
+
+def _connection(sql: Dialect) -> Update:
+    def of_last_run(column: ColumnElement[str]) -> ColumnElement[str]:
+        own = select(column).where(runs.c.job_id == jobs.c.id)
+        return own.order_by(runs.c.at.desc(), runs.c.run_id.desc()).limit(1).scalar_subquery()
+
+    parent = func.coalesce(
+        select(runs.c.job_id).where(runs.c.key == jobs.c.parent_run_key).scalar_subquery(),
+        select(job_records.c.id).where(job_records.c.key == jobs.c.parent_job_key).scalar_subquery(),
+    )
+    return (
+        jobs.update()
+        .where(sql.among(jobs.c.id, Parameter("ids")))
+        .values(
+            last_run_key=of_last_run(runs.c.key),
+            last_run_state=of_last_run(runs.c.state),
+            parent_id=func.nullif(parent, jobs.c.id),
+        )
+    )
+
+
+def job_row(job_id: int, job: JobRecord, mappings: Mappings) -> dict[str, object]:
+    processing_type, integration = (job.type.processing_type, job.type.integration) if job.type else (None, "")
+    # A job that is named after a dataset lies where that dataset does.
+    scope = MappingScope.DATASET if job.dataset_key else MappingScope.JOB
+    address = mappings.resolve(scope, job.namespace, integration).address
+    return {
+        "id": job_id,
+        "origin": Origin.REAL.name,
+        "namespace": job.namespace,
+        "namespace_key": namespace_key(job.namespace),
+        "technology_id": address.technology and address.technology.id,
+        "data_source_id": address.data_source_id,
+        **path_columns(address.path(job.name, "Job"), address.technology),
+        "sort_key": fold(job.name),
+        "search_text": job.name.casefold(),
+        "processing_type": processing_type if processing_type in ProcessingType.__members__ else None,
+        "reported": job.reported,
+        "parent_run_key": job.parent.run if job.parent else None,
+        "parent_job_key": job.parent.job if job.parent else None,
+    }

@@ -1,0 +1,133 @@
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import ColumnElement, CompoundSelect, select, union_all
+
+from domain.history.names import NameRecord
+from domain.identity.assets import says_the_same
+from domain.identity.components import Name
+from domain.keys import Key, key_of
+from domain.naming.mappings import Mappings, MappingScope
+from domain.naming.names import NormalName
+from domain.naming.technologies import TechnologyKind
+from persistence.database.blobs import as_text
+from persistence.database.transaction import AnySelect, Transaction
+from persistence.engine.dialects.base import Dialect, Parameter, RawRow
+from persistence.reads.mappings import current_mappings
+from persistence.record.merging import assign_ids, merge_records
+from persistence.record.namespaces import namespace_key, save_namespaces
+from persistence.tables import names
+from persistence.tables.columns import INDEXED_LENGTH
+
+_REAL = select(*names.c["id", "asset_id", "key", "record"]).where(names.c.record.is_not(None))
+
+
+class SavedNames(NamedTuple):
+    ids: dict[Key, int]
+    # Those that are new, or say something new.
+    changed: dict[Key, Name]
+
+
+async def save_names(db: Transaction, news: Iterable[NameRecord]) -> SavedNames:
+    merged = await merge_records(db, names, NameRecord, news, "id", "asset_id")
+    ids = await assign_ids(db, names, merged)
+    repeated = {key for key, each in merged.items() if each.before and says_the_same(each.before, each.record)}
+    await db.update(names.c.record, {ids[key]: as_text(merged[key].record) for key in repeated})
+    if len(repeated) == len(merged):
+        return SavedNames(ids, {})
+    mappings = await current_mappings(db)
+    changed = {
+        key: _name(ids[key], each.stored.get("asset_id", ids[key]), key, each.record, mappings)
+        for key, each in merged.items()
+        if key not in repeated
+    }
+    await save_namespaces(
+        db, MappingScope.DATASET, (each.record.namespace for each in merged.values() if not each.before)
+    )
+    await write_names(db, changed.values())
+    db.touched.update(name.asset_id for name in changed.values())
+    return SavedNames(ids, changed)
+
+
+async def write_names(db: Transaction, changed: Iterable[Name]) -> None:
+    rows = [
+        {
+            "id": name.id,
+            "key": name.key,
+            "asset_id": name.asset_id,
+            "namespace_key": namespace_key(name.record.namespace),
+            "normal_key": name.normal.key,
+            "declared_folder": name.record.declared_folder,
+            "path_prefix": _path_prefix(name.normal) if name.normal.address.kind is TechnologyKind.STORAGE else None,
+            "record": as_text(name.record),
+        }
+        for name in changed
+    ]
+    await db.upsert(names, rows)
+
+
+async def name_ids(db: Transaction, keys: Collection[Key], known: Mapping[Key, int]) -> dict[Key, int]:
+    return {**known, **await db.by_key(names.c.key, set(keys) - known.keys(), names.c.id)}
+
+
+async def load_names(db: Transaction, *conditions: ColumnElement[bool]) -> dict[Key, Name]:
+    return await _names(db, await db.rows(_REAL.where(*conditions)))
+
+
+async def names_by_id(db: Transaction, ids: Collection[int]) -> dict[Key, Name]:
+    return await _names(db, await db.look_up(_with_ids, ids=ids))
+
+
+def _with_ids(sql: Dialect) -> AnySelect:
+    return _REAL.where(sql.among(names.c.id, Parameter("ids")))
+
+
+async def related_names(db: Transaction, seeds: Mapping[Key, Name], more: Collection[Key]) -> list[Name]:
+    """The seeds and `more`, with every name that is, or was, one asset with any of them."""
+    found, frontier, wanted = dict(seeds), list(seeds.values()), set(more) - seeds.keys()
+    while frontier or wanted:
+        wanted.update(key for name in frontier for key in name.record.symlinks)
+        wanted.update(filter(None, (name.record.true_spelling for name in frontier)))
+        rows = await db.look_up(
+            _related,
+            keys=wanted - found.keys(),
+            asset_ids={name.asset_id for name in frontier},
+            normal_keys={name.normal.key for name in frontier},
+            above={folder.key for folder in {folder for name in frontier for folder in name.normal.folders()}},
+            known=[name.id for name in found.values()],
+        )
+        new = await _names(db, rows)
+        for folder in {name.normal for name in frontier if name.record.declared_folder}:
+            prefix = _path_prefix(folder._replace(name=f"{folder.name}/" if folder.name else ""))
+            new |= await load_names(db, names.c.path_prefix >= prefix, names.c.path_prefix < prefix + chr(0x10FFFF))
+        frontier, wanted = [name for key, name in new.items() if key not in found], set()
+        found = new | found
+    return list(found.values())
+
+
+def _related(sql: Dialect) -> CompoundSelect[Any]:
+    unknown = _REAL.where(~sql.also_among(names.c.id, Parameter("known")))
+    # With OR, PostgreSQL would compare each row that it finds with each value.
+    return union_all(
+        unknown.where(sql.among(names.c.key, Parameter("keys"))),
+        unknown.where(sql.among(names.c.asset_id, Parameter("asset_ids"))),
+        unknown.where(sql.among(names.c.normal_key, Parameter("normal_keys"))),
+        unknown.where(sql.among(names.c.normal_key, Parameter("above")), names.c.declared_folder),
+    )
+
+
+async def _names(db: Transaction, rows: Sequence[RawRow]) -> dict[Key, Name]:
+    mappings = await current_mappings(db)
+    return {
+        key: _name(name_id, asset_id, key, msgspec.json.decode(text, type=NameRecord), mappings)
+        for name_id, asset_id, key, text in rows
+    }
+
+
+def _name(name_id: int, asset_id: int, key: Key, record: NameRecord, mappings: Mappings) -> Name:
+    return Name(name_id, asset_id, key, record, mappings.normalise(record.namespace, record.name))
+
+
+def _path_prefix(path: NormalName) -> str:
+    return key_of(path.address.realm)[:8] + path.name[:INDEXED_LENGTH]

@@ -1,0 +1,48 @@
+import asyncio
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
+
+from domain.errors import BusyError, InvalidInputError
+from persistence.engine.dialects.base import PAUSE_SECONDS, Dialect
+
+_MIGRATIONS = Path(__file__).parents[1] / "migrations"
+
+
+async def migrate(dialect: Dialect) -> None:
+    """Processes that start together take turns, and all but the first find nothing to do."""
+    while True:
+        try:
+            async with dialect.migration_engine().begin() as connection:
+                if not await connection.run_sync(_is_current):
+                    await connection.exec_driver_sql(dialect.lock)
+                    await connection.run_sync(_upgrade)
+                return
+        except DBAPIError as error:
+            if not isinstance(dialect.translate(error.orig or error), BusyError):
+                raise InvalidInputError(f"The database cannot be set up: {str(error.orig).splitlines()[0]}") from None
+            await asyncio.sleep(PAUSE_SECONDS)
+
+
+def formats() -> list[str]:
+    """Those that this release knows, its own first."""
+    return [script.revision for script in ScriptDirectory(_MIGRATIONS).walk_revisions()]
+
+
+def _is_current(connection: Connection) -> bool:
+    revisions = formats()
+    stored = MigrationContext.configure(connection).get_current_revision()
+    if stored is not None and stored not in revisions:
+        raise InvalidInputError(f"The database is of format {stored}: a newer Catchment or another program made it")
+    return stored == revisions[0]
+
+
+def _upgrade(connection: Connection) -> None:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")

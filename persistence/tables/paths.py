@@ -1,0 +1,33 @@
+"""Paths in a form that both databases can compare and cut: each name between marks, after a letter for its case."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import ColumnElement, Table, case, func, or_
+
+from domain.naming.technologies import PathSegment, Technology
+from persistence.database.blobs import as_text
+
+MARK = "\x1f"
+_AFTER_MARK = "\x20"
+_KEPT, _LOWERED = "K", "L"
+
+
+def path_columns(path: Sequence[PathSegment], technology: Technology | None) -> dict[str, str]:
+    kept, lowered = _keys(segment.name for segment in path)
+    return {"path": as_text(path), "path_key": lowered if technology and not technology.case_sensitive else kept}
+
+
+def beneath(table: Table, names: Sequence[str]) -> ColumnElement[bool]:
+    """At or below the path."""
+    return or_(*((table.c.path_key >= key) & (table.c.path_key < key[:-1] + _AFTER_MARK) for key in _keys(names)))
+
+
+def remainder(table: Table, names: Sequence[str]) -> ColumnElement[str]:
+    """What follows the path, for a row that is beneath it."""
+    kept, lowered = _keys(names)
+    return func.substr(table.c.path_key, case((table.c.path_key < _LOWERED, len(kept)), else_=len(lowered)) + 1)
+
+
+def _keys(names: Iterable[str]) -> tuple[str, str]:
+    joined = MARK + "".join(name.replace(MARK, "\u241f") + MARK for name in names)
+    return _KEPT + joined, _LOWERED + joined.lower()

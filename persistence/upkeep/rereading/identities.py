@@ -1,0 +1,124 @@
+"""Keeps ids resolving where the draft has a thing under another key, or no longer has it."""
+
+from collections.abc import Collection
+
+import msgspec
+from sqlalchemy import Table, select
+
+from domain.catalog.entities import Asset, Job, System
+from domain.catalog.ids import TYPE_NAMES
+from domain.events.cleaning import clean_name
+from domain.events.remnants import cleaned_job, cleaned_name
+from domain.history.jobs import JobRecord
+from domain.history.names import NameRecord, Sighting
+from domain.identity.components import Name
+from domain.instants import FOREVER
+from domain.keys import Key, key_of
+from domain.limits import Limits
+from domain.naming.mappings import MappingScope
+from domain.naming.names import address_of
+from persistence.database.rereading import Rereading
+from persistence.database.transaction import Position, Transaction
+from persistence.derive.assets import derive_assets
+from persistence.derive.graph import derive_graph
+from persistence.derive.remapping import start_remapping
+from persistence.derive.staleness import Stale
+from persistence.derive.systems import system_ids, system_row
+from persistence.reads.mappings import current_mappings
+from persistence.record.ids import next_number, reserve
+from persistence.record.names import load_names, names_by_id, write_names
+from persistence.record.namespaces import namespace_key
+from persistence.tables import annotations, job_records, names, namespaces, reserved_ids, systems
+
+_ROWS_AT_ONCE = 2_000
+
+
+async def reserve_job_ids(db: Transaction, state: Rereading, _limits: Limits) -> Position:
+    """A job whose name is blanked anew takes its id along. Of two that become one, the older does."""
+    rows, position = await db.page(select(job_records), [job_records.c.id], state.after, _ROWS_AT_ONCE)
+    records = ((row.id, msgspec.json.decode(row.record, type=JobRecord)) for row in reversed(rows))
+    moving = {key: number for number, job in records if (key := cleaned_job(job).key) != job.key}
+    free = [
+        {"series": job_records.name, "key": key, "id": moving[key]} for key in await db.missing(job_records, moving)
+    ]
+    await db.insert_new(reserved_ids, free)
+    return position
+
+
+async def keep_name_ids(db: Transaction, state: Rereading, _limits: Limits) -> Position:
+    rows, position = await db.page(select(names.c.id), [names.c.id], state.after, _ROWS_AT_ONCE)
+    await hand_down_name_ids(db, [row.id for row in rows])
+    return position
+
+
+async def hand_down_name_ids(db: Transaction, ids: Collection[int]) -> None:
+    """The id of a spelling that was forgotten or blanked stays with its dataset, if that still has another."""
+    draft, mappings = db.draft(), await current_mappings(db)
+    gone = await names_by_id(db, set(ids) - (await draft.by_key(names.c.id, ids, names.c.id)).keys())
+    wanted = {
+        name.id: (mappings.normalise(record.namespace, record.name).key, record.scope)
+        for name in gone.values()
+        for record in [cleaned_name(name.record)]
+    }
+    if not wanted:
+        return
+    alike = await load_names(draft, draft.among(names.c.normal_key, {key for key, _ in wanted.values()}))
+    heirs = {(name.normal.key, name.record.scope): name for name in alike.values()}
+    kept = [_with_id(heirs[identity], number) for number, identity in wanted.items() if identity in heirs]
+    await write_names(draft, kept)
+    await derive_assets(draft, {name.key: name for name in kept}, (), stale := Stale())
+    await derive_graph(draft, stale)
+
+
+def _with_id(heir: Name, number: int) -> Name:
+    spelling = heir.record
+    record = NameRecord(spelling.namespace, spelling.name, Sighting(FOREVER, True), spelling.scope, only_id=True)
+    return Name(number, number, key_of("only id", number), record, heir.normal)
+
+
+async def keep_system_ids(db: Transaction, state: Rereading, _limits: Limits) -> Position:
+    """A system stays for as long as any name is in its namespace, though no asset be shown under it."""
+    draft, mappings = db.draft(), await current_mappings(db)
+    real = select(systems).where(systems.c.namespace.is_not(None))
+    rows, position = await db.page(real, [systems.c.id], state.after, _ROWS_AT_ONCE)
+    drafted = await draft.by_key(systems.c.id, [row.id for row in rows], systems.c.id)
+    gone = {row.id: address_of(clean_name(row.namespace)).namespace for row in rows if row.id not in drafted}
+    in_use = select(namespaces.c.name).where(namespaces.c.scope == MappingScope.DATASET.name)
+    used = set(await draft.values(in_use.where(draft.among(namespaces.c.key, set(map(namespace_key, gone.values()))))))
+    if used:
+        await system_ids(draft, [mappings.address(namespace) for namespace in used])
+        drafted = await draft.by_key(systems.c.id, gone, systems.c.id)
+        kept = {number: namespace for number, namespace in gone.items() if namespace in used and number not in drafted}
+        await draft.insert(
+            systems, [system_row(number, key_of("only id", number), each) for number, each in kept.items()]
+        )
+        await start_remapping(draft, mappings)
+    return position
+
+
+async def reserve_what_is_gone(db: Transaction) -> None:
+    """An annotation waits for its entity to be reported again. No other id that was given out is ever given again."""
+    draft = db.draft()
+    for model, table in ((Asset, names), (Job, job_records), (System, systems)):
+        last, own = await next_number(db, table) - 1, reserved_ids.c.series == table.name
+        annotated = select(annotations.c.entity_id).where(annotations.c.type == TYPE_NAMES[model])
+        ids = set(await db.values(annotated))
+        gone = ids - (await draft.by_key(table.c.id, ids, table.c.id)).keys()
+        await db.execute(reserved_ids.delete().where(own, ~db.among(reserved_ids.c.id, gone)))
+        waiting = await _keys_today(db, table, gone)
+        # Blanking has made it one with another, which keeps its own id and any annotation that it has.
+        for key, heir in (await draft.by_key(table.c.key, waiting, table.c.id)).items():
+            own_annotations = (annotations.c.type == TYPE_NAMES[model], annotations.c.entity_id == waiting.pop(key))
+            written = await db.rows(select(annotations).where(*own_annotations))
+            await db.insert_new(annotations, [row._asdict() | {"entity_id": heir} for row in written])
+        await reserve(db, table, {"": last} | waiting)
+
+
+async def _keys_today(db: Transaction, table: Table, ids: Collection[int]) -> dict[Key, int]:
+    if table is systems:
+        found = await db.by_key(systems.c.id, ids, systems.c.namespace)
+        return {key_of(address_of(clean_name(namespace)).namespace): number for number, namespace in found.items()}
+    if table is names:
+        return {cleaned_name(name.record).key: name.id for name in (await names_by_id(db, ids)).values()}
+    found = await db.by_key(table.c.id, ids, table.c.record)
+    return {cleaned_job(msgspec.json.decode(text, type=JobRecord)).key: number for number, text in found.items()}

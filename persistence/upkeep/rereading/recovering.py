@@ -1,0 +1,253 @@
+"""In format 1, `prune` deleted events and left only the records that they had made.
+
+Once the draft has all the events, whatever more a live record knows came from pruned ones, and becomes their remnants.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+from sqlalchemy import Table, func, select
+
+from domain.events.remnants import Remnant, cleaned_job, cleaned_name, decode_remnant
+from domain.history.jobs import JobRecord
+from domain.history.lifecycle import EntryKind, LifecycleEntry
+from domain.history.names import Certainty, NameRecord
+from domain.history.reports import LifecycleChange, Report, names_in
+from domain.history.runs import RunRecord
+from domain.history.slices import ancestor_slice, job_slice, job_times, name_slice, name_times, run_slice, run_times
+from domain.keys import Key
+from domain.limits import Limits
+from domain.lineage.view import Origin
+from persistence.database.blobs import load_blobs
+from persistence.database.rereading import Rereading
+from persistence.database.transaction import AnyRow, AnySelect, Position, Transaction, position_of
+from persistence.intake.events import add_events
+from persistence.record.merging import load_records
+from persistence.record.steps import step_of
+from persistence.tables import inventories, job_records, jobs, marks, names, runs, steps
+from persistence.upkeep.stored_events import load_contents, load_reports
+
+# One step stores about this many remnants and names together, so that it stays short.
+_MOST_STORED = 1_000
+_KEY_LENGTH = 32
+# A declaration's step has its event's key for both. A run's has its id as the tiebreak.
+_IS_DECLARATION = (steps.c.key == steps.c.tiebreak) & (func.length(steps.c.key) == _KEY_LENGTH)
+
+
+class _Page:
+    """Some rows of a live table, and the remnants that they need."""
+
+    def __init__(self, db: Transaction, table: Table, rows: Sequence[AnyRow], position: Position) -> None:
+        self._db, self._table, self.rows, self._position = db, table, rows, position
+        # Each with the names that its event had.
+        self._remnants: list[tuple[Remnant, Collection[Key]]] = []
+        self._size = 0
+
+    @classmethod
+    async def of(cls, db: Transaction, table: Table, state: Rereading, query: AnySelect, size: int = 2_000) -> "_Page":
+        return cls(db, table, *await db.page(query, list(table.primary_key), state.after, size))
+
+    def __iter__(self) -> Iterator[AnyRow]:
+        """Stops early once there is enough to store. One inventory may list a whole warehouse."""
+        for row in self.rows:
+            yield row
+            if self._size >= _MOST_STORED:
+                self._position = position_of(row, list(self._table.primary_key))
+                return
+
+    def add(self, remnant: Remnant, name_keys: Collection[Key] = ()) -> None:
+        self._remnants.append((remnant, name_keys))
+        self._size += 1 + len(name_keys)
+
+    async def store(self, limits: Limits) -> Position:
+        """Gives each remnant the names, ancestors and jobs that it refers to, as they were at its time."""
+        remnants = [remnant for remnant, _ in self._remnants]
+        await load_reports(self._db, remnants)
+        await self._add_names()
+        await _add_ancestors(self._db, remnants)
+        await _add_jobs(self._db, remnants)
+        await load_contents(self._db, remnants)
+        await add_events(self._db.draft(), list(map(decode_remnant, remnants)), limits)
+        return self._position
+
+    async def _add_names(self) -> None:
+        known = await load_records(self._db, names, NameRecord, {key for _, keys in self._remnants for key in keys})
+        linked = {key for name in known.values() for key in name.symlinks}
+        known |= await load_records(self._db, names, NameRecord, linked - known.keys())
+        for remnant, keys in self._remnants:
+            own = [name_slice(known[key], remnant.at) for key in keys]
+            others = {key for name in own for key in name.symlinks}.difference(keys)
+            remnant.names = own + [replace(name_slice(known[key], remnant.at), symlinks={}) for key in sorted(others)]
+            for name in remnant.names:
+                name.certainty = min(known[name.key].certainty, _certainty(remnant, name.key))
+
+
+def _certainty(remnant: Remnant, name: Key) -> Certainty:
+    """A standing has no time, so each remnant gets the highest that an event like it could have given the name."""
+    report = remnant.report or Report()
+    is_changed = name in report.outputs and report.outputs[name].change not in (
+        LifecycleChange.UNSTATED,
+        LifecycleChange.WRITE,
+    )
+    is_described = not remnant.jobs and not remnant.runs and remnant.names[0].key == name
+    if is_described or is_changed or name in report.trimmed:
+        return Certainty.CERTAIN
+    return Certainty.UNCONFIRMED if report.sql else Certainty.REPORTED
+
+
+async def recover_runs(db: Transaction, state: Rereading, limits: Limits) -> Position:
+    page = await _Page.of(db, runs, state, select(runs.c.key, runs.c.record))
+    drafted = await load_records(db.draft(), runs, RunRecord, [row.key for row in page.rows])
+    lacking = {}
+    for row in page.rows:
+        run = msgspec.json.decode(row.record, type=RunRecord)
+        if times := run_times(run) - (run_times(drafted[row.key]) if row.key in drafted else set()):
+            lacking[row.key] = run, times
+    keys = {key for run, _ in lacking.values() for key in (*run.reports, *run.report_keys)}
+    reports = await load_blobs(db, keys, Report)
+    for row in (row for row in page if row.key in lacking):
+        run, times = lacking[row.key]
+        named = names_in(reports[key] for key in (*run.reports, *run.report_keys))
+        named |= {rows.name for rows in (*run.rows_read.values(), *run.rows_written.values())}
+        named |= {out.table for key in run.report_keys for out in reports[key].outputs.values() if out.table}
+        for at in sorted(times):
+            part = run_slice(run, at)
+            # One for each event of that time, as a remnant has one report.
+            parts = [replace(part, reports={key: at}, snapshot=None) for key in part.reports]
+            for each in parts + ([replace(part, reports={})] if part.snapshot or not parts else []):
+                page.add(Remnant(at, runs=[each]), sorted(named))
+    return await page.store(limits)
+
+
+async def recover_silent_runs(db: Transaction, state: Rereading, limits: Limits) -> Position:
+    """Those that only children named, where no child leads to them any more."""
+    page = await _Page.of(db, runs, state, select(runs.c.key))
+    absent = await db.draft().missing(runs, [row.key for row in page.rows])
+    found = await load_records(db, runs, RunRecord, absent)
+    for run in (found[row.key] for row in page if row.key in found):
+        page.add(Remnant(run.first_child_at, runs=[ancestor_slice(run, run.first_child_at)]))
+    return await page.store(limits)
+
+
+async def recover_declarations(db: Transaction, state: Rereading, limits: Limits) -> Position:
+    query = select(job_records.c.record, steps).where(job_records.c.id == steps.c.job_id, _IS_DECLARATION)
+    page = await _Page.of(db, steps, state, query)
+    drafted = await _drafted_times(db, steps, page.rows, _IS_DECLARATION)
+    lacking = {row.key: step_of(row) for row in page.rows if (row.job_id, row.at) not in drafted}
+    reports = await load_blobs(db, {key for step in lacking.values() for key in step.report_keys}, Report)
+    for row in (row for row in page if row.key in lacking):
+        step, job = lacking[row.key], msgspec.json.decode(row.record, type=JobRecord)
+        (report,) = (reports[key] for key in step.report_keys)
+        named = report.names() | {output.table for output in report.outputs.values() if output.table}
+        page.add(Remnant(step.at, jobs=[job_slice(job, step.at, reported=True)], step=step), sorted(named))
+    return await page.store(limits)
+
+
+async def recover_inventories(db: Transaction, state: Rereading, limits: Limits) -> Position:
+    query = select(inventories, job_records.c.record).where(job_records.c.id == inventories.c.job_id)
+    page = await _Page.of(db, inventories, state, query)
+    drafted = await _drafted_times(db, inventories, page.rows)
+    for row in (row for row in page if (row.job_id, row.at) not in drafted):
+        listed = (await load_blobs(db, [row.names_key], frozenset[Key]))[row.names_key]
+        job = job_slice(msgspec.json.decode(row.record, type=JobRecord), row.at, reported=True)
+        page.add(Remnant(row.at, jobs=[job], listed=(bool(row.complete), listed)), sorted(listed))
+    return await page.store(limits)
+
+
+async def recover_jobs(db: Transaction, state: Rereading, limits: Limits) -> Position:
+    real = select(job_records).where(jobs.c.id == job_records.c.id, jobs.c.origin == Origin.REAL.name)
+    page = await _Page.of(db, job_records, state, real)
+    live = {row.id: msgspec.json.decode(row.record, type=JobRecord) for row in page.rows}
+    keys = {number: cleaned_job(job).key for number, job in live.items()}
+    drafted = await load_records(db.draft(), job_records, JobRecord, keys.values())
+    for row in page:
+        job, held = live[row.id], drafted.get(keys[row.id])
+        times = job_times(job) - (job_times(held) if held else set())
+        if not times and (held is None or job.reported > held.reported):
+            times = {min(job_times(job), default=0)}
+        for at in sorted(times):
+            page.add(Remnant(at, jobs=[job_slice(job, at, job.reported)]))
+    return await page.store(limits)
+
+
+async def recover_names(db: Transaction, state: Rereading, limits: Limits) -> Position:
+    real = select(names.c.id, names.c.record).where(names.c.record.is_not(None))
+    # Fewer, since a name has a mark for each run that wrote it.
+    page = await _Page.of(db, names, state, real, size=300)
+    live = {row.id: msgspec.json.decode(row.record, type=NameRecord) for row in page.rows}
+    keys = {number: cleaned_name(name).key for number, name in live.items()}
+    drafted = await load_records(db.draft(), names, NameRecord, keys.values())
+    live_marks = await _marks(db, [name.key for name in live.values()])
+    drafted_marks = await _marks(db.draft(), keys.values())
+    for row in page:
+        name, held = live[row.id], drafted.get(keys[row.id])
+        known = {(mark.at, mark.effect) for mark in drafted_marks.get(keys[row.id], ())}
+        lacking = {mark for mark in _that_count(live_marks.get(name.key, [])) if (mark.at, mark.effect) not in known}
+        times = (name_times(name) - (name_times(held) if held else set())) | {mark.at for mark in lacking}
+        if not times and held and name.certainty is Certainty.CERTAIN and held.certainty is not Certainty.CERTAIN:
+            times = {name.first_seen.at}
+        for at in sorted(times):
+            page.add(Remnant(at, marks={mark for mark in lacking if mark.at == at}), [name.key])
+    return await page.store(limits)
+
+
+def _that_count(all_marks: Sequence[LifecycleEntry]) -> list[LifecycleEntry]:
+    """The marks worth a remnant: the last write, the drop that followed it, and any that a dataset event gave.
+
+    The rest are of runs that `prune --runs` took, and decide nothing.
+    """
+    written = [mark for mark in all_marks if mark.effect is EntryKind.WRITTEN][-1:]
+    ending = [mark for mark in all_marks if mark.effect is not EntryKind.WRITTEN and [mark] > written][:1]
+    return [*written, *ending, *(mark for mark in all_marks if len(mark.origin) == _KEY_LENGTH)]
+
+
+async def _marks(db: Transaction, keys: Collection[Key]) -> dict[Key, list[LifecycleEntry]]:
+    """Each name's in order. Of its runs' writes, which are many, only the last."""
+    later = marks.alias()
+    last_write = select(func.max(later.c.at)).where(later.c.name_id == names.c.id, later.c.effect == EntryKind.WRITTEN)
+    query = select(marks, names.c.key).where(marks.c.name_id == names.c.id, db.among(names.c.key, keys))
+    is_of_event = func.length(marks.c.origin) == _KEY_LENGTH
+    query = query.where(
+        (marks.c.effect != EntryKind.WRITTEN) | is_of_event | (marks.c.at == last_write.scalar_subquery())
+    )
+    found: dict[Key, list[LifecycleEntry]] = {}
+    for mark in sorted(
+        LifecycleEntry(row.at, row.origin, row.turn, EntryKind(row.effect), row.key) for row in await db.rows(query)
+    ):
+        found.setdefault(mark.name, []).append(mark)
+    return found
+
+
+async def _drafted_times(
+    db: Transaction, table: Table, rows: Sequence[AnyRow], *conditions: Any
+) -> set[tuple[int, int]]:
+    """Those of the rows' (job id, time) that the draft has too."""
+    wanted = db.inline_table({(row.job_id, row.at) for row in rows}, job_id=int, at=int)
+    query = select(wanted).where(table.c.job_id == wanted.c.job_id, table.c.at == wanted.c.at, *conditions)
+    return {(job_id, at) for job_id, at in await db.draft().rows(query)}
+
+
+async def _add_ancestors(db: Transaction, remnants: Sequence[Remnant]) -> None:
+    """An event names its run's parent and root."""
+    for generation in range(2):
+        children = [each for each in remnants if len(each.runs) == generation + 1]
+        wanted = [(each, parent.key) for each in children if (parent := each.runs[-1].parent)]
+        known = await load_records(db, runs, RunRecord, {key for _, key in wanted})
+        for remnant, key in wanted:
+            if key in known and key not in (run.key for run in remnant.runs):
+                remnant.runs.append(ancestor_slice(known[key], remnant.at))
+
+
+async def _add_jobs(db: Transaction, remnants: Sequence[Remnant]) -> None:
+    known = await load_records(db, job_records, JobRecord, {run.job.key for each in remnants for run in each.runs})
+    for remnant in remnants:
+        remnant.jobs += [job_slice(known[run.job.key], remnant.at, run.reported) for run in remnant.runs]
+    # A job may name its parent without any run.
+    declared = [
+        (each, job.parent.job) for each in remnants for job in each.jobs[:1] if job.parent and not job.parent.run
+    ]
+    known = await load_records(db, job_records, JobRecord, {key for _, key in declared})
+    for remnant, key in declared:
+        remnant.jobs.append(job_slice(known[key], remnant.at, reported=True))

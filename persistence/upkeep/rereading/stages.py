@@ -1,0 +1,130 @@
+"""Takes a rereading one short step further."""
+
+from collections.abc import Awaitable, Callable
+
+from sqlalchemy import func, select
+
+from domain.errors import InvalidInputError
+from domain.instants import now
+from domain.limits import Limits
+from persistence.database.database import Database
+from persistence.database.rereading import (
+    Purpose,
+    Rereading,
+    Stage,
+    current_rereading,
+    end_rereading,
+    note_cancelled,
+    open_draft,
+    save_rereading,
+)
+from persistence.database.transaction import Position, Transaction
+from persistence.engine.dialects.drafts import Drafts, drafts_of
+from persistence.tables import DRAFTED, events
+from persistence.upkeep.rereading import authored, identities, recovering
+from persistence.upkeep.rereading.events import blank_messages, read_events, with_names
+
+# Does a stage's next few rows, and returns where to go on. The stage is done when that is empty.
+Step = Callable[[Transaction, Rereading, Limits], Awaitable[Position]]
+
+# These wait until the draft's SQL is analysed and its mappings are applied.
+AFTER_BACKLOG = (Stage.ANALYSE, Stage.PUT_IN_PLACE)
+
+# For a stage that has more to do, and needs no position to find it.
+_AGAIN = (0,)
+
+
+async def take_step(database: Database, stage: Stage, limits: Limits) -> None:
+    """Does nothing if another process has taken the rereading past that stage."""
+
+    async def step(db: Transaction) -> None:
+        state = await current_rereading(db)
+        if state is None or state.stage is not stage:
+            return
+        if stage is Stage.EMPTY_LOG:
+            await end_rereading(db)
+            return
+        state.after = await _STEPS[stage](db, state, limits.for_stored_events())
+        if not state.after:
+            stages = [each for each in Stage if each not in _UPGRADING or state.purpose is Purpose.UPGRADE]
+            state.stage = stages[stages.index(stage) + 1]
+        state.stepped_at = now()
+        await save_rereading(db, state)
+
+    if stage is Stage.EMPTY_LOG:
+        await database.read_once(lambda db: _drafts(db).empty_log())
+    await database.write(step, retry_if_busy=False)
+
+
+async def cancel_rereading(db: Transaction) -> Purpose:
+    """Leaves the live tables as they are. The stages that clear the draft away are still to be taken."""
+    state = await current_rereading(db)
+    has_draft = await open_draft(db) is not None
+    if state is None or not (has_draft or state.stage is Stage.CREATE_DRAFT):
+        raise InvalidInputError("No rebuild or forget is under way, or it has taken effect already")
+    if state.purpose is Purpose.UPGRADE:
+        raise InvalidInputError("An upgrade is under way, and that cannot be cancelled")
+    await note_cancelled(db, state)
+    if has_draft:
+        await _drafts(db).discard()
+        await save_rereading(db, Rereading(state.purpose, stage=Stage.CLEAR))
+    else:
+        await end_rereading(db)
+    return state.purpose
+
+
+def _drafts(db: Transaction) -> Drafts:
+    return drafts_of(db.dialect, db.run, DRAFTED)
+
+
+async def _create_draft(db: Transaction, state: Rereading, _limits: Limits) -> Position:
+    await _drafts(db).create()
+    state.selection = state.selection and await with_names(db, state.selection)
+    (state.last_event_at,) = await db.values(select(func.coalesce(func.max(events.c.at), 0)))
+    return ()
+
+
+async def _nothing(*_: object) -> Position:
+    return ()
+
+
+async def _put_in_place(db: Transaction, state: Rereading, limits: Limits) -> Position:
+    await authored.carry_over(db, state, limits)
+    await identities.reserve_what_is_gone(db)
+    await _drafts(db).put_in_place()
+    db.touched_all = True
+    # The names in it must not outlast what they chose.
+    state.selection = None
+    return ()
+
+
+async def _wipe_free_space(db: Transaction, *_: object) -> Position:
+    return () if await _drafts(db).wipe_some_free_space() else _AGAIN
+
+
+async def _clear(db: Transaction, *_: object) -> Position:
+    return () if await _drafts(db).clear_some() else _AGAIN
+
+
+_UPGRADING: dict[Stage, Step] = {
+    Stage.RECOVER_RUNS: recovering.recover_runs,
+    Stage.RECOVER_SILENT_RUNS: recovering.recover_silent_runs,
+    Stage.RECOVER_DECLARATIONS: recovering.recover_declarations,
+    Stage.RECOVER_INVENTORIES: recovering.recover_inventories,
+    Stage.RECOVER_JOBS: recovering.recover_jobs,
+    Stage.RECOVER_NAMES: recovering.recover_names,
+    Stage.BLANK_MESSAGES: blank_messages,
+}
+_STEPS: dict[Stage, Step] = {
+    Stage.CREATE_DRAFT: _create_draft,
+    Stage.RESERVE_JOB_IDS: identities.reserve_job_ids,
+    Stage.READ_EVENTS: read_events,
+    **_UPGRADING,
+    Stage.ANALYSE: _nothing,
+    Stage.KEEP_NAME_IDS: identities.keep_name_ids,
+    Stage.KEEP_SYSTEM_IDS: identities.keep_system_ids,
+    Stage.COPY_AUDIT: authored.copy_audit,
+    Stage.PUT_IN_PLACE: _put_in_place,
+    Stage.WIPE_FREE_SPACE: _wipe_free_space,
+    Stage.CLEAR: _clear,
+}

@@ -1,0 +1,123 @@
+"""Reads stored events back, in the order of their times and a few at a time."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import ColumnElement, Table, func, select, tuple_
+
+from domain.access import Sender
+from domain.events.decode import Event, StoredForm, decode_event
+from domain.events.outlines import Json, facet_keys, fill_in, to_outline
+from domain.events.remnants import Remnant, decode_remnant
+from domain.history.reports import Report
+from domain.keys import Blobs, Key, encode
+from domain.limits import MEGABYTE, Limits
+from persistence.database.blobs import compress, decompress, load_blobs, save_blobs
+from persistence.database.transaction import AnyRow, Position, Transaction, as_row
+from persistence.tables import events, payloads
+
+# Few enough that producers hardly notice a transaction that stores them again.
+_EVENTS_AT_ONCE = 250
+_BYTES_AT_ONCE = MEGABYTE
+_MOST_PASSED_OVER = 10_000
+
+_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+class StoredEvent(NamedTuple):
+    sender: Sender | None
+    content: Json | Remnant
+
+    def decode(self, limits: Limits) -> Event:
+        """The limits are those `for_stored_events`."""
+        if isinstance(self.content, Remnant):
+            return decode_remnant(self.content, self.sender)
+        return decode_event(self.content, limits, self.sender)
+
+
+async def event_rows(
+    db: Transaction, after: Position, *conditions: ColumnElement[bool]
+) -> tuple[list[AnyRow], Position]:
+    """The next few that meet the conditions, and where to go on."""
+    subject_size = select(func.length(payloads.c.body)).where(payloads.c.key == events.c.subject_key).scalar_subquery()
+    order = list(events.primary_key)
+    # Where few events meet the conditions, a step must still not go through them all.
+    _, farthest = await db.page(select(*order).offset(_MOST_PASSED_OVER), order, after, 1)
+    if farthest:
+        conditions += (tuple_(*order) <= as_row(order, farthest),)
+    query = select(*order, (func.length(events.c.body) + subject_size).label("size")).where(*conditions)
+    sizes, _ = await db.page(query, order, after, _EVENTS_AT_ONCE)
+    totals = enumerate(accumulate(row.size for row in sizes), 1)
+    count = next((count for count, total in totals if total > _BYTES_AT_ONCE), _EVENTS_AT_ONCE)
+    rows, position = await db.page(select(events).where(*conditions), order, after, count)
+    return rows, position or farthest
+
+
+async def load_events(db: Transaction, rows: Sequence[AnyRow]) -> list[StoredEvent]:
+    outlines: list[Json] = []
+
+    def read(body: bytes, form: int, *, is_subject: bool = False) -> Json:
+        if form == StoredForm.OUTLINE:
+            outlines.append(msgspec.json.decode(decompress(body)))
+            return outlines[-1]
+        # A subject is left unparsed, since the decoder may remember it.
+        return _members(decompress(body)) if is_subject else msgspec.json.decode(decompress(body))
+
+    stored = await db.where(payloads.c.key, {row.subject_key for row in rows}, *payloads.c["key", "body", "form"])
+    said = {key: read(body, form, is_subject=True) for key, body, form in stored}
+    bodies = [
+        msgspec.json.decode(decompress(row.body), type=Remnant)
+        if row.form == StoredForm.REMNANT
+        else read(row.body, row.form)
+        for row in rows
+    ]
+    facets = await load_blobs(db, {key for outline in outlines for key in facet_keys(outline)}, object)
+    for outline in outlines:
+        fill_in(outline, facets)
+    remnants = [body for body in bodies if isinstance(body, Remnant)]
+    await load_reports(db, remnants)
+    await load_contents(db, remnants)
+    return [
+        StoredEvent(
+            Sender(row.sender) if row.sender else None,
+            body if isinstance(body, Remnant) else body | said[row.subject_key],
+        )
+        for row, body in zip(rows, bodies, strict=True)
+    ]
+
+
+async def load_reports(db: Transaction, remnants: Sequence[Remnant]) -> None:
+    reports = await load_blobs(db, {each.report_key for each in remnants if each.report_key}, Report)
+    for each in remnants:
+        each.report = reports.get(each.report_key)
+
+
+async def load_contents(db: Transaction, remnants: Sequence[Remnant]) -> None:
+    """After their reports, which name their SQL."""
+    contents = await load_blobs(db, {key for each in remnants for key in each.content_keys}, object)
+    for each in remnants:
+        each.contents = {key: contents[key] for key in each.content_keys}
+
+
+async def cut_to_outlines(db: Transaction, rows: Sequence[AnyRow]) -> None:
+    """Of these events, which are whole, and of their subjects."""
+    whole = select(payloads).where(db.among(payloads.c.key, {row.subject_key for row in rows}))
+    await _cut(db, payloads, await db.rows(whole.where(payloads.c.form == StoredForm.WHOLE)))
+    await _cut(db, events, rows)
+
+
+async def rows_of_events(db: Transaction, stored: Sequence[Event]) -> list[AnyRow]:
+    keys: set[Key] = {event.stored_key for event in stored}
+    at_their_times = select(events).where(db.among(events.c.at, {event.at for event in stored}))
+    return await db.rows(at_their_times.where(db.dialect.also_among(events.c.key, keys))) if stored else []
+
+
+async def _cut(db: Transaction, table: Table, rows: Sequence[AnyRow]) -> None:
+    blobs, changed = Blobs(), []
+    for row in rows:
+        to_outline(document := msgspec.json.decode(decompress(row.body)), blobs)
+        changed.append(row._asdict() | {"body": compress(encode(document)), "form": int(StoredForm.OUTLINE)})
+    await save_blobs(db, blobs)
+    await db.upsert(table, changed)
