@@ -24,7 +24,7 @@ test-lowest: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --python $(LOWEST)/bin/python --resolution lowest-direct --all-extras \
 		pyproject.toml --output-file $(LOWEST)/versions.txt
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(LOWEST)/bin/python --constraint $(LOWEST)/versions.txt \
-		--editable '.[kafka]' hypothesis pytest pytest-xdist
+		--editable '.[kafka]' hypothesis pytest pytest-asyncio pytest-xdist
 	$(LOWEST)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(LOWEST_TESTS)
 
 check: install

@@ -18,23 +18,24 @@ from api.http.metrics import MetricsEndpoint
 from api.http.responses import json_response, refusal_response
 from api.http.telemetry import Telemetry
 from api.intake.endpoints import IntakeEndpoints
+from api.intake.storing import EventStore
 from api.settings import Settings
 from api.workers.backlog import Backlog
 from api.workers.listeners import Listeners
 from api.workers.rereading import work_off_rereading
-from api.workers.writer import Writer
 from domain.errors import RefusalError
-from persistence.database.database import Database
+from domain.events.decoder import Decoder
+from persistence.database import Database
 
 
 def create_app(settings: Settings) -> Starlette:
     database = Database(settings.database)
     backlog = Backlog(database, settings)
-    writer = Writer(database, settings, backlog)
+    events = EventStore(database, settings, backlog)
     authenticator = Authenticator(database, settings)
-    intake = IntakeEndpoints(authenticator, writer, settings)
+    intake = IntakeEndpoints(authenticator, events, Decoder(settings, settings.decoder_cache_bytes))
     operations, listeners = Operations(database, settings), Listeners(database)
-    graphql = GraphQLEndpoint(authenticator, operations, settings, writer.precedence)
+    graphql = GraphQLEndpoint(authenticator, operations, settings, events.priority)
     sockets = GraphQLSockets(authenticator, operations, listeners, settings.cors_origins)
     metrics = MetricsEndpoint(authenticator, database)
     graphiql = Explorer()
@@ -49,7 +50,7 @@ def create_app(settings: Settings) -> Starlette:
                 yield
         finally:
             await listeners.aclose()
-            await writer.drain()
+            await events.writer.drain()
             await database.close()
 
     async def alive(_request: Request) -> Response:

@@ -41,14 +41,14 @@ class Scope(NamedTuple):
         return any(fnmatchcase(namespace, glob) for glob in self.jobs)
 
     def has_dataset(self, namespace: str) -> bool:
-        """By its normal form: `postgres://ours@theirs` only looks like `postgres://ours*`."""
+        """Compares normal forms, so that `postgres://ours@theirs` does not match `postgres://ours*`."""
         normal = address_of(namespace).namespace
         return any(fnmatchcase(normal, form) for glob in self.datasets for form in (glob, address_of(glob).namespace))
 
 
 class Sender(NamedTuple):
     name: str
-    # None where it may report anything.
+    # None if the sender may report anything.
     scope: Scope | None = None
 
 
@@ -61,7 +61,7 @@ class Caller:
 
     @classmethod
     def with_roles(cls, name: str, roles: Collection[Role]) -> "Caller":
-        """Goes by the widest of the roles, and may do what any of them may."""
+        """The caller is shown with the widest role, and has the permissions of them all."""
         widest, *others = sorted(roles, key=_WIDEST_FIRST.index)
         return cls(name, widest, tuple(others))
 

@@ -1,4 +1,4 @@
-"""Answers a question. Plain values go in and come out, so that a process which can be killed does the work."""
+"""Analyses one run's SQL. Only plain values go in and out, so that a process which can be killed does the work."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -20,9 +20,9 @@ PROMPT_TRIES = 3
 
 
 class AnalysisTask(NamedTuple):
-    question: AnalysisInput
+    input: AnalysisInput
     sql: SqlText
-    # Those of the question, and those that its last answer consulted.
+    # The names in the input, and those whose schemas the last analysis consulted.
     names: Mapping[Key, NameRecord]
     schemas: Mapping[Key, tuple[str, ...]]
     # How many analyses in a row, each changing a schema, have led to this one.
@@ -32,13 +32,13 @@ class AnalysisTask(NamedTuple):
 
 
 class AnalysisResult(NamedTuple):
-    answer: Analysis
+    analysis: Analysis
     names: tuple[NameRecord, ...] = ()
 
 
 def analyse(task: AnalysisTask, limits: Limits) -> AnalysisResult:
     datasets = {key: (name.namespace, name.name) for key, name in task.names.items()}
-    inputs, outputs = (tuple(sorted(datasets[key] for key in side)) for side in task.question[1:])
+    inputs, outputs = (tuple(sorted(datasets[key] for key in side)) for side in (task.input.inputs, task.input.outputs))
     read = read_flink if task.sql.dialect == FLINK else read_sql
     request = SqlRequest(task.sql.query, task.sql.dialect, inputs, outputs)
     reading = _without_forgotten(read(request, {datasets[key]: each for key, each in task.schemas.items()}))
@@ -56,7 +56,7 @@ def refusal(cause: str) -> AnalysisResult:
 
 
 def next_try(failures: int, failed_at: Instant) -> Instant:
-    """After a second, then four times as long each time. After the last of those tries, an hour."""
+    """The pause is a second, then four times as long each time, and an hour after MOST_TRIES."""
     seconds: int = 4 ** (failures - 1) if failures < MOST_TRIES else 3600
     return failed_at + seconds * 1_000_000
 
@@ -93,7 +93,7 @@ def _keyed(reading: SqlReading, scopes: Mapping[Dataset, Key], reported: tuple[D
         writes={key(each.target): {key(one.dataset): set(one.relations) for one in each.sources} for each in writes},
         unresolved={(key(one.dataset), key(each.target)) for each in writes for one in each.sources if one.unresolved},
         named=set(map(key, reading.named)),
-        passing=set(map(key, reading.passing)),
+        temporary=set(map(key, reading.temporary)),
         loaded=set(map(key, reading.loaded)),
         selected={key(each.target): each.columns for each in writes if each.columns and not _copies_itself(each)},
         respelled={key(old): key(new) for old, new in reading.respelled},
@@ -106,6 +106,6 @@ def _keyed(reading: SqlReading, scopes: Mapping[Dataset, Key], reported: tuple[D
 
 
 def _copies_itself(write: SqlWrite) -> bool:
-    """Such a select list may follow from the very schema that it would replace."""
+    """Whether the table is its own source. Its select list may then come from the very schema that it would replace."""
     own = (source for source in write.sources if source.dataset == write.target)
     return any(each.directness is Directness.DIRECT for source in own for each in source.relations)

@@ -45,8 +45,12 @@ class Limits(BaseModel):
     max_sql_bytes: PositiveInt = MEGABYTE
     max_sql_seconds: PositiveFloat = 10
 
+    def without_settings(self) -> "Limits":
+        """The server's settings are a subclass, with secrets that must not travel to another process."""
+        return Limits(**self.model_dump(include=set(Limits.model_fields)))
+
     def for_stored_events(self) -> "Limits":
-        """An event that was accepted under higher limits must not be lost under these."""
+        """The limits for reading stored events. One that was accepted under higher limits must not be lost now."""
         return self.model_copy(update={"max_name_length": sys.maxsize, "max_run_links": sys.maxsize})
 
     def check(self, limit: Limit, amount: float, what: str) -> None:

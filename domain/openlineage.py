@@ -59,7 +59,7 @@ class Field(Wire):
 
 class Schema(Wire):
     fields: list[Field] | None = None
-    # Ours: it is full though it has no types.
+    # Catchment's own field: the schema is a select list, and so is full though it has no types.
     is_select_list: bool = msgspec.field(default=False, name="catchment_selectList")
 
 
@@ -167,7 +167,7 @@ class Ancestor(Wire):
 
 class ParentRun(Ancestor):
     root: Ancestor | None = None
-    # Ours: the token that sent it may not speak of the parent's job.
+    # Catchment's own field: the parent's job is outside the namespaces of the token that sent it.
     is_foreign: bool = msgspec.field(default=False, name="catchment_foreign")
 
 
@@ -204,7 +204,7 @@ class Tags(Wire):
 class Sql(Wire):
     query: str
     dialect: str | None = None
-    # Ours: the dataset namespaces of the token that sent it.
+    # Catchment's own field: the dataset namespaces of the token that sent it.
     writable: tuple[str, ...] = msgspec.field(default=(), name="catchment_writable")
 
 
@@ -264,7 +264,7 @@ _COMPLAINT = re.compile(r"(?:Object missing required field `(\w+)`|(.*?))(?: - a
 
 
 def field_names(shape: type[Wire] = Wire) -> set[str]:
-    """Of all the shapes."""
+    """The JSON field names of this shape and all its subclasses."""
     return set(shape.__struct_encode_fields__).union(*map(field_names, shape.__subclasses__()))
 
 

@@ -24,7 +24,7 @@ class TransformationType(Enum):
 
 
 class Directness(IntEnum):
-    """Whether the source's value is carried over. Where two reports differ, the higher stands."""
+    """Whether the source's value is carried over. Where two reports differ, the higher wins."""
 
     UNKNOWN = 0
     INDIRECT = 1
@@ -43,7 +43,7 @@ class Relation(NamedTuple):
 
 
 def distinct(relations: Iterable[Relation]) -> tuple[Relation, ...]:
-    """One relation for each pair of columns and type, in their order. Of two, masking and directness are kept."""
+    """Keeps one relation for each pair of columns and type, in order. Duplicates add their masking and directness."""
     kept: dict[tuple[str, ...], Relation] = {}
     for relation in relations:
         twin = kept.get(relation[:3])

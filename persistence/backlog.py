@@ -2,8 +2,8 @@
 
 from sqlalchemy import func, select
 
+from persistence.database import Transaction
 from persistence.database.rereading import UNDER_WAY
-from persistence.database.transaction import Transaction
 from persistence.derive.remapping import PENDING
 from persistence.reads.analyses import WAITING
 
@@ -16,8 +16,8 @@ async def is_remapping(db: Transaction) -> bool:
     return bool((await db.values(select(PENDING.exists())))[0])
 
 
-async def is_catching_up(db: Transaction, _keys: object = ()) -> bool:
-    """Whether answers are still to change without any further event or edit."""
+async def is_catching_up(db: Transaction) -> bool:
+    """Whether the graph will still change without any further event or edit."""
     return bool((await db.values(select(PENDING.exists() | WAITING.exists() | UNDER_WAY.exists())))[0])
 
 

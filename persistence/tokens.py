@@ -11,9 +11,10 @@ from sqlalchemy import select
 from domain.access import Caller, Role, Scope
 from domain.errors import InvalidInputError
 from domain.instants import Instant, now
+from persistence.database import Transaction
 from persistence.database.blobs import as_text
-from persistence.database.transaction import AnySelect, Transaction
 from persistence.engine.dialects.base import Dialect, Parameter
+from persistence.engine.runner import AnySelect
 from persistence.tables import tokens
 
 _LONGEST_NAME = 100
@@ -61,10 +62,8 @@ async def list_tokens(db: Transaction) -> list[TokenEntry]:
 
 async def find_callers(db: Transaction, sent: Sequence[str]) -> list[Caller | None]:
     digests = list(map(digest, sent))
-    holders = {
-        key: Caller(name, Role(role), scope=_scope(scope))
-        for key, name, role, scope in await db.look_up(_holders, digests=set(digests))
-    }
+    rows = await db.look_up(_holders, digests=set(digests))
+    holders = {row.digest: Caller(row.name, Role(row.role), scope=_scope(row.scope)) for row in rows}
     return list(map(holders.get, digests))
 
 

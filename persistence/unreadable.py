@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 
 from domain.instants import Instant
 from domain.keys import key_of_bytes
-from persistence.database.transaction import Transaction
+from persistence.database import Transaction
 from persistence.tables import unreadable_messages
 
 _PAGE_SIZE = 100
@@ -23,7 +23,7 @@ class UnreadableMessage(NamedTuple):
 
 
 async def keep_unreadable(db: Transaction, messages: Collection[UnreadableMessage]) -> None:
-    """One that is delivered again is kept once."""
+    """A message that is delivered again is kept once."""
     await db.insert_new(unreadable_messages, [each._asdict() | {"key": _key(each)} for each in messages])
 
 

@@ -8,8 +8,7 @@ from api.settings import Settings
 from api.telemetry.logs import note
 from domain.access import Caller, Role
 from domain.errors import UnauthenticatedError
-from persistence.database.database import Database
-from persistence.database.transaction import Transaction
+from persistence.database import Database, Transaction
 from persistence.tokens import create_token, digest, find_callers, list_tokens
 
 FIRST_ADMIN = "admin"
@@ -26,7 +25,7 @@ class Authenticator:
         self._oidc = OidcVerifier(settings) if settings.oidc_issuer else None
 
     async def caller(self, authorization: str) -> Caller:
-        """Who sent this Authorization value. It is checked afresh each time, on the server's event loop."""
+        """Who sent this Authorization header. Nothing is cached."""
         scheme, _, token = authorization.partition(" ")
         token = token.strip()
         if scheme.lower() != "bearer" or not token or not token.isprintable():
@@ -48,7 +47,7 @@ class Authenticator:
 
 
 async def lacks_first_admin(db: Transaction) -> bool:
-    """A revoked one counts, so that it does not come back with a restart."""
+    """A revoked first admin counts as existing, so that a restart does not make a new one."""
     return all(token.name != FIRST_ADMIN for token in await list_tokens(db))
 
 

@@ -13,7 +13,7 @@ from typing import IO
 import msgspec
 
 from domain.errors import InvalidInputError
-from persistence.database.database import Database
+from persistence.database import Database
 from persistence.tables.migrating import formats
 from persistence.upkeep.copying import Part, all_parts
 
@@ -34,7 +34,7 @@ async def write_archive(database: Database, path: Path) -> int:
             async for part in all_parts(snapshot):
                 archive.write(msgspec.json.encode(part) + b"\n")
                 count += len(part.rows)
-        # A stream whose export failed is closed like any other.
+        # gzip also closes a failed export cleanly, so only this line shows that it is complete.
         archive.write(_END)
     return count
 

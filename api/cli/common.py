@@ -8,7 +8,7 @@ from typer import BadParameter, Option
 from api.settings import Settings
 from domain.errors import InvalidInputError
 from domain.instants import Instant, parse_instant
-from persistence.database.database import Database, open_database
+from persistence.database import Database, open_database
 from persistence.engine.dialects import dialect_for
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ def with_database(location: str, work: Callable[[Database], Awaitable[T]]) -> T:
 
 
 def existing(location: str) -> str:
-    """A mistyped path must not pass for an empty database."""
+    """Refuses a SQLite file that does not exist, so that a mistyped path is not taken for an empty database."""
     if (path := dialect_for(location).path) and not path.exists():
         raise InvalidInputError(f"There is no database at {path}")
     return location
@@ -40,6 +40,6 @@ def instant_of(text: str, option: str) -> Instant:
 
 
 def relax_garbage_collector() -> None:
-    """Large answers and batches make many objects that are all in use, which the defaults scan again and again."""
+    """Large results and batches make many live objects, which the default thresholds would scan again and again."""
     gc.freeze()
     gc.set_threshold(100_000, 10, 10)

@@ -26,7 +26,7 @@ def crawl_command(
 ) -> None:
     """Read a database's tables, columns and views, and print or send them as OpenLineage events."""
     outlet = Outlet(url, token)
-    # Before the look, so that whatever a pipeline reports meanwhile outranks it.
+    # Taken before reading, so that whatever a pipeline reports meanwhile is newer than the crawl.
     at = datetime.now(UTC)
     survey = survey_database(source, namespace and storable(blank_urls(namespace)))
     schemas = schema or survey.chosen_schemas

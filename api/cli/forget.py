@@ -14,7 +14,7 @@ from domain.catalog.entities import QualifiedName
 from domain.events.cleaning import clean_name
 from domain.forgetting.selection import Losses, Selection
 from domain.instants import format_instant
-from persistence.database.database import Database
+from persistence.database import Database
 from persistence.database.rereading import Purpose, Rereading
 from persistence.upkeep.rereading.events import find_losses, with_names
 
@@ -84,7 +84,7 @@ def _check(selection: Selection) -> None:
         )
     if of_dataset and (len(of_dataset) == 1 or given != of_dataset):
         raise BadParameter("it goes with --dataset-namespace, and with no other choice", param_hint="--dataset")
-    # As from a variable that the shell does not have.
+    # An empty value is most likely an unset shell variable.
     for name in (name for name in given if getattr(selection, name) == "" and not name.endswith("namespace")):
         raise BadParameter("it is empty", param_hint=f"--{name}")
 

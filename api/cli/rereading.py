@@ -11,7 +11,7 @@ from api.settings import Settings
 from api.workers.rereading import work_off_rereading
 from domain.errors import InvalidInputError, UnavailableError
 from domain.instants import now
-from persistence.database.database import Database
+from persistence.database import Database
 from persistence.database.rereading import Purpose, Rereading, begin_rereading, current_rereading, was_cancelled
 from persistence.upkeep.rereading.stages import cancel_rereading
 
@@ -35,7 +35,7 @@ async def give_up(database: Database) -> str:
 
 
 async def finish_rereading(database: Database, purposes: Iterable[Purpose] = Purpose) -> Purpose | None:
-    """One that a migration asked for, or that another process began. One with another purpose is left, and returned."""
+    """Finishes the rereading under way if it has one of these purposes. Otherwise returns its purpose."""
     state = await database.read_once(current_rereading)
     if state and state.purpose in purposes:
         _console.print(f"Finishing the {state.purpose.value}, which reads the stored events again.")

@@ -31,8 +31,9 @@ from api.demo.estate import load_demo
 from api.settings import OidcSettings, Settings
 from api.telemetry.logs import LogLevel, log_as_json
 from api.telemetry.metrics import shared_between_workers
+from api.workers.scheduling import THREAD_SWITCH_SECONDS
 from domain.errors import InvalidInputError
-from persistence.database.database import Database, open_database
+from persistence.database import Database, open_database
 
 # Either user:password@host or an option such as sslpassword. In doubt, a URL is taken to hold one.
 _HOLDS_PASSWORD = re.compile(r"://.*(:.*@|password|secret)", re.IGNORECASE | re.DOTALL)
@@ -102,8 +103,7 @@ def _serve(settings: Settings, host: str, port: int, workers: int, demo: bool) -
 
 def worker_app() -> Starlette:
     relax_garbage_collector()
-    # A query takes the interpreter back from a thread that decodes a batch some twenty times, by default 5 ms each.
-    sys.setswitchinterval(0.0002)
+    sys.setswitchinterval(THREAD_SWITCH_SECONDS)
     # An operation that is stopped at a limit leaves the executor's coroutines unstarted.
     warnings.filterwarnings("ignore", "coroutine '(Executor|GraphQLCoreConverter).* was never awaited")
     if parent := parent_process():

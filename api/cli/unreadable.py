@@ -8,7 +8,7 @@ from typer import BadParameter, Option, echo
 
 from api.cli.common import DEFAULT_DATABASE, DatabaseOption
 from domain.instants import format_instant
-from persistence.database.database import open_database
+from persistence.database import open_database
 from persistence.unreadable import UnreadableMessage, clear_unreadable, unreadable_page
 
 

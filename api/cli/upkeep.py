@@ -9,7 +9,7 @@ from api.cli.common import DEFAULT_DATABASE, DatabaseOption, existing, instant_o
 from api.cli.rereading import finish_rereading, give_up, reread
 from api.settings import Settings
 from domain.instants import format_instant, now
-from persistence.database.database import Database
+from persistence.database import Database
 from persistence.database.rereading import Purpose, Rereading, Stage, current_rereading
 from persistence.reads.assets import count_assets
 from persistence.upkeep.copying import restore_parts
@@ -25,7 +25,7 @@ def export_command(
     """Write all that is stored to one file, from one snapshot. Servers may go on running."""
 
     async def export(opened: Database) -> int:
-        # Or the file would hold what is being blanked or forgotten.
+        # Otherwise the file would hold what is being blanked or forgotten.
         await finish_rereading(opened, [Purpose.UPGRADE, Purpose.FORGET])
         return await write_archive(opened, file)
 

@@ -9,9 +9,9 @@ from api.demo.events import PRODUCER, Dataset, Job, Json, parent_events
 from api.demo.plans import plan_migration
 from api.workers.backlog import work_off
 from domain.access import Sender
-from domain.events.decode import decode_event
+from domain.events.decoder import Decoder
 from domain.limits import Limits
-from persistence.database.database import Database
+from persistence.database import Database
 from persistence.intake.events import store_events
 
 _NIGHTS = 3
@@ -188,8 +188,8 @@ def demo_events(now: datetime) -> Iterator[Json]:
 
 
 async def load_demo(database: Database) -> None:
-    limits = Limits()
-    events = [decode_event(event, limits, Sender("demo")) for event in demo_events(datetime.now(UTC))]
+    decoder = Decoder(limits := Limits())
+    events = [decoder.decode(event, Sender("demo")) for event in demo_events(datetime.now(UTC))]
     await database.write(lambda db: store_events(db, events, limits))
     await work_off(database, limits)
     await database.write(plan_migration)

@@ -6,7 +6,7 @@ from domain.catalog.entities import Asset, Job, QualifiedName, Tag
 from domain.catalog.ids import id_of, public_id
 from domain.editing.spreadsheets import HEADER, read_csv
 from domain.limits import Limits
-from persistence.database.transaction import Transaction
+from persistence.database import Transaction
 from persistence.editing.annotations import annotate
 from persistence.editing.assets import create_asset
 from persistence.editing.edit import Edit

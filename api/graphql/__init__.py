@@ -1,4 +1,4 @@
-"""The GraphQL API, by subject.
+"""The GraphQL API.
 
 Each type declares its fields over a plain object from `domain`, which resolvers take as their first argument.
 """

@@ -42,7 +42,7 @@ class Subscription:
         asked = {number_of(given, Asset): given for given in asset_ids}
         assert context.listener is not None
         if fire_at_start:
-            # The listener's place among the commits is fixed already, so it hears those made meanwhile.
+            # The listener has its position in the log already, so it also hears commits that are made meanwhile.
             yield LineageChange(at=now(), asset_ids=list(asked.values()))
         async with aclosing(context.listener.changes(asked)) as changes:
             async for at, changed in changes:

@@ -53,7 +53,7 @@ class CrowdedError(LimitError):
 
 
 def check_containers(text: str | bytes, start: int = 0) -> None:
-    """Brackets in strings count too, which spares parsing it."""
+    """Counts brackets without parsing, so those inside strings count too."""
     if len(text) - start <= _MOST_CONTAINERS:
         return
     if isinstance(text, str):

@@ -13,7 +13,7 @@ from api.telemetry.metrics import counted
 from domain.access import Permission
 from domain.errors import UnavailableError
 from persistence.backlog import backlog_size
-from persistence.database.database import Database
+from persistence.database import Database
 from persistence.unreadable import count_unreadable
 
 _READ_SECONDS = 5
@@ -39,7 +39,7 @@ class MetricsEndpoint:
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def _gauges(self) -> list[Metric]:
-        """Read from the database, so every worker and replica gives the same."""
+        """The gauges come from the database, so every worker and replica gives the same."""
         try:
             async with self.database.reading(_READ_SECONDS) as snapshot:
                 backlog, unreadable = await backlog_size(snapshot), await count_unreadable(snapshot)

@@ -9,15 +9,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from api.http.responses import error_body, json_response
 from api.telemetry.logs import request_fields, write_line
-from api.telemetry.metrics import count_events, count_request
+from api.telemetry.metrics import count_request
 from domain.errors import INTERNAL_CODE, INTERNAL_MESSAGE
 
 _HEADER = b"x-request-id"
 _SANE_ID = re.compile(rb"[\w.:=/+-]{1,128}")
 _OPENINGS = ("http.response.start", "websocket.accept", "websocket.http.response.start")
-# Here one request is one event, so the status tells what became of it.
-_SINGLE_EVENTS = "/api/v1/lineage"
-# Asked for all day, and of interest only when they fail.
+# These are polled all day, and matter only when they fail.
 _ROUTINE = ("/healthz", "/readyz", "/metrics", "/graphiql")
 
 logger = logging.getLogger("catchment")
@@ -46,7 +44,7 @@ class Telemetry:
         try:
             await self._app(scope, receive, send_with_id)
         except Exception:
-            # Handled here, where the log and the answer can still carry the id.
+            # Handled here, where the log and the response can still carry the id.
             logger.exception("A request failed")
             if not status and scope["type"] == "http":
                 await json_response(error_body(INTERNAL_MESSAGE, INTERNAL_CODE), 500)(scope, receive, send_with_id)
@@ -67,8 +65,6 @@ def _record(scope: Scope, status: int, seconds: float, fields: dict[str, object]
     route = scope["route"].path if "route" in scope else "other"
     if scope["type"] == "http":
         count_request(route, status, seconds)
-    if route == _SINGLE_EVENTS and status in (200, 400, 413):
-        count_events(stored=status == 200, refused=status != 200)
     if status >= 400:
         level, name = (logging.ERROR, "error") if status >= 500 else (logging.WARNING, "warning")
     else:
@@ -76,5 +72,5 @@ def _record(scope: Scope, status: int, seconds: float, fields: dict[str, object]
     if logger.isEnabledFor(level):
         method = scope.get("method", "WEBSOCKET")
         summary = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 2)}
-        # Past `logging`, whose records cost several times as much as the line.
+        # This bypasses `logging`, whose records cost several times as much as the line.
         write_line(name, "request", summary | fields)

@@ -1,6 +1,5 @@
 """OpenLineage's HTTP API."""
 
-import json
 import re
 import time
 from dataclasses import dataclass
@@ -15,14 +14,14 @@ from api.http.bodies import check_containers, read_body
 from api.http.responses import json_response
 from api.intake.files import EventReader
 from api.intake.json_stream import UnreadableError
-from api.intake.lazy_json import clean_event
-from api.settings import Settings
+from api.intake.storing import EventStore
 from api.telemetry.metrics import count_events
-from api.workers.writer import Writer
 from domain.access import Permission, Sender
-from domain.errors import ForbiddenError, InvalidInputError, LimitError
+from domain.errors import ForbiddenError, InvalidInputError, LimitError, RefusalError, UnavailableError
 from domain.events.admission import admit
-from domain.events.decode import Event
+from domain.events.decoder import Decoder
+from domain.events.event import Event
+from domain.events.lazy_json import parse_event_lazily, parse_json
 
 # An array, after any byte order mark and white space, or a zip.
 _BATCH_START = re.compile(rb"[\xef\xbb\xbf\xfe\xff\x00\s]*\[|PK")
@@ -34,30 +33,35 @@ _LARGEST_INLINE = 50_000
 @dataclass
 class IntakeEndpoints:
     authenticator: Authenticator
-    writer: Writer
-    settings: Settings
+    events: EventStore
+    decoder: Decoder
 
     async def post_event(self, request: Request) -> Response:
         arrival = time.monotonic()
         sender = await self._sender(request)
-        # The time to send and decode a large event is its own doing.
+        # Only the wait for the token counts against the deadline. Sending and decoding a large event may take long.
         waited = time.monotonic() - arrival
-        body = await read_body(request, self.settings, "max_event_bytes")
-        decode = partial(self._decode, body, sender)
-        event = decode() if len(body) <= _LARGEST_INLINE else await run_in_threadpool(decode)
-        if refused := await self.writer.store([event], waited):
-            raise refused[0]
-        # Never 204: the Java client fails on an answer without a body.
+        try:
+            body = await read_body(request, self.decoder.limits, "max_event_bytes")
+            decode = partial(self._decode, body, sender)
+            event = decode() if len(body) <= _LARGEST_INLINE else await run_in_threadpool(decode)
+            if refused := await self.events.store([event], waited):
+                raise refused[0]
+        except RefusalError as error:
+            count_events(refused=not isinstance(error, UnavailableError))
+            raise
+        count_events(stored=1)
+        # Never 204: the Java client fails on a response without a body.
         return json_response({"status": "success", "warnings": sorted(event.report.warnings)})
 
     async def post_batch(self, request: Request) -> Response:
         sender = await self._sender(request)
-        body = await read_body(request, self.settings, "max_body_bytes")
+        body = await read_body(request, self.decoder.limits, "max_body_bytes")
         if not _BATCH_START.match(body):
             raise InvalidInputError("The body must be a JSON array of events, or a zip")
-        entries = EventReader(self.settings, sender, limit_total=True).entries_in_memory("body", body)
+        entries = EventReader(self.decoder, sender, limit_total=True).entries_in_memory("body", body)
         received, forbidden, well_formed, failures = 0, 0, False, []
-        async for entry, error in self.writer.store_entries(entries):
+        async for entry, error in self.events.store_entries(entries):
             if error:
                 reason = f"{entry.place.removeprefix('body/')}: {error}" if entry.file != "body" else str(error)
                 failures.append({"index": received, "reason": reason, "retriable": False})
@@ -88,11 +92,7 @@ class IntakeEndpoints:
 
     def _decode(self, body: bytes, sender: Sender) -> Event:
         check_containers(body)
-        try:
-            value = clean_event(body) or json.loads(body)
-        except (ValueError, RecursionError) as error:
-            cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
-            raise InvalidInputError(f"The body is not valid JSON: {cause}") from None
+        value = parse_event_lazily(body) or parse_json(body, "The body is not valid JSON")
         if isinstance(value, list):
             raise InvalidInputError("The body is an array: send several events to /api/v1/lineage/batch")
-        return admit(value, sender, self.settings)
+        return admit(value, sender, self.decoder)

@@ -14,12 +14,13 @@ from pathlib import PurePath, PurePosixPath
 from typing import Any, NamedTuple
 
 from api.intake.json_stream import Item, JsonStream, UnreadableError
-from api.intake.lazy_json import clean_array
 from domain.access import Sender
 from domain.errors import InvalidInputError, RefusalError
 from domain.events.admission import admit
-from domain.events.decode import Event
-from domain.limits import MEGABYTE, Limits
+from domain.events.decoder import Decoder
+from domain.events.event import Event
+from domain.events.lazy_json import parse_array_lazily
+from domain.limits import MEGABYTE
 
 _ZIP_MAGIC = b"PK"
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -56,7 +57,7 @@ class Metered(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        # One read of what is there, so that an archive that is cut short still gives all before the cut.
+        # read1 returns what is there, so that a truncated archive still gives all events before the cut.
         content = self._stream.read1(len(buffer))
         buffer[: len(content)] = content
         self._count(len(content))
@@ -65,7 +66,7 @@ class Metered(io.RawIOBase):
 
 @dataclass
 class EventReader:
-    limits: Limits
+    decoder: Decoder
     sender: Sender
     # Whether all that is unpacked counts as one request body.
     limit_total: bool = False
@@ -81,8 +82,8 @@ class EventReader:
         return path.suffix.lower() in _EVENT_SUFFIXES
 
     def entries_in_memory(self, file: str, content: bytes) -> Iterator[Entry]:
-        is_small = len(content) <= min(_LARGEST_READ_WHOLE, self.limits.max_event_bytes)
-        if is_small and (events := clean_array(content)):
+        is_small = len(content) <= min(_LARGEST_READ_WHOLE, self.decoder.limits.max_event_bytes)
+        if is_small and (events := parse_array_lazily(content)):
             yield from self._decoded(file, (Item(1, *each) for each in events))
         else:
             yield from self.entries(file, io.BytesIO(content))
@@ -107,15 +108,15 @@ class EventReader:
     def _count(self, size: int) -> None:
         self._unpacked += size
         if self.limit_total:
-            self.limits.check("max_body_bytes", self._unpacked, "The size of the unpacked body")
+            self.decoder.limits.check("max_body_bytes", self._unpacked, "The size of the unpacked body")
 
     def _text(self, file: str, text: io.TextIOWrapper) -> Iterator[Entry]:
-        return self._decoded(file, JsonStream(text, self.limits))
+        return self._decoded(file, JsonStream(text, self.decoder.limits))
 
     def _decoded(self, file: str, items: Iterable[Item]) -> Iterator[Entry]:
         for item in items:
             try:
-                content = item.error or admit(item.value, self.sender, self.limits)
+                content = item.error or admit(item.value, self.sender, self.decoder)
             except RefusalError as error:
                 content = error
             yield Entry(file, item.line, content, item.size)
@@ -129,7 +130,7 @@ class EventReader:
                 wanted = [(path, each) for path, each in members if each.file_size and self.accepts(file, path)]
                 if self.limit_total:
                     declared = sum(member.file_size for _, member in wanted)
-                    self.limits.check("max_body_bytes", declared, "The size of the unpacked body")
+                    self.decoder.limits.check("max_body_bytes", declared, "The size of the unpacked body")
                 if not wanted:
                     yield Entry(file, None, UnreadableError("The zip holds no .json, .jsonl or .gz file"))
                 for path, member in wanted:

@@ -12,13 +12,14 @@ from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
 from api.intake.files import Entry, EventReader, Metered
+from api.intake.storing import EventStore
+from api.settings import Settings
 from api.workers.backlog import work_off
-from api.workers.writer import Writer
 from domain.access import Sender
 from domain.errors import InvalidInputError
-from domain.events.decode import Event, OtherDocumentError
-from domain.limits import Limits
-from persistence.database.database import Database
+from domain.events.decoder import Decoder, OtherDocumentError
+from domain.events.event import Event
+from persistence.database import Database
 
 STANDARD_INPUT = Path("-")
 
@@ -29,8 +30,8 @@ class Tally:
     failed: int = 0
 
 
-async def import_files(paths: Sequence[Path], database: Database, limits: Limits, console: Console) -> Tally:
-    reader, tally = EventReader(limits, Sender("catchment-import")), Tally()
+async def import_files(paths: Sequence[Path], database: Database, settings: Settings, console: Console) -> Tally:
+    reader, tally = EventReader(Decoder(settings, settings.decoder_cache_bytes), Sender("catchment-import")), Tally()
     files = [file for path in paths for file in _files_at(path, reader)]
     total = None if STANDARD_INPUT in files else sum(file.stat().st_size for file in files if file.is_file())
     columns = (TextColumn("{task.description}"), BarColumn(), DownloadColumn(), TimeRemainingColumn())
@@ -44,7 +45,7 @@ async def import_files(paths: Sequence[Path], database: Database, limits: Limits
                 yield from found if file in named else _unless_other_document(found, reader)
 
         warned: set[str] = set()
-        async for entry, error in Writer(database, limits, patient=True).store_entries(entries()):
+        async for entry, error in EventStore(database, settings).store_entries(entries()):
             if error:
                 tally.failed += 1
                 console.print(f"{entry.place}: {error}")
@@ -55,7 +56,7 @@ async def import_files(paths: Sequence[Path], database: Database, limits: Limits
                     console.print(f"{entry.place}: warning: {warning}")
             progress.update(task, description=f"{tally.imported:,} events")
         progress.update(task, description=f"{tally.imported:,} events; reading their SQL")
-        await work_off(database, limits)
+        await work_off(database, settings)
         progress.update(task, description=f"{tally.imported:,} events")
     for file in reader.skipped:
         console.print(f"{file}: skipped, since it is not a file of events")
@@ -64,7 +65,7 @@ async def import_files(paths: Sequence[Path], database: Database, limits: Limits
 
 def _files_at(path: Path, reader: EventReader) -> list[Path]:
     inside = sorted(path.rglob("*")) if path.is_dir() else []
-    # A folder with nothing to import stands for itself, and fails when its turn comes.
+    # A folder with nothing to import is returned itself, so that reading it gives the error.
     return [each for each in inside if each.is_file() and reader.accepts(str(path), each.relative_to(path))] or [path]
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
 from api.http.bodies import CrowdedError, check_containers
-from api.intake.lazy_json import clean_event
 from domain.errors import InvalidInputError, RefusalError
+from domain.events.lazy_json import parse_event_lazily
 from domain.limits import Limits
 
 _CHUNK = 2**18
@@ -18,7 +18,7 @@ _LOOKAHEAD = 256
 
 _CONTENT = re.compile(r"[^\s,\ufeff]")
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
-# Most producers start an event with one of these fields, which is a foothold when quotes and brackets mislead.
+# Most producers start an event with one of these fields. After broken JSON, reading resumes there.
 _EVENT_START = re.compile(r'\{\s*"event(?:Time|Type)"\s*:')
 _LANDMARK = re.compile(r'\\[^\n]|["{}\[\],]|\n[ \t]*(?=[^\s}\]])')
 _NESTING = {"{": 1, "[": 1, ",": 0, "}": -1, "]": -1}
@@ -82,7 +82,7 @@ class JsonStream:
 
     def _value(self) -> tuple[object, int]:
         line_end = -1 if self._in_array else self._buffer.find("\n", self._at)
-        if line_end > 0 and (event := clean_event(source := self._buffer[self._at : line_end].rstrip())):
+        if line_end > 0 and (event := parse_event_lazily(source := self._buffer[self._at : line_end].rstrip())):
             check_containers(source)
             self._check_size(len(source.encode()))
             self._advance(self._at + len(source))
@@ -152,7 +152,7 @@ class JsonStream:
         self._at = to
 
     def _read_piece(self) -> str:
-        """A line, so that a failure to read loses no event before it. But a flood of empty ones would take minutes."""
+        """Reads by line, so that a read error loses no earlier event. After many short lines it reads blocks."""
         if self._short_lines > _MOST_SHORT_LINES:
             self._short_lines = 0
             return self._text.read(16 * _PIECE)
@@ -161,7 +161,7 @@ class JsonStream:
         return line
 
     def _read_more(self) -> bool:
-        """Double what is held. A failure to read is raised only once all before it has been used."""
+        """Doubles the buffer. A read error is raised only once everything before it has been used."""
         if self._failure:
             raise self._failure
         pieces, missing = [], max(_CHUNK, len(self._buffer) - self._at)

@@ -40,7 +40,7 @@ def count_events(*, stored: int = 0, refused: int = 0) -> None:
 
 
 def count_operation(errors: Sequence[GraphQLError]) -> None:
-    """By the code of its first error, since GraphQL answers 200 either way."""
+    """Counts by the code of the first error, since GraphQL's HTTP status is 200 either way."""
     outcome = (errors[0].extensions or {})["code"] if errors else "OK"
     _operations_of(outcome).inc()
     note(outcome=outcome)
@@ -52,7 +52,7 @@ def counted() -> list[Metric]:
         return list(MultiProcessCollector(None).collect())  # type: ignore[no-untyped-call]
     families = list(_registry.collect())
     for family in families:
-        # Several workers have no such series, and one should show the same.
+        # With several workers these series do not exist, so one worker leaves them out too.
         family.samples = [sample for sample in family.samples if not sample.name.endswith("_created")]
     return families
 

@@ -14,11 +14,11 @@ import psutil
 from domain.analysis import AnalysisResult, AnalysisTask, refusal
 from domain.keys import Key, key_of
 from domain.limits import Limits
-from persistence.database.database import Database
+from persistence.database import Database
 from persistence.intake.analyses import store_analyses
 from persistence.reads.analyses import next_tasks
 
-# All that such a process runs, so that it imports none of the server. Its first reply only says that it is ready.
+# The whole program of an analysing process, which imports none of the server. Its first reply says that it is ready.
 _PROGRAM = """
 import os, pickle, sys
 # With the server's listening socket, a process that stalls would keep the next server off its port.
@@ -38,9 +38,9 @@ while True:
         reply = type(error).__name__
 """
 _MOST_SECONDS_TO_START = 60
-_LOOK_SECONDS = 0.1
-# A process has stalled if it hardly ran in so many looks. Looks are counted since the server itself may be paused.
-_LOOKS_TO_STALL = 50
+_CHECK_SECONDS = 0.1
+# A process has stalled if it hardly ran during so many checks. Counting checks, not time, allows for a paused server.
+_CHECKS_TO_STALL = 50
 _LEAST_PROGRESS_SECONDS = 0.1
 
 logger = logging.getLogger("catchment")
@@ -48,10 +48,8 @@ logger = logging.getLogger("catchment")
 
 class Analyst:
     def __init__(self, database: Database, limits: Limits) -> None:
-        self._database = database
-        # Without the rest of the settings, which the other processes have no need of.
-        self._limits = Limits(**limits.model_dump(include=set(Limits.model_fields)))
-        # Long queries queue by themselves, so that short ones pass them.
+        self._database, self._limits = database, limits.without_settings()
+        # Long SQL has a lane of its own, so that it does not hold up short SQL.
         self._short_lane, self._long_lane = asyncio.Semaphore(2), asyncio.Semaphore(1)
         self._running: dict[Key, asyncio.Task[AnalysisResult | None]] = {}
         self._idle: list[Process] = []
@@ -79,23 +77,23 @@ class Analyst:
             await _end(self._idle.pop())
 
     def _shared(self, task: AnalysisTask) -> asyncio.Task[AnalysisResult | None]:
-        key = key_of(task.question, task.schemas)
+        key = key_of(task.input, task.schemas)
         if key not in self._running:
-            self._running[key] = asyncio.create_task(self._answer(task))
+            self._running[key] = asyncio.create_task(self._try(task))
             self._running[key].add_done_callback(lambda _: self._running.pop(key))
         return self._running[key]
 
-    async def _answer(self, task: AnalysisTask) -> AnalysisResult | None:
+    async def _try(self, task: AnalysisTask) -> AnalysisResult | None:
         """None if the process failed, which says nothing about the SQL."""
         async with self._long_lane if task.sql.is_long else self._short_lane:
             try:
-                return await self._ask(task)
+                return await self._run(task)
             except (OSError, EOFError, psutil.Error) as error:
                 cause = error if isinstance(error, OSError) else "it died"
                 logger.warning("The process that analyses SQL failed: %s", cause)
                 return None
 
-    async def _ask(self, task: AnalysisTask) -> AnalysisResult:
+    async def _run(self, task: AnalysisTask) -> AnalysisResult:
         self._idle = [each for each in self._idle if each.returncode is None]
         process = self._idle.pop() if self._idle else await _start()
         try:
@@ -132,19 +130,19 @@ async def _start() -> Process:
 
 
 async def _reply(process: Process, most_seconds: float) -> object:
-    """Only the time in which the process computes is counted, so a busy machine changes no result."""
+    """Awaits the reply. Only the process's CPU time counts against the limit, so a busy machine changes no result."""
     times = psutil.Process(process.pid).cpu_times
     at_start = at_last_check = times().user
     reading = asyncio.create_task(_read(process))
     try:
-        for looks in count(1):
-            await asyncio.wait([reading], timeout=_LOOK_SECONDS)
+        for checks in count(1):
+            await asyncio.wait([reading], timeout=_CHECK_SECONDS)
             if reading.done():
                 break
             used = times().user
             if used - at_start > most_seconds:
                 raise _OverrunError("it took too long")
-            if looks % _LOOKS_TO_STALL == 0:
+            if checks % _CHECKS_TO_STALL == 0:
                 if used - at_last_check < _LEAST_PROGRESS_SECONDS:
                     raise ChildProcessError("it stalled")
                 at_last_check = used
@@ -163,6 +161,6 @@ async def _read(process: Process) -> object:
 async def _end(process: Process) -> None:
     with suppress(ProcessLookupError):
         process.kill()
-    # A process that hangs on a disk may outlast even that.
+    # A process that hangs on a disk may survive the kill, so the wait is limited.
     with suppress(TimeoutError):
         await asyncio.wait_for(process.communicate(), 1)

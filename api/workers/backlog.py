@@ -11,7 +11,7 @@ from domain.errors import UnavailableError
 from domain.keys import Key
 from domain.limits import Limits
 from persistence.backlog import has_backlog
-from persistence.database.database import Database
+from persistence.database import Database
 from persistence.derive.remapping import remap_some
 from persistence.engine.dialects.base import PAUSE_SECONDS
 
@@ -25,19 +25,33 @@ class Backlog:
     def __init__(self, database: Database, limits: Limits) -> None:
         self._database, self._analyst = database, Analyst(database, limits)
         self._tasks: set[asyncio.Task[None]] = set()
+        # The analyses for a task that has not begun yet, and that task.
+        self._next: tuple[set[Key], asyncio.Task[None]] | None = None
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        """What is not done stays in the database, for the next process."""
+        """Unfinished work stays in the database, for the next process."""
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._analyst.aclose()
 
-    def analyse(self, keys: Collection[Key]) -> asyncio.Task[None]:
-        return self._start(self._analyst.analyse(keys))
+    def analyse(self, keys: Collection[Key], *, is_slow: bool) -> asyncio.Task[None]:
+        """Requests that shared a commit ask together and share a task, except one whose SQL would hold up the rest."""
+
+        async def analyse_together(wanted: set[Key]) -> None:
+            self._next = None
+            await self._analyst.analyse(wanted)
+
+        if is_slow:
+            return self._start(self._analyst.analyse(keys))
+        if self._next is None:
+            wanted: set[Key] = set()
+            self._next = wanted, self._start(analyse_together(wanted))
+        self._next[0].update(keys)
+        return self._next[1]
 
     async def work_off(self) -> None:
         while await self._has_work():
@@ -71,7 +85,7 @@ class Backlog:
 
 
 async def work_off(database: Database, limits: Limits) -> None:
-    """For a command, which must not end with work left."""
+    """Works off the whole backlog, for a command that must not end with work left."""
     async with Backlog(database, limits) as backlog:
         await backlog.work_off()
 

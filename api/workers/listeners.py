@@ -8,15 +8,15 @@ from functools import partial
 
 from domain.errors import UnavailableError
 from domain.instants import Instant
+from persistence.database import Database
 from persistence.database.commits import Commit, commits_after, last_commit
-from persistence.database.database import Database
 from persistence.reads.merges import current_asset_ids
 
 _POLL_SECONDS = 0.1
 
 
 class Listener:
-    """Changes that come faster than it hands them on are added up, so a slow client costs no memory."""
+    """One subscription. Commits that come faster than its client reads are merged, so a slow client costs no memory."""
 
     def __init__(self, listeners: "Listeners", position: int) -> None:
         self._listeners, self.position = listeners, position
@@ -53,7 +53,7 @@ class Listener:
 
 
 class Listeners:
-    """One poll serves them all, and there is none while nobody listens."""
+    """Polls the log of commits once for all listeners, and not at all while there are none."""
 
     def __init__(self, database: Database) -> None:
         self.database = database

@@ -1,4 +1,4 @@
-"""Takes a rereading of the stored events to its end. Servers and commands all do, so one that dies is not missed."""
+"""Takes a rereading to its end. Every server and command can, so it goes on if the one that began it dies."""
 
 import asyncio
 import logging
@@ -7,14 +7,15 @@ from contextlib import suppress
 
 from api.workers.backlog import Backlog
 from domain.errors import BusyError
+from domain.events.decoder import Decoder
 from domain.instants import now
 from domain.limits import Limits
 from persistence.backlog import backlog_size, is_remapping
-from persistence.database.database import Database, NoDraftError
+from persistence.database import Database, NoDraftError
 from persistence.database.rereading import Rereading, Stage, current_rereading
 from persistence.upkeep.rereading.stages import AFTER_BACKLOG, take_step
 
-# Between two steps, whichever processes take them. A producer's server looks for SQLite's lock this often.
+# The pause between two steps, across all processes. A server that waits for SQLite's lock polls this often.
 _GAP_SECONDS = 0.1
 # Waiting for a slow query or an export to end holds up everyone else, so it is not tried again at once.
 _BUSY_SECONDS = 5
@@ -27,7 +28,7 @@ logger = logging.getLogger("catchment")
 async def work_off_rereading(
     database: Database, limits: Limits, show: Callable[[Rereading], None] = lambda _: None
 ) -> None:
-    stage = None
+    stage, decoder = None, Decoder(limits.for_stored_events())
     while state := await database.read_once(current_rereading):
         show(state)
         if state.stage is not stage:
@@ -39,7 +40,7 @@ async def work_off_rereading(
             if state.stage in AFTER_BACKLOG:
                 with suppress(NoDraftError):
                     await _work_off_backlog(database.draft(), limits)
-            await take_step(database, state.stage, limits)
+            await take_step(database, state.stage, decoder)
         except BusyError:
             await asyncio.sleep(_BUSY_SECONDS)
 

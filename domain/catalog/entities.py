@@ -47,14 +47,14 @@ class Annotation(NamedTuple):
 
 
 class Compact(msgspec.Struct, eq=False, gc=False):
-    """An answer may hold 100,000 of these. They are quick to make, form no cycles, and equal only themselves."""
+    """A result may hold 100,000 of these, so they skip the garbage collector and compare by identity."""
 
 
 class System(Compact):
     id: int
     origin: Origin
     name: str
-    # Here and on assets and jobs: a virtual one that was deleted, which only views of the past show.
+    # Only a virtual entity can be deleted. Views of the past still show it.
     deleted: bool = False
 
 
@@ -67,9 +67,9 @@ class Asset(Compact):
     label: str
     archived_at: Instant | None
     system: System | None
-    # The id of the name shown. What people attach to the asset goes with that name.
+    # The id of the name that is shown. Annotations and virtual jobs attach to that name.
     name_id: int
-    # Read only on demand, as most walks do not ask for it.
+    # Parsed on demand, since most walks do not select the path.
     path_json: str
 
     @property
@@ -181,7 +181,7 @@ class HierarchyEntry(NamedTuple):
     level: str
     name: str
     total: int
-    # Whatever has exactly this path.
+    # The asset or job that has exactly this path.
     entity: Asset | Job | None
 
 
@@ -200,7 +200,7 @@ class Details:
 
     facets: dict[str, Any] = field(default_factory=dict)
     annotation: Annotation | None = None
-    # Those of a virtual entity.
+    # Only a virtual entity has these two.
     own_description: str | None = None
     version: int | None = None
 
@@ -221,7 +221,7 @@ class Details:
         return list(dict.fromkeys([*(owner.name for owner in owners or ()), *added]))
 
     def tags(self, column: Column | None = None) -> list[Tag]:
-        """Those of one column, or of the entity itself."""
+        """The tags of one column, or without a column those of the entity."""
         tags = openlineage.convert(self.facets.get("tags", {}), openlineage.Tags).tags or []
         wanted = (tag for tag in tags if (tag.field or "").casefold() == (column.name if column else "").casefold())
         annotation = (column or self).annotation

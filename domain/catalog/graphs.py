@@ -1,4 +1,4 @@
-"""The answers to walks: the nodes that were reached, the links among them, and what lies beyond."""
+"""The results of walks: the nodes that were reached, the links among them, and what lies beyond."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -18,7 +18,7 @@ class LineageNode(Compact):
     asset: Asset
     depth: int
     reach: Reach[int]
-    # By direction, the nodes of its graph that have links to other assets.
+    # By direction, the nodes that have links to assets outside the graph.
     open: Mapping[Direction, Collection[int]]
 
     @property
@@ -67,7 +67,7 @@ class Surroundings:
 def lineage_graph(
     reach: Reach[int], around: Surroundings, leading_out: Mapping[Direction, set[int]], view: View
 ) -> LineageGraph:
-    """Several walks share one `around`, and `leading_out` has those of its assets that have links beyond it."""
+    """`around` may hold other walks' assets too. `leading_out` has the assets with links that leave `around`."""
     held, links = reach.depths, around.links
     opened = {direction: ids & held.keys() for direction, ids in leading_out.items()}
     if len(around.assets) > len(held):

@@ -44,7 +44,7 @@ def id_of(entity: Any) -> str:
 
 
 def parts_of(given: str, model: type) -> list[str]:
-    """Empty if the id is of another type."""
+    """The parts after the type's name. Empty if the id is of another type."""
     name, _, rest = storable(given).partition(":")
     return rest.split(".") if name == TYPE_NAMES[model] else []
 

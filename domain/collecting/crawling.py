@@ -22,7 +22,7 @@ def tables_within(survey: Survey, schemas: Sequence[str]) -> list[TableName]:
 
 
 def crawl_events(survey: Survey, schemas: Sequence[str], at: datetime, warn: Callable[[str], None]) -> Iterator[Json]:
-    """The inventories come first: a crawl that is cut short then leaves no table that the next would not archive."""
+    """The inventories come first, so that the next crawl can archive any table of a crawl that was cut short."""
     names, views = tables_within(survey, schemas), ViewReader(survey)
     for schema in dict.fromkeys(schemas) or [""]:
         listed = (survey.dataset(name) for name in names if schema in ("", name.schema))

@@ -16,7 +16,7 @@ from domain.sql.findings import DatasetName, Details, Findings
 Json = dict[str, Any]
 
 PRODUCER = "urn:catchment:collectors"
-# Tells the server that whichever run of the deployment was running has ended. Two commands share no run id.
+# Tells the server that the deployment's running run has ended. The command cannot know that run's id.
 _ENDS_EARLIER_RUN: Json = {"catchment_deployment": {"endsEarlierRun": True}}
 
 _SPECIFICATION = "https://openlineage.io/spec"

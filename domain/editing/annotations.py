@@ -3,18 +3,25 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from domain.catalog.entities import Annotation, Tag
-from domain.editing.problems import check_limit, checked_name, tidy
+from domain.catalog.entities import Annotation, Asset, Job, System, Tag
+from domain.editing.problems import ErrorCode, check_limit, checked_name, rejection, tidy
 from domain.editing.relations import ColumnChoices
 from domain.identity.columns import Spelling
 from domain.limits import Limits
+from domain.lineage.view import Origin
 
-# An asset's annotations, oldest first. Each is on a column, or with empty text on the asset itself.
+# An asset's annotations, oldest first, each with its column's name. The name is empty for the asset itself.
 Written = Sequence[tuple[str, Annotation]]
 
 
+def check_annotation(entity: Asset | Job | System, given: Mapping[str, Any]) -> None:
+    if entity.origin is Origin.VIRTUAL and tidy(given.get("description")):
+        message = "A virtual entity has a description of its own: update that. Its annotation takes owners and tags"
+        raise rejection(ErrorCode.INVALID, message, "input", "description")
+
+
 def annotated(held: Annotation, given: Mapping[str, Any], limits: Limits) -> Annotation:
-    """The next version. An omitted field stays, and null clears."""
+    """The annotation's next version. An omitted field stays, and null clears it."""
     owners, tags = given.get("owners", held.owners) or (), given.get("tags", held.tags) or ()
     for field, items in (("owners", owners), ("tags", tags)):
         check_limit(limits, "max_page_size", len(items), f"The number of {field}", "input", field)
@@ -32,7 +39,7 @@ def annotated(held: Annotation, given: Mapping[str, Any], limits: Limits) -> Ann
 
 
 def planned_annotations(description: str | None, written: Written, columns: Iterable[str]) -> Written:
-    """All that people said of a planned table. Of a column that was annotated in two spellings, the later counts."""
+    """A planned table's description and annotations. If a column has two in different case, the later one counts."""
     spelling = Spelling(columns)
     latest = {spelling.of(column): annotation for column, annotation in written}
     return [("", Annotation(description)), *latest.items()]
@@ -41,7 +48,7 @@ def planned_annotations(description: str | None, written: Written, columns: Iter
 def carried_annotations(
     planned: Written, real: Written, columns: ColumnChoices, limits: Limits
 ) -> list[tuple[str, Annotation | None, Annotation]]:
-    """Each annotation of the real table that gains from the plan's: its column, what it was, and its next version."""
+    """Adds the plan's annotations to the real table's. Returns (column, before, after) for each that changes."""
     absent: dict[str, str] = {}
 
     def place(column: str) -> str:

@@ -169,7 +169,7 @@ def _others(everything: Iterable[M], one: M) -> Iterator[M]:
 
 
 def _reference(mappings: Mappings, model: type[M], given: Mapping[str, Any], name: str, held: Any) -> Any:
-    """Omitted, it stays; null clears it."""
+    """The id that a field refers to. An omitted field keeps its value, and null clears it."""
     if name not in given:
         return held
     return None if given[name] is None else existing(mappings, model, given[name], "input", _camel(name)).id

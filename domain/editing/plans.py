@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from domain.catalog.entities import ColumnRelation, Job
 from domain.relations import TransformationType
 
-# These bear on all rows. A plan must name a target column for them, where producers name any or none.
+# These types affect whole rows. A plan must give them a target column, but producers give any or none.
 _OF_ROWS = (TransformationType.JOIN, TransformationType.GROUP_BY, TransformationType.FILTER, TransformationType.SORT)
 
 
@@ -19,7 +19,7 @@ class PlanCheck:
 
 
 def check_plan(planned: Sequence[ColumnRelation], real_jobs: list[Job], real: Sequence[ColumnRelation]) -> PlanCheck:
-    """All the relations lie on one link."""
+    """Compares a virtual job's relations with those of the real jobs on the same link."""
     return PlanCheck(real_jobs, _unmatched(planned, real), _unmatched(real, planned))
 
 

@@ -70,5 +70,5 @@ def checked_name(text: str | None, limits: Limits, *field: str) -> str:
 
 
 def optional_name(text: str | None, limits: Limits, *field: str) -> str | None:
-    """A form sends empty text for a field that was left alone."""
+    """Empty text means no name, since that is what a form sends for a field that was left blank."""
     return checked_name(text, limits, *field) if tidy(text) else None

@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from domain.catalog.entities import Asset
-from domain.editing.problems import ErrorCode, Field, RejectionError, UserError, quoted, tidy
+from domain.editing.problems import ErrorCode, Field, RejectionError, UserError, quoted, rejection, tidy
 from domain.editing.virtual import VirtualJob
 from domain.identity.columns import Spelling, nearest_columns
 from domain.limits import Limits
 from domain.lineage.view import Origin
 from domain.relations import Relation, TransformationType, distinct
 
-# Comparing names is slow, and a file with this many wrong ones is the wrong file.
+# Finding similar names is slow, so only the first unknown columns get suggestions.
 _MOST_SUGGESTIONS = 50
 _TYPES = {name.replace("_", ""): kind for name, kind in TransformationType.__members__.items()}
 
@@ -36,7 +36,7 @@ class ColumnChoices:
     """The columns at one end of a job: any text for a virtual table, and only its own for a real one."""
 
     def __init__(self, asset: Asset, columns: Collection[str], in_use: Iterable[str] = ()) -> None:
-        """`in_use` may name columns that have been dropped since, and need not leave the job for that."""
+        """`in_use` has the columns that the job names already. They stay valid though the table has dropped them."""
         self._asset, self._columns, self._spelling = asset, columns, Spelling(columns)
         self._known = {*columns, *in_use}
         self._tidied = {tidy(name): name for name in sorted(self._known)}
@@ -62,30 +62,36 @@ class ColumnChoices:
 
 
 def checked_relations(
-    drafts: Iterable[EnteredRelation | UserError], source: ColumnChoices, target: ColumnChoices, limits: Limits
+    all_entered: Iterable[EnteredRelation | UserError], source: ColumnChoices, target: ColumnChoices, limits: Limits
 ) -> tuple[Relation, ...]:
     """The relations in their order, or else every problem. A row that is repeated exactly counts once."""
     kept: dict[tuple[str, ...], Relation] = {}
     problems: list[UserError] = []
-    for draft in drafts:
-        if isinstance(draft, UserError):
-            problems.append(draft)
-        elif found := list(_problems(draft, source, target, limits)):
+    for entered in all_entered:
+        if isinstance(entered, UserError):
+            problems.append(entered)
+        elif found := list(_problems(entered, source, target, limits)):
             problems += found
         else:
-            kind = _TYPES[_squeezed(draft.type)]
-            columns = target.find(draft.target) or "", source.find(draft.source) or ""
-            relation = Relation(*columns, kind.name, kind.directness, description=tidy(draft.description))
+            kind = _TYPES[_squeezed(entered.type)]
+            columns = target.find(entered.target) or "", source.find(entered.source) or ""
+            relation = Relation(*columns, kind.name, kind.directness, description=tidy(entered.description))
             if kept.setdefault(relation[:3], relation) != relation:
                 message = "An earlier row has the same columns and type, with another description"
-                problems.append(draft.problem(ErrorCode.INVALID, message, "description"))
+                problems.append(entered.problem(ErrorCode.INVALID, message, "description"))
     if problems:
         raise RejectionError(problems)
     return tuple(kept.values())
 
 
+def check_overwrite(job: VirtualJob, overwrite: bool) -> None:
+    if job.relations and not overwrite:
+        message = f"This replaces all the job's column relations ({len(job.relations):,}). Confirm it with overwrite"
+        raise rejection(ErrorCode.OVERWRITE_REQUIRED, message, "overwrite")
+
+
 def moved_jobs(jobs: Sequence[VirtualJob], planned_id: int, real_id: int, real: ColumnChoices) -> list[VirtualJob]:
-    """The jobs of a planned table on the real one, or else each column that does not fit."""
+    """Moves a planned table's jobs to the real table. Raises with each column that the real one lacks."""
     problems: dict[UserError, None] = {}
 
     def fitted(job: VirtualJob, end_id: int, column: str) -> str:
@@ -114,25 +120,25 @@ def moved_jobs(jobs: Sequence[VirtualJob], planned_id: int, real_id: int, real: 
 
 
 def _problems(
-    draft: EnteredRelation, source: ColumnChoices, target: ColumnChoices, limits: Limits
+    entered: EnteredRelation, source: ColumnChoices, target: ColumnChoices, limits: Limits
 ) -> Iterator[UserError]:
-    for end, typed, choices in (("source", draft.source, source), ("target", draft.target, target)):
+    for end, typed, choices in (("source", entered.source, source), ("target", entered.target, target)):
         if not tidy(typed):
-            yield draft.problem(ErrorCode.INVALID, f"The {end} column is empty", f"{end}Column")
+            yield entered.problem(ErrorCode.INVALID, f"The {end} column is empty", f"{end}Column")
         elif choices.find(typed) is None:
-            yield draft.problem(ErrorCode.UNKNOWN_COLUMN, choices.complaint(typed), f"{end}Column")
-    if _squeezed(draft.type) not in _TYPES:
-        fault = f"{quoted(tidy(draft.type))} is not a type" if tidy(draft.type) else "The type is empty"
+            yield entered.problem(ErrorCode.UNKNOWN_COLUMN, choices.complaint(typed), f"{end}Column")
+    if _squeezed(entered.type) not in _TYPES:
+        fault = f"{quoted(tidy(entered.type))} is not a type" if tidy(entered.type) else "The type is empty"
         message = f"{fault}. Choose from {', '.join(TransformationType.__members__)}"
-        yield draft.problem(ErrorCode.INVALID, message, "type")
+        yield entered.problem(ErrorCode.INVALID, message, "type")
     for field, text in (
-        ("sourceColumn", draft.source),
-        ("targetColumn", draft.target),
-        ("description", draft.description),
+        ("sourceColumn", entered.source),
+        ("targetColumn", entered.target),
+        ("description", entered.description),
     ):
         if len(tidy(text)) > limits.max_name_length:
             message = str(limits.exceeded("max_name_length", f"The length of {field}"))
-            yield draft.problem(ErrorCode.INVALID, message, field)
+            yield entered.problem(ErrorCode.INVALID, message, field)
 
 
 def _squeezed(type_name: str) -> str:

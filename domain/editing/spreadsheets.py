@@ -59,7 +59,7 @@ def _one_line_break(text: str) -> str:
 
 
 def _find_header(lines: Iterable[str]) -> _Header | UserError:
-    """Whatever stands above it is a title."""
+    """Lines above the header are taken for a title, and skipped."""
     for number, line in enumerate(islice(lines, _HEADER_WITHIN_LINES), 1):
         for delimiter in _DELIMITERS:
             cells = [cell.strip().strip('"').strip() for cell in line.split(delimiter, 1_000)]
@@ -77,7 +77,7 @@ def _find_header(lines: Iterable[str]) -> _Header | UserError:
 
 
 def _rows(body: str, header: _Header) -> Iterator[EnteredRelation | UserError]:
-    # Only a strict reader notices a quote that is never closed, but it takes no space after one that is.
+    # Only a strict reader notices an unclosed quote. It also refuses spaces after a closing quote, so they go first.
     delimiter = re.escape(header.delimiter)
     body = re.sub(rf'(?m)(?<=[^"\s{delimiter}])((?:"")*") ++(?={delimiter}|$)', r"\1", body)
     reader = csv.reader(io.StringIO(body), delimiter=header.delimiter, skipinitialspace=True, strict=True)

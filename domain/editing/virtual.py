@@ -15,7 +15,7 @@ from domain.relations import Relation
 
 
 class Virtual(msgspec.Struct, frozen=True, kw_only=True):
-    # What readers see it as. It takes its id from the same series as the real ones.
+    # The type that readers see. Its ids are counted together with those of the real ones.
     model: ClassVar[type[Asset | Job | System]]
 
     id: int
@@ -59,7 +59,7 @@ class VirtualJob(Virtual, frozen=True, kw_only=True):
     model = Job
 
     author: str
-    # The names that its ends showed when it was drawn. Through merges and splits it goes where they go.
+    # Name ids, not asset ids, so that the job follows its ends through merges and splits.
     source_id: int
     target_id: int
     relations: tuple[Relation, ...] = ()

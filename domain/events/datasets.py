@@ -35,7 +35,7 @@ class DatasetReader:
     _keys: dict[tuple[str, str], Key] = field(default_factory=dict)
 
     def mention(self, namespace: str, name: str, path: str = "A facet's dataset") -> Key:
-        """Note that a name exists."""
+        """Records that a name exists, and returns its key."""
         if (namespace, name) not in self._keys:
             self.context.limits.check("max_name_length", len(namespace), f"The length of {path}.namespace")
             self.context.limits.check("max_name_length", len(name), f"The length of {path}.name")
@@ -85,7 +85,7 @@ class DatasetReader:
         report.add_output(read.key, output)
 
     def row_counts(self, datasets: list[ReadDataset]) -> dict[Key, RowCount]:
-        """By partition or file, however it is spelled."""
+        """The rows of each partition or file, under a key that all its spellings share."""
         counts = {}
         for read in datasets:
             slots = {"inputFacets": read.dataset.input_facets, "outputFacets": read.dataset.output_facets}
@@ -112,7 +112,7 @@ class DatasetReader:
             record.symlinks_deleted_at = self.context.at
 
     def _note_symlinks(self, record: NameRecord, aliases: list[openlineage.Symlink]) -> list[Key]:
-        """Returns those of the aliases that name tables."""
+        """Returns the aliases that name tables."""
         tables = []
         for alias in aliases:
             key = self.mention(alias.namespace, alias.name)

@@ -33,7 +33,7 @@ class Facets:
         return facet if isinstance(facet, shape) else None
 
     def facts(self, rank: int, context: DecodeContext) -> Facts:
-        """One fact for each facet. Their contents are added to the source's blobs."""
+        """One fact for each facet. The facets' contents are added to the context's blobs."""
         facts = dict.fromkeys(self.deleted, Fact(rank, context.at, DELETED))
         for name, content in self.contents.items():
             facts[name] = Fact(rank, context.at, context.blobs.add(content))

@@ -12,7 +12,7 @@ Json = dict[str, Any]
 
 
 def to_outline(document: Json, blobs: Blobs) -> None:
-    """Of an event or of its subject, in place."""
+    """Replaces each facet of an event or a payload with its key, in place."""
     for facets in _all_facets(document):
         facets.update({name: blobs.add(facet) for name, facet in facets.items()})
 

@@ -1,6 +1,7 @@
-"""Reads the subject of an event: its job and datasets, which are the same from run to run."""
+"""Reads an event's payload: its job and datasets, which are mostly the same from run to run."""
 
 from copy import copy
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -16,7 +17,7 @@ from domain.history.reports import LifecycleChange, Mode, Output, Report
 from domain.history.runs import Authority, RowCount
 from domain.history.steps import StepEffect
 from domain.instants import Instant
-from domain.keys import Blobs, Key
+from domain.keys import Blobs, Key, encode, key_of_bytes
 from domain.limits import Limits
 from domain.sql.masking import mask_literals
 
@@ -24,25 +25,35 @@ from domain.sql.masking import mask_literals
 class Payload(msgspec.Struct, omit_defaults=True):
     key: Key = ""
     names: list[NameRecord] = []
-    # Its own job comes first.
+    # The event's own job comes first.
     jobs: list[JobRecord] = []
-    # Without its column relations, once it has its key.
+    # Its column relations are left out to save memory. The blob under `report_key` has them.
     report: Report = msgspec.field(default_factory=Report)
     report_key: Key = ""
-    # What it does to its job's earlier links, if it has no run.
+    # For an event without a run: what it does to the job's earlier links.
     effect: StepEffect = StepEffect.ADDS
     is_snapshot: bool = False
     has_long_sql: bool = False
     rows_read: dict[Key, RowCount] = {}
     rows_written: dict[Key, RowCount] = {}
-    # The names of its inventory, and whether that is complete.
-    listed: tuple[bool, frozenset[Key]] | None = None
-    # A dataset event's own statement that the dataset was created, dropped or renamed.
-    lifecycle: Report | None = None
+    # Whether its inventory is complete, and the names in it.
+    inventory: tuple[bool, frozenset[Key]] | None = None
+    # What a dataset event says of the dataset's being created, dropped or renamed.
+    lifecycle_report: Report | None = None
 
 
-def read_payload(message: openlineage.Payload, has_run: bool, at: Instant, limits: Limits, blobs: Blobs) -> Payload:
-    reader = _Reader(message, at, limits, blobs)
+class PayloadContents(NamedTuple):
+    """What is stored of a payload that the database does not have yet: its JSON, and its facets, SQL and report."""
+
+    body: bytes
+    blobs: Blobs
+
+
+def read_payload(
+    cleaned: dict[str, Any], has_run: bool, at: Instant, limits: Limits
+) -> tuple[Payload, PayloadContents]:
+    message, contents = openlineage.convert(cleaned, openlineage.Payload), PayloadContents(encode(cleaned), Blobs())
+    reader = _Reader(message, at, limits, contents.blobs)
     if message.job:
         reader.read_job_event(message.job, has_run)
     elif message.dataset and not has_run:
@@ -52,9 +63,12 @@ def read_payload(message: openlineage.Payload, has_run: bool, at: Instant, limit
     payload = reader.payload
     payload.names = list(reader.datasets.names.values())
     if payload.jobs:
-        check_links(payload.report, limits)
-        payload.report_key = blobs.add(payload.report)
-    return payload
+        payload.report.check_links(limits)
+        payload.report_key = contents.blobs.add(payload.report)
+    # The report is part of the key, since other limits or another release may read the same JSON differently.
+    payload.key = key_of_bytes(contents.body + payload.report_key.encode())
+    payload.report = payload.report.without_relations()
+    return payload, contents
 
 
 def read_job(job: openlineage.Job, path: str, authority: Authority, context: DecodeContext) -> tuple[JobRecord, Facets]:
@@ -69,10 +83,6 @@ def read_job(job: openlineage.Job, path: str, authority: Authority, context: Dec
             authority, context.at, (stated.processing_type or "").upper(), (stated.integration or "").upper()
         )
     return record, facets
-
-
-def check_links(report: Report, limits: Limits) -> None:
-    limits.check("max_run_links", report.count_links(), "The number of links from inputs to outputs")
 
 
 class _Reader:
@@ -106,7 +116,7 @@ class _Reader:
             self._sql(sql, record)
         if inventory := facets.get("catchment_inventory", openlineage.Inventory):
             listed = frozenset(self.datasets.mention(each.namespace, each.name) for each in inventory.datasets)
-            payload.listed = (inventory.complete, listed)
+            payload.inventory = (inventory.complete, listed)
 
         if has_run:
             payload.rows_read, payload.rows_written = map(self.datasets.row_counts, (inputs, outputs))
@@ -126,7 +136,7 @@ class _Reader:
         self.datasets.add_output(self.report, read)
         output = self.report.outputs.get(read.key, Output())
         if output.change is not LifecycleChange.UNSTATED:
-            self.payload.lifecycle = Report(outputs={read.key: copy(output)})
+            self.payload.lifecycle_report = Report(outputs={read.key: copy(output)})
 
         declares = bool(output.columns) or output.declared is not None
         withdraws = not declares and bool({"lineage", "columnLineage"} & read.facets.deleted)

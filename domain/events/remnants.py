@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from domain.access import Sender
 from domain.events.cleaning import clean, clean_name
-from domain.events.decode import Event, StoredForm
-from domain.events.payloads import Payload
-from domain.events.repeats import Contents
+from domain.events.decoder import Decoder
+from domain.events.event import Event, StoredForm
+from domain.events.payloads import Payload, PayloadContents
 from domain.history.analyses import SqlText
 from domain.history.facts import DELETED
 from domain.history.jobs import JobRecord
@@ -34,14 +34,14 @@ _KEY = re.compile(rb"\b[0-9a-f]{32}\b")
 
 class Remnant(msgspec.Struct, omit_defaults=True):
     at: Instant
-    # With every name and job that the rest refers to. Its own job and run come first.
+    # Every name and job that the other fields refer to. The event's own job and run come first.
     names: list[NameRecord] = []
     jobs: list[JobRecord] = []
     runs: list[RunRecord] = []
     step: Step | None = None
-    marks: set[LifecycleEntry] = set()
-    listed: tuple[bool, frozenset[Key]] | None = None
-    # These two are stored as blobs, and not in the remnant. The contents are its facets and its SQL.
+    lifecycle: set[LifecycleEntry] = msgspec.field(default=set(), name="marks")
+    inventory: tuple[bool, frozenset[Key]] | None = msgspec.field(default=None, name="listed")
+    # These two are stored as blobs, outside the remnant. `contents` has its facets and its SQL.
     report: Report | None = None
     contents: dict[Key, Any] = {}
 
@@ -65,10 +65,10 @@ class Remnant(msgspec.Struct, omit_defaults=True):
         return self.facet_keys | ({self.report.sql} if self.report and self.report.sql else set())
 
 
-def decode_remnant(remnant: Remnant, sender: Sender | None = None) -> Event:
+def decode_remnant(remnant: Remnant, decoder: Decoder, sender: Sender | None = None) -> Event:
     """Blanks secrets by today's rules. That can change any key, since keys follow from contents."""
     blobs, report = Blobs(), remnant.report or Report()
-    keys = {key: blobs.add(clean(remnant.contents[key])) for key in remnant.facet_keys}
+    keys = {key: blobs.add(decoder.clean(remnant.contents[key])) for key in remnant.facet_keys}
     if report.sql:
         text = SqlText(*remnant.contents[report.sql])
         keys[report.sql] = blobs.add(text._replace(query=clean({"query": text.query})["query"]))
@@ -81,17 +81,17 @@ def decode_remnant(remnant: Remnant, sender: Sender | None = None) -> Event:
         keys[remnant.report_key] = blobs.add(report)
     kept = _rekeyed(replace(remnant, names=names, jobs=jobs, report=None, contents={}), keys)
 
-    body, subject_key = encode(kept), key_of(kept.report_key, [job.key for job in kept.jobs[:1]])
+    body, payload_key = encode(kept), key_of(kept.report_key, [job.key for job in kept.jobs[:1]])
     return Event(
         kept.step.tiebreak if kept.step else key_of_bytes(body),
         kept.at,
         body,
-        Payload(subject_key, kept.names, kept.jobs, report, kept.report_key, listed=kept.listed),
-        lambda: Contents(b"{}", Blobs()),
+        Payload(payload_key, kept.names, kept.jobs, report, kept.report_key, inventory=kept.inventory),
+        PayloadContents(b"{}", Blobs()),
         blobs,
         kept.runs,
         kept.step,
-        kept.marks,
+        kept.lifecycle,
         sender,
         StoredForm.REMNANT,
     )

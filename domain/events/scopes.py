@@ -5,23 +5,23 @@ from typing import Any
 
 from domain.access import Scope, Sender
 from domain.errors import ForbiddenError
-from domain.events.decode import Event, decode_event
-from domain.events.repeats import parsed
+from domain.events.decoder import Decoder
+from domain.events.event import Event
+from domain.events.lazy_json import parse_rest
 from domain.history.reports import LifecycleChange
 from domain.keys import Key
-from domain.limits import Limits
 
 
-def decode_within_scope(value: object, sender: Sender, limits: Limits) -> Event:
+def decode_within_scope(value: object, sender: Sender, decoder: Decoder) -> Event:
     assert sender.scope is not None
     if not isinstance(value, dict):
-        return decode_event(value, limits, sender)
-    document = parsed(value)
+        return decoder.decode(value, sender)
+    document = parse_rest(value)
     skipped = _leave_out_what_is_theirs(document, sender.scope)
     if isinstance(sql := _at(document, "job", "facets", "sql"), dict) and sender.scope.datasets:
         # What the SQL writes is known only once it is analysed.
         sql["catchment_writable"] = list(sender.scope.datasets)
-    event = decode_event(document, limits, sender)
+    event = decoder.decode(document, sender)
     event.report.warnings |= skipped
 
     names = {name.key: name for name in event.payload.names}
@@ -55,9 +55,9 @@ def _changes(event: Event, scope: Scope) -> Iterator[tuple[str, Key]]:
         if output.change is LifecycleChange.DROP:
             yield "drops", key
         yield from (("renames", old) for old in output.renamed_from)
-    if event.payload.listed:
+    if event.payload.inventory:
         # Whatever an inventory lists is archived once a later one leaves it out.
-        yield from (("lists", key) for key in sorted(event.payload.listed[1]))
+        yield from (("lists", key) for key in sorted(event.payload.inventory[1]))
     if scope.datasets:
         yield from (("writes", key) for key in (*event.report.outputs, *sorted(event.report.trimmed)))
         yield from _other_names(event)
@@ -71,7 +71,7 @@ def _described(event: Event) -> Iterator[tuple[str, Key]]:
 
 
 def _other_names(event: Event) -> Iterator[tuple[str, Key]]:
-    """A symlink makes two names one asset, so that what is said of one is said of the other."""
+    """Other names that the event affects. A symlink makes two names one asset, so it counts as describing both."""
     for name in event.payload.names:
         if name.facets or name.schemas:
             yield "describes", name.key
@@ -79,7 +79,7 @@ def _other_names(event: Event) -> Iterator[tuple[str, Key]]:
 
 
 def _leave_out_what_is_theirs(document: dict[str, Any], scope: Scope) -> set[str]:
-    """Producers describe all that they read and run under, which is no reason to refuse the event. Returns warnings."""
+    """Removes the facets of other teams' inputs and parents, which producers send routinely. Returns warnings."""
 
     def is_theirs(ancestor: object) -> bool:
         return isinstance(ancestor, dict) and not scope.has_job(str(_at(ancestor, "job", "namespace")))
@@ -102,7 +102,7 @@ def _leave_out_what_is_theirs(document: dict[str, Any], scope: Scope) -> set[str
 
 
 def _at(value: object, *path: str) -> object:
-    """The event has not been checked yet, so anything may stand anywhere."""
+    """The value at a path, or None. The event is not validated yet, so any level may have any type."""
     for name in path:
         value = value.get(name) if isinstance(value, dict) else None
     return value

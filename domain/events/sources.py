@@ -29,7 +29,7 @@ def column_sources(facet: openlineage.ColumnLineage, mention: Mention) -> Source
 
 
 def declared_sources(target: openlineage.DatasetLineage | openlineage.LineageEntry, mention: Mention) -> Sources | None:
-    """None where the facet leaves the target's sources open."""
+    """None if the facet does not say what the target's sources are."""
     sources: Sources = {}
     for column, source in _inputs(target):
         if source.type != "JOB":

@@ -13,7 +13,7 @@ _LONGEST_TEXT = MEGABYTE
 _STRING = r'"(?P<value>(?:[^"\\]|\\.)++)'
 _NAME = r'"(?P<name>[^"]{1,200}+)"\s*+'
 _ANY_STRING = re.compile(rf"(?P<before>(?:{_NAME}:\s*+)?){_STRING}(?P<after>\"?)|\"\"", re.DOTALL)
-# What `clean` knows by the structure of JSON: a member, all that it holds, a labelled value, and an option's value.
+# Where `clean` finds secrets in valid JSON: in a member, a nested object, a labelled value, and after an option.
 _SECRETS_IN_BROKEN_JSON = [
     re.compile(rf"{_NAME}:\s*+{_STRING}"),
     re.compile(rf"{_NAME}:\s*+[{{\[](?=(?P<value>[^}}\]]{{1,2000}}+))"),

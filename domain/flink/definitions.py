@@ -35,7 +35,7 @@ class Table:
 
 
 class View(NamedTuple):
-    """One that is seen through, by the name under which the analysis knows it."""
+    """A view whose lineage passes through to its sources. `handle` is its name in the analysis."""
 
     handle: str
 

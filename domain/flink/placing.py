@@ -16,7 +16,7 @@ NAMESPACE = "flink"
 
 
 class Surroundings(Protocol):
-    """What a script does not say for itself."""
+    """Supplies what the script leaves out: where its tables are, and their columns."""
 
     def locate(self, name: TableName, is_at_home: bool) -> DatasetName | None:
         """A table whose address is in neither its own options nor its catalog's."""

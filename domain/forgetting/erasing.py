@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from domain.events.decode import Event
+from domain.events.event import Event
 from domain.events.outlines import Json
 from domain.events.remnants import Remnant
 from domain.forgetting.mentions import Mentions, Spellings, parts_of
@@ -32,12 +32,12 @@ class Eraser:
         self._spellings = Spellings([parts_of(mappings.normalise(*name[:2]), name.is_table) for name in names])
 
     def may_be_in(self, content: Json | Remnant) -> bool:
-        """Most events are ruled out by this quick look."""
+        """A quick text search, which rules out most events."""
         text = msgspec.json.encode(content).decode().lower()
         return any(msgspec.json.encode(label).decode()[1:-1] in text for label in self._spellings.labels)
 
     def erase(self, content: Json | Remnant, event: Event, users: Users) -> Json | Remnant | None:
-        """`event` is the content, decoded. None where the dataset is all that it is about."""
+        """The content without the dataset, or None if nothing else is left. `event` is the content, decoded."""
         names = event.payload.names
         keys = {name.key for name in names if self._is_it(name.namespace, name.name)}
         is_dataset_event = not (content.get("job") if isinstance(content, dict) else content.jobs)
@@ -94,8 +94,8 @@ def _erase_in_remnant(remnant: Remnant, keys: Set[Key], mentions: Mentions) -> R
             )
             for run in remnant.runs
         ],
-        marks={mark for mark in remnant.marks if mark.name not in keys},
-        listed=remnant.listed and (remnant.listed[0], remnant.listed[1] - keys),
+        lifecycle={entry for entry in remnant.lifecycle if entry.name not in keys},
+        inventory=remnant.inventory and (remnant.inventory[0], remnant.inventory[1] - keys),
         report=report,
         contents=contents,
     )

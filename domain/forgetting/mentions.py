@@ -11,7 +11,7 @@ from domain.naming.names import NormalName
 from domain.naming.technologies import TechnologyKind
 from domain.secrets import BLANK
 
-# These name other things, which keep their names.
+# The values of these keys name other things, which must not be changed.
 _IDENTIFYING = {"namespace", "name", "field", "runId"}
 _PROSE = {"description", "transformationDescription", "message", "query", "sourceCode", "value"}
 # A topic called `start` or `test` must not take an eventType or a jobType with it.
@@ -56,7 +56,7 @@ class Mentions:
         return left
 
     def in_sql(self, query: str) -> str | None:
-        """With a stand-in for the table, which the analysis leaves out. None if the SQL is to go."""
+        """The SQL with a placeholder for the table, which the analysis leaves out. None if the SQL must go."""
         stand_in = next(name for number in count(1) if (name := f"{FORGOTTEN_TABLE}{number}") not in query)
         left = self._any.sub(lambda found: query[found.start() : found.start(found.lastindex or 0)] + stand_in, query)
         return left if self._keeps_sql or left == query else None
@@ -75,7 +75,7 @@ class Mentions:
 
 
 def parts_of(name: NormalName, is_table: bool) -> list[str]:
-    """A path or a topic is one part."""
+    """The parts of a dotted name. A path or a topic is one part."""
     kind, technology = name.address.kind, name.address.technology
     if technology and kind is TechnologyKind.DATABASE:
         return technology.parts(name.name) or [""]
@@ -88,5 +88,5 @@ def _dotted(parts: list[str]) -> str:
 
 
 def _either(patterns: Iterable[str]) -> re.Pattern[str]:
-    """Of no patterns, it matches nothing."""
+    """Matches any of the patterns, and nothing if there are none."""
     return re.compile(rf"(?i)(?:{'|'.join(patterns) or '(?!)'})(?![\w$-])")

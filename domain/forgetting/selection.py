@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from domain.catalog.entities import QualifiedName
-from domain.events.decode import Event
+from domain.events.event import Event
 from domain.history.runs import run_key
 from domain.instants import BEGINNING, FOREVER, Instant
 from domain.keys import Key
@@ -15,7 +15,7 @@ from domain.naming.names import NormalName
 class DatasetName(NamedTuple):
     namespace: str
     name: str
-    # Then all that lies beneath it is meant too.
+    # Everything beneath a folder is forgotten with it.
     is_folder: bool = False
     # Without a metastore, Spark gives a table the namespace of its warehouse's folder.
     is_table: bool = False
@@ -40,7 +40,7 @@ class Selection(msgspec.Struct, omit_defaults=True):
         return [name for name, value in msgspec.structs.asdict(self).items() if value is not None and name != "names"]
 
     def includes(self, event: Event) -> bool:
-        """By its own job and run. An event that only names them as its parent is another job's."""
+        """Goes by the event's own job and run, not by those that it names as parents."""
         job = event.jobs[0] if event.jobs else None
         wanted_and_found = (
             (self.job_namespace, job and job.namespace),
@@ -62,7 +62,7 @@ class Losses:
     last_at: Instant = BEGINNING
     by_sender: Counter[str | None] = field(default_factory=Counter)
     by_job: Counter[QualifiedName] = field(default_factory=Counter)
-    # What the affected events name, and what is named after all.
+    # What the affected events name, and what the remaining events still name.
     _runs: set[Key] = field(default_factory=set)
     _datasets: dict[NormalName, QualifiedName] = field(default_factory=dict)
     _staying: set[NormalName | QualifiedName] = field(default_factory=set)

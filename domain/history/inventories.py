@@ -1,4 +1,4 @@
-"""A collector that keeps no state lists what it finds. What it listed before and no longer does has gone."""
+"""A collector lists all that it finds. A dataset that it listed before, and no longer does, has been dropped."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from domain.keys import Key
 
 class Inventory(NamedTuple):
     at: Instant
-    # A partial one only adds to the list.
+    # A partial inventory only adds names, and drops none.
     complete: bool
     event: Key
     names: frozenset[Key]
@@ -18,13 +18,13 @@ class Inventory(NamedTuple):
 
 def vanished(inventories: Iterable[Inventory]) -> set[LifecycleEntry]:
     """The drops that one job's inventories amount to."""
-    marks: set[LifecycleEntry] = set()
+    entries: set[LifecycleEntry] = set()
     listed: set[Key] = set()
     for each in sorted(inventories):
         if each.complete:
-            marks.update(
+            entries.update(
                 LifecycleEntry(each.at, each.event, 0, EntryKind.DROPPED, name) for name in listed - each.names
             )
             listed.clear()
         listed |= each.names
-    return marks
+    return entries

@@ -46,7 +46,7 @@ class JobRecord(msgspec.Struct, omit_defaults=True):
 
     @property
     def gist(self) -> tuple[object, ...]:
-        """What decides where it is listed."""
+        """The fields that the job's row in lists depends on."""
         kind, parent = self.type and self.type[2:], self.parent and self.parent[1:]
         return self.namespace, self.name, self.dataset_key, self.reported, kind, parent
 

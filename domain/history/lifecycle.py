@@ -1,6 +1,7 @@
-"""A mark says that, at some time, a name was written, dropped or given by a rename."""
+"""When each name was written, dropped or given by a rename. Whether an asset is archived follows from that."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -16,35 +17,52 @@ class EntryKind(IntEnum):
 
 
 class LifecycleEntry(NamedTuple):
-    """Marks sort in the order in which they took effect."""
+    """Entries sort in the order in which they took effect."""
 
     at: Instant
-    # The run's id, or a dataset event's key.
-    origin: str
-    # Its place among the marks of one origin.
-    turn: int
-    effect: EntryKind
+    # A run's id, or the key of an event without a run.
+    reported_by: str
+    # Its place among the entries of that run or event.
+    position: int
+    kind: EntryKind
     name: Key
 
 
-def lifecycle_entries_of(reports: Sequence[Report], at: Instant, origin: str) -> set[LifecycleEntry]:
-    """What is merely listed as an output comes first, then each event's stated changes."""
+@dataclass
+class EntryChanges:
+    added: set[LifecycleEntry] = field(default_factory=set)
+    removed: set[LifecycleEntry] = field(default_factory=set)
+
+    @property
+    def names(self) -> set[Key]:
+        return {entry.name for entry in self.added | self.removed}
+
+    def replace(self, old: set[LifecycleEntry], new: set[LifecycleEntry]) -> None:
+        self.added |= new - old
+        self.removed |= old - new
+
+    def __or__(self, other: "EntryChanges") -> "EntryChanges":
+        return EntryChanges(self.added | other.added, self.removed | other.removed)
+
+
+def lifecycle_entries_of(reports: Sequence[Report], at: Instant, reported_by: str) -> set[LifecycleEntry]:
+    """Outputs that are only listed come first, then the changes that each event states."""
     union = unite(reports)
     if union.mode is Mode.TEST:
         return set()
     written = union.written()
-    turns = {(EntryKind.WRITTEN, output.table or name): 0 for name, output in written.items()}
+    positions = {(EntryKind.WRITTEN, output.table or name): 0 for name, output in written.items()}
     for number, report in enumerate(reports):
         # In this order, one event can replace a table, or build one and swap it in.
         drop, create, rename_from, rename_to = range(4 * number + 1, 4 * number + 5)
         for name, output in report.outputs.items():
             table = union.outputs[name].table or name
             if output.change is LifecycleChange.DROP:
-                turns[EntryKind.DROPPED, table] = drop
+                positions[EntryKind.DROPPED, table] = drop
             elif output.change in (LifecycleChange.WRITE, LifecycleChange.TRUNCATE) and name in written:
-                turns[EntryKind.WRITTEN, table] = create
+                positions[EntryKind.WRITTEN, table] = create
         for name, output in report.outputs.items():
             for old in (old for old, gone in output.renamed_from.items() if gone):
-                turns[EntryKind.DROPPED, old] = rename_from
-                turns[EntryKind.RENAMED, union.outputs[name].table or name] = rename_to
-    return {LifecycleEntry(at, origin, turn, effect, name) for (effect, name), turn in turns.items()}
+                positions[EntryKind.DROPPED, old] = rename_from
+                positions[EntryKind.RENAMED, union.outputs[name].table or name] = rename_to
+    return {LifecycleEntry(at, reported_by, position, kind, name) for (kind, name), position in positions.items()}

@@ -16,7 +16,7 @@ def name_key(namespace: str, name: str, scope: Key = "") -> Key:
 
 
 class NameHint(IntEnum):
-    """What events have let on about a name, beyond its technology."""
+    """What events have implied about a name, beyond its technology."""
 
     NONE = 0
     LOCATION = 1
@@ -28,13 +28,13 @@ class Certainty(IntEnum):
     """How sure it is that a dataset exists."""
 
     REPORTED = 0
-    # Named beside SQL, which has the last word: unless some job's lineage holds it, it is no asset.
+    # Named only beside SQL, where it may be a CTE or a temporary table. It is hidden unless some flow has it.
     UNCONFIRMED = 1
     CERTAIN = 2
 
 
 class FromSql(NamedTuple):
-    """What the analyses in force say of a name."""
+    """What the current analyses of SQL say of a name."""
 
     select_list: Fact | None = None
     true_spelling: Key | None = None
@@ -62,9 +62,9 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
     folder: tuple[Instant, bool] | None = None
     symlinks: dict[Key, Instant] = {}
     symlinks_deleted_at: Instant = BEGINNING
-    # Not merged, since an analysis can be overtaken.
+    # Replaced and not merged, since a later analysis can take it back.
     from_sql: FromSql | None = None
-    # It repeats another name's spelling, to keep the id of one that was forgotten or blanked.
+    # Set on a copy of another name's spelling, which only keeps the id of a forgotten or blanked name alive.
     only_id: bool = False
 
     @property
@@ -73,7 +73,7 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
 
     @property
     def normal(self) -> NormalName:
-        """Whatever mappings there are."""
+        """Its normal form by the built-in rules, without users' mappings."""
         return normalise(self.namespace, self.name)
 
     @property

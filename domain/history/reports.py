@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from domain.keys import Key
+from domain.limits import Limits
 from domain.relations import Relation
 
 # The column relations from each source name; the set is empty where only the table is known.
@@ -38,7 +39,7 @@ class Output(msgspec.Struct, omit_defaults=True):
     # Each earlier name, and whether it is gone: moving one partition leaves the rest.
     renamed_from: dict[Key, bool] = {}
     columns: Sources = {}
-    # From the `lineage` facet. Empty asserts that there are no sources.
+    # From the `lineage` facet. Empty means that there are no sources, and None that it was not said.
     declared: Sources | None = None
 
     def add(self, later: "Output") -> None:
@@ -80,7 +81,7 @@ class Report(msgspec.Struct, omit_defaults=True):
     # The key of its SQL; empty where that is too long to analyse.
     sql: Key | None = None
     warnings: set[str] = set()
-    # An edit of a virtual job is a report of this alone.
+    # The report of an edit to a virtual job has only this.
     virtual_link: VirtualLink | None = msgspec.field(default=None, name="drawing")
 
     @property
@@ -117,8 +118,8 @@ class Report(msgspec.Struct, omit_defaults=True):
             return bool(self.inputs or output.columns or output.declared)
         return output.change not in (LifecycleChange.DROP, LifecycleChange.ALTER)
 
-    def count_links(self) -> int:
-        """How many links it gives, if no two of its names are one asset, without making them."""
+    def check_links(self, limits: Limits) -> None:
+        """Counts its links without making them, as if no two of its names were one asset."""
         written = self.written().values()
         unexplained = len(self.inputs.difference(*(output.columns for output in written)))
 
@@ -127,11 +128,12 @@ class Report(msgspec.Struct, omit_defaults=True):
                 return len(output.declared or ())
             return len(output.columns) + unexplained if output.columns else len(self.inputs)
 
-        return sum(sources(output) + len(output.renamed_from) for output in written)
+        links = sum(sources(output) + len(output.renamed_from) for output in written)
+        limits.check("max_run_links", links, "The number of links from inputs to outputs")
 
 
 def unite(reports: Sequence[Report], normal: Callable[[Key], Key] = str) -> Report:
-    """What a run said in all its events, given oldest first. Outputs with one `normal` form are one output."""
+    """Combines a run's reports, given oldest first. Outputs with the same `normal` form become one."""
     if len(reports) == 1 and len(reports[0].outputs) < 2:
         return reports[0]
     union = Report()

@@ -19,7 +19,7 @@ class RunState(Enum):
 
 
 class Authority(IntEnum):
-    """Who spoke of a run or job; the higher is believed."""
+    """Which kind of event described a run or a job. Where they disagree, the higher wins."""
 
     CHILD = 0
     OWN = 1
@@ -39,7 +39,7 @@ class RowCount(NamedTuple):
 
 
 def run_key(run_id: str) -> Key:
-    """A UUID is its own key, so that those which follow time keep together in an index."""
+    """A UUID is its own key, so that time-ordered UUIDs stay together in an index."""
     run_id = run_id.lower()
     return run_id if _UUID.fullmatch(run_id) else key_of(run_id)
 
@@ -49,7 +49,7 @@ def batch_key(batch_id: str) -> Key:
 
 
 def is_tag(key: str, wanted: str) -> bool:
-    """The keys that are stamped on rows go by batchId, BatchID and batch_id alike."""
+    """Ignores case and underscores, so batchId, BatchID and batch_id are one tag."""
     return key.replace("_", "").lower() == wanted.lower()
 
 
@@ -63,7 +63,7 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
     # Of two ends at one instant, FAILED beats COMPLETED, which beats ABORTED.
     own_ending: tuple[Instant, str] | None = None
     deployed_at: Instant = FOREVER
-    # Not merged: it follows from its job's stops.
+    # When a later deployment ended it. Computed from its job's `stops`, not merged.
     stop: tuple[Instant, str] | None = None
     reports: dict[Key, Instant] = {}
     snapshot: tuple[Instant, Key] | None = None
@@ -112,7 +112,7 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
 
     @property
     def step_key(self) -> Key:
-        """Runs of one job with the same step key count as one."""
+        """A job's runs under one parent share this key, and so make one step."""
         return key_of("children", self.parent.key) if self.parent else self.key
 
     @property

@@ -1,4 +1,4 @@
-"""Takes merged records apart again: a slice has what a record learnt at one time. Its slices merge to the record."""
+"""Takes merged records apart. A slice is what the events of one time added, and slices merge to the record."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -22,7 +22,7 @@ def name_times(name: NameRecord) -> set[Instant]:
 
 
 def name_slice(name: NameRecord, at: Instant) -> NameRecord:
-    """Without its standing, which has no time."""
+    """The slice has no certainty, since the record keeps no time for that."""
     return NameRecord(
         name.namespace,
         name.name,
@@ -57,7 +57,7 @@ def job_slice(job: JobRecord, at: Instant, reported: bool) -> JobRecord:
 
 
 def run_times(run: RunRecord) -> set[Instant]:
-    """Those of its own events."""
+    """The times of the run's own events."""
     references = (each for each in (run.job, run.parent, run.batch) if each and each.authority is not Authority.CHILD)
     facts = (fact for fact in run.facets.values() if fact.rank != Authority.CHILD)
     return {
@@ -69,7 +69,7 @@ def run_times(run: RunRecord) -> set[Instant]:
 
 
 def run_slice(run: RunRecord, at: Instant) -> RunRecord:
-    """As its own event of that time gave it."""
+    """What the run's own event of that time added."""
     return RunRecord(
         run.run_id,
         run.job,
@@ -88,7 +88,7 @@ def run_slice(run: RunRecord, at: Instant) -> RunRecord:
 
 
 def ancestor_slice(run: RunRecord, at: Instant) -> RunRecord:
-    """As a child's event of that time gave it."""
+    """What a child's event of that time added."""
     facets: Facts = {name: fact for name, fact in _dated(run.facets, at).items() if fact.rank == Authority.CHILD}
     return RunRecord(
         run.run_id,
@@ -110,3 +110,18 @@ def _if_first(dated: T | None, at: Instant) -> T | None:
 
 def _dated(members: Mapping[str, Any], at: Instant) -> dict[str, Any]:
     return {name: each for name, each in members.items() if each.at == at}
+
+
+def contributes_to_name(given: NameRecord, held: NameRecord) -> bool:
+    """Whether anything that one event said of a name is still in the merged record."""
+    return (
+        given.first_seen == held.first_seen
+        or shares_a_fact(given.facets, held.facets)
+        or shares_a_fact(given.schemas, held.schemas)
+        or not given.symlinks.items().isdisjoint(held.symlinks.items())
+        or (given.symlinks_deleted_at != BEGINNING and given.symlinks_deleted_at == held.symlinks_deleted_at)
+    )
+
+
+def shares_a_fact(given: Facts, held: Facts) -> bool:
+    return any(held.get(name) == fact for name, fact in given.items())

@@ -1,4 +1,4 @@
-"""A step is one entry in a job's history: a run, sibling runs under one parent, or a declaration."""
+"""A step is one entry in a job's history: a run, its runs under one parent, or a declaration, which has no run."""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -9,7 +9,7 @@ from domain.keys import Key
 
 
 class StepEffect(IntEnum):
-    """What a step may do to the links before it."""
+    """What a step does to earlier links: ends none, ends the others into its outputs, or ends all others of its job."""
 
     ADDS = 0
     COMPLETES = 1

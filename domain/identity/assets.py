@@ -50,7 +50,7 @@ class AssetSummary:
         return self.shown.normal.address.without_partition(self.shown.record.name)
 
     def placed(self, stated: openlineage.Hierarchy | None) -> tuple[list[PathSegment], str]:
-        """Its path and its label. A hierarchy facet spares splitting the name."""
+        """Its path and its label, from its hierarchy facet if it has one, or else from its name."""
         if stated and stated.hierarchy:
             return [PathSegment(level.type, level.name) for level in stated.hierarchy], stated.hierarchy[-1].name
         address = self.shown.normal.address
@@ -62,14 +62,14 @@ class AssetSummary:
         return [*above, last], known[-1] if known else last.name
 
 
-def summarise(component: Component, marks: Sequence[LifecycleEntry]) -> AssetSummary:
-    """`marks` needs every drop and rename of the names, but only each one's latest write."""
+def summarise(component: Component, entries: Sequence[LifecycleEntry]) -> AssetSummary:
+    """`entries` must have every drop and rename of the names, but only each name's latest write."""
     component = Component([name for name in component.names if not name.record.only_id], component.folder)
     files = {name.key for name in component.names if _is_within_folder(name, component) or _is_partition(name)}
-    marks = sorted(mark for mark in marks if mark.effect is not EntryKind.DROPPED or mark.name not in files)
+    entries = sorted(entry for entry in entries if entry.kind is not EntryKind.DROPPED or entry.name not in files)
     tables = _tables(component)
-    remaining, archived_at = _remaining_tables(tables, marks)
-    renamed_at = {mark.name: mark.at for mark in marks if mark.effect is EntryKind.RENAMED}
+    remaining, archived_at = _remaining_tables(tables, entries)
+    renamed_at = {entry.name: entry.at for entry in entries if entry.kind is EntryKind.RENAMED}
 
     def preference(name: Name) -> tuple[object, ...]:
         return (
@@ -97,7 +97,7 @@ def summarise(component: Component, marks: Sequence[LifecycleEntry]) -> AssetSum
 
 
 def says_the_same(one: NameRecord, later: NameRecord) -> bool:
-    """Whether they differ only in times, which matter among the names of an asset but not to a name by itself."""
+    """Whether two versions of a record differ only in their times. Times matter only between an asset's names."""
     return _gist(one) == _gist(later)
 
 
@@ -114,19 +114,19 @@ def _gist(name: NameRecord) -> tuple[object, ...]:
 
 
 def removed_at(kind: AssetKind, archived_at: Instant | None) -> Instant | None:
-    """When a delivery was taken away. From then on, no run ends its links."""
+    """When a file or folder was removed. Runs after that no longer end its links."""
     return archived_at if kind in _STORED_KINDS else None
 
 
-def _remaining_tables(tables: Mapping[Key, str], marks: Sequence[LifecycleEntry]) -> tuple[set[str], Instant | None]:
-    """The tables that are left, and the drop, since the last write, of the last one or of their storage."""
+def _remaining_tables(tables: Mapping[Key, str], entries: Sequence[LifecycleEntry]) -> tuple[set[str], Instant | None]:
+    """The tables that still exist, and when the last of them, or their storage, was dropped."""
     remaining, archived_at = set(tables.values()), None
-    for mark in marks:
-        table = {tables[mark.name]} if mark.name in tables else None
-        if mark.effect is EntryKind.DROPPED:
+    for entry in entries:
+        table = {tables[entry.name]} if entry.name in tables else None
+        if entry.kind is EntryKind.DROPPED:
             remaining = remaining - table if table else set()
             if archived_at is None and not remaining:
-                archived_at = mark.at
+                archived_at = entry.at
         else:
             remaining, archived_at = remaining | (table or set()), None
     return remaining, archived_at
@@ -143,7 +143,7 @@ def _is_within_folder(name: Name, component: Component) -> bool:
 
 
 def _is_partition(name: Name) -> bool:
-    """Only under a user's technology: a built-in one's partitions are cut off as the event is read."""
+    """Only possible under a user's technology. For built-in ones, decoding has cut the partition off already."""
     return name.normal.address.without_partition(name.record.name) != name.record.name
 
 
@@ -170,7 +170,7 @@ def _kind(shown: Name, component: Component) -> AssetKind:
     stated = max(filter(None, (name.record.dataset_type for name in component.names)), default=None)
     kind = _KIND_BY_DATASET_TYPE.get(stated[1]) if stated else None
     over_storage = not is_path and any(map(_is_path, component.names))
-    # What was said of a table's storage does not make the table a file.
+    # A table stays a table, though its storage path was reported as a file.
     if kind and not (over_storage and kind in _STORED_KINDS):
         return kind
     if is_path:

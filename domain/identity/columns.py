@@ -30,7 +30,7 @@ class SchemaColumn(NamedTuple):
 
 
 def schema_facts(fact: Fact, schema: openlineage.Schema | None, writer: bool) -> Facts:
-    """File a reported schema so that it displaces only what it makes obsolete."""
+    """Gives a reported schema its slot in the name's record. A newer schema replaces only the one in its own slot."""
     if fact.facet == DELETED:
         return {_DELETION: fact}
     if not schema or not schema.fields:
@@ -55,7 +55,7 @@ def schemas_in_force(names: Sequence[NameRecord], *, only_reported: bool = False
             keep_greatest(facts, {_SELECT_LIST: name.from_sql.select_list})
     deletion = facts.pop(_DELETION, None)
     deleted_at = deletion.at if deletion else BEGINNING
-    # A writer's own word beats the select list of the same moment.
+    # At the same moment, a schema that a writer reported beats a select list.
     ranked = sorted(
         ((fact, slot) for slot, fact in facts.items() if fact.at >= deleted_at),
         key=lambda entry: (entry[0][:2], entry[1] != _SELECT_LIST, entry),
@@ -100,7 +100,7 @@ def _selected(name: str, earlier: Mapping[str, SchemaColumn]) -> Iterator[Schema
 
 
 def _has_types(fields: list[openlineage.Field]) -> bool:
-    """Such a schema is full. Without its catalog, dbt lists only the documented columns, and those without types."""
+    """A schema with types is full, and one without is partial: dbt may list only the documented columns, untyped."""
     return any(field.name and (field.type or _has_types(field.fields or [])) for field in fields)
 
 
@@ -129,7 +129,7 @@ class Spelling:
         return self._names.get(column.casefold(), column)
 
     def has(self, columns: Iterable[str]) -> bool:
-        """The empty name, which stands for them all, counts as one."""
+        """Whether the schema has them all. The empty name, which means the whole table, always counts."""
         return self._known.issuperset(columns)
 
     def differences(self, other: "Spelling") -> set[str]:

@@ -32,7 +32,7 @@ class Component:
 
 
 def components(names: Iterable[Name]) -> Iterator[Component]:
-    """Group names that are closed under the three ways of joining."""
+    """Groups names into assets. `names` must include every name that any of them is joined to."""
     by_key = {name.key: name for name in names}
     spellings: dict[tuple[Key, str, str], list[Name]] = defaultdict(list)
     for name in by_key.values():

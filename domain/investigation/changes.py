@@ -6,7 +6,7 @@ from domain.catalog.entities import ColumnRelation, Link
 
 
 class LinksAtTime(NamedTuple):
-    """Some links as they stood at one time, and their column relations."""
+    """Some links as they were at one time, and their column relations."""
 
     links: Mapping[tuple[int, int], Link]
     relations: list[ColumnRelation]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from domain.catalog.graphs import ColumnId
 from domain.lineage.evidence import NOWHERE
 
-# In place of a column: all of them, known or not.
+# In place of a column's name: all the asset's columns, known or not.
 WHOLE = ""
 
 
 class Dependent(NamedTuple):
-    """What one job makes of a column. A job that only reads leads NOWHERE."""
+    """A column that a job computes from another. For a job that only reads, its asset is NOWHERE."""
 
     job_id: int
     column: ColumnId
@@ -26,7 +26,7 @@ class Impact:
 
 
 def with_enclosing(name: str) -> list[str]:
-    """A nested field is spelled with dots."""
+    """For the nested field `a.b.c`, the names `a`, `a.b` and `a.b.c`."""
     parts = name.split(".")
     return [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
 

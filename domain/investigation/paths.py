@@ -9,7 +9,7 @@ from domain.lineage.walk import Direction, Neighbours, WalkRequest, walk
 async def shortest_paths(
     source: int, target: int, max_depth: int, most: int, neighbours: Neighbours[int]
 ) -> list[list[int]]:
-    """The assets along each. The walk goes up from the target, since far fewer links lead in than out."""
+    """The asset ids along each path. The walk goes up from the target, since far fewer links lead in than out."""
     feeds: dict[int, list[int]] = defaultdict(list)
     seen = {target}
 

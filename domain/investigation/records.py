@@ -61,7 +61,7 @@ class _Hop(NamedTuple):
 async def trace(
     batch: Run, runs: Sequence[BatchRun], inputs: Mapping[int, Input], source_key: str | None, job_key: str | None
 ) -> RecordOrigin | None:
-    """None if a key fits nothing in the batch."""
+    """Follows a row through the batch's runs. None if a key fits nothing in the batch."""
     routes = _Routes(sorted(runs, key=lambda each: (each.at, each.run.ended_at or FOREVER, each.run.run_id)))
     hops = routes.hops
     starts = {hop for hop in hops if hop.source != NOWHERE and not routes.is_product(hop)}
@@ -156,7 +156,7 @@ def _in_order(feeders: Mapping[int, set[int]]) -> list[int]:
 
 
 def _step(run: BatchRun, targets: set[int]) -> RecordStep:
-    """All that feeds those targets counts, so that rows in and rows out can be compared."""
+    """Counts every source of those targets, so that rows in and rows out can be compared."""
     sources = {source for target in targets for source in run.flows[target]}
     return RecordStep(run.run, _total(run.rows_read, sources), _total(run.rows_written, targets))
 

@@ -1,4 +1,4 @@
-"""What one step says about assets: which sources each target has, and on what basis."""
+"""What one step says about assets: which sources each target has, and with what evidence."""
 
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -26,7 +26,7 @@ class Basis(IntEnum):
 class Evidence(NamedTuple):
     basis: Basis
     relations: Key | None = None
-    # There are known to be more relations than these.
+    # The link is known to have more relations than these.
     partial: bool = False
     # Some of them name a column that is not in the schema.
     beyond_schema: bool = False
@@ -38,9 +38,9 @@ class StepLineage:
     effect: StepEffect
     streams: bool = False
     # By target, then by source.
-    claims: dict[int, dict[int, Evidence]] = field(default_factory=dict)
-    # The targets whose sources it gives in full.
-    settled: set[int] = field(default_factory=set)
+    sources: dict[int, dict[int, Evidence]] = field(default_factory=dict)
+    # The targets whose sources it gives in full, so that a completed run ends their other links.
+    complete_targets: set[int] = field(default_factory=set)
 
     @property
     def replaces_all(self) -> bool:

@@ -1,4 +1,4 @@
-"""Turns a step into a statement. Each output takes its sources from the first basis that speaks of it."""
+"""Works out a step's lineage. Each output takes its sources from the strongest basis that mentions it."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -11,51 +11,51 @@ from domain.lineage.resolving import ResolvedName, ResolvedNames, respelled, wit
 from domain.lineage.sql_links import SqlLinks
 from domain.relations import Relation, RelationSets
 
-_SILENCE = Analysis()
+_NO_ANALYSIS = Analysis()
 _ALL_INPUTS = Evidence(Basis.INPUTS_OUTPUTS)
 
 
 class Interpreter:
     def __init__(
-        self, reports: Mapping[Key, Report], answers: Mapping[tuple[Key, ...], Analysis], assets: ResolvedNames
+        self, reports: Mapping[Key, Report], analyses: Mapping[tuple[Key, ...], Analysis], assets: ResolvedNames
     ) -> None:
-        """`answers` goes by the reports of a run, and has those whose SQL is analysed."""
+        """`analyses` has the analysed SQL of runs, by the keys of their reports."""
         self.reports, self.assets, self.relation_sets = reports, assets, RelationSets()
-        self._answers = answers
-        self._by_id = {endpoint.id: endpoint for endpoint in assets.values()}
+        self._analyses = analyses
+        self._by_id = {name.id: name for name in assets.values()}
 
-    def statement(self, step: Step) -> StepLineage:
-        statement = StepLineage(step.at, step.content.effect)
+    def step_lineage(self, step: Step) -> StepLineage:
+        lineage = StepLineage(step.at, step.content.effect)
         for keys in step.content.runs:
             report = unite([self.reports[key] for key in keys], lambda name: self.assets[name].normal_key)
-            statement.streams |= report.mode is Mode.STREAMING and report.names_datasets
-            self._add_run(statement, report, SqlLinks(report, self._answers.get(keys, _SILENCE), self.assets))
+            lineage.streams |= report.mode is Mode.STREAMING and report.names_datasets
+            self._add_run(lineage, report, SqlLinks(report, self._analyses.get(keys, _NO_ANALYSIS), self.assets))
             if report.virtual_link:
-                self._add_virtual_link(statement, report.virtual_link)
-        return statement
+                self._add_virtual_link(lineage, report.virtual_link)
+        return lineage
 
-    def _add_virtual_link(self, statement: StepLineage, virtual_link: VirtualLink) -> None:
+    def _add_virtual_link(self, lineage: StepLineage, virtual_link: VirtualLink) -> None:
         source, target = self.assets[virtual_link.source], self.assets[virtual_link.target]
         relations = self.relation_sets.add_in_order(respelled(virtual_link.relations, source, target))
-        self._claim(statement, source.id, target.id, Evidence(Basis.MANUAL, relations))
+        self._add_link(lineage, source.id, target.id, Evidence(Basis.MANUAL, relations))
 
-    def _add_run(self, statement: StepLineage, report: Report, sql: SqlLinks) -> None:
+    def _add_run(self, lineage: StepLineage, report: Report, sql: SqlLinks) -> None:
         outputs = self._outputs(report)
-        inputs = self.assets.ids(report.inputs) - sql.passing
+        inputs = self.assets.ids(report.inputs) - sql.temporary
         unexplained = inputs - self.assets.ids(name for output in outputs.values() for name in output.columns)
         # An input that has no link is still read, unless there is SQL and that does not name it.
         unlinked = inputs & sql.named if sql.targets else set(inputs)
-        for target_id in (outputs.keys() | sql.targets.keys()) - sql.passing:
+        for target_id in (outputs.keys() | sql.targets.keys()) - sql.temporary:
             target, output = sql.targets.get(target_id) or self._by_id[target_id], outputs.get(target_id, Output())
             sources = list(self._sources(target, output, sql, inputs, unexplained))
-            for source, claim in sources or [(NOWHERE, _ALL_INPUTS)]:
-                is_partial = claim.relations and (source, target_id) in sql.unresolved
-                self._claim(statement, source, target_id, claim._replace(partial=True) if is_partial else claim)
+            for source, evidence in sources or [(NOWHERE, _ALL_INPUTS)]:
+                is_partial = evidence.relations and (source, target_id) in sql.unresolved
+                self._add_link(lineage, source, target_id, evidence._replace(partial=True) if is_partial else evidence)
                 unlinked.discard(source)
             if sources or output.declared is not None:
-                statement.settled |= {target_id, NOWHERE}
+                lineage.complete_targets |= {target_id, NOWHERE}
         for source in unlinked:
-            self._claim(statement, source, NOWHERE, _ALL_INPUTS)
+            self._add_link(lineage, source, NOWHERE, _ALL_INPUTS)
 
     def _outputs(self, report: Report) -> dict[int, Output]:
         """Each asset that is written, with all that was said of it under any name."""
@@ -93,9 +93,9 @@ class Interpreter:
     def _on(self, basis: Basis, relations: Iterable[Relation]) -> Evidence:
         return Evidence(basis, self.relation_sets.add(relations))
 
-    def _claim(self, statement: StepLineage, source: int, target: int, claim: Evidence) -> None:
-        relations = self.relation_sets[claim.relations] if claim.relations else ()
+    def _add_link(self, lineage: StepLineage, source: int, target: int, evidence: Evidence) -> None:
+        relations = self.relation_sets[evidence.relations] if evidence.relations else ()
         if relations and not within_schemas(relations, self._by_id[source], self._by_id[target]):
-            claim = claim._replace(beyond_schema=True)
-        claims = statement.claims.setdefault(target, {})
-        claims[source] = add_up(claims[source], claim, self.relation_sets) if source in claims else claim
+            evidence = evidence._replace(beyond_schema=True)
+        sources = lineage.sources.setdefault(target, {})
+        sources[source] = add_up(sources[source], evidence, self.relation_sets) if source in sources else evidence

@@ -1,4 +1,4 @@
-"""Which links hold when: a job's statements, replayed in order.
+"""Which links hold when: the lineages of a job's steps, replayed in order.
 
 New, late and repeated events, merges, splits and rebuilds differ only in where the replay starts.
 """
@@ -18,7 +18,7 @@ class Flow(NamedTuple):
 
     source: int
     target: int
-    claim: Evidence
+    evidence: Evidence
     valid_from: Instant
     valid_until: Instant = FOREVER
 
@@ -26,13 +26,13 @@ class Flow(NamedTuple):
 def replay(
     stored: Iterable[Flow],
     since: Instant,
-    statements: Iterable[StepLineage],
+    lineages: Iterable[StepLineage],
     removed_files: Mapping[int, Instant],
     relation_sets: RelationSets,
 ) -> set[Flow]:
-    """Rewind `stored` to `since`, apply the statements from then on, and return what it should be.
+    """Rewinds `stored` to `since`, applies the lineages from then on, and returns the flows that should be stored.
 
-    `stored` needs the flows that began or ended since then, and the open ones that a statement can touch.
+    `stored` needs the flows that began or ended since then, and the open ones that a lineage can change.
     """
     open_flows: dict[int, dict[int, Flow]] = defaultdict(dict)
     for flow in stored:
@@ -45,38 +45,38 @@ def replay(
         if flow.valid_from < at:
             ended.add(flow._replace(valid_until=at))
 
-    for statement in statements:
-        closed = _closed_targets(statement, open_flows)
+    for lineage in lineages:
+        closed = _closed_targets(lineage, open_flows)
         for target in closed:
             for flow in list(open_flows[target].values()):
-                claimed = flow.source in statement.claims.get(target, ())
-                if not claimed and not _was_consumed(flow, statement, removed_files):
-                    end(flow, statement.at)
-        for target, claims in statement.claims.items():
-            for source, claim in claims.items():
+                is_named = flow.source in lineage.sources.get(target, ())
+                if not is_named and not _was_consumed(flow, lineage, removed_files):
+                    end(flow, lineage.at)
+        for target, sources in lineage.sources.items():
+            for source, evidence in sources.items():
                 if held := open_flows[target].get(source):
-                    claim = _updated(held.claim, claim, statement, target in closed, relation_sets)
-                    if claim == held.claim:
+                    evidence = _updated(held.evidence, evidence, lineage, target in closed, relation_sets)
+                    if evidence == held.evidence:
                         continue
-                    end(held, statement.at)
-                open_flows[target][source] = Flow(source, target, claim, statement.at)
+                    end(held, lineage.at)
+                open_flows[target][source] = Flow(source, target, evidence, lineage.at)
     return ended.union(*(flows.values() for flows in open_flows.values()))
 
 
-def _closed_targets(statement: StepLineage, open_targets: Iterable[int]) -> set[int]:
-    if statement.replaces_all:
+def _closed_targets(lineage: StepLineage, open_targets: Iterable[int]) -> set[int]:
+    if lineage.replaces_all:
         return set(open_targets)
-    return statement.settled if statement.effect is StepEffect.COMPLETES else set()
+    return lineage.complete_targets if lineage.effect is StepEffect.COMPLETES else set()
 
 
-def _was_consumed(flow: Flow, statement: StepLineage, removed_files: Mapping[int, Instant]) -> bool:
-    """A delivery that was loaded and removed remains a source, until a declaration says otherwise."""
-    removed = removed_files.get(flow.source, FOREVER) <= statement.at
-    return removed and flow.target != NOWHERE and statement.effect is not StepEffect.DECLARES
+def _was_consumed(flow: Flow, lineage: StepLineage, removed_files: Mapping[int, Instant]) -> bool:
+    """A file that was loaded and then removed remains a source, until a declaration says otherwise."""
+    removed = removed_files.get(flow.source, FOREVER) <= lineage.at
+    return removed and flow.target != NOWHERE and lineage.effect is not StepEffect.DECLARES
 
 
-def _updated(held: Evidence, new: Evidence, statement: StepLineage, closes: bool, sets: RelationSets) -> Evidence:
-    if statement.effect is StepEffect.DECLARES:
+def _updated(held: Evidence, new: Evidence, lineage: StepLineage, closes: bool, sets: RelationSets) -> Evidence:
+    if lineage.effect is StepEffect.DECLARES:
         return new
     if closes:
         return new if new.relations else held._replace(basis=new.basis)

@@ -1,4 +1,4 @@
-"""Reports speak of names, and the graph of assets."""
+"""Translates the names in reports into the assets of the graph."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable

@@ -9,31 +9,31 @@ from domain.lineage.resolving import AssetSources, ResolvedName, ResolvedNames
 
 
 class SqlLinks:
-    def __init__(self, report: Report, answer: Analysis, assets: ResolvedNames) -> None:
+    def __init__(self, report: Report, analysis: Analysis, assets: ResolvedNames) -> None:
         self._report, self._assets = report, assets
-        # Under the SQL's names for them, which tell their namespaces.
+        # Each target under the name that the SQL uses, whose namespace `takes_from_outside` needs.
         self.targets: dict[int, ResolvedName] = {}
         self.sources: dict[int, AssetSources] = {}
-        self.unresolved = {(assets[source].id, assets[target].id) for source, target in answer.unresolved}
-        self.loaded = assets.ids(answer.loaded)
-        if answer.writes:
-            self._add_writes(answer)
+        self.unresolved = {(assets[source].id, assets[target].id) for source, target in analysis.unresolved}
+        self.loaded = assets.ids(analysis.loaded)
+        if analysis.writes:
+            self._add_writes(analysis)
             self._fill_in_unresolved()
         linked = set(self.targets).union(*self.sources.values())
-        self.named = assets.ids(answer.named) | linked
-        self.passing = assets.ids(answer.passing) - linked
+        self.named = assets.ids(analysis.named) | linked
+        self.temporary = assets.ids(analysis.temporary) - linked
 
     def takes_from_outside(self, target: ResolvedName, source: ResolvedName) -> bool:
-        """An input beyond the SQL's reach feeds the tables that it loads, or else all that it writes."""
+        """Whether an input from another namespace feeds this target, as a file feeds the table of a COPY."""
         return source.namespace_key != target.namespace_key and (target.id in self.loaded or not self.loaded)
 
     def unread_inputs(self) -> Iterator[ResolvedName]:
         inputs = (self._assets[self._report.input_tables.get(name, name)] for name in self._report.inputs)
-        return (each for each in inputs if each.id not in self.named and each.id not in self.passing)
+        return (each for each in inputs if each.id not in self.named and each.id not in self.temporary)
 
-    def _add_writes(self, answer: Analysis) -> None:
+    def _add_writes(self, analysis: Analysis) -> None:
         dropped_or_altered = self._assets.ids(self._report.outputs) - self._assets.ids(self._report.written())
-        for name, sources in (dict.fromkeys(answer.loaded, Sources()) | answer.writes).items():
+        for name, sources in (dict.fromkeys(analysis.loaded, Sources()) | analysis.writes).items():
             if (target := self._assets[name]).id not in dropped_or_altered:
                 self.targets[target.id] = target
                 found = self.sources.setdefault(target.id, defaultdict(set))
@@ -41,7 +41,7 @@ class SqlLinks:
                     found[source] |= relations
 
     def _fill_in_unresolved(self) -> None:
-        """Where the SQL leaves columns open, the producer's relations stand."""
+        """Where the SQL could not be traced to all columns, adds the relations that the producer reported."""
         for name, output in self._report.outputs.items():
             target = self._assets[name]
             for source, reported in self._assets.resolve(output.columns, target).items():

@@ -18,5 +18,10 @@ class View(NamedTuple):
     origin: Origin | None = None
     include_archived: bool = True
 
+    @property
+    def earliest(self) -> Instant | None:
+        """Links that ended by then are left out. None if only today's are shown."""
+        return min((time for time in (self.as_of, self.since) if time is not None), default=None)
+
 
 TODAY = View()

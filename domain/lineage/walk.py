@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Generic, TypeVar
 
-# Anything hashable and sortable: the order decides which nodes a limit cuts.
+# A node is anything hashable and sortable. The order decides which nodes a limit cuts.
 N = TypeVar("N", bound=Any)
 
 
@@ -40,7 +40,7 @@ class WalkRequest(Generic[N]):
 
 @dataclass
 class Reach(Generic[N]):
-    # Nearest first.
+    # The depth of each node that was reached, nearest first.
     depths: dict[N, int] = field(default_factory=dict)
     truncated: bool = False
     # The nodes that lie upstream and downstream of a base, bases included.
@@ -68,10 +68,10 @@ class Reach(Generic[N]):
         return new[:room]
 
 
-async def walk(route: WalkRequest[N], neighbours: Neighbours[N]) -> Reach[N]:
+async def walk(request: WalkRequest[N], neighbours: Neighbours[N]) -> Reach[N]:
     """Go out from the bases level by level, both ways in step, so that a limit cuts the farthest."""
     reach: Reach[N] = Reach()
-    newest = reach.admit(route.bases, 0, route.max_nodes)
+    newest = reach.admit(request.bases, 0, request.max_nodes)
     frontiers = {direction: set(newest) for direction in Direction}
     for direction in Direction:
         reach.lying[direction].update(newest)
@@ -80,8 +80,8 @@ async def walk(route: WalkRequest[N], neighbours: Neighbours[N]) -> Reach[N]:
     while not reach.truncated and (newest or any(frontiers.values())):
         level: set[N] = set()
         for direction in Direction:
-            walking = frontiers[direction] if depth < route.depth(direction) else set()
-            expanding = {node for node, way in route.expansions if way is direction}.intersection(newest)
+            walking = frontiers[direction] if depth < request.depth(direction) else set()
+            expanding = {node for node, way in request.expansions if way is direction}.intersection(newest)
             if not (opened := frozenset(walking | expanding)):
                 frontiers[direction] = set()
                 continue
@@ -92,7 +92,7 @@ async def walk(route: WalkRequest[N], neighbours: Neighbours[N]) -> Reach[N]:
             reach.found = dict.fromkeys(expanded, direction) | reach.found
             level |= walked | expanded
         depth += 1
-        newest = reach.admit(level, depth, route.max_nodes)
+        newest = reach.admit(level, depth, request.max_nodes)
     return reach
 
 

@@ -84,7 +84,7 @@ TOOLS = (
 
 # Namespaces that are a scheme alone.
 BARE_SCHEMES = ("bigquery", "file", "pubsub")
-# Those of schemes that say nothing of how names are built.
+# The default ports of schemes that have no technology.
 OTHER_PORTS = {"http": 80, "https": 443, "mongodb": 27017}
 
 BY_SCHEME = {scheme: technology for technology in DATA_TECHNOLOGIES for scheme in technology.schemes}

@@ -23,7 +23,7 @@ class NamespaceMatch(Enum):
 
 
 class SourceAddress(NamedTuple):
-    # With a scheme, it stands for no other scheme.
+    # If the host is written with a scheme, it matches only that scheme.
     host: str
     port: int | None
 
@@ -121,7 +121,7 @@ class Mappings:
         plain = address_of(namespace)
         location = location_of(plain.namespace)
         rule = self._rule(scope, plain, location)
-        # A Spark job that Airflow starts may keep Airflow's namespace, so its own word counts for more.
+        # A Spark job that Airflow starts may keep Airflow's namespace, so its jobType facet beats a built-in rule.
         if (tool := BY_INTEGRATION.get(integration)) and (rule is None or rule.built_in):
             rule = self.rules[f"job-exact-{tool.schemes[0]}"]
         technology = self.technologies[rule.technology_id] if rule else None
@@ -140,7 +140,7 @@ class Mappings:
             # A rule that puts all buckets into one data source does not make them one bucket.
             bucket = address.root if source is not listing and technology and technology.root == "host" else ""
             within = (bucket, location.container, location.path)
-        # No namespace holds a NUL.
+        # No namespace holds a NUL, so this realm cannot equal a namespace.
         return Resolution(rule, replace(address, realm="\0".join([str(source.id), family, *within])))
 
     def _rule(self, scope: MappingScope, plain: Address, location: Location) -> MappingRule | None:
@@ -157,7 +157,7 @@ class Mappings:
         return next((rule for rule in matching if rule.scope is scope), None)
 
     def _source_at(self, location: Location, technology: Technology | None) -> DataSource | None:
-        """The data source that lists one of the hosts, and says the most about it."""
+        """The data source that lists one of the hosts. Of several, the one with the most specific address wins."""
         candidates = [
             ((port is None, not scheme, source.technology_id is None, source.id), source)
             for host in location.hosts
@@ -167,7 +167,7 @@ class Mappings:
         return min(candidates, key=lambda each: each[0])[1] if candidates else None
 
     def suits(self, source: DataSource, technology: Technology | None) -> bool:
-        """The branches of one technology count as one."""
+        """Whether the data source may be of this technology. The branches of a technology count as one."""
         own = self.technologies.get(source.technology_id or "")
         return own is None or technology is None or own.name.casefold() == technology.name.casefold()
 

@@ -35,7 +35,7 @@ class Location(NamedTuple):
 class Address:
     """A namespace in its normal form, and what it stands for."""
 
-    # Within one realm, one name is one asset. It is the namespace, unless a data source joins several.
+    # Equal names in one realm are one asset. The realm is the namespace, unless a data source joins several.
     realm: str
     namespace: str = field(compare=False)
     technology: Technology | None = field(compare=False)
@@ -91,7 +91,7 @@ class NormalName(NamedTuple):
 
 @lru_cache(maxsize=2_000)
 def address_of(namespace: str) -> Address:
-    """As its scheme alone makes it, whatever mappings there are."""
+    """The address by the built-in rules, without users' mappings."""
     normal, technology = _normal_namespace(namespace)
     return Address(normal, normal, technology)
 
@@ -148,7 +148,7 @@ def _with_port(host: str, default: int | None) -> str:
 
 
 def normalise(namespace: str, name: str) -> NormalName:
-    """Whatever mappings there are."""
+    """By the built-in rules, without users' mappings."""
     return address_of(namespace).normalise(name)
 
 

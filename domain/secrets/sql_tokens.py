@@ -87,7 +87,7 @@ def shows_stray_quote(sql: str, token: Token) -> bool:
 
 
 def windows(stream: Iterator[Token]) -> Iterator[tuple[list[Token], range]]:
-    """Tokens, and the indexes of those whose turn it is. The others are there to be looked back and ahead at.
+    """Windows of tokens, each with the indexes to process. The other tokens are there to look back and ahead.
 
     All the tokens of a large text would take a hundred times its memory.
     """

@@ -42,8 +42,8 @@ class Script(Generic[T]):
         self._tables = Workspace(dialect, catalog)
         self._variables = Variables()
         self._written: set[T] = set()
-        # The tables that the script made and that are seen through.
-        self.passing: list[exp.Table] = []
+        # The tables that exist only while the script runs. Lineage passes through them to their sources.
+        self.temporary: list[exp.Table] = []
 
     def add_all(self, statements: Sequence[exp.Expr]) -> list[Write[T]]:
         """One write for each target. Looking ahead, this also sees through tables that are dropped or renamed.
@@ -126,7 +126,7 @@ class Script(Generic[T]):
         name = kinds.name_of(target)
         is_temporary |= name[0].startswith(("#", "@"))
         if is_temporary or is_staging:
-            self.passing.append(target)
+            self.temporary.append(target)
             self._tables.temporary[name] = shape
             self._tables.staged += [] if is_temporary else [name]
             return []

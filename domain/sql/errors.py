@@ -3,7 +3,7 @@ class NotUnderstoodError(Exception):
 
 
 def cause_of(error: Exception) -> str:
-    """As a clause. sqlglot raises anything from KeyError to AssertionError on trees that it does not expect."""
+    """The cause, as a clause. sqlglot raises anything from KeyError to AssertionError on unexpected trees."""
     raise_machine_fault(error)
     if isinstance(error, NotUnderstoodError):
         return str(error)

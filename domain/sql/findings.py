@@ -58,7 +58,7 @@ class Findings:
     # The (output, source) pairs that may have more relations than are listed.
     unresolved: set[tuple[DatasetName, DatasetName]] = field(default_factory=set)
     details: dict[DatasetName, Details] = field(default_factory=dict)
-    # The dataset behind each name that a catalog keeps for one.
+    # The dataset that each name in a catalog stands for.
     aliases: dict[DatasetName, DatasetName] = field(default_factory=dict)
     # What bare SELECTs read.
     queried: set[DatasetName] = field(default_factory=set)

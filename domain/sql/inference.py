@@ -82,7 +82,7 @@ class Inference:
             self._outputs[id(scope.expression)] = self._output(scope)
         if not any(offer.open_sources for scope in scopes for offer in self._offers(scope).values()):
             return
-        # What is certain comes first: a name with its table also settles the same name without.
+        # Qualified columns go first, since `t.a` also tells which table a bare `a` is from.
         bare = [(scope, column) for scope in scopes for column in self._ask_qualified(scope)]
         bare.sort(key=lambda pair: len(self._offers(pair[0])))
         for scope in scopes:

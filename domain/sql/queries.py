@@ -33,7 +33,7 @@ _UNTYPED = exp.DataType.build("unknown")
 
 
 def shape_of_query(query: exp.Expr, dialect: Dialect, shape_of_table: ShapeOfTable) -> Shape:
-    """The query is used up."""
+    """Changes the query in place, so it cannot be used again."""
     simplify_sources(query, dialect)
     _lower_names(query, dialect)
     # The names that the qualifier makes up must be in lower case too.

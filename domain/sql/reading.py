@@ -55,7 +55,7 @@ class SqlReading(msgspec.Struct):
     # The event's datasets that the SQL names. One that is in no write has no link: it is only emptied, say.
     named: list[Dataset] = []
     # Those of them that exist only while the SQL runs.
-    passing: list[Dataset] = []
+    temporary: list[Dataset] = []
     # The outputs that it fills from files.
     loaded: list[Dataset] = []
     # Why the SQL is set aside. There are no writes then.
@@ -63,7 +63,7 @@ class SqlReading(msgspec.Struct):
 
 
 def read_sql(request: SqlRequest, schemas: Schemas) -> SqlReading:
-    """Never raises for bad SQL. Flink's has a reader of its own, with this signature, to be called instead."""
+    """Never raises for bad SQL. For Flink's dialect, call `read_flink` instead."""
     if not request.inputs and not request.outputs:
         return SqlReading()
     try:
@@ -85,14 +85,14 @@ def _read(request: SqlRequest, schemas: Schemas) -> SqlReading:
         return SqlReading()
     named = _named_datasets(statements, catalog)
     _check_against_event(writes, named, request, catalog)
-    passing = {dataset for table in script.passing for dataset in catalog.candidates(table)}
+    temporary = {dataset for table in script.temporary for dataset in catalog.candidates(table)}
     return SqlReading(
         writes=[_stored(write) for write in sorted(writes, key=lambda write: write.target)],
         consulted=sorted(catalog.consulted),
         respelled=sorted(catalog.respelled.items()),
         named=sorted({catalog.respelled.get(dataset, dataset) for dataset in named}),
-        passing=sorted(passing),
-        loaded=sorted(_loaded_datasets(statements, catalog).intersection(request.outputs) - passing),
+        temporary=sorted(temporary),
+        loaded=sorted(_loaded_datasets(statements, catalog).intersection(request.outputs) - temporary),
     )
 
 

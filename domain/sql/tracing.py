@@ -246,7 +246,7 @@ class _ScopeTracer:
         return Field(key, spelling, self._doubt())
 
     def _doubt(self) -> Origins:
-        """About a name that nothing is known to have. Sources of unknown columns are the suspects, if any."""
+        """The origins of a column that no source is known to have: any source whose columns are unknown."""
         sources = (source for scope in enclosing(self._scope) for source in visible_sources(scope).values())
         fields = (field for source in sources for field in self._tracer.source(source).fields)
         return doubt_about(field for field in fields if field.is_rest) or doubt(self._tables)

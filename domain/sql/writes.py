@@ -42,7 +42,7 @@ def _relate(write: Write[T], column: str | None, origins: Origins) -> None:
         shapes_rows = origin.type in ROW_TYPES
         if origin.column in (REST, UNKNOWN) or (column in (None, "", UNKNOWN) and not shapes_rows):
             write.unresolved.add(source)
-        # What also arrives in the clear is not masked.
+        # A column that also arrives unmasked by another way is not masked.
         elif not origin.masking or origin._replace(masking=False) not in origins:
             directness = Directness.DIRECT if origin.type in DIRECT_TYPES else Directness.INDIRECT
             target = "" if shapes_rows else column or ""

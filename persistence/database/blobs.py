@@ -15,7 +15,7 @@ _SHORTEST_COMPRESSED = 1_000
 
 
 class _Codec(threading.local):
-    """These are slow to make, and must not be shared between threads."""
+    """Compressors are slow to make, and must not be shared between threads."""
 
     def __init__(self) -> None:
         self.compress = zstandard.ZstdCompressor(level=-1).compress

@@ -21,10 +21,10 @@ class Commit(NamedTuple):
 
 
 async def log_commit(db: Transaction) -> None:
-    if db.touched or db.touched_all:
+    if db.changed_assets or db.changed_everything:
         number = await db.next_id(commits)
-        is_listed = len(db.touched) <= _MOST_LISTED and not db.touched_all
-        listed = msgspec.json.encode(db.touched).decode() if is_listed else None
+        is_listed = len(db.changed_assets) <= _MOST_LISTED and not db.changed_everything
+        listed = msgspec.json.encode(db.changed_assets).decode() if is_listed else None
         await db.insert(commits, [{"id": number, "at": now(), "asset_ids": listed}])
         if number % 100 == 0:
             await db.execute(commits.delete().where(commits.c.id <= number - _KEPT))
@@ -35,7 +35,7 @@ async def last_commit(db: Transaction) -> int:
 
 
 async def commits_after(db: Transaction, number: int) -> list[Commit]:
-    """Where some have already left the log, the first stands for them too."""
+    """If some have left the log already, the first one returned says that any asset may have changed."""
     rows = await db.rows(select(commits).where(commits.c.id > number).order_by(commits.c.id).limit(200))
     return [
         Commit(row.id, row.at, msgspec.json.decode(row.asset_ids, type=frozenset[int]) if is_listed else None)

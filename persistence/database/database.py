@@ -23,15 +23,15 @@ _PROBE_BYTES = 2**18
 
 
 class NoDraftError(Exception):
-    """Another process has put it in place."""
+    """The rereading has ended meanwhile, so there are no draft tables."""
 
 
 class Database:
     def __init__(self, location: str) -> None:
         self.dialect = dialect_for(location)
-        # Apart, so that slow queries keep neither producers' tokens from being checked nor their events out.
+        # Token checks have a pool of their own, so that slow queries cannot lock producers out.
         self._readers, self._quick_readers = Pool(self.dialect, 10), Pool(self.dialect, 2)
-        # First come, first served: the databases' own locks would let back-to-back batches starve an edit.
+        # Writers queue here in order. With only the database's own lock, back-to-back batches would starve an edit.
         self._writer = Pool(self.dialect, 1)
         self._cannot_write = self._is_draft = False
 
@@ -42,9 +42,9 @@ class Database:
         return draft
 
     async def read_once(self, read: Callable[[Transaction], Awaitable[T]]) -> T:
-        """One short statement, which needs no snapshot. Queueing, connecting and asking share one time limit."""
+        """Runs one short statement, without a snapshot. Waiting, connecting and running share one time limit."""
         try:
-            async with LoopAwareTimeout(WAIT_SECONDS), self._using(self._quick_readers) as queue:
+            async with LoopAwareTimeout(WAIT_SECONDS), self._quick_readers.borrow() as queue:
                 return await read(Transaction(queue))
         except TimeoutError:
             raise UnavailableError(UNAVAILABLE) from None
@@ -55,21 +55,21 @@ class Database:
     @asynccontextmanager
     async def reading(self, seconds: float | None = None) -> AsyncIterator[Transaction]:
         """One snapshot. A statement that is still running after `seconds` from now raises TimeoutError."""
-        async with self._using(self._readers) as queue:
+        async with self._readers.borrow() as queue:
             await queue.call(queue.connection.begin_reading, seconds)
             yield await self._transaction(queue)
 
     async def write(
         self, work: Callable[[Transaction], Awaitable[T]], *, retry_if_busy: bool = True, pause: Pause | None = None
     ) -> T:
-        """Do and commit `work` as the only writer, across processes and machines.
+        """Runs and commits `work` as the only writer, across processes and machines.
 
-        Without patience it raises BusyError if its turn does not come within a few seconds.
-        `pause` is awaited after each statement.
+        Without `retry_if_busy`, it raises BusyError after waiting a few seconds. `pause` is awaited after each
+        statement.
         """
         while True:
             try:
-                async with self._using(self._writer) as queue:
+                async with self._writer.borrow() as queue:
                     await queue.call(queue.connection.begin_writing)
                     queue.pause = pause
                     result = await work(transaction := await self._transaction(queue))
@@ -84,11 +84,11 @@ class Database:
                 self._cannot_write = True
                 raise
             except TimeoutError as error:
-                # Its administrator, or a time limit of theirs, has cancelled a statement.
+                # The database's administrator, or a statement_timeout of theirs, has cancelled a statement.
                 raise UnavailableError(UNAVAILABLE) from error
 
     async def check(self) -> None:
-        """Raises UnavailableError unless it can be read and, if a write has failed, written again."""
+        """Raises UnavailableError unless the database can be read and, if a write has failed, written again."""
         try:
             async with LoopAwareTimeout(WAIT_SECONDS + 1):
                 await self.ping()
@@ -102,9 +102,10 @@ class Database:
             raise UnavailableError(UNAVAILABLE) from None
 
     async def migrate(self) -> None:
-        # A database that cannot be reached says why here. One that is busy is being created by another process.
+        # Connecting first gives a clear error if the database is down. A busy one is being created elsewhere.
         with suppress(BusyError):
-            self._quick_readers.give_back(await self._quick_readers.take())
+            async with self._quick_readers.borrow():
+                pass
         await migrate(self.dialect)
 
     async def close(self) -> None:
@@ -118,20 +119,6 @@ class Database:
         if draft := await open_draft(live):
             return draft
         raise NoDraftError
-
-    @asynccontextmanager
-    async def _using(self, pool: Pool) -> AsyncIterator[CallQueue]:
-        queue = CallQueue(await pool.take(), self.dialect)
-        try:
-            yield queue
-        except asyncio.CancelledError:
-            queue.abandon_writes()
-            raise
-        finally:
-            try:
-                await queue.finish()
-            finally:
-                pool.give_back(queue.connection)
 
 
 @asynccontextmanager

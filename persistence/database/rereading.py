@@ -8,8 +8,9 @@ from sqlalchemy import select
 from domain.forgetting.selection import Selection
 from domain.instants import Instant
 from persistence.database.blobs import as_text
-from persistence.database.transaction import AnySelect, Position, Transaction
+from persistence.database.transaction import Transaction
 from persistence.engine.dialects.base import Dialect
+from persistence.engine.runner import AnySelect, Position
 from persistence.tables import rereadings
 
 
@@ -20,7 +21,7 @@ class Purpose(Enum):
 
 
 class Stage(Enum):
-    """In their order."""
+    """The stages, in the order in which they run."""
 
     CREATE_DRAFT = "making room"
     RESERVE_JOB_IDS = "keeping jobs' ids"
@@ -69,7 +70,7 @@ class Rereading(msgspec.Struct, omit_defaults=True):
 
 async def current_rereading(db: Transaction) -> Rereading | None:
     rows = await db.look_up(_record)
-    return msgspec.json.decode(rows[0][0], type=Rereading) if rows else None
+    return msgspec.json.decode(rows[0].record, type=Rereading) if rows else None
 
 
 async def open_draft(db: Transaction) -> Transaction | None:
@@ -79,7 +80,7 @@ async def open_draft(db: Transaction) -> Transaction | None:
 
 
 async def begin_rereading(db: Transaction, state: Rereading) -> bool:
-    """False if another is under way."""
+    """Returns False if another rereading is under way."""
     if await current_rereading(db):
         return False
     await save_rereading(db, state)
@@ -95,7 +96,7 @@ async def end_rereading(db: Transaction) -> None:
 
 
 async def note_cancelled(db: Transaction, state: Rereading) -> None:
-    """For the command that waits for it, which must not report success."""
+    """Leaves a row that tells the waiting command not to report success."""
     await db.upsert(rereadings, [{"id": state.asked_at, "record": as_text(Rereading(state.purpose))}])
 
 

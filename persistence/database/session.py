@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 class Session:
-    """One client's reads and writes in turn. Its reads share a snapshot, until a write outdates that."""
+    """One operation's reads and writes. Its reads share a snapshot, and after a write they get a new one."""
 
     def __init__(self, database: Database, seconds: float) -> None:
         self._database, self._seconds = database, seconds

@@ -1,7 +1,7 @@
 """Applies a change of mappings to what is stored, a batch at a time.
 
-Each namespace keeps its place in the database, so any process can go on after a crash. Whichever of two names
-is remapped later finds the other by its new key, so the order of the batches does not matter.
+Each namespace's progress is stored, so any process can go on after a crash. Of two names that become one asset, the one
+that is remapped later finds the other by its new key, so the order of the batches does not matter.
 """
 
 from collections import Counter
@@ -12,10 +12,10 @@ from sqlalchemy import Table, select
 from domain.history.jobs import JobRecord
 from domain.naming.built_in import BY_INTEGRATION
 from domain.naming.mappings import Mappings, MappingScope
-from persistence.database.transaction import Transaction
+from persistence.database import Transaction
 from persistence.derive.assets import derive_assets
 from persistence.derive.graph import derive_graph
-from persistence.derive.staleness import Stale
+from persistence.derive.stale import Stale
 from persistence.derive.systems import regroup_systems
 from persistence.reads.mappings import current_mappings
 from persistence.record.jobs import job_row
@@ -67,22 +67,21 @@ async def remap_jobs(db: Transaction, ids: list[int]) -> None:
 
 
 async def _remap_names(db: Transaction, ids: list[int]) -> None:
-    batch, stale = await names_by_id(db, ids), Stale()
+    batch = await names_by_id(db, ids)
     await write_names(db, batch.values())
-    await derive_assets(db, batch, (), stale)
+    stale = await derive_assets(db, batch)
     # Names that stay one asset through a symlink may have become one output of a run, or two.
-    homes = await db.values(
+    asset_ids = await db.values(
         select(names.c.asset_id).where(db.among(names.c.asset_id, {name.asset_id for name in batch.values()}))
     )
-    shared = {asset_id for asset_id, count in Counter(homes).items() if count > 1}
-    doubtful = [name.id for name in batch.values() if name.asset_id in shared]
-    for job_id in await db.values(select(usages.c.job_id).where(db.among(usages.c.name_id, doubtful), usages.c.writes)):
-        stale.note(job_id)
-    await derive_graph(db, stale)
+    shared = {asset_id for asset_id, count in Counter(asset_ids).items() if count > 1}
+    aliases = [name.id for name in batch.values() if name.asset_id in shared]
+    writers = await db.values(select(usages.c.job_id).where(db.among(usages.c.name_id, aliases), usages.c.writes))
+    await derive_graph(db, stale | Stale.of_whole_jobs(writers))
 
 
 def _effect(mappings: Mappings, scope: MappingScope, namespace: str) -> list[object]:
-    """Among a namespace's jobs may be some of each tool, and some that are named after datasets."""
+    """All that the mappings decide for a namespace. Its jobs may be of any tool, or be named after datasets."""
     integrations = ["", *BY_INTEGRATION] if scope is MappingScope.JOB else []
     addresses = [
         mappings.address(namespace),

@@ -1,30 +1,29 @@
-"""The write path's one shortcut: what an event only repeats is not derived again.
+"""Fast paths: what an event only repeats is not derived again.
 
-Each function may leave out whatever it is unsure of, and the tests hold the graph equal to that with none.
+Either function may always return less, and a test checks that the graph is the same if both return nothing.
 """
 
 from collections.abc import Collection
 
-import msgspec
 from sqlalchemy import exists, select, tuple_
 
 from domain.history.lifecycle import EntryKind
 from domain.history.steps import Step, StepContent
 from domain.keys import Key
-from persistence.database.transaction import AnySelect, Transaction
+from persistence.database import Transaction
 from persistence.engine.dialects.base import Dialect, Parameter, unindexed
-from persistence.record.lifecycle import MarkChanges
-from persistence.record.names import SavedNames
+from persistence.engine.runner import AnySelect
+from persistence.reads.records import decoder_of
+from persistence.record.history import HistoryChanges
 from persistence.tables import assets, names, steps
 
 
-async def settled_names(db: Transaction, saved: SavedNames, marks: MarkChanges) -> set[Key]:
-    """Those that were only reported again, and are their asset's one name: later times change nothing there."""
-    unsettled = {mark.name for mark in marks.removed}.union(
-        saved.changed, (mark.name for mark in marks.added if mark.effect is not EntryKind.WRITTEN)
-    )
-    repeated = {name_id: key for key, name_id in saved.ids.items() if key not in unsettled}
-    return {repeated[name_id] for (name_id,) in await db.look_up(_lone_names, ids=repeated)} if repeated else set()
+async def unchanged_names(db: Transaction, history: HistoryChanges) -> set[Key]:
+    """Names that were only reported again, and are their asset's one name. Later times change nothing about those."""
+    added = (entry for entry in history.lifecycle.added if entry.kind is not EntryKind.WRITTEN)
+    changed = {entry.name for entry in (*added, *history.lifecycle.removed)}.union(history.names)
+    repeated = {name_id: key for key, name_id in history.name_ids.items() if key not in changed}
+    return {repeated[row.id] for row in await db.look_up(_lone_names, ids=repeated)} if repeated else set()
 
 
 def _lone_names(sql: Dialect) -> AnySelect:
@@ -34,8 +33,8 @@ def _lone_names(sql: Dialect) -> AnySelect:
     return select(assets.c.id).where(sql.among(assets.c.id, Parameter("ids")), is_present, ~others)
 
 
-async def echoes(db: Transaction, changed: Collection[tuple[int, Step]]) -> set[tuple[int, Step]]:
-    """Those that say what the job's step before them said, with no more force. No flow depends on them."""
+async def repeated_steps(db: Transaction, changed: Collection[tuple[int, Step]]) -> set[tuple[int, Step]]:
+    """The steps that repeat the job's step before them, with no stronger effect. No flow depends on them."""
     if not changed:
         return set()
     numbered = list(changed)
@@ -43,7 +42,7 @@ async def echoes(db: Transaction, changed: Collection[tuple[int, Step]]) -> set[
     return {
         numbered[number]
         for number, text in await db.look_up(_contents_before, places=places)
-        if text and numbered[number][1].content.repeats(_content(text))
+        if text and numbered[number][1].content.repeats(decoder_of(StepContent)(text))
     }
 
 
@@ -56,6 +55,3 @@ def _contents_before(sql: Dialect) -> AnySelect:
     )
     last = earlier.order_by(steps.c.at.desc(), steps.c.tiebreak.desc()).limit(1).scalar_subquery()
     return select(wanted.c.number, last)
-
-
-_content = msgspec.json.Decoder(StepContent).decode

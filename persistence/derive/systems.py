@@ -7,17 +7,17 @@ from sqlalchemy import select
 from domain.keys import Key, key_of
 from domain.lineage.view import Origin
 from domain.naming.names import Address
-from persistence.database.transaction import Transaction
+from persistence.database import Transaction
 from persistence.reads.mappings import current_mappings
 from persistence.record.ids import new_ids
 from persistence.tables import systems
 
 
 async def system_ids(db: Transaction, addresses: Collection[Address]) -> dict[str, int]:
-    """By namespace. Those that are new get a system."""
+    """The id of each namespace's system. A new namespace gets a system."""
     wanted = {address.namespace: address for address in addresses}
     rows = await db.where(systems.c.key, [*map(key_of, wanted)], *systems.c["namespace", "home_id"])
-    ids: dict[str, int] = dict(map(tuple, rows))
+    ids: dict[str, int] = {row.namespace: row.home_id for row in rows}
     if new := sorted(wanted.keys() - ids.keys()):
         numbers = await new_ids(db, systems, [*map(key_of, new)])
         ids |= {namespace: numbers[key_of(namespace)] for namespace in new}

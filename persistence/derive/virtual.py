@@ -15,11 +15,11 @@ from domain.keys import key_of
 from domain.lineage.view import Origin
 from domain.naming.mappings import BUILT_IN
 from domain.naming.technologies import PathSegment
+from persistence.database import Transaction
 from persistence.database.blobs import as_text, save_blob
-from persistence.database.transaction import Transaction
-from persistence.derive.assets import naming, stored_assets, write_assets
+from persistence.derive.assets import name_columns, stored_assets, write_assets
 from persistence.derive.graph import derive_graph
-from persistence.derive.staleness import Stale
+from persistence.derive.stale import Stale
 from persistence.record.jobs import job_row
 from persistence.record.steps import step_row
 from persistence.record.usages import Usage, save_usages
@@ -38,7 +38,7 @@ async def derive_virtual_system(db: Transaction, system: VirtualSystem) -> None:
         "deleted": system.deleted_at is not None,
     }
     await db.upsert(systems, [row])
-    db.touched.update(await db.values(select(assets.c.id).where(assets.c.system_id == system.id)))
+    db.changed_assets.update(await db.values(select(assets.c.id).where(assets.c.system_id == system.id)))
 
 
 async def derive_virtual_assets(db: Transaction, tables: Sequence[VirtualAsset]) -> None:
@@ -59,23 +59,20 @@ async def derive_virtual_assets(db: Transaction, tables: Sequence[VirtualAsset])
             "hidden": False,
             "namespace": None,
             "name_id": table.id,
-            **naming(table.name, table.name, [table.name]),
+            **name_columns(table.name, table.name, [table.name]),
             **path_columns([PathSegment("Table", table.name)], None),
             "schema_keys": "",
             "schema_columns": "[]",
         }
         for table in tables
     ]
-    stale = Stale()
-    await write_assets(
-        db, await stored_assets(db, [table.id for table in tables]), {row["id"]: row for row in rows}, stale
-    )
-    await derive_graph(db, stale)
-    db.touched.update(table.id for table in tables)
+    old = await stored_assets(db, [table.id for table in tables])
+    await derive_graph(db, await write_assets(db, old, {row["id"]: row for row in rows}))
+    db.changed_assets.update(table.id for table in tables)
 
 
 async def write_virtual_jobs(db: Transaction, edited: Sequence[tuple[VirtualJob, Instant]]) -> None:
-    """Lists them, each as of its last edit."""
+    """Writes the rows by which virtual jobs are listed. Each job comes with the time of its last edit."""
     records = {
         job.id: JobRecord("", job.name, reported=job.deleted_at is None, producer=(at, job.author))
         for job, at in edited
@@ -95,7 +92,7 @@ async def derive_virtual_job(db: Transaction, job: VirtualJob, at: Instant) -> N
     await db.insert(
         steps, [step_row(job.id, key_of(at), Step(at, "", StepContent(StepEffect.DECLARES, ((report_key,),))))]
     )
-    # A merge finds the job by these. Their time says that nothing was really read.
+    # A merge of assets finds the job by these usages. BEGINNING says that it has never really read them.
     await save_usages(db, [Usage(name_id, False, job.id, BEGINNING) for name_id in keys])
     await derive_graph(db, Stale({job.id: at}))
-    db.touched.update(await db.values(select(names.c.asset_id).where(db.among(names.c.id, keys))))
+    db.changed_assets.update(await db.values(select(names.c.asset_id).where(db.among(names.c.id, keys))))

@@ -3,13 +3,18 @@ from typing import Any
 
 from domain.catalog.entities import Annotation, Asset, Column, Job, System
 from domain.catalog.ids import TYPE_NAMES, column_in, id_of, parts_of, public_id
-from domain.editing.annotations import annotated, annotation_for_audit, carried_annotations, planned_annotations
-from domain.editing.problems import ErrorCode, check_version, quoted, rejection, tidy
+from domain.editing.annotations import (
+    annotated,
+    annotation_for_audit,
+    carried_annotations,
+    check_annotation,
+    planned_annotations,
+)
+from domain.editing.problems import ErrorCode, check_version, quoted, rejection
 from domain.editing.relations import ColumnChoices
 from domain.editing.virtual import VirtualAsset
 from domain.identity.columns import Spelling
 from domain.keys import key_of
-from domain.lineage.view import Origin
 from persistence.database.blobs import as_text
 from persistence.editing.edit import Edit
 from persistence.editing.entities import existing
@@ -24,10 +29,8 @@ async def annotate(edit: Edit, entity_id: str, version: int | None, given: Mappi
     entity = await _annotatable(edit, entity_id)
     if isinstance(entity, Column):
         held = entity.annotation
-    elif entity.origin is Origin.VIRTUAL and tidy(given.get("description")):
-        message = "A virtual entity has a description of its own: update that. Its annotation takes owners and tags"
-        raise rejection(ErrorCode.INVALID, message, "input", "description")
     else:
+        check_annotation(entity, given)
         held = (await annotations_shown(edit.db, [entity.id], type(entity))).get(entity.id)
     check_version(held.version if held else 0, version)
     await _save(edit, entity, held, annotated(held or Annotation(), given, edit.limits))
@@ -35,7 +38,7 @@ async def annotate(edit: Edit, entity_id: str, version: int | None, given: Mappi
 
 
 async def carry_annotations(edit: Edit, table: VirtualAsset, real: Asset, real_columns: ColumnChoices) -> None:
-    """Give the real table what people wrote about the planned one, which must still have its jobs."""
+    """Gives the real table the planned one's annotations. Call it before moving the jobs, which define its columns."""
     written = await annotations_of(edit.db, [table.id, real.id], Asset)
     columns = (await columns_by_asset(edit.db, [table.id]))[table.id]
     planned = planned_annotations(table.description, written.get(table.id, []), columns)
@@ -57,7 +60,7 @@ async def _save(
     }
     await edit.db.upsert(annotations, [row])
     if isinstance(owner, Asset):
-        edit.db.touched.add(owner.id)
+        edit.db.changed_assets.add(owner.id)
     await edit.audit(id_of(entity), held and annotation_for_audit(held), annotation_for_audit(annotation))
 
 

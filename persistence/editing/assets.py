@@ -30,7 +30,7 @@ class LinkTo(NamedTuple):
 async def create_asset(
     edit: Edit, given: Mapping[str, str | None], system_name: str | None, link_to: LinkTo | None
 ) -> tuple[int, int | None]:
-    """Returns its id and its job's."""
+    """Returns the new table's id, and its job's if it has one."""
     other = link_to and await existing(edit, Asset, link_to.asset_id, "input", "linkTo", "assetId")
     table = VirtualAsset(id=await next_number(edit.db, names), name="").updated(given, edit.limits)
     if system_name:

@@ -8,7 +8,7 @@ from domain.catalog.entities import Asset, Link, SystemLink
 from domain.catalog.ids import id_of, public_id
 from domain.editing.virtual import Virtual, VirtualJob
 from domain.lineage.view import TODAY, Origin
-from persistence.database.transaction import Transaction
+from persistence.database import Transaction
 from persistence.reads.assets import assets_by_id
 from persistence.reads.columns import columns_by_asset
 from persistence.reads.links import Ends, ends_by_job, links_by_ends

@@ -6,8 +6,8 @@ from sqlalchemy import select
 from domain.instants import Instant, now
 from domain.keys import key_of
 from domain.limits import Limits
+from persistence.database import Transaction
 from persistence.database.blobs import save_blob
-from persistence.database.transaction import Transaction
 from persistence.tables import audits
 
 
@@ -23,7 +23,7 @@ class Edit:
 
     @classmethod
     async def begin(cls, db: Transaction, actor: str, action: str, limits: Limits) -> Self:
-        # Edits are replayed by their times, which must keep their order though clocks differ or are set back.
+        # Edits are replayed by time, so each must be later than the last, even if a clock was set back.
         last = await db.values(select(audits.c.at).order_by(audits.c.id.desc()).limit(1))
         return cls(db, actor, action, limits, max([now(), *(at + 1 for at in last)]))
 

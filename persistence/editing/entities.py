@@ -7,8 +7,8 @@ from sqlalchemy import ColumnElement
 
 from domain.catalog.ids import number_of
 from domain.editing.problems import ErrorCode, check_version, quoted, rejection
+from domain.editing.read_only import check_editable
 from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSystem
-from domain.lineage.view import Origin
 from persistence.database.blobs import as_text
 from persistence.derive.virtual import derive_virtual_assets, derive_virtual_job, derive_virtual_system
 from persistence.editing.edit import Edit
@@ -28,9 +28,7 @@ async def existing(edit: Edit, model: type[E], given: str, *field: str) -> E:
 
 async def editable(edit: Edit, shape: type[V], given: str, expected_version: int | None, field: str = "id") -> V:
     entity = await existing(edit, shape.model, given, field)
-    if entity.origin is Origin.REAL:
-        message = f"{quoted(entity.name)} is real, and so read-only. It can be annotated"
-        raise rejection(ErrorCode.READ_ONLY, message, field)
+    check_editable(entity, field)
     (saved,) = await living(edit, shape, TABLES[shape].c.id == entity.id)
     check_version(saved.version, expected_version)
     return saved

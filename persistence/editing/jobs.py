@@ -2,8 +2,8 @@ import asyncio
 from collections.abc import Collection, Mapping, Sequence
 
 from domain.catalog.entities import Asset
-from domain.editing.problems import ErrorCode, UserError, optional_name, rejection, tidy
-from domain.editing.relations import ColumnChoices, EnteredRelation, checked_relations
+from domain.editing.problems import UserError, optional_name, tidy
+from domain.editing.relations import ColumnChoices, EnteredRelation, check_overwrite, checked_relations
 from domain.editing.virtual import VirtualJob, default_job_name
 from persistence.editing.deletions import Deletion, deleting
 from persistence.editing.edit import Edit
@@ -45,16 +45,14 @@ async def delete_job(edit: Edit, job_id: str, version: int | None) -> Deletion:
 
 
 async def set_relations(
-    edit: Edit, job_id: str, version: int | None, drafts: Sequence[EnteredRelation | UserError], overwrite: bool
+    edit: Edit, job_id: str, version: int | None, entered: Sequence[EnteredRelation | UserError], overwrite: bool
 ) -> int:
     job = await editable(edit, VirtualJob, job_id, version)
     shown = (await relations_by_job(edit.db, [job.id]))[job.id]
     source = await choices(edit, job.source_id, [each.source_column for each in shown])
     target = await choices(edit, job.target_id, [each.target_column or "" for each in shown])
-    relations = await asyncio.to_thread(checked_relations, drafts, source, target, edit.limits)
-    if job.relations and not overwrite:
-        message = f"This replaces all the job's column relations ({len(job.relations):,}). Confirm it with overwrite"
-        raise rejection(ErrorCode.OVERWRITE_REQUIRED, message, "overwrite")
+    relations = await asyncio.to_thread(checked_relations, entered, source, target, edit.limits)
+    check_overwrite(job, overwrite)
     return (await save(edit, job, job.but(relations=relations))).id
 
 

@@ -30,7 +30,7 @@ _CHECKS: dict[type, Callable[[Mappings, int, Mapping[str, Any], Limits], Mapping
 
 
 async def save_mapped(edit: Edit, model: type[M], entity_id: str | None, given: Mapping[str, Any]) -> MappingItem:
-    """Without an id, it is new."""
+    """Updates a technology, data source or rule. Without an id, creates one."""
     current = await current_mappings(edit.db)
     before = None if entity_id is None else changeable(current, model, entity_id)
     number = int(before.id) if before else await edit.db.next_id(mappings)
@@ -55,5 +55,5 @@ async def _change(edit: Edit, model: type, number: int, before: MappingItem | No
     await start_remapping(edit.db, earlier)
     if draft := await open_draft(edit.db):
         await start_remapping(draft, earlier)
-    # A small change is then whole by the time that it is answered.
+    # The first batch is done at once, so a small change is complete when the mutation returns.
     await remap_some(edit.db)

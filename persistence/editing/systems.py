@@ -2,16 +2,16 @@ from collections.abc import Mapping
 
 from sqlalchemy import select
 
+from domain.catalog.entities import System
 from domain.editing.problems import ErrorCode, checked_name, quoted, rejection
+from domain.editing.read_only import check_takes_virtual_tables
 from domain.editing.virtual import VirtualAsset, VirtualSystem
-from domain.lineage.view import Origin
-from persistence.database.transaction import AnyRow
 from persistence.editing.deletions import Deletion, deleting
 from persistence.editing.edit import Edit
 from persistence.editing.entities import delete, editable, living, save, store
 from persistence.editing.jobs import jobs_of
 from persistence.reads.assets import assets_by_id
-from persistence.reads.systems import LISTED
+from persistence.reads.systems import LISTED, system_of
 from persistence.reads.virtual import load_virtual
 from persistence.record.ids import next_number
 from persistence.tables import systems, virtual_assets
@@ -48,10 +48,8 @@ async def system_named(edit: Edit, typed: str, *field: str) -> int:
     namesake = await _namesake(edit, name)
     if namesake is None:
         return await create_system(edit, {"name": name})
-    if namesake.origin == Origin.REAL.name:
-        message = f"{quoted(namesake.name)} is a real system, which holds only what producers report"
-        raise rejection(ErrorCode.READ_ONLY, message, *field)
-    return int(namesake.id)
+    check_takes_virtual_tables(namesake, *field)
+    return namesake.id
 
 
 async def _save(edit: Edit, before: VirtualSystem | None, system: VirtualSystem) -> int:
@@ -61,7 +59,7 @@ async def _save(edit: Edit, before: VirtualSystem | None, system: VirtualSystem)
     return (await save(edit, before, system)).id
 
 
-async def _namesake(edit: Edit, name: str) -> AnyRow | None:
-    """A real system may have come by the name of a virtual one since; then the virtual one is meant."""
+async def _namesake(edit: Edit, name: str) -> System | None:
+    """The system of that name. If a real one has since taken a virtual one's name, the virtual one."""
     query = select(systems).where(LISTED, systems.c.search_text == name.casefold()).order_by(systems.c.origin.desc())
-    return next(iter(await edit.db.rows(query)), None)
+    return next(map(system_of, await edit.db.rows(query)), None)

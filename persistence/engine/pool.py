@@ -1,53 +1,48 @@
 import asyncio
-from contextlib import nullcontext
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
 
 from domain.errors import BusyError, InvalidInputError, UnavailableError
 from persistence.engine.dialects.base import BUSY, UNAVAILABLE, WAIT_SECONDS, Connection, Dialect
+from persistence.engine.queue import CallQueue
 from persistence.engine.timeouts import LoopAwareTimeout
 
 
 class Pool:
-    def __init__(self, dialect: Dialect, size: int) -> None:
-        self._dialect = dialect
-        self._room = asyncio.Semaphore(size)
-        self._idle: list[Connection] = []
-        # The first is taken whenever it is free, so that its caches stay warm.
-        self._has_begun = False
-        self._first: Connection | None = None
+    """Lends connections, first come, first served. It lends the lowest free slot, so that slot 0's caches stay warm."""
 
-    async def take(self) -> Connection:
+    def __init__(self, dialect: Dialect, size: int) -> None:
+        self._dialect, self._room, self._free = dialect, asyncio.Semaphore(size), set(range(size))
+        self._connections: dict[int, Connection] = {}
+
+    @asynccontextmanager
+    async def borrow(self) -> AsyncIterator[CallQueue]:
+        """Whatever is not committed on leaving is rolled back."""
         try:
             async with LoopAwareTimeout(WAIT_SECONDS) if self._room.locked() else nullcontext():
                 await self._room.acquire()
         except TimeoutError:
             raise BusyError(BUSY) from None
+        self._free.remove(slot := min(self._free))
         try:
-            while self._idle:
-                if not (connection := self._idle.pop()).is_closed:
-                    return connection
-            return await self._connect()
-        except BaseException:
+            if slot not in self._connections or self._connections[slot].is_closed:
+                self._connections[slot] = await self._connect(is_first=slot == 0)
+            async with CallQueue(self._connections[slot], self._dialect) as queue:
+                yield queue
+        finally:
+            self._free.add(slot)
             self._room.release()
-            raise
-
-    def give_back(self, connection: Connection) -> None:
-        is_behind = bool(self._idle) and self._idle[-1] is self._first
-        self._idle.insert(len(self._idle) - is_behind, connection)
-        self._room.release()
 
     async def close(self) -> None:
-        while self._idle:
-            if not (connection := self._idle.pop()).is_closed:
+        for slot in self._free & self._connections.keys():
+            if not (connection := self._connections.pop(slot)).is_closed:
                 await connection.close()
 
-    async def _connect(self) -> Connection:
-        is_first, self._has_begun = not self._has_begun, True
+    async def _connect(self, is_first: bool) -> Connection:
         try:
-            connection = await self._dialect.connect(is_first)
+            return await self._dialect.connect(is_first)
         except InvalidInputError:
             raise
         except Exception as error:
             meaning = self._dialect.translate(error)
             raise (meaning if isinstance(meaning, BusyError) else UnavailableError(UNAVAILABLE)) from error
-        self._first = connection if is_first else self._first
-        return connection

@@ -5,7 +5,7 @@ _LATE_SECONDS = 0.5
 
 
 class LoopAwareTimeout:
-    """A timeout that does not blame the database for the time in which this process was too busy to listen."""
+    """A timeout that is extended if the event loop was blocked when it ran out: the reply may be waiting unread."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds, self._timeout = seconds, asyncio.timeout(None)

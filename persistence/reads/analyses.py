@@ -10,81 +10,75 @@ from domain.history.reports import Report
 from domain.identity.columns import selectable
 from domain.instants import now
 from domain.keys import Key
-from persistence import tables
+from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
-from persistence.database.transaction import AnySelect, Transaction
 from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.tables import analyses, names
+from persistence.engine.runner import AnyRow, AnySelect
+from persistence.reads.records import load_records
+from persistence.tables import analyses, names, schemas
 
-_OPEN = select(analyses).where(analyses.c.round >= 0)
+_PENDING = select(analyses).where(analyses.c.round >= 0)
 _IS_DUE = or_(analyses.c.retry_at.is_(None), analyses.c.retry_at <= bindparam("now", callable_=now, type_=BigInteger))
-# A late retry is no backlog until its time has come, or a command would wait for it.
-WAITING = _OPEN.where(_IS_DUE | (analyses.c.failures < PROMPT_TRIES))
+# A retry that lies far ahead does not count as backlog yet, or a command would wait for it.
+WAITING = _PENDING.where(_IS_DUE | (analyses.c.failures < PROMPT_TRIES))
 _TASKS_AT_ONCE = 100
 
 RunReports = tuple[Key, ...]
 
 
+async def analysis_rows(db: Transaction, keys: Collection[Key]) -> list[AnyRow]:
+    return await db.where(analyses.c.key, keys, *analyses.c["key", "answer_key", "round", "failures"])
+
+
 async def analyses_by_run(
     db: Transaction, runs: Iterable[RunReports], reports: Mapping[Key, Report]
-) -> dict[RunReports, Analysis]:
-    questions = _questions(runs, reports)
-    stored = await db.by_key(analyses.c.key, set(questions.values()), analyses.c.answer_key)
-    keys = {question: answer for question, answer in stored.items() if answer}
-    answers = await load_blobs(db, set(keys.values()), Analysis)
-    return {run: answers[keys[question]] for run, question in questions.items() if question in keys}
-
-
-async def interruptions_by_run(
-    db: Transaction, runs: Iterable[RunReports], reports: Mapping[Key, Report]
-) -> dict[RunReports, str]:
-    """A warning for each run whose SQL was last tried by a process that failed."""
-    questions = _questions(runs, reports)
-    rows = await db.where(analyses.c.key, set(questions.values()), *analyses.c["key", "round", "failures"])
-    texts = {key: interruption(will_retry=number is not None) for key, number, failures in rows if failures}
-    return {run: texts[question] for run, question in questions.items() if question in texts}
-
-
-def _questions(runs: Iterable[RunReports], reports: Mapping[Key, Report]) -> dict[RunReports, Key]:
-    return {run: question.key for run in set(runs) if (question := analysis_input_of([reports[key] for key in run]))}
+) -> tuple[dict[RunReports, Analysis], dict[RunReports, str]]:
+    """Each run's analysis, and a warning for each run whose last try ended with a failed process."""
+    keys = {run: given.key for run in set(runs) if (given := analysis_input_of([reports[key] for key in run]))}
+    stored = {row.key: row for row in await analysis_rows(db, set(keys.values()))}
+    rows = {run: stored[key] for run, key in keys.items() if key in stored}
+    found = await load_blobs(db, {row.answer_key for row in stored.values() if row.answer_key}, Analysis)
+    return (
+        {run: found[row.answer_key] for run, row in rows.items() if row.answer_key},
+        {run: interruption(will_retry=row.round is not None) for run, row in rows.items() if row.failures},
+    )
 
 
 async def next_tasks(db: Transaction, wanted: Collection[Key] | None) -> list[AnalysisTask]:
     """Some of the analyses that are due, all of the earliest round."""
-    query = _OPEN if wanted is None else _OPEN.where(db.among(analyses.c.key, wanted))
+    query = _PENDING if wanted is None else _PENDING.where(db.among(analyses.c.key, wanted))
     waiting = await db.rows(query.where(_IS_DUE).order_by(analyses.c.round).limit(_TASKS_AT_ONCE))
     rows = [row for row in waiting if row.round == waiting[0].round]
     if not rows:
         return []
-    questions = [msgspec.json.decode(row.question, type=AnalysisInput) for row in rows]
-    texts = await load_blobs(db, {question.sql for question in questions}, SqlText)
+    inputs = [msgspec.json.decode(row.question, type=AnalysisInput) for row in rows]
+    texts = await load_blobs(db, {given.sql for given in inputs}, SqlText)
     earlier = await load_blobs(db, {row.answer_key for row in rows if row.answer_key}, Analysis)
     needs = [
-        {*question.inputs, *question.outputs, *earlier.get(row.answer_key, Analysis()).consulted}
-        for row, question in zip(rows, questions, strict=True)
+        {*given.inputs, *given.outputs, *earlier.get(row.answer_key, Analysis()).consulted}
+        for row, given in zip(rows, inputs, strict=True)
     ]
     keys = set[Key]().union(*needs)
-    stored = await db.by_key(names.c.key, keys, names.c.record)
-    records = {key: msgspec.json.decode(text, type=NameRecord) for key, text in stored.items()}
-    schemas = await schemas_by_name(db, keys)
+    records, columns = await load_records(db, names, NameRecord, keys), await schemas_by_name(db, keys)
     return [
         AnalysisTask(
-            question,
-            texts[question.sql],
+            given,
+            texts[given.sql],
             {key: records[key] for key in need},
-            {key: schemas[key] for key in need if key in schemas},
+            {key: columns[key] for key in need if key in columns},
             row.round,
             row.failures or 0,
         )
-        for row, question, need in zip(rows, questions, needs, strict=True)
+        for row, given, need in zip(rows, inputs, needs, strict=True)
     ]
 
 
 async def schemas_by_name(db: Transaction, keys: Collection[Key]) -> dict[Key, tuple[str, ...]]:
     """The columns that `*` gives, for the names whose assets have a full schema."""
-    return {key: columns for key, text in await db.look_up(_schemas, keys=keys) if (columns := selectable(text))}
+    rows = await db.look_up(names_with_schemas, keys=keys)
+    return {row.key: columns for row in rows if (columns := selectable(row.schema_columns))}
 
 
-def _schemas(sql: Dialect) -> AnySelect:
-    query = select(names.c.key, tables.schemas.c.schema_columns).where(tables.schemas.c.id == names.c.asset_id)
-    return query.where(sql.among(names.c.key, Parameter("keys")))
+def names_with_schemas(sql: Dialect) -> AnySelect:
+    query = select(*names.c["key", "asset_id", "normal_key", "namespace_key"], schemas.c.schema_columns)
+    return query.where(schemas.c.id == names.c.asset_id, sql.among(names.c.key, Parameter("keys")))

@@ -6,14 +6,15 @@ from sqlalchemy import select
 
 from domain.catalog.entities import Annotation
 from domain.catalog.ids import TYPE_NAMES
-from persistence.database.transaction import AnySelect, Transaction
+from persistence.database import Transaction
 from persistence.engine.dialects.base import Dialect, Parameter
+from persistence.engine.runner import AnySelect
 from persistence.reads.merges import IDS
 from persistence.tables import annotations
 
 
 async def annotations_of(db: Transaction, ids: Collection[int], model: type) -> dict[int, list[tuple[str, Annotation]]]:
-    """Oldest first, each with the column that it is on, or else with empty text."""
+    """Each entity's annotations, oldest first, with their columns. The column is empty for the entity itself."""
     written = defaultdict(list)
     for owner, column, record in await db.look_up(_written, model, ids=ids):
         written[owner].append((column, msgspec.json.decode(record, type=Annotation)))
@@ -31,6 +32,6 @@ def _written(sql: Dialect, model: type) -> AnySelect:
 
 
 async def annotations_shown(db: Transaction, ids: Collection[int], model: type) -> dict[int, Annotation]:
-    """The latest of each entity's own."""
+    """Each entity's latest annotation, leaving out those of columns."""
     written = await annotations_of(db, ids, model)
     return {owner: annotation for owner, each in written.items() for column, annotation in each if not column}

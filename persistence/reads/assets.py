@@ -14,8 +14,9 @@ from domain.instants import Instant
 from domain.keys import Key
 from domain.lineage.view import TODAY, Origin
 from domain.lineage.walk import Direction
-from persistence.database.transaction import AnyRow, AnySelect, Transaction
-from persistence.engine.dialects.base import Dialect, Parameter, RawRow
+from persistence.database import Transaction
+from persistence.engine.dialects.base import Dialect, Parameter
+from persistence.engine.runner import AnyRow, AnySelect
 from persistence.reads.mappings import current_mappings
 from persistence.reads.merges import current_id
 from persistence.reads.paging import Listing, ListOwners, contains
@@ -29,7 +30,7 @@ _ASSETS = select(
     systems.c.origin.label("system_origin"),
     systems.c.name.label("system_name"),
 ).outerjoin_from(assets, systems, systems.c.id == assets.c.system_id)
-# A page is chosen from these alone, and its assets are read after.
+# A page is chosen by ids and sort keys alone, and its assets are read afterwards.
 _IDS = select(assets.c.id)
 NOT_DELETED = assets.c.archived_at.is_(None) | (assets.c.origin == Origin.REAL.name)
 PRESENT = assets.c.archived_at.is_(None) & ~assets.c.hidden
@@ -61,7 +62,7 @@ async def assets_by_id(db: Transaction, ids: Collection[int]) -> dict[int, Asset
 
 
 async def assets_by_name_id(db: Transaction, ids: Collection[int]) -> dict[int, Asset]:
-    """By any id that was ever handed out."""
+    """Finds assets by any id that was ever handed out, also one from before a merge."""
     return await _by_names(db, "id", ids)
 
 
@@ -70,7 +71,7 @@ async def assets_by_name_key(db: Transaction, keys: Collection[Key]) -> dict[Key
 
 
 async def assets_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> dict[QualifiedName, Asset]:
-    """By any spelling, or by any path beneath a folder."""
+    """Finds assets by any spelling of a name, or by any path beneath a folder."""
     # Until a change of mappings has reached a name, only its own spelling finds it.
     spelled = await assets_by_name_key(db, [name_key(*name) for name in wanted])
     found = {name: spelled[key] for name in wanted if (key := name_key(*name)) in spelled}
@@ -96,7 +97,7 @@ async def names_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, Nam
 
 
 async def count_assets(db: Transaction) -> int:
-    """With those that are archived."""
+    """Counts archived assets too."""
     return int((await db.values(select(func.count()).select_from(assets).where(NOT_DELETED, ~assets.c.hidden)))[0])
 
 
@@ -175,14 +176,14 @@ def _listing(query: AnySelect, search: str | None) -> Listing[Asset]:
 async def _by_names(
     db: Transaction, column: str, values: Collection[Any], only_folders: bool = False
 ) -> dict[Any, Asset]:
-    rows = await db.look_up(_with_names, column, only_folders, values=values) if values else ()
-    return {row[-1]: asset for row, asset in zip(rows, _assets(rows), strict=True)}
+    rows = await db.look_up(_with_names, column, only_folders, values=values) if values else []
+    return {row.found_by: asset for row, asset in zip(rows, _assets(rows), strict=True)}
 
 
 def _with_names(sql: Dialect, column: str, only_folders: bool) -> AnySelect:
     query = _ASSETS.add_columns(names.c[column].label("found_by")).join(names, names.c.asset_id == assets.c.id)
     query = query.where(sql.among(names.c[column], Parameter("values")), ~assets.c.hidden)
-    # Job-local names can share a normal form. The first one reported answers to it.
+    # Job-local names can share a normal form. The oldest asset comes last, and so wins.
     return (query.where(names.c.declared_folder) if only_folders else query).order_by(assets.c.id.desc())
 
 
@@ -195,12 +196,25 @@ async def _build(db: Transaction, rows: Sequence[AnyRow]) -> list[Asset]:
     return [found[row.id] for row in rows]
 
 
-def _assets(rows: Sequence[RawRow]) -> list[Asset]:
+def _assets(rows: Sequence[AnyRow]) -> list[Asset]:
     origins, kinds = dict(Origin.__members__), dict(AssetKind.__members__)
-    samples = {row[9]: row for row in rows}
-    homes = {home: home and System(home, origins[row[10]], row[11]) for home, row in samples.items()}
+    systems = {
+        system_id: system_id and System(system_id, origins[row.system_origin], row.system_name)
+        for system_id, row in {row.system_id: row for row in rows}.items()
+    }
     return [
-        Asset(row[0], origins[row[1]], kinds[row[2]], row[3], row[4], row[5], row[6], homes[row[9]], row[7], row[8])
+        Asset(
+            row.id,
+            origins[row.origin],
+            kinds[row.kind],
+            row.namespace,
+            row.name,
+            row.label,
+            row.archived_at,
+            systems[row.system_id],
+            row.name_id,
+            row.path,
+        )
         for row in rows
     ]
 

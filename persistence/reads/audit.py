@@ -6,14 +6,15 @@ from domain.catalog.entities import Asset, AuditEntry, Column, System
 from domain.catalog.ids import column_in, number_of, pack, parts_of, public_id
 from domain.keys import Key, key_of
 from domain.text import storable
-from persistence.database.transaction import AnyRow, Transaction
+from persistence.database import Transaction
+from persistence.engine.runner import AnyRow
 from persistence.reads.merges import IDS, current_id
 from persistence.reads.paging import Listing, ListOwners
 from persistence.tables import audits
 
 
 async def audit_keys(db: Transaction, entity_ids: Collection[str]) -> dict[str, tuple[Key, ...]]:
-    """An entity's entries may stand under any id that has since become part of it."""
+    """The keys to find each entity's entries by: those of all the ids that have been merged into it."""
     keys = {}
     for given in entity_ids:
         model, column = System if parts_of(given, System) else Asset, column_in(given)
@@ -28,11 +29,11 @@ async def audit_keys(db: Transaction, entity_ids: Collection[str]) -> dict[str, 
 
 
 def audit_entries(db: Transaction, _owner: ListOwners, entity_keys: tuple[Key, ...] | None) -> Listing[AuditEntry]:
-    query = select(*audits.c[*AuditEntry._fields], audits.c.id)
+    query = select(audits)
     if entity_keys is not None:
         query = query.where(db.among(audits.c.entity_key, entity_keys))
     return Listing(query, ("id",), _build, descending=True)
 
 
 async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[AuditEntry]:
-    return [AuditEntry(*row[: len(AuditEntry._fields)]) for row in rows]
+    return [AuditEntry(row.at, row.actor, row.action, row.entity_id, row.before_key, row.after_key) for row in rows]

@@ -12,13 +12,14 @@ from domain.lineage.evidence import Basis
 from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
 from domain.relations import Directness, TransformationType
-from persistence.database.transaction import AnySelect, Transaction
-from persistence.engine.dialects.base import Dialect, Parameter, RawRow
+from persistence.database import Transaction
+from persistence.engine.dialects.base import Dialect, Parameter
+from persistence.engine.runner import AnyRow, AnySelect
 from persistence.reads.annotations import annotations_of
 from persistence.reads.assets import assets_by_id
 from persistence.reads.links import Ends, assets_at_ends, between
 from persistence.reads.paging import Listing, ListOwners, contains
-from persistence.reads.views import ends, shown
+from persistence.reads.views import ends, look_up_in_view, shown
 from persistence.tables import flows, jobs, relations, schemas
 from persistence.tables.columns import fold
 
@@ -51,14 +52,14 @@ async def column_lists(db: Transaction, owners: Collection[Asset]) -> dict[Asset
 
 
 async def _columns(db: Transaction, found: Mapping[int, Asset]) -> dict[int, dict[str, Column]]:
-    """Each asset's schema, then whatever else its current relations name. A plan adds none to a real asset."""
+    """Each asset's schema, then other columns that its relations name. Virtual jobs add none to a real asset."""
     virtual = [asset.id for asset in found.values() if asset.origin is Origin.VIRTUAL]
     columns, beyond, annotations = await asyncio.gather(
         _in_schemas(db, found),
         db.look_up(_beyond_schemas, ids=found, virtual=virtual),
         annotations_of(db, found, Asset),
     )
-    for asset_id, name in sorted(map(tuple, beyond)):
+    for asset_id, name in sorted(beyond):
         columns[asset_id].setdefault(name, Column(found[asset_id], name))
     for asset_id, written in annotations.items():
         spelling = Spelling(columns[asset_id])
@@ -98,7 +99,9 @@ async def relations_by_column(
     folds = {(asset_id, fold(name)) for asset_id, name in frontier} | {(asset_id, "") for asset_id in ids if upstream}
     columns = [f"{asset_id} {folded}" for asset_id, folded in folds]
     leaving = defaultdict(list)
-    for each in await _build(db, await db.look_up(_leaving, direction, direct_only, view, ids=ids, columns=columns)):
+    for each in await _build(
+        db, await look_up_in_view(db, view, _leaving, direction, direct_only, ids=ids, columns=columns)
+    ):
         start = (each.target_asset.id, each.target_column) if upstream else (each.source_asset.id, each.source_column)
         leaving[start].append(each)
     return {(asset_id, name): leaving[asset_id, name] + leaving[asset_id, None] for asset_id, name in frontier}
@@ -159,19 +162,19 @@ def _listing(
     return Listing(query, _ORDER, _build)
 
 
-async def _build(db: Transaction, rows: Sequence[RawRow]) -> list[ColumnRelation]:
+async def _build(db: Transaction, rows: Sequence[AnyRow]) -> list[ColumnRelation]:
     found = await assets_at_ends(db, rows)
     return [
         ColumnRelation(
-            found[source],
-            source_column,
-            found[target],
-            target_column or None,
-            TransformationType[kind] if kind else None,
-            None if directness == Directness.UNKNOWN else directness == Directness.DIRECT,
-            bool(masking),
-            description or None,
-            job_id,
+            found[row.source_id],
+            row.source_column,
+            found[row.target_id],
+            row.target_column or None,
+            TransformationType[row.type] if row.type else None,
+            None if row.directness == Directness.UNKNOWN else row.directness == Directness.DIRECT,
+            bool(row.masking),
+            row.description or None,
+            row.job_id,
         )
-        for source, target, job_id, source_column, target_column, kind, _, directness, masking, description, *_ in rows
+        for row in rows
     ]

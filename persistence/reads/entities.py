@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Coroutine, Mapping
 from typing import Any, TypeVar
 
 from domain.catalog.entities import Asset, Job, System
-from persistence.database.transaction import Transaction
+from persistence.database import Transaction
 from persistence.reads.assets import assets_by_name_id
 from persistence.reads.jobs import jobs_by_id
 from persistence.reads.systems import systems_by_id

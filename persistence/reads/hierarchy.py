@@ -7,7 +7,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Table, Text, case, func, select
 
 from domain.catalog.entities import Asset, HierarchyEntry, Job
-from persistence.database.transaction import AnyRow, Transaction
+from persistence.database import Transaction
+from persistence.engine.runner import AnyRow
 from persistence.reads.assets import PRESENT, assets_by_id
 from persistence.reads.jobs import EXISTS, jobs_by_id
 from persistence.reads.paging import Listing, ListOwners

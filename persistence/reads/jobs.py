@@ -14,20 +14,21 @@ from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
 from domain.naming.names import normalise
 from domain.naming.technologies import PathSegment
+from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
-from persistence.database.transaction import AnyRow, AnySelect, Transaction
 from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.reads.analyses import analyses_by_run, interruptions_by_run
+from persistence.engine.runner import AnyRow, AnySelect
+from persistence.reads.analyses import analyses_by_run
 from persistence.reads.paging import Listing, ListOwners, contains
+from persistence.reads.records import step_of
 from persistence.reads.views import ends, shown, shown_links
-from persistence.record.steps import step_of
 from persistence.tables import flows, job_records, jobs, steps
 from persistence.tables.paths import beneath
 
 _JOBS = select(jobs, job_records.c.key, job_records.c.record).where(job_records.c.id == jobs.c.id)
-# A page is chosen from these alone, and its jobs are read after.
+# A page is chosen by ids and sort keys alone, and its jobs are read afterwards.
 _IDS = select(jobs.c.id, jobs.c.sort_key)
-# Children may give their parent's job a name that its own events then contradict. Deleting a virtual job unreports it.
+# Leaves out deleted virtual jobs, and a job that only children named for a run that proved to be another job's.
 EXISTS = jobs.c.reported | jobs.c.last_run_state.is_not(None)
 
 
@@ -42,12 +43,12 @@ class JobFilter(NamedTuple):
 
     @property
     def scans(self) -> bool:
-        """In the order of their names, it could be long before a page of rare ones is found."""
+        """Whether to scan the table. Following the index of names could take long to fill a page with rare matches."""
         return bool(self.search or self.path) or self.last_run_state not in (None, RunState.COMPLETED)
 
 
 async def jobs_by_id(db: Transaction, ids: Collection[int]) -> dict[int, Job]:
-    return {row.id: _job(row) for row in await db.look_up_named(_with_ids, ids=ids)}
+    return {row.id: _job(row) for row in await db.look_up(_with_ids, ids=ids)}
 
 
 def _with_ids(sql: Dialect) -> AnySelect:
@@ -65,7 +66,7 @@ async def jobs_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> di
 
 
 async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, list[str]]:
-    """Those of each job's latest step."""
+    """The warnings of each job's latest step."""
     other = steps.alias()
     latest = select(other.c.key).where(other.c.job_id == jobs.c.id).order_by(other.c.at.desc(), other.c.tiebreak.desc())
     query = select(steps).join_from(
@@ -74,10 +75,10 @@ async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, li
     last = {row.job_id: step_of(row) for row in await db.rows(query.where(db.among(jobs.c.id, ids)))}
     reports = await load_blobs(db, {key for step in last.values() for key in step.report_keys}, Report)
     runs = {run for step in last.values() for run in step.content.runs}
-    answers, interruptions = await analyses_by_run(db, runs, reports), await interruptions_by_run(db, runs, reports)
+    analyses, interruptions = await analyses_by_run(db, runs, reports)
 
     def warnings(step: Step) -> set[str]:
-        about_sql = [answers[run].warning for run in step.content.runs if run in answers]
+        about_sql = [analyses[run].warning for run in step.content.runs if run in analyses]
         about_sql += map(interruptions.get, step.content.runs)
         return {text for key in step.report_keys for text in reports[key].warnings}.union(filter(None, about_sql))
 

@@ -11,11 +11,12 @@ from domain.instants import BEGINNING, Instant
 from domain.lineage.evidence import NOWHERE, Basis
 from domain.lineage.view import TODAY, View
 from domain.lineage.walk import Direction
-from persistence.database.transaction import AnyRow, AnySelect, Transaction
-from persistence.engine.dialects.base import Dialect, Parameter, RawRow, finds_any
+from persistence.database import Transaction
+from persistence.engine.dialects.base import Dialect, Parameter, finds_any
+from persistence.engine.runner import AnyRow, AnySelect
 from persistence.reads.assets import assets_by_id
 from persistence.reads.paging import Listing, ListOwners, contains
-from persistence.reads.views import ends, link_totals, origin_of, shown, shown_links
+from persistence.reads.views import ends, link_totals, look_up_in_view, origin_of, shown, shown_links
 from persistence.tables import assets, flows, names, usages
 
 Ends = tuple[int, int]
@@ -28,33 +29,33 @@ async def neighbours(
     db: Transaction, frontier: Collection[int], direction: Direction, view: View
 ) -> dict[int, list[int]]:
     next_to = defaultdict(list)
-    for asset_id, neighbour in await db.look_up(_steps, direction, view, ids=frontier):
+    for asset_id, neighbour in await look_up_in_view(db, view, _neighbours, direction, ids=frontier):
         next_to[asset_id].append(neighbour)
     return next_to
 
 
-def _steps(sql: Dialect, direction: Direction, view: View) -> AnySelect:
+def _neighbours(sql: Dialect, direction: Direction, view: View) -> AnySelect:
     near, far = ends(direction)
     return select(near, far).where(sql.among(near, Parameter("ids")), shown_links(view))
 
 
 async def surroundings(db: Transaction, ids: Collection[int], view: View) -> Surroundings:
-    found, rows = await asyncio.gather(assets_by_id(db, ids), db.look_up(_links_among, view, ids=ids))
+    found, rows = await asyncio.gather(assets_by_id(db, ids), look_up_in_view(db, view, _links_among, ids=ids))
     return Surroundings(found, _links(rows, found, view))
 
 
 def _links_among(sql: Dialect, view: View) -> AnySelect:
     ids = Parameter("ids")
-    # Not from the sources, where one hub can have a million links.
+    # The flows are found by target. By source, one hub could give a million.
     inner = (sql.among(flows.c.target_id, ids), sql.also_among(flows.c.source_id, ids))
     query = select(*_ENDS, *link_totals(view)).where(*inner, shown(view))
     return query.group_by(*reversed(_ENDS)).order_by(*reversed(_ENDS))
 
 
 async def leading_out(db: Transaction, ids: Collection[int], view: View) -> dict[Direction, set[int]]:
-    """Those of the assets that have links to others."""
-    rows = await db.look_up(_leading_out, view, ids=ids)
-    return {direction: {row[0] for row in rows if row[column]} for column, direction in enumerate(Direction, 1)}
+    """By direction, the assets that have links to assets outside `ids`."""
+    rows = await look_up_in_view(db, view, _leading_out, ids=ids)
+    return {direction: {row.id for row in rows if getattr(row, direction.name)} for direction in Direction}
 
 
 def _leading_out(sql: Dialect, view: View) -> AnySelect:
@@ -64,7 +65,9 @@ def _leading_out(sql: Dialect, view: View) -> AnySelect:
         near, far = ends(direction)
         return finds_any(select(far).where(near == assets.c.id, ~sql.also_among(far, ids), shown_links(view)))
 
-    return select(assets.c.id, *map(leads_out, Direction)).where(sql.among(assets.c.id, ids))
+    return select(assets.c.id, *(leads_out(each).label(each.name) for each in Direction)).where(
+        sql.among(assets.c.id, ids)
+    )
 
 
 async def flows_by_asset(db: Transaction, ids: Collection[int], view: View) -> dict[int, list[tuple[int, int, int]]]:
@@ -88,7 +91,7 @@ async def assets_by_job(db: Transaction, job_ids: Collection[int], view: View) -
 
 
 async def ends_by_job(db: Transaction, job_ids: Collection[int]) -> dict[int, Ends]:
-    """For the jobs that have exactly one link."""
+    """The source and target of each job that has exactly one link."""
     query = select(flows.c.job_id, *map(func.min, _ENDS)).where(db.among(flows.c.job_id, job_ids), shown_links(TODAY))
     rows = await db.rows(query.group_by(flows.c.job_id).having(func.count() == 1))
     return {job_id: (source, target) for job_id, source, target in rows}
@@ -133,7 +136,7 @@ def job_links(_db: Transaction, job: ListOwners, view: View) -> Listing[Link]:
 
 
 def listed_links(members: AnySelect, view: View) -> Listing[Link]:
-    """`members` selects an owner's slot, from its flows `with_assets`."""
+    """`members` selects an owner's slot, and is a query `with_assets`."""
     links = members.add_columns(*_ENDS).distinct()
     query = links.add_columns(SOURCE.c.sort_key.label("source_key"), TARGET.c.sort_key.label("target_key"))
     order = ("source_key", "source_id", "target_key", "target_id")
@@ -141,15 +144,14 @@ def listed_links(members: AnySelect, view: View) -> Listing[Link]:
 
 
 def with_assets(query: AnySelect) -> AnySelect:
-    """Flows, joined to the assets at their ends."""
+    """Joins the flows to the assets at their ends."""
     return query.join_from(flows, SOURCE, SOURCE.c.id == flows.c.source_id).join(
         TARGET, TARGET.c.id == flows.c.target_id
     )
 
 
-async def assets_at_ends(db: Transaction, rows: Sequence[RawRow]) -> dict[int, Asset]:
-    """Of rows that begin with a source and a target."""
-    return await assets_by_id(db, {end for row in rows for end in row[:2]})
+async def assets_at_ends(db: Transaction, rows: Sequence[AnyRow]) -> dict[int, Asset]:
+    return await assets_by_id(db, {end for row in rows for end in (row.source_id, row.target_id)})
 
 
 def between(db: Transaction, query: AnySelect, wanted: Collection[Ends]) -> AnySelect:
@@ -165,9 +167,16 @@ async def _build(view: View, db: Transaction, rows: Sequence[AnyRow]) -> list[Li
     return [found[each] for each in wanted]
 
 
-def _links(rows: Sequence[RawRow], found: dict[int, Asset], view: View) -> list[Link]:
+def _links(rows: Sequence[AnyRow], found: dict[int, Asset], view: View) -> list[Link]:
     bases, origins = list(Basis), [origin_of(basis) for basis in Basis]
     return [
-        Link(found[source], found[target], origins[weakest], bases[basis], job_count, view)
-        for source, target, basis, weakest, job_count in rows
+        Link(
+            found[row.source_id],
+            found[row.target_id],
+            origins[row.weakest_basis],
+            bases[row.basis],
+            row.job_count,
+            view,
+        )
+        for row in rows
     ]

@@ -9,8 +9,9 @@ from domain.catalog.ids import TYPE_NAMES
 from domain.naming.mappings import DataSource, MappingItem, MappingRule, Mappings, MappingScope
 from domain.naming.names import Address
 from domain.naming.technologies import Technology
-from persistence.database.transaction import AnySelect, Transaction
+from persistence.database import Transaction
 from persistence.engine.dialects.base import Dialect
+from persistence.engine.runner import AnyRow, AnySelect
 from persistence.tables import assets, job_records, jobs, mappings, names, namespaces, systems
 
 _MODELS: dict[str, type[MappingItem]] = {TYPE_NAMES[model]: model for model in (Technology, DataSource, MappingRule)}
@@ -28,9 +29,9 @@ class _Named(msgspec.Struct):
     name: str
 
 
-async def current_mappings(db: Transaction, _keys: object = ()) -> Mappings:
+async def current_mappings(db: Transaction) -> Mappings:
     if db.mappings is None:
-        db.mappings = _mappings(tuple(map(tuple, await db.look_up(_in_force))))
+        db.mappings = _mappings(tuple(await db.look_up(_in_force)))
     return db.mappings
 
 
@@ -42,8 +43,8 @@ async def addresses_by_system(db: Transaction, ids: Collection[int]) -> dict[int
     return {system_id: rules.address(namespace) for system_id, namespace in await db.rows(query)}
 
 
-async def unmapped_namespaces(db: Transaction, _keys: object, most: int) -> list[UnmappedNamespace]:
-    """Those with the most assets or jobs first."""
+async def unmapped_namespaces(db: Transaction, most: int) -> list[UnmappedNamespace]:
+    """The namespaces that no rule matches, those with the most assets or jobs first."""
     rules = await current_mappings(db)
     seen = await db.rows(select(*namespaces.c["scope", "key", "name"]))
     found = []
@@ -65,8 +66,8 @@ async def unmapped_namespaces(db: Transaction, _keys: object, most: int) -> list
 
 
 @lru_cache(maxsize=4)
-def _mappings(rows: tuple[tuple[str, str], ...]) -> Mappings:
-    return Mappings(msgspec.json.decode(record, type=_MODELS[kind]) for kind, record in rows)
+def _mappings(rows: tuple[AnyRow, ...]) -> Mappings:
+    return Mappings(msgspec.json.decode(row.record, type=_MODELS[row.type]) for row in rows)
 
 
 def _in_force(_sql: Dialect) -> AnySelect:

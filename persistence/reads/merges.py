@@ -5,10 +5,10 @@ from collections.abc import Collection
 from sqlalchemy import Column, ColumnElement, select
 
 from domain.catalog.entities import Asset, Job, System
-from persistence.database.transaction import Transaction
+from persistence.database import Transaction
 from persistence.tables import jobs, names, systems
 
-# The id that was handed out, and the one that stands for it now.
+# By type: the column with the id that was handed out, and the column with the id that it has today.
 IDS: dict[type, tuple[Column[int], Column[int]]] = {
     Asset: (names.c.id, names.c.asset_id),
     Job: (jobs.c.id, jobs.c.id),

@@ -8,8 +8,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from sqlalchemy import ColumnElement, String, Subquery, func, literal, null, select, tuple_
 
 from domain.errors import InvalidInputError
-from persistence.database.transaction import AnyRow, AnySelect, Transaction
+from persistence.database import Transaction
 from persistence.engine.dialects.base import Scalar, sql_type, unindexed
+from persistence.engine.runner import AnyRow, AnySelect
 
 T = TypeVar("T")
 
@@ -19,7 +20,7 @@ Position = tuple[Scalar, ...]
 
 
 class ListOwners(NamedTuple):
-    """Those of one statement, in SQL."""
+    """The owners of one statement's lists, as SQL columns. `slot` numbers them."""
 
     slot: ColumnElement[int]
     id: ColumnElement[Any] = null()
@@ -28,17 +29,17 @@ class ListOwners(NamedTuple):
 
 @dataclass
 class Listing(Generic[T]):
-    # Unless the list has no owner, it selects the owner's `slot` too.
+    # Selects the list's rows, and their owner's `slot` if the list has an owner.
     query: AnySelect
     # Columns of the query that together are unique for one owner.
     order: tuple[str, ...]
     build: Callable[[Transaction, Sequence[AnyRow]], Awaitable[list[T]]]
     descending: bool = False
-    # A cheaper query with as many rows.
+    # For counting: a cheaper query with as many rows.
     members: Subquery | None = None
 
 
-# Called with the transaction, the `Owners` and the list's own arguments.
+# Called with the transaction, the `ListOwners` and the list's own arguments.
 Lister = Callable[..., Listing[T]]
 
 
@@ -47,9 +48,9 @@ class PageRequest(NamedTuple):
     after: Position | None
     # The most rows to fetch for all owners together.
     max_rows: int
-    # Of a list without an owner: no index helps, so every row must be looked at.
+    # Set if no index helps, so that every row must be read. Only for a list without an owner.
     scans: bool = False
-    # The first page of such a list can count them as it goes.
+    # Such a scan can count the rows as it goes, which spares a second scan for totalCount.
     counts_too: bool = False
 
 
@@ -57,7 +58,7 @@ class PageRequest(NamedTuple):
 class Page(Generic[T]):
     entries: list[tuple[Position, T]]
     has_next: bool
-    # If the request counts too.
+    # Zero unless the request `counts_too`.
     total: int
 
 
@@ -111,7 +112,7 @@ def _in_sql(db: Transaction, owners: list[ListOwner]) -> ListOwners:
     rows = [(slot, *owner) for slot, owner in enumerate(owners)]
     first = dict(zip(ListOwners._fields, rows[0], strict=False))
     if len(rows) == 1:
-        # As constants, which let a planner read an index in order and stop.
+        # A single owner goes in as constants, so that the planner can read an index in order and stop early.
         return ListOwners(*(literal(value, sql_type(type(value))).label(name) for name, value in first.items()))
     return ListOwners(*db.inline_table(rows, **{name: type(value) for name, value in first.items()}).c)
 

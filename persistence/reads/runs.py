@@ -11,9 +11,10 @@ from domain.history.reports import Report, names_in, unite
 from domain.history.runs import RowCount, RunRecord
 from domain.keys import Key
 from domain.lineage.resolving import ResolvedName
+from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
-from persistence.database.transaction import AnyRow, AnySelect, Transaction
 from persistence.engine.dialects.base import Dialect, Parameter
+from persistence.engine.runner import AnyRow, AnySelect
 from persistence.reads.assets import assets_by_name_key
 from persistence.reads.paging import Listing, ListOwners
 from persistence.tables import runs
@@ -27,11 +28,11 @@ class RunAssets(NamedTuple):
 
 
 async def runs_by_key(db: Transaction, keys: Collection[Key]) -> dict[Key, Run]:
-    return {run.key: run for run in await _build(db, await db.look_up_named(_with_keys, keys=keys))}
+    return {run.key: run for run in await _build(db, await db.look_up(_with_keys, keys=keys))}
 
 
 async def assets_by_run(db: Transaction, keys: Collection[Key]) -> dict[Key, RunAssets]:
-    records = {row.key: _record(row) for row in await db.look_up_named(_with_keys, keys=keys)}
+    records = {row.key: _record(row) for row in await db.look_up(_with_keys, keys=keys)}
     reports = await load_blobs(db, {key for record in records.values() for key in record.report_keys}, Report)
     assets = await assets_by_name_key(db, names_in(reports.values()))
     found = {}
@@ -77,7 +78,7 @@ def run_of(job_id: int, run: RunRecord) -> Run:
 
 
 def _counted(names: Iterable[Key], counts: Iterable[RowCount], assets: Mapping[Key, Asset]) -> list[RunAsset]:
-    """Each asset once."""
+    """Each asset once, with its rows."""
     rows = rows_by_asset(counts, assets)
     used = {assets[name].id: assets[name] for name in names if name in assets}.values()
     return [RunAsset(asset, rows.get(asset.id)) for asset in sorted(used, key=lambda each: (each.name, each.namespace))]

@@ -11,8 +11,9 @@ from sqlalchemy import ColumnElement, case, select, tuple_
 from domain.catalog.entities import Asset, Job, Link, SystemLink
 from domain.lineage.view import TODAY, View
 from domain.lineage.walk import Direction
-from persistence.database.transaction import AnySelect, Transaction
+from persistence.database import Transaction
 from persistence.engine.dialects.base import finds_any
+from persistence.engine.runner import AnySelect
 from persistence.reads.assets import assets_where, listed_assets
 from persistence.reads.jobs import listed_jobs
 from persistence.reads.links import SOURCE, TARGET, listed_links, with_assets
@@ -21,7 +22,7 @@ from persistence.reads.paging import Listing, ListOwners
 from persistence.reads.views import ends, shown
 from persistence.tables import assets, flows, system_jobs
 
-_MOST_JOBS_SORTED = 10_000
+MOST_JOBS_SORTED = 10_000
 
 
 class EndFilter(NamedTuple):
@@ -32,7 +33,7 @@ class EndFilter(NamedTuple):
 
 
 def is_wide(link: SystemLink) -> bool:
-    return link.job_count > _MOST_JOBS_SORTED
+    return link.job_count > MOST_JOBS_SORTED
 
 
 def system_link_jobs(_db: Transaction, link: ListOwners, wanted: EndFilter, view: View) -> Listing[Job]:
@@ -49,10 +50,10 @@ def system_link_links(_db: Transaction, link: ListOwners, wanted: EndFilter, vie
     on_link = select(*flows.c["job_id", "valid_until"]).where(
         flows.c.source_id == flow.c.source_id, flows.c.target_id == flow.c.target_id, shown(view)
     )
-    # One flow stands for each link, since DISTINCT would have to see them all.
+    # Takes each link's first flow. DISTINCT would have to read all flows before it could return a page.
     first = on_link.order_by(*on_link.selected_columns).limit(1).scalar_subquery()
     is_first = tuple_(flow.c.job_id, flow.c.valid_until) == first
-    # In this form a planner expects most to pass, and so to stop early.
+    # Written as CASE, the planner expects most rows to pass, and so picks a plan that stops when the page is full.
     passes = case(((_of_asset(flow.c.target_id, "system_id") == link.other_id) & is_first, 1)).is_not(None)
     by_name = select(
         link.slot,
@@ -79,7 +80,7 @@ def system_link_assets(
 
 
 def _of_asset(asset_id: ColumnElement[int], column: str) -> ColumnElement[Any]:
-    """As a subquery, it leaves a planner no other way to join."""
+    """A column of an asset, as a subquery. With a join, the planner could start from the wrong table."""
     asset = assets.alias()
     return select(asset.c[column]).where(asset.c.id == asset_id).scalar_subquery()
 

@@ -8,7 +8,8 @@ from domain.catalog.entities import System, SystemLink
 from domain.catalog.graphs import SystemMap
 from domain.lineage.evidence import Basis
 from domain.lineage.view import TODAY, Origin, View
-from persistence.database.transaction import AnyRow, Transaction
+from persistence.database import Transaction
+from persistence.engine.runner import AnyRow
 from persistence.reads.assets import PRESENT
 from persistence.reads.links import SOURCE, TARGET, Ends, with_assets
 from persistence.reads.paging import Listing, ListOwners, contains
@@ -22,11 +23,11 @@ LISTED = ~systems.c.deleted & (
 
 
 async def systems_by_id(db: Transaction, ids: Collection[int]) -> dict[int, System]:
-    """By any id that was ever handed out."""
+    """Finds systems by any id that was ever handed out, also one from before a merge."""
     asked = systems.alias()
     query = _SYSTEMS.add_columns(asked.c.id.label("asked")).join(asked, asked.c.home_id == systems.c.id)
     rows = await db.rows(query.where(db.among(asked.c.id, ids)))
-    return {row.asked: system for row, system in zip(rows, await _build(db, rows), strict=True)}
+    return {row.asked: system_of(row) for row in rows}
 
 
 async def asset_counts(db: Transaction, ids: Collection[int]) -> dict[int, int]:
@@ -34,8 +35,8 @@ async def asset_counts(db: Transaction, ids: Collection[int]) -> dict[int, int]:
     return await db.pairs(query.where(PRESENT).group_by(assets.c.system_id))
 
 
-async def system_map(db: Transaction, _keys: object, view: View) -> SystemMap:
-    found = {system.id: system for system in await _build(db, await db.rows(_SYSTEMS.where(LISTED)))}
+async def system_map(db: Transaction, view: View) -> SystemMap:
+    found = {row.id: system_of(row) for row in await db.rows(_SYSTEMS.where(LISTED))}
     if view == TODAY:
         query = select(*system_links.c["source_id", "target_id", "job_count"], system_links.c.real_job_count > 0)
     else:
@@ -67,4 +68,8 @@ def all_systems(_db: Transaction, _owner: ListOwners, search: str | None, origin
 
 
 async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[System]:
-    return [System(row.id, Origin[row.origin], row.name, row.deleted) for row in rows]
+    return list(map(system_of, rows))
+
+
+def system_of(row: AnyRow) -> System:
+    return System(row.id, Origin[row.origin], row.name, row.deleted)

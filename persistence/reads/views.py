@@ -1,16 +1,22 @@
 """Which flows a view shows."""
 
-from sqlalchemy import Column, ColumnElement, and_, exists, func, select
+from collections.abc import Callable, Collection, Hashable
+from typing import Any
+
+from sqlalchemy import BigInteger, ClauseElement, Column, ColumnElement, and_, exists, func, select
 
 from domain.instants import FOREVER
 from domain.lineage.evidence import NOWHERE, Basis
 from domain.lineage.view import Origin, View
 from domain.lineage.walk import Direction
+from persistence.database import Transaction
+from persistence.engine.dialects.base import Parameter
+from persistence.engine.runner import AnyRow
 from persistence.tables import assets, flows, names, usages
 
 
 def link_totals(view: View, *, several_links: bool = False) -> tuple[ColumnElement[int], ...]:
-    """Of a group of flows. Only a virtual job's basis is MANUAL, and at one moment a job has one flow on a link."""
+    """The aggregates of a group of flows. At one moment a job has one flow on a link, so counting needs no DISTINCT."""
     jobs = func.count(flows.c.job_id.distinct()) if several_links or view.since is not None else func.count()
     return (
         func.min(flows.c.basis).label("basis"),
@@ -30,21 +36,39 @@ def ends(direction: Direction) -> tuple[Column[int], Column[int]]:
     return flows.c.source_id, flows.c.target_id
 
 
+class _ViewShape(View):
+    """Says only which times a view has. In SQL they are parameters, so one compiled statement serves all times."""
+
+
+async def look_up_in_view(
+    db: Transaction, view: View, build: Callable[..., ClauseElement], *shape: Hashable, **keys: Collection[Any]
+) -> list[AnyRow]:
+    """`db.look_up` for a statement that has `shown(view)` in it. `build` gets the view as its last argument."""
+    times = {"as_of": view.as_of, "since": view.since, "seen_since": view.seen_since}
+    as_of, since, seen_since = (None if time is None else 0 for time in times.values())
+    view_shape = _ViewShape(as_of, since, seen_since, view.origin, view.include_archived)
+    return await db.look_up(build, *shape, view_shape, **keys, **times, earliest=view.earliest)
+
+
 def shown(view: View) -> ColumnElement[bool]:
-    """Links, and lone reads and writes."""
-    times = [time for time in (view.as_of, view.since) if time is not None]
-    conditions = [flows.c.valid_until > min(times) if times else flows.c.valid_until == FOREVER]
+    """Whether the view shows a flow, be it a link or a lone read or write."""
+
+    def time(name: str) -> Any:
+        return Parameter(name, type_=BigInteger()) if isinstance(view, _ViewShape) else getattr(view, name)
+
+    is_today = view.earliest is None
+    conditions = [flows.c.valid_until == FOREVER if is_today else flows.c.valid_until > time("earliest")]
     if view.as_of is not None:
-        conditions.append(flows.c.valid_from <= view.as_of)
+        conditions.append(flows.c.valid_from <= time("as_of"))
     manual = flows.c.basis == Basis.MANUAL
     if view.origin:
         conditions.append(manual if view.origin is Origin.VIRTUAL else ~manual)
     for end, writes in ((flows.c.source_id, False), (flows.c.target_id, True)):
         if view.seen_since is not None:
-            conditions.append(manual | (end == NOWHERE) | _used_since(end, writes, view.seen_since))
+            conditions.append(manual | (end == NOWHERE) | _used_since(end, writes, time("seen_since")))
         if not view.include_archived:
             asset = assets.alias()
-            archived = asset.c.archived_at <= (FOREVER if view.as_of is None else view.as_of)
+            archived = asset.c.archived_at <= (FOREVER if view.as_of is None else time("as_of"))
             conditions.append(~exists().where(asset.c.id == end, archived).correlate_except(asset))
     return and_(*conditions)
 
@@ -53,7 +77,7 @@ def shown_links(view: View) -> ColumnElement[bool]:
     return and_(shown(view), flows.c.source_id != NOWHERE, flows.c.target_id != NOWHERE)
 
 
-def _used_since(asset_id: ColumnElement[int], writes: bool, since: int) -> ColumnElement[bool]:
+def _used_since(asset_id: ColumnElement[int], writes: bool, since: Any) -> ColumnElement[bool]:
     uses = select(usages.c.job_id).join(names, names.c.id == usages.c.name_id)
     recent = (usages.c.job_id == flows.c.job_id, usages.c.writes == writes, usages.c.last_at >= since)
     return uses.where(names.c.asset_id == asset_id, *recent).correlate(flows).exists()

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Table, select
 from domain.editing.plans import PlanCheck, check_plan
 from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSystem
 from domain.lineage.view import Origin, View
-from persistence.database.transaction import Transaction
+from persistence.database import Transaction
 from persistence.reads.columns import relations_by_job
 from persistence.reads.jobs import jobs_by_id
 from persistence.reads.links import between, ends_by_job
@@ -27,7 +27,7 @@ TABLES: dict[type[Virtual], Table] = {
 
 
 async def load_virtual(db: Transaction, shape: type[V], *conditions: ColumnElement[bool]) -> list[V]:
-    """Deleted ones too."""
+    """Loads virtual entities, deleted ones included."""
     table = TABLES[shape]
     rows = [row._asdict() for row in await db.rows(select(table).where(*conditions).order_by(table.c.id))]
     for row in rows if shape is VirtualJob else ():

@@ -5,19 +5,20 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import Table, func, select
 
 from domain.keys import Key
-from persistence.database.transaction import AnySelect, Transaction
+from persistence.database import Transaction
 from persistence.engine.dialects.base import Dialect, Parameter
+from persistence.engine.runner import AnySelect
 from persistence.tables import reserved_ids
 
 
 async def new_ids(db: Transaction, table: Table, keys: Sequence[Key]) -> dict[Key, int]:
-    """For keys that have no row in the table. Those that were never seen are numbered in their order."""
+    """Ids for keys that have no row in the table: a reserved id, the live table's id, or the next free one."""
     if not keys:
         return {}
-    ids: dict[Key, int] = dict(map(tuple, await db.look_up(_reserved, table, keys=keys)))
+    ids: dict[Key, int] = {row.key: row.id for row in await db.look_up(_reserved, table, keys=keys)}
     if db.is_draft:
         ids = await db.live.by_key(table.c.key, keys, table.c.id) | ids
-    # An id that is reserved for a job's new key is in use under its old one, until the draft is in place.
+    # An id that is reserved for a job's new key stays in use under its old key until the draft is in place.
     taken = await db.by_key(table.c.id, ids.values(), table.c.key) if not db.is_draft else {}
     if unseen := [key for key in keys if key not in ids or ids[key] in taken]:
         fresh = {key: number for number, key in enumerate(unseen, await next_number(db, table))}
@@ -28,7 +29,7 @@ async def new_ids(db: Transaction, table: Table, keys: Sequence[Key]) -> dict[Ke
 
 
 async def next_number(db: Transaction, table: Table) -> int:
-    """Safe because there is one writer."""
+    """The next free id. Safe because there is one writer."""
     (last,) = await db.live.look_up(_last_ids, table)
     return max(int(each or 0) for each in last) + 1
 

@@ -3,35 +3,35 @@ from collections.abc import Mapping, Sequence
 
 from sqlalchemy import func, select
 
-from domain.events.decode import Event
+from domain.events.event import Event
 from domain.history.inventories import Inventory, vanished
+from domain.history.lifecycle import EntryChanges
 from domain.instants import BEGINNING, FOREVER
 from domain.keys import Key
+from persistence.database import Transaction
 from persistence.database.blobs import load_blobs, save_blob
-from persistence.database.transaction import Transaction
-from persistence.record.lifecycle import MarkChanges
 from persistence.tables import inventories
 
 
-async def save_inventories(
-    db: Transaction, events: Sequence[Event], job_ids: Mapping[Key, int], marks: MarkChanges
-) -> None:
-    by_job = defaultdict(list)
+async def save_inventories(db: Transaction, events: Sequence[Event], job_ids: Mapping[Key, int]) -> EntryChanges:
+    """Returns the drops that they add, or take back."""
+    by_job, drops = defaultdict(list), EntryChanges()
     for event in events:
         if event.inventory:
             by_job[job_ids[event.jobs[0].key]].append(event.inventory)
     for job_id, news in by_job.items():
         known = await _around(db, job_id, news)
-        marks.replace(vanished(known), vanished([*known, *news]))
+        drops.replace(vanished(known), vanished([*known, *news]))
         rows = [
             {"job_id": job_id, "complete": complete, "at": at, "key": event, "names_key": await save_blob(db, names)}
             for at, complete, event, names in news
         ]
         await db.insert_new(inventories, rows)
+    return drops
 
 
 async def _around(db: Transaction, job_id: int, news: list[Inventory]) -> list[Inventory]:
-    """Those from the last complete one before the news to the first after them."""
+    """The stored inventories from the last complete one before the new ones to the first complete one after."""
     own, at = inventories.c.job_id == job_id, inventories.c.at
     first, last = min(news).at, max(news).at
     (end,) = await db.values(select(func.max(at)).where(own, inventories.c.complete))

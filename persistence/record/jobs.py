@@ -7,8 +7,8 @@ from domain.history.jobs import JobRecord
 from domain.keys import Key
 from domain.lineage.view import Origin
 from domain.naming.mappings import Mappings, MappingScope
+from persistence.database import Transaction
 from persistence.database.blobs import as_text
-from persistence.database.transaction import Transaction
 from persistence.engine.dialects.base import Dialect, Parameter
 from persistence.reads.mappings import current_mappings
 from persistence.record.merging import assign_ids, merge_records

@@ -1,15 +1,15 @@
 """Merges the records that events bring into those that are stored."""
 
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import msgspec
 from sqlalchemy import Table
 
 from domain.keys import Key
-from persistence.database.transaction import Transaction
+from persistence.database import Transaction
+from persistence.reads.records import decoder_of
 from persistence.record.ids import new_ids
 
 
@@ -27,18 +27,16 @@ R = TypeVar("R", bound=Record)
 class Merged(Generic[R]):
     record: R
     before: R | None = None
-    # The further columns that were asked for, if it had a row.
-    stored: dict[str, int] = field(default_factory=dict)
+    # Its row from before, with the further columns that were asked for.
+    row: Any = None
 
 
 async def merge_records(
     db: Transaction, table: Table, shape: type[R], news: Iterable[R], *columns: str
 ) -> dict[Key, Merged[R]]:
-    keyed, decode = [(record.key, record) for record in news], _decoder(shape)
+    keyed, decode = [(record.key, record) for record in news], decoder_of(shape)
     rows = await db.where(table.c.key, {key for key, _ in keyed}, *table.c["key", "record", *columns])
-    merged = {
-        key: Merged(decode(text), decode(text), dict(zip(columns, more, strict=True))) for key, text, *more in rows
-    }
+    merged = {row.key: Merged(decode(row.record), decode(row.record), row) for row in rows}
     for key, record in keyed:
         if key in merged:
             merged[key].record.merge(record)
@@ -48,16 +46,6 @@ async def merge_records(
     return merged
 
 
-async def load_records(db: Transaction, table: Table, shape: type[R], keys: Collection[Key]) -> dict[Key, R]:
-    stored, decode = await db.by_key(table.c.key, keys, table.c.record), _decoder(shape)
-    return {key: decode(text) for key, text in stored.items()}
-
-
 async def assign_ids(db: Transaction, table: Table, merged: dict[Key, Merged[R]]) -> dict[Key, int]:
-    ids = {key: each.stored["id"] for key, each in merged.items() if each.stored}
+    ids = {key: each.row.id for key, each in merged.items() if each.row}
     return ids | await new_ids(db, table, [key for key in merged if key not in ids])
-
-
-@cache
-def _decoder(shape: type) -> Callable[[str | bytes], Any]:
-    return msgspec.json.Decoder(shape).decode

@@ -11,9 +11,10 @@ from domain.keys import Key, key_of
 from domain.naming.mappings import Mappings, MappingScope
 from domain.naming.names import NormalName
 from domain.naming.technologies import TechnologyKind
+from persistence.database import Transaction
 from persistence.database.blobs import as_text
-from persistence.database.transaction import AnySelect, Transaction
-from persistence.engine.dialects.base import Dialect, Parameter, RawRow
+from persistence.engine.dialects.base import Dialect, Parameter
+from persistence.engine.runner import AnyRow, AnySelect
 from persistence.reads.mappings import current_mappings
 from persistence.record.merging import assign_ids, merge_records
 from persistence.record.namespaces import namespace_key, save_namespaces
@@ -25,7 +26,7 @@ _REAL = select(*names.c["id", "asset_id", "key", "record"]).where(names.c.record
 
 class SavedNames(NamedTuple):
     ids: dict[Key, int]
-    # Those that are new, or say something new.
+    # The names that are new, or say something new.
     changed: dict[Key, Name]
 
 
@@ -38,7 +39,7 @@ async def save_names(db: Transaction, news: Iterable[NameRecord]) -> SavedNames:
         return SavedNames(ids, {})
     mappings = await current_mappings(db)
     changed = {
-        key: _name(ids[key], each.stored.get("asset_id", ids[key]), key, each.record, mappings)
+        key: _name(ids[key], each.row.asset_id if each.row else ids[key], key, each.record, mappings)
         for key, each in merged.items()
         if key not in repeated
     }
@@ -46,7 +47,7 @@ async def save_names(db: Transaction, news: Iterable[NameRecord]) -> SavedNames:
         db, MappingScope.DATASET, (each.record.namespace for each in merged.values() if not each.before)
     )
     await write_names(db, changed.values())
-    db.touched.update(name.asset_id for name in changed.values())
+    db.changed_assets.update(name.asset_id for name in changed.values())
     return SavedNames(ids, changed)
 
 
@@ -117,11 +118,11 @@ def _related(sql: Dialect) -> CompoundSelect[Any]:
     )
 
 
-async def _names(db: Transaction, rows: Sequence[RawRow]) -> dict[Key, Name]:
+async def _names(db: Transaction, rows: Sequence[AnyRow]) -> dict[Key, Name]:
     mappings = await current_mappings(db)
     return {
-        key: _name(name_id, asset_id, key, msgspec.json.decode(text, type=NameRecord), mappings)
-        for name_id, asset_id, key, text in rows
+        row.key: _name(row.id, row.asset_id, row.key, msgspec.json.decode(row.record, type=NameRecord), mappings)
+        for row in rows
     }
 
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 from domain.keys import Key, key_of
 from domain.naming.mappings import MappingScope
 from domain.naming.names import address_of
-from persistence.database.transaction import Transaction
+from persistence.database import Transaction
 from persistence.tables import namespaces
 
 

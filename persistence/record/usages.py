@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from domain.instants import Instant
-from persistence.database.transaction import Transaction
+from persistence.database import Transaction
 from persistence.tables import usages
 
 

@@ -14,7 +14,7 @@ _URL = re.compile(r"(\w+)(?:\+\w+)?://(.*)", re.DOTALL)
 
 
 def survey_database(location: str, namespace: str | None) -> Survey:
-    """All of it or an error: a part would archive the rest."""
+    """Reads the whole catalog or raises. A partial result would archive the tables that it lacks."""
     url = _URL.fullmatch(location.strip())
     if url is None:
         return survey_sqlite(Path(location).expanduser(), namespace)

@@ -26,7 +26,7 @@ jobs = _table(received.Job)
 runs = _table(received.Run)
 steps = _table(received.Step)
 usages = _table(received.Usage)
-marks = _table(received.LifecycleEntry)
+lifecycle_entries = _table(received.LifecycleEntry)
 inventories = _table(received.Inventory)
 unreadable_messages = _table(received.UnreadableMessage)
 

@@ -73,6 +73,6 @@ class Audit(SQLModel, table=True):
     action: str = string()
     entity_id: str = string()
     entity_key: str = string()
-    # Blobs, so that one entry's after and the next one's before are stored once.
+    # Keys of blobs, so that one entry's `after` and the next one's `before` are stored once.
     before_key: str | None = string()
     after_key: str | None = string()

@@ -10,7 +10,7 @@ INDEXED_LENGTH = 200
 
 # SQLite stores 64 bits either way, but only INTEGER makes a primary key the row's own id.
 _BigInt = BigInteger().with_variant(Integer, "sqlite")
-# Room on each page lets a row that every run rewrites stay there, and its indexes as they are.
+# Free space on each page lets PostgreSQL update a row in place, without touching its indexes.
 OFTEN_REWRITTEN = {"postgresql_with": {"fillfactor": 80}}
 
 
@@ -31,12 +31,12 @@ def _partial_index(name: str, condition: str, *columns: str, on_sqlite: str = ""
 
 
 def sparse_index(table: str, column: str, *more: str) -> Index:
-    """For a column that is mostly null."""
+    """An index of the rows in which the column is not null."""
     return _partial_index(f"ix_{table}_{column}", f"{column} IS NOT NULL", column, *more)
 
 
 def flagged_index(table: str, flag: str, *columns: str) -> Index:
-    """Of the rows in which a flag is set. SQLite uses it only if its condition is spelled as in the query."""
+    """An index of the rows with this flag. SQLite uses it only if the query spells the condition the same way."""
     return _partial_index(f"ix_{table}_{flag}_{columns[0]}", flag, *columns, on_sqlite=f"{flag} = 1")
 
 
@@ -46,7 +46,7 @@ def only_on(database: str, index: Index) -> Index:
 
 
 def narrow_copies(table: str, searched: Sequence[str], joined: Sequence[str] = ()) -> tuple[Index, Index]:
-    """For lists that go through many rows. PostgreSQL cannot index long text, and scans the table in parallel."""
+    """Covering indexes for lists that scan many rows. PostgreSQL cannot index long text, and scans the table itself."""
     return (
         only_on("sqlite", Index(f"ix_{table}_scan", "id", "sort_key", *searched)),
         only_on("postgresql", Index(f"ix_{table}_sort_key", "id", "sort_key", *joined)),

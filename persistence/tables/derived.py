@@ -26,7 +26,7 @@ class Asset(SQLModel, table=True):
         Index("ix_asset_order", "sort_key", "id", "archived_at", "hidden", "kind", "origin"),
         Index("ix_asset_system", "system_id", "sort_key", "id", "archived_at", "hidden"),
         *narrow_copies("asset", ("search_text", "search_label", "archived_at", "hidden", "path_key"), ["system_id"]),
-        # It stores equal entries once, which makes this one small.
+        # For counts. PostgreSQL stores equal index entries once, which keeps this one small.
         only_on("postgresql", Index("ix_asset_tally", "system_id", "kind", "origin", "archived_at", "hidden")),
     )
 
@@ -37,7 +37,7 @@ class Asset(SQLModel, table=True):
     sort_key: str = string()
     # For a virtual asset, when it was deleted.
     archived_at: int | None = bigint()
-    # One that only stood beside SQL is hidden while no flow, past or present, holds it.
+    # `doubted` is set if all its names are UNCONFIRMED. It is then hidden while no flow, past or present, has it.
     doubted: bool
     hidden: bool
     origin: str = string()
@@ -52,7 +52,7 @@ class Asset(SQLModel, table=True):
 
 
 class AssetSchema(SQLModel, table=True):
-    """Apart from its asset, so that walks and searches read little."""
+    """Kept out of the asset's row, so that walks and searches read less."""
 
     __tablename__ = "asset_schema"
 
@@ -74,7 +74,7 @@ class SystemJob(SQLModel, table=True):
 
 
 class SystemLink(SQLModel, table=True):
-    """The sums of those."""
+    """Today's links between systems: the sums of `SystemJob`."""
 
     __tablename__ = "system_link"
 
@@ -96,12 +96,12 @@ class Commit(SQLModel, table=True):
 
 
 class Analysis(SQLModel, table=True):
-    """A question about SQL, and the blob of its answer."""
+    """An analysis of SQL. `question` is its AnalysisInput, and `answer_key` the blob of its Analysis."""
 
     key: str = string(primary_key=True)
     question: str = string()
     answer_key: str | None = string()
-    # Null unless it waits to be answered, or answered anew.
+    # Null unless it waits to be done. It counts the analyses in a row that led to this one by changing a schema.
     round: int | None = bigint(index=True)
     # How often in a row its process has stalled or died, and when it may be tried again.
     failures: int | None = bigint()
@@ -109,7 +109,7 @@ class Analysis(SQLModel, table=True):
 
 
 class AnalysedRun(SQLModel, table=True):
-    """A run or declaration that asks a question."""
+    """A run or declaration that needs an analysis. `origin` is the run's key, or the event's."""
 
     __tablename__ = "analysed_run"
     __table_args__ = (Index("ix_analysed_run_at", "analysis_key", "at"),)
@@ -123,7 +123,7 @@ class AnalysedRun(SQLModel, table=True):
 
 
 class AnalysedName(SQLModel, table=True):
-    """A name's part in an answer."""
+    """A name's role in an analysis."""
 
     __tablename__ = "analysed_name"
 
@@ -140,10 +140,10 @@ class Flow(SQLModel, table=True):
     """One job's link over the interval in which it held. An end of 0 makes it a lone read or write."""
 
     __table_args__ = (
-        # Walks, and the lists of an asset's links and jobs, need no more than these hold.
+        # These two cover walks, and the lists of an asset's links and jobs.
         Index("ix_flow_source", "source_id", "valid_until", "target_id", "job_id", "basis"),
         Index("ix_flow_target", "target_id", "valid_until", "source_id", "basis"),
-        # The condition always holds. It keeps PostgreSQL from going through all of a job's flows for each target.
+        # The condition is always true. It stops PostgreSQL from using this index to find a job's flows by target.
         Index("ix_flow_changed", "job_id", "changed_at", postgresql_where=text("changed_at IS NOT NULL")),
         *(flagged_index("flow", "beyond_schema", end, "valid_until") for end in ("source_id", "target_id")),
     )
@@ -157,7 +157,7 @@ class Flow(SQLModel, table=True):
     changed_at: int = bigint()
     basis: int = bigint()
     set_key: str | None = string()
-    # There are known to be more relations than those of the set.
+    # The link is known to have more relations than those of the set.
     partial: bool
     # Some of them name a column that is not in the schema.
     beyond_schema: bool

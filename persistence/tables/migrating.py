@@ -15,7 +15,7 @@ _MIGRATIONS = Path(__file__).parents[1] / "migrations"
 
 
 async def migrate(dialect: Dialect) -> None:
-    """Processes that start together take turns, and all but the first find nothing to do."""
+    """Of processes that start together, one migrates while the others wait."""
     while True:
         try:
             async with dialect.migration_engine().begin() as connection:
@@ -30,7 +30,7 @@ async def migrate(dialect: Dialect) -> None:
 
 
 def formats() -> list[str]:
-    """Those that this release knows, its own first."""
+    """The formats that this release can open, newest first."""
     return [script.revision for script in ScriptDirectory(_MIGRATIONS).walk_revisions()]
 
 

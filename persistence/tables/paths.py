@@ -1,11 +1,11 @@
-"""Paths in a form that both databases can compare and cut: each name between marks, after a letter for its case."""
+"""A path as one text that both databases can compare and cut: K or L (kept or lowered case), then separated names."""
 
 from collections.abc import Iterable, Sequence
 
 from sqlalchemy import ColumnElement, Table, case, func, or_
 
+from domain.keys import encode
 from domain.naming.technologies import PathSegment, Technology
-from persistence.database.blobs import as_text
 
 MARK = "\x1f"
 _AFTER_MARK = "\x20"
@@ -14,11 +14,14 @@ _KEPT, _LOWERED = "K", "L"
 
 def path_columns(path: Sequence[PathSegment], technology: Technology | None) -> dict[str, str]:
     kept, lowered = _keys(segment.name for segment in path)
-    return {"path": as_text(path), "path_key": lowered if technology and not technology.case_sensitive else kept}
+    return {
+        "path": encode(path).decode(),
+        "path_key": lowered if technology and not technology.case_sensitive else kept,
+    }
 
 
 def beneath(table: Table, names: Sequence[str]) -> ColumnElement[bool]:
-    """At or below the path."""
+    """Whether a row is at or below the path."""
     return or_(*((table.c.path_key >= key) & (table.c.path_key < key[:-1] + _AFTER_MARK) for key in _keys(names)))
 
 

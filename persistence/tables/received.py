@@ -7,7 +7,7 @@ from persistence.tables.columns import OFTEN_REWRITTEN, bigint, bigint_or_zero, 
 
 
 class Event(SQLModel, table=True):
-    """Without its subject. Keyed by time first, so that the index grows at its end."""
+    """An event without its payload, which `subject_key` names. Keyed by time first, so the index grows at its end."""
 
     __tablename__ = "stored_event"
 
@@ -18,12 +18,12 @@ class Event(SQLModel, table=True):
     # Null where it came before senders were kept.
     sender: str | None = string()
     run_key: str | None = string()
-    # A `domain.events.decode.Form`.
+    # A `StoredForm`.
     form: int = bigint_or_zero()
 
 
 class Payload(SQLModel, table=True):
-    """The job and datasets of events, once for each content. While one is here, so are all its blobs."""
+    """The job and datasets of events, once for each content. If a payload is stored, so are all its blobs."""
 
     __tablename__ = "subject"
 
@@ -66,7 +66,7 @@ class Name(SQLModel, table=True):
     declared_folder: bool
     # The start of a storage path, to find what lies beneath a folder.
     path_prefix: str | None = string()
-    # Null for a virtual asset, which is here for its id.
+    # Null for a virtual asset, which has a row only to take its id.
     record: str | None = string()
 
 
@@ -80,7 +80,7 @@ class JobRecord(SQLModel, table=True):
 
 
 class Job(SQLModel, table=True):
-    """Apart from its record, so that a search scans little."""
+    """What lists need of a job. Its record is in another table, so that a search scans less."""
 
     __table_args__ = (
         Index("ix_job_order", "sort_key", "id"),
@@ -124,7 +124,7 @@ class Run(SQLModel, table=True):
     state: str = string()
     parent_key: str | None = string()
     batch_key: str | None = string()
-    # Null unless it is pooled with its siblings.
+    # Null unless it has a parent, and so shares a step with its siblings.
     step_key: str | None = string()
     report_keys: str = string()
     record: str = string()
@@ -180,7 +180,7 @@ class UnreadableMessage(SQLModel, table=True):
     topic: str = string(primary_key=True)
     partition: int = bigint(primary_key=True)
     offset: int = bigint(primary_key=True)
-    # Of the message: a topic that is made anew uses its offsets again.
+    # A hash of the message, since a topic that is created again reuses its offsets.
     key: str = string(primary_key=True)
     at: int = bigint()
     cause: str = string()

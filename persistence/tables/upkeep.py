@@ -7,7 +7,7 @@ from persistence.tables.columns import bigint, string
 
 
 class Rereading(SQLModel, table=True):
-    """Row 1 is the one under way, which any process can go on with. The others were cancelled."""
+    """Row 1 is the rereading under way, which any process can continue. Other rows mark cancelled ones."""
 
     id: int = bigint(primary_key=True)
     record: str = string()

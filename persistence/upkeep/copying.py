@@ -10,14 +10,15 @@ from sqlmodel import SQLModel
 
 from domain.errors import InvalidInputError
 from persistence import tables
+from persistence.database import Transaction
 from persistence.database.rereading import Purpose, Rereading, begin_rereading
-from persistence.database.transaction import Position, Transaction
+from persistence.engine.runner import Position
 
 _ROWS_AT_ONCE = 1_000
-# These two matter only to the processes that run now.
+# These two tables matter only to the processes that are running.
 _LEFT_OUT = (tables.commits, tables.rereadings)
 _TABLES = {name: table for name, table in SQLModel.metadata.tables.items() if table not in _LEFT_OUT}
-# As older formats name them.
+# Tables that older formats named differently.
 _RENAMED = {"event": "stored_event"}
 
 
@@ -54,7 +55,7 @@ async def restore_parts(db: Transaction, parts: Iterable[Part], *, is_older: boo
 
 
 def _with_bytes(table: Table, columns: tuple[str, ...], row: list[Any]) -> list[Any]:
-    """JSON has them as base64."""
+    """Decodes the row's binary columns, which JSON holds as base64."""
     if not _binary_columns(table):
         return row
     return [

@@ -7,15 +7,16 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Table, exists, func, or_, select
 
-from domain.events.decode import StoredForm
+from domain.events.decoder import Decoder
+from domain.events.event import StoredForm
 from domain.history.lifecycle import EntryKind
 from domain.instants import Instant
 from domain.limits import Limits
 from domain.lineage.view import Origin
-from persistence.database.database import Database
-from persistence.database.transaction import AnySelect, Position, Transaction
+from persistence.database import Database, Transaction
 from persistence.engine.dialects.base import PAUSE_SECONDS
-from persistence.tables import analysed_runs, events, jobs, marks, names, payloads, runs, steps
+from persistence.engine.runner import AnySelect, Position
+from persistence.tables import analysed_runs, events, jobs, lifecycle_entries, names, payloads, runs, steps
 from persistence.upkeep.orphans import drop_orphans
 from persistence.upkeep.stored_events import cut_to_outlines, event_rows
 
@@ -33,14 +34,14 @@ async def prune_events(database: Database, before: Instant) -> int:
 
 
 async def prune_runs(database: Database, before: Instant, limits: Limits) -> int:
-    """Only a run that says just what the one before it and the one after it say."""
+    """Drops a run only if the runs before and after it say the same."""
     had = await _runs_before(database, before)
     # A parent goes once its children have.
-    while await _by_stretch(database, jobs, partial(_prune_steps, before=before)):
+    while await _by_id_range(database, jobs, partial(_prune_steps, before=before)):
         pass
-    await _by_stretch(database, jobs, partial(_prune_silent_parents, before=before))
-    await _by_stretch(database, names, partial(_prune_marks, before=before))
-    await _through_events(database, partial(drop_orphans, before=before, limits=limits.for_stored_events()))
+    await _by_id_range(database, jobs, partial(_prune_silent_parents, before=before))
+    await _by_id_range(database, names, partial(_prune_lifecycle, before=before))
+    await _through_events(database, partial(drop_orphans, before=before, decoder=Decoder(limits.for_stored_events())))
     unused = select(payloads.c.key).except_(select(events.c.subject_key))
     await database.write(lambda db: db.execute(payloads.delete().where(payloads.c.key.in_(unused))))
     return had - await _runs_before(database, before)
@@ -63,7 +64,7 @@ async def _runs_before(database: Database, before: Instant) -> int:
 
 
 async def _prune_steps(db: Transaction, first: int, before: Instant) -> int:
-    # With its sender, or forgetting the one that sent both neighbours would take this one's lineage too.
+    # The sender must repeat too. Otherwise, forgetting the neighbours' sender would lose this run's lineage.
     said = steps.c.content + _senders_of_step()
 
     def beside(neighbour: Callable[..., Any]) -> Any:
@@ -87,8 +88,8 @@ async def _prune_steps(db: Transaction, first: int, before: Instant) -> int:
     if not doomed:
         return 0
     wanted = db.inline_table(doomed, job_id=int, key=str)
-    pooled = select(runs.c.key).join(wanted, (runs.c.step_key == wanted.c.key) & (runs.c.job_id == wanted.c.job_id))
-    origins = {key for _, key in doomed}.union(await db.values(pooled))
+    siblings = select(runs.c.key).join(wanted, (runs.c.step_key == wanted.c.key) & (runs.c.job_id == wanted.c.job_id))
+    origins = {key for _, key in doomed}.union(await db.values(siblings))
     await db.delete(steps, [row._asdict() for row in doomed])
     await db.delete(analysed_runs, [{"origin": key} for key in origins])
     await db.delete(runs, [{"key": key} for key in origins])
@@ -96,7 +97,7 @@ async def _prune_steps(db: Transaction, first: int, before: Instant) -> int:
 
 
 def _senders_of_step() -> ColumnElement[str]:
-    """Of its run, of its sibling runs, or of its declaration, whose stored key begins with the step's."""
+    """Who sent a step: its run, its sibling runs, or its declaration, whose stored key begins with the step's."""
     run = runs.alias()
     is_declaration = (events.c.at == steps.c.at) & events.c.key.between(steps.c.key, steps.c.key + "g")
     places = (
@@ -109,7 +110,7 @@ def _senders_of_step() -> ColumnElement[str]:
 
 
 async def _prune_silent_parents(db: Transaction, first: int, before: Instant) -> int:
-    """Those that sent no event, and whose children are gone."""
+    """Drops parent runs that sent no event, and whose children are gone."""
     silent = (
         select(runs.c.key)
         .join_from(runs, jobs, jobs.c.id == runs.c.job_id)
@@ -118,19 +119,20 @@ async def _prune_silent_parents(db: Transaction, first: int, before: Instant) ->
     return await _delete(db, runs, silent.where(runs.c.key != jobs.c.last_run_key, ~_has_children()))
 
 
-async def _prune_marks(db: Transaction, first: int, before: Instant) -> int:
+async def _prune_lifecycle(db: Transaction, first: int, before: Instant) -> int:
     """Of a name's writes, only the latest counts."""
-    later = marks.alias()
+    later = lifecycle_entries.alias()
     is_overtaken = exists().where(
-        later.c.name_id == marks.c.name_id,
+        later.c.name_id == lifecycle_entries.c.name_id,
         later.c.effect == EntryKind.WRITTEN,
-        later.c.at > marks.c.at,
+        later.c.at > lifecycle_entries.c.at,
         later.c.at < before,
     )
-    written = select(*marks.primary_key).where(
-        marks.c.name_id.between(first, first + _IDS_AT_ONCE - 1), marks.c.effect == EntryKind.WRITTEN
+    written = select(*lifecycle_entries.primary_key).where(
+        lifecycle_entries.c.name_id.between(first, first + _IDS_AT_ONCE - 1),
+        lifecycle_entries.c.effect == EntryKind.WRITTEN,
     )
-    return await _delete(db, marks, written.where(is_overtaken))
+    return await _delete(db, lifecycle_entries, written.where(is_overtaken))
 
 
 def _has_children() -> ColumnElement[bool]:
@@ -144,7 +146,7 @@ async def _delete(db: Transaction, table: Table, doomed: AnySelect) -> int:
     return len(rows)
 
 
-async def _by_stretch(database: Database, table: Table, work: Callable[..., Awaitable[int]]) -> int:
+async def _by_id_range(database: Database, table: Table, work: Callable[..., Awaitable[int]]) -> int:
     end = await database.read_once(lambda db: db.next_id(table))
     return sum([await _until_done(database, partial(work, first=first)) for first in range(1, end, _IDS_AT_ONCE)])
 

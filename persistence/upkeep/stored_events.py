@@ -8,14 +8,17 @@ import msgspec
 from sqlalchemy import ColumnElement, Table, func, select, tuple_
 
 from domain.access import Sender
-from domain.events.decode import Event, StoredForm, decode_event
+from domain.events.decoder import Decoder
+from domain.events.event import Event, StoredForm
+from domain.events.lazy_json import split_members
 from domain.events.outlines import Json, facet_keys, fill_in, to_outline
 from domain.events.remnants import Remnant, decode_remnant
 from domain.history.reports import Report
 from domain.keys import Blobs, Key, encode
-from domain.limits import MEGABYTE, Limits
+from domain.limits import MEGABYTE
+from persistence.database import Transaction
 from persistence.database.blobs import compress, decompress, load_blobs, save_blobs
-from persistence.database.transaction import AnyRow, Position, Transaction, as_row
+from persistence.engine.runner import AnyRow, Position, as_row
 from persistence.tables import events, payloads
 
 # Few enough that producers hardly notice a transaction that stores them again.
@@ -23,31 +26,29 @@ _EVENTS_AT_ONCE = 250
 _BYTES_AT_ONCE = MEGABYTE
 _MOST_PASSED_OVER = 10_000
 
-_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-
 
 class StoredEvent(NamedTuple):
     sender: Sender | None
     content: Json | Remnant
 
-    def decode(self, limits: Limits) -> Event:
-        """The limits are those `for_stored_events`."""
+    def decode(self, decoder: Decoder) -> Event:
+        """The decoder must have the limits `for_stored_events`."""
         if isinstance(self.content, Remnant):
-            return decode_remnant(self.content, self.sender)
-        return decode_event(self.content, limits, self.sender)
+            return decode_remnant(self.content, decoder, self.sender)
+        return decoder.decode(self.content, self.sender)
 
 
 async def event_rows(
     db: Transaction, after: Position, *conditions: ColumnElement[bool]
 ) -> tuple[list[AnyRow], Position]:
-    """The next few that meet the conditions, and where to go on."""
-    subject_size = select(func.length(payloads.c.body)).where(payloads.c.key == events.c.subject_key).scalar_subquery()
+    """The next few events that meet the conditions, and where to go on."""
+    payload_size = select(func.length(payloads.c.body)).where(payloads.c.key == events.c.subject_key).scalar_subquery()
     order = list(events.primary_key)
     # Where few events meet the conditions, a step must still not go through them all.
     _, farthest = await db.page(select(*order).offset(_MOST_PASSED_OVER), order, after, 1)
     if farthest:
         conditions += (tuple_(*order) <= as_row(order, farthest),)
-    query = select(*order, (func.length(events.c.body) + subject_size).label("size")).where(*conditions)
+    query = select(*order, (func.length(events.c.body) + payload_size).label("size")).where(*conditions)
     sizes, _ = await db.page(query, order, after, _EVENTS_AT_ONCE)
     totals = enumerate(accumulate(row.size for row in sizes), 1)
     count = next((count for count, total in totals if total > _BYTES_AT_ONCE), _EVENTS_AT_ONCE)
@@ -58,15 +59,15 @@ async def event_rows(
 async def load_events(db: Transaction, rows: Sequence[AnyRow]) -> list[StoredEvent]:
     outlines: list[Json] = []
 
-    def read(body: bytes, form: int, *, is_subject: bool = False) -> Json:
+    def read(body: bytes, form: int, *, is_payload: bool = False) -> Json:
         if form == StoredForm.OUTLINE:
             outlines.append(msgspec.json.decode(decompress(body)))
             return outlines[-1]
-        # A subject is left unparsed, since the decoder may remember it.
-        return _members(decompress(body)) if is_subject else msgspec.json.decode(decompress(body))
+        # A payload is left unparsed, since the decoder may have it cached.
+        return split_members(decompress(body)) if is_payload else msgspec.json.decode(decompress(body))
 
     stored = await db.where(payloads.c.key, {row.subject_key for row in rows}, *payloads.c["key", "body", "form"])
-    said = {key: read(body, form, is_subject=True) for key, body, form in stored}
+    said = {row.key: read(row.body, row.form, is_payload=True) for row in stored}
     bodies = [
         msgspec.json.decode(decompress(row.body), type=Remnant)
         if row.form == StoredForm.REMNANT
@@ -95,14 +96,14 @@ async def load_reports(db: Transaction, remnants: Sequence[Remnant]) -> None:
 
 
 async def load_contents(db: Transaction, remnants: Sequence[Remnant]) -> None:
-    """After their reports, which name their SQL."""
+    """Call it after `load_reports`, since a report has the key of its SQL."""
     contents = await load_blobs(db, {key for each in remnants for key in each.content_keys}, object)
     for each in remnants:
         each.contents = {key: contents[key] for key in each.content_keys}
 
 
 async def cut_to_outlines(db: Transaction, rows: Sequence[AnyRow]) -> None:
-    """Of these events, which are whole, and of their subjects."""
+    """Cuts these whole events, and their payloads, down to outlines."""
     whole = select(payloads).where(db.among(payloads.c.key, {row.subject_key for row in rows}))
     await _cut(db, payloads, await db.rows(whole.where(payloads.c.form == StoredForm.WHOLE)))
     await _cut(db, events, rows)

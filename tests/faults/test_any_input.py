@@ -12,10 +12,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from api.intake.lazy_json import clean_array, clean_event
 from domain.collecting.scripts import read_scripts
 from domain.errors import RefusalError
-from domain.events.decode import decode_event
+from domain.events.decoder import Decoder
+from domain.events.lazy_json import parse_array_lazily, parse_event_lazily
 from domain.limits import Limits
 from domain.sql.findings import ScriptError, ScriptFile
 from tests.faults import mutations
@@ -122,7 +122,7 @@ def test_a_collector_reads_or_refuses_any_script(script):
 
 def outcome(read):
     try:
-        event = decode_event(read(), Limits())
+        event = Decoder(Limits()).decode(read())
     except (RefusalError, ValueError, RecursionError):
         return "refused"
     return event.key
@@ -136,7 +136,7 @@ def outcome(read):
 def test_the_fast_reader_agrees_with_the_tolerant_one(body):
     expected = outcome(lambda: json.loads(body))
 
-    if event := clean_event(body):
+    if event := parse_event_lazily(body):
         assert outcome(lambda: event) == expected
-    if (events := clean_array(b"[%s]" % body)) and len(events) == 1:
+    if (events := parse_array_lazily(b"[%s]" % body)) and len(events) == 1:
         assert outcome(lambda: events[0][0]) == expected

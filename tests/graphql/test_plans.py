@@ -33,7 +33,7 @@ def reads_on_sqlite(api, statement):
 
 def reads_on_postgresql(api, statement):
     async def explain(db):
-        connection, count = db._connection, len(set(re.findall(r"\$\d+", statement)))
+        connection, count = db.queue.connection, len(set(re.findall(r"\$\d+", statement)))
         await connection.look_up(f"PREPARE explained AS {statement}", ())
         arguments = f"({', '.join(['NULL'] * count)})" if count else ""
         plan = await connection._driver.fetchval(f"EXPLAIN (FORMAT JSON) EXECUTE explained{arguments}")

@@ -9,7 +9,8 @@ import pytest
 
 from api.intake.files import EventReader
 from domain.access import Sender
-from domain.events.decode import Event
+from domain.events.decoder import Decoder
+from domain.events.event import Event
 from domain.limits import Limits
 from tests.support.events import run
 
@@ -31,7 +32,7 @@ def zipped(members):
 def read(content, **limits):
     """Each event's job name, or the place where one failed."""
     content = content.encode() if isinstance(content, str) else content
-    entries = EventReader(Limits(**limits), Sender("test")).entries("file", io.BytesIO(content))
+    entries = EventReader(Decoder(Limits(**limits)), Sender("test")).entries("file", io.BytesIO(content))
     return [entry.content.jobs[0].name if isinstance(entry.content, Event) else entry.place for entry in entries]
 
 

@@ -235,7 +235,7 @@ def test_a_bad_setting_is_explained_in_one_line(kafka, tmp_path, properties, cau
 
 
 def test_without_the_extra_it_says_what_to_install():
-    program = "import sys; sys.modules['confluent_kafka'] = None; from api.cli import app; app(['consume'])"
+    program = "import sys; sys.modules['confluent_kafka'] = None; from api.cli.main import app; app(['consume'])"
 
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
 

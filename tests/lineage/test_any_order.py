@@ -8,11 +8,11 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from domain.events import cleaning, repeats
 from persistence.derive import shortcuts
 from persistence.reads import system_links
 from tests.lineage.histories import DATASETS, FOLDER, JOBS, MINUTES, random_delivery, random_history
 from tests.lineage.naive import Naive, normal
+from tests.support.client import serving
 from tests.support.events import time
 
 SEEDS = range(25)
@@ -127,12 +127,10 @@ def test_the_write_path_gives_the_same_graph_without_its_shortcuts(module_api, s
     rng = random.Random(seed)
     batches = list(random_delivery(rng, list(repeated(random_history(rng)))))
     with_shortcuts = Copy(module_api).deliver(batches).everything()
-    for shortcut in ("settled_names", "echoes"):
+    for shortcut in ("unchanged_names", "repeated_steps"):
         monkeypatch.setattr(shortcuts, shortcut, none)
-    monkeypatch.setattr(repeats, "_memo", lambda *_: None)
-    monkeypatch.setattr(cleaning, "_are_harmless", lambda _: False)
-
-    assert Copy(module_api).deliver(batches).everything() == with_shortcuts
+    with serving(module_api.database, decoder_cache_bytes=0) as plain:
+        assert Copy(plain).deliver(batches).everything() == with_shortcuts
 
 
 def test_today_s_system_links_are_the_sums_of_the_flows(module_api):
@@ -164,7 +162,7 @@ def test_a_wide_system_link_has_the_lists_of_any_other(module_api, view, monkeyp
         return links, [module_api.query(of_one, id=link, after=cursor) for link, cursor in cursors.items()]
 
     plain = answers()
-    monkeypatch.setattr(system_links, "_MOST_JOBS_SORTED", 0)
+    monkeypatch.setattr(system_links, "MOST_JOBS_SORTED", 0)
 
     assert any(each["node"]["assetLinks"]["nodes"] for each in plain[1])
     assert answers() == plain

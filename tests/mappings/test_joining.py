@@ -7,7 +7,7 @@ import pytest
 from domain.limits import Limits
 from domain.naming.mappings import DataSource, SourceAddress
 from persistence.backlog import has_backlog
-from persistence.database.database import open_database
+from persistence.database import open_database
 from persistence.derive.remapping import ROWS_AT_ONCE
 from persistence.editing.edit import Edit
 from persistence.editing.mappings import save_mapped

@@ -8,7 +8,7 @@ from sqlalchemy import text
 from sqlmodel import SQLModel
 
 from domain.errors import InvalidInputError
-from persistence.database.database import open_database
+from persistence.database import open_database
 from tests.support.processes import catchment
 
 

@@ -16,7 +16,7 @@ from api.settings import Settings
 from api.workers.rereading import work_off_rereading
 from domain.access import Role
 from persistence.database.rereading import Purpose, Rereading, begin_rereading
-from persistence.database.transaction import statement_log
+from persistence.engine.runner import statement_log
 from persistence.tokens import create_token
 
 ADMIN_TOKEN = "admin-token-of-the-tests"

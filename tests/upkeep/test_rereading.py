@@ -11,7 +11,7 @@ from sqlalchemy import inspect
 from api.settings import Settings
 from api.workers.rereading import work_off_rereading
 from domain.forgetting.selection import Selection
-from persistence.database.database import open_database
+from persistence.database import open_database
 from persistence.database.rereading import Purpose, Rereading, Stage, begin_rereading, current_rereading
 from persistence.upkeep.rereading.stages import cancel_rereading
 from tests.support.client import serving

@@ -58,7 +58,7 @@ class IssuerKeys:
             if not self._down:
                 await self._fetched()
         elif not self._matching(key_id, algorithm) and not self._down and now >= self._next_search:
-            # The key may be new. Anyone can make up key ids, so this is rationed.
+            # The key may be new, so fetch again. Anyone can make up key ids, so this is rate-limited.
             self._next_search = now + _RETRY_SECONDS
             self._start_fetching()
         if not self._matching(key_id, algorithm):

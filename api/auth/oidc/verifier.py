@@ -49,7 +49,7 @@ class OidcVerifier:
             )
 
     async def _claims(self, token: str) -> dict[str, Any]:
-        """Those of a token that the issuer signed and that is valid now, whoever it is meant for."""
+        """The claims of a token that the issuer signed and that is valid now. Its audience is not checked here."""
         header = jwt.get_unverified_header(token)
         if header.get("alg") not in ALGORITHMS:
             raise UnauthenticatedError(f"The token must be signed with one of {', '.join(ALGORITHMS)}")

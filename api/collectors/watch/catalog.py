@@ -30,7 +30,7 @@ class Reporter:
         return self._last
 
     def name(self, path: Path) -> DatasetName:
-        """As Spark names it."""
+        """The path's dataset, named as Spark names it."""
         return DatasetName(self._namespace, storable(path.as_posix()))
 
     def asset(self, path: Path) -> DatasetName:
@@ -46,7 +46,7 @@ class Reporter:
         self._exists(path, [path], facets(datasetType=kind))
 
     def folder(self, path: Path, arrivals: Sequence[Path], **more_facets: Json) -> None:
-        """It takes the columns of the last of the arrivals that has any."""
+        """Reports a folder, with the columns of the last arrived file that has any."""
         self._exists(path, arrivals, facets(datasetType={"datasetType": "FOLDER"}, **more_facets))
 
     def flush(self) -> None:

@@ -17,7 +17,7 @@ class Onboarding:
     def __init__(self, reporter: Reporter, root: Path, destinations: Sequence[Path]) -> None:
         self._reporter, self._root, self._destinations = reporter, root, destinations
         self._job = reporter.job("onboard", root)
-        # The same after a restart, which clears it away, and another for each folder that shares the lake.
+        # The name for partial copies. It is the same after a restart, which removes them, and differs for each folder.
         owner = hashlib.sha256(os.fsencode(f"{socket.gethostname()}:{root.resolve()}")).hexdigest()[:16]
         self._draft = f".catchment-{owner}.part"
 
@@ -51,7 +51,7 @@ class Onboarding:
         return moved
 
     def _copy(self, path: Path, version: Version) -> list[Path]:
-        # Or else each new attempt would report another run.
+        # Fail before copying, or each new attempt would report another run.
         if path.parent.exists() and not os.access(path.parent, os.W_OK):
             raise PermissionError(errno.EACCES, "Its folder is read-only")
         within = path.relative_to(self._root)

@@ -84,7 +84,7 @@ def path_of(info: Info, names: list[str] | None) -> tuple[str, ...]:
 
 
 def name_of(info: Info, argument_name: str, text: str) -> str:
-    """Cleaned as it was at intake, so that whatever was accepted can be found again."""
+    """Cleans a name as intake does, so that whatever was accepted can be found again."""
     info.context.limits.check("max_name_length", len(text), f"The length of {argument_name}")
     return clean_name(text)
 

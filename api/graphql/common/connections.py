@@ -31,9 +31,12 @@ class Connection(Generic[T]):
 
     async def page(self) -> Page[T]:
         try:
-            return await self.context.get(pages, self.owner, self.request, self.lister, *self.arguments)
+            page: Page[T] = await self.context.get(pages, self.owner, self.request, self.lister, *self.arguments)
         except TooManyRowsError:
             self.context.budget.out_of_objects()
+        # Nested lists multiply, so their items count against the budget before any of their fields is resolved.
+        self.context.budget.visit(len(page.entries))
+        return page
 
     async def count(self) -> int:
         if self.request.counts_too:

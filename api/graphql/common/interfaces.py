@@ -12,6 +12,7 @@ from api.graphql.runtime.context import Info
 from domain.access import Permission
 from domain.catalog.entities import Annotation, Asset, Job, System, Tag
 from domain.catalog.ids import TYPE_NAMES, id_of
+from domain.editing.read_only import is_editable
 from domain.lineage.view import Origin
 
 
@@ -101,14 +102,13 @@ class Described:
     @staticmethod
     def editable(entity: Parent[Entity], info: Info) -> bool:
         """Whether this viewer may change it. What producers report is read-only for everyone."""
-        is_open = entity.origin is Origin.VIRTUAL and not entity.deleted
-        return is_open and Permission.EDIT_VIRTUAL in info.context.caller.permissions
+        return is_editable(entity) and Permission.EDIT_VIRTUAL in info.context.caller.permissions
 
     @resolver(int | None)
     @staticmethod
     def version(entity: Parent[Entity], info: Info) -> Awaitable[int | None] | None:
         """Rises with each edit of a virtual entity: pass it as expectedVersion. Null for a real one."""
-        # Every box of a canvas asks this, and a real one need not wait for an answer.
+        # A canvas selects this for every node. Returning None directly spares real entities a coroutine.
         return _version(info, entity) if entity.origin is Origin.VIRTUAL else None
 
 

@@ -19,12 +19,12 @@ from persistence.reads.runs import runs_by_key
 from persistence.reads.systems import system_map
 
 
-async def details(context: Context, entity: Asset | Job | System, *, whole: bool = False) -> Details:
-    """Unless it is whole, it has only the facets that describe the entity. The others can be large."""
+async def details(context: Context, entity: Asset | Job | System, *, all_facets: bool = False) -> Details:
+    """Without `all_facets`, it has only documentation, ownership and tags. The other facets can be large."""
     if isinstance(entity, Job):
-        return (await context.load_all(details_by_job, [(entity.id, entity.facet_keys)], whole))[entity.id]
+        return (await context.load_all(details_by_job, [(entity.id, entity.facet_keys)], all_facets))[entity.id]
     if isinstance(entity, Asset):
-        return await context.get(details_by_asset, entity.id, whole)
+        return await context.get(details_by_asset, entity.id, all_facets)
     return await context.get(details_by_system, entity.id)
 
 
@@ -35,7 +35,7 @@ async def entity_by_id(context: Context, model: type[E], given: str) -> E | None
 
 
 async def mappings_of(context: Context) -> Mappings:
-    return await context.load_all(current_mappings, ())
+    return await context.once(current_mappings)
 
 
 async def column_named(context: Context, asset_id: int, name: str) -> Column | None:
@@ -49,7 +49,7 @@ async def link_between(context: Context, source_id: int, target_id: int, view: V
 
 async def system_link_between(context: Context, source_id: int, target_id: int, view: View) -> SystemLink | None:
     ends = await current_ends(context, System, source_id, target_id)
-    return (await context.load_all(system_map, (), view)).links.get(ends)
+    return (await context.once(system_map, view)).links.get(ends)
 
 
 async def current_ends(context: Context, model: type, source_id: int, target_id: int) -> tuple[int, int]:

@@ -53,7 +53,7 @@ async def walk_assets(
 
     reach = await walk(WalkRequest(frozenset(bases), *extent, expansions), asset_neighbours(context, view))
     around = await context.load_all(links.surroundings, reach.depths, view)
-    # It costs two probes for each node, so it is read only for a document that could ask for it.
+    # This costs two index lookups for each node, so it is read only if the document selects these fields.
     is_asked = context.document.field_names & {"hasMoreUpstream", "hasMoreDownstream"}
     leading_out = await context.load_all(links.leading_out, reach.depths, view) if is_asked else {}
     return lineage_graph(reach, around, leading_out, view)
@@ -62,11 +62,11 @@ async def walk_assets(
 async def walk_systems(
     context: Context, base: System | None, extent: Extent, view: View, expand: Sequence[ExpansionInput] = ()
 ) -> SystemGraph:
-    """Without a base, every system is one."""
-    whole = await context.load_all(systems.system_map, (), view)
+    """Without a base, the walk starts from every system."""
+    whole = await context.once(systems.system_map, view)
     bases = {base.id: base} if base else whole.systems
-    route = WalkRequest(frozenset(bases), *extent, await _expansions(context, expand, System))
-    reach = await walk(route, whole.neighbours)
+    request = WalkRequest(frozenset(bases), *extent, await _expansions(context, expand, System))
+    reach = await walk(request, whole.neighbours)
     context.budget.visit(len(reach.depths))
     return whole.graph(reach, bases)
 

@@ -90,13 +90,13 @@ class VirtualJobMutations:
     ) -> Outcome:
         """Replace all the column relations of a virtual job."""
         check_limit(info.context.limits, "max_csv_rows", len(relations), "The number of relations", "relations")
-        drafts = [
+        entered = [
             EnteredRelation(
                 each.source_column, each.target_column, each.type.name, each.description or "", position=position
             )
             for position, each in enumerate(relations)
         ]
-        return await _job(info, await edit(info, set_relations, id, expected_version, drafts, overwrite=True))
+        return await _job(info, await edit(info, set_relations, id, expected_version, entered, overwrite=True))
 
     @mutation(Permission.EDIT_VIRTUAL, JobPayload)
     @staticmethod
@@ -108,8 +108,8 @@ class VirtualJobMutations:
         expected_version: ExpectedVersion = None,
     ) -> Outcome:
         """Replace all the column relations of a virtual job from a CSV, or else report each bad row."""
-        drafts = read_csv(csv, info.context.limits)
-        return await _job(info, await edit(info, set_relations, id, expected_version, drafts, overwrite))
+        entered = read_csv(csv, info.context.limits)
+        return await _job(info, await edit(info, set_relations, id, expected_version, entered, overwrite))
 
 
 async def _job(info: Info, job_id: int) -> Outcome:

@@ -15,7 +15,7 @@ from domain.errors import InvalidInputError
 from domain.investigation.changes import LineageDiff, LinksAtTime
 from domain.lineage.view import TODAY, View
 from domain.lineage.walk import WalkRequest, walk
-from persistence.reads.investigation.causes import altered_links, failed_writers, moment
+from persistence.reads.investigation.causes import altered_links, failed_writers, links_at_time
 from persistence.reads.jobs import jobs_by_id
 
 
@@ -59,9 +59,9 @@ class CauseFields:
             raise InvalidInputError("to must not be earlier than from")
         context, before, after = info.context, View(as_of=start), View(as_of=to)
         bounded(info, "depth", depth, 0, "max_walk_depth")
-        route = WalkRequest(frozenset([asset.id]), depth, depth, context.limits.max_nodes)
-        added, is_cut_after = await _only_in(context, route, after, before)
-        removed, is_cut_before = await _only_in(context, route, before, after)
+        request = WalkRequest(frozenset([asset.id]), depth, depth, context.limits.max_nodes)
+        added, is_cut_after = await _only_in(context, request, after, before)
+        removed, is_cut_before = await _only_in(context, request, before, after)
         return LineageDiff(
             list(added.links.values()),
             list(removed.links.values()),
@@ -71,11 +71,11 @@ class CauseFields:
         )
 
 
-async def _only_in(context: Context, route: WalkRequest[int], view: View, other: View) -> tuple[LinksAtTime, bool]:
+async def _only_in(context: Context, request: WalkRequest[int], view: View, other: View) -> tuple[LinksAtTime, bool]:
     """What one view shows along the route and the other shows nowhere, and whether the walk was cut."""
-    reach = await walk(route, asset_neighbours(context, view))
+    reach = await walk(request, asset_neighbours(context, view))
     links = await context.load_all(altered_links, reach.depths, view, other)
     altered = frozenset(ends for ends in links if all(end in reach.depths for end in ends))
-    here, there = [await context.load_all(moment, (), altered, each) for each in (view, other)]
+    here, there = [await context.once(links_at_time, altered, each) for each in (view, other)]
     context.budget.visit(len(here.relations) + len(there.relations))
     return here.without(there), reach.truncated

@@ -48,13 +48,13 @@ class ImpactType:
     @staticmethod
     async def systems(impact: Parent[Impact], info: Info) -> list[System]:
         """The systems of the affected assets, by name."""
-        return await info.context.load_all(systems_holding, (), impact.asset_ids)
+        return await info.context.once(systems_holding, impact.asset_ids)
 
     @resolver()
     @staticmethod
     async def owners(impact: Parent[Impact], info: Info) -> list[str]:
         """Whom to tell: the owners of those assets, jobs and systems."""
-        return await info.context.load_all(owners_of, (), impact.asset_ids, impact.job_ids)
+        return await info.context.once(owners_of, impact.asset_ids, impact.job_ids)
 
 
 @strawberry.type
@@ -87,7 +87,7 @@ class ImpactField:
         await neighbours(reach.depths.keys() - found.keys(), Direction.DOWNSTREAM)
         impact_id = f"Impact:{asset.id}.{key_of(sorted(bases), depth, shown, lists_archived)}"
         impact = impact_of(impact_id, asset.id, reach.depths, found)
-        hidden = set() if lists_archived else await context.load_all(archived_among, (), impact.asset_ids, shown)
+        hidden = set() if lists_archived else await context.once(archived_among, impact.asset_ids, shown)
         return replace(impact, asset_ids=impact.asset_ids - hidden)
 
 

@@ -50,7 +50,7 @@ class MappingQueries:
     @staticmethod
     async def unmapped_namespaces(info: Info, first: First = 50) -> list[UnmappedNamespace]:
         """What to map next: the namespaces that no rule matches, the fullest first."""
-        return await info.context.load_all(unmapped_namespaces, (), bounded(info, "first", first, 0, "max_page_size"))
+        return await info.context.once(unmapped_namespaces, bounded(info, "first", first, 0, "max_page_size"))
 
     @resolver(MappingResultType)
     @staticmethod
@@ -79,4 +79,4 @@ class MappingQueries:
     @staticmethod
     async def remapping(info: Info) -> bool:
         """True while a change of mappings, some SQL, a late schema, an upgrade, rebuild or forget is under way."""
-        return await info.context.load_all(is_catching_up, ())
+        return await info.context.once(is_catching_up)

@@ -4,10 +4,10 @@ import asyncio
 import time
 from typing import Any, NoReturn
 
+from api.workers.scheduling import HEAVY_OBJECTS
 from domain.errors import LimitError
 from domain.limits import Limit, Limits
 
-_HEAVY = 10_000
 _CHARACTERS_PER_OBJECT = 400
 
 
@@ -17,27 +17,27 @@ class Budget:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._deadline = time.monotonic() + limits.max_query_seconds
-        self._answered = self._visited = 0
+        self._returned = self._visited = 0
         self._characters = 0.0
         self.exhausted_by: LimitError | None = None
         self.operation: asyncio.Future[Any] | None = None
 
     @property
     def is_heavy(self) -> bool:
-        return self._answered + self._visited > _HEAVY
+        return self._returned + self._visited > HEAVY_OBJECTS
 
-    def write(self, characters: float) -> None:
-        """Few objects make a huge answer if they have many aliases, or repeat a long text."""
+    def count_text(self, characters: float) -> None:
+        """Even few objects make a huge result if they have many aliases, or repeat a long text."""
         self._characters += characters
         if self._characters > self._limits.max_query_objects * _CHARACTERS_PER_OBJECT:
             self._exhaust("max_query_objects", f"The answer's text, at {_CHARACTERS_PER_OBJECT} characters an object,")
 
-    def answer(self, objects: int = 1) -> None:
-        self._answered += objects
-        self._check(self._answered)
+    def count_objects(self, objects: int = 1) -> None:
+        self._returned += objects
+        self._check(self._returned)
 
     def visit(self, nodes: int) -> None:
-        """Nested walks and lists do their work, and wait for their loads, before any of it is answered."""
+        """Counts work in progress. Nested walks and lists can do much of it before any object is returned."""
         self._visited += nodes
         self._check(self._visited)
 
@@ -57,5 +57,5 @@ class Budget:
         if self.operation and not self.exhausted_by:
             self.exhausted_by = self._limits.exceeded(limit, what)
             self.operation.cancel()
-        # The executor would locate and collect an ordinary error for each of the pending fields.
+        # The executor would catch an ordinary exception, and report it again for each pending field.
         raise asyncio.CancelledError

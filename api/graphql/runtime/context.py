@@ -10,14 +10,13 @@ from strawberry.dataloader import DataLoader
 
 from api.graphql.runtime.budget import Budget
 from api.graphql.runtime.documents import Document
-from api.graphql.turns import Turns
 from api.workers.listeners import Listener
+from api.workers.scheduling import HeavyQueryPacer
 from domain.access import Caller
 from domain.limits import Limits
+from persistence.database import Transaction
 from persistence.database.session import Session
-from persistence.database.transaction import Transaction
 from persistence.editing.edit import Edit
-from persistence.reads.paging import pages
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -28,12 +27,12 @@ _COST_OF_A_LOAD = 2
 
 class _Request(NamedTuple):
     keys: Collection[Any]
-    # Takes the asker's part out of the answer for all.
+    # Takes this caller's part out of the batch's result.
     pick: Callable[[Any], Any] | None = None
 
 
 class Load(msgspec.Struct, Generic[V], gc=False):
-    """One key's value. It is asked for when it is awaited, unless the executor asks for a whole list's at once."""
+    """A load of one key. It starts when it is awaited, unless the executor starts a whole list's loads at once."""
 
     context: "Context"
     read: Callable[..., Any]
@@ -54,32 +53,37 @@ class Context:
         limits: Limits,
         document: Document,
         listener: Listener | None,
-        turns: Turns,
+        pacer: HeavyQueryPacer,
     ) -> None:
         self.caller, self.session, self.limits = caller, session, limits
         self.document, self.listener = document, listener
-        self.budget, self._turns = Budget(limits), turns
+        self.budget, self._pacer = Budget(limits), pacer
         self._loaders: dict[Hashable, DataLoader[_Request, Any]] = {}
 
     async def aclose(self) -> None:
-        # Each loader keeps its last batch, and refers back to this.
+        # Each loader holds its last batch and refers back to this context. Clearing them frees that memory at once.
         self._loaders.clear()
         await self.session.aclose()
 
-    async def give_way(self) -> None:
+    async def pause_if_heavy(self) -> None:
         if self.budget.is_heavy:
-            await self._turns.give_way()
+            await self._pacer.pause()
 
     async def load_all(
         self, read: Callable[..., Coroutine[Any, Any, R]], keys: Collection[Any], *arguments: Hashable
     ) -> R:
         """Call `read(snapshot, keys, *arguments)` once for all the resolvers that ask together.
 
-        Each gets the answer for the keys of them all.
+        Each gets the result for all their keys.
         """
         found: R = await self._ask(read, arguments, _Request(keys))
-        # Each asker has its part of a walk to compute.
-        await self.give_way()
+        # Each caller now computes its own level of a walk, which can take long.
+        await self.pause_if_heavy()
+        return found
+
+    async def once(self, read: Callable[..., Coroutine[Any, Any, R]], *arguments: Hashable) -> R:
+        """Call `read(snapshot, *arguments)` once for all the resolvers that ask together with these arguments."""
+        found: R = await self.load_all(_without_keys, (), read, *arguments)
         return found
 
     def load(
@@ -90,11 +94,11 @@ class Context:
     def get(
         self, read: Callable[..., Coroutine[Any, Any, Mapping[K, V]]], key: K, *arguments: Hashable
     ) -> Awaitable[V]:
-        """Load what is known to exist."""
+        """Like `load`, for a key that is known to exist."""
         return Load(self, read, arguments, key, exists=True)
 
     def load_each(self, loads: Sequence[Load[V]]) -> Awaitable[list[V]]:
-        """They must differ only in their keys."""
+        """Starts several loads as one. They must differ only in their keys."""
         first, keys = loads[0], [each.key for each in loads]
 
         def pick(found: Mapping[Hashable, V]) -> list[V | None]:
@@ -125,11 +129,12 @@ class Context:
             found = await read(await self.session.snapshot(), set().union(*(keys for keys, _ in requests)), *arguments)
         except TimeoutError:
             self.budget.out_of_time()
-        if read is pages:
-            # Lists nested in lists multiply, so they are refused before their objects are made.
-            self.budget.visit(sum(len(found[owner].entries) for owners, _ in requests for owner in owners))
-        await self.give_way()
+        await self.pause_if_heavy()
         return [pick(found) if pick else found for _, pick in requests]
+
+
+async def _without_keys(db: Transaction, _keys: object, read: Callable[..., Any], *arguments: Hashable) -> Any:
+    return await read(db, *arguments)
 
 
 Info = strawberry.Info[Context, None]

@@ -18,7 +18,7 @@ _LONGEST_REMEMBERED = 50_000
 
 class Document(NamedTuple):
     tree: DocumentNode
-    # Of the fields anywhere in it.
+    # The names of all the fields that it selects, at any depth.
     field_names: frozenset[str]
 
 
@@ -31,7 +31,7 @@ class DocumentChecker:
     def __init__(self, schema: GraphQLSchema, limits: Limits) -> None:
         self._schema, self._limits = schema, limits
         self._remembered = LRUCache[str, Checked](200)
-        # Apart from the threads that unpack and decode producers' events.
+        # Threads of its own, so that queries cannot use up those that decode producers' events.
         self._threads = CapacityLimiter(4)
 
     async def check(self, query: str) -> Checked:

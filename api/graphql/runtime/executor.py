@@ -1,4 +1,4 @@
-"""The stock executor, held to a budget, with the read path's one shortcut.
+"""graphql-core's executor, held to a budget, with a fast path for lists.
 
 Stock execution costs about 5 µs for each field of each object. Here a list is completed a field at a time, for all its
 items together. An exception stands in for the value that failed, and becomes an error once the list is complete, so
@@ -39,11 +39,11 @@ from strawberry.types.field import StrawberryField
 from api.graphql.runtime.context import Load
 from domain.catalog.entities import Asset, Job, System
 
-# A field that waits for a loader holds a task and coroutines meanwhile.
+# What a field that waits for a loader costs in the budget, since it holds a task and coroutines.
 _OBJECTS_PER_WAITING_FIELD = 3
-# One that failed holds an exception and its frames.
+# What a failed field costs, since it holds an exception and its frames.
 _OBJECTS_PER_FAILED_FIELD = 3
-# After this many values, other requests get a turn.
+# A field with more values than this lets other requests run first.
 _LONG_COLUMN = 2_000
 _FEW = 20
 _SHARED = {Asset, Job, System}
@@ -56,22 +56,22 @@ class BudgetedExecutor(StrawberryGraphQLCoreExecutionContext):
     """A timeout cannot fire while the executor runs without awaiting, so it checks the budget itself."""
 
     def complete_object_value(self, *arguments: Any) -> Any:
-        self.context_value.budget.answer()
+        self.context_value.budget.count_objects()
         return super().complete_object_value(*arguments)
 
     def execute_field(self, kind: Any, parent: Any, selection: Any, path: Path, position: Any) -> Any:
-        self._write(path, len(str(path.key)) + _CHARACTERS_PER_FIELD)
+        self._count_text(path, len(str(path.key)) + _CHARACTERS_PER_FIELD)
         return super().execute_field(kind, parent, selection, path, position)
 
     def complete_value(self, kind: Any, selection: Any, info: Any, path: Path, value: Any, position: Any) -> Any:
         if isinstance(value, str) and is_leaf_type(kind):
-            self._write(path, len(value))
+            self._count_text(path, len(value))
         return super().complete_value(kind, selection, info, path, value, position)
 
-    def _write(self, path: Path, characters: int) -> None:
-        """The text of a list counts, whichever way the list is completed."""
+    def _count_text(self, path: Path, characters: int) -> None:
+        """Counts text inside lists, as the fast path does."""
         if int in map(type, path.as_list()):
-            self.context_value.budget.write(characters)
+            self.context_value.budget.count_text(characters)
 
     def complete_awaitable_value(self, *arguments: Any) -> Any:
         self.context_value.budget.visit(_OBJECTS_PER_WAITING_FIELD)
@@ -91,7 +91,7 @@ class Executor(BudgetedExecutor):
         return self._complete_list(kind, selection, path, list(items))
 
     def _is_plain(self, kind: Any, selection: FieldDetailsList) -> bool:
-        """Whether the bare resolvers give the answer, with no permission or extension around any of them."""
+        """Whether the resolvers can be called directly: no selected field has a permission or an extension."""
         kind = get_named_type(kind)
         if not isinstance(kind, GraphQLObjectType):
             # The fields of an interface or a union depend on each value's type.
@@ -116,13 +116,13 @@ class Executor(BudgetedExecutor):
         """Turn each exception in a completed value into an error, and a null at the nearest place that allows one."""
         inner, budget = get_nullable_type(kind), self.context_value.budget
         if isinstance(value, Exception):
-            budget.answer()
+            budget.count_objects()
             self.handle_field_error(value, kind, selection, path)
             return None
         if value is None or is_leaf_type(inner):
             return value
         budget.visit(0)
-        await self.context_value.give_way()
+        await self.context_value.pause_if_heavy()
         try:
             if isinstance(inner, GraphQLList):
                 return [
@@ -141,10 +141,10 @@ class Executor(BudgetedExecutor):
     async def _complete(
         self, kind: Any, selection: FieldDetailsList, path: Path, values: list[Any], copies: float
     ) -> list[Any]:
-        """On average, each value stands in the answer `copies` times."""
+        """Completes one field's values. `copies` is how often each appears in the result, on average."""
         if len(values) > _LONG_COLUMN:
             await asyncio.sleep(0)
-            await self.context_value.give_way()
+            await self.context_value.pause_if_heavy()
         types = set(map(type, values))
         if _any_awaitable(types):
             return await self._complete(kind, selection, path, await self._start(values), copies)
@@ -168,8 +168,8 @@ class Executor(BudgetedExecutor):
             return [list(islice(items, len(each))) for each in values]
         if not isinstance(kind, GraphQLObjectType):
             return self._leaves(kind, types, values, copies)
-        self.context_value.budget.answer(len(values))
-        # Links share their assets, and assets their systems. Lists are never shared: the budget must count each.
+        self.context_value.budget.count_objects(len(values))
+        # Links share assets, so each is completed once, unless it selects lists, whose items the budget must count.
         distinct = list(dict.fromkeys(values)) if len(values) > _FEW and types <= _SHARED else values
         if len(distinct) == len(values) or self._has_lists(kind, selection):
             return await self._objects(kind, selection, path, values, copies)
@@ -178,7 +178,7 @@ class Executor(BudgetedExecutor):
 
     def _leaves(self, kind: Any, types: set[type], values: list[Any], copies: float) -> list[Any]:
         if types == {str} and (kind is GraphQLString or kind is GraphQLID):
-            self.context_value.budget.write(copies * sum(map(len, values)))
+            self.context_value.budget.count_text(copies * sum(map(len, values)))
             return values
         if isinstance(kind, GraphQLEnumType) and all(issubclass(each, Enum) for each in types):
             return list(map(attrgetter("_name_"), values))
@@ -206,8 +206,8 @@ class Executor(BudgetedExecutor):
     ) -> list[Any]:
         fields = self._fields(kind, selection)
         width = sum(len(key) + _CHARACTERS_PER_FIELD for key, _, _ in fields)
-        self.context_value.budget.write(copies * len(parents) * width)
-        # All fields ask before any waits, so that they share their loads.
+        self.context_value.budget.count_text(copies * len(parents) * width)
+        # Starts every field's loads before awaiting any, so that they are batched together.
         columns: list[Any] = []
         try:
             for _, field, each in fields:
@@ -249,27 +249,27 @@ class Executor(BudgetedExecutor):
             for unstarted in filter(iscoroutine, values):
                 unstarted.close()
             raise
-        start: Callable[[Any], Any] = self._start_in_turn if len(values) > _LONG_COLUMN else asyncio.ensure_future
+        start: Callable[[Any], Any] = self._start_paced if len(values) > _LONG_COLUMN else asyncio.ensure_future
         waiting = [start(each) if isawaitable(each) else each for each in values]
         return asyncio.create_task(_awaited(waiting))
 
-    def _start_in_turn(self, resolving: Any) -> "asyncio.Future[Any]":
-        """So many would otherwise all take their first step in one round of the event loop."""
+    def _start_paced(self, resolving: Any) -> "asyncio.Future[Any]":
+        """Paces the start. So many resolvers would otherwise all run in one round of the event loop."""
         if not iscoroutine(resolving):
             return cast("asyncio.Future[Any]", asyncio.ensure_future(resolving))
 
-        async def in_turn() -> Any:
-            await self.context_value.give_way()
+        async def paced() -> Any:
+            await self.context_value.pause_if_heavy()
             return await resolving
 
-        task = asyncio.create_task(in_turn())
+        task = asyncio.create_task(paced())
         task.add_done_callback(lambda _: resolving.close())
         return task
 
     def _resolver(
         self, kind: GraphQLObjectType, field: GraphQLField, selection: FieldDetailsList, path: Path
     ) -> Callable[[Any], Any]:
-        """With its arguments converted once for all parents."""
+        """The field's resolver, with its arguments converted once for all parents."""
         declared = _declared(field)
         if declared and declared.is_basic_field:
             return attrgetter(declared.python_name)
@@ -291,7 +291,7 @@ class Executor(BudgetedExecutor):
             config=schema.config,
             scalar_registry=schema.schema_converter.scalar_registry,
         )
-        # The bare function is given the parent as its first argument, so it must take it there.
+        # Calling the function directly passes the parent first, which is right only if that is its first parameter.
         if converted.get(next(iter(declared.base_resolver.signature.parameters), "")) is not _PARENT:
             return stock
         return partial(
@@ -302,7 +302,7 @@ class Executor(BudgetedExecutor):
     def _fields(
         self, kind: GraphQLObjectType, selection: FieldDetailsList
     ) -> list[tuple[str, GraphQLField, FieldDetailsList]]:
-        """Each selected field, with its key in the answer and its own selection."""
+        """Each selected field, with its key in the result and its own selection."""
         return [
             (key, cast(GraphQLField, self.schema.get_field(kind, each[0].node.name.value)), each)
             for key, each in self.collect_subfields(kind, selection)[0].items()
@@ -330,9 +330,9 @@ def _any_awaitable(types: set[type]) -> bool:
 
 @lru_cache(maxsize=500)
 def _struct(keys: tuple[str, ...]) -> type:
-    """Its instances are encoded as dicts with these keys would be, and take a fraction of the time to make."""
+    """A class that is encoded like a dict with these keys, and whose instances are much quicker to make."""
     names = {f"field_{number}": key for number, key in enumerate(keys)}
-    return msgspec.defstruct("Answered", list(names), rename=names, gc=False)
+    return msgspec.defstruct("Result", list(names), rename=names, gc=False)
 
 
 async def _awaited(values: list[Any]) -> list[Any]:
@@ -353,5 +353,5 @@ async def _awaited(values: list[Any]) -> list[Any]:
 
 def _give_up(future: "asyncio.Future[Any]") -> None:
     future.cancel()
-    # An error that nobody has looked at would be logged.
+    # Retrieves any exception, which asyncio would otherwise log as unhandled.
     future.add_done_callback(lambda ended: ended.cancelled() or ended.exception())

@@ -25,7 +25,7 @@ def count_fields(document: DocumentNode) -> int:
 
 
 def check_variables(document: DocumentNode, variables: Mapping[str, object], limits: Limits) -> None:
-    """Each use of one is converted anew, and nothing can interrupt that."""
+    """Refuses huge variables. Each use of a variable is converted again, and nothing can interrupt that."""
     sizes = {name: _count_values(value, limits.max_query_objects) for name, value in variables.items()}
 
     def size(value: Node) -> int:
@@ -50,7 +50,7 @@ def _count_values(value: object, enough: int) -> int:
 
 
 def _largest_sum(document: DocumentNode, weight: Callable[[FieldNode], int]) -> int:
-    """Over the fields of any one operation."""
+    """The largest sum of the fields' weights in any one operation."""
     fragments = {each.name.value: each for each in document.definitions if isinstance(each, FragmentDefinitionNode)}
 
     @cache

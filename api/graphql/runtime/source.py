@@ -2,7 +2,7 @@ from graphql import Source, SourceLocation
 
 
 class CountedSource(Source):
-    """The stock one steps through every line before an error, for each error, and on the event loop."""
+    """Locates errors quickly. graphql-core's Source rescans all earlier lines for each error, on the event loop."""
 
     def __init__(self, body: str) -> None:
         super().__init__(body)

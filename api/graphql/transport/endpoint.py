@@ -12,7 +12,7 @@ from api.auth.authenticator import Authenticator
 from api.graphql.transport.operations import Operation, Operations
 from api.http.bodies import check_containers, read_body
 from api.http.responses import json_response
-from api.workers.scheduling import Precedence
+from api.workers.scheduling import QueryPriority
 from domain.errors import InvalidInputError
 from domain.limits import Limits
 
@@ -22,10 +22,10 @@ class GraphQLEndpoint:
     authenticator: Authenticator
     operations: Operations
     limits: Limits
-    precedence: Precedence
+    priority: QueryPriority
 
     async def post(self, request: Request) -> Response:
-        with self.precedence.taken():
+        with self.priority.query():
             caller = await self.authenticator.caller(request.headers.get("authorization", ""))
             operation = _operation(await read_body(request, self.limits, "max_query_bytes"))
             (result,) = [each async for each in self.operations.results(caller, operation)]

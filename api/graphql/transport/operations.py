@@ -14,13 +14,13 @@ from api.graphql.runtime.documents import Document, DocumentChecker
 from api.graphql.runtime.errors import shown_error
 from api.graphql.runtime.sizes import check_variables
 from api.graphql.schema import schema
-from api.graphql.turns import Turns
 from api.settings import Settings
 from api.telemetry.metrics import count_operation
 from api.workers.listeners import Listener
+from api.workers.scheduling import HeavyQueryPacer
 from domain.access import Caller, Permission
 from domain.errors import ForbiddenError, InvalidInputError, LimitError, RefusalError
-from persistence.database.database import Database
+from persistence.database import Database
 from persistence.database.session import Session
 
 
@@ -39,7 +39,7 @@ class Operations:
     async def results(
         self, caller: Caller, operation: Operation, listener: Listener | None = None
     ) -> AsyncGenerator[ExecutionResult]:
-        """One, unless it is a subscription, which needs a listener."""
+        """Yields one result, or many for a subscription, which needs a listener."""
         async with aclosing(self._results(caller, operation, listener)) as results:
             async for result in results:
                 result.errors = result.errors and [shown_error(error) for error in result.errors]
@@ -75,7 +75,7 @@ class Operations:
 
     async def _execute(self, caller: Caller, operation: Operation, document: Document) -> ExecutionResult:
         async with aclosing(self._context(caller, document)) as context:
-            # A database that is away is then one refusal, not an error for each field.
+            # Opening the snapshot first makes a database that is down one refusal, not an error for each field.
             await context.session.snapshot()
             executing = schema.execute(
                 operation.query, operation.variables, context, operation_name=operation.operation_name or None
@@ -88,13 +88,13 @@ class Operations:
                     raise
         if context.budget.exhausted_by:
             return refusal(context.budget.exhausted_by)
-        # The executor's own result is part of a cycle, which would keep a large answer until the next collection.
+        # The executor's result is in a reference cycle, which would keep large data until the next garbage collection.
         answer, result.data = type(result)(result.data, result.errors), None
         return answer
 
     def _context(self, caller: Caller, document: Document, listener: Listener | None = None) -> Context:
         session = Session(self._database, self._settings.max_query_seconds)
-        return Context(caller, session, self._settings, document, listener, Turns(self._heavy_ones))
+        return Context(caller, session, self._settings, document, listener, HeavyQueryPacer(self._heavy_ones))
 
 
 def refusal(error: RefusalError) -> ExecutionResult:

@@ -34,7 +34,7 @@ class _Socket:
     guarding: asyncio.Task[None] | None = None
 
     async def caller(self) -> Caller:
-        """Afresh each time, since a token can be revoked or run out. Then this closes the socket."""
+        """Checks the token again, since it can be revoked or expire. If it fails, this closes the socket."""
         given = {name.lower(): value for name, value in self.connection_params.items()}
         authorization = given.get("authorization") or self.websocket.headers.get("authorization", "")
         try:
@@ -55,14 +55,14 @@ class _Socket:
                     await self.caller()
 
     async def close(self, code: int, reason: str) -> None:
-        # Another task may have been first.
+        # Another task may have closed it already.
         with suppress(RuntimeError, WebSocketDisconnect):
             await self.websocket.close(code, reason)
 
 
 @dataclass
 class _Streams:
-    """Stands in for the schema."""
+    """Takes the schema's place in Strawberry's view, so that a socket's operations run through `Operations` too."""
 
     operations: Operations
     listeners: Listeners

@@ -95,7 +95,7 @@ class AssetType(Node, Described, ImpactField, CauseFields):
     @staticmethod
     async def facets(asset: Parent[Asset], info: Info, names: FacetNames = None) -> object:
         """The latest OpenLineage facet of each name, with secrets blanked."""
-        return (await details(info.context, asset, whole=True)).select(names)
+        return (await details(info.context, asset, all_facets=True)).select(names)
 
     @resolver(list[refs.Column])
     @staticmethod

@@ -122,13 +122,13 @@ class JobType(Node, Described):
     @staticmethod
     async def code(job: Parent[Job], info: Info) -> Code | None:
         """Its latest SQL, or else its source code."""
-        return (await details(info.context, job, whole=True)).code
+        return (await details(info.context, job, all_facets=True)).code
 
     @resolver(JSON)
     @staticmethod
     async def facets(job: Parent[Job], info: Info, names: FacetNames = None) -> object:
         """The latest OpenLineage facet of each name, with secrets blanked."""
-        return (await details(info.context, job, whole=True)).select(names)
+        return (await details(info.context, job, all_facets=True)).select(names)
 
     @resolver()
     @staticmethod

@@ -9,21 +9,24 @@ from contextlib import suppress
 from confluent_kafka import Message
 
 from api.intake.files import Entry
-from api.intake.kafka.messages import read_event
 from api.intake.kafka.subscription import Subscription
+from api.intake.storing import EventStore
 from api.settings import Settings
 from api.telemetry.logs import loggable
 from api.workers.backlog import Backlog
-from api.workers.writer import Writer
-from domain.errors import RefusalError, UnavailableError
+from domain.access import Sender
+from domain.errors import InvalidInputError, RefusalError, UnavailableError
+from domain.events.admission import admit
+from domain.events.decoder import Decoder
+from domain.events.lazy_json import parse_json
 from domain.events.unreadable import without_secrets
 from domain.instants import now
-from persistence.database.database import Database, open_database
+from persistence.database import Database, open_database
 from persistence.unreadable import UnreadableMessage, keep_unreadable
 
 _GRACE_SECONDS = 10
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 10
-# These say nothing about a message. A timeout is an OSError too.
+# These errors are the database's fault, not a message's. A timeout is an OSError too.
 _TRANSIENT = (UnavailableError, OSError)
 
 logger = logging.getLogger("catchment")
@@ -48,17 +51,17 @@ async def consume(subscription: Subscription, settings: Settings) -> None:
 
 class _Consumer:
     def __init__(self, subscription: Subscription, database: Database, settings: Settings) -> None:
-        self._subscription, self._database, self._settings = subscription, database, settings
-        self._writer = Writer(database, settings, patient=True)
+        self._subscription, self._database = subscription, database
+        self._events, self._decoder = EventStore(database, settings), Decoder(settings, settings.decoder_cache_bytes)
         self.stopping = asyncio.Event()
 
     async def run(self) -> None:
         while not self.stopping.is_set():
             batch = await asyncio.to_thread(self._subscription.next_batch)
-            if batch and await self._store_patiently(batch):
+            if batch and await self._store_with_retries(batch):
                 self._subscription.mark_done(batch)
 
-    async def _store_patiently(self, batch: Sequence[Message]) -> bool:
+    async def _store_with_retries(self, batch: Sequence[Message]) -> bool:
         logger.debug("Storing %d messages", len(batch))
         pause = _FIRST_PAUSE_SECONDS
         while not self.stopping.is_set():
@@ -87,7 +90,7 @@ class _Consumer:
     async def _store_events(self, batch: Sequence[Message]) -> list[str | None]:
         """For each message, why it was not stored."""
         try:
-            outcomes = self._writer.store_entries(map(self._entry, batch))
+            outcomes = self._events.store_entries(map(self._entry, batch))
             return [None if error is None else str(error) async for _, error in outcomes]
         except _TRANSIENT:
             raise
@@ -100,7 +103,11 @@ class _Consumer:
 
     def _entry(self, message: Message) -> Entry:
         try:
-            return Entry("message", None, read_event(message.value(), self._settings), len(message))
+            if not (value := message.value()):
+                raise InvalidInputError("The message is empty")
+            self._decoder.limits.check("max_event_bytes", len(value), "The size of the message")
+            document = parse_json(value, "The message is not valid JSON")
+            return Entry("message", None, admit(document, Sender("catchment-consume"), self._decoder), len(value))
         except RefusalError as error:
             return Entry("message", None, error)
 

@@ -1,4 +1,4 @@
-"""A place in a consumer group. Its methods block, and only this module needs confluent-kafka."""
+"""Membership of a consumer group. Its methods block."""
 
 import logging
 import math

@@ -13,7 +13,7 @@ from sqlalchemy.types import TypeEngine
 # Sorts by code point on both databases, as Python does.
 OrderedText = Text().with_variant(Text(collation="C"), "postgresql")
 
-# Producers give up after five seconds, and must hear "retry" before that.
+# The longest wait for a connection or a lock. Producers must be told to retry before they give up, at five seconds.
 WAIT_SECONDS = 3
 # Other processes poll for SQLite's lock, so a long series of writes must leave gaps in which they find it free.
 PAUSE_SECONDS = 0.05
@@ -22,7 +22,7 @@ UNAVAILABLE = "The database is unavailable"
 
 
 class Parameter(BindParameter[Any]):
-    """Stands for the values that come with each run of a statement that is built once."""
+    """A placeholder in a statement that is compiled once. `look_up` gives it its value."""
 
     inherit_cache = True
 
@@ -39,7 +39,7 @@ RawRow = Sequence[Any]
 
 
 class Connection(Protocol):
-    """The driver's own, since a round trip through SQLAlchemy's costs several times as much."""
+    """Wraps the driver's connection directly, since a round trip through SQLAlchemy's costs several times as much."""
 
     @property
     def is_closed(self) -> bool: ...
@@ -52,14 +52,14 @@ class Connection(Protocol):
 
     async def fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]: ...
 
-    async def look_up(self, sql: str, parameters: Sequence[Collection[object]]) -> Sequence[RawRow]:
-        """The same for a statement that goes from key to key by indexes, so that one plan suits all values."""
+    async def look_up(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
+        """Like `fetch`, for a statement that finds its rows by indexed keys, so that one plan suits all values."""
 
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
         """Run a statement that has `Dialect.rows_of` in it."""
 
     async def append(self, table: str, columns: Sequence[str], sql: str, rows: Sequence[RawRow], /) -> None:
-        """The same for a plain insert, for which there may be a faster way."""
+        """Like `write_rows`, for a plain insert. PostgreSQL uses COPY for many rows."""
 
     async def commit(self) -> None: ...
 
@@ -75,13 +75,13 @@ class Dialect(Hashable, Protocol):
 
     @property
     def path(self) -> Path | None:
-        """Its file, if it is one."""
+        """The database's file, if it is SQLite."""
 
-    # How a migration makes itself the only writer.
+    # The statement with which a migration becomes the only writer.
     lock: str
 
     async def connect(self, is_first: bool, /) -> Connection:
-        """The first of a pool is used most."""
+        """A pool's first connection is used most, and may get a larger cache."""
 
     def migration_engine(self) -> AsyncEngine: ...
 
@@ -89,10 +89,10 @@ class Dialect(Hashable, Protocol):
         """`column IN values`, with the values as one parameter."""
 
     def also_among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
-        """The same as a test of rows that are found by other means. No index is used for it."""
+        """Like `among`, but only as a filter on rows that another condition finds. It uses no index."""
 
     def inline_table(self, rows: Rows, **columns: type[Scalar]) -> Subquery:
-        """Rows of values, to join with."""
+        """The rows as a subquery with these columns, to join with."""
 
     def rows_of(self, columns: Sequence[Column[Any]]) -> str:
         """SQL that gives the rows of `Connection.write_rows`."""
@@ -104,7 +104,7 @@ class Dialect(Hashable, Protocol):
         """Where the part first stands in the text, counted from 1."""
 
     def translate(self, error: BaseException) -> Exception | None:
-        """What a driver's error means for the caller, unless it is a fault of ours."""
+        """The error to raise in place of a driver's, or None if it is a bug of ours."""
 
 
 def sql_type(kind: type[Scalar]) -> TypeEngine[Any]:
@@ -121,7 +121,7 @@ def unindexed(column: ColumnElement[Any]) -> ColumnElement[Any]:
 
 
 def finds_any(query: Select[Any]) -> ColumnElement[bool]:
-    """As a probe for each row. With EXISTS, PostgreSQL may read the whole table to hash it. Select no nulls."""
+    """Like EXISTS, which PostgreSQL may run by hashing a whole table. The query must not select null."""
     return query.limit(1).scalar_subquery().is_not(None)
 
 

@@ -15,7 +15,7 @@ from persistence.engine.dialects.base import BUSY, WAIT_SECONDS, Dialect, RawRow
 Run = Callable[[str], Awaitable[Sequence[RawRow]]]
 
 _DRAFT, _REPLACED = "draft_", "replaced_"
-# Every snapshot on PostgreSQL begins with this, so none is under way while the tables are exchanged.
+# Every snapshot on PostgreSQL takes this lock, so exchanging the tables can wait until no snapshot is open.
 SNAPSHOT_LOCK = "LOCK TABLE rereading IN ACCESS SHARE MODE"
 # New queries and events wait this long behind a slow query. PostgreSQL's autovacuum gives way after one second.
 _LOCK_MILLISECONDS = 1_200
@@ -76,10 +76,10 @@ class Drafts:
         return True
 
     async def empty_log(self) -> None:
-        """Outside a transaction. Raises BusyError while a query still needs the log."""
+        """Empties the write-ahead log, outside a transaction. Raises BusyError while a query still needs the log."""
 
     async def _wait_for_snapshots(self) -> None:
-        """Needless where a snapshot keeps the tables that it began with."""
+        """Only PostgreSQL needs this. On SQLite, a snapshot keeps the tables that it began with."""
 
     def _definitions(self) -> Iterator[CreateTable | CreateIndex]:
         # The live indexes have their names already, and SQLite cannot rename an index.
@@ -99,7 +99,7 @@ class Drafts:
 class _PostgreSQLDrafts(Drafts):
     async def create(self) -> None:
         await super().create()
-        # The operator's role may not be the server's.
+        # The draft gets the live tables' owner and grants, since the operator's role may not be the server's.
         for table in self._tables:
             draft = _DRAFT + table.name
             access = f"""
@@ -131,7 +131,7 @@ class _SQLiteDrafts(Drafts):
         return True
 
     async def wipe_some_free_space(self) -> bool:
-        # The first release may have freed pages without it. Zeros overwrite those, in a table that is dropped next.
+        # Release 0.1.0 freed pages without `secure_delete`. This zeroes them, in a table that is dropped next.
         for _ in range(20):
             if not (await self._run("PRAGMA freelist_count"))[0][0]:
                 return True

@@ -38,8 +38,9 @@ from persistence.engine.dialects.base import (
 from persistence.engine.dialects.postgresql_connection import WRITER_LOCK, PostgreSQLConnection
 from persistence.engine.dialects.postgresql_url import PostgresUrl
 
-# Connection, a standby, idling, authorization, no such database, resources, shutdown, the disk.
-_AWAY = ("08", "25006", "25P03", "28", "3D", "53", "57", "58")
+# SQLSTATEs for a lost connection, a read-only standby, an idle timeout, a failed login, a missing database, a lack of
+# resources, a shutdown and an I/O error.
+_UNAVAILABLE_CODES = ("08", "25006", "25P03", "28", "3D", "53", "57", "58")
 
 
 class PostgreSQL:
@@ -70,7 +71,7 @@ class PostgreSQL:
         )
 
     async def _check_server(self) -> bool:
-        """Returns whether a pooler stands before it, which makes up a process id of its own."""
+        """Checks the encoding. Returns whether a pooler is in between, which shows in a made-up process id."""
         driver = await self._driver()
         try:
             if (encoding := driver.get_settings().server_encoding) not in ("UTF8", "SQL_ASCII"):
@@ -91,7 +92,7 @@ class PostgreSQL:
         return column == func.any(_array(column, values))
 
     def also_among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
-        # This is hashed, where `= ANY` of a parameter compares each row with each value.
+        # PostgreSQL hashes this subquery. With `= ANY` of a parameter, it would compare each row with each value.
         return column.in_(select(func.unnest(_array(column, values)))).is_(True)
 
     def inline_table(self, rows: Rows, **columns: type[Scalar]) -> Subquery:
@@ -120,7 +121,11 @@ class PostgreSQL:
             return BusyError(BUSY)
         if state == asyncpg.QueryCanceledError.sqlstate or isinstance(error, TimeoutError):
             return TimeoutError()
-        return UnavailableError(UNAVAILABLE) if state.startswith(_AWAY) or isinstance(error, OSError) else None
+        return (
+            UnavailableError(UNAVAILABLE)
+            if state.startswith(_UNAVAILABLE_CODES) or isinstance(error, OSError)
+            else None
+        )
 
 
 def _array(column: ColumnElement[Any], values: Members) -> BindParameter[Any]:

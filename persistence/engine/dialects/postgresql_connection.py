@@ -1,7 +1,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Collection, Sequence
+from collections.abc import Awaitable, Sequence, Sized
 from typing import Any, TypeVar
 
 import asyncpg
@@ -16,7 +16,7 @@ WRITER_LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'catchmnt')})"
 
 
 def _settings(**values: object) -> str:
-    """SET LOCAL is safe behind a pooler."""
+    """SET LOCAL ends with the transaction, so it is safe behind a pooler."""
     return "; ".join(f"SET LOCAL {name} = '{value}'" for name, value in values.items())
 
 
@@ -30,9 +30,9 @@ _FOR_OTHERS = _settings(
     work_mem="32MB",
     parallel_tuple_cost=0.005,
 )
-# A plan that was made while the tables were small may join them in the wrong order.
+# Cached plans are dropped this often. One that was made for small tables may join large ones in the wrong order.
 _PLAN_SECONDS = 1
-# A kept plan reckons with ten.
+# PostgreSQL's generic plan assumes that an array has ten elements. Beyond this many, a lookup is planned afresh.
 _MOST_KEYS = 10_000
 # A replica that freezes, or whose machine is gone, must not keep the others from writing for ever.
 _LOST_WRITER = _settings(idle_in_transaction_session_timeout="120s")
@@ -44,7 +44,7 @@ _FEWEST_COPIED = 140
 class PostgreSQLConnection:
     def __init__(self, driver: "asyncpg.Connection[Any]") -> None:
         self._driver = driver
-        self._patience: float = WAIT_SECONDS
+        self._longest_wait: float = WAIT_SECONDS
         self._deadline: float | None = None
         self._planning, self._planned_at = _FOR_LOOKUPS, time.monotonic()
 
@@ -56,19 +56,19 @@ class PostgreSQLConnection:
         await self._begin(
             "REPEATABLE READ", SNAPSHOT_LOCK, _settings(statement_timeout=math.ceil((seconds or 0) * 1000))
         )
-        self._patience = (seconds or _LONGEST_WRITE_SECONDS) + 1
+        self._longest_wait = (seconds or _LONGEST_WRITE_SECONDS) + 1
         self._deadline = time.monotonic() + seconds if seconds else None
 
     async def begin_writing(self) -> None:
         # READ COMMITTED, so that a writer that waited sees what the one before it wrote.
         await self._begin("READ COMMITTED", _settings(lock_timeout=f"{WAIT_SECONDS}s"), _LOST_WRITER, WRITER_LOCK)
-        self._patience = _LONGEST_WRITE_SECONDS
+        self._longest_wait = _LONGEST_WRITE_SECONDS
 
     async def fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
         return await self._run(_FOR_OTHERS, sql, parameters)
 
-    async def look_up(self, sql: str, parameters: Sequence[Collection[object]]) -> Sequence[RawRow]:
-        is_bulk = any(len(values) > _MOST_KEYS for values in parameters)
+    async def look_up(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
+        is_bulk = any(isinstance(each, Sized) and len(each) > _MOST_KEYS for each in parameters)
         return await self._run(_FOR_OTHERS if is_bulk else _FOR_LOOKUPS, sql, parameters)
 
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
@@ -77,56 +77,56 @@ class PostgreSQLConnection:
     async def append(self, table: str, columns: Sequence[str], sql: str, rows: Sequence[RawRow]) -> None:
         if len(rows) < _FEWEST_COPIED:
             return await self.write_rows(sql, rows)
-        await self._answer(self._driver.copy_records_to_table(table, columns=columns, records=rows))
+        await self._response(self._driver.copy_records_to_table(table, columns=columns, records=rows))
         return None
 
     async def commit(self) -> None:
-        if await self._answer(self._driver.execute("COMMIT")) != "COMMIT":
+        if await self._response(self._driver.execute("COMMIT")) != "COMMIT":
             raise RuntimeError("A transaction went on after one of its statements had failed")
 
     async def rollback(self) -> None:
-        self._patience, self._deadline = WAIT_SECONDS, None
+        self._longest_wait, self._deadline = WAIT_SECONDS, None
         if self._driver.is_in_transaction():
-            await self._answer(self._driver.execute("ROLLBACK"))
+            await self._response(self._driver.execute("ROLLBACK"))
 
     async def close(self) -> None:
         self._driver.terminate()
 
     async def _begin(self, isolation: str, *more: str) -> None:
         begin = [f"BEGIN ISOLATION LEVEL {isolation}", _ALWAYS, *more, self._plan(_FOR_LOOKUPS)]
-        await self._answer(self._driver.execute("; ".join(begin)))
+        await self._response(self._driver.execute("; ".join(begin)))
 
     async def _run(self, planning: str, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
         if (planning is not self._planning or self._has_old_plans) and self._driver.is_in_transaction():
-            await self._answer(self._driver.execute(self._plan(planning)))
-        # statement_timeout starts anew with each statement. At this one, the driver has the server cancel it.
+            await self._response(self._driver.execute(self._plan(planning)))
+        # statement_timeout starts again for each statement. The driver's timeout enforces the snapshot's deadline.
         left = self._deadline and max(self._deadline - time.monotonic(), 0.001)
-        return await self._answer(self._driver.fetch(sql, *parameters, timeout=left))
+        return await self._response(self._driver.fetch(sql, *parameters, timeout=left))
 
     @property
     def _has_old_plans(self) -> bool:
         return time.monotonic() > self._planned_at + _PLAN_SECONDS
 
     def _plan(self, planning: str) -> str:
-        """The SQL that puts it in force."""
+        """The SQL that switches to these planner settings, and drops old plans."""
         self._planning = planning
         if not self._has_old_plans:
             return planning
         self._planned_at = time.monotonic()
         return f"{planning}; DISCARD PLANS"
 
-    async def _answer(self, request: Awaitable[T]) -> T:
-        """A server that has frozen, or a network that has gone, sends no error."""
-        patience = LoopAwareTimeout(self._patience + 0.5)
+    async def _response(self, request: Awaitable[T]) -> T:
+        """Awaits the server's response, with a timeout: a frozen server or a lost network sends no error."""
+        timeout = LoopAwareTimeout(self._longest_wait + 0.5)
         try:
-            async with patience:
+            async with timeout:
                 return await request
         except TimeoutError:
-            if not patience.has_run_out:
+            if not timeout.has_run_out:
                 raise
             self._driver.terminate()
             raise ConnectionError("It does not answer") from None
         except (asyncio.CancelledError, asyncpg.InternalClientError):
-            # Its state is not known. The driver is also at a loss between a server's farewell and its hanging up.
+            # The connection's state is unknown now. asyncpg also raises InternalClientError while a server shuts down.
             self._driver.terminate()
             raise

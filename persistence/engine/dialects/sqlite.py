@@ -38,12 +38,12 @@ from persistence.engine.dialects.base import (
 )
 
 _OPTIONS: dict[str, Any] = {"timeout": WAIT_SECONDS, "isolation_level": None}
-# A checkpoint copies each page once, however many commits have changed it since the last.
-# `secure_delete` overwrites what is deleted, so that what was forgotten does not linger in the file.
+# Rare checkpoints write less, since each copies a page once however often it changed. `secure_delete` overwrites what
+# is deleted, so that what was forgotten does not linger in the file.
 _PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "wal_autocheckpoint = 10000", "secure_delete = ON")
 # Each connection has a cache of its own. In a large estate, a walk needs three pages for each asset.
 _FIRST_CACHE_KB, _CACHE_KB = 32_000, 4_000
-_AWAY = (
+_UNAVAILABLE_CODES = (
     sqlite3.SQLITE_CANTOPEN,
     sqlite3.SQLITE_NOTADB,
     sqlite3.SQLITE_READONLY,
@@ -69,7 +69,7 @@ class SQLiteConnection:
 
     async def begin_writing(self) -> None:
         self._began = True
-        # A deferred BEGIN would fail at its first write, where this one waits its turn.
+        # IMMEDIATE waits for the lock. A deferred BEGIN would fail at its first write if another process held it.
         await self.fetch("BEGIN IMMEDIATE", ())
 
     async def fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
@@ -106,7 +106,7 @@ class SQLite:
         self.path = path
 
     async def connect(self, is_first: bool) -> SQLiteConnection:
-        # Where aiosqlite cannot open a file, its thread may outlive the event loop and print a traceback.
+        # Fails early if the file cannot be opened. aiosqlite's thread would print a traceback at exit.
         sqlite3.connect(self.path).close()
         connection = SQLiteConnection(await aiosqlite.connect(self.path, cached_statements=300, **_OPTIONS))
         try:
@@ -150,7 +150,7 @@ class SQLite:
             return BusyError(BUSY)
         if code == sqlite3.SQLITE_INTERRUPT:
             return TimeoutError()
-        return UnavailableError(UNAVAILABLE) if code in _AWAY else None
+        return UnavailableError(UNAVAILABLE) if code in _UNAVAILABLE_CODES else None
 
 
 def _each(values: Members | Rows) -> ColumnElement[Any]:

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from domain.history.runs import RunState
 from domain.investigation.changes import LinksAtTime
 from domain.lineage.view import TODAY, View
-from persistence.database.transaction import Transaction
+from persistence.database import Transaction
 from persistence.reads.columns import relations_between
 from persistence.reads.links import Ends, links_by_ends
 from persistence.reads.views import shown, shown_links
@@ -31,5 +31,5 @@ async def altered_links(db: Transaction, asset_ids: Collection[int], view: View,
     return {(source, target) for source, target in await db.rows(query.where(shown_links(view), ~shown(other)))}
 
 
-async def moment(db: Transaction, _keys: object, wanted: frozenset[Ends], view: View) -> LinksAtTime:
+async def links_at_time(db: Transaction, wanted: frozenset[Ends], view: View) -> LinksAtTime:
     return LinksAtTime(await links_by_ends(db, wanted, view), await relations_between(db, wanted, view))

@@ -10,18 +10,19 @@ from domain.catalog.graphs import ColumnId
 from domain.history.facts import Facts, in_force
 from domain.investigation.impact import WHOLE, Dependent, overlaps, with_enclosing
 from domain.lineage.view import View
+from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
-from persistence.database.transaction import AnySelect, Transaction
 from persistence.engine.dialects.base import Dialect, Parameter
+from persistence.engine.runner import AnySelect
 from persistence.reads.annotations import annotations_shown
 from persistence.reads.systems import systems_by_id
-from persistence.reads.views import shown
+from persistence.reads.views import look_up_in_view, shown
 from persistence.tables import assets, flows, job_records, names, relations
 from persistence.tables.columns import fold
 
 
 class _Described(msgspec.Struct):
-    """The record of a name or a job."""
+    """The part of a name's or a job's record that holds its facets."""
 
     facets: Facts = msgspec.field(default_factory=dict)
 
@@ -32,14 +33,16 @@ async def dependents(db: Transaction, frontier: Collection[ColumnId], view: View
     asked: dict[int, list[ColumnId]] = {}
     for each in frontier:
         asked.setdefault(each[0], []).append(each)
-    for source, job_id, target, vague in await db.look_up(_leaving, view, ids=asked):
+    for source, job_id, target, vague in await look_up_in_view(db, view, _leaving, ids=asked):
         for each in asked[source]:
             if vague or each[1] == WHOLE:
                 found[each].append(Dependent(job_id, (target, WHOLE)))
     if named := [column for column in frontier if column[1] != WHOLE]:
         enclosing = {outer for _, name in named for outer in with_enclosing(name)}
         overlapping, ids = overlaps(named), {asset_id for asset_id, _ in named}
-        for source, name, job_id, target, written in await db.look_up(_from_columns, view, ids=ids, names=enclosing):
+        for source, name, job_id, target, written in await look_up_in_view(
+            db, view, _from_columns, ids=ids, names=enclosing
+        ):
             for each in overlapping((source, name)):
                 found[each].append(Dependent(job_id, (target, written)))
     return found
@@ -65,19 +68,19 @@ def column_of(asset_id: int, name: str) -> ColumnId:
     return asset_id, fold(name)
 
 
-async def archived_among(db: Transaction, _keys: object, ids: frozenset[int], view: View) -> set[int]:
+async def archived_among(db: Transaction, ids: frozenset[int], view: View) -> set[int]:
     then = assets.c.archived_at.is_not(None) if view.as_of is None else assets.c.archived_at <= view.as_of
     return set(await db.values(select(assets.c.id).where(db.among(assets.c.id, ids), then)))
 
 
-async def systems_holding(db: Transaction, _keys: object, asset_ids: frozenset[int]) -> list[System]:
+async def systems_holding(db: Transaction, asset_ids: frozenset[int]) -> list[System]:
     homes = select(assets.c.system_id).where(db.among(assets.c.id, asset_ids), assets.c.system_id.is_not(None))
     found = await systems_by_id(db, await db.values(homes.distinct()))
     return sorted(found.values(), key=lambda system: (system.name.casefold(), system.id))
 
 
-async def owners_of(db: Transaction, _keys: object, asset_ids: frozenset[int], job_ids: frozenset[int]) -> list[str]:
-    """Of the assets, their systems and the jobs. No facet is read but `ownership`."""
+async def owners_of(db: Transaction, asset_ids: frozenset[int], job_ids: frozenset[int]) -> list[str]:
+    """The owners of the assets, their systems and the jobs. It reads no facet but `ownership`."""
     facet_keys = set()
     for owner, ids in ((names.c.asset_id, asset_ids), (job_records.c.id, job_ids)):
         facets = defaultdict(list)
@@ -86,7 +89,7 @@ async def owners_of(db: Transaction, _keys: object, asset_ids: frozenset[int], j
         facet_keys |= {dict(in_force(each)).get("ownership") for each in facets.values()}
     reported = await load_blobs(db, set(filter(None, facet_keys)), openlineage.Ownership)
     owners = {owner.name for each in reported.values() for owner in each.owners or ()}
-    system_ids = [system.id for system in await systems_holding(db, (), asset_ids)]
+    system_ids = [system.id for system in await systems_holding(db, asset_ids)]
     for model, owned in ((Asset, asset_ids), (Job, job_ids), (System, system_ids)):
         owners.update(owner for each in (await annotations_shown(db, owned, model)).values() for owner in each.owners)
     return sorted(owners)

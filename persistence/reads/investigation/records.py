@@ -1,4 +1,3 @@
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -10,10 +9,11 @@ from domain.history.reports import LifecycleChange, unite
 from domain.history.runs import RunRecord, batch_key, run_key
 from domain.history.steps import Step, StepContent, StepEffect
 from domain.instants import format_instant
+from domain.investigation.batches import group_into_batches, runs_that_move_data
 from domain.investigation.records import BatchRun, Input, RecordOrigin, trace
 from domain.keys import Key
 from domain.lineage.evidence import NOWHERE
-from persistence.database.transaction import Transaction
+from persistence.database import Transaction
 from persistence.reads.assets import assets_by_id, names_by_asset
 from persistence.reads.details import details_by_asset, details_of
 from persistence.reads.interpreting import interpreter_of
@@ -61,15 +61,11 @@ def _ambiguity(batches: list[RunRecord]) -> InvalidInputError:
 
 
 async def _batches(db: Transaction, batch_id: str) -> list[tuple[_Stored, list[_Stored]]]:
-    """Each with the runs that it consists of. Siblings that bear one tag are one batch, under their parent."""
+    """Each batch that the id fits, with the runs that it consists of."""
     found = await _runs(db, runs.c.key == run_key(batch_id)) or await _runs(db, runs.c.batch_key == batch_key(batch_id))
-    families = defaultdict(list)
-    for key, run in found.items():
-        parent = run.record.parent
-        if not parent or parent.key not in found:
-            families[parent.key if parent else key].append(run)
+    families = group_into_batches({key: run.record for key, run in found.items()})
     parents = await _runs(db, db.among(runs.c.key, [key for key, members in families.items() if len(members) > 1]))
-    return [(parents.get(key, members[0]), members) for key, members in families.items()]
+    return [(parents.get(key, found[keys[0]]), [found[each] for each in keys]) for key, keys in families.items()]
 
 
 async def _with_descendants(db: Transaction, members: list[_Stored]) -> dict[Key, _Stored]:
@@ -95,17 +91,11 @@ def _check_size(found: Collection[object]) -> None:
 
 async def _batch_runs(db: Transaction, family: dict[Key, _Stored]) -> list[BatchRun]:
     interpreter = await interpreter_of(db, {run.record.report_keys for run in family.values()})
-    statements = {
-        key: interpreter.statement(Step(record.at, "", StepContent(StepEffect.ADDS, (record.report_keys,))))
+    lineages = {
+        key: interpreter.step_lineage(Step(record.at, "", StepContent(StepEffect.ADDS, (record.report_keys,))))
         for key, (_, record) in family.items()
     }
-    moving = {key for key, statement in statements.items() if statement.claims}
-    # A parent that lists datasets too only sums up its children.
-    for key in [key for key in moving if statements[key].claims.keys() - {NOWHERE}]:
-        seen = {key}
-        while (parent := family[key].record.parent) and (key := parent.key) in family and key not in seen:
-            seen.add(key)
-            moving.discard(key)
+    moving = runs_that_move_data({key: run.record for key, run in family.items()}, lineages)
     found = {key: run_of(*family[key]) for key in moving}
     jobs = await jobs_by_id(db, {run.job_id for run in found.values()})
     details = await details_of(db, {run.facet_keys for run in found.values()})
@@ -118,7 +108,7 @@ async def _batch_runs(db: Transaction, family: dict[Key, _Stored]) -> list[Batch
             jobs[run.job_id],
             record.at,
             details[run.facet_keys].tags(),
-            statements[key].claims,
+            lineages[key].sources,
             {
                 assets[name].id
                 for name, output in outputs.items()
@@ -134,7 +124,7 @@ async def _batch_runs(db: Transaction, family: dict[Key, _Stored]) -> list[Batch
 async def _inputs(db: Transaction, steps: Sequence[BatchRun]) -> dict[int, Input]:
     ids = {source for step in steps for sources in step.flows.values() for source in sources} - {NOWHERE}
     found, names = await assets_by_id(db, ids), await names_by_asset(db, ids)
-    details = await details_by_asset(db, ids, whole=False)
+    details = await details_by_asset(db, ids, all_facets=False)
     return {
         asset_id: Input(found[asset_id], {name for _, name in names[asset_id].spellings}, details[asset_id].tags())
         for asset_id in ids

@@ -1,4 +1,4 @@
-"""Carries what people made into the draft. Its own tables stay, but it also has rows in those that events fill."""
+"""Carries what people made into the draft. Their own tables stay, but they also have rows in the drafted ones."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,22 +7,24 @@ import msgspec
 from sqlalchemy import select
 
 from domain.editing.virtual import VirtualAsset, VirtualJob, VirtualSystem
+from domain.events.decoder import Decoder
 from domain.history.reports import Report
 from domain.history.steps import Step
 from domain.instants import BEGINNING
 from domain.keys import Blobs, Key, key_of
-from domain.limits import Limits
+from persistence.database import Transaction
 from persistence.database.blobs import load_blobs, save_blobs
 from persistence.database.rereading import Rereading
-from persistence.database.transaction import Position, Transaction
 from persistence.derive.graph import derive_graph
-from persistence.derive.staleness import Stale
+from persistence.derive.stale import Stale
 from persistence.derive.virtual import derive_virtual_assets, derive_virtual_system, write_virtual_jobs
 from persistence.editing.edit import Edit
 from persistence.editing.entities import save
+from persistence.engine.runner import Position
+from persistence.reads.records import step_of
 from persistence.reads.virtual import load_virtual
 from persistence.record.ids import new_ids
-from persistence.record.steps import step_of, step_row
+from persistence.record.steps import step_row
 from persistence.record.usages import Usage, save_usages
 from persistence.tables import annotations, audits, blobs, names, steps, virtual_jobs
 from persistence.upkeep.rereading.identities import hand_down_name_ids
@@ -30,8 +32,8 @@ from persistence.upkeep.rereading.identities import hand_down_name_ids
 _ENTRIES_AT_ONCE = 200
 
 
-async def copy_audit(db: Transaction, state: Rereading, _limits: Limits) -> Position:
-    """The entries stay where they are, but their contents are blobs."""
+async def copy_audit(db: Transaction, state: Rereading, _decoder: Decoder) -> Position:
+    """Copies the blobs of audit entries to the draft. The entries themselves are not drafted."""
     rows, position = await db.page(select(audits), [audits.c.id], (state.last_audit_id,), _ENTRIES_AT_ONCE)
     keys = {key for row in rows for key in (row.before_key, row.after_key) if key}
     contents = await db.where(blobs.c.key, keys, *blobs.c)
@@ -40,12 +42,12 @@ async def copy_audit(db: Transaction, state: Rereading, _limits: Limits) -> Posi
     return position
 
 
-async def carry_over(db: Transaction, state: Rereading, limits: Limits) -> None:
-    """In the transaction that puts the draft in place, so that no edit can come between."""
-    while await copy_audit(db, state, limits):
+async def carry_over(db: Transaction, state: Rereading, decoder: Decoder) -> None:
+    """Call it in the transaction that puts the draft in place, so that no edit can come between."""
+    while await copy_audit(db, state, decoder):
         pass
     draft = db.draft()
-    edit = await Edit.begin(draft, state.actor, state.purpose.value, limits)
+    edit = await Edit.begin(draft, state.actor, state.purpose.value, decoder.limits)
     for system in await load_virtual(db, VirtualSystem):
         await derive_virtual_system(draft, system)
     await derive_virtual_assets(draft, await load_virtual(db, VirtualAsset))
@@ -57,7 +59,7 @@ async def carry_over(db: Transaction, state: Rereading, limits: Limits) -> None:
 
 
 async def _carry_jobs(edit: Edit, virtual: Sequence[VirtualJob]) -> None:
-    """With every edit, for views of the past."""
+    """Carries the virtual jobs over with all their edits, which views of the past need."""
     db, draft = edit.db.live, edit.db
     rows = await db.rows(select(steps).where(steps.c.job_id == virtual_jobs.c.id).order_by(steps.c.at))
     edits = [(row.job_id, row.key, step_of(row)) for row in rows]
@@ -84,7 +86,7 @@ async def _carry_jobs(edit: Edit, virtual: Sequence[VirtualJob]) -> None:
     await save_blobs(draft, contents)
     await draft.insert(steps, carried)
     await save_usages(draft, uses)
-    await derive_graph(draft, Stale(dict.fromkeys(last_at, BEGINNING)))
+    await derive_graph(draft, Stale.of_whole_jobs(last_at))
 
 
 def _with_report(step: Step, key: Key) -> Step:

@@ -6,17 +6,18 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 from sqlalchemy import select
 
-from domain.events.decode import Event, StoredForm
+from domain.events.decoder import Decoder
+from domain.events.event import Event, StoredForm
+from domain.events.lazy_json import parse_rest
 from domain.events.remnants import Remnant
-from domain.events.repeats import parsed
 from domain.events.unreadable import without_secrets
 from domain.forgetting.erasing import Eraser, Users
 from domain.forgetting.selection import DatasetName, Losses, Selection
 from domain.history.names import NameHint
 from domain.limits import Limits
-from persistence.database.database import Database
+from persistence.database import Database, Transaction
 from persistence.database.rereading import Rereading
-from persistence.database.transaction import AnyRow, Position, Transaction
+from persistence.engine.runner import AnyRow, Position
 from persistence.intake.events import add_events
 from persistence.reads.mappings import current_mappings
 from persistence.record.names import load_names
@@ -27,11 +28,11 @@ from persistence.upkeep.stored_events import StoredEvent, cut_to_outlines, event
 _MESSAGES_AT_ONCE = 20
 
 
-async def read_events(db: Transaction, state: Rereading, limits: Limits) -> Position:
+async def read_events(db: Transaction, state: Rereading, decoder: Decoder) -> Position:
     rows, position = await event_rows(db, state.after, events.c.at <= state.last_event_at)
-    versions = await _before_and_after(db, rows, state.selection, limits)
+    versions = await _before_and_after(db, rows, state.selection, decoder)
     draft = db.draft()
-    await add_events(draft, [left for _, left in versions if left], limits)
+    await add_events(draft, [left for _, left in versions if left], decoder.limits)
     pruned = [left for row, (_, left) in zip(rows, versions, strict=True) if left and row.form == StoredForm.OUTLINE]
     await cut_to_outlines(draft, [row for row in await rows_of_events(draft, pruned) if row.form == StoredForm.WHOLE])
     state.events_read += len(rows)
@@ -42,25 +43,25 @@ async def read_events(db: Transaction, state: Rereading, limits: Limits) -> Posi
 
 async def find_losses(database: Database, selection: Selection, limits: Limits) -> Losses:
     """What forgetting would take. It changes nothing."""
-    losses, limits = Losses(), limits.for_stored_events()
+    losses, decoder = Losses(), Decoder(limits.for_stored_events())
     after: Position = ()
     while True:
         async with database.reading() as snapshot:
             rows, after = await event_rows(snapshot, after)
-            for event, left in await _before_and_after(snapshot, rows, selection, limits):
+            for event, left in await _before_and_after(snapshot, rows, selection, decoder):
                 losses.add(event, left)
         if not after:
             return losses
 
 
 async def with_names(db: Transaction, selection: Selection) -> Selection:
-    """A table and its location are one dataset. But one file of a declared folder is not the folder."""
+    """Adds all the names of the dataset to forget, such as a table's location. A file does not bring in its folder."""
     if selection.dataset is None:
         return selection
     asked = DatasetName(selection.dataset_namespace or "", selection.dataset)
     normal = (await current_mappings(db)).normalise(asked.namespace, asked.name)
-    homes = await db.values(select(names.c.asset_id).where(names.c.normal_key == normal.key))
-    members = (await load_names(db, db.among(names.c.asset_id, homes))).values()
+    asset_ids = await db.values(select(names.c.asset_id).where(names.c.normal_key == normal.key))
+    members = (await load_names(db, db.among(names.c.asset_id, asset_ids))).values()
     folders = {name.normal for name in members if name.record.declared_folder}
     found = {
         DatasetName(name.record.namespace, name.record.name, name.normal in folders, name.record.hint is NameHint.TABLE)
@@ -70,8 +71,8 @@ async def with_names(db: Transaction, selection: Selection) -> Selection:
     return replace(selection, names=sorted(found) or [asked])
 
 
-async def blank_messages(db: Transaction, state: Rereading, _limits: Limits) -> Position:
-    """Those that Kafka's consumer kept aside."""
+async def blank_messages(db: Transaction, state: Rereading, _decoder: Decoder) -> Position:
+    """Blanks secrets in the unreadable messages that Kafka's consumer kept."""
     order = list(unreadable_messages.primary_key)
     rows, position = await db.page(select(unreadable_messages), order, state.after, _MESSAGES_AT_ONCE)
     await db.delete(unreadable_messages, [row._asdict() for row in rows])
@@ -86,11 +87,11 @@ async def blank_messages(db: Transaction, state: Rereading, _limits: Limits) -> 
 
 
 async def _before_and_after(
-    db: Transaction, rows: Sequence[AnyRow], selection: Selection | None, limits: Limits
+    db: Transaction, rows: Sequence[AnyRow], selection: Selection | None, decoder: Decoder
 ) -> list[tuple[Event, Event | None]]:
     """Each event, and what is left of it: itself, another, or nothing."""
     stored = await load_events(db, rows)
-    decoded = await asyncio.to_thread(lambda: [each.decode(limits) for each in stored])
+    decoded = await asyncio.to_thread(lambda: [each.decode(decoder) for each in stored])
     if selection is None:
         return [(event, event) for event in decoded]
     if selection.dataset is None:
@@ -108,8 +109,8 @@ async def _before_and_after(
     def left(each: StoredEvent, event: Event) -> Event | None:
         if not eraser.may_be_in(each.content):
             return event
-        whole = each.content if isinstance(each.content, Remnant) else parsed(each.content)
+        whole = each.content if isinstance(each.content, Remnant) else parse_rest(each.content)
         rest = eraser.erase(whole, event, users)
-        return event if rest == whole else None if rest is None else each._replace(content=rest).decode(limits)
+        return event if rest == whole else None if rest is None else each._replace(content=rest).decode(decoder)
 
     return await asyncio.to_thread(lambda: list(zip(decoded, map(left, stored, decoded), strict=True)))

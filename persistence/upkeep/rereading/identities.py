@@ -8,22 +8,22 @@ from sqlalchemy import Table, select
 from domain.catalog.entities import Asset, Job, System
 from domain.catalog.ids import TYPE_NAMES
 from domain.events.cleaning import clean_name
+from domain.events.decoder import Decoder
 from domain.events.remnants import cleaned_job, cleaned_name
 from domain.history.jobs import JobRecord
 from domain.history.names import NameRecord, Sighting
 from domain.identity.components import Name
 from domain.instants import FOREVER
 from domain.keys import Key, key_of
-from domain.limits import Limits
 from domain.naming.mappings import MappingScope
 from domain.naming.names import address_of
+from persistence.database import Transaction
 from persistence.database.rereading import Rereading
-from persistence.database.transaction import Position, Transaction
 from persistence.derive.assets import derive_assets
 from persistence.derive.graph import derive_graph
 from persistence.derive.remapping import start_remapping
-from persistence.derive.staleness import Stale
 from persistence.derive.systems import system_ids, system_row
+from persistence.engine.runner import Position
 from persistence.reads.mappings import current_mappings
 from persistence.record.ids import next_number, reserve
 from persistence.record.names import load_names, names_by_id, write_names
@@ -33,8 +33,8 @@ from persistence.tables import annotations, job_records, names, namespaces, rese
 _ROWS_AT_ONCE = 2_000
 
 
-async def reserve_job_ids(db: Transaction, state: Rereading, _limits: Limits) -> Position:
-    """A job whose name is blanked anew takes its id along. Of two that become one, the older does."""
+async def reserve_job_ids(db: Transaction, state: Rereading, _decoder: Decoder) -> Position:
+    """A job keeps its id if new rules blank more of its name. If two jobs become one, the older id stays."""
     rows, position = await db.page(select(job_records), [job_records.c.id], state.after, _ROWS_AT_ONCE)
     records = ((row.id, msgspec.json.decode(row.record, type=JobRecord)) for row in reversed(rows))
     moving = {key: number for number, job in records if (key := cleaned_job(job).key) != job.key}
@@ -45,7 +45,7 @@ async def reserve_job_ids(db: Transaction, state: Rereading, _limits: Limits) ->
     return position
 
 
-async def keep_name_ids(db: Transaction, state: Rereading, _limits: Limits) -> Position:
+async def keep_name_ids(db: Transaction, state: Rereading, _decoder: Decoder) -> Position:
     rows, position = await db.page(select(names.c.id), [names.c.id], state.after, _ROWS_AT_ONCE)
     await hand_down_name_ids(db, [row.id for row in rows])
     return position
@@ -66,8 +66,7 @@ async def hand_down_name_ids(db: Transaction, ids: Collection[int]) -> None:
     heirs = {(name.normal.key, name.record.scope): name for name in alike.values()}
     kept = [_with_id(heirs[identity], number) for number, identity in wanted.items() if identity in heirs]
     await write_names(draft, kept)
-    await derive_assets(draft, {name.key: name for name in kept}, (), stale := Stale())
-    await derive_graph(draft, stale)
+    await derive_graph(draft, await derive_assets(draft, {name.key: name for name in kept}))
 
 
 def _with_id(heir: Name, number: int) -> Name:
@@ -76,8 +75,8 @@ def _with_id(heir: Name, number: int) -> Name:
     return Name(number, number, key_of("only id", number), record, heir.normal)
 
 
-async def keep_system_ids(db: Transaction, state: Rereading, _limits: Limits) -> Position:
-    """A system stays for as long as any name is in its namespace, though no asset be shown under it."""
+async def keep_system_ids(db: Transaction, state: Rereading, _decoder: Decoder) -> Position:
+    """Keeps a system's id while any name is in its namespace, even if no asset is shown under it."""
     draft, mappings = db.draft(), await current_mappings(db)
     real = select(systems).where(systems.c.namespace.is_not(None))
     rows, position = await db.page(real, [systems.c.id], state.after, _ROWS_AT_ONCE)
@@ -97,7 +96,7 @@ async def keep_system_ids(db: Transaction, state: Rereading, _limits: Limits) ->
 
 
 async def reserve_what_is_gone(db: Transaction) -> None:
-    """An annotation waits for its entity to be reported again. No other id that was given out is ever given again."""
+    """Reserves the ids of annotated entities that are gone, in case they return. No other id is ever reused."""
     draft = db.draft()
     for model, table in ((Asset, names), (Job, job_records), (System, systems)):
         last, own = await next_number(db, table) - 1, reserved_ids.c.series == table.name
@@ -106,7 +105,7 @@ async def reserve_what_is_gone(db: Transaction) -> None:
         gone = ids - (await draft.by_key(table.c.id, ids, table.c.id)).keys()
         await db.execute(reserved_ids.delete().where(own, ~db.among(reserved_ids.c.id, gone)))
         waiting = await _keys_today(db, table, gone)
-        # Blanking has made it one with another, which keeps its own id and any annotation that it has.
+        # Blanking has merged this entity into another, which keeps its own id and any annotation that it has.
         for key, heir in (await draft.by_key(table.c.key, waiting, table.c.id)).items():
             own_annotations = (annotations.c.type == TYPE_NAMES[model], annotations.c.entity_id == waiting.pop(key))
             written = await db.rows(select(annotations).where(*own_annotations))

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 from sqlalchemy import Table, func, select
 
+from domain.events.decoder import Decoder
 from domain.events.remnants import Remnant, cleaned_job, cleaned_name, decode_remnant
 from domain.history.jobs import JobRecord
 from domain.history.lifecycle import EntryKind, LifecycleEntry
@@ -18,15 +19,14 @@ from domain.history.reports import LifecycleChange, Report, names_in
 from domain.history.runs import RunRecord
 from domain.history.slices import ancestor_slice, job_slice, job_times, name_slice, name_times, run_slice, run_times
 from domain.keys import Key
-from domain.limits import Limits
 from domain.lineage.view import Origin
+from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
 from persistence.database.rereading import Rereading
-from persistence.database.transaction import AnyRow, AnySelect, Position, Transaction, position_of
+from persistence.engine.runner import AnyRow, AnySelect, Position, position_of
 from persistence.intake.events import add_events
-from persistence.record.merging import load_records
-from persistence.record.steps import step_of
-from persistence.tables import inventories, job_records, jobs, marks, names, runs, steps
+from persistence.reads.records import lifecycle_entry_of, load_records, step_of
+from persistence.tables import inventories, job_records, jobs, lifecycle_entries, names, runs, steps
 from persistence.upkeep.stored_events import load_contents, load_reports
 
 # One step stores about this many remnants and names together, so that it stays short.
@@ -41,7 +41,7 @@ class _Page:
 
     def __init__(self, db: Transaction, table: Table, rows: Sequence[AnyRow], position: Position) -> None:
         self._db, self._table, self.rows, self._position = db, table, rows, position
-        # Each with the names that its event had.
+        # Each remnant, with the names that its event had.
         self._remnants: list[tuple[Remnant, Collection[Key]]] = []
         self._size = 0
 
@@ -61,7 +61,7 @@ class _Page:
         self._remnants.append((remnant, name_keys))
         self._size += 1 + len(name_keys)
 
-    async def store(self, limits: Limits) -> Position:
+    async def store(self, decoder: Decoder) -> Position:
         """Gives each remnant the names, ancestors and jobs that it refers to, as they were at its time."""
         remnants = [remnant for remnant, _ in self._remnants]
         await load_reports(self._db, remnants)
@@ -69,7 +69,7 @@ class _Page:
         await _add_ancestors(self._db, remnants)
         await _add_jobs(self._db, remnants)
         await load_contents(self._db, remnants)
-        await add_events(self._db.draft(), list(map(decode_remnant, remnants)), limits)
+        await add_events(self._db.draft(), [decode_remnant(each, decoder) for each in remnants], decoder.limits)
         return self._position
 
     async def _add_names(self) -> None:
@@ -85,7 +85,7 @@ class _Page:
 
 
 def _certainty(remnant: Remnant, name: Key) -> Certainty:
-    """A standing has no time, so each remnant gets the highest that an event like it could have given the name."""
+    """The record keeps no time for a certainty, so a remnant gets the highest that such an event could have given."""
     report = remnant.report or Report()
     is_changed = name in report.outputs and report.outputs[name].change not in (
         LifecycleChange.UNSTATED,
@@ -97,7 +97,7 @@ def _certainty(remnant: Remnant, name: Key) -> Certainty:
     return Certainty.UNCONFIRMED if report.sql else Certainty.REPORTED
 
 
-async def recover_runs(db: Transaction, state: Rereading, limits: Limits) -> Position:
+async def recover_runs(db: Transaction, state: Rereading, decoder: Decoder) -> Position:
     page = await _Page.of(db, runs, state, select(runs.c.key, runs.c.record))
     drafted = await load_records(db.draft(), runs, RunRecord, [row.key for row in page.rows])
     lacking = {}
@@ -118,20 +118,20 @@ async def recover_runs(db: Transaction, state: Rereading, limits: Limits) -> Pos
             parts = [replace(part, reports={key: at}, snapshot=None) for key in part.reports]
             for each in parts + ([replace(part, reports={})] if part.snapshot or not parts else []):
                 page.add(Remnant(at, runs=[each]), sorted(named))
-    return await page.store(limits)
+    return await page.store(decoder)
 
 
-async def recover_silent_runs(db: Transaction, state: Rereading, limits: Limits) -> Position:
-    """Those that only children named, where no child leads to them any more."""
+async def recover_silent_runs(db: Transaction, state: Rereading, decoder: Decoder) -> Position:
+    """Recovers the runs that only children named, where those children are gone."""
     page = await _Page.of(db, runs, state, select(runs.c.key))
     absent = await db.draft().missing(runs, [row.key for row in page.rows])
     found = await load_records(db, runs, RunRecord, absent)
     for run in (found[row.key] for row in page if row.key in found):
         page.add(Remnant(run.first_child_at, runs=[ancestor_slice(run, run.first_child_at)]))
-    return await page.store(limits)
+    return await page.store(decoder)
 
 
-async def recover_declarations(db: Transaction, state: Rereading, limits: Limits) -> Position:
+async def recover_declarations(db: Transaction, state: Rereading, decoder: Decoder) -> Position:
     query = select(job_records.c.record, steps).where(job_records.c.id == steps.c.job_id, _IS_DECLARATION)
     page = await _Page.of(db, steps, state, query)
     drafted = await _drafted_times(db, steps, page.rows, _IS_DECLARATION)
@@ -142,21 +142,21 @@ async def recover_declarations(db: Transaction, state: Rereading, limits: Limits
         (report,) = (reports[key] for key in step.report_keys)
         named = report.names() | {output.table for output in report.outputs.values() if output.table}
         page.add(Remnant(step.at, jobs=[job_slice(job, step.at, reported=True)], step=step), sorted(named))
-    return await page.store(limits)
+    return await page.store(decoder)
 
 
-async def recover_inventories(db: Transaction, state: Rereading, limits: Limits) -> Position:
+async def recover_inventories(db: Transaction, state: Rereading, decoder: Decoder) -> Position:
     query = select(inventories, job_records.c.record).where(job_records.c.id == inventories.c.job_id)
     page = await _Page.of(db, inventories, state, query)
     drafted = await _drafted_times(db, inventories, page.rows)
     for row in (row for row in page if (row.job_id, row.at) not in drafted):
         listed = (await load_blobs(db, [row.names_key], frozenset[Key]))[row.names_key]
         job = job_slice(msgspec.json.decode(row.record, type=JobRecord), row.at, reported=True)
-        page.add(Remnant(row.at, jobs=[job], listed=(bool(row.complete), listed)), sorted(listed))
-    return await page.store(limits)
+        page.add(Remnant(row.at, jobs=[job], inventory=(bool(row.complete), listed)), sorted(listed))
+    return await page.store(decoder)
 
 
-async def recover_jobs(db: Transaction, state: Rereading, limits: Limits) -> Position:
+async def recover_jobs(db: Transaction, state: Rereading, decoder: Decoder) -> Position:
     real = select(job_records).where(jobs.c.id == job_records.c.id, jobs.c.origin == Origin.REAL.name)
     page = await _Page.of(db, job_records, state, real)
     live = {row.id: msgspec.json.decode(row.record, type=JobRecord) for row in page.rows}
@@ -169,54 +169,58 @@ async def recover_jobs(db: Transaction, state: Rereading, limits: Limits) -> Pos
             times = {min(job_times(job), default=0)}
         for at in sorted(times):
             page.add(Remnant(at, jobs=[job_slice(job, at, job.reported)]))
-    return await page.store(limits)
+    return await page.store(decoder)
 
 
-async def recover_names(db: Transaction, state: Rereading, limits: Limits) -> Position:
+async def recover_names(db: Transaction, state: Rereading, decoder: Decoder) -> Position:
     real = select(names.c.id, names.c.record).where(names.c.record.is_not(None))
-    # Fewer, since a name has a mark for each run that wrote it.
+    # A smaller page, since a name has a lifecycle entry for each run that wrote it.
     page = await _Page.of(db, names, state, real, size=300)
     live = {row.id: msgspec.json.decode(row.record, type=NameRecord) for row in page.rows}
     keys = {number: cleaned_name(name).key for number, name in live.items()}
     drafted = await load_records(db.draft(), names, NameRecord, keys.values())
-    live_marks = await _marks(db, [name.key for name in live.values()])
-    drafted_marks = await _marks(db.draft(), keys.values())
+    live_entries = await _lifecycle(db, [name.key for name in live.values()])
+    drafted_entries = await _lifecycle(db.draft(), keys.values())
     for row in page:
         name, held = live[row.id], drafted.get(keys[row.id])
-        known = {(mark.at, mark.effect) for mark in drafted_marks.get(keys[row.id], ())}
-        lacking = {mark for mark in _that_count(live_marks.get(name.key, [])) if (mark.at, mark.effect) not in known}
-        times = (name_times(name) - (name_times(held) if held else set())) | {mark.at for mark in lacking}
+        known = {(entry.at, entry.kind) for entry in drafted_entries.get(keys[row.id], ())}
+        lacking = {
+            entry for entry in _that_count(live_entries.get(name.key, [])) if (entry.at, entry.kind) not in known
+        }
+        times = (name_times(name) - (name_times(held) if held else set())) | {entry.at for entry in lacking}
         if not times and held and name.certainty is Certainty.CERTAIN and held.certainty is not Certainty.CERTAIN:
             times = {name.first_seen.at}
         for at in sorted(times):
-            page.add(Remnant(at, marks={mark for mark in lacking if mark.at == at}), [name.key])
-    return await page.store(limits)
+            page.add(Remnant(at, lifecycle={entry for entry in lacking if entry.at == at}), [name.key])
+    return await page.store(decoder)
 
 
-def _that_count(all_marks: Sequence[LifecycleEntry]) -> list[LifecycleEntry]:
-    """The marks worth a remnant: the last write, the drop that followed it, and any that a dataset event gave.
+def _that_count(entries: Sequence[LifecycleEntry]) -> list[LifecycleEntry]:
+    """The entries worth a remnant: the last write, the drop that followed it, and any that a dataset event gave.
 
     The rest are of runs that `prune --runs` took, and decide nothing.
     """
-    written = [mark for mark in all_marks if mark.effect is EntryKind.WRITTEN][-1:]
-    ending = [mark for mark in all_marks if mark.effect is not EntryKind.WRITTEN and [mark] > written][:1]
-    return [*written, *ending, *(mark for mark in all_marks if len(mark.origin) == _KEY_LENGTH)]
+    written = [entry for entry in entries if entry.kind is EntryKind.WRITTEN][-1:]
+    ending = [entry for entry in entries if entry.kind is not EntryKind.WRITTEN and [entry] > written][:1]
+    return [*written, *ending, *(entry for entry in entries if len(entry.reported_by) == _KEY_LENGTH)]
 
 
-async def _marks(db: Transaction, keys: Collection[Key]) -> dict[Key, list[LifecycleEntry]]:
-    """Each name's in order. Of its runs' writes, which are many, only the last."""
-    later = marks.alias()
+async def _lifecycle(db: Transaction, keys: Collection[Key]) -> dict[Key, list[LifecycleEntry]]:
+    """Each name's lifecycle entries in order. Of the many writes by runs, only the last."""
+    later = lifecycle_entries.alias()
     last_write = select(func.max(later.c.at)).where(later.c.name_id == names.c.id, later.c.effect == EntryKind.WRITTEN)
-    query = select(marks, names.c.key).where(marks.c.name_id == names.c.id, db.among(names.c.key, keys))
-    is_of_event = func.length(marks.c.origin) == _KEY_LENGTH
+    query = select(lifecycle_entries, names.c.key).where(
+        lifecycle_entries.c.name_id == names.c.id, db.among(names.c.key, keys)
+    )
+    is_of_event = func.length(lifecycle_entries.c.origin) == _KEY_LENGTH
     query = query.where(
-        (marks.c.effect != EntryKind.WRITTEN) | is_of_event | (marks.c.at == last_write.scalar_subquery())
+        (lifecycle_entries.c.effect != EntryKind.WRITTEN)
+        | is_of_event
+        | (lifecycle_entries.c.at == last_write.scalar_subquery())
     )
     found: dict[Key, list[LifecycleEntry]] = {}
-    for mark in sorted(
-        LifecycleEntry(row.at, row.origin, row.turn, EntryKind(row.effect), row.key) for row in await db.rows(query)
-    ):
-        found.setdefault(mark.name, []).append(mark)
+    for entry in sorted(lifecycle_entry_of(row, row.key) for row in await db.rows(query)):
+        found.setdefault(entry.name, []).append(entry)
     return found
 
 

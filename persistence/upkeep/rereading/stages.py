@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from sqlalchemy import func, select
 
 from domain.errors import InvalidInputError
+from domain.events.decoder import Decoder
 from domain.instants import now
-from domain.limits import Limits
-from persistence.database.database import Database
+from persistence.database import Database, Transaction
 from persistence.database.rereading import (
     Purpose,
     Rereading,
@@ -18,14 +18,14 @@ from persistence.database.rereading import (
     open_draft,
     save_rereading,
 )
-from persistence.database.transaction import Position, Transaction
 from persistence.engine.dialects.drafts import Drafts, drafts_of
+from persistence.engine.runner import Position
 from persistence.tables import DRAFTED, events
 from persistence.upkeep.rereading import authored, identities, recovering
 from persistence.upkeep.rereading.events import blank_messages, read_events, with_names
 
 # Does a stage's next few rows, and returns where to go on. The stage is done when that is empty.
-Step = Callable[[Transaction, Rereading, Limits], Awaitable[Position]]
+Step = Callable[[Transaction, Rereading, Decoder], Awaitable[Position]]
 
 # These wait until the draft's SQL is analysed and its mappings are applied.
 AFTER_BACKLOG = (Stage.ANALYSE, Stage.PUT_IN_PLACE)
@@ -34,7 +34,7 @@ AFTER_BACKLOG = (Stage.ANALYSE, Stage.PUT_IN_PLACE)
 _AGAIN = (0,)
 
 
-async def take_step(database: Database, stage: Stage, limits: Limits) -> None:
+async def take_step(database: Database, stage: Stage, decoder: Decoder) -> None:
     """Does nothing if another process has taken the rereading past that stage."""
 
     async def step(db: Transaction) -> None:
@@ -44,7 +44,7 @@ async def take_step(database: Database, stage: Stage, limits: Limits) -> None:
         if stage is Stage.EMPTY_LOG:
             await end_rereading(db)
             return
-        state.after = await _STEPS[stage](db, state, limits.for_stored_events())
+        state.after = await _STEPS[stage](db, state, decoder)
         if not state.after:
             stages = [each for each in Stage if each not in _UPGRADING or state.purpose is Purpose.UPGRADE]
             state.stage = stages[stages.index(stage) + 1]
@@ -77,7 +77,7 @@ def _drafts(db: Transaction) -> Drafts:
     return drafts_of(db.dialect, db.run, DRAFTED)
 
 
-async def _create_draft(db: Transaction, state: Rereading, _limits: Limits) -> Position:
+async def _create_draft(db: Transaction, state: Rereading, _decoder: Decoder) -> Position:
     await _drafts(db).create()
     state.selection = state.selection and await with_names(db, state.selection)
     (state.last_event_at,) = await db.values(select(func.coalesce(func.max(events.c.at), 0)))
@@ -88,12 +88,12 @@ async def _nothing(*_: object) -> Position:
     return ()
 
 
-async def _put_in_place(db: Transaction, state: Rereading, limits: Limits) -> Position:
-    await authored.carry_over(db, state, limits)
+async def _put_in_place(db: Transaction, state: Rereading, decoder: Decoder) -> Position:
+    await authored.carry_over(db, state, decoder)
     await identities.reserve_what_is_gone(db)
     await _drafts(db).put_in_place()
-    db.touched_all = True
-    # The names in it must not outlast what they chose.
+    db.changed_everything = True
+    # The selection holds the forgotten names, so it must not stay in the database.
     state.selection = None
     return ()
 

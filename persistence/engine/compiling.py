@@ -56,13 +56,13 @@ def _compile(shape: _Shape, dialect: sqlalchemy.Dialect) -> Compiled:
 
 @lru_cache(maxsize=500)
 def built_once(build: Callable[..., ClauseElement], dialect: Dialect, *shape: Hashable) -> Compiled:
-    """Its constants are in its text, where a plan that is kept can see them. Users' text must be `Given`."""
+    """Constants go into the SQL's text, where a cached plan can use them. So users' values must be `Parameter`s."""
     return Compiled(build(dialect, *shape), dialect.compiler, compile_kwargs={"literal_binds": True})
 
 
 @lru_cache(maxsize=500)
 def insert_sql(dialect: Dialect, table: Table, columns: tuple[str, ...], on_conflict: str | None) -> str:
-    """`on_conflict` is the condition on which a row that exists is updated."""
+    """`on_conflict` is the condition for updating a row that exists. Empty keeps the row; None raises."""
     keys = [column.name for column in table.primary_key]
     sql = f'INSERT INTO "{table.name}" ({_listed(columns)}) {dialect.rows_of([table.c[name] for name in columns])}'
     if on_conflict is None:

@@ -1,114 +1,69 @@
 """Turns one OpenLineage event into the records that it adds to history."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from enum import IntEnum
-
 import msgspec
 
 from domain import openlineage
 from domain.access import Sender
 from domain.errors import InvalidInputError
-from domain.events.cleaning import clean
+from domain.events.cleaning import Cleaner
+from domain.events.event import Event
 from domain.events.facets import DecodeContext, Facets, read_facets
-from domain.events.payloads import Payload, read_job
-from domain.events.repeats import PAYLOAD_FIELDS, Contents, subject_at
-from domain.history.inventories import Inventory
+from domain.events.lazy_json import PAYLOAD_FIELDS
+from domain.events.payload_cache import PayloadCache, contents_of
+from domain.events.payloads import read_job
 from domain.history.jobs import JobRecord, Parentage
-from domain.history.lifecycle import LifecycleEntry, lifecycle_entries_of
+from domain.history.lifecycle import lifecycle_entries_of
 from domain.history.reports import Report
 from domain.history.runs import Authority, Reference, RunRecord, RunState, batch_key, is_tag, run_key
 from domain.history.steps import Step, StepContent
-from domain.instants import Instant, parse_instant
-from domain.keys import Blobs, Key, encode, key_of, key_of_bytes
-from domain.limits import Limits
+from domain.instants import parse_instant
+from domain.keys import encode, key_of_bytes
+from domain.limits import MEGABYTE, Limits
 
+DEFAULT_CACHE_BYTES = 32 * MEGABYTE
+# The cleaner remembers one member for each so many bytes of the payload cache.
+_BYTES_PER_MEMBER = 1_000
 _ENDINGS = {"COMPLETE": RunState.COMPLETED, "FAIL": RunState.FAILED, "ABORT": RunState.ABORTED}
 _EVENT_TYPES = ("START", "RUNNING", *_ENDINGS, "OTHER")
 _EVENT_FIELDS = frozenset(openlineage.Envelope.__struct_encode_fields__ + PAYLOAD_FIELDS)
 
 
 class OtherDocumentError(InvalidInputError):
-    """JSON that is not a broken event but something else altogether."""
+    """Valid JSON that is no event at all, such as a dbt manifest."""
 
 
-class StoredForm(IntEnum):
-    """How an event is stored."""
+class Decoder:
+    """Holds the caches of decoding. With `cache_bytes=0` it has none, and gives the same events more slowly."""
 
-    WHOLE = 0
-    # Pruned: see `outlines.py`.
-    OUTLINE = 1
-    # Only what it added to history is left: see `remnants.py`.
-    REMNANT = 2
+    def __init__(self, limits: Limits, cache_bytes: int = DEFAULT_CACHE_BYTES) -> None:
+        self.limits = limits.without_settings()
+        self.clean = Cleaner(cache_bytes // _BYTES_PER_MEMBER).clean
+        self._payloads = PayloadCache(cache_bytes, self.limits, self.clean)
 
-
-@dataclass
-class Event:
-    key: Key
-    at: Instant
-    # All but its subject.
-    body: bytes
-    payload: Payload
-    subject_contents: Callable[[], Contents]
-    # Those of its run and its ancestors.
-    blobs: Blobs = field(default_factory=Blobs)
-    # The event's own run comes first; the rest are ancestors.
-    runs: list[RunRecord] = field(default_factory=list)
-    # A run's step depends on its other events too, so only an event without a run has one.
-    step: Step | None = None
-    # Those of a dataset event. A run's depend on its other events.
-    marks: set[LifecycleEntry] = field(default_factory=set)
-    sender: Sender | None = None
-    form: StoredForm = StoredForm.WHOLE
-
-    @property
-    def stored_key(self) -> Key:
-        """An event is stored once for each sender, so that forgetting one of them leaves what the others said."""
-        return self.key + key_of(self.sender.name)[:12] if self.sender else self.key
-
-    @property
-    def jobs(self) -> list[JobRecord]:
-        return self.payload.jobs
-
-    @property
-    def report(self) -> Report:
-        return self.payload.report
-
-    @property
-    def origin(self) -> Key:
-        """The run that it belongs to, or else itself."""
-        return self.runs[0].key if self.runs else self.key
-
-    @property
-    def inventory(self) -> Inventory | None:
-        return self.payload.listed and Inventory(self.at, self.payload.listed[0], self.key, self.payload.listed[1])
-
-
-def decode_event(value: object, limits: Limits, sender: Sender | None = None) -> Event:
-    if not isinstance(value, dict):
-        raise InvalidInputError("event: Expected `object`")
-    if value and _EVENT_FIELDS.isdisjoint(value):
-        raise OtherDocumentError("This is no OpenLineage event: eventTime is missing, and so are job and dataset")
-    rest = dict(value)
-    said = {name: rest.pop(name) for name in PAYLOAD_FIELDS if name in rest}
-    cleaned = clean(rest)
-    envelope = openlineage.convert(cleaned, openlineage.Envelope)
-    try:
-        at = parse_instant(envelope.event_time)
-    except ValueError:
-        raise InvalidInputError(f"eventTime: {envelope.event_time[:50]!r} is not an ISO 8601 time") from None
-    payload, contents = subject_at(at, said, envelope.run is not None, limits)
-    body = encode(cleaned)
-    event = Event(key_of_bytes(body + payload.key.encode()), at, body, payload, contents, sender=sender)
-    if payload.lifecycle:
-        event.marks = lifecycle_entries_of([payload.lifecycle], at, event.key)
-    if envelope.run:
-        _add_run(
-            event, envelope.run, (envelope.event_type or "OTHER").upper(), DecodeContext(at, limits, event.blobs, set())
-        )
-    elif payload.jobs:
-        event.step = Step(at, event.key, StepContent(payload.effect, ((payload.report_key,),)))
-    return event
+    def decode(self, value: object, sender: Sender | None = None) -> Event:
+        if not isinstance(value, dict):
+            raise InvalidInputError("event: Expected `object`")
+        if value and _EVENT_FIELDS.isdisjoint(value):
+            raise OtherDocumentError("This is no OpenLineage event: eventTime is missing, and so are job and dataset")
+        rest = dict(value)
+        members = {name: rest.pop(name) for name in PAYLOAD_FIELDS if name in rest}
+        cleaned = self.clean(rest)
+        envelope = openlineage.convert(cleaned, openlineage.Envelope)
+        try:
+            at = parse_instant(envelope.event_time)
+        except ValueError:
+            raise InvalidInputError(f"eventTime: {envelope.event_time[:50]!r} is not an ISO 8601 time") from None
+        payload, contents = self._payloads.read(members, envelope.run is not None, at)
+        body = encode(cleaned)
+        event = Event(key_of_bytes(body + payload.key.encode()), at, body, payload, contents, sender=sender)
+        if payload.lifecycle_report:
+            event.lifecycle = lifecycle_entries_of([payload.lifecycle_report], at, event.key)
+        if envelope.run:
+            context = DecodeContext(at, self.limits, event.blobs, set())
+            _add_run(event, envelope.run, (envelope.event_type or "OTHER").upper(), context)
+        elif payload.jobs:
+            event.step = Step(at, event.key, StepContent(payload.effect, ((payload.report_key,),)))
+        return event
 
 
 def _add_run(event: Event, run: openlineage.Run, event_type: str, context: DecodeContext) -> None:
@@ -127,7 +82,7 @@ def _add_run(event: Event, run: openlineage.Run, event_type: str, context: Decod
         record.deployed_at = at
         job.stops.add((at, _ENDINGS.get(event_type, RunState.ABORTED).value))
         if record.own_ending and not event.report.names_datasets:
-            # It ends whichever run was running, and is no run itself.
+            # Such an event ends the deployment's running run, and has no run of its own.
             return
     if event.sender:
         record.senders.add(event.sender.name)
@@ -136,7 +91,7 @@ def _add_run(event: Event, run: openlineage.Run, event_type: str, context: Decod
         _add_ancestors(event, parent, context)
     if context.warnings:
         event.report.warnings |= context.warnings
-        whole = msgspec.json.decode(event.subject_contents().blobs[payload.report_key], type=Report)
+        whole = msgspec.json.decode(contents_of(event.payload_contents).blobs[payload.report_key], type=Report)
         payload.report_key = event.blobs.add(msgspec.structs.replace(whole, warnings=event.report.warnings))
     if payload.is_snapshot:
         record.snapshot = (at, payload.report_key)
@@ -147,7 +102,7 @@ def _add_run(event: Event, run: openlineage.Run, event_type: str, context: Decod
 def _add_ancestors(event: Event, facet: openlineage.ParentRun, context: DecodeContext) -> None:
     run, authority, path = event.runs[0], Authority.OWN, "run.facets.parent"
     if facet.is_foreign:
-        # It points at the parent, which only the parent's own team can bring into being.
+        # The parent is another team's. This run may point at it, but must not create it.
         if (key := run_key(facet.run.run_id)) != run.key:
             run.parent, event.jobs[0].parent = Reference(authority, event.at, key), Parentage(event.at, key, "")
         return

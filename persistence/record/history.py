@@ -1,0 +1,67 @@
+"""Merges what new events say into the stored names, jobs, runs and steps."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+from domain.events.event import Event
+from domain.history.analyses import AnalysisUse, analysis_input_of
+from domain.history.lifecycle import EntryChanges
+from domain.history.steps import Step
+from domain.identity.components import Name
+from domain.instants import BEGINNING
+from domain.keys import Key
+from domain.limits import Limits
+from persistence.database import Transaction
+from persistence.record.analyses import save_analysis_uses
+from persistence.record.inventories import save_inventories
+from persistence.record.jobs import connect_jobs, save_jobs
+from persistence.record.lifecycle import save_lifecycle
+from persistence.record.names import name_ids, save_names
+from persistence.record.runs import save_runs
+from persistence.record.steps import save_steps
+from persistence.record.usages import Usage, save_usages
+
+
+class HistoryChanges(NamedTuple):
+    # The ids of all the names that the events or the changed lifecycle entries mention.
+    name_ids: dict[Key, int]
+    # The names that are new, or say something new.
+    names: dict[Key, Name]
+    lifecycle: EntryChanges
+    # Each step that came or went, with its job's id.
+    steps: set[tuple[int, Step]]
+    # For each run or declaration whose SQL is not analysed yet, the key of that analysis.
+    waiting: dict[Key, Key]
+
+
+async def merge_history(db: Transaction, events: Sequence[Event], limits: Limits) -> HistoryChanges:
+    names = await save_names(db, [name for event in events for name in event.payload.names])
+    job_ids = await save_jobs(db, [job for event in events for job in event.jobs])
+    runs = await save_runs(db, events, job_ids, limits)
+    steps = await save_steps(db, runs, events, job_ids)
+    await connect_jobs(db, runs.job_ids.union(job_ids.values()), runs.placed)
+
+    stated = EntryChanges({entry for event in events for entry in event.lifecycle})
+    lifecycle = stated | runs.lifecycle | await save_inventories(db, events, job_ids)
+    ids = await name_ids(db, lifecycle.names | {name for _, name in runs.borrowed_names}, names.ids)
+    await save_lifecycle(db, lifecycle, ids)
+    # A merge of assets finds the jobs to replay by their usages, so borrowed names need one too.
+    borrowed = [Usage(ids[name], False, job_id, BEGINNING) for job_id, name in runs.borrowed_names]
+    await save_usages(db, [*borrowed, *_usages(events, job_ids, ids)])
+
+    waiting, described = await save_analysis_uses(db, runs.analysis_uses | dict(_declared_sql(events, job_ids)))
+    return HistoryChanges(ids, names.changed | described, lifecycle, steps, waiting)
+
+
+def _usages(events: Sequence[Event], job_ids: Mapping[Key, int], ids: Mapping[Key, int]) -> Iterator[Usage]:
+    latest = {event.payload.key: event for event in sorted(events, key=attrgetter("at")) if event.jobs}
+    for event in latest.values():
+        job_id = job_ids[event.jobs[0].key]
+        yield from (Usage(ids[name], writes, job_id, at) for name, writes, at in event.usages())
+
+
+def _declared_sql(events: Sequence[Event], job_ids: Mapping[Key, int]) -> Iterator[tuple[Key, AnalysisUse]]:
+    for event in events:
+        if event.step and (needed := analysis_input_of([event.report])):
+            yield event.key, AnalysisUse(None, needed, job_ids[event.jobs[0].key], event.key, event.at, event.at)
