@@ -25,7 +25,7 @@ def single_events(postgres, count):
         with empty_database(postgres) as database, serving(database) as server:
             for label, part in (("first load", bodies[: len(bodies) // 2]), ("repeated", bodies[len(bodies) // 2 :])):
                 started = time.perf_counter()
-                asyncio.run(_send_singly(server, part))
+                send_singly(server, part)
                 server.settle()
                 report(f"single events{kind}, {label}, events/s", round(len(part) / (time.perf_counter() - started)))
                 vacuum(database)
@@ -49,6 +49,10 @@ def _with_sql(event):
         query = query.replace(f'"{name}"', f"parquet.`{name}`" if "/" in name else name)
     facets = event["job"]["facets"] | {"sql": {"query": query, "dialect": "spark"}}
     return event | {"job": event["job"] | {"facets": facets}}
+
+
+def send_singly(server, bodies):
+    asyncio.run(_send_singly(server, bodies))
 
 
 async def _send_singly(server, bodies):
@@ -87,24 +91,24 @@ def queries_during_import(postgres, count):
         report("typical query, idle, ms", percentiles(lambda times: len(times) == 500))
         report("  after a pause", percentiles(lambda times: len(times) == 15, pause=1.1))
         with tempfile.NamedTemporaryFile() as file:
-            file.writelines(orjson.dumps(event) + b"\n" for event in _elsewhere("imported", count, now))
+            file.writelines(orjson.dumps(event) + b"\n" for event in elsewhere("imported", count))
             file.flush()
             with subprocess.Popen([*COMMAND, "import", file.name, "--database", database], **QUIET) as importing:
                 report("  during catchment import", percentiles(lambda _: importing.poll() is not None))
             assert importing.returncode == 0
-        sending = other.submit(_send_batches, server.port, server.token, count, now)
+        sending = other.submit(send_batches, server.port, server.token, "posted", count)
         report("  during batches over HTTP", percentiles(lambda _: sending.done()))
         report("  those batches, events/s", sending.result())
 
 
-def _elsewhere(mark, count, now):
+def elsewhere(mark, count):
     """Another estate, which is all new."""
-    for event in islice(estate.events(estate.build(count, 2), 2, 1, now), 10_000):
+    for event in islice(estate.events(estate.build(count, 2), 2, 1, datetime.now(UTC)), 10_000):
         text = orjson.dumps(event).replace(b'"namespace":"etl-', b'"namespace":"%b-' % mark.encode())
         yield orjson.loads(
             text.replace(b"example", mark.encode()).replace(b'"runId":"', b'"runId":"%b' % mark[:1].encode())
         )
 
 
-def _send_batches(port, token, count, now):
-    return Client(port, token).load(_elsewhere("posted", count, now))
+def send_batches(port, token, mark, count):
+    return Client(port, token).load(elsewhere(mark, count))

@@ -114,11 +114,11 @@ def peak_megabytes(pid):
 
 
 @contextmanager
-def serving(database, *options):
+def serving(database, *options, command=COMMAND):
     """With default settings. The token is a stored one, so that each request looks it up."""
-    create = [*COMMAND, "token", "create", f"bench-{time.time()}", "--role", "ADMIN", "--database", database]
+    create = [*command, "token", "create", f"bench-{time.time()}", "--role", "ADMIN", "--database", database]
     token = subprocess.check_output(create, text=True).strip()
-    serve = [*COMMAND, "serve", "--port", "0", "--database", database, *options]
+    serve = [*command, "serve", "--port", "0", "--database", database, *options]
     with (
         tempfile.TemporaryFile() as log,
         subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=log, text=True) as process,

@@ -1,6 +1,6 @@
 """Work that is left over from a change, and that any process may do."""
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from persistence.database import Transaction
 from persistence.database.rereading import UNDER_WAY
@@ -23,5 +23,4 @@ async def is_catching_up(db: Transaction) -> bool:
 
 async def backlog_size(db: Transaction) -> int:
     """The namespaces that a change of mappings has yet to be applied to, and the SQL that waits."""
-    counts = (select(func.count()).select_from(each.subquery()).scalar_subquery() for each in (PENDING, WAITING))
-    return sum((await db.rows(select(*counts)))[0])
+    return await db.count(PENDING) + await db.count(WAITING)

@@ -56,8 +56,8 @@ async def revoke_token(db: Transaction, name: str) -> None:
 
 
 async def list_tokens(db: Transaction) -> list[TokenEntry]:
-    query = select(*(tokens.c[field] for field in TokenEntry._fields)).order_by(tokens.c.created_at)
-    return [TokenEntry(*row)._replace(scope=_scope(row.scope)) for row in await db.rows(query)]
+    rows = await db.rows(select(tokens).order_by(tokens.c.created_at))
+    return [TokenEntry(row.name, row.role, row.created_at, row.revoked_at, _scope(row.scope)) for row in rows]
 
 
 async def find_callers(db: Transaction, sent: Sequence[str]) -> list[Caller | None]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from domain.instants import Instant
 from domain.keys import key_of_bytes
@@ -34,8 +34,7 @@ async def unreadable_page(db: Transaction, after: UnreadableMessage | None) -> l
 
 
 async def count_unreadable(db: Transaction) -> int:
-    (count,) = await db.values(select(func.count()).select_from(unreadable_messages))
-    return int(count)
+    return await db.count(select(unreadable_messages.c.key))
 
 
 async def clear_unreadable(db: Transaction) -> int:

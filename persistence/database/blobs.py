@@ -40,8 +40,9 @@ def as_text(value: object) -> str:
 
 
 async def save_blobs(db: Transaction, contents: Mapping[Key, bytes]) -> None:
-    db.blobs.update(contents)
-    await db.insert(blobs, [{"key": key, "body": compress(contents[key])} for key in await db.missing(blobs, contents)])
+    await db.insert(
+        blobs, [{"key": key, "body": compress(contents[key])} for key in await db.missing(blobs.c.key, contents)]
+    )
 
 
 async def save_blob(db: Transaction, value: object) -> Key:
@@ -52,8 +53,5 @@ async def save_blob(db: Transaction, value: object) -> Key:
 
 
 async def load_blobs(db: Transaction, keys: Collection[Key], shape: type[T]) -> dict[Key, T]:
-    contents = {key: db.blobs[key] for key in keys if key in db.blobs}
-    stored = await db.where(blobs.c.key, set(keys) - contents.keys(), *blobs.c)
-    contents |= {key: decompress(body) for key, body in stored}
     decode = msgspec.json.Decoder(shape, strict=False).decode
-    return {key: decode(content) for key, content in contents.items()}
+    return {row.key: decode(decompress(row.body)) for row in await db.where(blobs.c.key, keys, *blobs.c)}

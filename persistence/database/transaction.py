@@ -11,8 +11,6 @@ class Transaction(StatementRunner):
         self._live = live
         # Read once, by `current_mappings`.
         self.mappings: Mappings | None = None
-        # The blobs that it has saved, which the next stage of a write is about to load.
-        self.blobs: dict[str, bytes] = {}
         # What its commit announces to listeners: the assets that changed, or whose links did.
         self.changed_assets: set[int] = set()
         self.changed_everything = False

@@ -55,7 +55,7 @@ async def derive_assets(db: Transaction, changed: Mapping[Key, Name], mentioned:
 
 
 async def stored_assets(db: Transaction, ids: Collection[int]) -> Rows:
-    return {row.id: row._asdict() for row in await db.look_up(_with_schemas, ids=ids)}
+    return {row.id: row.as_dict() for row in await db.look_up(_with_schemas, ids=ids)}
 
 
 def _with_schemas(sql: Dialect) -> AnySelect:
@@ -161,9 +161,11 @@ async def _users_of_respelled_columns(db: Transaction, changed: list[tuple[Any, 
     job_ids: set[int] = set()
     asset_ids, folds = map(set, zip(*respelled, strict=True))
     for end, column in ((flows.c.source_id, relations.c.source_fold), (flows.c.target_id, relations.c.target_fold)):
-        users = select(flows.c.job_id, end, column).join(relations, relations.c.set_key == flows.c.set_key)
+        users = select(flows.c.job_id, end.label("id"), column.label("name")).where(
+            relations.c.set_key == flows.c.set_key
+        )
         rows = await db.rows(users.where(db.among(end, asset_ids), db.among(column, folds)).distinct())
-        job_ids.update(job_id for job_id, asset_id, name in rows if (asset_id, name) in respelled)
+        job_ids.update(row.job_id for row in rows if (row.id, row.name) in respelled)
     return Stale.of_whole_jobs(job_ids)
 
 

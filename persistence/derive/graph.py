@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from sqlalchemy import or_, select
 
@@ -20,6 +20,13 @@ from persistence.tables import assets, flows, system_jobs, system_links
 T = TypeVar("T")
 
 _JOBS_AT_ONCE = 500
+
+
+class _SystemJob(NamedTuple):
+    job_id: int
+    source_id: int
+    target_id: int
+    is_real: bool
 
 
 async def derive_graph(db: Transaction, stale: Stale, analysis_round: int = 0) -> set[Key]:
@@ -50,9 +57,10 @@ def _wrongly_hidden_or_shown(sql: Dialect) -> AnySelect:
 
 
 async def _sum_up_systems(db: Transaction, job_ids: Collection[int]) -> None:
-    old = set(await db.where(system_jobs.c.job_id, job_ids, *system_jobs.c))
+    stored = await db.where(system_jobs.c.job_id, job_ids, *system_jobs.c)
     # An end has no system in a lone read or write, or at a virtual table that is in none.
-    new = {row for row in await db.look_up(_by_system, ids=job_ids) if None not in row}
+    current = [row for row in await db.look_up(_by_system, ids=job_ids) if row.source_id and row.target_id]
+    old, new = ({_SystemJob(**row.as_dict()) for row in rows} for rows in (stored, current))
     await db.delete(system_jobs, [row._asdict() for row in old - new])
     await db.append(system_jobs, list(new - old))
     jobs, real_jobs = Counter[tuple[int, int]](), Counter[tuple[int, int]]()
@@ -61,10 +69,10 @@ async def _sum_up_systems(db: Transaction, job_ids: Collection[int]) -> None:
             jobs[row.source_id, row.target_id] += sign
             real_jobs[row.source_id, row.target_id] += sign * row.is_real
     sources = {source for source, _ in jobs}
-    for row in await db.where(system_links.c.source_id, sources, *system_links.c):
-        if (ends := (row.source_id, row.target_id)) in jobs:
-            jobs[ends] += row.job_count
-            real_jobs[ends] += row.real_job_count
+    for link in await db.where(system_links.c.source_id, sources, *system_links.c):
+        if (ends := (link.source_id, link.target_id)) in jobs:
+            jobs[ends] += link.job_count
+            real_jobs[ends] += link.real_job_count
     totals = [
         {"source_id": ends[0], "target_id": ends[1], "job_count": count, "real_job_count": real_jobs[ends]}
         for ends, count in jobs.items()

@@ -17,6 +17,7 @@ from persistence.derive.assets import derive_assets
 from persistence.derive.graph import derive_graph
 from persistence.derive.stale import Stale
 from persistence.derive.systems import regroup_systems
+from persistence.engine.compiling import Row
 from persistence.reads.mappings import current_mappings
 from persistence.record.jobs import job_row
 from persistence.record.names import names_by_id, write_names
@@ -30,9 +31,9 @@ PENDING = select(namespaces).where(namespaces.c.remap_after.is_not(None))
 async def start_remapping(db: Transaction, before: Mappings) -> None:
     after, moved = await current_mappings(db), await regroup_systems(db)
     rows = [
-        {"scope": scope, "key": key, "name": name, "remap_after": 0}
-        for scope, key, name in await db.rows(select(*namespaces.c["scope", "key", "name"]))
-        if name in moved or _effect(before, MappingScope[scope], name) != _effect(after, MappingScope[scope], name)
+        row.as_dict() | {"remap_after": 0}
+        for row in await db.rows(select(namespaces))
+        if row.name in moved or _effect(before, row) != _effect(after, row)
     ]
     await db.upsert(namespaces, rows)
 
@@ -46,7 +47,7 @@ async def remap_some(db: Transaction) -> None:
         ids = await db.values(later.order_by(table.c.id).limit(room))
         batch[table] += ids
         room -= len(ids)
-        await db.upsert(namespaces, [pending._asdict() | {"remap_after": None if room else ids[-1]}])
+        await db.upsert(namespaces, [pending.as_dict() | {"remap_after": None if room else ids[-1]}])
         if not room:
             break
     if batch[jobs]:
@@ -80,8 +81,9 @@ async def _remap_names(db: Transaction, ids: list[int]) -> None:
     await derive_graph(db, stale | Stale.of_whole_jobs(writers))
 
 
-def _effect(mappings: Mappings, scope: MappingScope, namespace: str) -> list[object]:
+def _effect(mappings: Mappings, row: Row) -> list[object]:
     """All that the mappings decide for a namespace. Its jobs may be of any tool, or be named after datasets."""
+    scope, namespace = MappingScope[row.scope], row.name
     integrations = ["", *BY_INTEGRATION] if scope is MappingScope.JOB else []
     addresses = [
         mappings.address(namespace),

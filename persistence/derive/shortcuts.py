@@ -40,9 +40,9 @@ async def repeated_steps(db: Transaction, changed: Collection[tuple[int, Step]])
     numbered = list(changed)
     places = [(number, job_id, step.at, step.tiebreak) for number, (job_id, step) in enumerate(numbered)]
     return {
-        numbered[number]
-        for number, text in await db.look_up(_contents_before, places=places)
-        if text and numbered[number][1].content.repeats(decoder_of(StepContent)(text))
+        numbered[row.number]
+        for row in await db.look_up(_contents_before, places=places)
+        if row.before and numbered[row.number][1].content.repeats(decoder_of(StepContent)(row.before))
     }
 
 
@@ -53,5 +53,5 @@ def _contents_before(sql: Dialect) -> AnySelect:
         steps.c.at <= wanted.c.at,
         tuple_(steps.c.at, steps.c.tiebreak) < tuple_(wanted.c.at, wanted.c.tiebreak),
     )
-    last = earlier.order_by(steps.c.at.desc(), steps.c.tiebreak.desc()).limit(1).scalar_subquery()
+    last = earlier.order_by(steps.c.at.desc(), steps.c.tiebreak.desc()).limit(1).label("before")
     return select(wanted.c.number, last)

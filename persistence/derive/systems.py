@@ -37,7 +37,7 @@ async def regroup_systems(db: Transaction) -> set[str]:
         source = mappings.data_sources.get(mappings.address(held.namespace).data_source_id or 0)
         home_id = homes.setdefault(source.id if source else held.namespace, held.id)
         row = system_row(held.id, held.key, held.namespace, home_id, source.name if source else held.namespace)
-        if row != held._asdict():
+        if row != held.as_dict():
             changed.append(row)
         if home_id != held.home_id:
             moved.add(held.namespace)

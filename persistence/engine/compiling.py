@@ -1,11 +1,12 @@
 """Turns statements into the SQL and parameters that a driver takes, once for each shape."""
 
-from collections import namedtuple
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
-from typing import Any
+from functools import lru_cache
+from itertools import starmap
+from typing import TYPE_CHECKING, Any
 
+import msgspec
 import sqlalchemy
 from sqlalchemy import Boolean, ClauseElement, Table
 
@@ -20,24 +21,35 @@ class _Shape:
     statement: ClauseElement = field(compare=False)
 
 
+class Row(msgspec.Struct, frozen=True, order=True, array_like=True, gc=False):
+    """A row has its columns as attributes. Structs are three times as quick to make as named tuples."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, column: str) -> Any: ...
+
+    def as_dict(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self)
+
+
 class Compiled:
     def __init__(self, statement: ClauseElement, dialect: sqlalchemy.Dialect, **options: Any) -> None:
         self.compiler = dialect.statement_compiler(dialect, statement, **options)
         self.sql, self.parameter_names = self.compiler.string, self.compiler.positiontup or []
         columns = getattr(statement, "exported_columns", None) or {}
-        row = namedtuple("Row", list(columns.keys()), rename=True)  # type: ignore[misc]
-        self._row = partial(tuple.__new__, row)
+        names = [str(name) if name.isidentifier() else f"_{index}" for index, name in enumerate(columns.keys())]
+        self._row: Any = msgspec.defstruct("Row", names, bases=(Row,))
         booleans = [index for index, column in enumerate(columns) if isinstance(column.type, Boolean)]
         # SQLite gives these columns as numbers.
         self._booleans = [] if dialect.supports_native_boolean else booleans
 
-    def named(self, rows: Sequence[RawRow]) -> list[Any]:
+    def named(self, rows: Sequence[RawRow]) -> list[Row]:
         if self._booleans:
             rows = [list(row) for row in rows]
             for row in rows:
                 for index in self._booleans:
                     row[index] = None if row[index] is None else bool(row[index])
-        return list(map(self._row, rows))
+        return list(starmap(self._row, rows))
 
 
 def with_parameters(statement: ClauseElement, dialect: Dialect) -> tuple[Compiled, list[object]]:

@@ -1,16 +1,17 @@
 import logging
 from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import ClauseElement, Column, Row, Select, Table, Tuple, func, literal, select, tuple_
+from msgspec.structs import astuple
+from sqlalchemy import ClauseElement, Column, Select, Table, Tuple, func, literal, select, tuple_
 
-from persistence.engine.compiling import built_once, delete_sql, insert_sql, with_parameters
+from persistence.engine.compiling import Row, built_once, delete_sql, insert_sql, with_parameters
 from persistence.engine.dialects.base import Dialect, Parameter, RawRow
 from persistence.engine.dialects.drafts import draft_dialect, draft_table
 from persistence.engine.queue import CallQueue
 
-AnyRow = Row[*tuple[Any, ...]]
+T = TypeVar("T")
 AnySelect = Select[*tuple[Any, ...]]
 Values = Mapping[str, Any]
 # A row's values in the columns of an index. Empty before the first row, and again after the last.
@@ -34,14 +35,14 @@ class StatementRunner:
         statement_log.debug("%s", sql)
         return await self.queue.call(self._connection.fetch, sql, ())
 
-    async def rows(self, query: ClauseElement) -> list[AnyRow]:
+    async def rows(self, query: ClauseElement) -> list[Row]:
         compiled, parameters = with_parameters(query, self.dialect)
         statement_log.debug("%s", compiled.sql)
         return compiled.named(await self.queue.call(self._connection.fetch, compiled.sql, parameters))
 
     async def look_up(
         self, build: Callable[..., ClauseElement], *shape: Hashable, **values: Collection[Any] | int | None
-    ) -> list[AnyRow]:
+    ) -> list[Row]:
         """Reads or changes rows by their keys. `values` fill the `Parameter`s of `build(dialect, *shape)`.
 
         That statement is compiled once for each `shape`, so nothing that varies between requests belongs in `shape`.
@@ -52,19 +53,19 @@ class StatementRunner:
         parameters = [each if isinstance(each, int) else list(each) for each in given]
         return compiled.named(await self.queue.call(self._connection.look_up, compiled.sql, parameters))
 
-    async def where(self, key: Column[Any], values: Collection[Any], *columns: Column[Any]) -> list[AnyRow]:
+    async def where(self, key: Column[Any], values: Collection[Any], *columns: Column[Any]) -> list[Row]:
         """Columns of the rows that have one of the values in an indexed column."""
         return await self.look_up(_where, key, *columns, values=values) if values else []
 
     async def by_key(self, key: Column[Any], values: Collection[Any], column: Column[Any]) -> dict[Any, Any]:
-        return {row[0]: row[1] for row in await self.where(key, values, key, column)}
+        return dict(map(astuple, await self.where(key, values, key, column)))
 
-    async def missing(self, table: Table, keys: Collection[str]) -> set[str]:
-        return set(keys).difference(key for (key,) in await self.where(table.c.key, keys, table.c.key))
+    async def missing(self, key: Column[Any], values: Collection[T]) -> set[T]:
+        return set(values).difference(getattr(row, key.name) for row in await self.where(key, values, key))
 
     async def page(
         self, query: AnySelect, order: Sequence[Column[Any]], after: Position, size: int
-    ) -> tuple[list[AnyRow], Position]:
+    ) -> tuple[list[Row], Position]:
         """The rows that follow a position, and where to go on."""
         if after:
             query = query.where(tuple_(*order) > as_row(order, after))
@@ -73,10 +74,13 @@ class StatementRunner:
         return rows, position_of(rows[-1], order) if len(rows) == size else ()
 
     async def values(self, query: ClauseElement) -> list[Any]:
-        return [row[0] for row in await self.rows(query)]
+        return [value for (value,) in map(astuple, await self.rows(query))]
+
+    async def count(self, query: AnySelect) -> int:
+        return int((await self.values(select(func.count()).select_from(query.subquery())))[0])
 
     async def pairs(self, query: ClauseElement) -> dict[Any, Any]:
-        return {row[0]: row[1] for row in await self.rows(query)}
+        return dict(map(astuple, await self.rows(query)))
 
     async def execute(self, statement: ClauseElement) -> None:
         await self.rows(statement)
@@ -113,8 +117,7 @@ class StatementRunner:
 
     async def next_id(self, table: Table) -> int:
         """Safe because there is one writer. The table's last row must never be deleted."""
-        ((last,),) = await self.look_up(_last_id, table)
-        return int(last or 0) + 1
+        return int((await self.look_up(_last_id, table))[0].id or 0) + 1
 
     def _own(self, table: Table) -> Table:
         return draft_table(table) if self.is_draft else table
@@ -129,7 +132,7 @@ class StatementRunner:
         await self.queue.write_behind(action, *arguments)
 
 
-def position_of(row: AnyRow, order: Sequence[Column[Any]]) -> Position:
+def position_of(row: Row, order: Sequence[Column[Any]]) -> Position:
     return tuple(getattr(row, column.name) for column in order)
 
 
@@ -143,7 +146,7 @@ def _in_order(columns: Sequence[str], rows: Collection[Values]) -> list[RawRow]:
 
 
 def _last_id(_dialect: Dialect, table: Table) -> AnySelect:
-    return select(func.max(table.c.id))
+    return select(func.max(table.c.id).label("id"))
 
 
 def _where(sql: Dialect, key: Column[Any], *columns: Column[Any]) -> AnySelect:

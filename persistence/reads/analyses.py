@@ -12,8 +12,9 @@ from domain.instants import now
 from domain.keys import Key
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
+from persistence.engine.compiling import Row
 from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnyRow, AnySelect
+from persistence.engine.runner import AnySelect
 from persistence.reads.records import load_records
 from persistence.tables import analyses, names, schemas
 
@@ -26,7 +27,7 @@ _TASKS_AT_ONCE = 100
 RunReports = tuple[Key, ...]
 
 
-async def analysis_rows(db: Transaction, keys: Collection[Key]) -> list[AnyRow]:
+async def analysis_rows(db: Transaction, keys: Collection[Key]) -> list[Row]:
     return await db.where(analyses.c.key, keys, *analyses.c["key", "answer_key", "round", "failures"])
 
 

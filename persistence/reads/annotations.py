@@ -16,14 +16,14 @@ from persistence.tables import annotations
 async def annotations_of(db: Transaction, ids: Collection[int], model: type) -> dict[int, list[tuple[str, Annotation]]]:
     """Each entity's annotations, oldest first, with their columns. The column is empty for the entity itself."""
     written = defaultdict(list)
-    for owner, column, record in await db.look_up(_written, model, ids=ids):
-        written[owner].append((column, msgspec.json.decode(record, type=Annotation)))
+    for row in await db.look_up(_written, model, ids=ids):
+        written[row.id].append((row.column_name, msgspec.json.decode(row.record, type=Annotation)))
     return written
 
 
 def _written(sql: Dialect, model: type) -> AnySelect:
     handed_out, current = IDS[model]
-    query = select(current, annotations.c.column_name, annotations.c.record).order_by(annotations.c.at)
+    query = select(current.label("id"), annotations.c.column_name, annotations.c.record).order_by(annotations.c.at)
     return query.where(
         annotations.c.type == TYPE_NAMES[model],
         annotations.c.entity_id == handed_out,

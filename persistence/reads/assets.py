@@ -15,8 +15,9 @@ from domain.keys import Key
 from domain.lineage.view import TODAY, Origin
 from domain.lineage.walk import Direction
 from persistence.database import Transaction
+from persistence.engine.compiling import Row
 from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnyRow, AnySelect
+from persistence.engine.runner import AnySelect
 from persistence.reads.mappings import current_mappings
 from persistence.reads.merges import current_id
 from persistence.reads.paging import Listing, ListOwners, contains
@@ -90,15 +91,15 @@ async def assets_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> 
 
 async def names_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, Names]:
     records: dict[int, list[NameRecord]] = {asset_id: [] for asset_id in ids}
-    for asset_id, text in await db.where(names.c.asset_id, ids, *names.c["asset_id", "record"]):
-        if text:
-            records[asset_id].append(msgspec.json.decode(text, type=NameRecord))
+    for row in await db.where(names.c.asset_id, ids, *names.c["asset_id", "record"]):
+        if row.record:
+            records[row.asset_id].append(msgspec.json.decode(row.record, type=NameRecord))
     return {asset_id: _names(each) for asset_id, each in records.items()}
 
 
 async def count_assets(db: Transaction) -> int:
     """Counts archived assets too."""
-    return int((await db.values(select(func.count()).select_from(assets).where(NOT_DELETED, ~assets.c.hidden)))[0])
+    return await db.count(_IDS.where(NOT_DELETED, ~assets.c.hidden))
 
 
 def all_assets(_db: Transaction, _owner: ListOwners, wanted: AssetFilter) -> Listing[Asset]:
@@ -191,12 +192,12 @@ def _with_ids(sql: Dialect) -> AnySelect:
     return _ASSETS.where(sql.among(assets.c.id, Parameter("ids")))
 
 
-async def _build(db: Transaction, rows: Sequence[AnyRow]) -> list[Asset]:
+async def _build(db: Transaction, rows: Sequence[Row]) -> list[Asset]:
     found = await assets_by_id(db, {row.id for row in rows})
     return [found[row.id] for row in rows]
 
 
-def _assets(rows: Sequence[AnyRow]) -> list[Asset]:
+def _assets(rows: Sequence[Row]) -> list[Asset]:
     origins, kinds = dict(Origin.__members__), dict(AssetKind.__members__)
     systems = {
         system_id: system_id and System(system_id, origins[row.system_origin], row.system_name)

@@ -7,7 +7,7 @@ from domain.catalog.ids import column_in, number_of, pack, parts_of, public_id
 from domain.keys import Key, key_of
 from domain.text import storable
 from persistence.database import Transaction
-from persistence.engine.runner import AnyRow
+from persistence.engine.compiling import Row
 from persistence.reads.merges import IDS, current_id
 from persistence.reads.paging import Listing, ListOwners
 from persistence.tables import audits
@@ -35,5 +35,5 @@ def audit_entries(db: Transaction, _owner: ListOwners, entity_keys: tuple[Key, .
     return Listing(query, ("id",), _build, descending=True)
 
 
-async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[AuditEntry]:
+async def _build(_db: Transaction, rows: Sequence[Row]) -> list[AuditEntry]:
     return [AuditEntry(row.at, row.actor, row.action, row.entity_id, row.before_key, row.after_key) for row in rows]

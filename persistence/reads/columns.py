@@ -13,8 +13,9 @@ from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
 from domain.relations import Directness, TransformationType
 from persistence.database import Transaction
+from persistence.engine.compiling import Row
 from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnyRow, AnySelect
+from persistence.engine.runner import AnySelect
 from persistence.reads.annotations import annotations_of
 from persistence.reads.assets import assets_by_id
 from persistence.reads.links import Ends, assets_at_ends, between
@@ -59,8 +60,8 @@ async def _columns(db: Transaction, found: Mapping[int, Asset]) -> dict[int, dic
         db.look_up(_beyond_schemas, ids=found, virtual=virtual),
         annotations_of(db, found, Asset),
     )
-    for asset_id, name in sorted(beyond):
-        columns[asset_id].setdefault(name, Column(found[asset_id], name))
+    for row in sorted(beyond):
+        columns[row.id].setdefault(row.name, Column(found[row.id], row.name))
     for asset_id, written in annotations.items():
         spelling = Spelling(columns[asset_id])
         for name, annotation in written:
@@ -71,9 +72,9 @@ async def _columns(db: Transaction, found: Mapping[int, Asset]) -> dict[int, dic
 
 async def _in_schemas(db: Transaction, found: Mapping[int, Asset]) -> dict[int, dict[str, Column]]:
     return {
-        asset_id: {name: Column(asset, name, kind, text) for name, kind, text, _ in stored_columns(stored)}
-        for asset_id, stored in await db.where(schemas.c.id, found, *schemas.c["id", "schema_columns"])
-        for asset in [found[asset_id]]
+        row.id: {name: Column(asset, name, kind, text) for name, kind, text, _ in stored_columns(row.schema_columns)}
+        for row in await db.where(schemas.c.id, found, *schemas.c["id", "schema_columns"])
+        for asset in [found[row.id]]
     }
 
 
@@ -82,7 +83,7 @@ def _beyond_schemas(sql: Dialect) -> CompoundSelect[Any]:
     ids, virtual = Parameter("ids"), Parameter("virtual")
     return union(
         *(
-            select(end, column)
+            select(end.label("id"), column.label("name"))
             .join_from(flows, relations, _OF_FLOW)
             .where(sql.among(end, ids), shown(TODAY), flows.c.beyond_schema, column != "")
             .where((flows.c.basis != Basis.MANUAL) | sql.also_among(end, virtual))
@@ -162,7 +163,7 @@ def _listing(
     return Listing(query, _ORDER, _build)
 
 
-async def _build(db: Transaction, rows: Sequence[AnyRow]) -> list[ColumnRelation]:
+async def _build(db: Transaction, rows: Sequence[Row]) -> list[ColumnRelation]:
     found = await assets_at_ends(db, rows)
     return [
         ColumnRelation(

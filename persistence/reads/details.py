@@ -43,7 +43,7 @@ async def _details(
     written = await annotations_shown(db, facet_keys, shape.model)
     table = TABLES[shape]
     rows = await db.where(table.c.id, facet_keys, *table.c["id", "description", "version"])
-    own = {number: rest for number, *rest in rows}
+    own = {row.id: (row.description, row.version) for row in rows}
     return {
         number: Details(reported[keys].facets, written.get(number), *own.get(number, ()))
         for number, keys in facet_keys.items()

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Table, Text, case, func, select
 
 from domain.catalog.entities import Asset, HierarchyEntry, Job
 from persistence.database import Transaction
-from persistence.engine.runner import AnyRow
+from persistence.engine.compiling import Row
 from persistence.reads.assets import PRESENT, assets_by_id
 from persistence.reads.jobs import EXISTS, jobs_by_id
 from persistence.reads.paging import Listing, ListOwners
@@ -48,7 +48,7 @@ def _level(
     return Listing(query, ("name",), partial(_build, read, len(path)))
 
 
-async def _build(read: Read, depth: int, db: Transaction, rows: Sequence[AnyRow]) -> list[HierarchyEntry]:
+async def _build(read: Read, depth: int, db: Transaction, rows: Sequence[Row]) -> list[HierarchyEntry]:
     found = await read(db, [row.leaf_id or row.id for row in rows])
     return [
         HierarchyEntry(*found[row.leaf_id or row.id].path[depth], row.total, found.get(row.leaf_id)) for row in rows

@@ -16,8 +16,9 @@ from domain.naming.names import normalise
 from domain.naming.technologies import PathSegment
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
+from persistence.engine.compiling import Row
 from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnyRow, AnySelect
+from persistence.engine.runner import AnySelect
 from persistence.reads.analyses import analyses_by_run
 from persistence.reads.paging import Listing, ListOwners, contains
 from persistence.reads.records import step_of
@@ -133,16 +134,16 @@ def listed_jobs(members: AnySelect) -> Listing[Job]:
     return Listing(query, ("sort_key", "id"), _build, members=member)
 
 
-async def _build(db: Transaction, rows: Sequence[AnyRow]) -> list[Job]:
+async def _build(db: Transaction, rows: Sequence[Row]) -> list[Job]:
     found = await jobs_by_id(db, {row.id for row in rows})
     return [found[row.id] for row in rows]
 
 
-def _record(row: AnyRow) -> JobRecord:
+def _record(row: Row) -> JobRecord:
     return msgspec.json.decode(row.record, type=JobRecord)
 
 
-def _job(row: AnyRow) -> Job:
+def _job(row: Row) -> Job:
     record = _record(row)
     return Job(
         row.id,

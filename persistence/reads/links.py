@@ -12,8 +12,9 @@ from domain.lineage.evidence import NOWHERE, Basis
 from domain.lineage.view import TODAY, View
 from domain.lineage.walk import Direction
 from persistence.database import Transaction
+from persistence.engine.compiling import Row
 from persistence.engine.dialects.base import Dialect, Parameter, finds_any
-from persistence.engine.runner import AnyRow, AnySelect
+from persistence.engine.runner import AnySelect
 from persistence.reads.assets import assets_by_id
 from persistence.reads.paging import Listing, ListOwners, contains
 from persistence.reads.views import ends, link_totals, look_up_in_view, origin_of, shown, shown_links
@@ -29,14 +30,14 @@ async def neighbours(
     db: Transaction, frontier: Collection[int], direction: Direction, view: View
 ) -> dict[int, list[int]]:
     next_to = defaultdict(list)
-    for asset_id, neighbour in await look_up_in_view(db, view, _neighbours, direction, ids=frontier):
-        next_to[asset_id].append(neighbour)
+    for row in await look_up_in_view(db, view, _neighbours, direction, ids=frontier):
+        next_to[row.near].append(row.far)
     return next_to
 
 
 def _neighbours(sql: Dialect, direction: Direction, view: View) -> AnySelect:
     near, far = ends(direction)
-    return select(near, far).where(sql.among(near, Parameter("ids")), shown_links(view))
+    return select(near.label("near"), far.label("far")).where(sql.among(near, Parameter("ids")), shown_links(view))
 
 
 async def surroundings(db: Transaction, ids: Collection[int], view: View) -> Surroundings:
@@ -76,25 +77,23 @@ async def flows_by_asset(db: Transaction, ids: Collection[int], view: View) -> d
     into = query.where(db.among(flows.c.target_id, ids))
     lone_reads = query.where(db.among(flows.c.source_id, ids), flows.c.target_id == NOWHERE)
     by_asset = defaultdict(list)
-    for job_id, source, target in await db.rows(into.union(lone_reads)):
-        by_asset[target or source].append((job_id, source, target))
+    for row in await db.rows(into.union(lone_reads)):
+        by_asset[row.target_id or row.source_id].append((row.job_id, row.source_id, row.target_id))
     return by_asset
 
 
 async def assets_by_job(db: Transaction, job_ids: Collection[int], view: View) -> dict[int, set[int]]:
     used: dict[int, set[int]] = defaultdict(set)
-    for job_id, *both in await db.rows(
-        select(flows.c.job_id, *_ENDS).where(db.among(flows.c.job_id, job_ids), shown(view))
-    ):
-        used[job_id].update(end for end in both if end != NOWHERE)
+    for row in await db.rows(select(flows.c.job_id, *_ENDS).where(db.among(flows.c.job_id, job_ids), shown(view))):
+        used[row.job_id] |= {row.source_id, row.target_id} - {NOWHERE}
     return used
 
 
 async def ends_by_job(db: Transaction, job_ids: Collection[int]) -> dict[int, Ends]:
     """The source and target of each job that has exactly one link."""
-    query = select(flows.c.job_id, *map(func.min, _ENDS)).where(db.among(flows.c.job_id, job_ids), shown_links(TODAY))
-    rows = await db.rows(query.group_by(flows.c.job_id).having(func.count() == 1))
-    return {job_id: (source, target) for job_id, source, target in rows}
+    query = select(flows.c.job_id, *(func.min(end).label(end.name) for end in _ENDS)).group_by(flows.c.job_id)
+    rows = await db.rows(query.where(db.among(flows.c.job_id, job_ids), shown_links(TODAY)).having(func.count() == 1))
+    return {row.job_id: (row.source_id, row.target_id) for row in rows}
 
 
 async def links_by_ends(db: Transaction, wanted: Collection[Ends], view: View) -> dict[Ends, Link]:
@@ -109,13 +108,13 @@ async def links_by_ends(db: Transaction, wanted: Collection[Ends], view: View) -
 async def last_seen(db: Transaction, wanted: Collection[Ends], view: View) -> dict[Ends, Instant]:
     writes = (usages.c.name_id == names.c.id) & usages.c.writes & (usages.c.job_id == flows.c.job_id)
     query = (
-        between(db, select(*_ENDS, func.max(usages.c.last_at)), wanted)
+        between(db, select(*_ENDS, func.max(usages.c.last_at).label("at")), wanted)
         .join(names, names.c.asset_id == flows.c.target_id)
         .join(usages, writes)
         .where(shown_links(view), usages.c.last_at > BEGINNING)
         .group_by(*_ENDS)
     )
-    return {(source, target): at for source, target, at in await db.rows(query)}
+    return {(row.source_id, row.target_id): row.at for row in await db.rows(query)}
 
 
 def asset_links(
@@ -150,7 +149,7 @@ def with_assets(query: AnySelect) -> AnySelect:
     )
 
 
-async def assets_at_ends(db: Transaction, rows: Sequence[AnyRow]) -> dict[int, Asset]:
+async def assets_at_ends(db: Transaction, rows: Sequence[Row]) -> dict[int, Asset]:
     return await assets_by_id(db, {end for row in rows for end in (row.source_id, row.target_id)})
 
 
@@ -161,13 +160,13 @@ def between(db: Transaction, query: AnySelect, wanted: Collection[Ends]) -> AnyS
     )
 
 
-async def _build(view: View, db: Transaction, rows: Sequence[AnyRow]) -> list[Link]:
+async def _build(view: View, db: Transaction, rows: Sequence[Row]) -> list[Link]:
     wanted = [(row.source_id, row.target_id) for row in rows]
     found = await links_by_ends(db, set(wanted), view)
     return [found[each] for each in wanted]
 
 
-def _links(rows: Sequence[AnyRow], found: dict[int, Asset], view: View) -> list[Link]:
+def _links(rows: Sequence[Row], found: dict[int, Asset], view: View) -> list[Link]:
     bases, origins = list(Basis), [origin_of(basis) for basis in Basis]
     return [
         Link(

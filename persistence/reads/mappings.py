@@ -10,8 +10,9 @@ from domain.naming.mappings import DataSource, MappingItem, MappingRule, Mapping
 from domain.naming.names import Address
 from domain.naming.technologies import Technology
 from persistence.database import Transaction
+from persistence.engine.compiling import Row
 from persistence.engine.dialects.base import Dialect
-from persistence.engine.runner import AnyRow, AnySelect
+from persistence.engine.runner import AnySelect
 from persistence.tables import assets, job_records, jobs, mappings, names, namespaces, systems
 
 _MODELS: dict[str, type[MappingItem]] = {TYPE_NAMES[model]: model for model in (Technology, DataSource, MappingRule)}
@@ -40,7 +41,7 @@ async def addresses_by_system(db: Transaction, ids: Collection[int]) -> dict[int
     query = select(systems.c.id, systems.c.namespace).where(
         db.among(systems.c.id, ids), systems.c.namespace.is_not(None)
     )
-    return {system_id: rules.address(namespace) for system_id, namespace in await db.rows(query)}
+    return {row.id: rules.address(row.namespace) for row in await db.rows(query)}
 
 
 async def unmapped_namespaces(db: Transaction, most: int) -> list[UnmappedNamespace]:
@@ -49,7 +50,7 @@ async def unmapped_namespaces(db: Transaction, most: int) -> list[UnmappedNamesp
     seen = await db.rows(select(*namespaces.c["scope", "key", "name"]))
     found = []
     for scope, table, member in ((MappingScope.DATASET, names, names.c.asset_id), (MappingScope.JOB, jobs, jobs.c.id)):
-        keys = [key for kind, key, name in seen if kind == scope.name and not rules.resolve(scope, name).rule]
+        keys = [row.key for row in seen if row.scope == scope.name and not rules.resolve(scope, row.name).rule]
         tally = select(func.count(member.distinct()).label("total"), func.min(table.c.id).label("example"))
         tally = tally.where(db.among(table.c.namespace_key, keys)).group_by(table.c.namespace_key)
         # A job that names its tool needs no rule.
@@ -59,14 +60,14 @@ async def unmapped_namespaces(db: Transaction, most: int) -> list[UnmappedNamesp
         counted = tally.where(needy).subquery()
         table = job_records if table is jobs else table
         query = select(counted.c.total, table.c.record).join_from(counted, table, table.c.id == counted.c.example)
-        for total, record in await db.rows(query.order_by(counted.c.total.desc(), table.c.id).limit(most)):
-            example = msgspec.json.decode(record, type=_Named)
-            found.append(UnmappedNamespace(scope, example.namespace, total, example.name))
+        for row in await db.rows(query.order_by(counted.c.total.desc(), table.c.id).limit(most)):
+            example = msgspec.json.decode(row.record, type=_Named)
+            found.append(UnmappedNamespace(scope, example.namespace, row.total, example.name))
     return sorted(found, key=lambda each: (-each.total, each.namespace))[:most]
 
 
 @lru_cache(maxsize=4)
-def _mappings(rows: tuple[AnyRow, ...]) -> Mappings:
+def _mappings(rows: tuple[Row, ...]) -> Mappings:
     return Mappings(msgspec.json.decode(row.record, type=_MODELS[row.type]) for row in rows)
 
 

@@ -9,8 +9,9 @@ from sqlalchemy import ColumnElement, String, Subquery, func, literal, null, sel
 
 from domain.errors import InvalidInputError
 from persistence.database import Transaction
+from persistence.engine.compiling import Row
 from persistence.engine.dialects.base import Scalar, sql_type, unindexed
-from persistence.engine.runner import AnyRow, AnySelect
+from persistence.engine.runner import AnySelect
 
 T = TypeVar("T")
 
@@ -33,7 +34,7 @@ class Listing(Generic[T]):
     query: AnySelect
     # Columns of the query that together are unique for one owner.
     order: tuple[str, ...]
-    build: Callable[[Transaction, Sequence[AnyRow]], Awaitable[list[T]]]
+    build: Callable[[Transaction, Sequence[Row]], Awaitable[list[T]]]
     descending: bool = False
     # For counting: a cheaper query with as many rows.
     members: Subquery | None = None

@@ -11,7 +11,7 @@ from domain.history.lifecycle import EntryKind, LifecycleEntry
 from domain.history.steps import Step, StepContent
 from domain.keys import Key
 from persistence.database import Transaction
-from persistence.engine.runner import AnyRow
+from persistence.engine.compiling import Row
 
 R = TypeVar("R")
 
@@ -21,11 +21,11 @@ async def load_records(db: Transaction, table: Table, shape: type[R], keys: Coll
     return {key: msgspec.json.decode(text, type=shape) for key, text in stored.items()}
 
 
-def step_of(row: AnyRow) -> Step:
+def step_of(row: Row) -> Step:
     return Step(row.at, row.tiebreak, decoder_of(StepContent)(row.content))
 
 
-def lifecycle_entry_of(row: AnyRow, name: Key) -> LifecycleEntry:
+def lifecycle_entry_of(row: Row, name: Key) -> LifecycleEntry:
     return LifecycleEntry(row.at, row.origin, row.turn, EntryKind(row.effect), name)
 
 

@@ -13,8 +13,9 @@ from domain.keys import Key
 from domain.lineage.resolving import ResolvedName
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
+from persistence.engine.compiling import Row
 from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnyRow, AnySelect
+from persistence.engine.runner import AnySelect
 from persistence.reads.assets import assets_by_name_key
 from persistence.reads.paging import Listing, ListOwners
 from persistence.tables import runs
@@ -63,11 +64,11 @@ def _newest_first(owner: ListOwners, belongs: ColumnElement[bool]) -> Listing[Ru
     return Listing(query, ("at", "run_id"), _build, descending=True)
 
 
-async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[Run]:
+async def _build(_db: Transaction, rows: Sequence[Row]) -> list[Run]:
     return [run_of(row.job_id, _record(row)) for row in rows]
 
 
-def _record(row: AnyRow) -> RunRecord:
+def _record(row: Row) -> RunRecord:
     return msgspec.json.decode(row.record, type=RunRecord)
 
 

@@ -9,7 +9,7 @@ from domain.catalog.graphs import SystemMap
 from domain.lineage.evidence import Basis
 from domain.lineage.view import TODAY, Origin, View
 from persistence.database import Transaction
-from persistence.engine.runner import AnyRow
+from persistence.engine.compiling import Row
 from persistence.reads.assets import PRESENT
 from persistence.reads.links import SOURCE, TARGET, Ends, with_assets
 from persistence.reads.paging import Listing, ListOwners, contains
@@ -38,15 +38,17 @@ async def asset_counts(db: Transaction, ids: Collection[int]) -> dict[int, int]:
 async def system_map(db: Transaction, view: View) -> SystemMap:
     found = {row.id: system_of(row) for row in await db.rows(_SYSTEMS.where(LISTED))}
     if view == TODAY:
-        query = select(*system_links.c["source_id", "target_id", "job_count"], system_links.c.real_job_count > 0)
+        query = select(system_links, (system_links.c.real_job_count > 0).label("is_real"))
     else:
         both = (SOURCE.c.system_id, TARGET.c.system_id)
         _, weakest_basis, job_count = link_totals(view, several_links=True)
-        query = with_assets(select(*both, job_count, weakest_basis != Basis.MANUAL)).group_by(*both)
+        query = select(both[0].label("source_id"), both[1].label("target_id"), job_count).group_by(*both)
+        query = with_assets(query.add_columns((weakest_basis != Basis.MANUAL).label("is_real")))
         query = query.where(shown(view), *(each.is_not(None) for each in both))
+    origins = {True: Origin.REAL, False: Origin.VIRTUAL}
     links = [
-        SystemLink(found[source], found[target], Origin.REAL if is_real else Origin.VIRTUAL, count, view)
-        for source, target, count, is_real in sorted(await db.rows(query))
+        SystemLink(found[row.source_id], found[row.target_id], origins[row.is_real], row.job_count, view)
+        for row in sorted(await db.rows(query))
     ]
     return SystemMap(found.values(), links)
 
@@ -55,7 +57,7 @@ async def linked_systems(db: Transaction, wanted: Collection[Ends]) -> set[Ends]
     """Those pairs of systems that have a link today."""
     query = select(system_links.c.source_id, system_links.c.target_id)
     rows = await db.rows(query.where(db.among(system_links.c.source_id, {source for source, _ in wanted})))
-    return {(source, target) for source, target in rows}.intersection(wanted)
+    return {(row.source_id, row.target_id) for row in rows}.intersection(wanted)
 
 
 def all_systems(_db: Transaction, _owner: ListOwners, search: str | None, origin: Origin | None) -> Listing[System]:
@@ -67,9 +69,9 @@ def all_systems(_db: Transaction, _owner: ListOwners, search: str | None, origin
     return Listing(query, ("search_text", "id"), _build)
 
 
-async def _build(_db: Transaction, rows: Sequence[AnyRow]) -> list[System]:
+async def _build(_db: Transaction, rows: Sequence[Row]) -> list[System]:
     return list(map(system_of, rows))
 
 
-def system_of(row: AnyRow) -> System:
+def system_of(row: Row) -> System:
     return System(row.id, Origin[row.origin], row.name, row.deleted)

@@ -10,8 +10,8 @@ from domain.lineage.evidence import NOWHERE, Basis
 from domain.lineage.view import Origin, View
 from domain.lineage.walk import Direction
 from persistence.database import Transaction
+from persistence.engine.compiling import Row
 from persistence.engine.dialects.base import Parameter
-from persistence.engine.runner import AnyRow
 from persistence.tables import assets, flows, names, usages
 
 
@@ -42,7 +42,7 @@ class _ViewShape(View):
 
 async def look_up_in_view(
     db: Transaction, view: View, build: Callable[..., ClauseElement], *shape: Hashable, **keys: Collection[Any]
-) -> list[AnyRow]:
+) -> list[Row]:
     """`db.look_up` for a statement that has `shown(view)` in it. `build` gets the view as its last argument."""
     times = {"as_of": view.as_of, "since": view.since, "seen_since": view.seen_since}
     as_of, since, seen_since = (None if time is None else 0 for time in times.values())

@@ -29,7 +29,7 @@ TABLES: dict[type[Virtual], Table] = {
 async def load_virtual(db: Transaction, shape: type[V], *conditions: ColumnElement[bool]) -> list[V]:
     """Loads virtual entities, deleted ones included."""
     table = TABLES[shape]
-    rows = [row._asdict() for row in await db.rows(select(table).where(*conditions).order_by(table.c.id))]
+    rows = [row.as_dict() for row in await db.rows(select(table).where(*conditions).order_by(table.c.id))]
     for row in rows if shape is VirtualJob else ():
         row["relations"] = msgspec.json.decode(row["relations"])
     return [msgspec.convert(row, shape) for row in rows]
@@ -41,8 +41,8 @@ async def plan_checks(db: Transaction, job_ids: Collection[int]) -> dict[int, Pl
         return {}
     query = between(db, select(*flows.c["source_id", "target_id", "job_id"]), set(planned.values()))
     on_link = defaultdict(list)
-    for source, target, job_id in await db.rows(query.where(shown(View(origin=Origin.REAL))).order_by(flows.c.job_id)):
-        on_link[source, target].append(job_id)
+    for row in await db.rows(query.where(shown(View(origin=Origin.REAL))).order_by(flows.c.job_id)):
+        on_link[row.source_id, row.target_id].append(row.job_id)
     real_jobs = await jobs_by_id(db, {job_id for each in on_link.values() for job_id in each})
     relations = await relations_by_job(db, {*planned, *real_jobs})
     return {

@@ -43,7 +43,7 @@ def _stored(sql: Dialect) -> AnySelect:
 async def _keep_contents(db: Transaction, new: list[Event]) -> None:
     # Of the events with one payload, the first missed the decoder's cache, and so has the contents at hand.
     by_key = {event.payload.key: event.payload_contents for event in reversed(new)}
-    contents = {key: contents_of(by_key[key]) for key in await db.missing(payloads, by_key)}
+    contents = {key: contents_of(by_key[key]) for key in await db.missing(payloads.c.key, by_key)}
     await db.insert(payloads, [{"key": key, "body": compress(each.body)} for key, each in contents.items()])
     bundles = [*(each.blobs for each in contents.values()), *(event.blobs for event in new)]
     await save_blobs(db, {key: blob for bundle in bundles for key, blob in bundle.items()})

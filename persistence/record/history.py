@@ -1,5 +1,6 @@
 """Merges what new events say into the stored names, jobs, runs and steps."""
 
+import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
@@ -36,9 +37,11 @@ class HistoryChanges(NamedTuple):
 
 
 async def merge_history(db: Transaction, events: Sequence[Event], limits: Limits) -> HistoryChanges:
-    names = await save_names(db, [name for event in events for name in event.payload.names])
     job_ids = await save_jobs(db, [job for event in events for job in event.jobs])
-    runs = await save_runs(db, events, job_ids, limits)
+    # Side by side, so that Python works on one while the database runs a statement of the other.
+    runs, names = await asyncio.gather(
+        save_runs(db, events, job_ids, limits), save_names(db, [name for each in events for name in each.payload.names])
+    )
     steps = await save_steps(db, runs, events, job_ids)
     await connect_jobs(db, runs.job_ids.union(job_ids.values()), runs.placed)
 

@@ -31,7 +31,7 @@ async def new_ids(db: Transaction, table: Table, keys: Sequence[Key]) -> dict[Ke
 async def next_number(db: Transaction, table: Table) -> int:
     """The next free id. Safe because there is one writer."""
     (last,) = await db.live.look_up(_last_ids, table)
-    return max(int(each or 0) for each in last) + 1
+    return int(max(last.used or 0, last.reserved or 0)) + 1
 
 
 async def reserve(db: Transaction, table: Table, ids: Mapping[Key, int]) -> None:
@@ -45,4 +45,4 @@ def _reserved(sql: Dialect, table: Table) -> AnySelect:
 
 def _last_ids(_sql: Dialect, table: Table) -> AnySelect:
     reserved = select(func.max(reserved_ids.c.id)).where(reserved_ids.c.series == str(table.name))
-    return select(select(func.max(table.c.id)).scalar_subquery(), reserved.scalar_subquery())
+    return select(select(func.max(table.c.id)).label("used"), reserved.label("reserved"))

@@ -37,7 +37,7 @@ async def save_jobs(db: Transaction, news: Iterable[JobRecord]) -> dict[Key, int
 async def connect_jobs(db: Transaction, job_ids: Collection[int], parent_runs: Collection[Key]) -> None:
     """Point jobs at their last run and their parent, which is whatever job the parent run now belongs to."""
     children = await db.where(jobs.c.parent_run_key, parent_runs, jobs.c.id)
-    if ids := {*job_ids, *(job_id for (job_id,) in children)}:
+    if ids := {*job_ids, *(child.id for child in children)}:
         await db.look_up(_connection, ids=ids)
 
 

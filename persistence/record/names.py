@@ -13,8 +13,9 @@ from domain.naming.names import NormalName
 from domain.naming.technologies import TechnologyKind
 from persistence.database import Transaction
 from persistence.database.blobs import as_text
+from persistence.engine.compiling import Row
 from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnyRow, AnySelect
+from persistence.engine.runner import AnySelect
 from persistence.reads.mappings import current_mappings
 from persistence.record.merging import assign_ids, merge_records
 from persistence.record.namespaces import namespace_key, save_namespaces
@@ -118,7 +119,7 @@ def _related(sql: Dialect) -> CompoundSelect[Any]:
     )
 
 
-async def _names(db: Transaction, rows: Sequence[AnyRow]) -> dict[Key, Name]:
+async def _names(db: Transaction, rows: Sequence[Row]) -> dict[Key, Name]:
     mappings = await current_mappings(db)
     return {
         row.key: _name(row.id, row.asset_id, row.key, msgspec.json.decode(row.record, type=NameRecord), mappings)

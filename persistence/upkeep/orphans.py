@@ -27,7 +27,7 @@ async def drop_orphans(db: Transaction, after: Position, before: Instant, decode
     found = [(row, stored.decode(decoder)) for row, stored in zip(rows, await load_events(db, rows), strict=True)]
     declared = await _kept_declarations(db, [event for _, event in found if event.step])
     orphans = [(row, event) for row, event in found if event.runs or (event.step and event.key not in declared)]
-    await db.delete(events, [row._asdict() for row, _ in orphans])
+    await db.delete(events, [row.as_dict() for row, _ in orphans])
 
     remnants = await _still_in_force(db, [event for _, event in orphans])
     await load_contents(db, [remnant for remnant, _ in remnants])

@@ -60,7 +60,7 @@ async def _through_events(database: Database, work: Callable[..., Awaitable[tupl
 
 async def _runs_before(database: Database, before: Instant) -> int:
     async with database.reading() as snapshot:
-        return int((await snapshot.values(select(func.count()).where(runs.c.at < before)))[0])
+        return await snapshot.count(select(runs.c.key).where(runs.c.at < before))
 
 
 async def _prune_steps(db: Transaction, first: int, before: Instant) -> int:
@@ -87,10 +87,10 @@ async def _prune_steps(db: Transaction, first: int, before: Instant) -> int:
     )
     if not doomed:
         return 0
-    wanted = db.inline_table(doomed, job_id=int, key=str)
+    wanted = db.inline_table([(row.job_id, row.key) for row in doomed], job_id=int, key=str)
     siblings = select(runs.c.key).join(wanted, (runs.c.step_key == wanted.c.key) & (runs.c.job_id == wanted.c.job_id))
-    origins = {key for _, key in doomed}.union(await db.values(siblings))
-    await db.delete(steps, [row._asdict() for row in doomed])
+    origins = {row.key for row in doomed}.union(await db.values(siblings))
+    await db.delete(steps, [row.as_dict() for row in doomed])
     await db.delete(analysed_runs, [{"origin": key} for key in origins])
     await db.delete(runs, [{"key": key} for key in origins])
     return len(doomed)
@@ -142,7 +142,7 @@ def _has_children() -> ColumnElement[bool]:
 
 async def _delete(db: Transaction, table: Table, doomed: AnySelect) -> int:
     rows = await db.rows(doomed.limit(_ROWS_AT_ONCE))
-    await db.delete(table, [row._asdict() for row in rows])
+    await db.delete(table, [row.as_dict() for row in rows])
     return len(rows)
 
 

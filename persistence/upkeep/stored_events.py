@@ -18,7 +18,8 @@ from domain.keys import Blobs, Key, encode
 from domain.limits import MEGABYTE
 from persistence.database import Transaction
 from persistence.database.blobs import compress, decompress, load_blobs, save_blobs
-from persistence.engine.runner import AnyRow, Position, as_row
+from persistence.engine.compiling import Row
+from persistence.engine.runner import Position, as_row
 from persistence.tables import events, payloads
 
 # Few enough that producers hardly notice a transaction that stores them again.
@@ -38,9 +39,7 @@ class StoredEvent(NamedTuple):
         return decoder.decode(self.content, self.sender)
 
 
-async def event_rows(
-    db: Transaction, after: Position, *conditions: ColumnElement[bool]
-) -> tuple[list[AnyRow], Position]:
+async def event_rows(db: Transaction, after: Position, *conditions: ColumnElement[bool]) -> tuple[list[Row], Position]:
     """The next few events that meet the conditions, and where to go on."""
     payload_size = select(func.length(payloads.c.body)).where(payloads.c.key == events.c.subject_key).scalar_subquery()
     order = list(events.primary_key)
@@ -56,7 +55,7 @@ async def event_rows(
     return rows, position or farthest
 
 
-async def load_events(db: Transaction, rows: Sequence[AnyRow]) -> list[StoredEvent]:
+async def load_events(db: Transaction, rows: Sequence[Row]) -> list[StoredEvent]:
     outlines: list[Json] = []
 
     def read(body: bytes, form: int, *, is_payload: bool = False) -> Json:
@@ -102,23 +101,23 @@ async def load_contents(db: Transaction, remnants: Sequence[Remnant]) -> None:
         each.contents = {key: contents[key] for key in each.content_keys}
 
 
-async def cut_to_outlines(db: Transaction, rows: Sequence[AnyRow]) -> None:
+async def cut_to_outlines(db: Transaction, rows: Sequence[Row]) -> None:
     """Cuts these whole events, and their payloads, down to outlines."""
     whole = select(payloads).where(db.among(payloads.c.key, {row.subject_key for row in rows}))
     await _cut(db, payloads, await db.rows(whole.where(payloads.c.form == StoredForm.WHOLE)))
     await _cut(db, events, rows)
 
 
-async def rows_of_events(db: Transaction, stored: Sequence[Event]) -> list[AnyRow]:
+async def rows_of_events(db: Transaction, stored: Sequence[Event]) -> list[Row]:
     keys: set[Key] = {event.stored_key for event in stored}
     at_their_times = select(events).where(db.among(events.c.at, {event.at for event in stored}))
     return await db.rows(at_their_times.where(db.dialect.also_among(events.c.key, keys))) if stored else []
 
 
-async def _cut(db: Transaction, table: Table, rows: Sequence[AnyRow]) -> None:
+async def _cut(db: Transaction, table: Table, rows: Sequence[Row]) -> None:
     blobs, changed = Blobs(), []
     for row in rows:
         to_outline(document := msgspec.json.decode(decompress(row.body)), blobs)
-        changed.append(row._asdict() | {"body": compress(encode(document)), "form": int(StoredForm.OUTLINE)})
+        changed.append(row.as_dict() | {"body": compress(encode(document)), "form": int(StoredForm.OUTLINE)})
     await save_blobs(db, blobs)
     await db.upsert(table, changed)

@@ -67,7 +67,7 @@ def test_a_mutation_that_names_no_permission_cannot_be_served():
 
 def test_no_mutation_changes_what_was_reported(api):
     async def received(db):
-        kept = (tables.events, tables.runs, tables.marks)
+        kept = (tables.events, tables.runs, tables.lifecycle_entries)
         return [sorted(await db.rows(select(each))) for each in kept]
 
     api.send(run(1, [table("a", **schema("x int"))], [table("b", **columns(x=source("a", "x", "IDENTITY")))]))

@@ -72,7 +72,10 @@ HARMLESS = [
 def stored_text(api):
     async def dump(db):
         return [
-            value for each in SQLModel.metadata.tables.values() for row in await db.rows(select(each)) for value in row
+            value
+            for each in SQLModel.metadata.tables.values()
+            for row in await db.rows(select(each))
+            for value in row.as_dict().values()
         ]
 
     values = api.with_database(dump)

@@ -20,15 +20,15 @@ async def failed_writers(db: Transaction, asset_ids: Collection[int]) -> dict[in
         .where(db.among(flows.c.target_id, asset_ids), shown(TODAY), jobs.c.last_run_state == RunState.FAILED.name)
     )
     failed = defaultdict(set)
-    for asset_id, job_id in await db.rows(query):
-        failed[asset_id].add(job_id)
+    for row in await db.rows(query):
+        failed[row.target_id].add(row.job_id)
     return failed
 
 
 async def altered_links(db: Transaction, asset_ids: Collection[int], view: View, other: View) -> set[Ends]:
     """The links into these assets on which the view shows a flow that the other does not."""
     query = select(flows.c.source_id, flows.c.target_id).where(db.among(flows.c.target_id, asset_ids))
-    return {(source, target) for source, target in await db.rows(query.where(shown_links(view), ~shown(other)))}
+    return {(row.source_id, row.target_id) for row in await db.rows(query.where(shown_links(view), ~shown(other)))}
 
 
 async def links_at_time(db: Transaction, wanted: frozenset[Ends], view: View) -> LinksAtTime:

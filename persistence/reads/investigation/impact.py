@@ -33,24 +33,22 @@ async def dependents(db: Transaction, frontier: Collection[ColumnId], view: View
     asked: dict[int, list[ColumnId]] = {}
     for each in frontier:
         asked.setdefault(each[0], []).append(each)
-    for source, job_id, target, vague in await look_up_in_view(db, view, _leaving, ids=asked):
-        for each in asked[source]:
-            if vague or each[1] == WHOLE:
-                found[each].append(Dependent(job_id, (target, WHOLE)))
+    for row in await look_up_in_view(db, view, _leaving, ids=asked):
+        for each in asked[row.source_id]:
+            if row.is_vague or each[1] == WHOLE:
+                found[each].append(Dependent(row.job_id, (row.target_id, WHOLE)))
     if named := [column for column in frontier if column[1] != WHOLE]:
         enclosing = {outer for _, name in named for outer in with_enclosing(name)}
         overlapping, ids = overlaps(named), {asset_id for asset_id, _ in named}
-        for source, name, job_id, target, written in await look_up_in_view(
-            db, view, _from_columns, ids=ids, names=enclosing
-        ):
-            for each in overlapping((source, name)):
-                found[each].append(Dependent(job_id, (target, written)))
+        for row in await look_up_in_view(db, view, _from_columns, ids=ids, names=enclosing):
+            for each in overlapping((row.source_id, row.source_fold)):
+                found[each].append(Dependent(row.job_id, (row.target_id, row.target_fold)))
     return found
 
 
 def _leaving(sql: Dialect, view: View) -> AnySelect:
     is_vague = flows.c.set_key.is_(None) | flows.c.partial
-    query = select(*flows.c["source_id", "job_id", "target_id"], is_vague)
+    query = select(*flows.c["source_id", "job_id", "target_id"], is_vague.label("is_vague"))
     return query.where(sql.among(flows.c.source_id, Parameter("ids")), shown(view))
 
 
@@ -84,8 +82,8 @@ async def owners_of(db: Transaction, asset_ids: frozenset[int], job_ids: frozens
     facet_keys = set()
     for owner, ids in ((names.c.asset_id, asset_ids), (job_records.c.id, job_ids)):
         facets = defaultdict(list)
-        for owner_id, text in await db.look_up(_owned, owner, ids=ids):
-            facets[owner_id].append(msgspec.json.decode(text, type=_Described).facets)
+        for row in await db.look_up(_owned, owner, ids=ids):
+            facets[row.id].append(msgspec.json.decode(row.record, type=_Described).facets)
         facet_keys |= {dict(in_force(each)).get("ownership") for each in facets.values()}
     reported = await load_blobs(db, set(filter(None, facet_keys)), openlineage.Ownership)
     owners = {owner.name for each in reported.values() for owner in each.owners or ()}
@@ -97,4 +95,4 @@ async def owners_of(db: Transaction, asset_ids: frozenset[int], job_ids: frozens
 
 def _owned(sql: Dialect, owner: Column[int]) -> AnySelect:
     record = owner.table.c.record
-    return select(owner, record).where(sql.among(owner, Parameter("ids")), record.contains('"ownership":'))
+    return select(owner.label("id"), record).where(sql.among(owner, Parameter("ids")), record.contains('"ownership":'))

@@ -81,7 +81,7 @@ async def _with_descendants(db: Transaction, members: list[_Stored]) -> dict[Key
 async def _runs(db: Transaction, condition: ColumnElement[bool]) -> dict[Key, _Stored]:
     rows = await db.rows(select(*runs.c["key", "job_id", "record"]).where(condition).limit(_MOST_RUNS + 1))
     _check_size(rows)
-    return {key: _Stored(job_id, msgspec.json.decode(text, type=RunRecord)) for key, job_id, text in rows}
+    return {row.key: _Stored(row.job_id, msgspec.json.decode(row.record, type=RunRecord)) for row in rows}
 
 
 def _check_size(found: Collection[object]) -> None:

@@ -37,7 +37,7 @@ async def copy_audit(db: Transaction, state: Rereading, _decoder: Decoder) -> Po
     rows, position = await db.page(select(audits), [audits.c.id], (state.last_audit_id,), _ENTRIES_AT_ONCE)
     keys = {key for row in rows for key in (row.before_key, row.after_key) if key}
     contents = await db.where(blobs.c.key, keys, *blobs.c)
-    await db.draft().insert_new(blobs, [{"key": key, "body": body} for key, body in contents])
+    await db.draft().insert_new(blobs, [row.as_dict() for row in contents])
     state.last_audit_id = rows[-1].id if rows else state.last_audit_id
     return position
 
@@ -97,7 +97,7 @@ async def _stand_in_for_lost_ends(edit: Edit, ends: set[int], virtual: Sequence[
     """A virtual table stands in for a forgotten asset, so that the jobs drawn to it stay whole. Returns the new ids."""
     draft, moved = edit.db, {}
     in_use = {end for job in virtual if job.deleted_at is None for end in (job.source_id, job.target_id)}
-    for number in sorted(ends - (await draft.by_key(names.c.id, ends, names.c.id)).keys()):
+    for number in sorted(await draft.missing(names.c.id, ends)):
         stand_in = VirtualAsset(id=number, name=f"Forgotten asset {number}")
         if number not in in_use:
             # Only views of the past show this one, so the asset's id and annotations stay free to return to it.

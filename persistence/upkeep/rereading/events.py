@@ -17,7 +17,8 @@ from domain.history.names import NameHint
 from domain.limits import Limits
 from persistence.database import Database, Transaction
 from persistence.database.rereading import Rereading
-from persistence.engine.runner import AnyRow, Position
+from persistence.engine.compiling import Row
+from persistence.engine.runner import Position
 from persistence.intake.events import add_events
 from persistence.reads.mappings import current_mappings
 from persistence.record.names import load_names
@@ -75,7 +76,7 @@ async def blank_messages(db: Transaction, state: Rereading, _decoder: Decoder) -
     """Blanks secrets in the unreadable messages that Kafka's consumer kept."""
     order = list(unreadable_messages.primary_key)
     rows, position = await db.page(select(unreadable_messages), order, state.after, _MESSAGES_AT_ONCE)
-    await db.delete(unreadable_messages, [row._asdict() for row in rows])
+    await db.delete(unreadable_messages, [row.as_dict() for row in rows])
     blanked = [
         UnreadableMessage(
             row.topic, row.partition, row.offset, row.at, row.cause, without_secrets(row.message.encode())
@@ -87,7 +88,7 @@ async def blank_messages(db: Transaction, state: Rereading, _decoder: Decoder) -
 
 
 async def _before_and_after(
-    db: Transaction, rows: Sequence[AnyRow], selection: Selection | None, decoder: Decoder
+    db: Transaction, rows: Sequence[Row], selection: Selection | None, decoder: Decoder
 ) -> list[tuple[Event, Event | None]]:
     """Each event, and what is left of it: itself, another, or nothing."""
     stored = await load_events(db, rows)

@@ -39,7 +39,8 @@ async def reserve_job_ids(db: Transaction, state: Rereading, _decoder: Decoder) 
     records = ((row.id, msgspec.json.decode(row.record, type=JobRecord)) for row in reversed(rows))
     moving = {key: number for number, job in records if (key := cleaned_job(job).key) != job.key}
     free = [
-        {"series": job_records.name, "key": key, "id": moving[key]} for key in await db.missing(job_records, moving)
+        {"series": job_records.name, "key": key, "id": moving[key]}
+        for key in await db.missing(job_records.c.key, moving)
     ]
     await db.insert_new(reserved_ids, free)
     return position
@@ -54,7 +55,7 @@ async def keep_name_ids(db: Transaction, state: Rereading, _decoder: Decoder) ->
 async def hand_down_name_ids(db: Transaction, ids: Collection[int]) -> None:
     """The id of a spelling that was forgotten or blanked stays with its dataset, if that still has another."""
     draft, mappings = db.draft(), await current_mappings(db)
-    gone = await names_by_id(db, set(ids) - (await draft.by_key(names.c.id, ids, names.c.id)).keys())
+    gone = await names_by_id(db, await draft.missing(names.c.id, ids))
     wanted = {
         name.id: (mappings.normalise(record.namespace, record.name).key, record.scope)
         for name in gone.values()
@@ -80,14 +81,14 @@ async def keep_system_ids(db: Transaction, state: Rereading, _decoder: Decoder) 
     draft, mappings = db.draft(), await current_mappings(db)
     real = select(systems).where(systems.c.namespace.is_not(None))
     rows, position = await db.page(real, [systems.c.id], state.after, _ROWS_AT_ONCE)
-    drafted = await draft.by_key(systems.c.id, [row.id for row in rows], systems.c.id)
-    gone = {row.id: address_of(clean_name(row.namespace)).namespace for row in rows if row.id not in drafted}
+    absent = await draft.missing(systems.c.id, [row.id for row in rows])
+    gone = {row.id: address_of(clean_name(row.namespace)).namespace for row in rows if row.id in absent}
     in_use = select(namespaces.c.name).where(namespaces.c.scope == MappingScope.DATASET.name)
     used = set(await draft.values(in_use.where(draft.among(namespaces.c.key, set(map(namespace_key, gone.values()))))))
     if used:
         await system_ids(draft, [mappings.address(namespace) for namespace in used])
-        drafted = await draft.by_key(systems.c.id, gone, systems.c.id)
-        kept = {number: namespace for number, namespace in gone.items() if namespace in used and number not in drafted}
+        absent = await draft.missing(systems.c.id, gone)
+        kept = {number: namespace for number, namespace in gone.items() if namespace in used and number in absent}
         await draft.insert(
             systems, [system_row(number, key_of("only id", number), each) for number, each in kept.items()]
         )
@@ -101,15 +102,14 @@ async def reserve_what_is_gone(db: Transaction) -> None:
     for model, table in ((Asset, names), (Job, job_records), (System, systems)):
         last, own = await next_number(db, table) - 1, reserved_ids.c.series == table.name
         annotated = select(annotations.c.entity_id).where(annotations.c.type == TYPE_NAMES[model])
-        ids = set(await db.values(annotated))
-        gone = ids - (await draft.by_key(table.c.id, ids, table.c.id)).keys()
+        gone = await draft.missing(table.c.id, await db.values(annotated))
         await db.execute(reserved_ids.delete().where(own, ~db.among(reserved_ids.c.id, gone)))
         waiting = await _keys_today(db, table, gone)
         # Blanking has merged this entity into another, which keeps its own id and any annotation that it has.
         for key, heir in (await draft.by_key(table.c.key, waiting, table.c.id)).items():
             own_annotations = (annotations.c.type == TYPE_NAMES[model], annotations.c.entity_id == waiting.pop(key))
             written = await db.rows(select(annotations).where(*own_annotations))
-            await db.insert_new(annotations, [row._asdict() | {"entity_id": heir} for row in written])
+            await db.insert_new(annotations, [row.as_dict() | {"entity_id": heir} for row in written])
         await reserve(db, table, {"": last} | waiting)
 
 

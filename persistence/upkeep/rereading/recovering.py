@@ -23,7 +23,8 @@ from domain.lineage.view import Origin
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
 from persistence.database.rereading import Rereading
-from persistence.engine.runner import AnyRow, AnySelect, Position, position_of
+from persistence.engine.compiling import Row
+from persistence.engine.runner import AnySelect, Position, position_of
 from persistence.intake.events import add_events
 from persistence.reads.records import lifecycle_entry_of, load_records, step_of
 from persistence.tables import inventories, job_records, jobs, lifecycle_entries, names, runs, steps
@@ -39,7 +40,7 @@ _IS_DECLARATION = (steps.c.key == steps.c.tiebreak) & (func.length(steps.c.key) 
 class _Page:
     """Some rows of a live table, and the remnants that they need."""
 
-    def __init__(self, db: Transaction, table: Table, rows: Sequence[AnyRow], position: Position) -> None:
+    def __init__(self, db: Transaction, table: Table, rows: Sequence[Row], position: Position) -> None:
         self._db, self._table, self.rows, self._position = db, table, rows, position
         # Each remnant, with the names that its event had.
         self._remnants: list[tuple[Remnant, Collection[Key]]] = []
@@ -49,7 +50,7 @@ class _Page:
     async def of(cls, db: Transaction, table: Table, state: Rereading, query: AnySelect, size: int = 2_000) -> "_Page":
         return cls(db, table, *await db.page(query, list(table.primary_key), state.after, size))
 
-    def __iter__(self) -> Iterator[AnyRow]:
+    def __iter__(self) -> Iterator[Row]:
         """Stops early once there is enough to store. One inventory may list a whole warehouse."""
         for row in self.rows:
             yield row
@@ -124,7 +125,7 @@ async def recover_runs(db: Transaction, state: Rereading, decoder: Decoder) -> P
 async def recover_silent_runs(db: Transaction, state: Rereading, decoder: Decoder) -> Position:
     """Recovers the runs that only children named, where those children are gone."""
     page = await _Page.of(db, runs, state, select(runs.c.key))
-    absent = await db.draft().missing(runs, [row.key for row in page.rows])
+    absent = await db.draft().missing(runs.c.key, [row.key for row in page.rows])
     found = await load_records(db, runs, RunRecord, absent)
     for run in (found[row.key] for row in page if row.key in found):
         page.add(Remnant(run.first_child_at, runs=[ancestor_slice(run, run.first_child_at)]))
@@ -224,13 +225,11 @@ async def _lifecycle(db: Transaction, keys: Collection[Key]) -> dict[Key, list[L
     return found
 
 
-async def _drafted_times(
-    db: Transaction, table: Table, rows: Sequence[AnyRow], *conditions: Any
-) -> set[tuple[int, int]]:
+async def _drafted_times(db: Transaction, table: Table, rows: Sequence[Row], *conditions: Any) -> set[tuple[int, int]]:
     """Those of the rows' (job id, time) that the draft has too."""
     wanted = db.inline_table({(row.job_id, row.at) for row in rows}, job_id=int, at=int)
     query = select(wanted).where(table.c.job_id == wanted.c.job_id, table.c.at == wanted.c.at, *conditions)
-    return {(job_id, at) for job_id, at in await db.draft().rows(query)}
+    return {(row.job_id, row.at) for row in await db.draft().rows(query)}
 
 
 async def _add_ancestors(db: Transaction, remnants: Sequence[Remnant]) -> None:

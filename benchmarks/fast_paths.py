@@ -1,0 +1,149 @@
+"""What each fast path earns: servers that each lack one take turns with a whole one, on the same work."""
+
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import islice
+
+import orjson
+
+from benchmarks import estate
+from benchmarks.clients import elsewhere, send_batches, send_singly
+from benchmarks.harness import empty_database, medians_in_turns, rates_in_turns, report, serving, vacuum
+from benchmarks.walks import checked_walk, questions
+
+_OF_BATCHES = (
+    *("payload cache", "member cache", "lazy JSON", "unchanged names", "repeated steps", "write-behind"),
+    *("COPY", "kept plans", "compiling once", "relaxed garbage collector"),
+)
+_OF_SINGLE_EVENTS = ("lingering", "inline decoding", "write-behind", "kept plans", "compiling once")
+_OF_WALKS = ("list executor", "shared objects", "document cache", "kept plans", "compiling once")
+_OF_LISTS = ("system sums", "wide system links", "table scans")
+_OF_QUERIES_BESIDE_BATCHES = ("query priority", "quick thread switches")
+# Walks within walks, until the limit on objects stops them.
+_HEAVY_QUERY = "{ assets(first: 1000) { nodes { " + "lineage { nodes { asset { " * 4 + "id" + " }" * 15
+_HEAVY_QUERIES = 4
+
+
+def all_fast_paths(postgres, count):
+    """`count` tables are for the lists. The rest has 3,000 for intake and 10,000 for queries."""
+    in_batches(postgres, _OF_BATCHES)
+    singly(postgres, _OF_SINGLE_EVENTS)
+    with _filled(postgres, 10_000) as (database, tables):
+        walks(database, tables, _OF_WALKS)
+        queries_beside_batches(database, tables, _OF_QUERIES_BESIDE_BATCHES)
+        events_beside_heavy_queries(database, ["heavy-query gaps"])
+    with _filled(postgres, count) as (database, _):
+        lists(database, _OF_LISTS)
+
+
+def command_without(fast_path):
+    return [sys.executable, "-m", "benchmarks.without", fast_path]
+
+
+@contextmanager
+def _servers(fast_paths, database_of):
+    """The first and the last lack nothing, so their difference shows the noise."""
+    with ExitStack() as stack:
+        names = ("nothing", *fast_paths, "nothing")
+        databases = [database_of(stack) for _ in names]
+        yield [
+            (name, stack.enter_context(serving(database, command=command_without(name))), database)
+            for name, database in zip(names, databases, strict=True)
+        ]
+
+
+@contextmanager
+def _filled(postgres, count):
+    tables = estate.build(count, 1)
+    with empty_database(postgres) as database:
+        with serving(database) as server:
+            server.load(estate.events(tables, 1, 1, datetime.now(UTC) - timedelta(hours=2)))
+        vacuum(database)
+        yield database, tables
+
+
+def _report(servers, figures):
+    for label, values in figures.items():
+        print(label)
+        for (name, *_), value in zip(servers, values, strict=True):
+            report(f"  without {name}", f"{value:>9,} {value / values[0]:>6.2f}")
+
+
+def in_batches(postgres, fast_paths):
+    _intake(postgres, fast_paths, "batches", lambda server: server.send)
+
+
+def singly(postgres, fast_paths):
+    _intake(postgres, fast_paths, "single events", lambda server: partial(send_singly, server))
+
+
+def _intake(postgres, fast_paths, label, sender_of):
+    tables, now = estate.build(3_000, 1), datetime.now(UTC)
+    with _servers(fast_paths, lambda stack: stack.enter_context(empty_database(postgres))) as servers:
+        streams = [(sender_of(server), estate.events(tables, 1, 3, now)) for _, server, _ in servers]
+        first = rates_in_turns([(send, islice(events, 2 * len(estate.built(tables)))) for send, events in streams])
+        for *_, database in servers:
+            vacuum(database)
+        _report(servers, {f"{label}, first, events/s": first, f"{label}, repeated, events/s": rates_in_turns(streams)})
+
+
+def walks(database, tables, fast_paths):
+    edges = estate.adjacency(tables)
+    with _servers(fast_paths, lambda _: database) as servers:
+        for label, repeats in (("typical up 3", 20), ("hub down 3", 2)):
+            requests = [checked_walk(server, tables, edges, questions(tables)[label])[0] for _, server, _ in servers]
+            _report(servers, {f"{label}, ms": medians_in_turns(requests, 15, repeats)})
+
+
+def lists(database, fast_paths):
+    with _servers(fast_paths, lambda _: database) as servers:
+        system_map = "{ systemMap { links { id jobCount } } }"
+        widest = max(servers[0][1].query(system_map)["systemMap"]["links"], key=lambda link: link["jobCount"])
+        page = "{ ... on SystemLink { assetLinks { nodes { id } } sourceAssets { nodes { id } } } }"
+        queries = {
+            "the system map": system_map,
+            f"a page of a system link with {widest['jobCount']:,} jobs": f'{{ node(id: "{widest["id"]}") {page} }}',
+            "a search for one table": '{ assets(filter: {search: "_4711"}) { totalCount nodes { id } } }',
+        }
+        for label, query in queries.items():
+            assert len({repr(server.query(query)) for _, server, _ in servers}) == 1
+            _report(servers, {f"{label}, ms": medians_in_turns([each.asking(query) for _, each, _ in servers], 7, 1)})
+
+
+def queries_beside_batches(database, tables, fast_paths):
+    question, slowest, rates = questions(tables)["typical up 3"], [], []
+    with _servers(fast_paths, lambda _: database) as servers, ProcessPoolExecutor(1) as other:
+        for number, (_, server, _) in enumerate(servers):
+            request = checked_walk(server, tables, estate.adjacency(tables), question)[0]
+            sending = other.submit(send_batches, server.port, server.token, f"{number}-posted", 3_000)
+            times = _times(request, sending.done)
+            slowest.append(times[len(times) * 99 // 100])
+            rates.append(sending.result())
+        _report(servers, {"a query beside batches, 99th percentile, ms": slowest, "those batches, events/s": rates})
+
+
+def events_beside_heavy_queries(database, fast_paths):
+    events, slowest = map(orjson.dumps, elsewhere("single", 3_000)), []
+    with _servers(fast_paths, lambda _: database) as servers, ThreadPoolExecutor(_HEAVY_QUERIES) as readers:
+        for _, server, _ in servers:
+            asking = [readers.submit(server.another().asking(_HEAVY_QUERY)) for _ in range(_HEAVY_QUERIES)]
+            times = _times(
+                lambda server=server: server.post("/api/v1/lineage", next(events)),
+                lambda asking=asking: all(each.done() for each in asking),
+            )
+            slowest.append(times[-1])
+        _report(servers, {"an event beside heavy queries, slowest, ms": slowest})
+
+
+def _times(request, is_over):
+    times = []
+    while not is_over():
+        started = time.perf_counter()
+        request()
+        times.append(round((time.perf_counter() - started) * 1000, 1))
+        time.sleep(0.005)
+    return sorted(times)
