@@ -71,13 +71,16 @@ def _from_the_largest_hub(server, database, count):
     assert found["impact"]["assets"]["totalCount"] == len({number for number, _ in reached}) - 1
 
 
+def wide_event(name, width):
+    """Every column of its output comes from every column of its input."""
+    sources = [{**_table(f"{name}_in"), "field": f"{name}_{number}"} for number in range(width)]
+    lineage = {"columnLineage": {"fields": {f"out_{number}": {"inputFields": sources} for number in range(width)}}}
+    return _event(name, [_table(f"{name}_in")], [_table(f"{name}_out") | {"facets": lineage}])
+
+
 def _wide_events(server):
-    sources = [{**_table("wide_in"), "field": f"in_{number}"} for number in range(300)]
-    lineage = {"columnLineage": {"fields": {f"out_{number}": {"inputFields": sources} for number in range(300)}}}
     events = {
-        "one event with 300 by 300 columns": _event(
-            "wide", [_table("wide_in")], [_table("wide_out") | {"facets": lineage}]
-        ),
+        "one event with 300 by 300 columns": wide_event("wide", 300),
         "one event with 1,000 inputs": _event(
             "many", [_table(f"in_{number}") for number in range(1_000)], [_table("out")]
         ),

@@ -6,37 +6,40 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from itertools import islice
+from itertools import count, islice
+from statistics import fmean
 
 import orjson
 
 from benchmarks import estate
 from benchmarks.clients import elsewhere, send_batches, send_singly
+from benchmarks.extremes import wide_event
 from benchmarks.harness import empty_database, medians_in_turns, rates_in_turns, report, serving, vacuum
 from benchmarks.walks import checked_walk, questions
 
 _OF_BATCHES = (
-    *("payload cache", "member cache", "lazy JSON", "unchanged names", "repeated steps", "write-behind"),
-    *("COPY", "kept plans", "compiling once", "relaxed garbage collector"),
+    *("payload cache", "member cache", "lazy JSON", "memoised functions", "unchanged names", "repeated steps"),
+    *("write-behind", "relaxed garbage collector"),
 )
-_OF_SINGLE_EVENTS = ("lingering", "inline decoding", "write-behind", "kept plans", "compiling once")
+_OF_SINGLE_EVENTS = ("lingering", "inline decoding")
 _OF_WALKS = ("list executor", "shared objects", "document cache", "kept plans", "compiling once")
-_OF_LISTS = ("system sums", "wide system links", "table scans")
-_OF_QUERIES_BESIDE_BATCHES = ("query priority", "quick thread switches")
+_OF_LISTS = ("system sums", "wide system links", "table scans", "counting scans")
 # Walks within walks, until the limit on objects stops them.
 _HEAVY_QUERY = "{ assets(first: 1000) { nodes { " + "lineage { nodes { asset { " * 4 + "id" + " }" * 15
 _HEAVY_QUERIES = 4
 
 
-def all_fast_paths(postgres, count):
-    """`count` tables are for the lists. The rest has 3,000 for intake and 10,000 for queries."""
+def all_fast_paths(postgres, size):
+    """`size` tables are for the lists. The rest has 3,000 for intake and 10,000 for queries."""
     in_batches(postgres, _OF_BATCHES)
     singly(postgres, _OF_SINGLE_EVENTS)
     with _filled(postgres, 10_000) as (database, tables):
         walks(database, tables, _OF_WALKS)
-        queries_beside_batches(database, tables, _OF_QUERIES_BESIDE_BATCHES)
+        queries_beside_batches(database, tables, ["query priority"])
+        wide_events(database, tables, ["COPY", "quick thread switches"])
         events_beside_heavy_queries(database, ["heavy-query gaps"])
-    with _filled(postgres, count) as (database, _):
+    with _filled(postgres, size) as (database, tables):
+        walks(database, tables, ["large first cache"])
         lists(database, _OF_LISTS)
 
 
@@ -57,8 +60,8 @@ def _servers(fast_paths, database_of):
 
 
 @contextmanager
-def _filled(postgres, count):
-    tables = estate.build(count, 1)
+def _filled(postgres, size):
+    tables = estate.build(size, 1)
     with empty_database(postgres) as database:
         with serving(database) as server:
             server.load(estate.events(tables, 1, 1, datetime.now(UTC) - timedelta(hours=2)))
@@ -94,7 +97,7 @@ def _intake(postgres, fast_paths, label, sender_of):
 def walks(database, tables, fast_paths):
     edges = estate.adjacency(tables)
     with _servers(fast_paths, lambda _: database) as servers:
-        for label, repeats in (("typical up 3", 20), ("hub down 3", 2)):
+        for label, repeats in (("typical up 3", 20), ("hub down 3", 2), ("largest hub down 10", 1)):
             requests = [checked_walk(server, tables, edges, questions(tables)[label])[0] for _, server, _ in servers]
             _report(servers, {f"{label}, ms": medians_in_turns(requests, 15, repeats)})
 
@@ -124,6 +127,23 @@ def queries_beside_batches(database, tables, fast_paths):
             slowest.append(times[len(times) * 99 // 100])
             rates.append(sending.result())
         _report(servers, {"a query beside batches, 99th percentile, ms": slowest, "those batches, events/s": rates})
+
+
+def wide_events(database, tables, fast_paths):
+    """Each has 200 by 200 column relations, and is decoded in a thread while a typical query runs."""
+    question, numbers, durations, waits = questions(tables)["typical up 3"], count(), [], []
+    with _servers(fast_paths, lambda _: database) as servers, ThreadPoolExecutor(1) as producer:
+        for _, server, _ in servers:
+            bodies = iter([orjson.dumps(wide_event(f"wide_{next(numbers)}", 200)) for _ in range(10)])
+
+            def post(client=server.another(), bodies=bodies):  # noqa: B008
+                client.post("/api/v1/lineage", next(bodies))
+
+            durations += medians_in_turns([post], 1, 5)
+            request = checked_walk(server, tables, estate.adjacency(tables), question)[0]
+            times = _times(request, producer.submit(medians_in_turns, [post], 1, 5).done)
+            waits.append(round(fmean(times), 1))
+        _report(servers, {"a wide event, ms": durations, "a query beside such events, mean, ms": waits})
 
 
 def events_beside_heavy_queries(database, fast_paths):

@@ -13,12 +13,11 @@ from domain.errors import InvalidInputError
 from domain.instants import Instant, now
 from persistence.database import Transaction
 from persistence.database.blobs import as_text
-from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnySelect
 from persistence.tables import tokens
 
 _LONGEST_NAME = 100
 _ACTIVE = tokens.c.revoked_at.is_(None)
+_HOLDERS = select(tokens).where(_ACTIVE)
 
 
 class TokenEntry(NamedTuple):
@@ -62,14 +61,9 @@ async def list_tokens(db: Transaction) -> list[TokenEntry]:
 
 async def find_callers(db: Transaction, sent: Sequence[str]) -> list[Caller | None]:
     digests = list(map(digest, sent))
-    rows = await db.look_up(_holders, digests=set(digests))
+    rows = await db.matching(_HOLDERS, tokens.c.digest, set(digests))
     holders = {row.digest: Caller(row.name, Role(row.role), scope=_scope(row.scope)) for row in rows}
     return list(map(holders.get, digests))
-
-
-def _holders(sql: Dialect) -> AnySelect:
-    query = select(*tokens.c["digest", "name", "role", "scope"])
-    return query.where(sql.among(tokens.c.digest, Parameter("digests")), _ACTIVE)
 
 
 def _scope(stored: str | None) -> Scope | None:

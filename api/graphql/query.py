@@ -2,32 +2,14 @@ from typing import Annotated
 
 from strawberry import ID
 
-from api.graphql.common.arguments import (
-    After,
-    First,
-    MaxNodes,
-    Name,
-    Namespace,
-    SourceId,
-    TargetId,
-    ViewArgument,
-    name_of,
-    qualified_name,
-    search_of,
-    view_of,
-)
-from api.graphql.common.connections import (
-    AssetConnection,
-    AuditConnection,
-    Connection,
-    JobConnection,
-    SystemConnection,
-    connect,
-)
+from api.graphql.common import connections
+from api.graphql.common.arguments import After, First, Name, Namespace, SourceId, TargetId, ViewArgument
+from api.graphql.common.checking import name_of, qualified_name, search_of, view_of
+from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
 from api.graphql.common.interfaces import Node
 from api.graphql.common.lookups import entity_by_id, link_between, node_by_id, system_link_between
-from api.graphql.common.walks import both_ways, walk_systems
+from api.graphql.common.walks import MaxNodes, both_ways, walk_systems
 from api.graphql.investigation.routes import RouteQueries
 from api.graphql.mappings.queries import MappingQueries
 from api.graphql.runtime.context import Info
@@ -88,7 +70,7 @@ class Query(RouteQueries, MappingQueries):
         """An asset by any of its names, in any equivalent spelling."""
         return await info.context.load(assets_by_name, qualified_name(info, namespace, name))
 
-    @resolver(AssetConnection)
+    @resolver(connections.Assets)
     @staticmethod
     def assets(
         info: Info,
@@ -112,7 +94,7 @@ class Query(RouteQueries, MappingQueries):
         """A job by its exact name."""
         return await info.context.load(jobs_by_name, qualified_name(info, namespace, name))
 
-    @resolver(JobConnection)
+    @resolver(connections.Jobs)
     @staticmethod
     def jobs(
         info: Info,
@@ -138,7 +120,7 @@ class Query(RouteQueries, MappingQueries):
         """A system of record by id."""
         return await entity_by_id(info.context, System, id)
 
-    @resolver(SystemConnection)
+    @resolver(connections.Systems)
     @staticmethod
     def systems(
         info: Info,
@@ -171,7 +153,7 @@ class Query(RouteQueries, MappingQueries):
         """Every system, and the links between them."""
         return await walk_systems(info.context, None, both_ways(info, 0, 0, max_nodes), view_of(view))
 
-    @resolver(AuditConnection)
+    @resolver(connections.AuditEntries)
     @staticmethod
     async def audit_log(
         info: Info,

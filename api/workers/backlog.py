@@ -13,7 +13,7 @@ from domain.limits import Limits
 from persistence.backlog import has_backlog
 from persistence.database import Database
 from persistence.derive.remapping import remap_some
-from persistence.engine.dialects.base import PAUSE_SECONDS
+from persistence.engine import PAUSE_SECONDS
 
 # Another process may have left work behind.
 _POLL_SECONDS = 1

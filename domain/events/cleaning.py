@@ -3,7 +3,6 @@
 import math
 import re
 from functools import lru_cache
-from itertools import chain
 from typing import Any
 
 from domain.errors import LimitError
@@ -86,20 +85,11 @@ class Cleaner:
             self._harmless.add(member)
 
     def _clean_list(self, items: list[Any], key: str, secret: bool, nesting: int) -> list[Any]:
-        if not secret and nesting <= MAX_NESTING and self._are_harmless(items):
-            return items
         cleaned, is_hidden = [], secret
         for item in items:
             cleaned.append(self.clean(item, key, is_hidden, nesting))
             is_hidden = secret or (type(item) is str and _is_option(str(cleaned[-1]), len(items)))
         return blank_arguments(cleaned) if len(items) > 1 and type(items[0]) is str else cleaned
-
-    def _are_harmless(self, items: list[Any]) -> bool:
-        """Whether all are flat objects of remembered members, as the fields of a schema mostly are."""
-        try:
-            return self._harmless.issuperset(chain.from_iterable(map(dict.items, items)))
-        except TypeError:
-            return False
 
 
 def clean_name(name: str) -> str:

@@ -7,9 +7,8 @@ from enum import IntEnum
 from domain.access import Sender
 from domain.events.payload_cache import RawPayload
 from domain.events.payloads import Payload, PayloadContents
-from domain.history.inventories import Inventory
 from domain.history.jobs import JobRecord
-from domain.history.lifecycle import LifecycleEntry
+from domain.history.lifecycle import Inventory, LifecycleEntry
 from domain.history.reports import Report
 from domain.history.runs import RunRecord
 from domain.history.steps import Step

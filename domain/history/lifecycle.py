@@ -1,6 +1,6 @@
 """When each name was written, dropped or given by a rename. Whether an asset is archived follows from that."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
@@ -66,3 +66,27 @@ def lifecycle_entries_of(reports: Sequence[Report], at: Instant, reported_by: st
                 positions[EntryKind.DROPPED, old] = rename_from
                 positions[EntryKind.RENAMED, union.outputs[name].table or name] = rename_to
     return {LifecycleEntry(at, reported_by, position, kind, name) for (kind, name), position in positions.items()}
+
+
+class Inventory(NamedTuple):
+    """All that a collector found. A dataset that it listed before, and no longer does, has been dropped."""
+
+    at: Instant
+    # A partial inventory only adds names, and drops none.
+    complete: bool
+    event: Key
+    names: frozenset[Key]
+
+
+def vanished(inventories: Iterable[Inventory]) -> set[LifecycleEntry]:
+    """The drops that one job's inventories amount to."""
+    entries: set[LifecycleEntry] = set()
+    listed: set[Key] = set()
+    for each in sorted(inventories):
+        if each.complete:
+            entries.update(
+                LifecycleEntry(each.at, each.event, 0, EntryKind.DROPPED, name) for name in listed - each.names
+            )
+            listed.clear()
+        listed |= each.names
+    return entries

@@ -9,8 +9,9 @@ from domain.errors import BusyError, UnavailableError
 from persistence.database.commits import last_commit, log_commit
 from persistence.database.rereading import open_draft
 from persistence.database.transaction import Transaction
+from persistence.engine import PAUSE_SECONDS
 from persistence.engine.dialects import dialect_for
-from persistence.engine.dialects.base import PAUSE_SECONDS, UNAVAILABLE, WAIT_SECONDS
+from persistence.engine.dialects.base import UNAVAILABLE, WAIT_SECONDS
 from persistence.engine.pool import Pool
 from persistence.engine.queue import CallQueue, Pause
 from persistence.engine.timeouts import LoopAwareTimeout

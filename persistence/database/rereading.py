@@ -9,8 +9,7 @@ from domain.forgetting.selection import Selection
 from domain.instants import Instant
 from persistence.database.blobs import as_text
 from persistence.database.transaction import Transaction
-from persistence.engine.dialects.base import Dialect
-from persistence.engine.runner import AnySelect, Position
+from persistence.engine import Position
 from persistence.tables import rereadings
 
 
@@ -69,7 +68,7 @@ class Rereading(msgspec.Struct, omit_defaults=True):
 
 
 async def current_rereading(db: Transaction) -> Rereading | None:
-    rows = await db.look_up(_record)
+    rows = await db.where(rereadings.c.id, [_CURRENT], rereadings.c.record)
     return msgspec.json.decode(rows[0].record, type=Rereading) if rows else None
 
 
@@ -102,7 +101,3 @@ async def note_cancelled(db: Transaction, state: Rereading) -> None:
 
 async def was_cancelled(db: Transaction, state: Rereading) -> bool:
     return bool(await db.where(rereadings.c.id, [state.asked_at], rereadings.c.id))
-
-
-def _record(_sql: Dialect) -> AnySelect:
-    return UNDER_WAY

@@ -17,8 +17,7 @@ from persistence.database import Transaction
 from persistence.database.blobs import as_text, load_blobs
 from persistence.derive.stale import Stale
 from persistence.derive.systems import system_ids
-from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnySelect
+from persistence.engine import Dialect, Parameter
 from persistence.reads.records import lifecycle_entry_of
 from persistence.record.analyses import analyses_consulting
 from persistence.record.names import related_names, write_names
@@ -27,6 +26,7 @@ from persistence.tables.columns import fold
 from persistence.tables.paths import path_columns
 
 Rows = dict[int, dict[str, Any]]
+_WITH_SCHEMAS = select(assets, *schemas.c["schema_keys", "schema_columns"]).where(schemas.c.id == assets.c.id)
 
 
 async def derive_assets(db: Transaction, changed: Mapping[Key, Name], mentioned: Collection[Key] = ()) -> Stale:
@@ -55,12 +55,7 @@ async def derive_assets(db: Transaction, changed: Mapping[Key, Name], mentioned:
 
 
 async def stored_assets(db: Transaction, ids: Collection[int]) -> Rows:
-    return {row.id: row.as_dict() for row in await db.look_up(_with_schemas, ids=ids)}
-
-
-def _with_schemas(sql: Dialect) -> AnySelect:
-    query = select(assets, *schemas.c["schema_keys", "schema_columns"]).where(schemas.c.id == assets.c.id)
-    return query.where(sql.among(assets.c.id, Parameter("ids")))
+    return {row.id: row.as_dict() for row in await db.matching(_WITH_SCHEMAS, assets.c.id, ids)}
 
 
 async def write_assets(db: Transaction, old: Rows, new: Rows) -> Stale:

@@ -14,12 +14,15 @@ from domain.lineage.evidence import Basis, Evidence, StepLineage
 from domain.lineage.replay import Flow, replay
 from domain.relations import Directness, Relation, RelationSets
 from persistence.database import Transaction
-from persistence.engine.dialects.base import Dialect, Parameter, finds_any, unindexed
-from persistence.engine.runner import AnySelect
-from persistence.reads.interpreting import interpreter_of
+from persistence.engine import AnySelect, Dialect, Parameter, finds_any, unindexed
+from persistence.reads.analyses import interpreter_of
 from persistence.reads.records import step_of
 from persistence.tables import assets, flows, jobs, relations, steps
 from persistence.tables.columns import fold
+
+_ARCHIVED = select(*assets.c["id", "kind", "archived_at"]).where(assets.c.archived_at.is_not(None))
+_RELATION_SETS = select(relations.c.set_key).where(relations.c.position == 0)
+_JOBS_WITH_FLOWS = select(jobs.c.id).where(finds_any(select(flows.c.job_id).where(flows.c.job_id == jobs.c.id)))
 
 
 async def derive_flows(db: Transaction, since: Mapping[int, Instant]) -> list[tuple[int, Flow]]:
@@ -79,26 +82,17 @@ async def _load_flows(
     """The flows that a replay can change, and when each of their source files was removed."""
     said = [(job_id, lineage) for job_id, each in lineages.items() for lineage in each]
     # A new job has no flows to load.
-    known = {row.id: since[row.id] for row in await db.look_up(_jobs_with_flows, ids=since)}
+    known = {row.id: since[row.id] for row in await db.matching(_JOBS_WITH_FLOWS, jobs.c.id, since)}
     stored = (
         await _touchable_flows(db, known, [each for each in said if each[0] in known]) if known else defaultdict(set)
     )
     sources = {flow.source for each in stored.values() for flow in each}
     sources.update(source for _, each in said for named in each.sources.values() for source in named)
     times = {
-        row.id: removed_at(AssetKind(row.kind), row.archived_at) for row in await db.look_up(_archived, ids=sources)
+        row.id: removed_at(AssetKind(row.kind), row.archived_at)
+        for row in await db.matching(_ARCHIVED, assets.c.id, sources)
     }
     return stored, {asset_id: at for asset_id, at in times.items() if at is not None}
-
-
-def _jobs_with_flows(sql: Dialect) -> AnySelect:
-    own = select(flows.c.job_id).where(flows.c.job_id == jobs.c.id)
-    return select(jobs.c.id).where(sql.among(jobs.c.id, Parameter("ids")), finds_any(own))
-
-
-def _archived(sql: Dialect) -> AnySelect:
-    query = select(*assets.c["id", "kind", "archived_at"])
-    return query.where(sql.among(assets.c.id, Parameter("ids")), assets.c.archived_at.is_not(None))
 
 
 async def _touchable_flows(
@@ -158,18 +152,10 @@ async def _load_relation_sets(db: Transaction, keys: Collection[Key], sets: Rela
 
 
 async def _save_relation_sets(db: Transaction, keys: set[Key], sets: RelationSets) -> None:
-    if not keys:
-        return
-    known = [row.set_key for row in await db.look_up(_known_sets, keys=keys)]
+    known = [row.set_key for row in await db.matching(_RELATION_SETS, relations.c.set_key, keys)]
     rows = [
         (key, position, source, target, fold(source), fold(target), kind, directness, masking, text, text.casefold())
         for key in keys.difference(known)
         for position, (target, source, kind, directness, masking, text) in enumerate(sets[key])
     ]
     await db.append(relations, rows)
-
-
-def _known_sets(sql: Dialect) -> AnySelect:
-    return select(relations.c.set_key).where(
-        sql.among(relations.c.set_key, Parameter("keys")), relations.c.position == 0
-    )

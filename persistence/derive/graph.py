@@ -12,14 +12,16 @@ from domain.lineage.evidence import NOWHERE, Basis
 from persistence.database import Transaction
 from persistence.derive.flows import derive_flows
 from persistence.derive.stale import Stale
-from persistence.engine.dialects.base import Dialect, Parameter, finds_any, unindexed
-from persistence.engine.runner import AnySelect
+from persistence.engine import AnySelect, Dialect, Parameter, finds_any, unindexed
 from persistence.record.analyses import reopen
 from persistence.tables import assets, flows, system_jobs, system_links
 
 T = TypeVar("T")
 
 _JOBS_AT_ONCE = 500
+_ENDS = flows.c["source_id", "target_id"]
+_HAS_FLOWS = or_(*(finds_any(select(flows.c.job_id).where(end == assets.c.id)) for end in _ENDS))
+_WRONGLY_HIDDEN_OR_SHOWN = select(*assets.c["id", "hidden"]).where(assets.c.doubted, assets.c.hidden == _HAS_FLOWS)
 
 
 class _SystemJob(NamedTuple):
@@ -39,7 +41,7 @@ async def derive_graph(db: Transaction, stale: Stale, analysis_round: int = 0) -
     for job_ids in _in_parts(sorted(regrouped)):
         await _sum_up_systems(db, job_ids)
     if unconfirmed := unconfirmed - {NOWHERE}:
-        wrong = await db.look_up(_wrongly_hidden_or_shown, ids=unconfirmed)
+        wrong = await db.matching(_WRONGLY_HIDDEN_OR_SHOWN, assets.c.id, unconfirmed)
         await db.update(assets.c.hidden, {row.id: not row.hidden for row in wrong})
         db.changed_assets |= unconfirmed
     return await reopen(db, stale.analyses, analysis_round)
@@ -47,13 +49,6 @@ async def derive_graph(db: Transaction, stale: Stale, analysis_round: int = 0) -
 
 def _in_parts(items: list[T]) -> Iterator[list[T]]:
     return (items[start : start + _JOBS_AT_ONCE] for start in range(0, len(items), _JOBS_AT_ONCE))
-
-
-def _wrongly_hidden_or_shown(sql: Dialect) -> AnySelect:
-    holders = (select(flows.c.job_id).where(end == assets.c.id) for end in flows.c["source_id", "target_id"])
-    is_held = or_(*map(finds_any, holders))
-    unconfirmed = select(*assets.c["id", "hidden"]).where(sql.among(assets.c.id, Parameter("ids")), assets.c.doubted)
-    return unconfirmed.where(assets.c.hidden == is_held)
 
 
 async def _sum_up_systems(db: Transaction, job_ids: Collection[int]) -> None:
@@ -82,14 +77,6 @@ async def _sum_up_systems(db: Transaction, job_ids: Collection[int]) -> None:
 
 
 def _by_system(sql: Dialect) -> AnySelect:
-    source, target = (
-        select(assets.c.system_id).where(assets.c.id == end).scalar_subquery()
-        for end in flows.c["source_id", "target_id"]
-    )
-    held = select(
-        flows.c.job_id,
-        source.label("source_id"),
-        target.label("target_id"),
-        (flows.c.basis != Basis.MANUAL).label("is_real"),
-    )
-    return held.where(sql.among(flows.c.job_id, Parameter("ids")), unindexed(flows.c.valid_until) == FOREVER).distinct()
+    systems = (select(assets.c.system_id).where(assets.c.id == end).label(end.name) for end in _ENDS)
+    held = select(flows.c.job_id, *systems, (flows.c.basis != Basis.MANUAL).label("is_real")).distinct()
+    return held.where(sql.among(flows.c.job_id, Parameter("ids")), unindexed(flows.c.valid_until) == FOREVER)

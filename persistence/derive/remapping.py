@@ -17,7 +17,7 @@ from persistence.derive.assets import derive_assets
 from persistence.derive.graph import derive_graph
 from persistence.derive.stale import Stale
 from persistence.derive.systems import regroup_systems
-from persistence.engine.compiling import Row
+from persistence.engine import Row
 from persistence.reads.mappings import current_mappings
 from persistence.record.jobs import job_row
 from persistence.record.names import names_by_id, write_names

@@ -11,11 +11,14 @@ from domain.history.lifecycle import EntryKind
 from domain.history.steps import Step, StepContent
 from domain.keys import Key
 from persistence.database import Transaction
-from persistence.engine.dialects.base import Dialect, Parameter, unindexed
-from persistence.engine.runner import AnySelect
+from persistence.engine import AnySelect, Dialect, Parameter, unindexed
 from persistence.reads.records import decoder_of
 from persistence.record.history import HistoryChanges
 from persistence.tables import assets, names, steps
+
+# An asset's id is that of one of its names.
+_HAS_OTHER_NAMES = exists().where(names.c.asset_id == assets.c.id, names.c.id != assets.c.id)
+_LONE_NAMES = select(assets.c.id).where(unindexed(assets.c.archived_at).is_(None), ~_HAS_OTHER_NAMES)
 
 
 async def unchanged_names(db: Transaction, history: HistoryChanges) -> set[Key]:
@@ -23,14 +26,7 @@ async def unchanged_names(db: Transaction, history: HistoryChanges) -> set[Key]:
     added = (entry for entry in history.lifecycle.added if entry.kind is not EntryKind.WRITTEN)
     changed = {entry.name for entry in (*added, *history.lifecycle.removed)}.union(history.names)
     repeated = {name_id: key for key, name_id in history.name_ids.items() if key not in changed}
-    return {repeated[row.id] for row in await db.look_up(_lone_names, ids=repeated)} if repeated else set()
-
-
-def _lone_names(sql: Dialect) -> AnySelect:
-    # An asset's id is that of one of its names.
-    others = exists().where(names.c.asset_id == assets.c.id, names.c.id != assets.c.id)
-    is_present = unindexed(assets.c.archived_at).is_(None)
-    return select(assets.c.id).where(sql.among(assets.c.id, Parameter("ids")), is_present, ~others)
+    return {repeated[row.id] for row in await db.matching(_LONE_NAMES, assets.c.id, repeated)}
 
 
 async def repeated_steps(db: Transaction, changed: Collection[tuple[int, Step]]) -> set[tuple[int, Step]]:

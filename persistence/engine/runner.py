@@ -4,7 +4,7 @@ from operator import itemgetter
 from typing import Any, TypeVar
 
 from msgspec.structs import astuple
-from sqlalchemy import ClauseElement, Column, Select, Table, Tuple, func, literal, select, tuple_
+from sqlalchemy import ClauseElement, Column, ColumnElement, Select, Table, Tuple, func, literal, select, tuple_
 
 from persistence.engine.compiling import Row, built_once, delete_sql, insert_sql, with_parameters
 from persistence.engine.dialects.base import Dialect, Parameter, RawRow
@@ -56,6 +56,10 @@ class StatementRunner:
     async def where(self, key: Column[Any], values: Collection[Any], *columns: Column[Any]) -> list[Row]:
         """Columns of the rows that have one of the values in an indexed column."""
         return await self.look_up(_where, key, *columns, values=values) if values else []
+
+    async def matching(self, query: AnySelect, key: ColumnElement[Any], values: Collection[Any]) -> list[Row]:
+        """The same for the rows of a query. It must be a constant, since it is compiled once for each object."""
+        return await self.look_up(_matching, query, key, values=values) if values else []
 
     async def by_key(self, key: Column[Any], values: Collection[Any], column: Column[Any]) -> dict[Any, Any]:
         return dict(map(astuple, await self.where(key, values, key, column)))
@@ -149,5 +153,9 @@ def _last_id(_dialect: Dialect, table: Table) -> AnySelect:
     return select(func.max(table.c.id).label("id"))
 
 
+def _matching(sql: Dialect, query: AnySelect, key: ColumnElement[Any]) -> AnySelect:
+    return query.where(sql.among(key, Parameter("values")))
+
+
 def _where(sql: Dialect, key: Column[Any], *columns: Column[Any]) -> AnySelect:
-    return select(*columns).where(sql.among(key, Parameter("values")))
+    return _matching(sql, select(*columns), key)

@@ -14,8 +14,7 @@ from persistence.database.blobs import as_text, save_blobs
 from persistence.derive.assets import derive_assets
 from persistence.derive.graph import derive_graph
 from persistence.derive.stale import Stale
-from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnySelect
+from persistence.engine import AnySelect, Dialect, Parameter
 from persistence.reads.analyses import analysis_rows, schemas_by_name
 from persistence.record.analyses import described_names, save_sql_usages, update_from_sql
 from persistence.record.names import name_ids, save_names

@@ -6,15 +6,15 @@ from sqlalchemy import BigInteger, bindparam, or_, select
 from domain.analysis import PROMPT_TRIES, AnalysisTask, interruption
 from domain.history.analyses import Analysis, AnalysisInput, SqlText, analysis_input_of
 from domain.history.names import NameRecord
-from domain.history.reports import Report
-from domain.identity.columns import selectable
+from domain.history.reports import Report, names_in
+from domain.identity.columns import selectable, spelling_of
 from domain.instants import now
 from domain.keys import Key
+from domain.lineage.interpreter import Interpreter
+from domain.lineage.resolving import ResolvedName, ResolvedNames
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
-from persistence.engine.compiling import Row
-from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnySelect
+from persistence.engine import Row
 from persistence.reads.records import load_records
 from persistence.tables import analyses, names, schemas
 
@@ -22,6 +22,8 @@ _PENDING = select(analyses).where(analyses.c.round >= 0)
 _IS_DUE = or_(analyses.c.retry_at.is_(None), analyses.c.retry_at <= bindparam("now", callable_=now, type_=BigInteger))
 # A retry that lies far ahead does not count as backlog yet, or a command would wait for it.
 WAITING = _PENDING.where(_IS_DUE | (analyses.c.failures < PROMPT_TRIES))
+_NAMES = select(*names.c["key", "asset_id", "normal_key", "namespace_key"])
+_WITH_SCHEMAS = _NAMES.add_columns(schemas.c.schema_columns).where(schemas.c.id == names.c.asset_id)
 _TASKS_AT_ONCE = 100
 
 RunReports = tuple[Key, ...]
@@ -76,10 +78,17 @@ async def next_tasks(db: Transaction, wanted: Collection[Key] | None) -> list[An
 
 async def schemas_by_name(db: Transaction, keys: Collection[Key]) -> dict[Key, tuple[str, ...]]:
     """The columns that `*` gives, for the names whose assets have a full schema."""
-    rows = await db.look_up(names_with_schemas, keys=keys)
+    rows = await db.matching(_WITH_SCHEMAS, names.c.key, keys)
     return {row.key: columns for row in rows if (columns := selectable(row.schema_columns))}
 
 
-def names_with_schemas(sql: Dialect) -> AnySelect:
-    query = select(*names.c["key", "asset_id", "normal_key", "namespace_key"], schemas.c.schema_columns)
-    return query.where(schemas.c.id == names.c.asset_id, sql.among(names.c.key, Parameter("keys")))
+async def interpreter_of(db: Transaction, runs: Collection[RunReports]) -> Interpreter:
+    """With all that it takes to say what these runs did to which assets."""
+    reports = await load_blobs(db, {key for run in runs for key in run}, Report)
+    analyses, _ = await analyses_by_run(db, runs, reports)
+    named = names_in(reports.values()).union(*(analysis.names() for analysis in analyses.values()))
+    resolved = {
+        row.key: ResolvedName(row.asset_id, row.normal_key, row.namespace_key, spelling_of(row.schema_columns))
+        for row in await db.matching(_WITH_SCHEMAS, names.c.key, named)
+    }
+    return Interpreter(reports, analyses, ResolvedNames(resolved))

@@ -7,8 +7,7 @@ from sqlalchemy import select
 from domain.catalog.entities import Annotation
 from domain.catalog.ids import TYPE_NAMES
 from persistence.database import Transaction
-from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnySelect
+from persistence.engine import AnySelect, Dialect, Parameter
 from persistence.reads.merges import IDS
 from persistence.tables import annotations
 

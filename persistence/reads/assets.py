@@ -15,9 +15,7 @@ from domain.keys import Key
 from domain.lineage.view import TODAY, Origin
 from domain.lineage.walk import Direction
 from persistence.database import Transaction
-from persistence.engine.compiling import Row
-from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnySelect
+from persistence.engine import AnySelect, Dialect, Parameter, Row
 from persistence.reads.mappings import current_mappings
 from persistence.reads.merges import current_id
 from persistence.reads.paging import Listing, ListOwners, contains
@@ -59,7 +57,7 @@ class Names(NamedTuple):
 
 
 async def assets_by_id(db: Transaction, ids: Collection[int]) -> dict[int, Asset]:
-    return {asset.id: asset for asset in _assets(await db.look_up(_with_ids, ids=ids))}
+    return {asset.id: asset for asset in _assets(await db.matching(_ASSETS, assets.c.id, ids))}
 
 
 async def assets_by_name_id(db: Transaction, ids: Collection[int]) -> dict[int, Asset]:
@@ -186,10 +184,6 @@ def _with_names(sql: Dialect, column: str, only_folders: bool) -> AnySelect:
     query = query.where(sql.among(names.c[column], Parameter("values")), ~assets.c.hidden)
     # Job-local names can share a normal form. The oldest asset comes last, and so wins.
     return (query.where(names.c.declared_folder) if only_folders else query).order_by(assets.c.id.desc())
-
-
-def _with_ids(sql: Dialect) -> AnySelect:
-    return _ASSETS.where(sql.among(assets.c.id, Parameter("ids")))
 
 
 async def _build(db: Transaction, rows: Sequence[Row]) -> list[Asset]:

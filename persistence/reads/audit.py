@@ -7,7 +7,7 @@ from domain.catalog.ids import column_in, number_of, pack, parts_of, public_id
 from domain.keys import Key, key_of
 from domain.text import storable
 from persistence.database import Transaction
-from persistence.engine.compiling import Row
+from persistence.engine import Row
 from persistence.reads.merges import IDS, current_id
 from persistence.reads.paging import Listing, ListOwners
 from persistence.tables import audits

@@ -13,9 +13,7 @@ from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
 from domain.relations import Directness, TransformationType
 from persistence.database import Transaction
-from persistence.engine.compiling import Row
-from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnySelect
+from persistence.engine import AnySelect, Dialect, Parameter, Row
 from persistence.reads.annotations import annotations_of
 from persistence.reads.assets import assets_by_id
 from persistence.reads.links import Ends, assets_at_ends, between

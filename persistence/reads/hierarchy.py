@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Table, Text, case, func, select
 
 from domain.catalog.entities import Asset, HierarchyEntry, Job
 from persistence.database import Transaction
-from persistence.engine.compiling import Row
+from persistence.engine import Row
 from persistence.reads.assets import PRESENT, assets_by_id
 from persistence.reads.jobs import EXISTS, jobs_by_id
 from persistence.reads.paging import Listing, ListOwners

@@ -16,9 +16,7 @@ from domain.naming.names import normalise
 from domain.naming.technologies import PathSegment
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
-from persistence.engine.compiling import Row
-from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnySelect
+from persistence.engine import AnySelect, Row
 from persistence.reads.analyses import analyses_by_run
 from persistence.reads.paging import Listing, ListOwners, contains
 from persistence.reads.records import step_of
@@ -49,11 +47,7 @@ class JobFilter(NamedTuple):
 
 
 async def jobs_by_id(db: Transaction, ids: Collection[int]) -> dict[int, Job]:
-    return {row.id: _job(row) for row in await db.look_up(_with_ids, ids=ids)}
-
-
-def _with_ids(sql: Dialect) -> AnySelect:
-    return _JOBS.where(sql.among(jobs.c.id, Parameter("ids")))
+    return {row.id: _job(row) for row in await db.matching(_JOBS, jobs.c.id, ids)}
 
 
 async def jobs_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> dict[QualifiedName, Job]:

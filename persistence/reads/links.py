@@ -12,9 +12,7 @@ from domain.lineage.evidence import NOWHERE, Basis
 from domain.lineage.view import TODAY, View
 from domain.lineage.walk import Direction
 from persistence.database import Transaction
-from persistence.engine.compiling import Row
-from persistence.engine.dialects.base import Dialect, Parameter, finds_any
-from persistence.engine.runner import AnySelect
+from persistence.engine import AnySelect, Dialect, Parameter, Row, finds_any
 from persistence.reads.assets import assets_by_id
 from persistence.reads.paging import Listing, ListOwners, contains
 from persistence.reads.views import ends, link_totals, look_up_in_view, origin_of, shown, shown_links

@@ -10,9 +10,7 @@ from domain.naming.mappings import DataSource, MappingItem, MappingRule, Mapping
 from domain.naming.names import Address
 from domain.naming.technologies import Technology
 from persistence.database import Transaction
-from persistence.engine.compiling import Row
-from persistence.engine.dialects.base import Dialect
-from persistence.engine.runner import AnySelect
+from persistence.engine import AnySelect, Dialect, Row
 from persistence.tables import assets, job_records, jobs, mappings, names, namespaces, systems
 
 _MODELS: dict[str, type[MappingItem]] = {TYPE_NAMES[model]: model for model in (Technology, DataSource, MappingRule)}

@@ -9,9 +9,8 @@ from sqlalchemy import ColumnElement, String, Subquery, func, literal, null, sel
 
 from domain.errors import InvalidInputError
 from persistence.database import Transaction
-from persistence.engine.compiling import Row
-from persistence.engine.dialects.base import Scalar, sql_type, unindexed
-from persistence.engine.runner import AnySelect
+from persistence.engine import AnySelect, Row, unindexed
+from persistence.engine.dialects.base import Scalar, sql_type
 
 T = TypeVar("T")
 

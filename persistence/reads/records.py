@@ -11,7 +11,7 @@ from domain.history.lifecycle import EntryKind, LifecycleEntry
 from domain.history.steps import Step, StepContent
 from domain.keys import Key
 from persistence.database import Transaction
-from persistence.engine.compiling import Row
+from persistence.engine import Row
 
 R = TypeVar("R")
 

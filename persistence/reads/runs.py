@@ -13,9 +13,7 @@ from domain.keys import Key
 from domain.lineage.resolving import ResolvedName
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
-from persistence.engine.compiling import Row
-from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnySelect
+from persistence.engine import Row
 from persistence.reads.assets import assets_by_name_key
 from persistence.reads.paging import Listing, ListOwners
 from persistence.tables import runs
@@ -29,11 +27,11 @@ class RunAssets(NamedTuple):
 
 
 async def runs_by_key(db: Transaction, keys: Collection[Key]) -> dict[Key, Run]:
-    return {run.key: run for run in await _build(db, await db.look_up(_with_keys, keys=keys))}
+    return {run.key: run for run in await _build(db, await db.matching(_RUNS, runs.c.key, keys))}
 
 
 async def assets_by_run(db: Transaction, keys: Collection[Key]) -> dict[Key, RunAssets]:
-    records = {row.key: _record(row) for row in await db.look_up(_with_keys, keys=keys)}
+    records = {row.key: _record(row) for row in await db.matching(_RUNS, runs.c.key, keys)}
     reports = await load_blobs(db, {key for record in records.values() for key in record.report_keys}, Report)
     assets = await assets_by_name_key(db, names_in(reports.values()))
     found = {}
@@ -45,10 +43,6 @@ async def assets_by_run(db: Transaction, keys: Collection[Key]) -> dict[Key, Run
             _counted([*report.outputs, *report.trimmed], record.rows_written.values(), assets),
         )
     return found
-
-
-def _with_keys(sql: Dialect) -> AnySelect:
-    return _RUNS.where(sql.among(runs.c.key, Parameter("keys")))
 
 
 def job_runs(_db: Transaction, job: ListOwners) -> Listing[Run]:

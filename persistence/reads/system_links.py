@@ -12,8 +12,7 @@ from domain.catalog.entities import Asset, Job, Link, SystemLink
 from domain.lineage.view import TODAY, View
 from domain.lineage.walk import Direction
 from persistence.database import Transaction
-from persistence.engine.dialects.base import finds_any
-from persistence.engine.runner import AnySelect
+from persistence.engine import AnySelect, finds_any
 from persistence.reads.assets import assets_where, listed_assets
 from persistence.reads.jobs import listed_jobs
 from persistence.reads.links import SOURCE, TARGET, listed_links, with_assets

@@ -9,7 +9,7 @@ from domain.catalog.graphs import SystemMap
 from domain.lineage.evidence import Basis
 from domain.lineage.view import TODAY, Origin, View
 from persistence.database import Transaction
-from persistence.engine.compiling import Row
+from persistence.engine import Row
 from persistence.reads.assets import PRESENT
 from persistence.reads.links import SOURCE, TARGET, Ends, with_assets
 from persistence.reads.paging import Listing, ListOwners, contains

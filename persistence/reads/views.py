@@ -10,8 +10,7 @@ from domain.lineage.evidence import NOWHERE, Basis
 from domain.lineage.view import Origin, View
 from domain.lineage.walk import Direction
 from persistence.database import Transaction
-from persistence.engine.compiling import Row
-from persistence.engine.dialects.base import Parameter
+from persistence.engine import Parameter, Row
 from persistence.tables import assets, flows, names, usages
 
 

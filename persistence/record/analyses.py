@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from sqlalchemy import BigInteger, Column, Update, func, or_, select
+from sqlalchemy import BigInteger, Column, Update, func, select
 
 from domain.history.analyses import AnalysisUse
 from domain.history.facts import Fact, greatest
@@ -14,8 +14,7 @@ from domain.instants import BEGINNING
 from domain.keys import Key
 from persistence.database import Transaction
 from persistence.database.blobs import as_text
-from persistence.engine.dialects.base import Dialect, Parameter, unindexed
-from persistence.engine.runner import AnySelect
+from persistence.engine import AnySelect, Dialect, Parameter, unindexed
 from persistence.reads.analyses import analysis_rows
 from persistence.record.names import names_by_id, write_names
 from persistence.record.usages import Usage, save_usages
@@ -23,7 +22,11 @@ from persistence.tables import analysed_names, analysed_runs, analyses
 
 # Lineage has cycles, in which select lists could go on changing each other.
 _MOST_ROUNDS = 100
-_DESCRIBES_NAME = or_(analysed_names.c.select_list_key.is_not(None), analysed_names.c.true_spelling.is_not(None))
+_DESCRIBED = select(analysed_names).where(
+    analysed_names.c.select_list_key.is_not(None) | analysed_names.c.true_spelling.is_not(None)
+)
+_LAST_USE = select(func.max(analysed_runs.c.at)).where(analysed_runs.c.analysis_key == analysed_names.c.analysis_key)
+_DESCRIPTIONS = _DESCRIBED.add_columns(_LAST_USE.label("at"))
 
 
 async def save_analysis_uses(
@@ -75,12 +78,7 @@ def _roles(sql: Dialect, of_runs: Column[Key]) -> AnySelect:
 
 async def described_names(db: Transaction, analysis_keys: Collection[Key]) -> set[int]:
     """The names to which these analyses give a select list or a spelling."""
-    return {row.name_id for row in await db.look_up(_described, keys=analysis_keys)}
-
-
-def _described(sql: Dialect) -> AnySelect:
-    query = select(analysed_names.c.name_id).where(_DESCRIBES_NAME)
-    return query.where(sql.among(analysed_names.c.analysis_key, Parameter("keys")))
+    return {row.name_id for row in await db.matching(_DESCRIBED, analysed_names.c.analysis_key, analysis_keys)}
 
 
 async def update_from_sql(db: Transaction, ids: Collection[int]) -> dict[Key, Name]:
@@ -88,7 +86,7 @@ async def update_from_sql(db: Transaction, ids: Collection[int]) -> dict[Key, Na
     if not ids:
         return {}
     said: dict[int, FromSql] = defaultdict(FromSql)
-    for row in await db.look_up(_descriptions, ids=ids):
+    for row in await db.matching(_DESCRIPTIONS, analysed_names.c.name_id, ids):
         if row.at is not None:
             held, key = said[row.name_id], row.select_list_key
             select_list = greatest(
@@ -101,12 +99,6 @@ async def update_from_sql(db: Transaction, ids: Collection[int]) -> dict[Key, Na
         name.record.from_sql = said.get(name.id)
     await write_names(db, changed.values())
     return changed
-
-
-def _descriptions(sql: Dialect) -> AnySelect:
-    latest = select(func.max(analysed_runs.c.at)).where(analysed_runs.c.analysis_key == analysed_names.c.analysis_key)
-    query = select(*analysed_names.c["name_id", "select_list_key", "true_spelling"], latest.label("at"))
-    return query.where(sql.among(analysed_names.c.name_id, Parameter("ids")), _DESCRIBES_NAME)
 
 
 async def analyses_consulting(db: Transaction, name_ids: Collection[int]) -> set[Key]:

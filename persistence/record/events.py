@@ -8,8 +8,7 @@ from domain.events.event import Event
 from domain.events.payload_cache import contents_of
 from persistence.database import Transaction
 from persistence.database.blobs import compress, save_blobs
-from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnySelect
+from persistence.engine import AnySelect, Dialect, Parameter
 from persistence.tables import events, payloads
 
 

@@ -15,9 +15,8 @@ from domain.keys import Key
 from domain.limits import Limits
 from persistence.database import Transaction
 from persistence.record.analyses import save_analysis_uses
-from persistence.record.inventories import save_inventories
 from persistence.record.jobs import connect_jobs, save_jobs
-from persistence.record.lifecycle import save_lifecycle
+from persistence.record.lifecycle import save_inventories, save_lifecycle
 from persistence.record.names import name_ids, save_names
 from persistence.record.runs import save_runs
 from persistence.record.steps import save_steps

@@ -6,8 +6,7 @@ from sqlalchemy import Table, func, select
 
 from domain.keys import Key
 from persistence.database import Transaction
-from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnySelect
+from persistence.engine import AnySelect, Dialect, Parameter
 from persistence.tables import reserved_ids
 
 

@@ -9,7 +9,7 @@ from domain.lineage.view import Origin
 from domain.naming.mappings import Mappings, MappingScope
 from persistence.database import Transaction
 from persistence.database.blobs import as_text
-from persistence.engine.dialects.base import Dialect, Parameter
+from persistence.engine import Dialect, Parameter
 from persistence.reads.mappings import current_mappings
 from persistence.record.merging import assign_ids, merge_records
 from persistence.record.namespaces import namespace_key, save_namespaces

@@ -13,9 +13,7 @@ from domain.naming.names import NormalName
 from domain.naming.technologies import TechnologyKind
 from persistence.database import Transaction
 from persistence.database.blobs import as_text
-from persistence.engine.compiling import Row
-from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnySelect
+from persistence.engine import Dialect, Parameter, Row
 from persistence.reads.mappings import current_mappings
 from persistence.record.merging import assign_ids, merge_records
 from persistence.record.namespaces import namespace_key, save_namespaces
@@ -78,11 +76,7 @@ async def load_names(db: Transaction, *conditions: ColumnElement[bool]) -> dict[
 
 
 async def names_by_id(db: Transaction, ids: Collection[int]) -> dict[Key, Name]:
-    return await _names(db, await db.look_up(_with_ids, ids=ids))
-
-
-def _with_ids(sql: Dialect) -> AnySelect:
-    return _REAL.where(sql.among(names.c.id, Parameter("ids")))
+    return await _names(db, await db.matching(_REAL, names.c.id, ids))
 
 
 async def related_names(db: Transaction, seeds: Mapping[Key, Name], more: Collection[Key]) -> list[Name]:

@@ -3,8 +3,8 @@ from collections.abc import Mapping, Sequence
 import msgspec
 from sqlalchemy import select
 
+from domain.events.admission import check_job
 from domain.events.event import Event
-from domain.events.scopes import check_job
 from domain.history.jobs import JobRecord
 from domain.history.reports import Report, unite
 from domain.history.run_changes import RunChanges, RunVersion
@@ -13,11 +13,11 @@ from domain.keys import Key
 from domain.limits import Limits
 from persistence.database import Transaction
 from persistence.database.blobs import as_text, load_blobs
-from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnySelect
 from persistence.reads.records import load_records
 from persistence.record.merging import merge_records
 from persistence.tables import job_records, jobs, runs
+
+_WITH_NAMESPACES = select(runs.c.key, jobs.c.namespace, runs.c.record).where(jobs.c.id == runs.c.job_id)
 
 
 async def save_runs(db: Transaction, events: Sequence[Event], job_ids: Mapping[Key, int], limits: Limits) -> RunChanges:
@@ -52,21 +52,14 @@ async def save_runs(db: Transaction, events: Sequence[Event], job_ids: Mapping[K
 async def check_run_owners(db: Transaction, events: Sequence[Event]) -> None:
     """Refuses another team's run id, with which an event could end that run, take it over or give it a parent."""
     scoped = [(run.key, event.sender) for event in events if event.sender and event.sender.scope for run in event.runs]
-    if not scoped:
-        return
     owners = {
         row.key: row.namespace
-        for row in await db.look_up(_with_namespaces, keys={key for key, _ in scoped})
+        for row in await db.matching(_WITH_NAMESPACES, runs.c.key, {key for key, _ in scoped})
         if msgspec.json.decode(row.record, type=RunRecord).reported
     }
     for key, sender in scoped:
         if key in owners:
             check_job(sender, owners[key], "A runId in the event is that of a run")
-
-
-def _with_namespaces(sql: Dialect) -> AnySelect:
-    query = select(runs.c.key, jobs.c.namespace, runs.c.record).where(jobs.c.id == runs.c.job_id)
-    return query.where(sql.among(runs.c.key, Parameter("keys")))
 
 
 async def _deployments(db: Transaction, events: Sequence[Event]) -> dict[Key, JobRecord]:

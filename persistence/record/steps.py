@@ -10,8 +10,7 @@ from domain.history.steps import Step, StepRun, step_of_runs
 from domain.keys import Key
 from persistence.database import Transaction
 from persistence.database.blobs import as_text
-from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnySelect
+from persistence.engine import AnySelect, Dialect, Parameter
 from persistence.reads.records import step_of
 from persistence.tables import runs, steps
 

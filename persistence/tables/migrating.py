@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from domain.errors import BusyError, InvalidInputError
-from persistence.engine.dialects.base import PAUSE_SECONDS, Dialect
+from persistence.engine import PAUSE_SECONDS, Dialect
 
 _MIGRATIONS = Path(__file__).parents[1] / "migrations"
 

@@ -12,7 +12,7 @@ from domain.errors import InvalidInputError
 from persistence import tables
 from persistence.database import Transaction
 from persistence.database.rereading import Purpose, Rereading, begin_rereading
-from persistence.engine.runner import Position
+from persistence.engine import Position
 
 _ROWS_AT_ONCE = 1_000
 # These two tables matter only to the processes that are running.

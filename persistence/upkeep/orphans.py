@@ -14,7 +14,7 @@ from domain.history.slices import contributes_to_name, shares_a_fact
 from domain.instants import Instant
 from domain.keys import Key
 from persistence.database import Transaction
-from persistence.engine.runner import Position
+from persistence.engine import Position
 from persistence.intake.events import add_events
 from persistence.reads.records import lifecycle_entry_of, load_records
 from persistence.tables import events, job_records, lifecycle_entries, names, runs, steps

@@ -14,8 +14,7 @@ from domain.instants import Instant
 from domain.limits import Limits
 from domain.lineage.view import Origin
 from persistence.database import Database, Transaction
-from persistence.engine.dialects.base import PAUSE_SECONDS
-from persistence.engine.runner import AnySelect, Position
+from persistence.engine import PAUSE_SECONDS, AnySelect, Position
 from persistence.tables import analysed_runs, events, jobs, lifecycle_entries, names, payloads, runs, steps
 from persistence.upkeep.orphans import drop_orphans
 from persistence.upkeep.stored_events import cut_to_outlines, event_rows

@@ -18,8 +18,8 @@ from domain.keys import Blobs, Key, encode
 from domain.limits import MEGABYTE
 from persistence.database import Transaction
 from persistence.database.blobs import compress, decompress, load_blobs, save_blobs
-from persistence.engine.compiling import Row
-from persistence.engine.runner import Position, as_row
+from persistence.engine import Position, Row
+from persistence.engine.runner import as_row
 from persistence.tables import events, payloads
 
 # Few enough that producers hardly notice a transaction that stores them again.

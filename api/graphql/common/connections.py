@@ -9,7 +9,7 @@ import strawberry
 from strawberry import Parent
 
 from api.graphql.common import refs
-from api.graphql.common.arguments import bounded
+from api.graphql.common.checking import bounded
 from api.graphql.common.declaring import attribute, object_type, resolver
 from api.graphql.runtime.context import Context, Info
 from domain.catalog.ids import pack, unpack
@@ -123,11 +123,11 @@ def _connection_type(name: str, node_type: Any, items: str) -> Any:
     return ConnectionType
 
 
-AssetConnection = _connection_type("Asset", refs.Asset, "assets")
-AuditConnection = _connection_type("Audit", refs.AuditEntry, "changes")
-ColumnRelationConnection = _connection_type("ColumnRelation", refs.ColumnRelation, "column relations")
-HierarchyConnection = _connection_type("Hierarchy", refs.HierarchyEntry, "entries of a hierarchy")
-JobConnection = _connection_type("Job", refs.Job, "jobs")
-LinkConnection = _connection_type("Link", refs.Link, "links")
-RunConnection = _connection_type("Run", refs.Run, "runs")
-SystemConnection = _connection_type("System", refs.System, "systems of record")
+Assets = _connection_type("Asset", refs.Asset, "assets")
+AuditEntries = _connection_type("Audit", refs.AuditEntry, "changes")
+ColumnRelations = _connection_type("ColumnRelation", refs.ColumnRelation, "column relations")
+HierarchyEntries = _connection_type("Hierarchy", refs.HierarchyEntry, "entries of a hierarchy")
+Jobs = _connection_type("Job", refs.Job, "jobs")
+Links = _connection_type("Link", refs.Link, "links")
+Runs = _connection_type("Run", refs.Run, "runs")
+Systems = _connection_type("System", refs.System, "systems of record")

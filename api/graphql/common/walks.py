@@ -1,9 +1,12 @@
 """The walk at each level, with dataloaders for its steps."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from api.graphql.common.arguments import ExpansionInput, bounded
+from strawberry import ID
+
+from api.graphql.common.checking import bounded
+from api.graphql.common.declaring import argument, attribute, input_type
 from api.graphql.runtime.context import Context, Info
 from domain.catalog.entities import Asset, Column, ColumnRelation, System
 from domain.catalog.graphs import (
@@ -20,6 +23,23 @@ from domain.lineage.view import View
 from domain.lineage.walk import Direction, Neighbours, WalkRequest, walk
 from persistence.reads import assets, columns, links, systems
 from persistence.reads.entities import READERS
+
+
+@input_type("Expansion")
+class ExpansionInput:
+    """A node on the canvas that was opened by one more level."""
+
+    id: ID = attribute("The asset or system that was opened.")
+    direction: Direction = attribute("The side on which it was opened.")
+
+
+Depth = Annotated[int, argument("How many links to follow: up to 50 by default.")]
+UpstreamDepth = Annotated[int, argument("How many links to follow toward the sources: up to 50 by default.")]
+DownstreamDepth = Annotated[int, argument("How many links to follow toward the uses: up to 50 by default.")]
+MaxNodes = Annotated[int, argument("The most nodes to return, up to 50,000 by default. The farthest are cut first.")]
+Expand = Annotated[
+    list[ExpansionInput], argument("Nodes to open by one more level. One that the graph does not reach is ignored.")
+]
 
 
 class Extent(NamedTuple):

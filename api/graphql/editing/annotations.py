@@ -6,7 +6,8 @@ from strawberry import ID
 from api.graphql.common.declaring import argument, attribute, input_type, object_type
 from api.graphql.common.interfaces import Node
 from api.graphql.common.lookups import node_by_id
-from api.graphql.editing.mutating import MutationPayload, Outcome, edit, given, mutation, optional, saved
+from api.graphql.editing.mutating import edit, given, mutation, optional
+from api.graphql.editing.outcomes import MutationPayload, Outcome, saved
 from api.graphql.runtime.context import Info
 from domain.access import Permission
 from persistence.editing.annotations import annotate

@@ -5,17 +5,8 @@ from strawberry import ID
 
 from api.graphql.common import refs
 from api.graphql.common.declaring import argument, attribute, input_type, object_type
-from api.graphql.editing.mutating import (
-    DeletePayload,
-    ExpectedVersion,
-    MutationPayload,
-    Outcome,
-    VirtualUpdateInput,
-    edit,
-    given,
-    mutation,
-    saved,
-)
+from api.graphql.editing.mutating import ExpectedVersion, VirtualUpdateInput, edit, given, mutation
+from api.graphql.editing.outcomes import DeletePayload, MutationPayload, Outcome, saved
 from api.graphql.runtime.context import Info
 from domain.access import Permission
 from domain.editing.problems import check_limit

@@ -5,10 +5,11 @@ import strawberry
 from strawberry import Parent
 
 from api.graphql.common import refs
-from api.graphql.common.arguments import Depth, First, bounded
+from api.graphql.common.arguments import First
+from api.graphql.common.checking import bounded
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
 from api.graphql.common.scalars import DateTime
-from api.graphql.common.walks import asset_neighbours
+from api.graphql.common.walks import Depth, asset_neighbours
 from api.graphql.runtime.context import Context, Info
 from domain.catalog.entities import Asset, Job
 from domain.errors import InvalidInputError

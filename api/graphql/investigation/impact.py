@@ -6,10 +6,12 @@ from typing import Annotated
 import strawberry
 from strawberry import ID, Parent
 
-from api.graphql.common import refs
-from api.graphql.common.arguments import After, Depth, First, ViewInput, bounded, name_of, view_of
-from api.graphql.common.connections import AssetConnection, Connection, JobConnection, connect
+from api.graphql.common import connections, refs
+from api.graphql.common.arguments import After, First, ViewInput
+from api.graphql.common.checking import bounded, name_of, view_of
+from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
+from api.graphql.common.walks import Depth
 from api.graphql.runtime.context import Info
 from domain.catalog.entities import Asset, Job, System
 from domain.catalog.graphs import ColumnId
@@ -32,13 +34,13 @@ class ImpactType:
     id: ID = attribute("The same for the same asset and arguments, for a client's cache.")
     truncated: bool = attribute("True when depth cut the answer short.")
 
-    @resolver(AssetConnection)
+    @resolver(connections.Assets)
     @staticmethod
     def assets(impact: Parent[Impact], info: Info, first: First = 50, after: After = None) -> Connection[Asset]:
         """The affected assets by name, without the base."""
         return connect(info, first, after, assets_among, (), impact.asset_ids)
 
-    @resolver(JobConnection)
+    @resolver(connections.Jobs)
     @staticmethod
     def jobs(impact: Parent[Impact], info: Info, first: First = 50, after: After = None) -> Connection[Job]:
         """The jobs that read the base or anything affected, by name."""

@@ -6,11 +6,12 @@ from typing import Annotated
 import strawberry
 
 from api.graphql.common import refs
-from api.graphql.common.arguments import Depth, First, SourceId, TargetId, ViewArgument, bounded, name_of, view_of
+from api.graphql.common.arguments import First, SourceId, TargetId, ViewArgument
+from api.graphql.common.checking import bounded, name_of, view_of
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
 from api.graphql.common.lookups import current_ends
 from api.graphql.common.scalars import BigInt
-from api.graphql.common.walks import asset_neighbours
+from api.graphql.common.walks import Depth, asset_neighbours
 from api.graphql.runtime.context import Info
 from domain.catalog.entities import Asset
 from domain.catalog.ids import number_of

@@ -4,7 +4,8 @@ import strawberry
 from strawberry import ID
 
 from api.graphql.common.declaring import argument, object_type
-from api.graphql.editing.mutating import DeletePayload, MutationPayload, Outcome, edit, given, mutation, saved
+from api.graphql.editing.mutating import edit, given, mutation
+from api.graphql.editing.outcomes import DeletePayload, MutationPayload, Outcome, saved
 from api.graphql.mappings.inputs import DataSourceInput, MappingRuleInput, TechnologyInput, TechnologyUpdateInput
 from api.graphql.runtime.context import Info
 from api.graphql.types.mappings import DataSourceType, MappingRuleType, TechnologyType

@@ -2,7 +2,8 @@ from typing import Annotated
 
 import strawberry
 
-from api.graphql.common.arguments import First, Name, Namespace, bounded, qualified_name
+from api.graphql.common.arguments import First, Name, Namespace
+from api.graphql.common.checking import bounded, qualified_name
 from api.graphql.common.declaring import argument, resolver
 from api.graphql.common.lookups import mappings_of
 from api.graphql.editing.mutating import given

@@ -5,11 +5,21 @@ from typing import NamedTuple
 
 from anyio import CapacityLimiter, to_thread
 from cachetools import LRUCache
-from graphql import DocumentNode, FieldNode, GraphQLError, GraphQLSchema, GraphQLSyntaxError, Node, parse, validate
+from graphql import (
+    DocumentNode,
+    FieldNode,
+    GraphQLError,
+    GraphQLSchema,
+    GraphQLSyntaxError,
+    Node,
+    Source,
+    SourceLocation,
+    parse,
+    validate,
+)
 from strawberry.extensions import max_aliases, query_depth_limiter
 
 from api.graphql.runtime.sizes import count_fields
-from api.graphql.runtime.source import CountedSource
 from domain.errors import LimitError
 from domain.limits import Limit, Limits
 
@@ -44,7 +54,7 @@ class DocumentChecker:
     def _check(self, query: str) -> Checked:
         limits = self._limits
         try:
-            document = parse(CountedSource(query), max_tokens=limits.max_query_tokens)
+            document = parse(_QuickSource(query), max_tokens=limits.max_query_tokens)
             if validate(self._schema, document, [query_depth_limiter.create_validator(limits.max_query_depth, None)]):
                 return self._beyond("max_query_depth", "The depth of the query")
             if validate(self._schema, document, [max_aliases.create_validator(limits.max_query_aliases)]):
@@ -80,3 +90,26 @@ def _refused(errors: list[GraphQLError], code: str) -> Checked:
     for error in errors:
         error.extensions = {"code": code}
     return Checked(None, errors)
+
+
+class _QuickSource(Source):
+    """Locates errors quickly. graphql-core's Source rescans all earlier lines for each error, on the event loop."""
+
+    def __init__(self, body: str) -> None:
+        super().__init__(body)
+        self._located: dict[int, SourceLocation] = {}
+
+    def get_location(self, position: int) -> SourceLocation:
+        if position not in self._located:
+            body, (start, line, line_start) = self.body, self._nearest_before(position)
+            line += body.count("\n", start, position) + body.count("\r", start, position)
+            line -= body.count("\r\n", start, position)
+            line_start = max(line_start, *(body.rfind(end, start, position) + 1 for end in "\n\r"))
+            self._located[position] = SourceLocation(line, position + 1 - line_start)
+        return self._located[position]
+
+    def _nearest_before(self, position: int) -> tuple[int, int, int]:
+        """A position to count on from, with its line and where that begins."""
+        start = max((each for each in list(self._located) if each < position), default=0)
+        line, column = self._located.get(start, (1, 1))
+        return start, line, start + 1 - column

@@ -4,29 +4,24 @@ from typing import Annotated
 from strawberry import ID, Parent
 from strawberry.scalars import JSON
 
-from api.graphql.common import refs
-from api.graphql.common.arguments import (
-    After,
-    AssetSearch,
-    Depth,
-    DownstreamDepth,
-    Expand,
-    FacetNames,
-    First,
-    MaxNodes,
-    RelationSearch,
-    UpstreamDepth,
-    ViewArgument,
-    path_of,
-    search_of,
-    view_of,
-)
-from api.graphql.common.connections import ColumnRelationConnection, Connection, JobConnection, LinkConnection, connect
+from api.graphql.common import connections, refs
+from api.graphql.common.arguments import After, AssetSearch, FacetNames, First, RelationSearch, ViewArgument
+from api.graphql.common.checking import path_of, search_of, view_of
+from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import argument, attribute, input_type, object_type, resolver
 from api.graphql.common.interfaces import Described, Node, PathSegmentType, QualifiedNameType
 from api.graphql.common.lookups import column_named, details
 from api.graphql.common.scalars import DateTime
-from api.graphql.common.walks import both_ways, one_way, walk_assets
+from api.graphql.common.walks import (
+    Depth,
+    DownstreamDepth,
+    Expand,
+    MaxNodes,
+    UpstreamDepth,
+    both_ways,
+    one_way,
+    walk_assets,
+)
 from api.graphql.investigation.causes import CauseFields
 from api.graphql.investigation.impact import ImpactField
 from api.graphql.runtime.context import Info
@@ -147,7 +142,7 @@ class AssetType(Node, Described, ImpactField, CauseFields):
         extent = both_ways(info, upstream_depth, downstream_depth, max_nodes)
         return await walk_assets(info.context, [asset.id], extent, view_of(view), expand)
 
-    @resolver(LinkConnection)
+    @resolver(connections.Links)
     @staticmethod
     def links(
         asset: Parent[Asset],
@@ -161,7 +156,7 @@ class AssetType(Node, Described, ImpactField, CauseFields):
         """Its direct links by the other asset's name, paged: for a hub with too many to draw."""
         return connect(info, first, after, asset_links, (asset.id,), direction, search_of(info, search), view_of(view))
 
-    @resolver(ColumnRelationConnection)
+    @resolver(connections.ColumnRelations)
     @staticmethod
     def column_relations(
         asset: Parent[Asset],
@@ -178,13 +173,13 @@ class AssetType(Node, Described, ImpactField, CauseFields):
         wanted = (direction, search_of(info, search), view_of(view))
         return connect(info, first, after, asset_relations, (asset.id,), *wanted)
 
-    @resolver(JobConnection)
+    @resolver(connections.Jobs)
     @staticmethod
     def readers(asset: Parent[Asset], info: Info, first: First = 50, after: After = None) -> Connection[Job]:
         """The jobs that currently read it, with those that write nothing."""
         return connect(info, first, after, asset_jobs, (asset.id,), Direction.DOWNSTREAM)
 
-    @resolver(JobConnection)
+    @resolver(connections.Jobs)
     @staticmethod
     def writers(asset: Parent[Asset], info: Info, first: First = 50, after: After = None) -> Connection[Job]:
         """The jobs that currently write it, with those that read nothing."""

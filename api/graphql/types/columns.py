@@ -4,11 +4,12 @@ from typing import Annotated
 from strawberry import Parent
 
 from api.graphql.common import refs
-from api.graphql.common.arguments import Depth, MaxNodes, ViewArgument, view_of
+from api.graphql.common.arguments import ViewArgument
+from api.graphql.common.checking import view_of
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
 from api.graphql.common.interfaces import AnnotationType, Node, TagType
 from api.graphql.common.lookups import details
-from api.graphql.common.walks import one_way, walk_columns
+from api.graphql.common.walks import Depth, MaxNodes, one_way, walk_columns
 from api.graphql.runtime.context import Info
 from domain.catalog.entities import Column, ColumnRelation, Job, Tag
 from domain.catalog.graphs import ColumnGraph

@@ -3,33 +3,14 @@ from collections.abc import Awaitable
 from strawberry import ID, Parent
 from strawberry.scalars import JSON
 
-from api.graphql.common import refs
-from api.graphql.common.arguments import (
-    After,
-    DownstreamDepth,
-    FacetNames,
-    First,
-    MaxNodes,
-    RelationSearch,
-    UpstreamDepth,
-    ViewArgument,
-    path_of,
-    search_of,
-    view_of,
-)
-from api.graphql.common.connections import (
-    AssetConnection,
-    ColumnRelationConnection,
-    Connection,
-    JobConnection,
-    LinkConnection,
-    RunConnection,
-    connect,
-)
+from api.graphql.common import connections, refs
+from api.graphql.common.arguments import After, FacetNames, First, RelationSearch, ViewArgument
+from api.graphql.common.checking import path_of, search_of, view_of
+from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import attribute, input_type, object_type, resolver
 from api.graphql.common.interfaces import Described, Node, PathSegmentType
 from api.graphql.common.lookups import details, mappings_of
-from api.graphql.common.walks import both_ways, walk_assets
+from api.graphql.common.walks import DownstreamDepth, MaxNodes, UpstreamDepth, both_ways, walk_assets
 from api.graphql.runtime.context import Info
 from api.graphql.types.mappings import DataSourceType, TechnologyType
 from domain.catalog.entities import Asset, Code, ColumnRelation, Job, Link, ProcessingType, Run
@@ -142,25 +123,25 @@ class JobType(Node, Described):
         """The job that contains it, such as a task's DAG. Containment is not data flow."""
         return info.context.load(jobs_by_id, job.parent_id)
 
-    @resolver(JobConnection)
+    @resolver(connections.Jobs)
     @staticmethod
     def children(job: Parent[Job], info: Info, first: First = 50, after: After = None) -> Connection[Job]:
         """The jobs that it contains, by name."""
         return connect(info, first, after, child_jobs, (job.id,))
 
-    @resolver(AssetConnection)
+    @resolver(connections.Assets)
     @staticmethod
     def inputs(job: Parent[Job], info: Info, first: First = 50, after: After = None) -> Connection[Asset]:
         """The assets that it currently reads, archived ones included."""
         return connect(info, first, after, job_assets, (job.id,), Direction.UPSTREAM)
 
-    @resolver(AssetConnection)
+    @resolver(connections.Assets)
     @staticmethod
     def outputs(job: Parent[Job], info: Info, first: First = 50, after: After = None) -> Connection[Asset]:
         """The assets that it currently writes, archived ones included."""
         return connect(info, first, after, job_assets, (job.id,), Direction.DOWNSTREAM)
 
-    @resolver(LinkConnection)
+    @resolver(connections.Links)
     @staticmethod
     def links(
         job: Parent[Job], info: Info, view: ViewArgument = None, first: First = 50, after: After = None
@@ -183,7 +164,7 @@ class JobType(Node, Described):
         bases = await info.context.load(assets_by_job, job.id, view_of(view))
         return await walk_assets(info.context, bases or (), extent, view_of(view))
 
-    @resolver(ColumnRelationConnection)
+    @resolver(connections.ColumnRelations)
     @staticmethod
     def column_relations(
         job: Parent[Job],
@@ -218,7 +199,7 @@ class JobType(Node, Described):
         """The run that began last."""
         return info.context.load(runs_by_key, job.last_run_key)
 
-    @resolver(RunConnection)
+    @resolver(connections.Runs)
     @staticmethod
     def runs(job: Parent[Job], info: Info, first: First = 50, after: After = None) -> Connection[Run]:
         """Its runs, newest first."""

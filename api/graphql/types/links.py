@@ -3,9 +3,9 @@ from typing import Annotated
 
 from strawberry import ID, Parent
 
-from api.graphql.common import refs
+from api.graphql.common import connections, refs
 from api.graphql.common.arguments import After, First
-from api.graphql.common.connections import ColumnRelationConnection, Connection, JobConnection, connect
+from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
 from api.graphql.common.interfaces import Node
 from api.graphql.common.scalars import DateTime
@@ -36,13 +36,13 @@ class LinkType(Node):
         """When one of its real jobs last reported writing the target. It tells stale links from live ones."""
         return info.context.load(last_seen, link.ends, link.view)
 
-    @resolver(JobConnection)
+    @resolver(connections.Jobs)
     @staticmethod
     def jobs(link: Parent[Link], info: Info, first: First = 50, after: After = None) -> Connection[Job]:
         """The jobs that move data along it, by name."""
         return connect(info, first, after, link_jobs, link.ends, link.view)
 
-    @resolver(ColumnRelationConnection)
+    @resolver(connections.ColumnRelations)
     @staticmethod
     def column_relations(
         link: Parent[Link],

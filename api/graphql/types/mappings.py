@@ -2,8 +2,10 @@ from typing import NamedTuple
 
 from strawberry import Parent
 
-from api.graphql.common.arguments import After, First, PathArgument, path_of
-from api.graphql.common.connections import Connection, HierarchyConnection, connect
+from api.graphql.common import connections
+from api.graphql.common.arguments import After, First, PathArgument
+from api.graphql.common.checking import path_of
+from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import attribute, object_type, resolver
 from api.graphql.common.interfaces import Node, PathSegmentType
 from api.graphql.common.lookups import mappings_of
@@ -50,7 +52,7 @@ class DataSourceType(Node):
         """Null for any technology."""
         return (await mappings_of(info.context)).technologies.get(source.technology_id or "")
 
-    @resolver(HierarchyConnection)
+    @resolver(connections.HierarchyEntries)
     @staticmethod
     def browse_jobs(
         source: Parent[DataSource], info: Info, path: PathArgument = [], first: First = 50, after: After = None

@@ -3,9 +3,9 @@ from collections.abc import Awaitable
 from strawberry import Parent
 from strawberry.scalars import JSON
 
-from api.graphql.common import refs
+from api.graphql.common import connections, refs
 from api.graphql.common.arguments import After, FacetNames, First
-from api.graphql.common.connections import Connection, RunConnection, connect
+from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import attribute, object_type, resolver
 from api.graphql.common.interfaces import Node
 from api.graphql.common.scalars import BigInt, DateTime
@@ -56,7 +56,7 @@ class RunType(Node):
         """The run that started it, even if that one sent no event of its own."""
         return info.context.load(runs_by_key, run.parent_key)
 
-    @resolver(RunConnection)
+    @resolver(connections.Runs)
     @staticmethod
     def children(run: Parent[Run], info: Info, first: First = 50, after: After = None) -> Connection[Run]:
         """The runs that it started, newest first."""

@@ -2,34 +2,23 @@ from typing import Annotated
 
 from strawberry import ID, Parent
 
-from api.graphql.common import refs
-from api.graphql.common.arguments import (
-    After,
-    AssetSearch,
-    Depth,
-    DownstreamDepth,
-    Expand,
-    First,
-    MaxNodes,
-    PathArgument,
-    UpstreamDepth,
-    ViewArgument,
-    path_of,
-    search_of,
-    view_of,
-)
-from api.graphql.common.connections import (
-    AssetConnection,
-    Connection,
-    HierarchyConnection,
-    JobConnection,
-    LinkConnection,
-    connect,
-)
+from api.graphql.common import connections, refs
+from api.graphql.common.arguments import After, AssetSearch, First, PathArgument, ViewArgument
+from api.graphql.common.checking import path_of, search_of, view_of
+from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
 from api.graphql.common.interfaces import Described, Node
 from api.graphql.common.lookups import mappings_of
-from api.graphql.common.walks import both_ways, one_way, walk_systems
+from api.graphql.common.walks import (
+    Depth,
+    DownstreamDepth,
+    Expand,
+    MaxNodes,
+    UpstreamDepth,
+    both_ways,
+    one_way,
+    walk_systems,
+)
 from api.graphql.runtime.context import Info
 from api.graphql.types.mappings import DataSourceType, TechnologyType
 from domain.catalog.entities import Asset, HierarchyEntry, Job, Link, System, SystemLink
@@ -58,7 +47,7 @@ class SystemLinkType(Node):
     origin: Origin = attribute("REAL when at least one of its jobs is.")
     job_count: int = attribute("How many jobs move data along it.")
 
-    @resolver(JobConnection)
+    @resolver(connections.Jobs)
     @staticmethod
     def jobs(
         link: Parent[SystemLink],
@@ -72,7 +61,7 @@ class SystemLinkType(Node):
         wanted = _end_filter(source_asset_id, target_asset_id)
         return connect(info, first, after, system_link_jobs, link.ends, wanted, link.view)
 
-    @resolver(LinkConnection)
+    @resolver(connections.Links)
     @staticmethod
     def asset_links(
         link: Parent[SystemLink],
@@ -86,7 +75,7 @@ class SystemLinkType(Node):
         wanted = _end_filter(source_asset_id, target_asset_id)
         return connect(info, first, after, system_link_links, link.ends, wanted, link.view, is_wide(link))
 
-    @resolver(AssetConnection)
+    @resolver(connections.Assets)
     @staticmethod
     def source_assets(
         link: Parent[SystemLink], info: Info, search: AssetSearch = None, first: First = 50, after: After = None
@@ -95,7 +84,7 @@ class SystemLinkType(Node):
         wanted = (Direction.UPSTREAM, search_of(info, search), link.view, is_wide(link))
         return connect(info, first, after, system_link_assets, link.ends, *wanted)
 
-    @resolver(AssetConnection)
+    @resolver(connections.Assets)
     @staticmethod
     def target_assets(
         link: Parent[SystemLink], info: Info, search: AssetSearch = None, first: First = 50, after: After = None
@@ -157,7 +146,7 @@ class SystemType(Node, Described):
         """How many assets it holds, not counting archived ones."""
         return await info.context.load(asset_counts, system.id) or 0
 
-    @resolver(AssetConnection)
+    @resolver(connections.Assets)
     @staticmethod
     def assets(
         system: Parent[System], info: Info, search: AssetSearch = None, first: First = 50, after: After = None
@@ -165,7 +154,7 @@ class SystemType(Node, Described):
         """The assets that it holds, without archived ones: by name, or best match first."""
         return connect(info, first, after, system_assets, (system.id,), search_of(info, search))
 
-    @resolver(HierarchyConnection)
+    @resolver(connections.HierarchyEntries)
     @staticmethod
     def browse(
         system: Parent[System], info: Info, path: PathArgument = [], first: First = 50, after: After = None

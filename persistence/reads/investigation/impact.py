@@ -12,8 +12,7 @@ from domain.investigation.impact import WHOLE, Dependent, overlaps, with_enclosi
 from domain.lineage.view import View
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
-from persistence.engine.dialects.base import Dialect, Parameter
-from persistence.engine.runner import AnySelect
+from persistence.engine import AnySelect, Dialect, Parameter
 from persistence.reads.annotations import annotations_shown
 from persistence.reads.systems import systems_by_id
 from persistence.reads.views import look_up_in_view, shown

@@ -14,9 +14,9 @@ from domain.investigation.records import BatchRun, Input, RecordOrigin, trace
 from domain.keys import Key
 from domain.lineage.evidence import NOWHERE
 from persistence.database import Transaction
+from persistence.reads.analyses import interpreter_of
 from persistence.reads.assets import assets_by_id, names_by_asset
 from persistence.reads.details import details_by_asset, details_of
-from persistence.reads.interpreting import interpreter_of
 from persistence.reads.jobs import jobs_by_id
 from persistence.reads.runs import rows_by_asset, run_of
 from persistence.tables import runs

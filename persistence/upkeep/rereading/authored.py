@@ -20,7 +20,7 @@ from persistence.derive.stale import Stale
 from persistence.derive.virtual import derive_virtual_assets, derive_virtual_system, write_virtual_jobs
 from persistence.editing.edit import Edit
 from persistence.editing.entities import save
-from persistence.engine.runner import Position
+from persistence.engine import Position
 from persistence.reads.records import step_of
 from persistence.reads.virtual import load_virtual
 from persistence.record.ids import new_ids

@@ -17,8 +17,7 @@ from domain.history.names import NameHint
 from domain.limits import Limits
 from persistence.database import Database, Transaction
 from persistence.database.rereading import Rereading
-from persistence.engine.compiling import Row
-from persistence.engine.runner import Position
+from persistence.engine import Position, Row
 from persistence.intake.events import add_events
 from persistence.reads.mappings import current_mappings
 from persistence.record.names import load_names

@@ -23,7 +23,7 @@ from persistence.derive.assets import derive_assets
 from persistence.derive.graph import derive_graph
 from persistence.derive.remapping import start_remapping
 from persistence.derive.systems import system_ids, system_row
-from persistence.engine.runner import Position
+from persistence.engine import Position
 from persistence.reads.mappings import current_mappings
 from persistence.record.ids import next_number, reserve
 from persistence.record.names import load_names, names_by_id, write_names

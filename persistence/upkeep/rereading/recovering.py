@@ -23,8 +23,8 @@ from domain.lineage.view import Origin
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
 from persistence.database.rereading import Rereading
-from persistence.engine.compiling import Row
-from persistence.engine.runner import AnySelect, Position, position_of
+from persistence.engine import AnySelect, Position, Row
+from persistence.engine.runner import position_of
 from persistence.intake.events import add_events
 from persistence.reads.records import lifecycle_entry_of, load_records, step_of
 from persistence.tables import inventories, job_records, jobs, lifecycle_entries, names, runs, steps

@@ -18,8 +18,8 @@ from persistence.database.rereading import (
     open_draft,
     save_rereading,
 )
+from persistence.engine import Position
 from persistence.engine.dialects.drafts import Drafts, drafts_of
-from persistence.engine.runner import Position
 from persistence.tables import DRAFTED, events
 from persistence.upkeep.rereading import authored, identities, recovering
 from persistence.upkeep.rereading.events import blank_messages, read_events, with_names
