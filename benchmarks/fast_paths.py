@@ -17,10 +17,7 @@ from benchmarks.extremes import wide_event
 from benchmarks.harness import empty_database, medians_in_turns, rates_in_turns, report, serving, vacuum
 from benchmarks.walks import checked_walk, questions
 
-_OF_BATCHES = (
-    *("payload cache", "member cache", "lazy JSON", "memoised functions", "unchanged names", "repeated steps"),
-    *("write-behind", "relaxed garbage collector"),
-)
+_OF_BATCHES = ("payload cache", "member cache", "lazy JSON", "unchanged names", "repeated steps", "GC thresholds")
 _OF_SINGLE_EVENTS = ("lingering", "inline decoding")
 _OF_WALKS = ("list executor", "shared objects", "document cache", "kept plans", "compiling once")
 _OF_LISTS = ("system sums", "wide system links", "table scans", "counting scans")
@@ -49,7 +46,7 @@ def command_without(fast_path):
 
 @contextmanager
 def _servers(fast_paths, database_of):
-    """The first and the last lack nothing, so their difference shows the noise."""
+    """The first and the last lack nothing. The last is the yardstick, and the first shows the noise."""
     with ExitStack() as stack:
         names = ("nothing", *fast_paths, "nothing")
         databases = [database_of(stack) for _ in names]
@@ -73,7 +70,7 @@ def _report(servers, figures):
     for label, values in figures.items():
         print(label)
         for (name, *_), value in zip(servers, values, strict=True):
-            report(f"  without {name}", f"{value:>9,} {value / values[0]:>6.2f}")
+            report(f"  without {name}", f"{value:>9,} {value / values[-1]:>6.2f}")
 
 
 def in_batches(postgres, fast_paths):

@@ -2,7 +2,6 @@
 
 import math
 import sys
-from pkgutil import resolve_name
 from unittest.mock import patch
 
 import msgspec
@@ -11,15 +10,9 @@ from api.cli.main import app
 from api.graphql.runtime.executor import BudgetedExecutor
 from persistence.engine.compiling import built_once
 from persistence.engine.dialects.postgresql_connection import PostgreSQLConnection
-from persistence.engine.queue import CallQueue
 from persistence.reads.paging import PageRequest
 
 _POSTGRESQL = "persistence.engine.dialects.postgresql_connection"
-_MEMOISED = (
-    *("domain.history.names.name_key", "domain.history.jobs.job_key", "domain.events.sources._classify"),
-    *("domain.naming.names.location_of", "persistence.record.names.namespace_key"),
-    *("persistence.reads.analyses.spelling_of", "persistence.reads.mappings._mappings"),
-)
 
 
 def _nothing(*_):
@@ -40,14 +33,12 @@ SWITCHES = {
     "payload cache": {"domain.events.payload_cache._encoded": _nothing},
     "member cache": {"domain.events.decoder._BYTES_PER_MEMBER": sys.maxsize},
     "lazy JSON": {"domain.events.lazy_json._parse_envelope": _parse_all},
-    "memoised functions": {name: resolve_name(name).__wrapped__ for name in _MEMOISED},
     "unchanged names": {"persistence.derive.shortcuts.unchanged_names": _none_of_them},
     "repeated steps": {"persistence.derive.shortcuts.repeated_steps": _none_of_them},
-    "write-behind": {"persistence.engine.queue.CallQueue.write_behind": CallQueue.call},
     "COPY": {f"{_POSTGRESQL}._FEWEST_COPIED": math.inf},
     "kept plans": {f"{_POSTGRESQL}.PostgreSQLConnection.look_up": PostgreSQLConnection.fetch},
     "compiling once": {"persistence.engine.runner.built_once": built_once.__wrapped__},
-    "relaxed garbage collector": {"api.cli.serve.relax_garbage_collector": _nothing},
+    "GC thresholds": {"api.cli.serve.relax_garbage_collector": _nothing},
     "lingering": {"api.workers.writer._LINGER_SECONDS": 0},
     "inline decoding": {"api.intake.endpoints._LARGEST_INLINE": 0},
     "list executor": {"api.graphql.schema.schema.execution_context_class": BudgetedExecutor},

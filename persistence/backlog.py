@@ -1,7 +1,5 @@
 """Work that is left over from a change, and that any process may do."""
 
-from sqlalchemy import select
-
 from persistence.database import Transaction
 from persistence.database.rereading import UNDER_WAY
 from persistence.derive.remapping import PENDING
@@ -9,16 +7,16 @@ from persistence.reads.analyses import WAITING
 
 
 async def has_backlog(db: Transaction) -> bool:
-    return bool((await db.values(select(PENDING.exists() | WAITING.exists())))[0])
+    return await db.exists(PENDING, WAITING)
 
 
 async def is_remapping(db: Transaction) -> bool:
-    return bool((await db.values(select(PENDING.exists())))[0])
+    return await db.exists(PENDING)
 
 
 async def is_catching_up(db: Transaction) -> bool:
     """Whether the graph will still change without any further event or edit."""
-    return bool((await db.values(select(PENDING.exists() | WAITING.exists() | UNDER_WAY.exists())))[0])
+    return await db.exists(PENDING, WAITING, UNDER_WAY)
 
 
 async def backlog_size(db: Transaction) -> int:

@@ -36,7 +36,7 @@ def digest(token: str) -> str:
 async def create_token(db: Transaction, name: str, role: Role, scope: Scope | None = None) -> str:
     if not name.strip() or not name.isprintable() or len(name) > _LONGEST_NAME:
         raise InvalidInputError(f"A token's name takes 1 to {_LONGEST_NAME} printable characters")
-    if await _is_active(db, name):
+    if await db.exists(_HOLDERS.where(tokens.c.name == name)):
         raise InvalidInputError(f"A token named {name!r} exists: revoke it, or choose another name")
     if scope and role is not Role.PRODUCER:
         raise InvalidInputError("Namespaces limit what a token may send, so they go with the role PRODUCER")
@@ -49,7 +49,7 @@ async def create_token(db: Transaction, name: str, role: Role, scope: Scope | No
 
 
 async def revoke_token(db: Transaction, name: str) -> None:
-    if not name.isprintable() or not await _is_active(db, name):
+    if not name.isprintable() or not await db.exists(_HOLDERS.where(tokens.c.name == name)):
         raise InvalidInputError(f"No active token is named {name!r}")
     await db.execute(tokens.update().where(tokens.c.name == name, _ACTIVE).values(revoked_at=now()))
 
@@ -68,7 +68,3 @@ async def find_callers(db: Transaction, sent: Sequence[str]) -> list[Caller | No
 
 def _scope(stored: str | None) -> Scope | None:
     return msgspec.json.decode(stored, type=Scope) if stored else None
-
-
-async def _is_active(db: Transaction, name: str) -> bool:
-    return bool(await db.rows(select(tokens.c.name).where(tokens.c.name == name, _ACTIVE)))

@@ -2,14 +2,14 @@ from typing import Annotated
 
 from strawberry import ID
 
-from api.graphql.common import connections
+from api.graphql.common import connections, walks
 from api.graphql.common.arguments import After, First, Name, Namespace, SourceId, TargetId, ViewArgument
 from api.graphql.common.checking import name_of, qualified_name, search_of, view_of
 from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
 from api.graphql.common.interfaces import Node
 from api.graphql.common.lookups import entity_by_id, link_between, node_by_id, system_link_between
-from api.graphql.common.walks import MaxNodes, both_ways, walk_systems
+from api.graphql.common.walks import MaxNodes
 from api.graphql.investigation.routes import RouteQueries
 from api.graphql.mappings.queries import MappingQueries
 from api.graphql.runtime.context import Info
@@ -151,7 +151,7 @@ class Query(RouteQueries, MappingQueries):
     @staticmethod
     async def system_map(info: Info, max_nodes: MaxNodes = 1000, view: ViewArgument = None) -> SystemGraph:
         """Every system, and the links between them."""
-        return await walk_systems(info.context, None, both_ways(info, 0, 0, max_nodes), view_of(view))
+        return await walks.walk_systems(info.context, None, walks.both_ways(info, 0, 0, max_nodes), view_of(view))
 
     @resolver(connections.AuditEntries)
     @staticmethod

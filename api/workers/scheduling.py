@@ -3,7 +3,7 @@
 Both run on one event loop and one interpreter, where whoever computes holds up everyone else. Two rules keep that fair.
 A small query needs dozens of rounds of the loop, and a batch of events would delay each of them. So batches pause for
 a query that has just begun: `QueryPriority`. A heavy query, in turn, would keep producers waiting until they give up.
-So after each stretch of work it leaves a gap: `HeavyQueryPacer`. `python -m benchmarks busy` measures the first rule.
+So after each stretch of work it leaves a gap: `HeavyQueryPacer`. docs/performance.md has what each rule earns.
 """
 
 import asyncio
@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# For `sys.setswitchinterval`. A query waits this long for a thread that decodes a batch, some twenty times over.
+# For `sys.setswitchinterval`. A query waits this long for a thread that decodes a large event, some twenty times over.
 THREAD_SWITCH_SECONDS = 0.0002
 # A query has priority for this long, which a batch waits out in short pauses.
 _PRIORITY_SECONDS, _PAUSE_SECONDS = 0.03, 0.001

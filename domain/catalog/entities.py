@@ -181,8 +181,8 @@ class HierarchyEntry(NamedTuple):
     level: str
     name: str
     total: int
-    # The asset or job that has exactly this path.
-    entity: Asset | Job | None
+    asset: Asset | None
+    job: Job | None
 
 
 class AuditEntry(NamedTuple):

@@ -12,6 +12,8 @@ from domain.lineage.view import View
 from domain.lineage.walk import Direction, Reach, Side
 
 ColumnId = tuple[int, str]
+# The relations that leave each column, each with the columns that it leads to.
+Crossings = dict[ColumnId, list[tuple[ColumnRelation, list[ColumnId]]]]
 
 
 class LineageNode(Compact):
@@ -118,6 +120,22 @@ def columns_across(
     target = relation.target_asset.id
     names = columns[target] if relation.target_column is None else [relation.target_column]
     return [(target, name) for name in names]
+
+
+def column_graph(
+    reach: Reach[ColumnId], crossed: Crossings, found: Mapping[int, Asset], known: Mapping[int, Mapping[str, Column]]
+) -> ColumnGraph:
+    nodes, relations = [], {}
+    for (asset_id, name), depth in reach.depths.items():
+        has_more = False
+        for relation, beyond in crossed[asset_id, name]:
+            held = [column in reach.depths for column in beyond]
+            has_more |= not all(held)
+            if any(held):
+                relations[id(relation)] = relation
+        # A past view can reach a column that has since gone.
+        nodes.append(ColumnNode(known[asset_id].get(name) or Column(found[asset_id], name), depth, has_more))
+    return ColumnGraph(nodes, list(relations.values()), reach.truncated)
 
 
 class SystemNode(Compact):

@@ -15,7 +15,7 @@ from persistence.reads.links import Ends, ends_by_job, links_by_ends
 from persistence.reads.systems import linked_systems
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Deletion:
     deleted_ids: list[str] = field(default_factory=list)
     changed_assets: list[Asset] = field(default_factory=list)

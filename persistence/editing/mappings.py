@@ -2,15 +2,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from domain.catalog.ids import TYPE_NAMES, id_of, public_id
-from domain.editing.mappings import (
-    M,
-    changeable,
-    check_unused,
-    checked_data_source,
-    checked_rule,
-    checked_technology,
-    mapped_for_audit,
-)
+from domain.editing import mappings as checks
+from domain.editing.mappings import M
 from domain.limits import Limits
 from domain.naming.mappings import DataSource, MappingItem, MappingRule, Mappings
 from domain.naming.technologies import Technology
@@ -23,16 +16,16 @@ from persistence.reads.mappings import current_mappings
 from persistence.tables import mappings
 
 _CHECKS: dict[type, Callable[[Mappings, int, Mapping[str, Any], Limits], MappingItem]] = {
-    Technology: checked_technology,
-    DataSource: checked_data_source,
-    MappingRule: checked_rule,
+    Technology: checks.checked_technology,
+    DataSource: checks.checked_data_source,
+    MappingRule: checks.checked_rule,
 }
 
 
 async def save_mapped(edit: Edit, model: type[M], entity_id: str | None, given: Mapping[str, Any]) -> MappingItem:
     """Updates a technology, data source or rule. Without an id, creates one."""
     current = await current_mappings(edit.db)
-    before = None if entity_id is None else changeable(current, model, entity_id)
+    before = None if entity_id is None else checks.changeable(current, model, entity_id)
     number = int(before.id) if before else await edit.db.next_id(mappings)
     after = _CHECKS[model](current, number, given, edit.limits)
     await _change(edit, model, number, before, after)
@@ -41,17 +34,19 @@ async def save_mapped(edit: Edit, model: type[M], entity_id: str | None, given: 
 
 async def delete_mapped(edit: Edit, model: type[M], entity_id: str) -> Deletion:
     current = await current_mappings(edit.db)
-    doomed = changeable(current, model, entity_id)
-    check_unused(current, doomed)
+    doomed = checks.changeable(current, model, entity_id)
+    checks.check_unused(current, doomed)
     await _change(edit, model, int(doomed.id), doomed, None)
-    return Deletion([id_of(doomed)])
+    return Deletion(deleted_ids=[id_of(doomed)])
 
 
 async def _change(edit: Edit, model: type, number: int, before: MappingItem | None, after: MappingItem | None) -> None:
     earlier = await current_mappings(edit.db)
     await edit.db.upsert(mappings, [{"id": number, "type": TYPE_NAMES[model], "record": after and as_text(after)}])
     edit.db.mappings = None
-    await edit.audit(public_id(model, number), before and mapped_for_audit(before), after and mapped_for_audit(after))
+    await edit.audit(
+        public_id(model, number), before and checks.mapped_for_audit(before), after and checks.mapped_for_audit(after)
+    )
     await start_remapping(edit.db, earlier)
     if draft := await open_draft(edit.db):
         await start_remapping(draft, earlier)

@@ -39,7 +39,7 @@ async def delete_system(edit: Edit, system_id: str, version: int | None) -> Dele
             await store(edit, table.but(system_id=None))
         await delete(edit, system)
     changed = await assets_by_id(edit.db, [table.id for table in tables])
-    return Deletion(deletion.deleted_ids, [changed[table.id] for table in tables])
+    return Deletion(deleted_ids=deletion.deleted_ids, changed_assets=[changed[table.id] for table in tables])
 
 
 async def system_named(edit: Edit, typed: str, *field: str) -> int:

@@ -4,7 +4,7 @@ from operator import itemgetter
 from typing import Any, TypeVar
 
 from msgspec.structs import astuple
-from sqlalchemy import ClauseElement, Column, ColumnElement, Select, Table, Tuple, func, literal, select, tuple_
+from sqlalchemy import ClauseElement, Column, ColumnElement, Select, Table, Tuple, func, literal, or_, select, tuple_
 
 from persistence.engine.compiling import Row, built_once, delete_sql, insert_sql, with_parameters
 from persistence.engine.dialects.base import Dialect, Parameter, RawRow
@@ -80,6 +80,10 @@ class StatementRunner:
     async def values(self, query: ClauseElement) -> list[Any]:
         return [value for (value,) in map(astuple, await self.rows(query))]
 
+    async def exists(self, *queries: AnySelect) -> bool:
+        """Whether any of them has a row."""
+        return bool((await self.values(select(or_(*(query.exists() for query in queries)))))[0])
+
     async def count(self, query: AnySelect) -> int:
         return int((await self.values(select(func.count()).select_from(query.subquery())))[0])
 
@@ -133,7 +137,7 @@ class StatementRunner:
 
     async def _write(self, sql: str, action: Callable[..., Awaitable[None]], *arguments: object) -> None:
         statement_log.debug("%s", sql)
-        await self.queue.write_behind(action, *arguments)
+        await self.queue.call(action, *arguments)
 
 
 def position_of(row: Row, order: Sequence[Column[Any]]) -> Position:

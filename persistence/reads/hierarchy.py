@@ -1,12 +1,12 @@
 """The next level of a hierarchy, below a path."""
 
-from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, Table, Text, case, func, select
 
-from domain.catalog.entities import Asset, HierarchyEntry, Job
+from domain.catalog.entities import HierarchyEntry
 from persistence.database import Transaction
 from persistence.engine import Row
 from persistence.reads.assets import PRESENT, assets_by_id
@@ -15,20 +15,17 @@ from persistence.reads.paging import Listing, ListOwners
 from persistence.tables import assets, jobs
 from persistence.tables.paths import MARK, beneath, remainder
 
-Read = Callable[[Transaction, Collection[int]], Coroutine[Any, Any, Mapping[int, Asset | Job]]]
-
 
 def asset_level(db: Transaction, system: ListOwners, path: tuple[str, ...]) -> Listing[HierarchyEntry]:
-    belongs = (assets.c.system_id == system.id) & PRESENT
-    return _level(db, system, assets, belongs, path, assets_by_id)
+    return _level(db, system, assets, (assets.c.system_id == system.id) & PRESENT, path)
 
 
 def job_level(db: Transaction, source: ListOwners, path: tuple[str, ...]) -> Listing[HierarchyEntry]:
-    return _level(db, source, jobs, (jobs.c.data_source_id == source.id) & EXISTS, path, jobs_by_id)
+    return _level(db, source, jobs, (jobs.c.data_source_id == source.id) & EXISTS, path)
 
 
 def _level(
-    db: Transaction, owner: ListOwners, table: Table, belongs: ColumnElement[bool], path: tuple[str, ...], read: Read
+    db: Transaction, owner: ListOwners, table: Table, belongs: ColumnElement[bool], path: tuple[str, ...]
 ) -> Listing[HierarchyEntry]:
     members = select(owner.slot, table.c.id, remainder(table, path).label("rest"))
     member = members.where(belongs, beneath(table, path)).subquery()
@@ -45,11 +42,14 @@ def _level(
         func.min(placed.c.leaf_id).label("leaf_id"),
     )
     query = select(placed.c.slot, placed.c.name, *totals).group_by(placed.c.slot, placed.c.name)
-    return Listing(query, ("name",), partial(_build, read, len(path)))
+    return Listing(query, ("name",), partial(_build, table, len(path)))
 
 
-async def _build(read: Read, depth: int, db: Transaction, rows: Sequence[Row]) -> list[HierarchyEntry]:
-    found = await read(db, [row.leaf_id or row.id for row in rows])
-    return [
-        HierarchyEntry(*found[row.leaf_id or row.id].path[depth], row.total, found.get(row.leaf_id)) for row in rows
-    ]
+async def _build(table: Table, depth: int, db: Transaction, rows: Sequence[Row]) -> list[HierarchyEntry]:
+    ids = [row.leaf_id or row.id for row in rows]
+    found: Mapping[int, Any] = await (assets_by_id(db, ids) if table is assets else jobs_by_id(db, ids))
+    entries = []
+    for row in rows:
+        (level, name), leaf = found[row.leaf_id or row.id].path[depth], found.get(row.leaf_id)
+        entries.append(HierarchyEntry(level, name, row.total, *((leaf, None) if table is assets else (None, leaf))))
+    return entries

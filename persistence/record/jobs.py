@@ -12,7 +12,7 @@ from persistence.database.blobs import as_text
 from persistence.engine import Dialect, Parameter
 from persistence.reads.mappings import current_mappings
 from persistence.record.merging import assign_ids, merge_records
-from persistence.record.namespaces import namespace_key, save_namespaces
+from persistence.record.names import namespace_key, save_namespaces
 from persistence.tables import job_records, jobs, runs
 from persistence.tables.columns import fold
 from persistence.tables.paths import path_columns

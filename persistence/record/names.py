@@ -1,4 +1,5 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,15 +10,14 @@ from domain.identity.assets import says_the_same
 from domain.identity.components import Name
 from domain.keys import Key, key_of
 from domain.naming.mappings import Mappings, MappingScope
-from domain.naming.names import NormalName
+from domain.naming.names import NormalName, address_of
 from domain.naming.technologies import TechnologyKind
 from persistence.database import Transaction
 from persistence.database.blobs import as_text
 from persistence.engine import Dialect, Parameter, Row
 from persistence.reads.mappings import current_mappings
 from persistence.record.merging import assign_ids, merge_records
-from persistence.record.namespaces import namespace_key, save_namespaces
-from persistence.tables import names
+from persistence.tables import names, namespaces
 from persistence.tables.columns import INDEXED_LENGTH
 
 _REAL = select(*names.c["id", "asset_id", "key", "record"]).where(names.c.record.is_not(None))
@@ -48,6 +48,16 @@ async def save_names(db: Transaction, news: Iterable[NameRecord]) -> SavedNames:
     await write_names(db, changed.values())
     db.changed_assets.update(name.asset_id for name in changed.values())
     return SavedNames(ids, changed)
+
+
+@lru_cache(maxsize=2_000)
+def namespace_key(spelling: str) -> Key:
+    return key_of(address_of(spelling).namespace)[:16]
+
+
+async def save_namespaces(db: Transaction, scope: MappingScope, spellings: Iterable[str]) -> None:
+    normal = {namespace_key(spelling): address_of(spelling).namespace for spelling in set(spellings)}
+    await db.insert_new(namespaces, [{"scope": scope.name, "key": key, "name": name} for key, name in normal.items()])
 
 
 async def write_names(db: Transaction, changed: Iterable[Name]) -> None:

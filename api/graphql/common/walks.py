@@ -8,16 +8,9 @@ from strawberry import ID
 from api.graphql.common.checking import bounded
 from api.graphql.common.declaring import argument, attribute, input_type
 from api.graphql.runtime.context import Context, Info
-from domain.catalog.entities import Asset, Column, ColumnRelation, System
-from domain.catalog.graphs import (
-    ColumnGraph,
-    ColumnId,
-    ColumnNode,
-    LineageGraph,
-    SystemGraph,
-    columns_across,
-    lineage_graph,
-)
+from domain.catalog import graphs
+from domain.catalog.entities import Asset, Column, System
+from domain.catalog.graphs import ColumnGraph, ColumnId, LineageGraph, SystemGraph
 from domain.catalog.ids import number_of
 from domain.lineage.view import View
 from domain.lineage.walk import Direction, Neighbours, WalkRequest, walk
@@ -76,7 +69,7 @@ async def walk_assets(
     # This costs two index lookups for each node, so it is read only if the document selects these fields.
     is_asked = context.document.field_names & {"hasMoreUpstream", "hasMoreDownstream"}
     leading_out = await context.load_all(links.leading_out, reach.depths, view) if is_asked else {}
-    return lineage_graph(reach, around, leading_out, view)
+    return graphs.lineage_graph(reach, around, leading_out, view)
 
 
 async def walk_systems(
@@ -94,12 +87,13 @@ async def walk_systems(
 async def walk_columns(
     context: Context, base: Column, direction: Direction, extent: Extent, direct_only: bool, view: View
 ) -> ColumnGraph:
-    async def crossings(frontier: Collection[ColumnId]) -> dict[ColumnId, list[tuple[ColumnRelation, list[ColumnId]]]]:
+    async def crossings(frontier: Collection[ColumnId]) -> graphs.Crossings:
         leaving = await context.load_all(columns.relations_by_column, frontier, direction, direct_only, view)
         wholly = {each.target_asset.id for column in frontier for each in leaving[column] if not each.target_column}
         known = await context.load_all(columns.columns_by_asset, wholly if direction is Direction.DOWNSTREAM else ())
         return {
-            column: [(each, columns_across(each, direction, known)) for each in leaving[column]] for column in frontier
+            column: [(each, graphs.columns_across(each, direction, known)) for each in leaving[column]]
+            for column in frontier
         }
 
     async def neighbours(frontier: frozenset[ColumnId], _direction: Direction) -> dict[ColumnId, set[ColumnId]]:
@@ -111,17 +105,7 @@ async def walk_columns(
     asset_ids = {asset_id for asset_id, _ in reach.depths}
     found = await context.load_all(assets.assets_by_id, asset_ids)
     known = await context.load_all(columns.columns_by_asset, asset_ids)
-    nodes, relations = [], {}
-    for (asset_id, name), depth in reach.depths.items():
-        has_more = False
-        for relation, beyond in crossed[asset_id, name]:
-            held = [column in reach.depths for column in beyond]
-            has_more |= not all(held)
-            if any(held):
-                relations[id(relation)] = relation
-        # A past view can reach a column that has since gone.
-        nodes.append(ColumnNode(known[asset_id].get(name) or Column(found[asset_id], name), depth, has_more))
-    return ColumnGraph(nodes, list(relations.values()), reach.truncated)
+    return graphs.column_graph(reach, crossed, found, known)
 
 
 async def _expansions(

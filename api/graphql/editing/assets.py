@@ -85,7 +85,7 @@ class VirtualAssetMutations:
     @staticmethod
     async def virtual_asset_delete(info: Info, id: AssetId, expected_version: ExpectedVersion = None) -> Outcome:
         """Delete a virtual table and its jobs. Its system stays, and views of the past still show it."""
-        return Outcome(deletion=await edit(info, delete_asset, id, expected_version))
+        return Outcome(**vars(await edit(info, delete_asset, id, expected_version)))
 
     @mutation(Permission.EDIT_VIRTUAL, AssetPayload)
     @staticmethod
@@ -113,4 +113,4 @@ class VirtualAssetMutations:
         Its description, owners and tags, and those of its columns, are added to the real table's annotations.
         """
         asset_id, deletion = await edit(info, replace_asset, id, expected_version, real_asset_id)
-        return Outcome(await info.context.get(assets_by_name_id, asset_id), deletion=deletion)
+        return Outcome(await info.context.get(assets_by_name_id, asset_id), **vars(deletion))

@@ -69,7 +69,7 @@ class VirtualJobMutations:
     @staticmethod
     async def virtual_job_delete(info: Info, id: JobId, expected_version: ExpectedVersion = None) -> Outcome:
         """Delete a virtual job. Its link goes too if it has no other job; both assets stay."""
-        return Outcome(deletion=await edit(info, delete_job, id, expected_version))
+        return Outcome(**vars(await edit(info, delete_job, id, expected_version)))
 
     @mutation(Permission.EDIT_VIRTUAL, JobPayload)
     @staticmethod

@@ -7,19 +7,18 @@ import strawberry
 from strawberry import ID
 
 from api.graphql.common import refs
-from api.graphql.common.declaring import attribute, object_type, resolver
+from api.graphql.common.declaring import attribute, object_type
 from domain.editing.problems import ErrorCode, UserError
 from persistence.editing.deletions import Deletion
 
 
 @dataclass
-class Outcome:
+class Outcome(Deletion):
     """The object behind every payload, which shows the attributes that it has fields for."""
 
     entity: object = None
     # The job that came with a new asset.
     job: object = None
-    deletion: Deletion = field(default_factory=Deletion)
     user_errors: list[UserError] = field(default_factory=list)
 
 
@@ -49,25 +48,14 @@ class MutationPayload:
 
 @strawberry.type
 class DeletedIds(MutationPayload):
-    @resolver(list[ID])
-    @staticmethod
-    def deleted_ids(root: Outcome) -> list[str]:
-        """All that went: the entity first, then its jobs, and the links, system links and columns that ended."""
-        return root.deletion.deleted_ids
+    deleted_ids: list[ID] = attribute(
+        "All that went: the entity first, then its jobs, and the links, system links and columns that ended."
+    )
 
 
 @object_type("DeletePayload")
 class DeletePayload(DeletedIds):
     """All that went and all that changed, for a client's cache."""
 
-    @resolver(list[refs.Asset])
-    @staticmethod
-    def changed_assets(root: Outcome) -> object:
-        """Those that lost a job or their system."""
-        return root.deletion.changed_assets
-
-    @resolver(list[refs.Link])
-    @staticmethod
-    def changed_links(root: Outcome) -> object:
-        """Those that lost a job and have others."""
-        return root.deletion.changed_links
+    changed_assets: list[refs.Asset] = attribute("Those that lost a job or their system.")
+    changed_links: list[refs.Link] = attribute("Those that lost a job and have others.")

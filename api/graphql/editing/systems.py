@@ -56,4 +56,4 @@ class VirtualSystemMutations:
     @staticmethod
     async def virtual_system_delete(info: Info, id: SystemId, expected_version: ExpectedVersion = None) -> Outcome:
         """Delete a virtual system. Its tables stay, without a system."""
-        return Outcome(deletion=await edit(info, delete_system, id, expected_version))
+        return Outcome(**vars(await edit(info, delete_system, id, expected_version)))

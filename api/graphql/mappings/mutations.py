@@ -60,7 +60,7 @@ class MappingMutations:
     @staticmethod
     async def technology_delete(info: Info, id: Id) -> Outcome:
         """Delete a technology that no rule or data source uses."""
-        return Outcome(deletion=await edit(info, delete_mapped, Technology, id))
+        return Outcome(**vars(await edit(info, delete_mapped, Technology, id)))
 
     @mutation(Permission.MANAGE, DataSourcePayload)
     @staticmethod
@@ -78,7 +78,7 @@ class MappingMutations:
     @staticmethod
     async def data_source_delete(info: Info, id: Id) -> Outcome:
         """Delete a data source that no rule chooses. Its addresses are separate systems again."""
-        return Outcome(deletion=await edit(info, delete_mapped, DataSource, id))
+        return Outcome(**vars(await edit(info, delete_mapped, DataSource, id)))
 
     @mutation(Permission.MANAGE, MappingRulePayload)
     @staticmethod
@@ -96,4 +96,4 @@ class MappingMutations:
     @staticmethod
     async def mapping_rule_delete(info: Info, id: Id) -> Outcome:
         """Delete a rule. Its namespaces fall to the next that matches."""
-        return Outcome(deletion=await edit(info, delete_mapped, MappingRule, id))
+        return Outcome(**vars(await edit(info, delete_mapped, MappingRule, id)))

@@ -1,22 +1,16 @@
-"""Parses and validates documents within the limits, and remembers the ones that clients repeat."""
+"""Parses and validates documents within the limits, and remembers the ones that clients repeat.
+
+Strawberry's caches are not used, since they work on the event loop. They block it for 0.2 s on a document of 5,000
+fields, and for 40 s on one with 99 errors after two million empty lines. Here, either blocks it for under 10 ms.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import graphql
 from anyio import CapacityLimiter, to_thread
 from cachetools import LRUCache
-from graphql import (
-    DocumentNode,
-    FieldNode,
-    GraphQLError,
-    GraphQLSchema,
-    GraphQLSyntaxError,
-    Node,
-    Source,
-    SourceLocation,
-    parse,
-    validate,
-)
+from graphql import DocumentNode, GraphQLError
 from strawberry.extensions import max_aliases, query_depth_limiter
 
 from api.graphql.runtime.sizes import count_fields
@@ -37,8 +31,31 @@ class Checked(NamedTuple):
     errors: list[GraphQLError]
 
 
+class _QuickSource(graphql.Source):
+    """Locates errors quickly. graphql-core's Source rescans all earlier lines for each error, on the event loop."""
+
+    def __init__(self, body: str) -> None:
+        super().__init__(body)
+        self._located: dict[int, graphql.SourceLocation] = {}
+
+    def get_location(self, position: int) -> graphql.SourceLocation:
+        if position not in self._located:
+            body, (start, line, line_start) = self.body, self._nearest_before(position)
+            line += body.count("\n", start, position) + body.count("\r", start, position)
+            line -= body.count("\r\n", start, position)
+            line_start = max(line_start, *(body.rfind(end, start, position) + 1 for end in "\n\r"))
+            self._located[position] = graphql.SourceLocation(line, position + 1 - line_start)
+        return self._located[position]
+
+    def _nearest_before(self, position: int) -> tuple[int, int, int]:
+        """A position to count on from, with its line and where that begins."""
+        start = max((each for each in list(self._located) if each < position), default=0)
+        line, column = self._located.get(start, (1, 1))
+        return start, line, start + 1 - column
+
+
 class DocumentChecker:
-    def __init__(self, schema: GraphQLSchema, limits: Limits) -> None:
+    def __init__(self, schema: graphql.GraphQLSchema, limits: Limits) -> None:
         self._schema, self._limits = schema, limits
         self._remembered = LRUCache[str, Checked](200)
         # Threads of its own, so that queries cannot use up those that decode producers' events.
@@ -54,17 +71,19 @@ class DocumentChecker:
     def _check(self, query: str) -> Checked:
         limits = self._limits
         try:
-            document = parse(_QuickSource(query), max_tokens=limits.max_query_tokens)
-            if validate(self._schema, document, [query_depth_limiter.create_validator(limits.max_query_depth, None)]):
+            document = graphql.parse(_QuickSource(query), max_tokens=limits.max_query_tokens)
+            if graphql.validate(
+                self._schema, document, [query_depth_limiter.create_validator(limits.max_query_depth, None)]
+            ):
                 return self._beyond("max_query_depth", "The depth of the query")
-            if validate(self._schema, document, [max_aliases.create_validator(limits.max_query_aliases)]):
+            if graphql.validate(self._schema, document, [max_aliases.create_validator(limits.max_query_aliases)]):
                 return self._beyond("max_query_aliases", "The number of aliases")
-            errors = validate(self._schema, document)
+            errors = graphql.validate(self._schema, document)
             if not errors and count_fields(document) > limits.max_query_tokens:
                 return self._beyond("max_query_tokens", "The number of fields, with the fragments spread out,")
         except RecursionError:
             return self._beyond("max_query_depth", "The depth of the query")
-        except GraphQLSyntaxError as error:
+        except graphql.GraphQLSyntaxError as error:
             if f"more than {limits.max_query_tokens} tokens" in error.message:
                 return self._beyond("max_query_tokens", "The number of tokens in the document")
             if "nested too deeply" in error.message:
@@ -78,9 +97,9 @@ class DocumentChecker:
         return _refused([GraphQLError(str(self._limits.exceeded(limit, what)))], LimitError.code)
 
 
-def _field_names(nodes: Iterable[Node]) -> Iterator[str]:
+def _field_names(nodes: Iterable[graphql.Node]) -> Iterator[str]:
     for node in nodes:
-        if isinstance(node, FieldNode):
+        if isinstance(node, graphql.FieldNode):
             yield node.name.value
         if inner := getattr(node, "selection_set", None):
             yield from _field_names(inner.selections)
@@ -90,26 +109,3 @@ def _refused(errors: list[GraphQLError], code: str) -> Checked:
     for error in errors:
         error.extensions = {"code": code}
     return Checked(None, errors)
-
-
-class _QuickSource(Source):
-    """Locates errors quickly. graphql-core's Source rescans all earlier lines for each error, on the event loop."""
-
-    def __init__(self, body: str) -> None:
-        super().__init__(body)
-        self._located: dict[int, SourceLocation] = {}
-
-    def get_location(self, position: int) -> SourceLocation:
-        if position not in self._located:
-            body, (start, line, line_start) = self.body, self._nearest_before(position)
-            line += body.count("\n", start, position) + body.count("\r", start, position)
-            line -= body.count("\r\n", start, position)
-            line_start = max(line_start, *(body.rfind(end, start, position) + 1 for end in "\n\r"))
-            self._located[position] = SourceLocation(line, position + 1 - line_start)
-        return self._located[position]
-
-    def _nearest_before(self, position: int) -> tuple[int, int, int]:
-        """A position to count on from, with its line and where that begins."""
-        start = max((each for each in list(self._located) if each < position), default=0)
-        line, column = self._located.get(start, (1, 1))
-        return start, line, start + 1 - column

@@ -3,37 +3,27 @@
 from collections.abc import Callable, Mapping
 from functools import cache
 
-from graphql import (
-    DocumentNode,
-    FieldNode,
-    FragmentDefinitionNode,
-    FragmentSpreadNode,
-    ListValueNode,
-    Node,
-    ObjectValueNode,
-    OperationDefinitionNode,
-    VariableNode,
-)
+import graphql
 
 from domain.limits import Limits
 
 _FEW_VALUES = 1_000
 
 
-def count_fields(document: DocumentNode) -> int:
+def count_fields(document: graphql.DocumentNode) -> int:
     return _largest_sum(document, lambda _: 1)
 
 
-def check_variables(document: DocumentNode, variables: Mapping[str, object], limits: Limits) -> None:
+def check_variables(document: graphql.DocumentNode, variables: Mapping[str, object], limits: Limits) -> None:
     """Refuses huge variables. Each use of a variable is converted again, and nothing can interrupt that."""
     sizes = {name: _count_values(value, limits.max_query_objects) for name, value in variables.items()}
 
-    def size(value: Node) -> int:
-        if isinstance(value, ListValueNode):
+    def size(value: graphql.Node) -> int:
+        if isinstance(value, graphql.ListValueNode):
             return sum(map(size, value.values))
-        if isinstance(value, ObjectValueNode):
+        if isinstance(value, graphql.ObjectValueNode):
             return sum(size(each.value) for each in value.fields)
-        return sizes.get(value.name.value, 0) if isinstance(value, VariableNode) else 0
+        return sizes.get(value.name.value, 0) if isinstance(value, graphql.VariableNode) else 0
 
     if (once := sum(sizes.values())) > _FEW_VALUES:
         used = _largest_sum(document, lambda field: sum(size(each.value) for each in field.arguments or ()))
@@ -49,18 +39,24 @@ def _count_values(value: object, enough: int) -> int:
     return count
 
 
-def _largest_sum(document: DocumentNode, weight: Callable[[FieldNode], int]) -> int:
+def _largest_sum(document: graphql.DocumentNode, weight: Callable[[graphql.FieldNode], int]) -> int:
     """The largest sum of the fields' weights in any one operation."""
-    fragments = {each.name.value: each for each in document.definitions if isinstance(each, FragmentDefinitionNode)}
+    fragments = {
+        each.name.value: each for each in document.definitions if isinstance(each, graphql.FragmentDefinitionNode)
+    }
 
     @cache
     def of_fragment(name: str) -> int:
         return total(fragments[name])
 
-    def total(node: Node) -> int:
-        if isinstance(node, FragmentSpreadNode):
+    def total(node: graphql.Node) -> int:
+        if isinstance(node, graphql.FragmentSpreadNode):
             return of_fragment(node.name.value)
         inner = getattr(node, "selection_set", None)
-        return (weight(node) if isinstance(node, FieldNode) else 0) + sum(map(total, inner.selections if inner else ()))
+        return (weight(node) if isinstance(node, graphql.FieldNode) else 0) + sum(
+            map(total, inner.selections if inner else ())
+        )
 
-    return max((total(each) for each in document.definitions if isinstance(each, OperationDefinitionNode)), default=0)
+    return max(
+        (total(each) for each in document.definitions if isinstance(each, graphql.OperationDefinitionNode)), default=0
+    )

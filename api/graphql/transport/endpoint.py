@@ -1,9 +1,10 @@
-"""POST /graphql."""
+"""POST /graphql.
 
-import json
+Strawberry's view is not used: it needs a Content-Type, reads a body of any size, and refuses in text without a code.
+"""
+
 from dataclasses import dataclass
 
-import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 from strawberry.types.execution import PreExecutionError
@@ -13,8 +14,10 @@ from api.graphql.transport.operations import Operation, Operations
 from api.http.bodies import check_containers, read_body
 from api.http.responses import json_response
 from api.workers.scheduling import QueryPriority
-from domain.errors import InvalidInputError
+from domain.events.lazy_json import parse_json
 from domain.limits import Limits
+
+_NO_OPERATION = 'The body must be JSON such as {"query": "…"}'
 
 
 @dataclass
@@ -27,16 +30,9 @@ class GraphQLEndpoint:
     async def post(self, request: Request) -> Response:
         with self.priority.query():
             caller = await self.authenticator.caller(request.headers.get("authorization", ""))
-            operation = _operation(await read_body(request, self.limits, "max_query_bytes"))
+            check_containers(body := await read_body(request, self.limits, "max_query_bytes"))
+            operation = Operation.of(parse_json(body, _NO_OPERATION), _NO_OPERATION)
             (result,) = [each async for each in self.operations.results(caller, operation)]
         data = {} if isinstance(result, PreExecutionError) else {"data": result.data}
         errors = {"errors": [error.formatted for error in result.errors]} if result.errors else {}
         return json_response(data | errors)
-
-
-def _operation(body: bytes) -> Operation:
-    check_containers(body)
-    try:
-        return msgspec.convert(json.loads(body), Operation)
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise InvalidInputError(f'The body must be JSON such as {{"query": "…"}}: {error}') from None

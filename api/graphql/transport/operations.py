@@ -29,6 +29,13 @@ class Operation(msgspec.Struct, rename="camel"):
     variables: dict[str, Any] | None = None
     operation_name: str | None = None
 
+    @staticmethod
+    def of(value: object, fault: str) -> "Operation":
+        try:
+            return msgspec.convert(value, Operation)
+        except msgspec.ValidationError as error:
+            raise InvalidInputError(f"{fault}: {error}") from None
+
 
 class Operations:
     def __init__(self, database: Database, settings: Settings) -> None:

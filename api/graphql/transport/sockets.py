@@ -20,7 +20,7 @@ from api.graphql.runtime.errors import shown_error
 from api.graphql.transport.operations import Operation, Operations, refusal
 from api.workers.listeners import Listeners
 from domain.access import Caller, Permission
-from domain.errors import InvalidInputError, RefusalError, UnavailableError
+from domain.errors import RefusalError, UnavailableError
 
 _RECHECK_SECONDS = 1
 _FORBIDDEN, _TRY_AGAIN_LATER = 4403, 1013
@@ -77,7 +77,8 @@ class _Streams:
     async def _results(self, payload: object, socket: _Socket) -> AsyncGenerator[ExecutionResult]:
         try:
             listener = await self.listeners.from_now_on()
-            results = self.operations.results(await socket.caller(), _operation(payload), listener)
+            caller, operation = await socket.caller(), Operation.of(payload, "The payload is no operation")
+            results = self.operations.results(caller, operation, listener)
             async with aclosing(results):
                 async for result in results:
                     with suppress(UnavailableError):
@@ -85,13 +86,6 @@ class _Streams:
                     yield result
         except RefusalError as error:
             yield PreExecutionError(None, [shown_error(each) for each in refusal(error).errors or ()])
-
-
-def _operation(payload: object) -> Operation:
-    try:
-        return msgspec.convert(payload, Operation)
-    except msgspec.ValidationError as error:
-        raise InvalidInputError(f"The payload is no operation: {error}") from None
 
 
 class GraphQLSockets(GraphQL[_Socket, None]):

@@ -4,7 +4,7 @@ from typing import Annotated
 from strawberry import ID, Parent
 from strawberry.scalars import JSON
 
-from api.graphql.common import connections, refs
+from api.graphql.common import connections, refs, walks
 from api.graphql.common.arguments import After, AssetSearch, FacetNames, First, RelationSearch, ViewArgument
 from api.graphql.common.checking import path_of, search_of, view_of
 from api.graphql.common.connections import Connection, connect
@@ -12,16 +12,7 @@ from api.graphql.common.declaring import argument, attribute, input_type, object
 from api.graphql.common.interfaces import Described, Node, PathSegmentType, QualifiedNameType
 from api.graphql.common.lookups import column_named, details
 from api.graphql.common.scalars import DateTime
-from api.graphql.common.walks import (
-    Depth,
-    DownstreamDepth,
-    Expand,
-    MaxNodes,
-    UpstreamDepth,
-    both_ways,
-    one_way,
-    walk_assets,
-)
+from api.graphql.common.walks import Depth, DownstreamDepth, Expand, MaxNodes, UpstreamDepth
 from api.graphql.investigation.causes import CauseFields
 from api.graphql.investigation.impact import ImpactField
 from api.graphql.runtime.context import Info
@@ -115,8 +106,8 @@ class AssetType(Node, Described, ImpactField, CauseFields):
         asset: Parent[Asset], info: Info, depth: Depth = 1, max_nodes: MaxNodes = 1000, view: ViewArgument = None
     ) -> LineageGraph:
         """Where its data comes from."""
-        extent = one_way(info, Direction.UPSTREAM, depth, max_nodes)
-        return await walk_assets(info.context, [asset.id], extent, view_of(view))
+        extent = walks.one_way(info, Direction.UPSTREAM, depth, max_nodes)
+        return await walks.walk_assets(info.context, [asset.id], extent, view_of(view))
 
     @resolver(refs.LineageGraph)
     @staticmethod
@@ -124,8 +115,8 @@ class AssetType(Node, Described, ImpactField, CauseFields):
         asset: Parent[Asset], info: Info, depth: Depth = 1, max_nodes: MaxNodes = 1000, view: ViewArgument = None
     ) -> LineageGraph:
         """Where its data goes."""
-        extent = one_way(info, Direction.DOWNSTREAM, depth, max_nodes)
-        return await walk_assets(info.context, [asset.id], extent, view_of(view))
+        extent = walks.one_way(info, Direction.DOWNSTREAM, depth, max_nodes)
+        return await walks.walk_assets(info.context, [asset.id], extent, view_of(view))
 
     @resolver(refs.LineageGraph)
     @staticmethod
@@ -139,8 +130,8 @@ class AssetType(Node, Described, ImpactField, CauseFields):
         view: ViewArgument = None,
     ) -> LineageGraph:
         """A whole canvas in one answer: both directions, and the nodes that were opened further."""
-        extent = both_ways(info, upstream_depth, downstream_depth, max_nodes)
-        return await walk_assets(info.context, [asset.id], extent, view_of(view), expand)
+        extent = walks.both_ways(info, upstream_depth, downstream_depth, max_nodes)
+        return await walks.walk_assets(info.context, [asset.id], extent, view_of(view), expand)
 
     @resolver(connections.Links)
     @staticmethod

@@ -3,13 +3,13 @@ from typing import Annotated
 
 from strawberry import Parent
 
-from api.graphql.common import refs
+from api.graphql.common import refs, walks
 from api.graphql.common.arguments import ViewArgument
 from api.graphql.common.checking import view_of
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
 from api.graphql.common.interfaces import AnnotationType, Node, TagType
 from api.graphql.common.lookups import details
-from api.graphql.common.walks import Depth, MaxNodes, one_way, walk_columns
+from api.graphql.common.walks import Depth, MaxNodes
 from api.graphql.runtime.context import Info
 from domain.catalog.entities import Column, ColumnRelation, Job, Tag
 from domain.catalog.graphs import ColumnGraph
@@ -87,8 +87,8 @@ class ColumnType(Node):
         view: ViewArgument = None,
     ) -> ColumnGraph:
         """The columns that it comes from, with those that shape its whole table."""
-        extent = one_way(info, Direction.UPSTREAM, depth, max_nodes)
-        return await walk_columns(info.context, column, Direction.UPSTREAM, extent, direct_only, view_of(view))
+        extent = walks.one_way(info, Direction.UPSTREAM, depth, max_nodes)
+        return await walks.walk_columns(info.context, column, Direction.UPSTREAM, extent, direct_only, view_of(view))
 
     @resolver(ColumnGraphType)
     @staticmethod
@@ -101,5 +101,5 @@ class ColumnType(Node):
         view: ViewArgument = None,
     ) -> ColumnGraph:
         """The columns that depend on it. Where it filters or joins a table, that is all of that table's."""
-        extent = one_way(info, Direction.DOWNSTREAM, depth, max_nodes)
-        return await walk_columns(info.context, column, Direction.DOWNSTREAM, extent, direct_only, view_of(view))
+        extent = walks.one_way(info, Direction.DOWNSTREAM, depth, max_nodes)
+        return await walks.walk_columns(info.context, column, Direction.DOWNSTREAM, extent, direct_only, view_of(view))

@@ -3,14 +3,14 @@ from collections.abc import Awaitable
 from strawberry import ID, Parent
 from strawberry.scalars import JSON
 
-from api.graphql.common import connections, refs
+from api.graphql.common import connections, refs, walks
 from api.graphql.common.arguments import After, FacetNames, First, RelationSearch, ViewArgument
 from api.graphql.common.checking import path_of, search_of, view_of
 from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import attribute, input_type, object_type, resolver
 from api.graphql.common.interfaces import Described, Node, PathSegmentType
 from api.graphql.common.lookups import details, mappings_of
-from api.graphql.common.walks import DownstreamDepth, MaxNodes, UpstreamDepth, both_ways, walk_assets
+from api.graphql.common.walks import DownstreamDepth, MaxNodes, UpstreamDepth
 from api.graphql.runtime.context import Info
 from api.graphql.types.mappings import DataSourceType, TechnologyType
 from domain.catalog.entities import Asset, Code, ColumnRelation, Job, Link, ProcessingType, Run
@@ -160,9 +160,9 @@ class JobType(Node, Described):
         view: ViewArgument = None,
     ) -> LineageGraph:
         """The graph around this job. Its inputs and outputs are the base."""
-        extent = both_ways(info, upstream_depth, downstream_depth, max_nodes)
+        extent = walks.both_ways(info, upstream_depth, downstream_depth, max_nodes)
         bases = await info.context.load(assets_by_job, job.id, view_of(view))
-        return await walk_assets(info.context, bases or (), extent, view_of(view))
+        return await walks.walk_assets(info.context, bases or (), extent, view_of(view))
 
     @resolver(connections.ColumnRelations)
     @staticmethod

@@ -14,7 +14,6 @@ from domain.catalog.entities import HierarchyEntry
 from domain.naming.mappings import DataSource, MappingRule, MappingScope, NamespaceMatch
 from domain.naming.technologies import PathSegment, Technology, TechnologyKind
 from persistence.reads.hierarchy import job_level
-from persistence.reads.mappings import UnmappedNamespace
 
 
 @object_type("Technology")
@@ -106,9 +105,4 @@ class UnmappedNamespaceType:
     scope: MappingScope = attribute("Whether it holds datasets or jobs.")
     namespace: str = attribute("As a producer spelled it.")
     example_name: str = attribute("One of the names in it, to try a rule on.")
-
-    @resolver()
-    @staticmethod
-    def count(unmapped: Parent[UnmappedNamespace]) -> int:
-        """How many assets, or jobs, it holds."""
-        return unmapped.total
+    total: int = attribute("How many assets, or jobs, it holds.", name="count")

@@ -2,23 +2,14 @@ from typing import Annotated
 
 from strawberry import ID, Parent
 
-from api.graphql.common import connections, refs
+from api.graphql.common import connections, refs, walks
 from api.graphql.common.arguments import After, AssetSearch, First, PathArgument, ViewArgument
 from api.graphql.common.checking import path_of, search_of, view_of
 from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
 from api.graphql.common.interfaces import Described, Node
 from api.graphql.common.lookups import mappings_of
-from api.graphql.common.walks import (
-    Depth,
-    DownstreamDepth,
-    Expand,
-    MaxNodes,
-    UpstreamDepth,
-    both_ways,
-    one_way,
-    walk_systems,
-)
+from api.graphql.common.walks import Depth, DownstreamDepth, Expand, MaxNodes, UpstreamDepth
 from api.graphql.runtime.context import Info
 from api.graphql.types.mappings import DataSourceType, TechnologyType
 from domain.catalog.entities import Asset, HierarchyEntry, Job, Link, System, SystemLink
@@ -168,8 +159,8 @@ class SystemType(Node, Described):
         system: Parent[System], info: Info, depth: Depth = 1, max_nodes: MaxNodes = 1000, view: ViewArgument = None
     ) -> SystemGraph:
         """The systems that feed it."""
-        extent = one_way(info, Direction.UPSTREAM, depth, max_nodes)
-        return await walk_systems(info.context, system, extent, view_of(view))
+        extent = walks.one_way(info, Direction.UPSTREAM, depth, max_nodes)
+        return await walks.walk_systems(info.context, system, extent, view_of(view))
 
     @resolver(SystemGraphType)
     @staticmethod
@@ -177,8 +168,8 @@ class SystemType(Node, Described):
         system: Parent[System], info: Info, depth: Depth = 1, max_nodes: MaxNodes = 1000, view: ViewArgument = None
     ) -> SystemGraph:
         """The systems that it feeds."""
-        extent = one_way(info, Direction.DOWNSTREAM, depth, max_nodes)
-        return await walk_systems(info.context, system, extent, view_of(view))
+        extent = walks.one_way(info, Direction.DOWNSTREAM, depth, max_nodes)
+        return await walks.walk_systems(info.context, system, extent, view_of(view))
 
     @resolver(SystemGraphType)
     @staticmethod
@@ -192,5 +183,5 @@ class SystemType(Node, Described):
         view: ViewArgument = None,
     ) -> SystemGraph:
         """A whole canvas in one answer: both directions, and the nodes that were opened further."""
-        extent = both_ways(info, upstream_depth, downstream_depth, max_nodes)
-        return await walk_systems(info.context, system, extent, view_of(view), expand)
+        extent = walks.both_ways(info, upstream_depth, downstream_depth, max_nodes)
+        return await walks.walk_systems(info.context, system, extent, view_of(view), expand)

@@ -3,38 +3,14 @@ from typing import Any
 from uuid import uuid4
 
 import asyncpg
-from sqlalchemy import (
-    ARRAY,
-    BigInteger,
-    BindParameter,
-    Column,
-    ColumnElement,
-    Integer,
-    NullPool,
-    String,
-    Subquery,
-    Text,
-    cast,
-    func,
-    literal_column,
-    select,
-)
+import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from domain.errors import BusyError, InvalidInputError, UnavailableError
-from persistence.engine.dialects.base import (
-    BUSY,
-    UNAVAILABLE,
-    WAIT_SECONDS,
-    Members,
-    Rows,
-    Scalar,
-    as_json,
-    as_parameter,
-    sql_type,
-)
+from persistence.engine.dialects import base
+from persistence.engine.dialects.base import BUSY, UNAVAILABLE, WAIT_SECONDS, Members, Rows, Scalar
 from persistence.engine.dialects.postgresql_connection import WRITER_LOCK, PostgreSQLConnection
 from persistence.engine.dialects.postgresql_url import PostgresUrl
 
@@ -57,7 +33,7 @@ class PostgreSQL:
             self._is_pooled = await self._check_server()
         # A pooler such as PgBouncer hands each transaction to any server, which has not seen our prepared statements.
         driver = await self._driver(cached_statements=0 if self._is_pooled else 300)
-        await driver.set_type_codec("jsonb", schema="pg_catalog", encoder=as_json, decoder=str)
+        await driver.set_type_codec("jsonb", schema="pg_catalog", encoder=base.as_json, decoder=str)
         return PostgreSQLConnection(driver)
 
     def migration_engine(self) -> AsyncEngine:
@@ -67,7 +43,7 @@ class PostgreSQL:
             "prepared_statement_name_func": lambda: f"catchment_{uuid4().hex}",
         }
         return create_async_engine(
-            "postgresql+asyncpg://", connect_args=arguments, poolclass=NullPool, isolation_level="READ COMMITTED"
+            "postgresql+asyncpg://", connect_args=arguments, poolclass=sa.NullPool, isolation_level="READ COMMITTED"
         )
 
     async def _check_server(self) -> bool:
@@ -88,32 +64,32 @@ class PostgreSQL:
     async def _driver(self, cached_statements: int = 0) -> "asyncpg.Connection[Any]":
         return await self._url.connect(WAIT_SECONDS, cached_statements)
 
-    def among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
-        return column == func.any(_array(column, values))
+    def among(self, column: sa.ColumnElement[Any], values: Members) -> sa.ColumnElement[bool]:
+        return column == sa.func.any(_array(column, values))
 
-    def also_among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
+    def also_among(self, column: sa.ColumnElement[Any], values: Members) -> sa.ColumnElement[bool]:
         # PostgreSQL hashes this subquery. With `= ANY` of a parameter, it would compare each row with each value.
-        return column.in_(select(func.unnest(_array(column, values)))).is_(True)
+        return column.in_(sa.select(sa.func.unnest(_array(column, values)))).is_(True)
 
-    def inline_table(self, rows: Rows, **columns: type[Scalar]) -> Subquery:
-        row = func.jsonb_array_elements(as_parameter(rows, JSONB())).column_valued()
-        return select(
+    def inline_table(self, rows: Rows, **columns: type[Scalar]) -> sa.Subquery:
+        row = sa.func.jsonb_array_elements(base.as_parameter(rows, JSONB())).column_valued()
+        return sa.select(
             *(
-                cast(row.op("->>")(literal_column(str(index))), sql_type(kind)).label(name)
+                sa.cast(row.op("->>")(sa.literal_column(str(index))), base.sql_type(kind)).label(name)
                 for index, (name, kind) in enumerate(columns.items())
             )
         ).subquery()
 
-    def rows_of(self, columns: Sequence[Column[Any]]) -> str:
-        kinds = ("TEXT" if isinstance(each.type, String) else each.type.compile(self.compiler) for each in columns)
+    def rows_of(self, columns: Sequence[sa.Column[Any]]) -> str:
+        kinds = ("TEXT" if isinstance(each.type, sa.String) else each.type.compile(self.compiler) for each in columns)
         return f"SELECT * FROM unnest({', '.join(f'${number}::{kind}[]' for number, kind in enumerate(kinds, 1))})"
 
-    def update_of(self, column: Column[Any]) -> str:
+    def update_of(self, column: sa.Column[Any]) -> str:
         given = f"({self.rows_of([column, column.table.c.id])}) AS given (new_value, row_id)"
         return f'UPDATE "{column.table.name}" SET "{column.name}" = new_value FROM {given} WHERE id = row_id'
 
-    def position(self, text: ColumnElement[str], part: str) -> ColumnElement[int]:
-        return func.strpos(text, part, type_=Integer)
+    def position(self, text: sa.ColumnElement[str], part: str) -> sa.ColumnElement[int]:
+        return sa.func.strpos(text, part, type_=sa.Integer)
 
     def translate(self, error: BaseException) -> Exception | None:
         state = getattr(error, "sqlstate", None) or ""
@@ -128,5 +104,5 @@ class PostgreSQL:
         )
 
 
-def _array(column: ColumnElement[Any], values: Members) -> BindParameter[Any]:
-    return as_parameter(values, ARRAY(Text if isinstance(column.type, String) else BigInteger))
+def _array(column: sa.ColumnElement[Any], values: Members) -> sa.BindParameter[Any]:
+    return base.as_parameter(values, sa.ARRAY(sa.Text if isinstance(column.type, sa.String) else sa.BigInteger))

@@ -6,36 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import aiosqlite
-from sqlalchemy import (
-    URL,
-    Column,
-    ColumnElement,
-    Integer,
-    NullPool,
-    Subquery,
-    Text,
-    UnaryExpression,
-    custom_op,
-    func,
-    literal_column,
-    select,
-)
+import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from domain.errors import BusyError, UnavailableError
-from persistence.engine.dialects.base import (
-    BUSY,
-    UNAVAILABLE,
-    WAIT_SECONDS,
-    Members,
-    RawRow,
-    Rows,
-    Scalar,
-    as_json,
-    as_parameter,
-    sql_type,
-)
+from persistence.engine.dialects import base
+from persistence.engine.dialects.base import BUSY, UNAVAILABLE, WAIT_SECONDS, Members, RawRow, Rows, Scalar
 
 _OPTIONS: dict[str, Any] = {"timeout": WAIT_SECONDS, "isolation_level": None}
 # Rare checkpoints write less, since each copies a page once however often it changed. `secure_delete` overwrites what
@@ -73,7 +50,7 @@ class SQLiteConnection:
         await self.fetch("BEGIN IMMEDIATE", ())
 
     async def fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
-        values = [as_json(each) if isinstance(each, list) else each for each in parameters]
+        values = [base.as_json(each) if isinstance(each, list) else each for each in parameters]
         return list(await self._driver.execute_fetchall(sql, values))
 
     look_up = fetch
@@ -117,32 +94,32 @@ class SQLite:
         return connection
 
     def migration_engine(self) -> AsyncEngine:
-        url = URL.create("sqlite+aiosqlite", database=str(self.path))
-        return create_async_engine(url, connect_args=_OPTIONS, poolclass=NullPool)
+        url = sa.URL.create("sqlite+aiosqlite", database=str(self.path))
+        return create_async_engine(url, connect_args=_OPTIONS, poolclass=sa.NullPool)
 
-    def among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
-        return column.in_(select(_each(values)))
+    def among(self, column: sa.ColumnElement[Any], values: Members) -> sa.ColumnElement[bool]:
+        return column.in_(sa.select(_each(values)))
 
-    def also_among(self, column: ColumnElement[Any], values: Members) -> ColumnElement[bool]:
-        return self.among(UnaryExpression(column, operator=custom_op("+")), values)
+    def also_among(self, column: sa.ColumnElement[Any], values: Members) -> sa.ColumnElement[bool]:
+        return self.among(sa.UnaryExpression(column, operator=sa.custom_op("+")), values)
 
-    def inline_table(self, rows: Rows, **columns: type[Scalar]) -> Subquery:
+    def inline_table(self, rows: Rows, **columns: type[Scalar]) -> sa.Subquery:
         row = _each(rows)
-        return select(
+        return sa.select(
             *(
-                func.json_extract(row, literal_column(f"'$[{index}]'"), type_=sql_type(kind)).label(name)
+                sa.func.json_extract(row, sa.literal_column(f"'$[{index}]'"), type_=base.sql_type(kind)).label(name)
                 for index, (name, kind) in enumerate(columns.items())
             )
         ).subquery()
 
-    def rows_of(self, columns: Sequence[Column[Any]]) -> str:
+    def rows_of(self, columns: Sequence[sa.Column[Any]]) -> str:
         return f"VALUES ({', '.join('?' * len(columns))})"
 
-    def update_of(self, column: Column[Any]) -> str:
+    def update_of(self, column: sa.Column[Any]) -> str:
         return f'UPDATE "{column.table.name}" SET "{column.name}" = ? WHERE id = ?'
 
-    def position(self, text: ColumnElement[str], part: str) -> ColumnElement[int]:
-        return func.instr(text, part, type_=Integer)
+    def position(self, text: sa.ColumnElement[str], part: str) -> sa.ColumnElement[int]:
+        return sa.func.instr(text, part, type_=sa.Integer)
 
     def translate(self, error: BaseException) -> Exception | None:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
@@ -153,5 +130,5 @@ class SQLite:
         return UnavailableError(UNAVAILABLE) if code in _UNAVAILABLE_CODES else None
 
 
-def _each(values: Members | Rows) -> ColumnElement[Any]:
-    return func.json_each(as_parameter(values, Text())).table_valued("value").c.value
+def _each(values: Members | Rows) -> sa.ColumnElement[Any]:
+    return sa.func.json_each(base.as_parameter(values, sa.Text())).table_valued("value").c.value

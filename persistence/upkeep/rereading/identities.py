@@ -26,8 +26,7 @@ from persistence.derive.systems import system_ids, system_row
 from persistence.engine import Position
 from persistence.reads.mappings import current_mappings
 from persistence.record.ids import next_number, reserve
-from persistence.record.names import load_names, names_by_id, write_names
-from persistence.record.namespaces import namespace_key
+from persistence.record.names import load_names, names_by_id, namespace_key, write_names
 from persistence.tables import annotations, job_records, names, namespaces, reserved_ids, systems
 
 _ROWS_AT_ONCE = 2_000

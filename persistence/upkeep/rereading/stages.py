@@ -7,17 +7,8 @@ from sqlalchemy import func, select
 from domain.errors import InvalidInputError
 from domain.events.decoder import Decoder
 from domain.instants import now
-from persistence.database import Database, Transaction
-from persistence.database.rereading import (
-    Purpose,
-    Rereading,
-    Stage,
-    current_rereading,
-    end_rereading,
-    note_cancelled,
-    open_draft,
-    save_rereading,
-)
+from persistence.database import Database, Transaction, rereading
+from persistence.database.rereading import Purpose, Rereading, Stage
 from persistence.engine import Position
 from persistence.engine.dialects.drafts import Drafts, drafts_of
 from persistence.tables import DRAFTED, events
@@ -38,18 +29,18 @@ async def take_step(database: Database, stage: Stage, decoder: Decoder) -> None:
     """Does nothing if another process has taken the rereading past that stage."""
 
     async def step(db: Transaction) -> None:
-        state = await current_rereading(db)
+        state = await rereading.current_rereading(db)
         if state is None or state.stage is not stage:
             return
         if stage is Stage.EMPTY_LOG:
-            await end_rereading(db)
+            await rereading.end_rereading(db)
             return
         state.after = await _STEPS[stage](db, state, decoder)
         if not state.after:
             stages = [each for each in Stage if each not in _UPGRADING or state.purpose is Purpose.UPGRADE]
             state.stage = stages[stages.index(stage) + 1]
         state.stepped_at = now()
-        await save_rereading(db, state)
+        await rereading.save_rereading(db, state)
 
     if stage is Stage.EMPTY_LOG:
         await database.read_once(lambda db: _drafts(db).empty_log())
@@ -58,18 +49,18 @@ async def take_step(database: Database, stage: Stage, decoder: Decoder) -> None:
 
 async def cancel_rereading(db: Transaction) -> Purpose:
     """Leaves the live tables as they are. The stages that clear the draft away are still to be taken."""
-    state = await current_rereading(db)
-    has_draft = await open_draft(db) is not None
+    state = await rereading.current_rereading(db)
+    has_draft = await rereading.open_draft(db) is not None
     if state is None or not (has_draft or state.stage is Stage.CREATE_DRAFT):
         raise InvalidInputError("No rebuild or forget is under way, or it has taken effect already")
     if state.purpose is Purpose.UPGRADE:
         raise InvalidInputError("An upgrade is under way, and that cannot be cancelled")
-    await note_cancelled(db, state)
+    await rereading.note_cancelled(db, state)
     if has_draft:
         await _drafts(db).discard()
-        await save_rereading(db, Rereading(state.purpose, stage=Stage.CLEAR))
+        await rereading.save_rereading(db, Rereading(state.purpose, stage=Stage.CLEAR))
     else:
-        await end_rereading(db)
+        await rereading.end_rereading(db)
     return state.purpose
 
 
