@@ -14,13 +14,14 @@ import orjson
 from benchmarks import estate
 from benchmarks.clients import elsewhere, send_batches, send_singly
 from benchmarks.extremes import wide_event
+from benchmarks.growth import reaching
 from benchmarks.harness import empty_database, medians_in_turns, rates_in_turns, report, serving, vacuum
 from benchmarks.walks import checked_walk, questions
 
 _OF_BATCHES = ("payload cache", "member cache", "lazy JSON", "unchanged names", "repeated steps", "GC thresholds")
 _OF_SINGLE_EVENTS = ("lingering", "inline decoding")
 _OF_WALKS = ("list executor", "shared objects", "document cache", "kept plans", "compiling once")
-_OF_LISTS = ("system sums", "wide system links", "table scans", "counting scans")
+_OF_LISTS = ("system sums", "wide system links", "table scans", "counting scans", "large first cache")
 # Walks within walks, until the limit on objects stops them.
 _HEAVY_QUERY = "{ assets(first: 1000) { nodes { " + "lineage { nodes { asset { " * 4 + "id" + " }" * 15
 _HEAVY_QUERIES = 4
@@ -36,8 +37,7 @@ def all_fast_paths(postgres, size):
         wide_events(database, tables, ["COPY", "quick thread switches"])
         events_beside_heavy_queries(database, ["heavy-query gaps"])
     with _filled(postgres, size) as (database, tables):
-        walks(database, tables, ["large first cache"])
-        lists(database, _OF_LISTS)
+        lists(database, tables, _OF_LISTS)
 
 
 def command_without(fast_path):
@@ -99,7 +99,7 @@ def walks(database, tables, fast_paths):
             _report(servers, {f"{label}, ms": medians_in_turns(requests, 15, repeats)})
 
 
-def lists(database, fast_paths):
+def lists(database, tables, fast_paths):
     with _servers(fast_paths, lambda _: database) as servers:
         system_map = "{ systemMap { links { id jobCount } } }"
         widest = max(servers[0][1].query(system_map)["systemMap"]["links"], key=lambda link: link["jobCount"])
@@ -109,6 +109,10 @@ def lists(database, fast_paths):
             f"a page of a system link with {widest['jobCount']:,} jobs": f'{{ node(id: "{widest["id"]}") {page} }}',
             "a search for one table": '{ assets(filter: {search: "_4711"}) { totalCount nodes { id } } }',
         }
+        edges = estate.adjacency(tables)
+        question = reaching(tables, edges, 1_500), "DOWNSTREAM", 3
+        requests = [checked_walk(server, tables, edges, question)[0] for _, server, _ in servers]
+        _report(servers, {"a walk to about 1,500 tables, ms": medians_in_turns(requests, 7, 3)})
         for label, query in queries.items():
             assert len({repr(server.query(query)) for _, server, _ in servers}) == 1
             _report(servers, {f"{label}, ms": medians_in_turns([each.asking(query) for _, each, _ in servers], 7, 1)})

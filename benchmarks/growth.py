@@ -100,14 +100,14 @@ def _requests(server, tables):
     return (
         checked_walk(server, tables, edges, asked["typical up 3"]),
         *(
-            checked_walk(server, tables, edges, (_reaching(tables, edges, size), "DOWNSTREAM", 3))
+            checked_walk(server, tables, edges, (reaching(tables, edges, size), "DOWNSTREAM", 3))
             for size in (300, 1_500)
         ),
         _lists(server, tables, asked["largest hub down 10"][0]),
     )
 
 
-def _reaching(tables, edges, size):
+def reaching(tables, edges, size):
     """A table that reaches about so many in three steps."""
     down = edges["DOWNSTREAM"]
     candidates = [number for number in range(len(tables)) if size // 10 < len(down[number]) < size][:60]

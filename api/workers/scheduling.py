@@ -8,7 +8,7 @@ So after each stretch of work it leaves a gap: `HeavyQueryPacer`. docs/performan
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 # For `sys.setswitchinterval`. A query waits this long for a thread that decodes a large event, some twenty times over.
@@ -26,8 +26,8 @@ _OVERRUN_SHARE = 0.25
 class QueryPriority:
     """Batches pause for a query that has just begun, but for no more than half of their time."""
 
-    def __init__(self) -> None:
-        self._queries = 0
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock, self._queries = clock, 0
         self._granted_until = 0.0
         # By then, batches will have worked for as long as they have paused.
         self._even_at = 0.0
@@ -35,7 +35,7 @@ class QueryPriority:
     @contextmanager
     def query(self) -> Iterator[None]:
         self._queries += 1
-        self._granted_until = time.monotonic() + _PRIORITY_SECONDS
+        self._granted_until = self._clock() + _PRIORITY_SECONDS
         try:
             yield
         finally:
@@ -50,7 +50,7 @@ class QueryPriority:
             time.sleep(seconds)
 
     def pauses(self) -> Iterator[float]:
-        while self._queries and self._even_at - _PRIORITY_SECONDS < (now := time.monotonic()) < self._granted_until:
+        while self._queries and self._even_at - _PRIORITY_SECONDS < (now := self._clock()) < self._granted_until:
             self._even_at = max(self._even_at, now) + 2 * _PAUSE_SECONDS
             yield _PAUSE_SECONDS
 

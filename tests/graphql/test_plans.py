@@ -8,17 +8,20 @@ from contextlib import closing
 import pytest
 
 from tests.graphql.test_statement_counts import layered
-from tests.support.events import lifecycle, run, sql, table
+from tests.support.events import lifecycle, run, sql, table, time
 
 # These stay small whatever the estate.
 SMALL = {"mapping", "namespace", "system", "system_link", "token"}
-WALKS = """query($id: ID!) { asset(id: $id) {
-    lineage(upstreamDepth: 2, downstreamDepth: 2) {
+WALKS = """query($id: ID!, $view: View) { asset(id: $id) {
+    lineage(upstreamDepth: 2, downstreamDepth: 2, view: $view) {
         nodes { hasMoreUpstream asset { name description columns { name } } }
         links { jobCount }
     }
-    column(name: "x") { upstream(depth: 2) { truncated } downstream(depth: 2) { relations { job { name } } } }
-    impact(columns: ["y"]) { truncated }
+    column(name: "x") {
+        upstream(depth: 2, view: $view) { truncated }
+        downstream(depth: 2, view: $view) { relations { job { name } } }
+    }
+    impact(columns: ["y"], view: $view) { truncated }
 } }"""
 
 
@@ -96,4 +99,19 @@ def test_walks(api):
     with api.statements() as statements:
         api.query(WALKS, id=base)
 
+    assert_no_scans(api, statements)
+
+
+def test_another_time_runs_the_same_statements(api):
+    base = api.id({"namespace": "test://wide-3-0", "name": "wide.layer3.0"})
+
+    def walk(minute):
+        view = {"asOf": time(minute), "since": time(minute - 5), "seenSince": time(-minute), "includeArchived": False}
+        with api.statements() as statements:
+            assert api.query(WALKS, id=base, view=view)["asset"]["lineage"]["links"]
+        return set(statements)
+
+    statements = walk(1_000)
+
+    assert walk(2_000) == statements
     assert_no_scans(api, statements)

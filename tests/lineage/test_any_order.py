@@ -12,6 +12,7 @@ from persistence.derive import shortcuts
 from persistence.reads import system_links
 from tests.lineage.histories import DATASETS, FOLDER, JOBS, MINUTES, random_delivery, random_history
 from tests.lineage.naive import Naive, normal
+from tests.support import events as make
 from tests.support.client import serving
 from tests.support.events import time
 
@@ -131,6 +132,21 @@ def test_the_write_path_gives_the_same_graph_without_its_shortcuts(module_api, s
         monkeypatch.setattr(shortcuts, shortcut, none)
     with serving(module_api.database, decoder_cache_bytes=0) as plain:
         assert Copy(plain).deliver(batches).everything() == with_shortcuts
+
+
+@pytest.mark.parametrize(("shortcut", "spared"), [("unchanged_names", "asset_schema"), ("repeated_steps", "flow")])
+def test_a_shortcut_spares_a_repeated_run_a_table(api, shortcut, spared, monkeypatch):
+    async def none(*_):
+        return set()
+
+    def reads_it(minute):
+        with api.statements() as statements:
+            api.send(make.run(minute, "a", "b"))
+        return any(spared in each for each in statements if "normal_key" not in each)
+
+    assert [reads_it(1), reads_it(2)] == [True, False]
+    monkeypatch.setattr(shortcuts, shortcut, none)
+    assert reads_it(3)
 
 
 def test_today_s_system_links_are_the_sums_of_the_flows(module_api):

@@ -1,4 +1,4 @@
-"""Batches pause for queries, and still come through."""
+"""Endless queries do not starve a batch. tests/concurrency/test_scheduling.py shows that it pauses for them."""
 
 from concurrent.futures import ThreadPoolExecutor
 

@@ -1,0 +1,89 @@
+"""Many tasks on one connection."""
+
+import asyncio
+
+import pytest
+
+from domain.access import Role
+from persistence.tokens import create_token, list_tokens
+from tests.concurrency.tasks import Gate, cancel, started
+
+ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
+
+
+async def select(queue, number):
+    return (await queue.call(queue.connection.fetch, f"SELECT {number}", ()))[0][0]
+
+
+async def token_names(opened):
+    return [token.name for token in await opened.read_once(list_tokens)]
+
+
+async def test_calls_wait_for_each_other_and_a_cancelled_one_never_runs(pool):
+    gate, ran = Gate(), []
+
+    async def note(name):
+        ran.append(name)
+
+    async with pool.borrow() as queue:
+        first = await gate.holding(queue.call(gate.pass_through))
+        waiting = [await started(queue.call(note, name)) for name in "abc"]
+        await cancel(waiting.pop(1))
+        assert ran == []
+        gate.open.set()
+        await asyncio.gather(first, *waiting)
+
+    assert ran == ["a", "c"]
+
+
+async def test_after_a_failure_no_call_runs_until_the_next_borrower(pool):
+    async with pool.borrow() as queue:
+        failure, later = await asyncio.gather(select(queue, "nothing"), select(queue, 1), return_exceptions=True)
+    async with pool.borrow() as queue:
+        assert await select(queue, 2) == 2
+
+    assert "nothing" in str(failure)
+    assert later is failure
+
+
+async def test_a_task_that_outlives_its_borrower_is_cancelled(pool):
+    async with pool.borrow() as queue:
+        pass
+    late = asyncio.create_task(select(queue, 1))
+    await asyncio.wait([late])
+
+    assert late.cancelled()
+
+
+@pytest.mark.parametrize("again", [False, True], ids=["once", "also while it rolls back"])
+async def test_a_cancelled_write_leaves_nothing(opened, again):
+    gate = Gate()
+
+    async def work(db):
+        await create_token(db, "cancelled", Role.VIEWER)
+        await gate.pass_through()
+
+    writing = await gate.holding(opened.write(work))
+    if again:
+        writing.cancel()
+        await asyncio.sleep(0)
+    await cancel(writing)
+    await opened.write(lambda db: create_token(db, "next", Role.VIEWER))
+
+    assert await token_names(opened) == ["next"]
+
+
+async def test_a_reader_that_is_cancelled_in_a_statement_spoils_no_connection(opened):
+    running = asyncio.Event()
+
+    async def read():
+        async with opened.reading(0.5) as snapshot:
+            running.set()
+            await snapshot.run(ENDLESS)
+
+    reading = asyncio.create_task(read())
+    await running.wait()
+    await cancel(reading)
+
+    async with opened.reading() as snapshot:
+        assert (await snapshot.run("SELECT 7"))[0][0] == 7
