@@ -33,7 +33,7 @@ def create_app(settings: Settings) -> Starlette:
     backlog = Backlog(database, settings)
     events = EventStore(database, settings, backlog)
     authenticator = Authenticator(database, settings)
-    intake = IntakeEndpoints(authenticator, events, Decoder(settings, settings.decoder_cache_bytes))
+    intake = IntakeEndpoints(authenticator, events, Decoder(settings))
     operations, listeners = Operations(database, settings), Listeners(database)
     graphql = GraphQLEndpoint(authenticator, operations, settings, events.priority)
     sockets = GraphQLSockets(authenticator, operations, listeners, settings.cors_origins)

@@ -3,13 +3,12 @@ import re
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, SecretStr, ValidationInfo, field_validator
+from pydantic import BaseModel, Field, PositiveFloat, SecretStr, ValidationInfo, field_validator
 from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from api.telemetry.logs import LogLevel
 from domain.access import Role
-from domain.events.decoder import DEFAULT_CACHE_BYTES
 from domain.limits import Limits
 
 _ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?")
@@ -71,7 +70,6 @@ class Settings(BaseSettings, Limits, OidcSettings):
     admin_token: SecretStr | None = None
     cors_origins: Annotated[list[str], NoDecode] = []
     log_level: LogLevel = LogLevel.INFO
-    decoder_cache_bytes: NonNegativeInt = DEFAULT_CACHE_BYTES
 
     @field_validator("log_level", mode="before")
     @classmethod

@@ -1,7 +1,7 @@
 import sys
 from typing import Literal
 
-from pydantic import BaseModel, PositiveFloat, PositiveInt
+from pydantic import BaseModel, NonNegativeInt, PositiveFloat, PositiveInt
 
 from domain.errors import LimitError, TooLargeError
 
@@ -44,6 +44,7 @@ class Limits(BaseModel):
     max_csv_rows: PositiveInt = 50_000
     max_sql_bytes: PositiveInt = MEGABYTE
     max_sql_seconds: PositiveFloat = 10
+    decoder_cache_bytes: NonNegativeInt = 32 * MEGABYTE
 
     def without_settings(self) -> "Limits":
         """The server's settings are a subclass, with secrets that must not travel to another process."""

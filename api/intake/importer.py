@@ -13,12 +13,12 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeR
 
 from api.intake.files import Entry, EventReader, Metered
 from api.intake.storing import EventStore
-from api.settings import Settings
 from api.workers.backlog import work_off
 from domain.access import Sender
 from domain.errors import InvalidInputError
 from domain.events.decoder import Decoder, OtherDocumentError
 from domain.events.event import Event
+from domain.limits import Limits
 from persistence.database import Database
 
 STANDARD_INPUT = Path("-")
@@ -30,8 +30,8 @@ class Tally:
     failed: int = 0
 
 
-async def import_files(paths: Sequence[Path], database: Database, settings: Settings, console: Console) -> Tally:
-    reader, tally = EventReader(Decoder(settings, settings.decoder_cache_bytes), Sender("catchment-import")), Tally()
+async def import_files(paths: Sequence[Path], database: Database, limits: Limits, console: Console) -> Tally:
+    reader, tally = EventReader(Decoder(limits), Sender("catchment-import")), Tally()
     files = [file for path in paths for file in _files_at(path, reader)]
     total = None if STANDARD_INPUT in files else sum(file.stat().st_size for file in files if file.is_file())
     columns = (TextColumn("{task.description}"), BarColumn(), DownloadColumn(), TimeRemainingColumn())
@@ -45,7 +45,7 @@ async def import_files(paths: Sequence[Path], database: Database, settings: Sett
                 yield from found if file in named else _unless_other_document(found, reader)
 
         warned: set[str] = set()
-        async for entry, error in EventStore(database, settings).store_entries(entries()):
+        async for entry, error in EventStore(database, limits).store_entries(entries()):
             if error:
                 tally.failed += 1
                 console.print(f"{entry.place}: {error}")
@@ -56,7 +56,7 @@ async def import_files(paths: Sequence[Path], database: Database, settings: Sett
                     console.print(f"{entry.place}: warning: {warning}")
             progress.update(task, description=f"{tally.imported:,} events")
         progress.update(task, description=f"{tally.imported:,} events; reading their SQL")
-        await work_off(database, settings)
+        await work_off(database, limits)
         progress.update(task, description=f"{tally.imported:,} events")
     for file in reader.skipped:
         console.print(f"{file}: skipped, since it is not a file of events")

@@ -28,7 +28,7 @@ class EventStore:
         """Returns the refused events by index. Their sender has already `waited` so many seconds."""
         deadline = time.monotonic() + max(_RESPONSE_SECONDS - waited, _LEAST_SECONDS)
         try:
-            needed = await self.writer.commit(events, deadline) if events else ()
+            pending = await self.writer.commit(events, deadline) if events else ()
         except UnavailableError:
             raise
         except RefusalError as refusal:
@@ -36,8 +36,8 @@ class EventStore:
                 return {0: refusal}
             alone = [await self.store([event]) for event in events]
             return {index: refused[0] for index, refused in enumerate(alone) if refused}
-        if needed and self._backlog:
-            analysing = self._backlog.analyse(needed, is_slow=any(event.payload.has_long_sql for event in events))
+        if pending and self._backlog:
+            analysing = self._backlog.analyse(pending, is_slow=any(event.payload.has_long_sql for event in events))
             # If it takes longer, it goes on in the background.
             seconds = deadline - time.monotonic() if len(events) == 1 else self._limits.max_sql_seconds
             await asyncio.wait([analysing], timeout=seconds)

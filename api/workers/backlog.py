@@ -39,7 +39,7 @@ class Backlog:
         await self._analyst.aclose()
 
     def analyse(self, keys: Collection[Key], *, is_slow: bool) -> asyncio.Task[None]:
-        """Requests that shared a commit ask together and share a task, except one whose SQL would hold up the rest."""
+        """Analyses that are asked for together share a task. Slow ones get their own, so they hold up no others."""
 
         async def analyse_together(wanted: set[Key]) -> None:
             self._next = None

@@ -21,13 +21,13 @@ class Listener:
     def __init__(self, listeners: "Listeners", position: int) -> None:
         self._listeners, self.position = listeners, position
         # For each id that was asked for, the asset that it is part of today.
-        self._homes: dict[int, int] = {}
+        self._current_ids: dict[int, int] = {}
         self._changed: set[int] = set()
         self._at: Instant = 0
         self._has_news = asyncio.Event()
 
     async def changes(self, asset_ids: Collection[int]) -> AsyncGenerator[tuple[Instant, set[int]]]:
-        self._homes = {asset_id: asset_id for asset_id in asset_ids}
+        self._current_ids = {asset_id: asset_id for asset_id in asset_ids}
         await self._follow_merges()
         self._listeners.add(self)
         try:
@@ -43,13 +43,17 @@ class Listener:
     def hear(self, change: Commit) -> None:
         if change.id > self.position:
             self.position, touched = change.id, change.asset_ids
-            if changed := [asked for asked, home in self._homes.items() if touched is None or home in touched]:
+            if changed := [
+                asked for asked, current in self._current_ids.items() if touched is None or current in touched
+            ]:
                 self._changed.update(changed)
                 self._at = change.at
                 self._has_news.set()
 
     async def _follow_merges(self) -> None:
-        self._homes |= await self._listeners.database.read_once(partial(current_asset_ids, ids=list(self._homes)))
+        self._current_ids |= await self._listeners.database.read_once(
+            partial(current_asset_ids, ids=list(self._current_ids))
+        )
 
 
 class Listeners:

@@ -18,9 +18,8 @@ from domain.history.runs import Authority, Reference, RunRecord, RunState, batch
 from domain.history.steps import Step, StepContent
 from domain.instants import parse_instant
 from domain.keys import encode, key_of_bytes
-from domain.limits import MEGABYTE, Limits
+from domain.limits import Limits
 
-DEFAULT_CACHE_BYTES = 32 * MEGABYTE
 # The cleaner remembers one member for each so many bytes of the payload cache.
 _BYTES_PER_MEMBER = 1_000
 _ENDINGS = {"COMPLETE": RunState.COMPLETED, "FAIL": RunState.FAILED, "ABORT": RunState.ABORTED}
@@ -33,12 +32,12 @@ class OtherDocumentError(InvalidInputError):
 
 
 class Decoder:
-    """Holds the caches of decoding. With `cache_bytes=0` it has none, and gives the same events more slowly."""
+    """Holds the caches of decoding. With `decoder_cache_bytes` at 0 it has none, and gives the same events."""
 
-    def __init__(self, limits: Limits, cache_bytes: int = DEFAULT_CACHE_BYTES) -> None:
+    def __init__(self, limits: Limits) -> None:
         self.limits = limits.without_settings()
-        self.clean = Cleaner(cache_bytes // _BYTES_PER_MEMBER).clean
-        self._payloads = PayloadCache(cache_bytes, self.limits, self.clean)
+        self.clean = Cleaner(limits.decoder_cache_bytes // _BYTES_PER_MEMBER).clean
+        self._payloads = PayloadCache(self.limits, self.clean)
 
     def decode(self, value: object, sender: Sender | None = None) -> Event:
         if not isinstance(value, dict):
@@ -71,7 +70,7 @@ def _add_run(event: Event, run: openlineage.Run, event_type: str, context: Decod
         raise InvalidInputError(f"eventType: {event_type[:50]!r} is not one of {', '.join(_EVENT_TYPES)}")
     payload, job, at = event.payload, event.jobs[0], event.at
     record, facets = _run(
-        run, job, "run", Authority.OWN_WITH_DATASETS if event.report.names_datasets else Authority.OWN, context
+        run, job, "run", Authority.OWN_WITH_DATASETS if event.report.has_datasets else Authority.OWN, context
     )
     record.first_event_at, record.rows_read, record.rows_written = at, payload.rows_read, payload.rows_written
     if event_type in _ENDINGS:
@@ -81,7 +80,7 @@ def _add_run(event: Event, run: openlineage.Run, event_type: str, context: Decod
     if (deployment := facets.get("catchment_deployment", openlineage.Deployment)) and deployment.ends_earlier_run:
         record.deployed_at = at
         job.stops.add((at, _ENDINGS.get(event_type, RunState.ABORTED).value))
-        if record.own_ending and not event.report.names_datasets:
+        if record.own_ending and not event.report.has_datasets:
             # Such an event ends the deployment's running run, and has no run of its own.
             return
     if event.sender:
@@ -93,7 +92,7 @@ def _add_run(event: Event, run: openlineage.Run, event_type: str, context: Decod
         event.report.warnings |= context.warnings
         whole = msgspec.json.decode(contents_of(event.payload_contents).blobs[payload.report_key], type=Report)
         payload.report_key = event.blobs.add(msgspec.structs.replace(whole, warnings=event.report.warnings))
-    if payload.is_snapshot:
+    if payload.replaces_earlier_reports:
         record.snapshot = (at, payload.report_key)
     else:
         record.reports[payload.report_key] = at

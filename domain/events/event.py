@@ -31,7 +31,7 @@ class Event:
     # Its JSON without the payload.
     body: bytes
     payload: Payload
-    payload_contents: PayloadContents | RawPayload
+    payload_contents: PayloadContents | RawPayload = field(repr=False)
     # The facets of its run and of that run's ancestors.
     blobs: Blobs = field(default_factory=Blobs)
     # The event's own run comes first; the rest are ancestors.

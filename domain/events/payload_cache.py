@@ -33,16 +33,16 @@ class RawPayload(NamedTuple):
 
 
 def contents_of(stored: PayloadContents | RawPayload) -> PayloadContents:
-    """Decodes a raw payload after all. That is needed only if the cache has it and the database does not."""
+    """Decodes a raw payload after all: when the database lacks it, or to add a run's warning to its report."""
     if isinstance(stored, PayloadContents):
         return stored
     return read_payload(clean(parse_json(stored.json)), stored.has_run, _PLACEHOLDER_TIME, stored.limits)[1]
 
 
 class PayloadCache:
-    def __init__(self, size: int, limits: Limits, clean: Callable[[Any], Any]) -> None:
-        self._limits, self._clean = limits, clean
-        self._cached, self._lock = LRUCache[tuple[bytes, bool], bytes](size, getsizeof=len), Lock()
+    def __init__(self, limits: Limits, clean: Callable[[Any], Any]) -> None:
+        self._limits, self._clean, self._lock = limits, clean, Lock()
+        self._cached = LRUCache[tuple[bytes, bool], bytes](limits.decoder_cache_bytes, getsizeof=len)
 
     def read(self, members: dict[str, Any], has_run: bool, at: Instant) -> tuple[Payload, PayloadContents | RawPayload]:
         raw = _encoded(members) if self._cached.maxsize else None

@@ -32,7 +32,7 @@ class Payload(msgspec.Struct, omit_defaults=True):
     report_key: Key = ""
     # For an event without a run: what it does to the job's earlier links.
     effect: StepEffect = StepEffect.ADDS
-    is_snapshot: bool = False
+    replaces_earlier_reports: bool = False
     has_long_sql: bool = False
     rows_read: dict[Key, RowCount] = {}
     rows_written: dict[Key, RowCount] = {}
@@ -120,12 +120,12 @@ class _Reader:
 
         if has_run:
             payload.rows_read, payload.rows_written = map(self.datasets.row_counts, (inputs, outputs))
-            payload.is_snapshot = report.names_datasets and _is_snapshot(facets)
+            payload.replaces_earlier_reports = report.has_datasets and _is_snapshot(facets)
             return
         if lineage and not lineage.entries:
             report.inputs, report.outputs = set(), {}
-        if report.names_datasets or lineage or "sql" in facets.known or "lineage" in facets.deleted:
-            payload.effect = StepEffect.DECLARES
+        if report.has_datasets or lineage or "sql" in facets.known or "lineage" in facets.deleted:
+            payload.effect = StepEffect.REPLACES_ALL
 
     def read_dataset_event(self, dataset: openlineage.Dataset) -> None:
         read = self.datasets.read(dataset, "dataset", writer=True)
@@ -150,7 +150,7 @@ class _Reader:
         job, _ = self._own_job(openlineage.Job(namespace=named.namespace, name=named.name), "dataset")
         job.dataset_key = named.normal.key
         if declares or withdraws:
-            self.payload.effect = StepEffect.DECLARES
+            self.payload.effect = StepEffect.REPLACES_ALL
 
     def _own_job(self, job: openlineage.Job, path: str) -> tuple[JobRecord, Facets]:
         record, facets = read_job(job, path, Authority.OWN, self.context)

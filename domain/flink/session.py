@@ -6,23 +6,11 @@ from itertools import count
 
 from sqlglot import exp
 
-from domain.flink import binding
+from domain.flink import binding, statements
 from domain.flink.definitions import DEFAULT_CATALOG, DEFAULT_DATABASE, Definitions, Table, TableName, View
 from domain.flink.dialect import Flink
 from domain.flink.parsing import HINTED_OPTIONS, parse
 from domain.flink.placing import Place, Surroundings, place
-from domain.flink.statements import (
-    AlterTable,
-    Column,
-    CreateCatalog,
-    CreateTable,
-    CreateView,
-    DropTable,
-    Insert,
-    Setting,
-    Statement,
-    Use,
-)
 from domain.sql.analysis import Script, Write
 from domain.sql.errors import cause_of
 from domain.sql.findings import Field, Findings, ScriptError, untraced
@@ -81,29 +69,29 @@ class Session:
         for table in self._defined.persistent_tables():
             self._describe(_Stored(table, place(table, {}, self._defined, self._surroundings)), is_written=False)
 
-    def _run(self, statement: Statement) -> None:
+    def _run(self, statement: statements.Statement) -> None:
         match statement:
-            case CreateCatalog(name, options):
+            case statements.CreateCatalog(name, options):
                 self._defined.catalogs[name] = options
-            case Use():
+            case statements.Use():
                 self._defined.use(statement)
-            case Setting(key, value):
+            case statements.Setting(key, value):
                 if not key or key in _RUNTIME_MODES:
                     self._in_batch_mode = value.lower() == "batch"
-            case CreateTable():
+            case statements.CreateTable():
                 self._create_table(statement)
-            case CreateView():
+            case statements.CreateView():
                 self._create_view(statement)
-            case AlterTable():
+            case statements.AlterTable():
                 self._defined.alter(statement)
-            case DropTable():
+            case statements.DropTable():
                 self._defined.drop(statement)
-            case Insert():
+            case statements.Insert():
                 self._insert(statement)
             case exp.Expr():
                 self._note(self._script.add(self._bound(statement)))
 
-    def _create_table(self, create: CreateTable) -> None:
+    def _create_table(self, create: statements.CreateTable) -> None:
         name = self._defined.full_name(create.name)
         if create.if_not_exists and self._defined.has(name, create.temporary):
             return
@@ -112,7 +100,7 @@ class Session:
             table = self._fill(table, create.query, create.name)
         self._defined.put(name, table, create.temporary)
 
-    def _create_view(self, create: CreateView) -> None:
+    def _create_view(self, create: statements.CreateView) -> None:
         name = self._defined.full_name(create.name)
         if create.if_not_exists and self._defined.has(name, create.temporary):
             return
@@ -130,7 +118,7 @@ class Session:
         handle = self._mention(table, reference)
         (write,) = self._script.add(self._creation(handle, names, query))
         declared = {column.name: column for column in table.columns}
-        selected = [declared.get(name, Column(name)) for name in write.columns or ()]
+        selected = [declared.get(name, statements.Column(name)) for name in write.columns or ()]
         only_reorders = declared.keys() == set(write.columns or ()) and not any(each.type for each in table.columns)
         added = [column for column in table.columns if column not in selected]
         columns = table.columns if only_reorders else added + selected
@@ -146,7 +134,7 @@ class Session:
             this=_listing(handle, names), kind="VIEW", expression=self._bound(query), properties=properties
         )
 
-    def _insert(self, insert: Insert) -> None:
+    def _insert(self, insert: statements.Insert) -> None:
         table = self._defined.find(insert.table)
         if isinstance(table, View):
             raise ScriptError(self._line, f"{insert.table.name} is a view, and cannot be written")

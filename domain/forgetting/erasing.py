@@ -46,7 +46,7 @@ class Eraser:
         report, job = event.report, event.jobs[0] if event.jobs else None
         is_user = bool(keys) or (job is not None and job.key in users.jobs)
         # Where inputs and outputs are left, only the SQL may say which feeds which.
-        needs_sql = bool(report.inputs - keys and report.outputs.keys() - keys) if report.names_datasets else is_user
+        needs_sql = bool(report.inputs - keys and report.outputs.keys() - keys) if report.has_datasets else is_user
         # Spark reports a CREATE TABLE as a job of its own, which names no dataset.
         is_user |= not names and job is not None and job.namespace in users.namespaces
         addresses = {normal.address for normal in self._normals}

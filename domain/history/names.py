@@ -25,7 +25,7 @@ class NameHint(IntEnum):
 
 
 class Certainty(IntEnum):
-    """How sure it is that a dataset exists."""
+    """Whether a name is a real dataset. The highest wins: REPORTED by any event, CERTAIN by a dataset event or DDL."""
 
     REPORTED = 0
     # Named only beside SQL, where it may be a CTE or a temporary table. It is hidden unless some flow has it.

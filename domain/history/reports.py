@@ -85,7 +85,7 @@ class Report(msgspec.Struct, omit_defaults=True):
     virtual_link: VirtualLink | None = msgspec.field(default=None, name="drawing")
 
     @property
-    def names_datasets(self) -> bool:
+    def has_datasets(self) -> bool:
         return bool(self.inputs or self.outputs or self.trimmed)
 
     def add_output(self, name: Key, output: Output) -> None:
@@ -105,8 +105,8 @@ class Report(msgspec.Struct, omit_defaults=True):
         return self.inputs.union(*(output.named_sources() for output in self.outputs.values()))
 
     def names(self) -> set[Key]:
-        drawn = (self.virtual_link.source, self.virtual_link.target) if self.virtual_link else ()
-        return self.read().union(self.outputs, self.trimmed, self.input_tables.values(), drawn)
+        ends = (self.virtual_link.source, self.virtual_link.target) if self.virtual_link else ()
+        return self.read().union(self.outputs, self.trimmed, self.input_tables.values(), ends)
 
     def written(self) -> dict[Key, Output]:
         if self.mode is Mode.TEST:
@@ -121,12 +121,12 @@ class Report(msgspec.Struct, omit_defaults=True):
     def check_links(self, limits: Limits) -> None:
         """Counts its links without making them, as if no two of its names were one asset."""
         written = self.written().values()
-        unexplained = len(self.inputs.difference(*(output.columns for output in written)))
+        without_columns = len(self.inputs.difference(*(output.columns for output in written)))
 
         def sources(output: Output) -> int:
             if output.declared is not None or output.only_renamed:
                 return len(output.declared or ())
-            return len(output.columns) + unexplained if output.columns else len(self.inputs)
+            return len(output.columns) + without_columns if output.columns else len(self.inputs)
 
         links = sum(sources(output) + len(output.renamed_from) for output in written)
         limits.check("max_run_links", links, "The number of links from inputs to outputs")

@@ -13,7 +13,7 @@ from domain.keys import Key
 
 # A job's id and a step's key.
 StepId = tuple[int, Key]
-# A longer run id is cut and given its key, so that an index can hold it.
+# A longer run id is cut and given its key, so that an index can hold it. Stored entries depend on this number.
 _LONGEST_RUN_ID = 200
 
 
@@ -39,8 +39,8 @@ class RunChanges:
     # The steps that runs share with their siblings. These must be worked out from all the siblings.
     shared_steps: set[StepId] = field(default_factory=set)
     # The runs that are new, or that now belong to another job.
-    placed: set[Key] = field(default_factory=set)
-    # (job id, name): the job has a run that reported this name in an event of another job.
+    new_or_moved: set[Key] = field(default_factory=set)
+    # (job id, name): a run of this job has the name from an event that was sent under another job.
     borrowed_names: set[tuple[int, Key]] = field(default_factory=set)
     analysis_uses: dict[Key, AnalysisUse] = field(default_factory=dict)
     lifecycle: EntryChanges = field(default_factory=EntryChanges)
@@ -53,7 +53,7 @@ class RunChanges:
         self._add_step(key, after, self.new_steps)
         has_moved = before is not None and before.job_id != job_id
         if has_moved or not before:
-            self.placed.add(key)
+            self.new_or_moved.add(key)
         if has_moved or names_other_job:
             self.borrowed_names.update((job_id, name) for name in names_in(after.reports))
         old_input, new_input = before and analysis_input_of(before.reports), analysis_input_of(after.reports)

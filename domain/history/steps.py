@@ -9,11 +9,14 @@ from domain.keys import Key
 
 
 class StepEffect(IntEnum):
-    """What a step does to earlier links: ends none, ends the others into its outputs, or ends all others of its job."""
+    """What a step does to its job's earlier links."""
 
+    # A run that has not completed ends no links.
     ADDS = 0
-    COMPLETES = 1
-    DECLARES = 2
+    # A completed run ends the other links into the tables that it wrote.
+    REPLACES_SOURCES = 1
+    # A declaration ends all the other links of its job.
+    REPLACES_ALL = 2
 
 
 class StepContent(NamedTuple):
@@ -43,7 +46,7 @@ class StepRun(NamedTuple):
 
 
 def step_of_runs(siblings: Sequence[StepRun]) -> Step:
-    effect = StepEffect.COMPLETES if all(run.completed for run in siblings) else StepEffect.ADDS
+    effect = StepEffect.REPLACES_SOURCES if all(run.completed for run in siblings) else StepEffect.ADDS
     return Step(
         min(run.at for run in siblings),
         min(run.run_id for run in siblings),

@@ -39,12 +39,12 @@ class StepLineage:
     streams: bool = False
     # By target, then by source.
     sources: dict[int, dict[int, Evidence]] = field(default_factory=dict)
-    # The targets whose sources it gives in full, so that a completed run ends their other links.
+    # The targets whose sources it gives in full. With any of them comes NOWHERE, so that lone reads end too.
     complete_targets: set[int] = field(default_factory=set)
 
     @property
     def replaces_all(self) -> bool:
-        return self.streams or self.effect is StepEffect.DECLARES
+        return self.streams or self.effect is StepEffect.REPLACES_ALL
 
 
 def add_up(one: Evidence, other: Evidence, relation_sets: RelationSets) -> Evidence:

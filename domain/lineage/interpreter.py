@@ -28,7 +28,7 @@ class Interpreter:
         lineage = StepLineage(step.at, step.content.effect)
         for keys in step.content.runs:
             report = unite([self.reports[key] for key in keys], lambda name: self.assets[name].normal_key)
-            lineage.streams |= report.mode is Mode.STREAMING and report.names_datasets
+            lineage.streams |= report.mode is Mode.STREAMING and report.has_datasets
             self._add_run(lineage, report, SqlLinks(report, self._analyses.get(keys, _NO_ANALYSIS), self.assets))
             if report.virtual_link:
                 self._add_virtual_link(lineage, report.virtual_link)
@@ -42,12 +42,12 @@ class Interpreter:
     def _add_run(self, lineage: StepLineage, report: Report, sql: SqlLinks) -> None:
         outputs = self._outputs(report)
         inputs = self.assets.ids(report.inputs) - sql.temporary
-        unexplained = inputs - self.assets.ids(name for output in outputs.values() for name in output.columns)
+        without_columns = inputs - self.assets.ids(name for output in outputs.values() for name in output.columns)
         # An input that has no link is still read, unless there is SQL and that does not name it.
         unlinked = inputs & sql.named if sql.targets else set(inputs)
         for target_id in (outputs.keys() | sql.targets.keys()) - sql.temporary:
             target, output = sql.targets.get(target_id) or self._by_id[target_id], outputs.get(target_id, Output())
-            sources = list(self._sources(target, output, sql, inputs, unexplained))
+            sources = list(self._sources(target, output, sql, inputs, without_columns))
             for source, evidence in sources or [(NOWHERE, _ALL_INPUTS)]:
                 is_partial = evidence.relations and (source, target_id) in sql.unresolved
                 self._add_link(lineage, source, target_id, evidence._replace(partial=True) if is_partial else evidence)
@@ -71,26 +71,29 @@ class Interpreter:
         return written
 
     def _sources(
-        self, target: ResolvedName, output: Output, sql: SqlLinks, inputs: set[int], unexplained: set[int]
+        self, target: ResolvedName, output: Output, sql: SqlLinks, inputs: set[int], without_columns: set[int]
     ) -> Iterator[tuple[int, Evidence]]:
         columns, by_sql = self.assets.resolve(output.columns, target), sql.sources.get(target.id)
         renamed: Sources = {old: set() for old in output.renamed_from}
         for source, relations in self.assets.resolve(renamed | (output.declared or {}), target).items():
-            yield source, self._on(Basis.DECLARED, relations or (by_sql or {}).get(source) or columns.get(source, ()))
+            yield (
+                source,
+                self._evidence(Basis.DECLARED, relations or (by_sql or {}).get(source) or columns.get(source, ())),
+            )
         if output.declared is not None:
             return
         if by_sql is not None:
-            yield from ((source, self._on(Basis.SQL, relations)) for source, relations in by_sql.items())
+            yield from ((source, self._evidence(Basis.SQL, relations)) for source, relations in by_sql.items())
             for unread in sql.unread_inputs():
                 if unread.id in columns:
-                    yield unread.id, self._on(Basis.COLUMNS, columns[unread.id])
+                    yield unread.id, self._evidence(Basis.COLUMNS, columns[unread.id])
                 elif sql.takes_from_outside(target, unread):
                     yield unread.id, _ALL_INPUTS
         elif not output.only_renamed and target.id not in sql.named:
-            yield from ((source, self._on(Basis.COLUMNS, relations)) for source, relations in columns.items())
-            yield from ((source, _ALL_INPUTS) for source in (unexplained if columns else inputs))
+            yield from ((source, self._evidence(Basis.COLUMNS, relations)) for source, relations in columns.items())
+            yield from ((source, _ALL_INPUTS) for source in (without_columns if columns else inputs))
 
-    def _on(self, basis: Basis, relations: Iterable[Relation]) -> Evidence:
+    def _evidence(self, basis: Basis, relations: Iterable[Relation]) -> Evidence:
         return Evidence(basis, self.relation_sets.add(relations))
 
     def _add_link(self, lineage: StepLineage, source: int, target: int, evidence: Evidence) -> None:

@@ -66,17 +66,18 @@ def replay(
 def _closed_targets(lineage: StepLineage, open_targets: Iterable[int]) -> set[int]:
     if lineage.replaces_all:
         return set(open_targets)
-    return lineage.complete_targets if lineage.effect is StepEffect.COMPLETES else set()
+    return lineage.complete_targets if lineage.effect is StepEffect.REPLACES_SOURCES else set()
 
 
 def _was_consumed(flow: Flow, lineage: StepLineage, removed_files: Mapping[int, Instant]) -> bool:
     """A file that was loaded and then removed remains a source, until a declaration says otherwise."""
     removed = removed_files.get(flow.source, FOREVER) <= lineage.at
-    return removed and flow.target != NOWHERE and lineage.effect is not StepEffect.DECLARES
+    return removed and flow.target != NOWHERE and lineage.effect is not StepEffect.REPLACES_ALL
 
 
 def _updated(held: Evidence, new: Evidence, lineage: StepLineage, closes: bool, sets: RelationSets) -> Evidence:
-    if lineage.effect is StepEffect.DECLARES:
+    """A completed run replaces a link's evidence, but keeps the old relations if it has none. Other runs add to it."""
+    if lineage.effect is StepEffect.REPLACES_ALL:
         return new
     if closes:
         return new if new.relations else held._replace(basis=new.basis)

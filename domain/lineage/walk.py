@@ -44,19 +44,19 @@ class Reach(Generic[N]):
     depths: dict[N, int] = field(default_factory=dict)
     truncated: bool = False
     # The nodes that lie upstream and downstream of a base, bases included.
-    lying: dict[Direction, set[N]] = field(default_factory=lambda: defaultdict(set))
+    on_side: dict[Direction, set[N]] = field(default_factory=lambda: defaultdict(set))
     # The direction in which an expansion first found each node.
-    found: dict[N, Direction] = field(default_factory=dict)
+    expanded_toward: dict[N, Direction] = field(default_factory=dict)
 
     def side(self, node: N) -> Side:
         if self.depths[node] == 0:
             return Side.BASE
-        upstream, downstream = node in self.lying[Direction.UPSTREAM], node in self.lying[Direction.DOWNSTREAM]
+        upstream, downstream = node in self.on_side[Direction.UPSTREAM], node in self.on_side[Direction.DOWNSTREAM]
         if upstream and downstream:
             return Side.BOTH
         return (
             Side.UPSTREAM
-            if upstream or (not downstream and self.found[node] is Direction.UPSTREAM)
+            if upstream or (not downstream and self.expanded_toward[node] is Direction.UPSTREAM)
             else Side.DOWNSTREAM
         )
 
@@ -74,7 +74,7 @@ async def walk(request: WalkRequest[N], neighbours: Neighbours[N]) -> Reach[N]:
     newest = reach.admit(request.bases, 0, request.max_nodes)
     frontiers = {direction: set(newest) for direction in Direction}
     for direction in Direction:
-        reach.lying[direction].update(newest)
+        reach.on_side[direction].update(newest)
 
     depth = 0
     while not reach.truncated and (newest or any(frontiers.values())):
@@ -85,11 +85,11 @@ async def walk(request: WalkRequest[N], neighbours: Neighbours[N]) -> Reach[N]:
             if not (opened := frozenset(walking | expanding)):
                 frontiers[direction] = set()
                 continue
-            next_to, lying = await neighbours(opened, direction), reach.lying[direction]
+            next_to, on_side = await neighbours(opened, direction), reach.on_side[direction]
             walked, expanded = _beyond(walking, next_to), _beyond(expanding, next_to)
-            frontiers[direction] = walked - lying
-            lying |= walked | _beyond(expanding & lying, next_to)
-            reach.found = dict.fromkeys(expanded, direction) | reach.found
+            frontiers[direction] = walked - on_side
+            on_side |= walked | _beyond(expanding & on_side, next_to)
+            reach.expanded_toward = dict.fromkeys(expanded, direction) | reach.expanded_toward
             level |= walked | expanded
         depth += 1
         newest = reach.admit(level, depth, request.max_nodes)

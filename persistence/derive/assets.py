@@ -40,7 +40,9 @@ async def derive_assets(db: Transaction, changed: Mapping[Key, Name], mentioned:
     stale = await write_assets(db, old, new)
 
     asset_ids = {name.id: asset_id for group in groups for asset_id in [group.id] for name in group.names}
-    with_new_schema = [name.id for name in related if _star_differs(old.get(name.asset_id), new[asset_ids[name.id]])]
+    with_new_schema = [
+        name.id for name in related if _select_star_changed(old.get(name.asset_id), new[asset_ids[name.id]])
+    ]
     stale |= Stale(analyses=await analyses_consulting(db, with_new_schema))
     moved = [name for name in related if name.asset_id != asset_ids[name.id]]
     users = await db.where(usages.c.name_id, [name.id for name in moved if name.asset_id in old], usages.c.job_id)
@@ -51,7 +53,7 @@ async def derive_assets(db: Transaction, changed: Mapping[Key, Name], mentioned:
     await write_names(db, moved)
 
     versions = [(old[asset_id], row) for asset_id, row in new.items() if old.get(asset_id, row) != row]
-    return stale | await _users_of_respelled_columns(db, versions) | await _readers_of_removed_files(db, versions)
+    return stale | await _users_of_changed_columns(db, versions) | await _readers_of_removed_files(db, versions)
 
 
 async def stored_assets(db: Transaction, ids: Collection[int]) -> Rows:
@@ -69,7 +71,7 @@ async def write_assets(db: Transaction, old: Rows, new: Rows) -> Stale:
     stale = Stale(unconfirmed={asset_id for asset_id, row in changed.items() if row["doubted"]})
     if moved := [key for key, row in changed.items() if old.get(key, row)["system_id"] != row["system_id"]]:
         ends = (select(flows.c.job_id).where(db.among(end, moved)) for end in flows.c["source_id", "target_id"])
-        stale |= Stale(regrouped=set(await db.values(union(*ends))))
+        stale |= Stale(to_sum_up=set(await db.values(union(*ends))))
     return stale
 
 
@@ -135,16 +137,20 @@ def _entries_that_count(sql: Dialect) -> CompoundSelect[Any]:
     is_latest = (lifecycle_entries.c.name_id == names.c.id) & (lifecycle_entries.c.at == last_write.scalar_subquery())
     latest = select(lifecycle_entries).join_from(names, lifecycle_entries, is_latest)
     latest = latest.where(sql.among(names.c.id, ids), lifecycle_entries.c.effect == EntryKind.WRITTEN)
-    ends_a_name = (lifecycle_entries.c.effect == EntryKind.DROPPED) | (lifecycle_entries.c.effect == EntryKind.RENAMED)
-    return latest.union_all(select(lifecycle_entries).where(sql.among(lifecycle_entries.c.name_id, ids), ends_a_name))
+    is_drop_or_rename = (lifecycle_entries.c.effect == EntryKind.DROPPED) | (
+        lifecycle_entries.c.effect == EntryKind.RENAMED
+    )
+    return latest.union_all(
+        select(lifecycle_entries).where(sql.among(lifecycle_entries.c.name_id, ids), is_drop_or_rename)
+    )
 
 
-def _star_differs(old: Mapping[str, Any] | None, new: Mapping[str, Any]) -> bool:
+def _select_star_changed(old: Mapping[str, Any] | None, new: Mapping[str, Any]) -> bool:
     before, after = old["schema_columns"] if old else "[]", new["schema_columns"]
     return before != after and selectable(before) != selectable(after)
 
 
-async def _users_of_respelled_columns(db: Transaction, changed: list[tuple[Any, Any]]) -> Stale:
+async def _users_of_changed_columns(db: Transaction, changed: list[tuple[Any, Any]]) -> Stale:
     respelled = {
         (new["id"], fold(column))
         for old, new in changed

@@ -141,14 +141,14 @@ def _row(job_id: int, flow: Flow) -> dict[str, object]:
 async def _load_relation_sets(db: Transaction, keys: Collection[Key], sets: RelationSets) -> None:
     columns = relations.c["set_key", "position", "target_column", "source_column", "type", "directness", "masking"]
     rows = await db.where(relations.c.set_key, keys, *columns, relations.c.description)
-    members = defaultdict(list)
+    by_set = defaultdict(list)
     for row in sorted(rows):
-        members[row.set_key].append(
+        by_set[row.set_key].append(
             Relation(
                 row.target_column, row.source_column, row.type, Directness(row.directness), row.masking, row.description
             )
         )
-    sets.update((key, tuple(each)) for key, each in members.items())
+    sets.update((key, tuple(each)) for key, each in by_set.items())
 
 
 async def _save_relation_sets(db: Transaction, keys: set[Key], sets: RelationSets) -> None:

@@ -32,18 +32,18 @@ class _SystemJob(NamedTuple):
 
 
 async def derive_graph(db: Transaction, stale: Stale, analysis_round: int = 0) -> set[Key]:
-    """Returns the stale analyses of SQL. Those take too long for a write, so they are only queued, for that round."""
-    regrouped, unconfirmed = set(stale.regrouped), set(stale.unconfirmed)
+    """Stale analyses of SQL are only queued, and returned. `analysis_round` counts the analyses that led to them."""
+    to_sum_up, assets_touched = set(stale.to_sum_up), set(stale.unconfirmed)
     for some in _in_parts(sorted(stale.jobs.items())):
         for job_id, flow in await derive_flows(db, dict(some)):
-            regrouped.add(job_id)
-            unconfirmed.update((flow.source, flow.target))
-    for job_ids in _in_parts(sorted(regrouped)):
+            to_sum_up.add(job_id)
+            assets_touched.update((flow.source, flow.target))
+    for job_ids in _in_parts(sorted(to_sum_up)):
         await _sum_up_systems(db, job_ids)
-    if unconfirmed := unconfirmed - {NOWHERE}:
-        wrong = await db.matching(_WRONGLY_HIDDEN_OR_SHOWN, assets.c.id, unconfirmed)
+    if assets_touched := assets_touched - {NOWHERE}:
+        wrong = await db.matching(_WRONGLY_HIDDEN_OR_SHOWN, assets.c.id, assets_touched)
         await db.update(assets.c.hidden, {row.id: not row.hidden for row in wrong})
-        db.changed_assets |= unconfirmed
+        db.changed_assets |= assets_touched
     return await reopen(db, stale.analyses, analysis_round)
 
 

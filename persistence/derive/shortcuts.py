@@ -5,6 +5,7 @@ Either function may always return less, and a test checks that the graph is the 
 
 from collections.abc import Collection
 
+import msgspec
 from sqlalchemy import exists, select, tuple_
 
 from domain.history.lifecycle import EntryKind
@@ -12,7 +13,6 @@ from domain.history.steps import Step, StepContent
 from domain.keys import Key
 from persistence.database import Transaction
 from persistence.engine import AnySelect, Dialect, Parameter, unindexed
-from persistence.reads.records import decoder_of
 from persistence.record.history import HistoryChanges
 from persistence.tables import assets, names, steps
 
@@ -38,7 +38,7 @@ async def repeated_steps(db: Transaction, changed: Collection[tuple[int, Step]])
     return {
         numbered[row.number]
         for row in await db.look_up(_contents_before, places=places)
-        if row.before and numbered[row.number][1].content.repeats(decoder_of(StepContent)(row.before))
+        if row.before and numbered[row.number][1].content.repeats(msgspec.json.decode(row.before, type=StepContent))
     }
 
 

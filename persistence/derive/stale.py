@@ -12,7 +12,7 @@ class Stale:
     # The jobs whose flows must be derived again, each with the time to start from.
     jobs: dict[int, Instant] = field(default_factory=dict)
     # The jobs whose links may now lie between other systems.
-    regrouped: set[int] = field(default_factory=set)
+    to_sum_up: set[int] = field(default_factory=set)
     # The unconfirmed assets that may have to be hidden or shown.
     unconfirmed: set[int] = field(default_factory=set)
     # The analyses of SQL that depend on a schema that has changed.
@@ -30,7 +30,7 @@ class Stale:
     def __or__(self, other: "Stale") -> "Stale":
         return Stale(
             Stale.of_jobs([*self.jobs.items(), *other.jobs.items()]).jobs,
-            self.regrouped | other.regrouped,
+            self.to_sum_up | other.to_sum_up,
             self.unconfirmed | other.unconfirmed,
             self.analyses | other.analyses,
         )

@@ -90,7 +90,7 @@ async def derive_virtual_job(db: Transaction, job: VirtualJob, at: Instant) -> N
     virtual_link = VirtualLink(keys[job.source_id], keys[job.target_id], job.relations)
     report_key = await save_blob(db, Report(virtual_link=virtual_link if job.deleted_at is None else None))
     await db.insert(
-        steps, [step_row(job.id, key_of(at), Step(at, "", StepContent(StepEffect.DECLARES, ((report_key,),))))]
+        steps, [step_row(job.id, key_of(at), Step(at, "", StepContent(StepEffect.REPLACES_ALL, ((report_key,),))))]
     )
     # A merge of assets finds the job by these usages. BEGINNING says that it has never really read them.
     await save_usages(db, [Usage(name_id, False, job.id, BEGINNING) for name_id in keys])

@@ -3,13 +3,7 @@ from typing import Any
 
 from domain.catalog.entities import Annotation, Asset, Column, Job, System
 from domain.catalog.ids import TYPE_NAMES, column_in, id_of, parts_of, public_id
-from domain.editing.annotations import (
-    annotated,
-    annotation_for_audit,
-    carried_annotations,
-    check_annotation,
-    planned_annotations,
-)
+from domain.editing import annotations as rules
 from domain.editing.problems import ErrorCode, check_version, quoted, rejection
 from domain.editing.relations import ColumnChoices
 from domain.editing.virtual import VirtualAsset
@@ -30,10 +24,10 @@ async def annotate(edit: Edit, entity_id: str, version: int | None, given: Mappi
     if isinstance(entity, Column):
         held = entity.annotation
     else:
-        check_annotation(entity, given)
+        rules.check_annotation(entity, given)
         held = (await annotations_shown(edit.db, [entity.id], type(entity))).get(entity.id)
     check_version(held.version if held else 0, version)
-    await _save(edit, entity, held, annotated(held or Annotation(), given, edit.limits))
+    await _save(edit, entity, held, rules.annotated(held or Annotation(), given, edit.limits))
     return id_of(entity)
 
 
@@ -41,8 +35,10 @@ async def carry_annotations(edit: Edit, table: VirtualAsset, real: Asset, real_c
     """Gives the real table the planned one's annotations. Call it before moving the jobs, which define its columns."""
     written = await annotations_of(edit.db, [table.id, real.id], Asset)
     columns = (await columns_by_asset(edit.db, [table.id]))[table.id]
-    planned = planned_annotations(table.description, written.get(table.id, []), columns)
-    for column, held, annotation in carried_annotations(planned, written.get(real.id, []), real_columns, edit.limits):
+    planned = rules.planned_annotations(table.description, written.get(table.id, []), columns)
+    for column, held, annotation in rules.carried_annotations(
+        planned, written.get(real.id, []), real_columns, edit.limits
+    ):
         await _save(edit, Column(real, column) if column else real, held, annotation)
 
 
@@ -61,7 +57,7 @@ async def _save(
     await edit.db.upsert(annotations, [row])
     if isinstance(owner, Asset):
         edit.db.changed_assets.add(owner.id)
-    await edit.audit(id_of(entity), held and annotation_for_audit(held), annotation_for_audit(annotation))
+    await edit.audit(id_of(entity), held and rules.annotation_for_audit(held), rules.annotation_for_audit(annotation))
 
 
 async def _annotatable(edit: Edit, given: str) -> Asset | Column | Job | System:

@@ -9,7 +9,7 @@ from persistence.engine.timeouts import LoopAwareTimeout
 
 
 class Pool:
-    """Lends connections, first come, first served. It lends the lowest free slot, so that slot 0's caches stay warm."""
+    """Lends connections, first come, first served. It prefers the lowest open slot, so slot 0's caches stay warm."""
 
     def __init__(self, dialect: Dialect, size: int) -> None:
         self._dialect, self._room, self._free = dialect, asyncio.Semaphore(size), set(range(size))
@@ -23,9 +23,10 @@ class Pool:
                 await self._room.acquire()
         except TimeoutError:
             raise BusyError(BUSY) from None
-        self._free.remove(slot := min(self._free))
+        open_slots = {slot for slot in self._free & self._connections.keys() if not self._connections[slot].is_closed}
+        self._free.remove(slot := min(open_slots or self._free))
         try:
-            if slot not in self._connections or self._connections[slot].is_closed:
+            if not open_slots:
                 self._connections[slot] = await self._connect(is_first=slot == 0)
             async with CallQueue(self._connections[slot], self._dialect) as queue:
                 yield queue

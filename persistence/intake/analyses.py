@@ -37,7 +37,7 @@ async def store_analyses(db: Transaction, tried: Sequence[tuple[AnalysisTask, An
     changed = {key: result for key, (_, result) in done.items() if blob_keys[key] != earlier[key]}
 
     names = await save_names(db, [name for result in changed.values() for name in result.names])
-    described = await _save_roles(db, {key: result.analysis for key, result in changed.items()}, names.ids)
+    described = await _save_analysed_names(db, {key: result.analysis for key, result in changed.items()}, names.ids)
     await save_blobs(db, blobs)
     await save_sql_usages(db, analysed_runs.c.analysis_key, changed)
     first_uses = Stale({row.job_id: row.at for row in await db.look_up(_first_uses, keys=changed)})
@@ -69,11 +69,13 @@ def _row(task: AnalysisTask, **columns: object) -> dict[str, object]:
     return {"key": task.input.key, "question": as_text(task.input), **columns}
 
 
-async def _save_roles(db: Transaction, found: Mapping[Key, Analysis], known_ids: Mapping[Key, int]) -> set[int]:
-    """Saves each name's role in each analysis. Returns the names that an old or a new analysis describes."""
+async def _save_analysed_names(
+    db: Transaction, found: Mapping[Key, Analysis], known_ids: Mapping[Key, int]
+) -> set[int]:
+    """Saves how each analysis uses each name. Returns the names that an old or a new analysis describes."""
     ids = await name_ids(db, {name for analysis in found.values() for name in analysis.names()}, known_ids)
     described, select_lists = await described_names(db, found), Blobs()
-    await db.look_up(_deletion_of_roles, keys=found)
+    await db.look_up(_deletion_of_names, keys=found)
     rows = [
         {
             "analysis_key": key,
@@ -100,5 +102,5 @@ def _first_uses(sql: Dialect) -> AnySelect:
     return starts.where(sql.among(analysed_runs.c.analysis_key, Parameter("keys"))).group_by(steps.c.job_id)
 
 
-def _deletion_of_roles(sql: Dialect) -> Delete:
+def _deletion_of_names(sql: Dialect) -> Delete:
     return analysed_names.delete().where(sql.among(analysed_names.c.analysis_key, Parameter("keys")))

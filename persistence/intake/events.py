@@ -52,4 +52,4 @@ async def add_events(db: Transaction, received: Sequence[Event], limits: Limits)
 
     steps = history.steps - await shortcuts.repeated_steps(db, history.steps)
     reopened = await derive_graph(db, stale | Stale.of_jobs((job_id, step.at) for job_id, step in steps))
-    return PendingAnalyses(history.waiting, reopened)
+    return PendingAnalyses(history.pending, reopened)

@@ -13,7 +13,7 @@ from persistence.reads.assets import PRESENT, assets_by_id
 from persistence.reads.jobs import EXISTS, jobs_by_id
 from persistence.reads.paging import Listing, ListOwners
 from persistence.tables import assets, jobs
-from persistence.tables.paths import MARK, beneath, remainder
+from persistence.tables.paths import SEPARATOR, beneath, remainder
 
 
 def asset_level(db: Transaction, system: ListOwners, path: tuple[str, ...]) -> Listing[HierarchyEntry]:
@@ -29,7 +29,7 @@ def _level(
 ) -> Listing[HierarchyEntry]:
     members = select(owner.slot, table.c.id, remainder(table, path).label("rest"))
     member = members.where(belongs, beneath(table, path)).subquery()
-    end = db.dialect.position(member.c.rest, MARK)
+    end = db.dialect.position(member.c.rest, SEPARATOR)
     placed = (
         select(member.c.slot, member.c.id, func.substr(member.c.rest, 1, end - 1, type_=Text).label("name"))
         .add_columns(case((end == func.length(member.c.rest), member.c.id)).label("leaf_id"))

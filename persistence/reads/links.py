@@ -1,4 +1,3 @@
-import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -39,7 +38,7 @@ def _neighbours(sql: Dialect, direction: Direction, view: View) -> AnySelect:
 
 
 async def surroundings(db: Transaction, ids: Collection[int], view: View) -> Surroundings:
-    found, rows = await asyncio.gather(assets_by_id(db, ids), look_up_in_view(db, view, _links_among, ids=ids))
+    found, rows = await assets_by_id(db, ids), await look_up_in_view(db, view, _links_among, ids=ids)
     return Surroundings(found, _links(rows, found, view))
 
 
@@ -133,7 +132,7 @@ def job_links(_db: Transaction, job: ListOwners, view: View) -> Listing[Link]:
 
 
 def listed_links(members: AnySelect, view: View) -> Listing[Link]:
-    """`members` selects an owner's slot, and is a query `with_assets`."""
+    """`members` is a query of the owner's `slot` from flows, passed through `with_assets`."""
     links = members.add_columns(*_ENDS).distinct()
     query = links.add_columns(SOURCE.c.sort_key.label("source_key"), TARGET.c.sort_key.label("target_key"))
     order = ("source_key", "source_id", "target_key", "target_id")

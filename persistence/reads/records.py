@@ -1,8 +1,7 @@
 """Reads stored history back as the domain's records."""
 
-from collections.abc import Callable, Collection
-from functools import cache
-from typing import Any, TypeVar
+from collections.abc import Collection
+from typing import TypeVar
 
 import msgspec
 from sqlalchemy import Table
@@ -22,13 +21,8 @@ async def load_records(db: Transaction, table: Table, shape: type[R], keys: Coll
 
 
 def step_of(row: Row) -> Step:
-    return Step(row.at, row.tiebreak, decoder_of(StepContent)(row.content))
+    return Step(row.at, row.tiebreak, msgspec.json.decode(row.content, type=StepContent))
 
 
 def lifecycle_entry_of(row: Row, name: Key) -> LifecycleEntry:
     return LifecycleEntry(row.at, row.origin, row.turn, EntryKind(row.effect), name)
-
-
-@cache
-def decoder_of(shape: type) -> Callable[[str | bytes], Any]:
-    return msgspec.json.Decoder(shape).decode

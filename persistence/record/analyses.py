@@ -53,22 +53,22 @@ async def save_analysis_uses(
     await save_sql_usages(db, analysed_runs.c.origin, needed)
 
     affected = {use.before.key for use in uses.values() if use.before}.union(inputs)
-    waiting = {user: key for user, key in needed.items() if key not in done}
-    return waiting, await update_from_sql(db, await described_names(db, affected))
+    pending = {user: key for user, key in needed.items() if key not in done}
+    return pending, await update_from_sql(db, await described_names(db, affected))
 
 
 async def save_sql_usages(db: Transaction, of_runs: Column[Key], keys: Collection[Key]) -> None:
     """These runs used what their SQL reads and writes, whether or not their events list it."""
     usages = [
         Usage(row.name_id, writes, row.job_id, row.last_at)
-        for row in await db.look_up(_roles, of_runs, keys=keys)
+        for row in await db.look_up(_sql_usages, of_runs, keys=keys)
         for writes, is_so in ((False, row.is_read), (True, row.is_written))
         if is_so
     ]
     await save_usages(db, usages)
 
 
-def _roles(sql: Dialect, of_runs: Column[Key]) -> AnySelect:
+def _sql_usages(sql: Dialect, of_runs: Column[Key]) -> AnySelect:
     roles = (analysed_runs.c.job_id, *analysed_names.c["name_id", "is_read", "is_written"])
     query = select(*roles, func.max(analysed_runs.c.last_at).label("last_at")).group_by(*roles)
     return query.where(

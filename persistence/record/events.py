@@ -40,7 +40,7 @@ def _stored(sql: Dialect) -> AnySelect:
 
 
 async def _keep_contents(db: Transaction, new: list[Event]) -> None:
-    # Of the events with one payload, the first missed the decoder's cache, and so has the contents at hand.
+    # Of the events with one payload, the first is the likeliest to have its contents at hand.
     by_key = {event.payload.key: event.payload_contents for event in reversed(new)}
     contents = {key: contents_of(by_key[key]) for key in await db.missing(payloads.c.key, by_key)}
     await db.insert(payloads, [{"key": key, "body": compress(each.body)} for key, each in contents.items()])

@@ -1,6 +1,5 @@
 """Merges what new events say into the stored names, jobs, runs and steps."""
 
-import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
@@ -32,17 +31,15 @@ class HistoryChanges(NamedTuple):
     # Each step that came or went, with its job's id.
     steps: set[tuple[int, Step]]
     # For each run or declaration whose SQL is not analysed yet, the key of that analysis.
-    waiting: dict[Key, Key]
+    pending: dict[Key, Key]
 
 
 async def merge_history(db: Transaction, events: Sequence[Event], limits: Limits) -> HistoryChanges:
     job_ids = await save_jobs(db, [job for event in events for job in event.jobs])
-    # Side by side, so that Python works on one while the database runs a statement of the other.
-    runs, names = await asyncio.gather(
-        save_runs(db, events, job_ids, limits), save_names(db, [name for each in events for name in each.payload.names])
-    )
+    names = await save_names(db, [name for event in events for name in event.payload.names])
+    runs = await save_runs(db, events, job_ids, limits)
     steps = await save_steps(db, runs, events, job_ids)
-    await connect_jobs(db, runs.job_ids.union(job_ids.values()), runs.placed)
+    await connect_jobs(db, runs.job_ids.union(job_ids.values()), runs.new_or_moved)
 
     stated = EntryChanges({entry for event in events for entry in event.lifecycle})
     lifecycle = stated | runs.lifecycle | await save_inventories(db, events, job_ids)
@@ -52,8 +49,8 @@ async def merge_history(db: Transaction, events: Sequence[Event], limits: Limits
     borrowed = [Usage(ids[name], False, job_id, BEGINNING) for job_id, name in runs.borrowed_names]
     await save_usages(db, [*borrowed, *_usages(events, job_ids, ids)])
 
-    waiting, described = await save_analysis_uses(db, runs.analysis_uses | dict(_declared_sql(events, job_ids)))
-    return HistoryChanges(ids, names.changed | described, lifecycle, steps, waiting)
+    pending, described = await save_analysis_uses(db, runs.analysis_uses | dict(_declared_sql(events, job_ids)))
+    return HistoryChanges(ids, names.changed | described, lifecycle, steps, pending)
 
 
 def _usages(events: Sequence[Event], job_ids: Mapping[Key, int], ids: Mapping[Key, int]) -> Iterator[Usage]:

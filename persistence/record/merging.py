@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import msgspec
@@ -9,7 +10,6 @@ from sqlalchemy import Table
 
 from domain.keys import Key
 from persistence.database import Transaction
-from persistence.reads.records import decoder_of
 from persistence.record.ids import new_ids
 
 
@@ -34,7 +34,7 @@ class Merged(Generic[R]):
 async def merge_records(
     db: Transaction, table: Table, shape: type[R], news: Iterable[R], *columns: str
 ) -> dict[Key, Merged[R]]:
-    keyed, decode = [(record.key, record) for record in news], decoder_of(shape)
+    keyed, decode = [(record.key, record) for record in news], partial(msgspec.json.decode, type=shape)
     rows = await db.where(table.c.key, {key for key, _ in keyed}, *table.c["key", "record", *columns])
     merged = {row.key: Merged(decode(row.record), decode(row.record), row) for row in rows}
     for key, record in keyed:

@@ -34,14 +34,14 @@ def step_row(job_id: int, key: Key, step: Step) -> dict[str, object]:
 async def _shared_steps(db: Transaction, ids: Collection[StepId]) -> tuple[dict[StepId, Step], dict[StepId, Step]]:
     """The steps of sibling runs as they are stored, and as those runs now make them."""
     siblings = defaultdict(list)
-    for row in await db.look_up(_members, ids=ids):
+    for row in await db.look_up(_sibling_runs, ids=ids):
         run = StepRun(row.at, row.run_id, row.state == RunState.COMPLETED.name, tuple(row.report_keys.split()))
         siblings[row.job_id, row.step_key].append(run)
     old = {(row.job_id, row.key): step_of(row) for row in await db.look_up(_stored, ids=ids)}
     return old, {step_id: step_of_runs(each) for step_id, each in siblings.items()}
 
 
-def _members(sql: Dialect) -> AnySelect:
+def _sibling_runs(sql: Dialect) -> AnySelect:
     wanted = sql.inline_table(Parameter("ids"), job_id=int, key=str)
     alike = (runs.c.job_id, runs.c.step_key, runs.c.state, runs.c.report_keys)
     return (

@@ -37,7 +37,7 @@ class Asset(SQLModel, table=True):
     sort_key: str = string()
     # For a virtual asset, when it was deleted.
     archived_at: int | None = bigint()
-    # `doubted` is set if all its names are UNCONFIRMED. It is then hidden while no flow, past or present, has it.
+    # `doubted`: a name is UNCONFIRMED and none is CERTAIN. It is then hidden while no flow, past or present, has it.
     doubted: bool
     hidden: bool
     origin: str = string()
@@ -123,7 +123,7 @@ class AnalysedRun(SQLModel, table=True):
 
 
 class AnalysedName(SQLModel, table=True):
-    """A name's role in an analysis."""
+    """How an analysis uses a name."""
 
     __tablename__ = "analysed_name"
 

@@ -7,8 +7,8 @@ from sqlalchemy import ColumnElement, Table, case, func, or_
 from domain.keys import encode
 from domain.naming.technologies import PathSegment, Technology
 
-MARK = "\x1f"
-_AFTER_MARK = "\x20"
+SEPARATOR = "\x1f"
+_AFTER_SEPARATOR = "\x20"
 _KEPT, _LOWERED = "K", "L"
 
 
@@ -22,7 +22,7 @@ def path_columns(path: Sequence[PathSegment], technology: Technology | None) -> 
 
 def beneath(table: Table, names: Sequence[str]) -> ColumnElement[bool]:
     """Whether a row is at or below the path."""
-    return or_(*((table.c.path_key >= key) & (table.c.path_key < key[:-1] + _AFTER_MARK) for key in _keys(names)))
+    return or_(*((table.c.path_key >= key) & (table.c.path_key < key[:-1] + _AFTER_SEPARATOR) for key in _keys(names)))
 
 
 def remainder(table: Table, names: Sequence[str]) -> ColumnElement[str]:
@@ -32,5 +32,5 @@ def remainder(table: Table, names: Sequence[str]) -> ColumnElement[str]:
 
 
 def _keys(names: Iterable[str]) -> tuple[str, str]:
-    joined = MARK + "".join(name.replace(MARK, "\u241f") + MARK for name in names)
+    joined = SEPARATOR + "".join(name.replace(SEPARATOR, "\u241f") + SEPARATOR for name in names)
     return _KEPT + joined, _LOWERED + joined.lower()

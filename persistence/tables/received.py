@@ -155,6 +155,8 @@ class Usage(SQLModel, table=True):
 
 
 class LifecycleEntry(SQLModel, table=True):
+    """`effect` is its kind, `origin` its `reported_by`, and `turn` its position."""
+
     __tablename__ = "mark"
 
     name_id: int = bigint(primary_key=True)

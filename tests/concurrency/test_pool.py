@@ -73,3 +73,11 @@ async def test_a_full_pool_says_that_it_is_busy(pool):
             await use(pool)
 
     assert len(set(await both_connections(pool))) == 2
+
+
+async def test_an_open_connection_is_lent_before_a_closed_one_is_replaced(pool):
+    first, second = await both_connections(pool)
+    await first.close()
+
+    assert await use(pool) is second
+    assert first not in await both_connections(pool)

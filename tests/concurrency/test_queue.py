@@ -6,7 +6,7 @@ import pytest
 
 from domain.access import Role
 from persistence.tokens import create_token, list_tokens
-from tests.concurrency.tasks import Gate, cancel, started
+from tests.concurrency.tasks import Gate, cancel, rounds, started
 
 ENDLESS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
 
@@ -87,3 +87,22 @@ async def test_a_reader_that_is_cancelled_in_a_statement_spoils_no_connection(op
 
     async with opened.reading() as snapshot:
         assert (await snapshot.run("SELECT 7"))[0][0] == 7
+
+
+async def test_a_connection_that_cannot_be_rolled_back_is_closed(pool):
+    gate, queues = Gate(), []
+
+    async def borrow():
+        async with pool.borrow() as queue:
+            queues.append(queue)
+            await queue.call(queue.connection.begin_writing)
+            # The rollback must wait for this call.
+            queues.append(await started(queue.call(gate.pass_through)))
+
+    borrower = await gate.holding(borrow())
+    await rounds(50)
+    await cancel(borrower)
+    queue, stray = queues
+    await cancel(stray)
+
+    assert queue.connection.is_closed

@@ -3,11 +3,14 @@ import asyncio
 import pytest
 from sqlalchemy import select
 
+from api.workers.backlog import Backlog
 from api.workers.scheduling import QueryPriority
+from api.workers.watchdog import Watchdog
 from api.workers.writer import Writer
-from domain.errors import BusyError, LimitError
+from domain.errors import BusyError, LimitError, UnavailableError
 from domain.events.decoder import Decoder
 from domain.limits import Limits
+from persistence.database import Database
 from persistence.database.commits import last_commit
 from persistence.tables import runs
 from tests.concurrency.tasks import Gate, cancel, started
@@ -97,3 +100,27 @@ async def test_only_a_batch_pauses_for_a_query(writer, priority, names, has_paus
 
         # A batch that has paused has used up the query's priority.
         assert (list(priority.pauses()) == []) is has_paused
+
+
+async def test_the_watchdog_raises_only_for_a_database_that_is_gone(opened, tmp_path):
+    slow_write = asyncio.Future()
+    await Watchdog(opened).check(slow_write)
+
+    watchdog = Watchdog(Database(str(tmp_path / "no such folder" / "catchment.db")))
+    cancelled, other = (asyncio.create_task(watchdog.check(slow_write)) for _ in range(2))
+    await asyncio.sleep(0)
+    await cancel(cancelled)
+
+    with pytest.raises(UnavailableError):
+        await other
+
+
+async def test_analyses_that_are_asked_for_together_share_a_task_unless_slow(opened):
+    async with Backlog(opened, LIMITS) as backlog:
+        one, slow, other = (backlog.analyse([key], is_slow=key == "slow") for key in ("one", "slow", "other"))
+        await asyncio.gather(one, slow)
+
+        assert one is other is not slow
+        later = backlog.analyse(["later"], is_slow=False)
+        assert later is not one
+        await later

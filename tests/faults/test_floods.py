@@ -75,7 +75,7 @@ BODIES = {
     "deep event": (EVENT, {}, lambda: nested(201), "200 levels"),
     "deeper event": (EVENT, {}, lambda: nested(100_000), "nested too deeply"),
     "deep batch": (BATCH, {}, lambda: b"[%s]" % nested(100_000), "nested too deeply"),
-    "deep variables": (GRAPHQL, {}, lambda: b'{"query":"{a}","variables":%s}' % nested(100_000), "recursion"),
+    "deep variables": (GRAPHQL, {}, lambda: b'{"query":"{a}","variables":%s}' % nested(100_000), "nested too deeply"),
     "long name": (EVENT, {}, lambda: json.dumps(run(1, "x" * MEGABYTE)).encode(), "MAX_NAME_LENGTH"),
 }
 

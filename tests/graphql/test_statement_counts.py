@@ -33,14 +33,14 @@ SELECTIONS = {
 
 
 def layered(estate, width):
-    """Each table reads two of the layer before it, and has a system to itself."""
+    """Each table reads one or two of the layer before it, and has a system to itself."""
 
     def at(layer, place, **facets):
         return dataset(f"test://{estate}-{layer}-{place % width}", f"{estate}.layer{layer}.{place % width}", **facets)
 
     for layer in range(1, LAYERS):
         for place in range(width):
-            inputs = [at(layer - 1, place + offset) for offset in range(1 + (place + 1) % 2)]
+            inputs = [at(layer - 1, place + offset) for offset in range(1 + place % 2)]
             lineage = columns(source(inputs[0], "y", "FILTER"), x=[source(each, "x", "IDENTITY") for each in inputs])
             facets = {**lineage, **schema("x int, y int"), "documentation": {"description": f"{layer}.{place}"}}
             job = f"{estate}-{layer}-{place}"

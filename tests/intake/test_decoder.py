@@ -20,13 +20,14 @@ def load(minute, **more):
 @pytest.mark.parametrize("value", [1, 2**70, float("inf"), "tiger", "é\x00"], ids=ascii)
 def test_a_cached_payload_gives_the_event_of_the_plain_way(value):
     first, second = (load(minute, own={"password": value, "other": value}) for minute in (1, 2))
-    caching, plain = Decoder(Limits()), Decoder(Limits(), cache_bytes=0)
+    caching, plain = Decoder(Limits()), Decoder(Limits(decoder_cache_bytes=0))
     caching.decode(first)
     plain.decode(first)
 
     cached, expected = caching.decode(second), plain.decode(second)
 
     assert [isinstance(each.payload_contents, RawPayload) for each in (cached, expected)] == [True, False]
+    assert "tiger" not in repr(cached)
     cached.payload_contents = contents_of(cached.payload_contents)
     assert cached == expected
 

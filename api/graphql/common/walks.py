@@ -1,4 +1,4 @@
-"""The walk at each level, with dataloaders for its steps."""
+"""Walks over assets, systems and columns, and their arguments."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Annotated, NamedTuple

@@ -96,8 +96,8 @@ class Operations:
         if context.budget.exhausted_by:
             return refusal(context.budget.exhausted_by)
         # The executor's result is in a reference cycle, which would keep large data until the next garbage collection.
-        answer, result.data = type(result)(result.data, result.errors), None
-        return answer
+        copy, result.data = type(result)(result.data, result.errors), None
+        return copy
 
     def _context(self, caller: Caller, document: Document, listener: Listener | None = None) -> Context:
         session = Session(self._database, self._settings.max_query_seconds)

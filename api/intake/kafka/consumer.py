@@ -52,7 +52,7 @@ async def consume(subscription: Subscription, settings: Settings) -> None:
 class _Consumer:
     def __init__(self, subscription: Subscription, database: Database, settings: Settings) -> None:
         self._subscription, self._database = subscription, database
-        self._events, self._decoder = EventStore(database, settings), Decoder(settings, settings.decoder_cache_bytes)
+        self._events, self._decoder = EventStore(database, settings), Decoder(settings)
         self.stopping = asyncio.Event()
 
     async def run(self) -> None:

@@ -71,8 +71,8 @@ async def archived_among(db: Transaction, ids: frozenset[int], view: View) -> se
 
 
 async def systems_holding(db: Transaction, asset_ids: frozenset[int]) -> list[System]:
-    homes = select(assets.c.system_id).where(db.among(assets.c.id, asset_ids), assets.c.system_id.is_not(None))
-    found = await systems_by_id(db, await db.values(homes.distinct()))
+    system_ids = select(assets.c.system_id).where(db.among(assets.c.id, asset_ids), assets.c.system_id.is_not(None))
+    found = await systems_by_id(db, await db.values(system_ids.distinct()))
     return sorted(found.values(), key=lambda system: (system.name.casefold(), system.id))
 
 

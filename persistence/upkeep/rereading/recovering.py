@@ -153,7 +153,7 @@ async def recover_inventories(db: Transaction, state: Rereading, decoder: Decode
     for row in (row for row in page if (row.job_id, row.at) not in drafted):
         listed = (await load_blobs(db, [row.names_key], frozenset[Key]))[row.names_key]
         job = job_slice(msgspec.json.decode(row.record, type=JobRecord), row.at, reported=True)
-        page.add(Remnant(row.at, jobs=[job], inventory=(bool(row.complete), listed)), sorted(listed))
+        page.add(Remnant(row.at, jobs=[job], inventory=(row.complete, listed)), sorted(listed))
     return await page.store(decoder)
 
 
