@@ -18,7 +18,16 @@ from benchmarks.growth import reaching
 from benchmarks.harness import empty_database, medians_in_turns, rates_in_turns, report, serving, vacuum
 from benchmarks.walks import checked_walk, questions
 
-_OF_BATCHES = ("payload cache", "member cache", "lazy JSON", "unchanged names", "repeated steps", "GC thresholds")
+_OF_BATCHES = (
+    "payload cache",
+    "member cache",
+    "lazy JSON",
+    "unchanged names",
+    "repeated steps",
+    "one schema",
+    "overlapped statements",
+    "GC thresholds",
+)
 _OF_SINGLE_EVENTS = ("lingering", "inline decoding")
 _OF_WALKS = ("list executor", "shared objects", "document cache", "kept plans", "compiling once")
 _OF_LISTS = ("system sums", "wide system links", "table scans", "counting scans", "large first cache")

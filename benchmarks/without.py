@@ -2,6 +2,7 @@
 
 import math
 import sys
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import msgspec
@@ -23,6 +24,10 @@ async def _none_of_them(*_):
     return set()
 
 
+async def _one_by_one(*calls):
+    return [await call for call in calls]
+
+
 def _parse_all(members):
     return {name: msgspec.json.decode(raw) for name, raw in members.items()}
 
@@ -35,6 +40,11 @@ SWITCHES = {
     "lazy JSON": {"domain.events.lazy_json._parse_envelope": _parse_all},
     "unchanged names": {"persistence.derive.shortcuts.unchanged_names": _none_of_them},
     "repeated steps": {"persistence.derive.shortcuts.repeated_steps": _none_of_them},
+    "one schema": {"domain.identity.columns._FULL_SLOTS": set()},
+    "overlapped statements": {
+        f"persistence.{module}.asyncio": SimpleNamespace(gather=_one_by_one)
+        for module in ("record.history", "reads.links", "reads.columns")
+    },
     "COPY": {f"{_POSTGRESQL}._FEWEST_COPIED": math.inf},
     "kept plans": {f"{_POSTGRESQL}.PostgreSQLConnection.look_up": PostgreSQLConnection.fetch},
     "compiling once": {"persistence.engine.runner.built_once": built_once.__wrapped__},

@@ -16,6 +16,7 @@ from domain.keys import Key
 
 _DELETION = "deleted"
 _PARTIAL = "partial"
+_FULL_SLOTS = {"reader", "writer"}
 _SELECT_LIST = "select list"
 WRITERS_RANK = 1
 
@@ -45,6 +46,9 @@ def select_list_schema(columns: Sequence[str]) -> openlineage.Schema:
 
 def schemas_in_force(names: Sequence[NameRecord], *, only_reported: bool = False) -> list[Key]:
     """The best full schema, a select list that is newer, and all partial ones, weakest first."""
+    # The usual case, which every repeated run asks about. The general one takes three times as long.
+    if len(names) == 1 and not names[0].from_sql and names[0].schemas.keys() <= _FULL_SLOTS:
+        return [max(names[0].schemas.values()).facet] if names[0].schemas else []
     facts: Facts = {}
     for name in names:
         keep_greatest(facts, name.schemas)

@@ -15,7 +15,7 @@ class CallQueue:
     def __init__(self, connection: Connection, dialect: Dialect) -> None:
         self.connection, self.dialect = connection, dialect
         self.pause: Pause | None = None
-        self._lock, self._finished = asyncio.Lock(), False
+        self._lock, self._callers, self._finished = asyncio.Lock(), 0, False
         self._failure: Exception | None = None
 
     async def __aenter__(self) -> Self:
@@ -34,19 +34,26 @@ class CallQueue:
                 raise
 
     async def call(self, action: Callable[..., Awaitable[T]], *arguments: object) -> T:
-        async with self._lock:
-            if self._finished:
-                raise asyncio.CancelledError
-            if self._failure:
-                raise self._failure
-            try:
-                result = await action(*arguments)
-            except Exception as error:
-                is_lost = self.connection.is_closed
-                self._failure = UnavailableError(UNAVAILABLE) if is_lost else self.dialect.translate(error) or error
-                if self._failure is error:
-                    raise
-                raise self._failure from error
-            if self.pause:
-                await self.pause()
-            return result
+        self._callers += 1
+        try:
+            async with self._lock:
+                if self._finished:
+                    raise asyncio.CancelledError
+                if self._failure:
+                    raise self._failure
+                try:
+                    result = await action(*arguments)
+                except Exception as error:
+                    is_lost = self.connection.is_closed
+                    self._failure = UnavailableError(UNAVAILABLE) if is_lost else self.dialect.translate(error) or error
+                    if self._failure is error:
+                        raise
+                    raise self._failure from error
+                if self.pause:
+                    await self.pause()
+        finally:
+            self._callers -= 1
+        if self._callers:
+            # Lets the next caller send its statement first, so that the database works while this task does.
+            await asyncio.sleep(0)
+        return result

@@ -1,3 +1,4 @@
+import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -52,10 +53,14 @@ async def column_lists(db: Transaction, owners: Collection[Asset]) -> dict[Asset
 async def _columns(db: Transaction, found: Mapping[int, Asset]) -> dict[int, dict[str, Column]]:
     """Each asset's schema, then other columns that its relations name. Virtual jobs add none to a real asset."""
     virtual = [asset.id for asset in found.values() if asset.origin is Origin.VIRTUAL]
-    columns = await _in_schemas(db, found)
-    for row in sorted(await db.look_up(_beyond_schemas, ids=found, virtual=virtual)):
+    columns, beyond, annotations = await asyncio.gather(
+        _in_schemas(db, found),
+        db.look_up(_beyond_schemas, ids=found, virtual=virtual),
+        annotations_of(db, found, Asset),
+    )
+    for row in sorted(beyond):
         columns[row.id].setdefault(row.name, Column(found[row.id], row.name))
-    for asset_id, written in (await annotations_of(db, found, Asset)).items():
+    for asset_id, written in annotations.items():
         spelling = Spelling(columns[asset_id])
         for name, annotation in written:
             if column := columns[asset_id].get(spelling.of(name)):

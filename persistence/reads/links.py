@@ -1,3 +1,4 @@
+import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -38,7 +39,7 @@ def _neighbours(sql: Dialect, direction: Direction, view: View) -> AnySelect:
 
 
 async def surroundings(db: Transaction, ids: Collection[int], view: View) -> Surroundings:
-    found, rows = await assets_by_id(db, ids), await look_up_in_view(db, view, _links_among, ids=ids)
+    found, rows = await asyncio.gather(assets_by_id(db, ids), look_up_in_view(db, view, _links_among, ids=ids))
     return Surroundings(found, _links(rows, found, view))
 
 

@@ -1,6 +1,8 @@
 """Merges what new events say into the stored names, jobs, runs and steps."""
 
+import asyncio
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -36,18 +38,21 @@ class HistoryChanges(NamedTuple):
 
 async def merge_history(db: Transaction, events: Sequence[Event], limits: Limits) -> HistoryChanges:
     job_ids = await save_jobs(db, [job for event in events for job in event.jobs])
-    names = await save_names(db, [name for event in events for name in event.payload.names])
-    runs = await save_runs(db, events, job_ids, limits)
+    mentions = [name for event in events for name in event.payload.names]
+    # Side by side, so that Python works on one while the database runs a statement of the other.
+    runs, names = await asyncio.gather(save_runs(db, events, job_ids, limits), save_names(db, mentions))
     steps = await save_steps(db, runs, events, job_ids)
-    await connect_jobs(db, runs.job_ids.union(job_ids.values()), runs.new_or_moved)
 
     stated = EntryChanges({entry for event in events for entry in event.lifecycle})
     lifecycle = stated | runs.lifecycle | await save_inventories(db, events, job_ids)
     ids = await name_ids(db, lifecycle.names | {name for _, name in runs.borrowed_names}, names.ids)
-    await save_lifecycle(db, lifecycle, ids)
     # A merge of assets finds the jobs to replay by their usages, so borrowed names need one too.
     borrowed = [Usage(ids[name], False, job_id, BEGINNING) for job_id, name in runs.borrowed_names]
-    await save_usages(db, [*borrowed, *_usages(events, job_ids, ids)])
+    await asyncio.gather(
+        connect_jobs(db, runs.job_ids.union(job_ids.values()), runs.new_or_moved),
+        save_lifecycle(db, lifecycle, ids),
+        save_usages(db, chain(borrowed, _usages(events, job_ids, ids))),
+    )
 
     pending, described = await save_analysis_uses(db, runs.analysis_uses | dict(_declared_sql(events, job_ids)))
     return HistoryChanges(ids, names.changed | described, lifecycle, steps, pending)
