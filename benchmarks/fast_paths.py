@@ -18,16 +18,8 @@ from benchmarks.growth import reaching
 from benchmarks.harness import empty_database, medians_in_turns, rates_in_turns, report, serving, vacuum
 from benchmarks.walks import checked_walk, questions
 
-_OF_BATCHES = (
-    "payload cache",
-    "member cache",
-    "lazy JSON",
-    "unchanged names",
-    "repeated steps",
-    "one schema",
-    "overlapped statements",
-    "GC thresholds",
-)
+_OF_DECODING = ("payload cache", "member cache", "lazy JSON", "GC thresholds")
+_OF_STORING = ("unchanged names", "repeated steps", "one schema", "overlapped statements", "write-behind")
 _OF_SINGLE_EVENTS = ("lingering", "inline decoding")
 _OF_WALKS = ("list executor", "shared objects", "document cache", "kept plans", "compiling once")
 _OF_LISTS = ("system sums", "wide system links", "table scans", "counting scans", "large first cache")
@@ -38,7 +30,7 @@ _HEAVY_QUERIES = 4
 
 def all_fast_paths(postgres, size):
     """`size` tables are for the lists. The rest has 3,000 for intake and 10,000 for queries."""
-    in_batches(postgres, _OF_BATCHES)
+    in_batches(postgres, _OF_DECODING + _OF_STORING)
     singly(postgres, _OF_SINGLE_EVENTS)
     with _filled(postgres, 10_000) as (database, tables):
         walks(database, tables, _OF_WALKS)

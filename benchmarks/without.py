@@ -11,6 +11,7 @@ from api.cli.main import app
 from api.graphql.runtime.executor import BudgetedExecutor
 from persistence.engine.compiling import built_once
 from persistence.engine.dialects.postgresql_connection import PostgreSQLConnection
+from persistence.engine.queue import CallQueue
 from persistence.reads.paging import PageRequest
 
 _POSTGRESQL = "persistence.engine.dialects.postgresql_connection"
@@ -45,6 +46,7 @@ SWITCHES = {
         f"persistence.{module}.asyncio": SimpleNamespace(gather=_one_by_one)
         for module in ("record.history", "reads.links", "reads.columns")
     },
+    "write-behind": {"persistence.engine.queue.CallQueue.write_behind": CallQueue.call},
     "COPY": {f"{_POSTGRESQL}._FEWEST_COPIED": math.inf},
     "kept plans": {f"{_POSTGRESQL}.PostgreSQLConnection.look_up": PostgreSQLConnection.fetch},
     "compiling once": {"persistence.engine.runner.built_once": built_once.__wrapped__},

@@ -7,7 +7,7 @@ from typer import Argument, Option, echo
 
 from api.collectors.delivery import Outlet, TokenOption, UrlOption, warn
 from domain.collecting.crawling import crawl_events, tables_within
-from domain.secrets import blank_urls
+from domain.secrets.text import blank_urls
 from domain.text import storable
 from persistence.reflection.sources import survey_database
 

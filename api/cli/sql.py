@@ -16,7 +16,7 @@ from domain.collecting.events import Job, Json, Reading, State
 from domain.collecting.scripts import known_dialect, read_scripts
 from domain.errors import InvalidInputError
 from domain.history.analyses import FLINK
-from domain.secrets import blank_urls
+from domain.secrets.text import blank_urls
 from domain.sql.findings import ScriptError, ScriptFile
 from domain.text import storable
 

@@ -20,7 +20,7 @@ from api.collectors.watch.watcher import Watcher
 from domain.errors import InvalidInputError
 from domain.naming.names import address_of
 from domain.naming.technologies import TechnologyKind
-from domain.secrets import blank_urls
+from domain.secrets.text import blank_urls
 from domain.text import storable
 
 

@@ -10,7 +10,8 @@ from enum import StrEnum
 
 import msgspec
 
-from domain.secrets import BLANK, blank_text
+from domain.secrets.edits import BLANK
+from domain.secrets.text import blank_text
 from domain.text import storable
 
 # Our own tokens, JWTs, and the query string of a URL.

@@ -43,17 +43,15 @@ class Listener:
     def hear(self, change: Commit) -> None:
         if change.id > self.position:
             self.position, touched = change.id, change.asset_ids
-            if changed := [
-                asked for asked, current in self._current_ids.items() if touched is None or current in touched
-            ]:
+            changed = [asked for asked, current in self._current_ids.items() if touched is None or current in touched]
+            if changed:
                 self._changed.update(changed)
                 self._at = change.at
                 self._has_news.set()
 
     async def _follow_merges(self) -> None:
-        self._current_ids |= await self._listeners.database.read_once(
-            partial(current_asset_ids, ids=list(self._current_ids))
-        )
+        read = partial(current_asset_ids, ids=list(self._current_ids))
+        self._current_ids |= await self._listeners.database.read_once(read)
 
 
 class Listeners:

@@ -13,7 +13,7 @@ from domain.flink.reading import read_flink
 from domain.flink.secrets import blank_script
 from domain.flink.session import Session
 from domain.history.analyses import FLINK
-from domain.secrets import blank_sql
+from domain.secrets.sql import blank_sql
 from domain.sql.dialects import dialect_named
 from domain.sql.findings import DatasetName, ScriptFile
 from domain.sql.reading import Dataset, SqlRequest, read_sql

@@ -5,9 +5,13 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from domain import secrets
 from domain.errors import LimitError
-from domain.secrets import BLANK
+from domain.secrets.commands import blank_arguments
+from domain.secrets.edits import BLANK
+from domain.secrets.formats import KNOWN_TOKEN
+from domain.secrets.names import is_harmless, is_possibly_secret
+from domain.secrets.sql import blank_sql, blank_sql_or_text
+from domain.secrets.text import blank_urls
 from domain.text import storable
 
 MAX_NESTING = 200
@@ -20,7 +24,7 @@ _KEYED_BY_NAME = {"fields", "columns", "columnMetrics", "tasks", "task_groups"}
 # Tags and environment variables come as pairs of one of these and a value.
 _LABELS = ("key", "name", "Key", "Name", "ParameterKey")
 _VALUES = ("value", "Value", "ParameterValue")
-_WORD_OR_TIME = re.compile(rf"(?!{secrets.KNOWN_TOKEN})[A-Za-z0-9_./-]*|[0-9T:.Z+-]+")
+_WORD_OR_TIME = re.compile(rf"(?!{KNOWN_TOKEN})[A-Za-z0-9_./-]*|[0-9T:.Z+-]+")
 _OPTION = re.compile(r"[\w.-]+")
 
 
@@ -59,12 +63,10 @@ class Cleaner:
                 continue
             clean_key, hidden = (self._read_short_key if len(name) <= _LONGEST_CACHED else _read_key)(name)
             if hidden:
-                hidden = not (key in _KEYED_BY_NAME and isinstance(value, dict)) and not secrets.is_harmless(
-                    clean_key, value
-                )
+                hidden = not (key in _KEYED_BY_NAME and isinstance(value, dict)) and not is_harmless(clean_key, value)
             elif name in _VALUES:
                 labels = (_clean_text(members[each], each) for each in _LABELS if type(members.get(each)) is str)
-                hidden = secrets.is_possibly_secret(label := next(labels, "")) and not secrets.is_harmless(label, value)
+                hidden = is_possibly_secret(label := next(labels, "")) and not is_harmless(label, value)
             if clean_key != name:
                 del cleaned[name]
             cleaned[clean_key] = self.clean(value, clean_key[-_LONGEST_CACHED:], secret or hidden, nesting)
@@ -83,7 +85,7 @@ class Cleaner:
         for item in items:
             cleaned.append(self.clean(item, key, is_hidden, nesting))
             is_hidden = secret or (type(item) is str and _is_option(str(cleaned[-1]), len(items)))
-        return secrets.blank_arguments(cleaned) if len(items) > 1 and type(items[0]) is str else cleaned
+        return blank_arguments(cleaned) if len(items) > 1 and type(items[0]) is str else cleaned
 
 
 def clean_name(name: str) -> str:
@@ -93,22 +95,21 @@ def clean_name(name: str) -> str:
 def _is_option(before: str, length: int) -> bool:
     """Whether the next item is a secret, as in ["--password", …] or ["spark.db.password", …]."""
     is_named_like_one = before.startswith("-") or (length == 2 and (before.count(".") > 1 or before == "Authorization"))
-    return is_named_like_one and _OPTION.fullmatch(before) is not None and secrets.is_possibly_secret(before)
+    return is_named_like_one and _OPTION.fullmatch(before) is not None and is_possibly_secret(before)
 
 
 def _read_key(key: str) -> tuple[str, bool]:
     cleaned = clean_name(key)
-    return cleaned, secrets.is_possibly_secret(cleaned)
+    return cleaned, is_possibly_secret(cleaned)
 
 
 def _clean_text(text: str, key: str) -> str:
     if _WORD_OR_TIME.fullmatch(text):
         return text
     if key in _NAMES:
-        return secrets.blank_urls(storable(text))
-    return (secrets.blank_sql if key.endswith(("query", "sql", "compiled_code")) else secrets.blank_sql_or_text)(
-        storable(text)
-    )
+        return blank_urls(storable(text))
+    blank = blank_sql if key.endswith(("query", "sql", "compiled_code")) else blank_sql_or_text
+    return blank(storable(text))
 
 
 clean = Cleaner(cache_size=0).clean

@@ -6,7 +6,9 @@ import re
 from domain.errors import LimitError
 from domain.events.cleaning import clean
 from domain.limits import MEGABYTE
-from domain.secrets import BLANK, blank_text, is_possibly_secret, until_stable
+from domain.secrets.edits import BLANK, until_stable
+from domain.secrets.names import is_possibly_secret
+from domain.secrets.text import blank_text
 from domain.text import storable
 
 _LONGEST_TEXT = MEGABYTE

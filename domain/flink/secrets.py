@@ -1,7 +1,7 @@
 """Blanks the secrets of a Flink script, and leaves every line where it was."""
 
 from domain.flink.dialect import Flink
-from domain.secrets import blank_sql
+from domain.secrets.sql import blank_sql
 from domain.sql.tokens import tokenize
 
 

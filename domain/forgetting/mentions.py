@@ -9,7 +9,7 @@ from domain import openlineage
 from domain.history.analyses import FORGOTTEN_TABLE
 from domain.naming.names import NormalName
 from domain.naming.technologies import TechnologyKind
-from domain.secrets import BLANK
+from domain.secrets.edits import BLANK
 
 # The values of these keys name other things, which must not be changed.
 _IDENTIFYING = {"namespace", "name", "field", "runId"}

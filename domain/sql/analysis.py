@@ -6,18 +6,8 @@ from typing import Generic, TypeVar
 
 from sqlglot import Dialect, exp
 
+from domain.sql import changes as dml
 from domain.sql import statements as kinds
-from domain.sql.changes import (
-    OWN_ROWS,
-    PROPOSED_ROWS,
-    DmlChange,
-    Match,
-    as_query,
-    changes_of,
-    returned_rows,
-    target_of,
-    with_ctes,
-)
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.queries import shape_of_query
 from domain.sql.shapes import NO_TABLE, REST, ROW_TYPES, UNKNOWN, Field, Origins, Shape, doubt_about, origins_of
@@ -80,7 +70,7 @@ class Script(Generic[T]):
         if query := kinds.exported_query(statement):
             if self._select_target is None:
                 return []
-            shape = self._shape(as_query(query))
+            shape = self._shape(dml.as_query(query))
             return [write_of(self._select_target, shape, shape.names)]
         if isinstance(statement, _CHANGES):
             return self._change(statement)
@@ -102,22 +92,22 @@ class Script(Generic[T]):
         for position, cte in enumerate(ctes):
             if isinstance(cte.this, _CHANGES):
                 earlier = exp.With(expressions=[each.copy() for each in ctes[:position]]) if position else None
-                writes += self._change(with_ctes(cte.this.copy(), earlier))
-                cte.set("this", returned_rows(cte.this))
+                writes += self._change(dml.with_ctes(cte.this.copy(), earlier))
+                cte.set("this", dml.returned_rows(cte.this))
         return writes
 
     def _create(self, statement: exp.Expr, is_staging: bool) -> list[Write[T]]:
         if into := kinds.into_of(statement):
             is_temporary = bool(into.args.get("temporary"))
-            (target, listed), query = target_of(into.pop().this), statement
+            (target, listed), query = dml.target_of(into.pop().this), statement
         else:
             properties = statement.args.get("properties")
             is_temporary = bool(properties and properties.find(exp.TemporaryProperty, exp.VolatileProperty))
             clone = statement.args.get("clone")
-            (target, listed), query = target_of(statement.this), clone.this if clone else statement.expression
+            (target, listed), query = dml.target_of(statement.this), clone.this if clone else statement.expression
         names = [spell(name, self._dialect) for name in listed]
         if query:
-            shape = self._shape(with_ctes(as_query(query), None if into else statement.args.get("with_")))
+            shape = self._shape(dml.with_ctes(dml.as_query(query), None if into else statement.args.get("with_")))
             # MySQL adds the select list to the columns that are defined.
             is_extended = names and statement.text("kind") == "TABLE" and is_dialect(self._dialect, "mysql")
             shape = replace(shape, fields=NO_TABLE.fields + shape.fields) if is_extended else shape.renamed(names)
@@ -150,7 +140,7 @@ class Script(Generic[T]):
         elif isinstance(statement, exp.Alter) and isinstance(statement.this, exp.Table):
             tables.alter(statement)
         elif isinstance(statement, exp.Cache) and statement.expression:
-            tables.temporary[kinds.name_of(statement.this)] = self._shape(as_query(statement.expression))
+            tables.temporary[kinds.name_of(statement.this)] = self._shape(dml.as_query(statement.expression))
         elif isinstance(statement, exp.Declare):
             for item in statement.expressions:
                 if isinstance(definition := item.args.get("kind"), exp.Schema):
@@ -178,7 +168,7 @@ class Script(Generic[T]):
         return [write_of(tables.identity(new), shape, shape.names)]
 
     def _change(self, statement: exp.Expr) -> list[Write[T]]:
-        changes = list(changes_of(statement))
+        changes = list(dml.changes_of(statement))
         ctes = statement.args["with_"].expressions if statement.args.get("with_") else []
         is_cte = any(kinds.name_of(changes[0].target) == (cte.alias.lower(),) for cte in ctes)
         if is_cte and is_dialect(self._dialect, "tsql"):
@@ -190,16 +180,16 @@ class Script(Generic[T]):
         writes = self._apply(changes)
         return [write for write in writes if write.sources or not isinstance(statement, exp.Delete)]
 
-    def _apply(self, changes: Sequence[DmlChange]) -> list[Write[T]]:
+    def _apply(self, changes: Sequence[dml.DmlChange]) -> list[Write[T]]:
         """Changes to one table."""
         target = changes[0].target
         temporary = self._tables.temporary_name(target)
         shapes: list[Shape] = []
 
         def shape_of_table(table: exp.Table) -> Shape:
-            if table.meta_get(PROPOSED_ROWS):
+            if table.meta_get(dml.PROPOSED_ROWS):
                 return shapes[0]
-            if table.meta_get(OWN_ROWS) and not temporary:
+            if table.meta_get(dml.OWN_ROWS) and not temporary:
                 return Shape.of_table(_OWN_ROWS, self._tables.columns(table))
             return self._tables.shape(table)
 
@@ -213,9 +203,9 @@ class Script(Generic[T]):
         self._written.add(identity)
         return by_target(write_of(identity, shape) for shape in _with_own_rows(shapes, identity))
 
-    def _placed(self, shape: Shape, change: DmlChange) -> Shape:
+    def _placed(self, shape: Shape, change: dml.DmlChange) -> Shape:
         """The query's shape under the names of the target's columns."""
-        if change.match is Match.NONE or not origins_of(shape.fields):
+        if change.match is dml.Match.NONE or not origins_of(shape.fields):
             return replace(shape, fields=())
         schema = self._tables.columns(change.target)
         known = Shape(tuple(map(Field.named, schema or ())))
@@ -223,7 +213,7 @@ class Script(Generic[T]):
         def respell(name: str) -> str:
             return found.name if (found := known.find(name.lower(), name)) else name
 
-        if change.match is Match.NAME:
+        if change.match is dml.Match.NAME:
             fields = [shape.field(each.key, each.name) for each in known.fields if shape.is_open]
             fields = fields or [each for each in shape.fields if not schema or known.find(each.key)]
             return replace(shape, fields=tuple(each._replace(name=respell(each.name)) for each in fields))

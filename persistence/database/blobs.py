@@ -1,4 +1,3 @@
-import threading
 from collections.abc import Collection, Mapping
 from typing import TypeVar
 
@@ -14,25 +13,12 @@ T = TypeVar("T")
 _SHORTEST_COMPRESSED = 1_000
 
 
-class _Codec(threading.local):
-    """Compressors are slow to make, and must not be shared between threads."""
-
-    def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(level=-1).compress
-        self.decompress = zstandard.ZstdDecompressor().decompress
-
-
-_codec = _Codec()
-
-
 def compress(content: bytes) -> bytes:
-    if len(content) < _SHORTEST_COMPRESSED:
-        return content
-    return _codec.compress(content)
+    return content if len(content) < _SHORTEST_COMPRESSED else zstandard.compress(content, level=-1)
 
 
 def decompress(body: bytes) -> bytes:
-    return _codec.decompress(body) if body.startswith(zstandard.FRAME_HEADER) else body
+    return zstandard.decompress(body) if body.startswith(zstandard.FRAME_HEADER) else body
 
 
 def as_text(value: object) -> str:

@@ -137,7 +137,7 @@ class StatementRunner:
 
     async def _write(self, sql: str, action: Callable[..., Awaitable[None]], *arguments: object) -> None:
         statement_log.debug("%s", sql)
-        await self.queue.call(action, *arguments)
+        await self.queue.write_behind(action, *arguments)
 
 
 def position_of(row: Row, order: Sequence[Column[Any]]) -> Position:

@@ -1,5 +1,5 @@
 from domain.errors import RefusalError
-from domain.secrets import blank_text
+from domain.secrets.text import blank_text
 
 
 class UnreadableDatabaseError(RefusalError):

@@ -1,10 +1,13 @@
 """Many tasks on one connection."""
 
 import asyncio
+import time
 
 import pytest
 
 from domain.access import Role
+from persistence.engine.compiling import insert_sql
+from persistence.tables import blobs
 from persistence.tokens import create_token, list_tokens
 from tests.concurrency.tasks import Gate, cancel, rounds, started
 
@@ -68,7 +71,7 @@ async def test_a_cancelled_write_leaves_nothing(opened, again):
         writing.cancel()
         await asyncio.sleep(0)
     await cancel(writing)
-    await opened.write(lambda db: create_token(db, "next", Role.VIEWER))
+    await opened.write(lambda db: create_token(db, "next", Role.VIEWER), retry_if_busy=False)
 
     assert await token_names(opened) == ["next"]
 
@@ -106,3 +109,47 @@ async def test_a_connection_that_cannot_be_rolled_back_is_closed(pool):
     await cancel(stray)
 
     assert queue.connection.is_closed
+
+
+async def test_a_write_that_fails_behind_its_caller_fails_the_commit(opened):
+    async def refuse():
+        raise ValueError("refused")
+
+    async def work(db):
+        await create_token(db, "lost", Role.ADMIN)
+        await db.queue.write_behind(refuse)
+
+    with pytest.raises(ValueError, match="refused"):
+        await opened.write(work)
+
+    assert await token_names(opened) == []
+
+
+async def test_a_cancelled_borrower_does_not_wait_for_its_writes(pool):
+    gate = Gate()
+
+    async def borrow():
+        async with pool.borrow() as queue:
+            await queue.write_behind(gate.pass_through)
+            await asyncio.Event().wait()
+
+    await cancel(await gate.holding(borrow()))
+
+    async with pool.borrow() as queue:
+        assert await select(queue, 1) == 1
+
+
+async def test_closing_frees_the_write_lock_while_a_cancelled_write_is_still_held(opened):
+    connection = await opened.dialect.connect(False)
+    await connection.begin_writing()
+    sql = insert_sql(opened.dialect, blobs, ("key", "body"), None)
+    write = asyncio.create_task(connection.write_rows(sql, [("key", b"body")]))
+    await asyncio.sleep(0)
+    # Holds up the loop, so that the database's response and the cancellation reach the task together.
+    time.sleep(0.05)  # noqa: ASYNC251
+    await asyncio.sleep(0)
+    await cancel(write)
+
+    await connection.close()
+
+    assert await opened.write(lambda db: db.missing(blobs.c.key, ["key"]), retry_if_busy=False) == {"key"}

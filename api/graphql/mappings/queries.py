@@ -9,14 +9,7 @@ from api.graphql.common.lookups import mappings_of
 from api.graphql.editing.mutating import given
 from api.graphql.mappings.inputs import MappingRuleInput
 from api.graphql.runtime.context import Info
-from api.graphql.types.mappings import (
-    DataSourceType,
-    MappingResult,
-    MappingResultType,
-    MappingRuleType,
-    TechnologyType,
-    UnmappedNamespaceType,
-)
+from api.graphql.types import mappings as types
 from domain.editing.mappings import draft_rule
 from domain.editing.problems import RejectionError
 from domain.errors import InvalidInputError
@@ -28,32 +21,32 @@ from persistence.reads.mappings import UnmappedNamespace, unmapped_namespaces
 
 @strawberry.type
 class MappingQueries:
-    @resolver(list[TechnologyType])
+    @resolver(list[types.TechnologyType])
     @staticmethod
     async def technologies(info: Info) -> list[Technology]:
         """The built-in technologies and your own, by name."""
         found = (await mappings_of(info.context)).technologies.values()
         return sorted(found, key=lambda each: (each.name.casefold(), each.branch))
 
-    @resolver(list[DataSourceType])
+    @resolver(list[types.DataSourceType])
     @staticmethod
     async def data_sources(info: Info) -> list[DataSource]:
         """The data sources, by name."""
         return sorted((await mappings_of(info.context)).data_sources.values(), key=lambda each: each.name.casefold())
 
-    @resolver(list[MappingRuleType])
+    @resolver(list[types.MappingRuleType])
     @staticmethod
     async def mapping_rules(info: Info) -> list[MappingRule]:
         """Your own rules, then the built-in ones, each by namespace."""
         return sorted((await mappings_of(info.context)).rules.values(), key=lambda each: (each.built_in, each.pattern))
 
-    @resolver(list[UnmappedNamespaceType])
+    @resolver(list[types.UnmappedNamespaceType])
     @staticmethod
     async def unmapped_namespaces(info: Info, first: First = 50) -> list[UnmappedNamespace]:
         """What to map next: the namespaces that no rule matches, the fullest first."""
         return await info.context.once(unmapped_namespaces, bounded(info, "first", first, 0, "max_page_size"))
 
-    @resolver(MappingResultType)
+    @resolver(types.MappingResultType)
     @staticmethod
     async def mapping_preview(
         info: Info,
@@ -61,7 +54,7 @@ class MappingQueries:
         namespace: Namespace,
         name: Name,
         draft: Annotated[MappingRuleInput | None, argument("A rule to try, in place of any like it.")] = None,
-    ) -> MappingResult:
+    ) -> types.MappingResult:
         """How a name resolves under today's rules, and a draft rule that is not saved."""
         namespace, name = qualified_name(info, namespace, name)
         mappings = await mappings_of(info.context)
@@ -74,7 +67,7 @@ class MappingQueries:
                 raise InvalidInputError(f"draft.{rejected.problems[0].field[-1]}: {rejected}") from None
         rule, address = mappings.resolve(scope, namespace)
         source = mappings.data_sources.get(address.data_source_id or 0)
-        return MappingResult(rule, source, mappings.path(scope, namespace, name))
+        return types.MappingResult(rule, source, mappings.path(scope, namespace, name))
 
     @resolver()
     @staticmethod

@@ -21,6 +21,8 @@ from persistence.editing.edit import Edit
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 R = TypeVar("R")
+# A function of `persistence.reads`, whose first argument is the snapshot.
+Read = Callable[..., Coroutine[Any, Any, R]]
 
 _COST_OF_A_LOAD = 2
 
@@ -35,7 +37,7 @@ class Load(msgspec.Struct, Generic[V], gc=False):
     """A load of one key. It starts when it is awaited, unless the executor starts a whole list's loads at once."""
 
     context: "Context"
-    read: Callable[..., Any]
+    read: Read[Any]
     arguments: tuple[Hashable, ...]
     key: Hashable
     exists: bool
@@ -69,9 +71,7 @@ class Context:
         if self.budget.is_heavy:
             await self._pacer.pause()
 
-    async def load_all(
-        self, read: Callable[..., Coroutine[Any, Any, R]], keys: Collection[Any], *arguments: Hashable
-    ) -> R:
+    async def load_all(self, read: Read[R], keys: Collection[Any], *arguments: Hashable) -> R:
         """Call `read(snapshot, keys, *arguments)` once for all the resolvers that ask together.
 
         Each gets the result for all their keys.
@@ -81,19 +81,15 @@ class Context:
         await self.pause_if_heavy()
         return found
 
-    async def once(self, read: Callable[..., Coroutine[Any, Any, R]], *arguments: Hashable) -> R:
+    async def once(self, read: Read[R], *arguments: Hashable) -> R:
         """Call `read(snapshot, *arguments)` once for all the resolvers that ask together with these arguments."""
         found: R = await self.load_all(_without_keys, (), read, *arguments)
         return found
 
-    def load(
-        self, read: Callable[..., Coroutine[Any, Any, Mapping[K, V]]], key: K | None, *arguments: Hashable
-    ) -> Awaitable[V | None]:
+    def load(self, read: Read[Mapping[K, V]], key: K | None, *arguments: Hashable) -> Awaitable[V | None]:
         return Load(self, read, arguments, key, exists=False)
 
-    def get(
-        self, read: Callable[..., Coroutine[Any, Any, Mapping[K, V]]], key: K, *arguments: Hashable
-    ) -> Awaitable[V]:
+    def get(self, read: Read[Mapping[K, V]], key: K, *arguments: Hashable) -> Awaitable[V]:
         """Like `load`, for a key that is known to exist."""
         return Load(self, read, arguments, key, exists=True)
 
@@ -114,16 +110,14 @@ class Context:
 
         return await self.session.write(editing)
 
-    def _ask(self, read: Callable[..., Any], arguments: tuple[Hashable, ...], request: _Request) -> Awaitable[Any]:
+    def _ask(self, read: Read[Any], arguments: tuple[Hashable, ...], request: _Request) -> Awaitable[Any]:
         self.budget.visit(_COST_OF_A_LOAD + len(request.keys))
         if (loader := self._loaders.get((read, arguments))) is None:
             # Uncached: a hit would let one resolver run ahead of its siblings and split their next batch.
             loader = self._loaders[read, arguments] = DataLoader(partial(self._read, read, arguments), cache=False)
         return loader.load(request)
 
-    async def _read(
-        self, read: Callable[..., Any], arguments: tuple[Hashable, ...], requests: list[_Request]
-    ) -> list[Any]:
+    async def _read(self, read: Read[Any], arguments: tuple[Hashable, ...], requests: list[_Request]) -> list[Any]:
         self.budget.visit(0)
         try:
             found = await read(await self.session.snapshot(), set().union(*(keys for keys, _ in requests)), *arguments)
@@ -133,7 +127,7 @@ class Context:
         return [pick(found) if pick else found for _, pick in requests]
 
 
-async def _without_keys(db: Transaction, _keys: object, read: Callable[..., Any], *arguments: Hashable) -> Any:
+async def _without_keys(db: Transaction, _keys: object, read: Read[Any], *arguments: Hashable) -> Any:
     return await read(db, *arguments)
 
 

@@ -2,6 +2,7 @@ import math
 import sqlite3
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +73,12 @@ class SQLiteConnection:
 
     async def close(self) -> None:
         self._deadline, self.is_closed = 0, True
-        await self._driver.close()
+        try:
+            # SQLite puts off closing while a cancelled call still has its cursor, and would keep the write lock.
+            with suppress(sqlite3.Error):
+                await self._driver.rollback()
+        finally:
+            await self._driver.close()
 
 
 class SQLite:
