@@ -19,7 +19,8 @@ from benchmarks.harness import empty_database, medians_in_turns, rates_in_turns,
 from benchmarks.walks import checked_walk, questions
 
 _OF_DECODING = ("payload cache", "member cache", "lazy JSON", "GC thresholds")
-_OF_STORING = ("unchanged names", "repeated steps", "one schema", "overlapped statements", "write-behind")
+_SMALL = ("one schema", "overlapped statements", "write-behind")
+_OF_STORING = ("unchanged names", "repeated steps", *_SMALL, "the three small ones")
 _OF_SINGLE_EVENTS = ("lingering", "inline decoding")
 _OF_WALKS = ("list executor", "shared objects", "document cache", "kept plans", "compiling once")
 _OF_LISTS = ("system sums", "wide system links", "table scans", "counting scans", "large first cache")
@@ -109,6 +110,7 @@ def lists(database, tables, fast_paths):
             "the system map": system_map,
             f"a page of a system link with {widest['jobCount']:,} jobs": f'{{ node(id: "{widest["id"]}") {page} }}',
             "a search for one table": '{ assets(filter: {search: "_4711"}) { totalCount nodes { id } } }',
+            "a page of failed jobs": "{ jobs(filter: {lastRunState: FAILED}) { nodes { id } } }",
         }
         edges = estate.adjacency(tables)
         question = reaching(tables, edges, 1_500), "DOWNSTREAM", 3

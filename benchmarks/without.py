@@ -66,6 +66,8 @@ SWITCHES = {
     "quick thread switches": {"api.cli.serve.THREAD_SWITCH_SECONDS": sys.getswitchinterval()},
     "heavy-query gaps": {"api.graphql.runtime.budget.HEAVY_OBJECTS": math.inf},
 }
+# Each of these earns little more than the noise, so they are also measured together.
+SWITCHES["the three small ones"] = SWITCHES["one schema"] | SWITCHES["overlapped statements"] | SWITCHES["write-behind"]
 
 if __name__ == "__main__":
     for target, replacement in SWITCHES[sys.argv[1]].items():
