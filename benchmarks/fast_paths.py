@@ -19,8 +19,9 @@ from benchmarks.harness import empty_database, medians_in_turns, rates_in_turns,
 from benchmarks.walks import checked_walk, questions
 
 _OF_DECODING = ("payload cache", "member cache", "lazy JSON", "GC thresholds")
+# Each earns little more than the noise, so they are also measured together.
 _SMALL = ("one schema", "overlapped statements", "write-behind")
-_OF_STORING = ("unchanged names", "repeated steps", *_SMALL, "the three small ones")
+_OF_STORING = ("unchanged names", "repeated steps", *_SMALL, " + ".join(_SMALL))
 _OF_SINGLE_EVENTS = ("lingering", "inline decoding")
 _OF_WALKS = ("list executor", "shared objects", "document cache", "kept plans", "compiling once")
 _OF_LISTS = ("system sums", "wide system links", "table scans", "counting scans", "large first cache")

@@ -1,4 +1,7 @@
-"""`python -m benchmarks.without FAST_PATH ARGUMENTS…` runs `catchment ARGUMENTS…` with one fast path switched off."""
+"""`python -m benchmarks.without FAST_PATH ARGUMENTS…` runs `catchment ARGUMENTS…` with a fast path switched off.
+
+FAST_PATH may name several, joined by " + ".
+"""
 
 import math
 import sys
@@ -66,10 +69,9 @@ SWITCHES = {
     "quick thread switches": {"api.cli.serve.THREAD_SWITCH_SECONDS": sys.getswitchinterval()},
     "heavy-query gaps": {"api.graphql.runtime.budget.HEAVY_OBJECTS": math.inf},
 }
-# Each of these earns little more than the noise, so they are also measured together.
-SWITCHES["the three small ones"] = SWITCHES["one schema"] | SWITCHES["overlapped statements"] | SWITCHES["write-behind"]
 
 if __name__ == "__main__":
-    for target, replacement in SWITCHES[sys.argv[1]].items():
-        patch(target, replacement).start()
+    for name in sys.argv[1].split(" + "):
+        for target, replacement in SWITCHES[name].items():
+            patch(target, replacement).start()
     app(sys.argv[2:])
