@@ -1,34 +1,44 @@
 """Analyses one run's SQL. Only plain values go in and out, so that a process which can be killed does the work."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from domain.access import Scope
 from domain.flink.reading import read_flink
 from domain.history.analyses import FLINK, FORGOTTEN_TABLE, Analysis, AnalysisInput, SqlText, set_aside
 from domain.history.names import Certainty, NameRecord, Sighting
+from domain.history.reports import SqlRole
 from domain.instants import FOREVER, Instant
 from domain.keys import Key
 from domain.limits import Limits
 from domain.naming.names import address_of
-from domain.relations import Directness
-from domain.sql.reading import Dataset, SqlReading, SqlRequest, SqlWrite, read_sql
+from domain.sql.reading import Dataset, SqlReading, SqlRequest, read_sql
 
 # How often an analysis is tried while its process fails, and how many of those tries a command waits for.
 MOST_TRIES = 7
 PROMPT_TRIES = 3
+_MOST_LISTED = 10
 
 
 class AnalysisTask(NamedTuple):
     input: AnalysisInput
-    sql: SqlText
+    # The run's own SQL, and then that of its children as one script. The first that can be read counts.
+    scripts: tuple[SqlText, ...]
     # The names in the input, and those whose schemas the last analysis consulted.
     names: Mapping[Key, NameRecord]
+    # Their columns in one era, and the keys of those lists.
     schemas: Mapping[Key, tuple[str, ...]]
+    schema_keys: Mapping[Key, Key]
+    # An analysis that is stored already, if those are enough for every era.
+    known: Analysis | None
     # How many analyses in a row, each changing a schema, have led to this one.
     round: int
     # How many tries in a row have ended with no result.
     failures: int
+
+    @property
+    def is_long(self) -> bool:
+        return any(script.is_long for script in self.scripts)
 
 
 class AnalysisResult(NamedTuple):
@@ -37,18 +47,58 @@ class AnalysisResult(NamedTuple):
 
 
 def analyse(task: AnalysisTask, limits: Limits) -> AnalysisResult:
+    result = AnalysisResult(Analysis())
+    for script in task.scripts:
+        result = _analyse(task, script, limits)
+        if result.analysis.writes:
+            break
+    analysis = result.analysis
+    analysis.schemas = {name: key for name, key in task.schema_keys.items() if name in analysis.consulted}
+    if not analysis.writes and analysis.warning and task.input.role is SqlRole.MODEL:
+        # The model may have changed, so the select list of its earlier SQL no longer tells its columns.
+        analysis.selected = {name: [] for name in task.input.outputs}
+    return result
+
+
+def _analyse(task: AnalysisTask, sql: SqlText, limits: Limits) -> AnalysisResult:
     datasets = {key: (name.namespace, name.name) for key, name in task.names.items()}
-    inputs, outputs = (tuple(sorted(datasets[key] for key in side)) for side in (task.input.inputs, task.input.outputs))
-    read = read_flink if task.sql.dialect == FLINK else read_sql
-    request = SqlRequest(task.sql.query, task.sql.dialect, inputs, outputs)
-    reading = _without_forgotten(read(request, {datasets[key]: each for key, each in task.schemas.items()}))
-    for namespace, name in (write.target for write in reading.writes) if task.sql.writable else ():
-        if not Scope(datasets=task.sql.writable).has_dataset(namespace):
+    sides = (task.input.inputs, task.input.outputs, task.input.certain_inputs)
+    inputs, outputs, certain = (tuple(sorted(datasets[key] for key in side if key in datasets)) for side in sides)
+    read = read_flink if sql.dialect == FLINK else read_sql
+    request = SqlRequest(sql.query, sql.dialect, inputs, outputs, task.input.role, certain)
+    schemas = {datasets[key]: each for key, each in task.schemas.items()}
+    reading = _without_forgotten(read(request, schemas))
+    for namespace, name in (*(write.target for write in reading.writes), *reading.dropped) if sql.writable else ():
+        if not Scope(datasets=sql.writable).has_dataset(namespace):
             return refusal(f"it writes {name[:200]}, which its sender's token may not")
+    if not sql.may_drop:
+        reading.dropped = []
     found = _keyed(reading, {datasets[key]: name.scope for key, name in task.names.items()}, inputs + outputs)
     if any(len(name.name) > limits.max_name_length for name in found.names):
         return refusal(str(limits.exceeded("max_name_length", "the length of a table's name")))
+    found.analysis.warning = reading.warning or _lack_of_schemas(reading, schemas.keys())
     return found
+
+
+def _lack_of_schemas(reading: SqlReading, known: Collection[Dataset]) -> str | None:
+    """Says which schemas would supply the column relations that are missing."""
+    gaps = [(write, source) for write in reading.writes for source in write.sources if source.unresolved]
+    if not gaps:
+        return None
+    # A target's schema matters only where the SQL does not define its columns.
+    needed = {source.dataset for _, source in gaps} | {write.target for write, _ in gaps if write.columns is None}
+    lacking = needed.intersection(reading.consulted).difference(known)
+    missing = f"Some column relations into {_listed({write.target for write, _ in gaps})} are missing."
+    if not lacking:
+        return f"{missing} The SQL does not fit the known schemas, or its columns depend on the data."
+    return (
+        f"{missing} The schema of {_listed(lacking)} would supply them: crawl the database, or report a schema facet."
+    )
+
+
+def _listed(datasets: Collection[Dataset]) -> str:
+    names = sorted(name[:200] for _, name in datasets)
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {len(names) - _MOST_LISTED} more" if names[_MOST_LISTED:] else "")
 
 
 def refusal(cause: str) -> AnalysisResult:
@@ -93,19 +143,16 @@ def _keyed(reading: SqlReading, scopes: Mapping[Dataset, Key], reported: tuple[D
         writes={key(each.target): {key(one.dataset): set(one.relations) for one in each.sources} for each in writes},
         unresolved={(key(one.dataset), key(each.target)) for each in writes for one in each.sources if one.unresolved},
         named=set(map(key, reading.named)),
+        replaced=set(map(key, reading.replaced)),
+        partitioned=set(map(key, reading.partitioned)),
+        dropped=set(map(key, reading.dropped)),
+        is_literal=reading.is_literal,
         temporary=set(map(key, reading.temporary)),
         loaded=set(map(key, reading.loaded)),
-        selected={key(each.target): each.columns for each in writes if each.columns and not _copies_itself(each)},
+        selected={key(each.target): each.columns for each in writes if each.columns is not None},
         respelled={key(old): key(new) for old, new in reading.respelled},
         consulted=set(map(key, reading.consulted)),
-        warning=reading.warning,
     )
     for dataset in reported:
         key(dataset)
     return AnalysisResult(found, tuple(names.values()))
-
-
-def _copies_itself(write: SqlWrite) -> bool:
-    """Whether the table is its own source. Its select list may then come from the very schema that it would replace."""
-    own = (source for source in write.sources if source.dataset == write.target)
-    return any(each.directness is Directness.DIRECT for source in own for each in source.relations)

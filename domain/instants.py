@@ -6,6 +6,8 @@ Instant = int
 
 BEGINNING: Instant = -(2**62)
 FOREVER: Instant = 2**62
+HOUR = 3600 * 10**6
+DAY = 24 * HOUR
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)

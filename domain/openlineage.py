@@ -206,6 +206,8 @@ class Sql(Wire):
     dialect: str | None = None
     # Catchment's own field: the dataset namespaces of the token that sent it.
     writable: tuple[str, ...] = msgspec.field(default=(), name="catchment_writable")
+    # Catchment's own field: that token has job namespaces alone, and so may archive nothing.
+    keeps_tables: bool = msgspec.field(default=False, name="catchment_keepsTables")
 
 
 class SourceCode(Wire):
@@ -220,6 +222,36 @@ class ErrorMessage(Wire):
 class Inventory(Wire):
     datasets: list[Named]
     complete: bool
+
+
+class InventoryScope(Wire):
+    """A database or a schema. Its name is empty for all that the namespace holds."""
+
+    namespace: str
+    name: str = ""
+    # The schemas and tables in it that the inventory never lists, though they exist.
+    unlisted: list[Named] = msgspec.field(default_factory=list)
+
+
+class NominalTime(Wire):
+    nominal_start_time: str
+
+
+class ExtractionFault(Wire):
+    error_message: str
+
+
+class ExtractionError(Wire):
+    failed_tasks: int | None = None
+    errors: list[ExtractionFault] | None = None
+
+
+class Dependency(Wire):
+    job: Named
+
+
+class JobDependencies(Wire):
+    upstream: list[Dependency] | None = None
 
 
 class Deployment(Wire):
@@ -246,6 +278,7 @@ DATASET_FACETS: Shapes = {
 JOB_FACETS: Shapes = {
     **DESCRIBING_FACETS,
     "catchment_inventory": Inventory,
+    "catchment_scope": InventoryScope,
     "jobType": JobType,
     "lineage": JobLineage,
     "parent": ParentJob,
@@ -255,6 +288,9 @@ JOB_FACETS: Shapes = {
 RUN_FACETS: Shapes = {
     "parent": ParentRun,
     "errorMessage": ErrorMessage,
+    "extractionError": ExtractionError,
+    "jobDependencies": JobDependencies,
+    "nominalTime": NominalTime,
     "tags": Tags,
     "catchment_deployment": Deployment,
 }

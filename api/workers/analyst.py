@@ -77,7 +77,7 @@ class Analyst:
             await _end(self._idle.pop())
 
     def _shared(self, task: AnalysisTask) -> asyncio.Task[AnalysisResult | None]:
-        key = key_of(task.input, task.schemas)
+        key = key_of(task.input, task.schema_keys)
         if key not in self._running:
             self._running[key] = asyncio.create_task(self._try(task))
             self._running[key].add_done_callback(lambda _: self._running.pop(key))
@@ -85,7 +85,9 @@ class Analyst:
 
     async def _try(self, task: AnalysisTask) -> AnalysisResult | None:
         """None if the process failed, which says nothing about the SQL."""
-        async with self._long_lane if task.sql.is_long else self._short_lane:
+        if task.known:
+            return AnalysisResult(task.known)
+        async with self._long_lane if task.is_long else self._short_lane:
             try:
                 return await self._run(task)
             except (OSError, EOFError, psutil.Error) as error:

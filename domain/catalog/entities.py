@@ -107,6 +107,8 @@ class Job(Compact):
     last_run_key: Key | None
     facet_keys: FacetKeys
     deleted: bool
+    overdue_at: Instant | None
+    depends_on: tuple[tuple[str, str], ...]
 
     @property
     def label(self) -> str:

@@ -26,7 +26,7 @@ def crawl_events(survey: Survey, schemas: Sequence[str], at: datetime, warn: Cal
     names, views = tables_within(survey, schemas), ViewReader(survey)
     for schema in dict.fromkeys(schemas) or [""]:
         listed = (survey.dataset(name) for name in names if schema in ("", name.schema))
-        yield events.inventory(_job(survey, schema), listed, at, complete=True)
+        yield events.inventory(_job(survey, schema), listed, at, complete=True, scope=_scope(survey, schema))
     for name in names:
         table, dataset = survey.tables[name], survey.dataset(name)
         stated = facets(datasetType=_dataset_type(table), hierarchy=_hierarchy(survey, name))
@@ -45,6 +45,18 @@ def _job(survey: Survey, schema: str) -> Job:
     path = [quote(part, safe=" ") for part in (survey.database, schema) if part]
     place = "/".join([address_of(survey.namespace).namespace, *path])
     return Job("crawl", f"{place} ({survey.vantage})" if survey.vantage else place)
+
+
+def _scope(survey: Survey, schema: str) -> Json | None:
+    """All that the inventory speaks for, where the crawl sees the whole catalog."""
+    if survey.system_schemas is None:
+        return None
+
+    def named(*parts: str) -> Json:
+        return {"namespace": survey.namespace, "name": ".".join(filter(None, [survey.database, *parts]))}
+
+    partitions = (named(*name) for name in sorted(survey.partitions) if schema in ("", name.schema))
+    return named(schema) | {"unlisted": [*map(named, survey.system_schemas), *partitions]}
 
 
 def _dataset_type(table: Table) -> Json:

@@ -114,10 +114,12 @@ def end(job: Job, reading: Reading | None, state: State, run_id: UUID | None, at
     return _job_event(job, facets(jobType=_job_type(reading)) if reading else {}, at) | _run(state, run_id)
 
 
-def inventory(job: Job, datasets: Iterable[DatasetName], at: datetime, *, complete: bool) -> Json:
-    """A complete one archives what the job listed before and does not list now."""
+def inventory(
+    job: Job, datasets: Iterable[DatasetName], at: datetime, *, complete: bool, scope: Json | None = None
+) -> Json:
+    """A complete one archives what it does not list, of what the job listed before and of all in its scope."""
     listed = {"datasets": [name._asdict() for name in sorted(datasets)], "complete": complete}
-    return _job_event(job, facets(catchment_inventory=listed), at)
+    return _job_event(job, facets(catchment_inventory=listed, catchment_scope=scope), at)
 
 
 def existence(name: DatasetName, details: Details, more_facets: Json, at: datetime) -> Json:

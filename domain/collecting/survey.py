@@ -40,6 +40,8 @@ class Survey:
     partitions: dict[TableName, TableName] = field(default_factory=dict)
     # What else decides which tables are seen, such as the user.
     vantage: str = ""
+    # The schemas that it leaves out, if it sees every table of all the others. None if it may miss some.
+    system_schemas: tuple[str, ...] | None = None
     # What the URL narrows a crawl to, as MySQL's does. Views may still read the other schemas.
     chosen_schemas: list[str] = field(default_factory=list)
 

@@ -9,11 +9,11 @@ from domain.events.decoder import Decoder
 from domain.events.event import Event
 from domain.events.lazy_json import parse_rest
 from domain.history.reports import LifecycleChange
-from domain.instants import format_instant, now
+from domain.instants import DAY, format_instant, now
 from domain.keys import Key
 
 # Clocks and time zones may be wrong by hours. An event from further ahead would outrank every real one until then.
-_MOST_AHEAD = 24 * 3600 * 10**6
+_MOST_AHEAD = DAY
 
 
 def admit(value: object, sender: Sender, decoder: Decoder) -> Event:
@@ -34,9 +34,10 @@ def _decode_within_scope(value: dict[str, Any], sender: Sender, decoder: Decoder
     assert sender.scope is not None
     document = parse_rest(value)
     skipped = _leave_out_what_is_theirs(document, sender.scope)
-    if isinstance(sql := _at(document, "job", "facets", "sql"), dict) and sender.scope.datasets:
-        # What the SQL writes is known only once it is analysed.
-        sql["catchment_writable"] = list(sender.scope.datasets)
+    if isinstance(sql := _at(document, "job", "facets", "sql"), dict):
+        # What the SQL writes or drops is known only once it is analysed.
+        globs = list(sender.scope.datasets)
+        sql |= {"catchment_writable": globs} if globs else {"catchment_keepsTables": True}
     event = decoder.decode(document, sender)
     event.report.warnings |= skipped
 
@@ -44,6 +45,11 @@ def _decode_within_scope(value: dict[str, Any], sender: Sender, decoder: Decoder
     is_job_event = bool(document.get("job"))
     if is_job_event:
         check_job(sender, event.jobs[0].namespace, "The job is")
+    covered = _at(document, "job", "facets", "catchment_scope", "namespace")
+    if isinstance(covered, str) and not sender.scope.has_dataset(covered):
+        raise ForbiddenError(
+            f"The event's inventory covers {covered[:200]!r}. " + _held_to(sender, "dataset", sender.scope.datasets)
+        )
     for verb, key in _changes(event, sender.scope) if is_job_event else _described(event):
         if not sender.scope.has_dataset(names[key].namespace):
             raise ForbiddenError(

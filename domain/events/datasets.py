@@ -9,10 +9,11 @@ from domain.history.facts import keep_greatest
 from domain.history.names import Certainty, NameHint, NameRecord, Sighting
 from domain.history.reports import LifecycleChange, Output, Report
 from domain.history.runs import RowCount
-from domain.identity.columns import schema_facts
+from domain.identity.schemas import schema_facts
 from domain.keys import Key, key_of
 from domain.naming.names import address_of, is_job_local
 from domain.naming.technologies import TechnologyKind
+from domain.producers import ANY, Producer
 
 _CHANGES = {"CREATE": LifecycleChange.WRITE, "OVERWRITE": LifecycleChange.WRITE, **LifecycleChange.__members__}
 _SYMLINK_HINTS = {"TABLE": NameHint.TABLE, "LOCATION": NameHint.LOCATION}
@@ -31,6 +32,7 @@ class ReadDataset:
 class DatasetReader:
     context: DecodeContext
     job: Key
+    producer: Producer = ANY
     names: dict[Key, NameRecord] = field(default_factory=dict)
     _keys: dict[tuple[str, str], Key] = field(default_factory=dict)
 
@@ -39,13 +41,16 @@ class DatasetReader:
         if (namespace, name) not in self._keys:
             self.context.limits.check("max_name_length", len(namespace), f"The length of {path}.namespace")
             self.context.limits.check("max_name_length", len(name), f"The length of {path}.name")
-            whole = address_of(namespace).without_partition(name)
+            address = address_of(namespace)
+            whole = address.without_partition(name)
             record = NameRecord(
                 namespace,
                 whole,
                 Sighting(self.context.at, indirect=True),
                 scope=self.job if is_job_local(name) else "",
-                hint=NameHint.NONE if whole == name else NameHint.PARTITIONED,
+                hint=NameHint.PARTITIONED
+                if whole != name and address.kind is TechnologyKind.STORAGE
+                else NameHint.NONE,
             )
             key = self._keys[namespace, name] = record.key
             self.names.setdefault(key, record).merge(record)
@@ -67,17 +72,20 @@ class DatasetReader:
         is_path = address_of(record.namespace).kind is TechnologyKind.STORAGE
         return ReadDataset(key, path, dataset, facets, min(tables) if is_path and tables else None)
 
-    def add_output(self, report: Report, read: ReadDataset) -> None:
-        output = Output(table=read.table)
-        if lifecycle := read.facets.get("lifecycleStateChange", openlineage.Lifecycle):
-            output.change = _CHANGES.get(lifecycle.lifecycle_state_change.upper(), LifecycleChange.UNSTATED)
+    def add_output(self, report: Report, read: ReadDataset, job_name: str = "") -> None:
+        lifecycle = read.facets.get("lifecycleStateChange", openlineage.Lifecycle)
+        change = lifecycle.lifecycle_state_change.upper() if lifecycle else ""
+        replaced = self.producer.replaces(job_name, change, read.facets.contents) and not is_part(read.dataset)
+        output = Output(replaced=replaced, table=read.table)
+        if lifecycle:
+            output.change = _CHANGES.get(change, LifecycleChange.UNSTATED)
             if output.change not in (LifecycleChange.UNSTATED, LifecycleChange.WRITE):
                 self.names[read.key].certainty = Certainty.CERTAIN
-            if output.change in (LifecycleChange.DROP, LifecycleChange.ALTER) and _is_partition(read.dataset):
+            if output.change in (LifecycleChange.DROP, LifecycleChange.ALTER) and is_part(read.dataset):
                 report.trimmed.add(read.key)
                 return
             if output.change is LifecycleChange.RENAME and (old := lifecycle.previous_identifier):
-                output.renamed_from = {self.mention(old.namespace, old.name): not _is_partition(old)}
+                output.renamed_from = {self.mention(old.namespace, old.name): not is_part(old)}
         if column_lineage := read.facets.get("columnLineage", openlineage.ColumnLineage):
             output.columns = column_sources(column_lineage, self.mention)
         if lineage := read.facets.get("lineage", openlineage.DatasetLineage):
@@ -103,7 +111,9 @@ class DatasetReader:
     def _note_facets(self, record: NameRecord, facets: Facets, writer: bool) -> None:
         facts = facets.facts(0, self.context)
         if schema := facts.pop("schema", None):
-            keep_greatest(record.schemas, schema_facts(schema, facets.get("schema", openlineage.Schema), writer))
+            stated_schema = facets.get("schema", openlineage.Schema)
+            slots = schema_facts(schema, stated_schema, writer=writer, is_stale=self.producer.has_stale_schemas)
+            keep_greatest(record.schemas, slots)
         keep_greatest(record.facets, facts)
         if "datasetType" in facts:
             stated = facets.get("datasetType", openlineage.DatasetType)
@@ -124,5 +134,6 @@ class DatasetReader:
         return tables
 
 
-def _is_partition(named: openlineage.Named) -> bool:
+def is_part(named: openlineage.Named) -> bool:
+    """Whether the name is that of a partition or a scratch table, and stands for the whole."""
     return address_of(named.namespace).without_partition(named.name) != named.name

@@ -1,5 +1,7 @@
 """Turns one OpenLineage event into the records that it adds to history."""
 
+from contextlib import suppress
+
 import msgspec
 
 from domain import openlineage
@@ -13,15 +15,18 @@ from domain.events.payload_cache import PayloadCache, contents_of
 from domain.events.payloads import read_job
 from domain.history.jobs import JobRecord, Parentage
 from domain.history.lifecycle import lifecycle_entries_of
-from domain.history.reports import Report
+from domain.history.reports import Mode, Report, SqlRole
 from domain.history.runs import Authority, Reference, RunRecord, RunState, batch_key, is_tag, run_key
 from domain.history.steps import Step, StepContent
-from domain.instants import parse_instant
+from domain.instants import HOUR, parse_instant
 from domain.keys import encode, key_of_bytes
 from domain.limits import Limits
+from domain.producers import producer_of
+from domain.producers.job_names import without_run_ids
 
 # The cleaner remembers one member for each so many bytes of the payload cache.
 _BYTES_PER_MEMBER = 1_000
+_MOST_FAULTS = 5
 _ENDINGS = {"COMPLETE": RunState.COMPLETED, "FAIL": RunState.FAILED, "ABORT": RunState.ABORTED}
 _EVENT_TYPES = ("START", "RUNNING", *_ENDINGS, "OTHER")
 _EVENT_FIELDS = frozenset(openlineage.Envelope.__struct_encode_fields__ + PAYLOAD_FIELDS)
@@ -61,6 +66,7 @@ class Decoder:
             context = DecodeContext(at, self.limits, event.blobs, set())
             _add_run(event, envelope.run, (envelope.event_type or "OTHER").upper(), context)
         elif payload.jobs:
+            event.has_written = True
             event.step = Step(at, event.key, StepContent(payload.effect, ((payload.report_key,),)))
         return event
 
@@ -68,15 +74,20 @@ class Decoder:
 def _add_run(event: Event, run: openlineage.Run, event_type: str, context: DecodeContext) -> None:
     if event_type not in _EVENT_TYPES:
         raise InvalidInputError(f"eventType: {event_type[:50]!r} is not one of {', '.join(_EVENT_TYPES)}")
-    payload, job, at = event.payload, event.jobs[0], event.at
+    payload, job, at, producer = event.payload, event.jobs[0], event.at, producer_of(*event.payload.sent_by)
     record, facets = _run(
         run, job, "run", Authority.OWN_WITH_DATASETS if event.report.has_datasets else Authority.OWN, context
     )
+    record.in_workflow = producer.runs_workflows
     record.first_event_at, record.rows_read, record.rows_written = at, payload.rows_read, payload.rows_written
     if event_type in _ENDINGS:
         record.own_ending = (at, _ENDINGS[event_type].value)
     elif event_type != "OTHER":
         record.running_since = at
+    if event_type == "COMPLETE":
+        record.completed_at = at
+    event.has_written = event.report.mode is Mode.STREAMING and event_type not in ("FAIL", "ABORT")
+    _read_scheduling(event, record, facets, event_type)
     if (deployment := facets.get("catchment_deployment", openlineage.Deployment)) and deployment.ends_earlier_run:
         record.deployed_at = at
         job.stops.add((at, _ENDINGS.get(event_type, RunState.ABORTED).value))
@@ -88,14 +99,41 @@ def _add_run(event: Event, run: openlineage.Run, event_type: str, context: Decod
     event.runs.append(record)
     if parent := facets.get("parent", openlineage.ParentRun):
         _add_ancestors(event, parent, context)
-    if context.warnings:
-        event.report.warnings |= context.warnings
+    if failure := facets.get("extractionError", openlineage.ExtractionError):
+        context.warnings.update(_extraction_warnings(failure))
+    rebuilds = producer.rebuilds_all(facets.contents) and event.report.sql_role is not SqlRole.SNAPSHOT
+    if context.warnings or rebuilds:
         whole = msgspec.json.decode(contents_of(event.payload_contents).blobs[payload.report_key], type=Report)
-        payload.report_key = event.blobs.add(msgspec.structs.replace(whole, warnings=event.report.warnings))
+        for report in (whole, event.report):
+            report.warnings |= context.warnings
+            for output in report.outputs.values():
+                output.replaced |= rebuilds
+        payload.report_key = event.blobs.add(whole)
     if payload.replaces_earlier_reports:
         record.snapshot = (at, payload.report_key)
     else:
         record.reports[payload.report_key] = at
+
+
+def _read_scheduling(event: Event, run: RunRecord, facets: Facets, event_type: str) -> None:
+    """When and why the run ran: its nominal time, the jobs that it waited for, and its part in the job's rhythm."""
+    job, at = event.jobs[0], event.at
+    if nominal := facets.get("nominalTime", openlineage.NominalTime):
+        with suppress(ValueError):
+            run.nominal = (at, parse_instant(nominal.nominal_start_time))
+    if "jobDependencies" in run.facets:
+        stated = facets.get("jobDependencies", openlineage.JobDependencies) or openlineage.JobDependencies()
+        job.depends_on = (at, tuple(sorted({(each.job.namespace, each.job.name) for each in stated.upstream or ()})))
+    # A stream stops whenever it is deployed again, which is no rhythm. Its progress reports and micro-batches are.
+    is_beat = event_type in (("RUNNING", "COMPLETE") if event.report.mode is Mode.STREAMING else _ENDINGS)
+    job.beats, job.last_heard = (at // HOUR,) if is_beat and "catchment_deployment" not in run.facets else (), at
+
+
+def _extraction_warnings(failure: openlineage.ExtractionError) -> set[str]:
+    causes = {each.error_message.strip()[:300] for each in (failure.errors or ())[:_MOST_FAULTS]}
+    if not causes and failure.failed_tasks:
+        causes = {f"{failure.failed_tasks} of its parts failed"}
+    return {f"The producer could not work out all the lineage: {cause}" for cause in causes}
 
 
 def _add_ancestors(event: Event, facet: openlineage.ParentRun, context: DecodeContext) -> None:
@@ -124,6 +162,10 @@ def _run(
 ) -> tuple[RunRecord, Facets]:
     context.limits.check("max_name_length", len(run.run_id), f"The length of {path}.runId")
     facets = read_facets(run.facets, openlineage.RUN_FACETS, f"{path}.facets", context.warnings)
+    if not job.identity:
+        parent = facets.get("parent", openlineage.ParentRun)
+        ancestors = (each.run.run_id for each in (parent, parent and parent.root) if each)
+        job.name = without_run_ids(job.name, (each.lower() for each in (run.run_id, *ancestors)))
     record, rank = (
         RunRecord(run.run_id.lower(), Reference(authority, context.at, job.key)),
         min(authority, Authority.OWN),

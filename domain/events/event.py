@@ -41,6 +41,8 @@ class Event:
     lifecycle: set[LifecycleEntry] = field(default_factory=set)
     sender: Sender | None = None
     form: StoredForm = StoredForm.WHOLE
+    # It shows by itself that its outputs are written, as a live stream's does. A batch run must complete first.
+    has_written: bool = False
 
     @property
     def stored_key(self) -> Key:
@@ -67,6 +69,6 @@ class Event:
     def usages(self) -> Iterator[tuple[Key, bool, Instant]]:
         """Each name that its job used, whether it is an output, and when it was read or written."""
         yield from ((name, False, self.at) for name in self.report.read())
-        written = self.report.written()
-        # An output that this event only alters or drops may still be written by the run as a whole.
+        written = self.report.written() if self.has_written else {}
+        # The run as a whole may still write the others.
         yield from ((name, True, self.at if name in written else BEGINNING) for name in self.report.outputs)

@@ -7,7 +7,7 @@ import msgspec
 
 from domain import openlineage
 from domain.errors import InvalidInputError
-from domain.events.datasets import DatasetReader, ReadDataset
+from domain.events.datasets import DatasetReader, ReadDataset, is_part
 from domain.events.facets import DecodeContext, Facets, read_facets
 from domain.events.sources import add_job_lineage
 from domain.history.analyses import FLINK, SqlText, set_aside
@@ -19,6 +19,10 @@ from domain.history.steps import StepEffect
 from domain.instants import Instant
 from domain.keys import Blobs, Key, encode, key_of_bytes
 from domain.limits import Limits
+from domain.naming.names import DBT_SCRATCH
+from domain.producers import Producer, producer_of
+from domain.producers.base import Described, RawFacets, text_at
+from domain.producers.job_names import without_run_ids
 from domain.sql.masking import mask_literals
 
 
@@ -34,6 +38,8 @@ class Payload(msgspec.Struct, omit_defaults=True):
     effect: StepEffect = StepEffect.ADDS
     replaces_earlier_reports: bool = False
     has_long_sql: bool = False
+    # The jobType facet's `integration`, and the event's `producer`.
+    sent_by: tuple[str, str] = ("", "")
     rows_read: dict[Key, RowCount] = {}
     rows_written: dict[Key, RowCount] = {}
     # Whether its inventory is complete, and the names in it.
@@ -75,7 +81,7 @@ def read_job(job: openlineage.Job, path: str, authority: Authority, context: Dec
     context.limits.check("max_name_length", len(job.namespace), f"The length of {path}.namespace")
     context.limits.check("max_name_length", len(job.name), f"The length of {path}.name")
     facets = read_facets(job.facets, openlineage.JOB_FACETS, f"{path}.facets", context.warnings)
-    record = JobRecord(job.namespace, job.name, reported=authority is Authority.OWN)
+    record = JobRecord(job.namespace, without_run_ids(job.name), reported=authority is Authority.OWN)
     record.facets = facets.facts(authority, context)
     if "jobType" in record.facets:
         stated = facets.get("jobType", openlineage.JobType) or openlineage.JobType()
@@ -83,6 +89,11 @@ def read_job(job: openlineage.Job, path: str, authority: Authority, context: Dec
             authority, context.at, (stated.processing_type or "").upper(), (stated.integration or "").upper()
         )
     return record, facets
+
+
+def identify(job: JobRecord, producer: Producer, facets: RawFacets) -> None:
+    if (identity := producer.job_identity(job.name, facets)) != job.name:
+        job.identity, job.aliases = identity, {job.name}
 
 
 class _Reader:
@@ -97,6 +108,12 @@ class _Reader:
         payload, report = self.payload, self.report
         record, facets = self._own_job(job, "job")
         report.mode = _mode(facets)
+        payload.sent_by = (
+            record.type.integration if record.type else "",
+            record.producer[1] if record.producer else "",
+        )
+        self.datasets.producer = producer = producer_of(*payload.sent_by)
+        identify(record, producer, facets.contents)
         if parent := facets.get("parent", openlineage.ParentJob):
             declared, _ = read_job(parent.job, "job.facets.parent.job", Authority.CHILD, self.context)
             declared.reported = True
@@ -106,14 +123,24 @@ class _Reader:
         inputs = self._datasets(self.message.inputs, "inputs")
         # A test's outputs need not exist, so they make no assets.
         outputs = self._datasets(None if report.mode is Mode.TEST else self.message.outputs, "outputs")
-        report.inputs.update(read.key for read in inputs)
+        scratch = {read.key for read in inputs if is_part(read.dataset) and DBT_SCRATCH.search(read.dataset.name)}
+        report.inputs.update({read.key for read in inputs} - scratch)
         report.input_tables = {read.key: read.table for read in inputs if read.table}
         for read in outputs:
-            self.datasets.add_output(report, read)
+            self.datasets.add_output(report, read, job.name)
+        for key in scratch & report.outputs.keys():
+            # dbt fills a model from its scratch table, which is no link from the model to itself.
+            report.outputs[key].columns.pop(key, None)
         if lineage := facets.get("lineage", openlineage.JobLineage):
             add_job_lineage(report, lineage, job, self.datasets.mention, self.context.limits)
         if (sql := facets.get("sql", openlineage.Sql)) and sql.query.strip():
-            self._sql(sql, record)
+            self._sql(sql, record, text_at(facets.contents, "jobType", "jobType").upper())
+        described = {read.key: read.facets.contents for read in (*inputs, *outputs)}
+        spelled = {key: self.datasets.names[key].name for key in described}
+        producer.amend(report, Described(job.name, facets.contents, spelled, described))
+        if report.sql or report.awaits_sql:
+            for name in self.datasets.names.values():
+                name.certainty = max(name.certainty, Certainty.UNCONFIRMED)
         if inventory := facets.get("catchment_inventory", openlineage.Inventory):
             listed = frozenset(self.datasets.mention(each.namespace, each.name) for each in inventory.datasets)
             payload.inventory = (inventory.complete, listed)
@@ -140,6 +167,11 @@ class _Reader:
 
         declares = bool(output.columns) or output.declared is not None
         withdraws = not declares and bool({"lineage", "columnLineage"} & read.facets.deleted)
+        kind = named.dataset_type[1] if named.dataset_type else ""
+        if declares and kind.endswith("VIEW"):
+            named.view_until = self.context.at
+        elif not declares and kind == "TABLE":
+            named.table_since = self.context.at
         if not (declares or withdraws or output.renamed_from):
             return
         if withdraws:
@@ -148,7 +180,7 @@ class _Reader:
             # The lineage of a view that is altered or dropped is still its lineage.
             output.change = LifecycleChange.UNSTATED
         job, _ = self._own_job(openlineage.Job(namespace=named.namespace, name=named.name), "dataset")
-        job.dataset_key = named.normal.key
+        job.name, job.dataset_key = named.name, named.normal.key
         if declares or withdraws:
             self.payload.effect = StepEffect.REPLACES_ALL
 
@@ -163,9 +195,10 @@ class _Reader:
         return [
             self.datasets.read(dataset, f"{side}[{index}]", writer=side == "outputs")
             for index, dataset in enumerate(datasets or ())
+            if self.datasets.producer.is_stored(dataset.facets if isinstance(dataset.facets, dict) else {})
         ]
 
-    def _sql(self, sql: openlineage.Sql, job: JobRecord) -> None:
+    def _sql(self, sql: openlineage.Sql, job: JobRecord, job_type: str) -> None:
         if len(sql.query.encode()) > self.context.limits.max_sql_bytes:
             self.report.sql = ""
             self.report.warnings.add(set_aside(str(self.context.limits.exceeded("max_sql_bytes", "its size"))))
@@ -173,10 +206,9 @@ class _Reader:
         is_flink = FLINK in (sql.dialect or (job.type.integration if job.type else "")).lower()
         # Flink's literals name its datasets.
         query, dialect = (sql.query, FLINK) if is_flink else (mask_literals(sql.query), sql.dialect)
-        text = SqlText(query, dialect, sql.writable)
-        self.report.sql, self.payload.has_long_sql = self.context.blobs.add(text), text.is_long
-        for name in self.datasets.names.values():
-            name.certainty = max(name.certainty, Certainty.UNCONFIRMED)
+        if query := self.datasets.producer.sql_to_read(query, job_type):
+            text = SqlText(query, dialect, sql.writable, not sql.keeps_tables)
+            self.report.sql, self.payload.has_long_sql = self.context.blobs.add(text), text.is_long
 
 
 def _mode(job_facets: Facets) -> Mode | None:

@@ -17,15 +17,16 @@ from domain.events.event import Event, StoredForm
 from domain.events.payloads import Payload, PayloadContents
 from domain.history.analyses import SqlText
 from domain.history.facts import DELETED
-from domain.history.jobs import JobRecord
+from domain.history.jobs import JobRecord, job_key
 from domain.history.lifecycle import LifecycleEntry
 from domain.history.names import NameRecord
-from domain.history.reports import Report, Sources
+from domain.history.reports import Mode, Report, Sources
 from domain.history.runs import RunRecord
 from domain.history.steps import Step
 from domain.instants import Instant
 from domain.keys import Blobs, Key, encode, key_of, key_of_bytes
-from domain.naming.names import normalise
+from domain.naming.names import address_of, normalise
+from domain.producers.job_names import without_run_ids
 
 T = TypeVar("T")
 
@@ -73,7 +74,8 @@ def decode_remnant(remnant: Remnant, decoder: Decoder, sender: Sender | None = N
         text = SqlText(*remnant.contents[report.sql])
         keys[report.sql] = blobs.add(text._replace(query=clean({"query": text.query})["query"]))
     jobs = [cleaned_job(job) for job in remnant.jobs]
-    keys |= {old.key: new.key for old, new in zip(remnant.jobs, jobs, strict=True)}
+    for old, new in zip(remnant.jobs, jobs, strict=True):
+        keys |= {old.key: new.key, job_key(old.namespace, old.name): new.key} if old.identity else {old.key: new.key}
     names = [replace(cleaned_name(name), scope=keys.get(name.scope, name.scope)) for name in remnant.names]
     keys |= {old.key: new.key for old, new in zip(remnant.names, names, strict=True)}
     report = _cleaned_report(_rekeyed(report, keys))
@@ -94,18 +96,24 @@ def decode_remnant(remnant: Remnant, decoder: Decoder, sender: Sender | None = N
         kept.lifecycle,
         sender,
         StoredForm.REMNANT,
+        has_written=kept.step is not None or (report.mode is Mode.STREAMING and bool(kept.runs)),
     )
 
 
 def cleaned_name(name: NameRecord) -> NameRecord:
-    return replace(name, namespace=clean_name(name.namespace), name=clean_name(name.name))
+    namespace = clean_name(name.namespace)
+    return replace(name, namespace=namespace, name=address_of(namespace).without_partition(clean_name(name.name)))
 
 
 def cleaned_job(job: JobRecord) -> JobRecord:
     namespace, name = clean_name(job.namespace), clean_name(job.name)
     producer = job.producer and (job.producer[0], clean(job.producer[1]))
     dataset_key = job.dataset_key and normalise(namespace, name).key
-    return replace(job, namespace=namespace, name=name, producer=producer, dataset_key=dataset_key)
+    cleaned = replace(job, namespace=namespace, name=name, producer=producer, dataset_key=dataset_key)
+    cleaned.identity, cleaned.aliases = job.identity and clean_name(job.identity), set(map(clean_name, job.aliases))
+    if not dataset_key:
+        cleaned.name = without_run_ids(name)
+    return cleaned
 
 
 def _cleaned_report(report: Report) -> Report:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from domain.history.reports import Mode, Report, Sources, unite
-from domain.instants import Instant
+from domain.history.reports import Mode, Report, Sources, SqlRole, unite
+from domain.instants import BEGINNING, Instant
 from domain.keys import Key, key_of
 
 FLINK = "flink"
@@ -19,6 +19,8 @@ class SqlText(NamedTuple):
     dialect: str | None
     # The globs of the namespaces that it may write. Empty for any.
     writable: tuple[str, ...] = ()
+    # False if its sender's token may archive nothing.
+    may_drop: bool = True
 
     @property
     def is_long(self) -> bool:
@@ -27,33 +29,56 @@ class SqlText(NamedTuple):
 
 
 class AnalysisInput(NamedTuple):
+    # Empty if only its children have SQL.
     sql: Key
     inputs: tuple[Key, ...]
     outputs: tuple[Key, ...]
+    role: SqlRole = SqlRole.SCRIPT
+    certain_inputs: tuple[Key, ...] = ()
+    child_sql: tuple[Key, ...] = ()
 
     @property
     def key(self) -> Key:
-        return key_of(self)
+        return key_of(self if any(self[3:]) else self[:3])
 
 
 class Analysis(msgspec.Struct, omit_defaults=True):
-    """What the SQL says under today's schemas. If it has no writes, the producer's report is used as it is."""
+    """What the SQL says under some schemas. If it has no writes, the producer's links are used as they are."""
 
     writes: dict[Key, Sources] = {}
     # The (source, target) of each link that may have more relations than the SQL shows.
     unresolved: set[tuple[Key, Key]] = set()
-    # The event's datasets that the SQL names, and those of them that exist only while it runs.
+    # The event's datasets that the SQL accounts for, and those of them that are no lasting tables.
     named: set[Key] = set()
     temporary: set[Key] = msgspec.field(default=set(), name="passing")
     # The outputs that it fills from files, which only the event names.
     loaded: set[Key] = set()
-    # The columns of each target that takes them from a select list.
+    # The targets of which nothing older is left, and those of which only some partitions are written.
+    replaced: set[Key] = set()
+    partitioned: set[Key] = set()
+    # The tables that are gone at its end.
+    dropped: set[Key] = set()
+    # The columns of each target that takes them from a select list; none where they are not known.
     selected: dict[Key, list[str]] = {}
+    # Whether the SQL spells those columns out.
+    is_literal: bool = False
     # The database's spelling of each name that the event spells differently.
     respelled: dict[Key, Key] = {}
     # The names whose schemas it asked for. No other schema can change the analysis.
     consulted: set[Key] = set()
+    # The columns that it was given for them, by their keys. A name with no known schema is left out.
+    schemas: dict[Key, Key] = {}
     warning: str | None = None
+    # A stored analysis serves the runs from this time on, and holds those for earlier runs, oldest first.
+    since: Instant = BEGINNING
+    earlier: list["Analysis"] = []
+
+    @property
+    def eras(self) -> list["Analysis"]:
+        return [*self.earlier, self]
+
+    def at(self, time: Instant) -> "Analysis":
+        return next(era for era in reversed(self.eras) if era.since <= time)
 
     def read(self) -> set[Key]:
         return {source for sources in self.writes.values() for source in sources}
@@ -64,9 +89,13 @@ class Analysis(msgspec.Struct, omit_defaults=True):
             self.named,
             self.temporary,
             self.loaded,
+            self.replaced,
+            self.dropped,
+            self.selected,
             self.respelled,
             self.respelled.values(),
             self.consulted,
+            *(era.names() for era in self.earlier),
         )
 
 
@@ -79,19 +108,29 @@ class AnalysisUse(NamedTuple):
     step_key: Key
     # BEGINNING until the run has completed, since only then is its select list the table's schema.
     at: Instant
+    # The time whose schemas it is read against.
     last_at: Instant
+    written_at: Instant
 
 
 def analysis_input_of(reports: Sequence[Report]) -> AnalysisInput | None:
     """`reports` are those of one run. A storage path is replaced by its table, since the SQL names the table."""
-    if not any(report.sql for report in reports):
+    if not any(report.sql or report.child_sql for report in reports):
         return None
     run = unite(reports)
     inputs = {run.input_tables.get(name, name) for name in run.inputs}
     outputs = {output.table or name for name, output in run.written().items()}
-    if not run.sql or run.mode is Mode.TEST or not (inputs or outputs):
+    if not (run.sql or run.child_sql) or run.mode is Mode.TEST or not (inputs or outputs):
         return None
-    return AnalysisInput(run.sql, tuple(sorted(inputs)), tuple(sorted(outputs)))
+    sides = (tuple(sorted(inputs)), tuple(sorted(outputs)))
+    return AnalysisInput(run.sql or "", *sides, run.sql_role, tuple(sorted(run.certain_inputs)), run.child_sql)
+
+
+def as_one_script(texts: Sequence[SqlText]) -> SqlText:
+    """The semicolon has a line of its own, since a statement may end in a comment."""
+    writable = tuple(glob for text in texts for glob in text.writable)
+    query = "\n;\n".join(text.query for text in texts)
+    return SqlText(query, texts[0].dialect, writable, all(text.may_drop for text in texts))
 
 
 def set_aside(cause: str) -> str:

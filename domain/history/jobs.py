@@ -4,7 +4,8 @@ from typing import NamedTuple
 import msgspec
 
 from domain.history.facts import Facts, greatest, keep_greatest
-from domain.instants import Instant
+from domain.history.rhythm import overdue_at, recent_beats
+from domain.instants import BEGINNING, Instant
 from domain.keys import Key, key_of
 
 
@@ -39,21 +40,41 @@ class JobRecord(msgspec.Struct, omit_defaults=True):
     parent: Parentage | None = None
     # A deployment has one run at a time. These are the times at which that ended, and in what state.
     stops: set[tuple[Instant, str]] = set()
+    # Set for a job that its producer reports under several names: the one that its key is made of.
+    identity: str | None = None
+    # Those other names.
+    aliases: set[str] = set()
+    # See `rhythm.py`.
+    beats: tuple[int, ...] = ()
+    last_heard: Instant = BEGINNING
+    # The time of its latest jobDependencies facet, and the namespaces and names of the jobs upstream.
+    depends_on: tuple[Instant, tuple[tuple[str, str], ...]] | None = None
 
     @property
     def key(self) -> Key:
-        return self.dataset_key or job_key(self.namespace, self.name)
+        return self.dataset_key or job_key(self.namespace, self.identity or self.name)
 
     @property
     def gist(self) -> tuple[object, ...]:
         """The fields that the job's row in lists depends on."""
         kind, parent = self.type and self.type[2:], self.parent and self.parent[1:]
-        return self.namespace, self.name, self.dataset_key, self.reported, kind, parent
+        return self.namespace, self.name, self.dataset_key, self.reported, kind, parent, self.scope_key, self.aliases
+
+    @property
+    def scope_key(self) -> Key | None:
+        """The facet that says which tables its inventories cover."""
+        fact = self.facets.get("catchment_scope")
+        return (fact and fact.facet) or None
+
+    @property
+    def overdue_at(self) -> Instant | None:
+        return overdue_at(self.beats, self.last_heard)
 
     def stop_after(self, start: Instant) -> tuple[Instant, str] | None:
         return min((stop for stop in self.stops if stop[0] > start), default=None)
 
     def merge(self, other: "JobRecord") -> None:
+        self.identity = self.identity or other.identity
         self.namespace, self.name = min((self.namespace, self.name), (other.namespace, other.name))
         self.dataset_key = self.dataset_key or other.dataset_key
         self.reported |= other.reported
@@ -62,3 +83,7 @@ class JobRecord(msgspec.Struct, omit_defaults=True):
         self.parent = greatest(self.parent, other.parent)
         keep_greatest(self.facets, other.facets)
         self.stops |= other.stops
+        self.aliases |= other.aliases
+        self.beats = recent_beats(self.beats + other.beats) if other.beats else self.beats
+        self.last_heard = max(self.last_heard, other.last_heard)
+        self.depends_on = greatest(self.depends_on, other.depends_on)

@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
+from domain.history.names import FromSql
 from domain.history.reports import LifecycleChange, Mode, Report, unite
-from domain.instants import Instant
+from domain.instants import BEGINNING, Instant
 from domain.keys import Key
+
+_LAST = chr(0x10FFFF)
 
 
 class EntryKind(IntEnum):
@@ -76,6 +79,14 @@ class Inventory(NamedTuple):
     complete: bool
     event: Key
     names: frozenset[Key]
+
+
+def entries_from_sql(name: Key, said: FromSql | None) -> list[LifecycleEntry]:
+    """They come after all that the same run reported, since a producer lists a dropped table as an output."""
+    times = ((said.written_at, EntryKind.WRITTEN), (said.dropped_at, EntryKind.DROPPED)) if said else ()
+    return [
+        LifecycleEntry(at, _LAST, position, kind, name) for position, (at, kind) in enumerate(times) if at > BEGINNING
+    ]
 
 
 def vanished(inventories: Iterable[Inventory]) -> set[LifecycleEntry]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from domain.history.facts import Fact, Facts, greatest, keep_greatest
-from domain.instants import BEGINNING, Instant
+from domain.instants import BEGINNING, FOREVER, Instant
 from domain.keys import Key, key_of
 from domain.naming.names import NormalName, normalise
 
@@ -33,11 +33,30 @@ class Certainty(IntEnum):
     CERTAIN = 2
 
 
+class SelectList(NamedTuple):
+    """One list of columns, and the completed runs whose SQL gave it to a table."""
+
+    # When the latest of them began. The order of the fields makes that the greatest list.
+    last_at: Instant
+    first_at: Instant
+    # When the first of them ended.
+    known_at: Instant
+    # Empty where the runs rebuilt the table with columns that are not known.
+    key: Key
+    # The SQL spells it out, so it rests on no other schema.
+    is_literal: bool
+
+
 class FromSql(NamedTuple):
     """What the current analyses of SQL say of a name."""
 
+    # The latest of `select_lists`.
     select_list: Fact | None = None
     true_spelling: Key | None = None
+    select_lists: tuple[SelectList, ...] = ()
+    # The end of the latest completed run whose SQL dropped it, and of the latest that wrote it unlisted.
+    dropped_at: Instant = BEGINNING
+    written_at: Instant = BEGINNING
 
 
 class Sighting(NamedTuple):
@@ -57,7 +76,9 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
     hint: NameHint = NameHint.NONE
     certainty: Certainty = msgspec.field(default=Certainty.REPORTED, name="standing")
     facets: Facts = {}
+    # The latest schema of each slot, and the time of the first where that was earlier.
     schemas: Facts = {}
+    schemas_since: dict[str, Instant] = {}
     dataset_type: tuple[Instant, str] | None = None
     folder: tuple[Instant, bool] | None = None
     symlinks: dict[Key, Instant] = {}
@@ -66,6 +87,9 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
     from_sql: FromSql | None = None
     # Set on a copy of another name's spelling, which only keeps the id of a forgotten or blanked name alive.
     only_id: bool = False
+    # The last dataset event that gave its lineage as a view's, and the first that said it was created as a table.
+    view_until: Instant = BEGINNING
+    table_since: Instant = FOREVER
 
     @property
     def key(self) -> Key:
@@ -84,11 +108,29 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
     def true_spelling(self) -> Key | None:
         return self.from_sql and self.from_sql.true_spelling
 
+    @property
+    def view_replaced_at(self) -> Instant | None:
+        """When a table took the place of the view of this name, if it is a table now."""
+        is_table = self.dataset_type and self.dataset_type[1] == "TABLE" and self.dataset_type[0] > self.view_until
+        if not is_table or self.view_until == BEGINNING or self.table_since == FOREVER:
+            return None
+        return max(self.table_since, self.view_until + 1)
+
+    def schema_since(self, slot: str) -> Instant | None:
+        return self.schemas_since.get(slot, self.schemas[slot].at) if slot in self.schemas else None
+
     def merge(self, other: "NameRecord") -> None:
         self.first_seen = min(self.first_seen, other.first_seen)
         self.hint = max(self.hint, other.hint)
         self.certainty = max(self.certainty, other.certainty)
-        keep_greatest(self.schemas, other.schemas)
+        for slot, fact in other.schemas.items():
+            held = self.schemas.get(slot, fact)
+            since = min(self.schemas_since.get(slot, held.at), other.schemas_since.get(slot, fact.at))
+            self.schemas[slot] = max(held, fact)
+            if since < self.schemas[slot].at:
+                self.schemas_since[slot] = since
+        self.view_until = max(self.view_until, other.view_until)
+        self.table_since = min(self.table_since, other.table_since)
         keep_greatest(self.facets, other.facets)
         keep_greatest(self.symlinks, other.symlinks)
         self.dataset_type = greatest(self.dataset_type, other.dataset_type)

@@ -32,8 +32,22 @@ class LifecycleChange(IntEnum):
     RENAME = 5
 
 
+class SqlRole(IntEnum):
+    """What a run's SQL is to the run."""
+
+    # All that the run did.
+    SCRIPT = 0
+    # Perhaps only one step of a longer chain. The event comes from the engine's plan of the whole.
+    FRAGMENT = 1
+    # The select of a dbt model, or the statements that dbt made of it.
+    MODEL = 2
+    SNAPSHOT = 3
+
+
 class Output(msgspec.Struct, omit_defaults=True):
     change: LifecycleChange = LifecycleChange.UNSTATED
+    # The producer says that nothing is left of what the dataset held before.
+    replaced: bool = False
     # For a storage path, the table that the event names beside it.
     table: Key | None = None
     # Each earlier name, and whether it is gone: moving one partition leaves the rest.
@@ -45,6 +59,7 @@ class Output(msgspec.Struct, omit_defaults=True):
     def add(self, later: "Output") -> None:
         if later.change is not LifecycleChange.UNSTATED:
             self.change = later.change
+        self.replaced |= later.replaced
         self.renamed_from = self.renamed_from | later.renamed_from
         self.table = later.table or self.table
         self.columns = _united(self.columns, later.columns)
@@ -80,6 +95,19 @@ class Report(msgspec.Struct, omit_defaults=True):
     mode: Mode | None = None
     # The key of its SQL; empty where that is too long to analyse.
     sql: Key | None = None
+    sql_role: SqlRole = SqlRole.SCRIPT
+    # Its inputs are only claims until the SQL of its child runs has come.
+    awaits_sql: bool = False
+    # The inputs that are known to exist under these very names, whatever the SQL reads.
+    certain_inputs: set[Key] = set()
+    # For change capture: the last parts of each name, by which a table and its topic are paired.
+    labels: dict[Key, tuple[str, ...]] = {}
+    # It comes from the run's family, and from no event. Only such a report has the next three.
+    is_learnt: bool = False
+    # The SQL of its child runs that name no datasets, in order; and what its other children read and wrote.
+    child_sql: tuple[Key, ...] = ()
+    read_by_children: set[Key] = set()
+    written_by_children: set[Key] = set()
     warnings: set[str] = set()
     # The report of an edit to a virtual job has only this.
     virtual_link: VirtualLink | None = msgspec.field(default=None, name="drawing")
@@ -106,7 +134,8 @@ class Report(msgspec.Struct, omit_defaults=True):
 
     def names(self) -> set[Key]:
         ends = (self.virtual_link.source, self.virtual_link.target) if self.virtual_link else ()
-        return self.read().union(self.outputs, self.trimmed, self.input_tables.values(), ends)
+        of_children = self.read_by_children | self.written_by_children
+        return self.read().union(self.outputs, self.trimmed, self.input_tables.values(), ends, of_children)
 
     def written(self) -> dict[Key, Output]:
         if self.mode is Mode.TEST:
@@ -142,6 +171,13 @@ def unite(reports: Sequence[Report], normal: Callable[[Key], Key] = str) -> Repo
         union.inputs |= report.inputs
         union.input_tables |= report.input_tables
         union.sql = union.sql if report.sql is None else report.sql
+        union.sql_role = max(union.sql_role, report.sql_role)
+        union.awaits_sql |= report.awaits_sql
+        union.certain_inputs |= report.certain_inputs
+        union.labels |= report.labels
+        union.child_sql += report.child_sql
+        union.read_by_children |= report.read_by_children
+        union.written_by_children |= report.written_by_children
         union.trimmed |= report.trimmed
         union.virtual_link = report.virtual_link
         union.mode = union.mode if report.mode is None else report.mode

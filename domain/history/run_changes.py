@@ -1,26 +1,66 @@
 """What follows when events add to runs: their steps, lifecycle entries and analyses change."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
 
 from domain.history.analyses import AnalysisUse, analysis_input_of
 from domain.history.lifecycle import EntryChanges, LifecycleEntry, lifecycle_entries_of
-from domain.history.reports import Report, names_in
+from domain.history.pools import StepRun, step_of_runs
+from domain.history.reports import Mode, Report, names_in, unite
 from domain.history.runs import RunRecord, RunState
-from domain.history.steps import Step, StepRun, step_of_runs
-from domain.instants import BEGINNING
+from domain.history.steps import Step
+from domain.instants import BEGINNING, FOREVER, HOUR, Instant
 from domain.keys import Key
 
-# A job's id and a step's key.
+# A job's id, and the key of a step or a pool.
 StepId = tuple[int, Key]
 # A longer run id is cut and given its key, so that an index can hold it. Stored entries depend on this number.
 _LONGEST_RUN_ID = 200
 
 
-class RunVersion(NamedTuple):
+@dataclass
+class RunVersion:
     job_id: int
     record: RunRecord
     reports: list[Report]
+
+    @cached_property
+    def report(self) -> Report:
+        return unite(self.reports)
+
+    @cached_property
+    def own_report(self) -> Report:
+        return unite(self.reports[:-1]) if self.record.from_family else self.report
+
+    @cached_property
+    def step_run(self) -> StepRun:
+        run, streams = self.record, self.report.mode is Mode.STREAMING
+        last_at = max(run.at, run.last_event_at)
+        return StepRun(
+            run.at,
+            run.run_id,
+            run.state is RunState.COMPLETED,
+            run.report_keys,
+            bool(self.report.written()),
+            until=FOREVER if streams and not run.ending else max(last_at, run.ended_at or BEGINNING),
+            # A stream keeps the columns that it started with.
+            read_at=min(last_at, run.at + HOUR) if streams else last_at,
+            # A run for a date in the future would make backfills of all the runs until then.
+            nominal=run.nominal and min(run.nominal[1], run.at),
+        )
+
+    @property
+    def written_at(self) -> Instant:
+        """When it last showed that it had written its outputs."""
+        run = self.record
+        is_live = self.report.mode is Mode.STREAMING and not run.own_ending
+        return run.last_event_at if is_live else run.completed_at
+
+    @property
+    def gist(self) -> tuple[object, ...]:
+        """All that its step, its lifecycle entries and its use of an analysis depend on."""
+        run = self.record
+        return self.job_id, self.step_run, self.written_at, run.step_key, run.reported, run.ending
 
     def lifecycle_entries(self) -> set[LifecycleEntry]:
         run = self.record
@@ -36,37 +76,51 @@ class RunChanges:
     # The steps of the runs without a parent, before and after.
     old_steps: dict[StepId, Step] = field(default_factory=dict)
     new_steps: dict[StepId, Step] = field(default_factory=dict)
-    # The steps that runs share with their siblings. These must be worked out from all the siblings.
-    shared_steps: set[StepId] = field(default_factory=set)
+    # The pools whose steps must be worked out again from their runs, each from a time on.
+    pools: dict[StepId, Instant] = field(default_factory=dict)
     # The runs that are new, or that now belong to another job.
     new_or_moved: set[Key] = field(default_factory=set)
-    # (job id, name): a run of this job has the name from an event that was sent under another job.
-    borrowed_names: set[tuple[int, Key]] = field(default_factory=set)
+    # What each job used by its runs as a whole, beyond what each event says: (job id, name, writes, time).
+    usages: set[tuple[int, Key, bool, Instant]] = field(default_factory=set)
     analysis_uses: dict[Key, AnalysisUse] = field(default_factory=dict)
     lifecycle: EntryChanges = field(default_factory=EntryChanges)
 
     def add(self, key: Key, before: RunVersion | None, after: RunVersion, *, names_other_job: bool) -> None:
         """`names_other_job`: one of the new events gives the run another job than the one that it ends up with."""
         run, job_id = after.record, after.job_id
-        if before:
-            self._add_step(key, before, self.old_steps)
-        self._add_step(key, after, self.new_steps)
         has_moved = before is not None and before.job_id != job_id
         if has_moved or not before:
             self.new_or_moved.add(key)
-        if has_moved or names_other_job:
-            self.borrowed_names.update((job_id, name) for name in names_in(after.reports))
-        old_input, new_input = before and analysis_input_of(before.reports), analysis_input_of(after.reports)
+        self.job_ids.update(version.job_id for version in (before, after) if version)
+        self._add_usages(after, is_borrowed=has_moved or names_other_job)
+        if before and before.gist == after.gist:
+            # Each event of a child names its ancestors, and mostly says nothing new about them.
+            return
+        if before:
+            self._add_step(key, before, self.old_steps)
+        self._add_step(key, after, self.new_steps)
+        old_input, new_input = analysis_input_of(before.reports if before else []), analysis_input_of(after.reports)
         if old_input or new_input:
             at = run.at if run.state is RunState.COMPLETED else BEGINNING
-            self.analysis_uses[key] = AnalysisUse(old_input, new_input, job_id, run.step_key, at, run.last_event_at)
+            times = (at, after.step_run.read_at, after.written_at)
+            self.analysis_uses[key] = AnalysisUse(old_input, new_input, job_id, run.step_key, *times)
         self.lifecycle.replace(before.lifecycle_entries() if before else set(), after.lifecycle_entries())
+
+    def _add_usages(self, version: RunVersion, *, is_borrowed: bool) -> None:
+        run, job_id = version.record, version.job_id
+        if is_borrowed or run.from_family:
+            # A merge of assets finds the jobs to replay by their usages, so names from other jobs' events need one.
+            self.usages.update((job_id, name, False, BEGINNING) for name in names_in(version.reports))
+        if run.from_family:
+            self.usages.update((job_id, name, False, run.last_event_at) for name in version.reports[-1].inputs)
+        if run.completed_at != BEGINNING:
+            written = (name for report in version.reports for name in report.written())
+            self.usages.update((job_id, name, True, run.completed_at) for name in written)
 
     def _add_step(self, key: Key, version: RunVersion, steps: dict[StepId, Step]) -> None:
         run = version.record
-        self.job_ids.add(version.job_id)
-        if run.parent:
-            self.shared_steps.add((version.job_id, run.step_key))
+        if run.reported and run.parent:
+            pool = version.job_id, run.step_key
+            self.pools[pool] = min(run.at, self.pools.get(pool, FOREVER))
         elif run.reported:
-            alone = StepRun(run.at, run.run_id, run.state is RunState.COMPLETED, run.report_keys)
-            steps[version.job_id, key] = step_of_runs([alone])
+            steps[version.job_id, key] = step_of_runs([version.step_run])

@@ -9,6 +9,8 @@ from domain.instants import BEGINNING, FOREVER, Instant
 from domain.keys import Key, key_of
 
 _UUID = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}")
+# Begins the key of a pool that is never cut in two. No other key has this letter.
+WORKFLOW = "w"
 
 
 class RunState(Enum):
@@ -74,6 +76,14 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
     rows_written: dict[Key, RowCount] = {}
     # Who sent its own events.
     senders: set[str] = set()
+    # Its latest COMPLETE, even if it failed after that.
+    completed_at: Instant = BEGINNING
+    # The time and value of its latest nominal start: the date that a scheduler ran it for.
+    nominal: tuple[Instant, Instant] | None = None
+    # Its parent is one go of a workflow, however long that takes.
+    in_workflow: bool = False
+    # The report of what other runs of its family add to it. Computed from them, not merged.
+    from_family: Key | None = None
 
     @property
     def key(self) -> Key:
@@ -112,11 +122,17 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
 
     @property
     def step_key(self) -> Key:
-        """A job's runs under one parent share this key, and so make one step."""
-        return key_of("children", self.parent.key) if self.parent else self.key
+        """A job's runs under one parent share this key, which is that of their pool."""
+        if not self.parent:
+            return self.key
+        return WORKFLOW * self.in_workflow + key_of("children", self.parent.key)
 
     @property
     def report_keys(self) -> tuple[Key, ...]:
+        return (*self.own_report_keys, self.from_family) if self.from_family else self.own_report_keys
+
+    @property
+    def own_report_keys(self) -> tuple[Key, ...]:
         """The reports that count, oldest first. A snapshot supersedes all before it."""
         since = self.snapshot[0] if self.snapshot else BEGINNING
         later = sorted((at, key) for key, at in self.reports.items() if at > since)
@@ -137,3 +153,6 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
         keep_greatest(self.rows_read, other.rows_read)
         keep_greatest(self.rows_written, other.rows_written)
         self.senders |= other.senders
+        self.completed_at = max(self.completed_at, other.completed_at)
+        self.nominal = greatest(self.nominal, other.nominal)
+        self.in_workflow |= other.in_workflow

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from domain.history.facts import Facts
 from domain.history.jobs import JobRecord
 from domain.history.names import NameRecord, Sighting
-from domain.history.runs import Authority, RunRecord
+from domain.history.runs import Authority, RunRecord, RunState
 from domain.instants import BEGINNING, FOREVER, Instant
 
 T = TypeVar("T", bound=tuple[Any, ...])
@@ -53,6 +53,8 @@ def job_slice(job: JobRecord, at: Instant, reported: bool) -> JobRecord:
         job.type if job.type and job.type.at == at else None,
         _if_first(job.parent, at),
         {stop for stop in job.stops if stop[0] == at},
+        job.identity,
+        job.aliases,
     )
 
 
@@ -77,6 +79,7 @@ def run_slice(run: RunRecord, at: Instant) -> RunRecord:
         first_event_at=at,
         running_since=at if run.running_since == at else FOREVER,
         own_ending=_if_first(run.own_ending, at),
+        completed_at=at if run.own_ending == (at, RunState.COMPLETED.value) else BEGINNING,
         deployed_at=at if run.deployed_at == at else FOREVER,
         reports={key: at for key, time in run.reports.items() if time == at},
         snapshot=_if_first(run.snapshot, at),
@@ -118,8 +121,20 @@ def contributes_to_name(given: NameRecord, held: NameRecord) -> bool:
         given.first_seen == held.first_seen
         or shares_a_fact(given.facets, held.facets)
         or shares_a_fact(given.schemas, held.schemas)
+        or any(held.schema_since(slot) == fact.at for slot, fact in given.schemas.items())
+        or (given.view_until != BEGINNING and given.view_until == held.view_until)
+        or (given.table_since != FOREVER and given.table_since == held.table_since)
         or not given.symlinks.items().isdisjoint(held.symlinks.items())
         or (given.symlinks_deleted_at != BEGINNING and given.symlinks_deleted_at == held.symlinks_deleted_at)
+    )
+
+
+def contributes_to_job(given: JobRecord, held: JobRecord) -> bool:
+    return (
+        bool(given.stops)
+        or shares_a_fact(given.facets, held.facets)
+        or not set(given.beats).isdisjoint(held.beats)
+        or (given.depends_on is not None and given.depends_on == held.depends_on)
     )
 
 

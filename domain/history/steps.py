@@ -1,17 +1,20 @@
-"""A step is one entry in a job's history: a run, its runs under one parent, or a declaration, which has no run."""
+"""A step is one entry in a job's history: a run, its runs in one go, or a declaration, which has no run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from domain.instants import Instant
+from domain.instants import BEGINNING, Instant
 from domain.keys import Key
+
+# The keys of one run's reports, oldest first.
+RunReports = tuple[Key, ...]
 
 
 class StepEffect(IntEnum):
     """What a step does to its job's earlier links."""
 
-    # A run that has not completed ends no links.
+    # A run that has not completed, or has written nothing, ends no links.
     ADDS = 0
     # A completed run ends the other links into the tables that it wrote.
     REPLACES_SOURCES = 1
@@ -21,34 +24,50 @@ class StepEffect(IntEnum):
 
 class StepContent(NamedTuple):
     effect: StepEffect
-    # For each distinct run, its reports, oldest first.
-    runs: tuple[tuple[Key, ...], ...]
-
-    def repeats(self, earlier: "StepContent") -> bool:
-        return self.runs == earlier.runs and self.effect <= earlier.effect
+    # Its distinct runs, in the order in which they began. The later ones open their links in steps of their own.
+    runs: tuple[RunReports, ...]
+    # The positions of those that have not completed.
+    unfinished: tuple[int, ...] = ()
 
 
 class Step(NamedTuple):
     at: Instant
     tiebreak: str
     content: StepContent
+    # Until when the job was at work. None for a declaration.
+    until: Instant | None = None
+    # For each of its runs, the time whose schemas the SQL is read against.
+    read_at: tuple[Instant, ...] = ()
+    # The date that it completed for, if a scheduler gave one.
+    nominal: Instant | None = None
+    is_backfill: bool = False
 
     @property
     def report_keys(self) -> set[Key]:
         return {key for run in self.content.runs for key in run}
 
+    @property
+    def effect(self) -> StepEffect:
+        return StepEffect.ADDS if self.is_backfill else self.content.effect
 
-class StepRun(NamedTuple):
-    at: Instant
-    run_id: str
-    completed: bool
-    reports: tuple[Key, ...]
+    @property
+    def read_times(self) -> tuple[Instant, ...]:
+        return self.read_at or (self.at,) * len(self.content.runs)
+
+    def repeats(self, earlier: "Step") -> bool:
+        """Whether it says what the earlier step said, and does nothing that the earlier did not."""
+        mine, theirs = self.content, earlier.content
+        is_same = len(mine.runs) == 1 and mine.runs == theirs.runs
+        return is_same and all(own <= other for own, other in zip(self._powers, earlier._powers, strict=True))
+
+    @property
+    def _powers(self) -> tuple[int, bool, bool]:
+        is_finished = not self.content.unfinished
+        return self.effect, is_finished, is_finished and self.until is not None and not self.is_backfill
 
 
-def step_of_runs(siblings: Sequence[StepRun]) -> Step:
-    effect = StepEffect.REPLACES_SOURCES if all(run.completed for run in siblings) else StepEffect.ADDS
-    return Step(
-        min(run.at for run in siblings),
-        min(run.run_id for run in siblings),
-        StepContent(effect, tuple(sorted({run.reports for run in siblings}))),
-    )
+def with_backfills(steps: Iterable[Step], latest: Instant = BEGINNING) -> Iterator[Step]:
+    """Marks each step that ran for an earlier date than one before it. `latest` is the latest date before them all."""
+    for step in steps:
+        yield step._replace(is_backfill=step.nominal is not None and step.nominal < latest)
+        latest = max(latest, step.nominal or BEGINNING)

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from enum import Enum
 
 from domain import openlineage
+from domain.history.eras import SchemaVersion
 from domain.history.facts import in_force
-from domain.history.lifecycle import EntryKind, LifecycleEntry
+from domain.history.lifecycle import EntryKind, LifecycleEntry, entries_from_sql
 from domain.history.names import Certainty, NameHint, NameRecord
-from domain.identity.columns import schemas_in_force
 from domain.identity.components import Component, Name
+from domain.identity.schemas import schema_history, schemas_in_force
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key
 from domain.naming.technologies import PathSegment, TechnologyKind
@@ -42,8 +43,11 @@ class AssetSummary:
     kind: AssetKind
     archived_at: Instant | None
     schemas: list[Key]
+    schema_history: list[SchemaVersion]
     hierarchy: Key | None
     unconfirmed: bool
+    # When it was last written, or else first named.
+    last_alive: Instant
 
     @property
     def name(self) -> str:
@@ -66,6 +70,8 @@ def summarise(component: Component, entries: Sequence[LifecycleEntry]) -> AssetS
     """`entries` must have every drop and rename of the names, but only each name's latest write."""
     component = Component([name for name in component.names if not name.record.only_id], component.folder)
     files = {name.key for name in component.names if _is_within_folder(name, component) or _is_partition(name)}
+    from_sql = (entry for name in component.names for entry in entries_from_sql(name.key, name.record.from_sql))
+    entries = [*entries, *from_sql]
     entries = sorted(entry for entry in entries if entry.kind is not EntryKind.DROPPED or entry.name not in files)
     tables = _tables(component)
     remaining, archived_at = _remaining_tables(tables, entries)
@@ -91,8 +97,10 @@ def summarise(component: Component, entries: Sequence[LifecycleEntry]) -> AssetS
         _kind(shown, component),
         archived_at,
         schemas_in_force([name.record for name in component.names]),
+        schema_history([name.record for name in component.names]),
         dict(in_force(name.record.facets for name in component.names)).get("hierarchy"),
         max(name.record.certainty for name in component.names) is Certainty.UNCONFIRMED,
+        max([min(name.record.first_seen.at for name in component.names), *(entry.at for entry in entries)]),
     )
 
 
@@ -110,6 +118,10 @@ def _gist(name: NameRecord) -> tuple[object, ...]:
         {facet: fact.facet for facet, fact in name.facets.items()},
         [key for key, at in sorted(name.symlinks.items()) if at >= name.symlinks_deleted_at] if name.symlinks else [],
         schemas_in_force([name]),
+        [version[:2] for version in schema_history([name])] if name.schemas else [],
+        # An inventory archives only what was there before it.
+        name.first_seen,
+        name.view_replaced_at,
     )
 
 

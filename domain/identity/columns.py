@@ -9,16 +9,6 @@ from typing import NamedTuple
 import msgspec
 
 from domain import openlineage
-from domain.history.facts import DELETED, Fact, Facts, keep_greatest
-from domain.history.names import NameRecord
-from domain.instants import BEGINNING
-from domain.keys import Key
-
-_DELETION = "deleted"
-_PARTIAL = "partial"
-_FULL_SLOTS = {"reader", "writer"}
-_SELECT_LIST = "select list"
-WRITERS_RANK = 1
 
 
 class SchemaColumn(NamedTuple):
@@ -29,52 +19,15 @@ class SchemaColumn(NamedTuple):
     selectable: bool = False
 
 
-def schema_facts(fact: Fact, schema: openlineage.Schema | None, writer: bool) -> Facts:
-    """Gives a reported schema its slot in the name's record. A newer schema replaces only the one in its own slot."""
-    if fact.facet == DELETED:
-        return {_DELETION: fact}
-    if not schema or not schema.fields:
-        return {}
-    role = "writer" if writer else "reader"
-    slot = role if _has_types(schema.fields) else f"{_PARTIAL} {role} {fact.facet}"
-    return {slot: fact._replace(rank=WRITERS_RANK if writer else 0)}
-
-
-def select_list_schema(columns: Sequence[str]) -> openlineage.Schema:
-    return openlineage.Schema(fields=[openlineage.Field(name=name) for name in columns], is_select_list=True)
-
-
-def schemas_in_force(names: Sequence[NameRecord], *, only_reported: bool = False) -> list[Key]:
-    """The best full schema, a select list that is newer, and all partial ones, weakest first."""
-    # The usual case, which every repeated run asks about. The general one takes three times as long.
-    if len(names) == 1 and not names[0].from_sql and names[0].schemas.keys() <= _FULL_SLOTS:
-        return [max(names[0].schemas.values()).facet] if names[0].schemas else []
-    facts: Facts = {}
-    for name in names:
-        keep_greatest(facts, name.schemas)
-        if name.from_sql and name.from_sql.select_list and not only_reported:
-            keep_greatest(facts, {_SELECT_LIST: name.from_sql.select_list})
-    deletion = facts.pop(_DELETION, None)
-    deleted_at = deletion.at if deletion else BEGINNING
-    # At the same moment, a schema that a writer reported beats a select list.
-    ranked = sorted(
-        ((fact, slot) for slot, fact in facts.items() if fact.at >= deleted_at),
-        key=lambda entry: (entry[0][:2], entry[1] != _SELECT_LIST, entry),
-    )
-    full = [slot for _, slot in ranked if not slot.startswith(_PARTIAL)]
-    kept = {*full[-1:], *[slot for slot in full if slot != _SELECT_LIST][-1:]}
-    return [fact.facet for fact, slot in ranked if slot in kept or slot not in full]
-
-
 def columns_of(schemas: Sequence[openlineage.Schema]) -> list[SchemaColumn]:
     """A full schema decides the columns, but keeps the descriptions that only a partial one gave."""
     columns: dict[str, SchemaColumn] = {}
     for schema in schemas:
-        reported, earlier, spelling = list(_flatten(schema.fields or [])), columns, Spelling(columns)
+        reported, earlier, spelling = list(flatten(schema.fields or [])), columns, Spelling(columns)
         if schema.is_select_list:
             columns = {each.name: each for column in reported for each in _selected(spelling.of(column.name), earlier)}
             continue
-        full = _has_types(schema.fields or [])
+        full = has_types(schema.fields or [])
         if full and not earlier:
             columns = {column.name: column for column in reported}
             continue
@@ -90,36 +43,32 @@ def columns_of(schemas: Sequence[openlineage.Schema]) -> list[SchemaColumn]:
 stored_columns = msgspec.json.Decoder(list[tuple[str, str | None, str | None, bool]]).decode
 
 
-def selectable(text: str) -> tuple[str, ...]:
-    return tuple(name for name, _, _, is_selectable in stored_columns(text) if is_selectable)
-
-
 def _selected(name: str, earlier: Mapping[str, SchemaColumn]) -> Iterator[SchemaColumn]:
     """A select list has only names, so each column keeps its type and nested fields."""
     yield earlier.get(name, SchemaColumn(name))._replace(selectable=True)
     yield from (column for column in earlier.values() if not column.selectable and column.name.startswith(f"{name}."))
 
 
-def _has_types(fields: list[openlineage.Field]) -> bool:
+def has_types(fields: list[openlineage.Field]) -> bool:
     """A schema with types is full, and one without is partial: dbt may list only the documented columns, untyped."""
-    return any(field.name and (field.type or _has_types(field.fields or [])) for field in fields)
+    return any(field.name and (field.type or has_types(field.fields or [])) for field in fields)
 
 
-def _flatten(fields: list[openlineage.Field], prefix: str = "") -> Iterator[SchemaColumn]:
+def flatten(fields: list[openlineage.Field], prefix: str = "") -> Iterator[SchemaColumn]:
     if all(field.ordinal_position is not None for field in fields):
         fields = sorted(fields, key=lambda field: field.ordinal_position or 0)
     for field in fields:
         if field.name:
             yield SchemaColumn(prefix + field.name, field.type or None, field.description or None, not prefix)
             if field.fields:
-                yield from _flatten(field.fields, f"{prefix}{field.name}.")
+                yield from flatten(field.fields, f"{prefix}{field.name}.")
 
 
 class Spelling:
     """A column named in another letter case is the schema's column, where exactly one matches."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        listed = list(names)
+        self.names = listed = list(names)
         self._names = dict(zip(map(str.casefold, listed), listed, strict=True))
         if len(self._names) < len(listed):
             counts = Counter(map(str.casefold, listed))

@@ -1,11 +1,11 @@
 """What one step says about assets: which sources each target has, and with what evidence."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import Enum, IntEnum
 from typing import NamedTuple
 
 from domain.history.steps import StepEffect
-from domain.instants import Instant
 from domain.keys import Key
 from domain.relations import RelationSets
 
@@ -23,6 +23,12 @@ class Basis(IntEnum):
     INPUTS_OUTPUTS = 4
 
 
+class ColumnCoverage(Enum):
+    COMPLETE = "COMPLETE"
+    PARTIAL = "PARTIAL"
+    NONE = "NONE"
+
+
 class Evidence(NamedTuple):
     basis: Basis
     relations: Key | None = None
@@ -30,17 +36,26 @@ class Evidence(NamedTuple):
     partial: bool = False
     # Some of them name a column that is not in the schema.
     beyond_schema: bool = False
+    # The job has replaced the whole target while this held.
+    replaces: bool = False
 
 
 @dataclass
 class StepLineage:
-    at: Instant
+    """It has no times, so that repeated steps share one."""
+
     effect: StepEffect
     streams: bool = False
     # By target, then by source.
     sources: dict[int, dict[int, Evidence]] = field(default_factory=dict)
     # The targets whose sources it gives in full. With any of them comes NOWHERE, so that lone reads end too.
     complete_targets: set[int] = field(default_factory=set)
+    # The targets of which nothing older is left.
+    replaced: set[int] = field(default_factory=set)
+    # The (source, target) of links that only a later run of its go has. It keeps those that hold, and opens none.
+    deferred: set[tuple[int, int]] = field(default_factory=set)
+    # The sources whose links it leaves alone, though it names no target for them.
+    pending_sources: set[int] = field(default_factory=set)
 
     @property
     def replaces_all(self) -> bool:
@@ -53,4 +68,12 @@ def add_up(one: Evidence, other: Evidence, relation_sets: RelationSets) -> Evide
         relation_sets.unite(one.relations, other.relations),
         one.partial or other.partial,
         one.beyond_schema or other.beyond_schema,
+        one.replaces or other.replaces,
     )
+
+
+def coverage_of(evidence: Collection[Evidence]) -> ColumnCoverage:
+    """Of a link, from its jobs' evidence. SQL may show that there are no relations, as for `count(*)`."""
+    if all(not each.partial and (each.relations or each.basis is Basis.SQL) for each in evidence):
+        return ColumnCoverage.COMPLETE
+    return ColumnCoverage.PARTIAL if any(each.relations for each in evidence) else ColumnCoverage.NONE

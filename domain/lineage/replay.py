@@ -1,84 +1,156 @@
-"""Which links hold when: the lineages of a job's steps, replayed in order.
+"""Which links hold when: the steps of all the jobs that write a table, replayed in one order.
 
-New, late and repeated events, merges, splits and rebuilds differ only in where the replay starts.
+A step ends its own job's links by its effect, and other jobs' links into each table that it replaces. New, late and
+repeated events, merges, splits and rebuilds differ only in where the replay starts.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from domain.history.steps import StepEffect
-from domain.instants import FOREVER, Instant
-from domain.lineage.evidence import NOWHERE, Evidence, StepLineage, add_up
+from domain.instants import BEGINNING, FOREVER, Instant
+from domain.lineage.evidence import NOWHERE, Basis, Evidence, StepLineage, add_up
 from domain.relations import RelationSets
 
 
 class Flow(NamedTuple):
     """One job's link, or its lone read or write, for as long as it stayed the same."""
 
+    job: int
     source: int
     target: int
     evidence: Evidence
     valid_from: Instant
     valid_until: Instant = FOREVER
+    # The job that ended it by replacing the target.
+    displaced_by: int | None = None
 
 
-def replay(
-    stored: Iterable[Flow],
-    since: Instant,
-    lineages: Iterable[StepLineage],
-    removed_files: Mapping[int, Instant],
-    relation_sets: RelationSets,
-) -> set[Flow]:
-    """Rewinds `stored` to `since`, applies the lineages from then on, and returns the flows that should be stored.
+class Turn(NamedTuple):
+    """A step in its place among those of other jobs."""
 
-    `stored` needs the flows that began or ended since then, and the open ones that a lineage can change.
-    """
-    open_flows: dict[int, dict[int, Flow]] = defaultdict(dict)
-    for flow in stored:
-        if flow.valid_from < since:
-            open_flows[flow.target][flow.source] = flow._replace(valid_until=FOREVER)
-    ended: set[Flow] = set()
+    at: Instant
+    job: int
+    # Until when the job was at work.
+    until: Instant
+    lineage: StepLineage
 
-    def end(flow: Flow, at: Instant) -> None:
-        del open_flows[flow.target][flow.source]
-        if flow.valid_from < at:
-            ended.add(flow._replace(valid_until=at))
 
-    for lineage in lineages:
-        closed = _closed_targets(lineage, open_flows)
+@dataclass
+class Past:
+    """What a replay starts from."""
+
+    # The flows that began or ended since their job's start, the open ones that a step can change, and the displaced.
+    flows: set[Flow] = field(default_factory=set)
+    # For each job, the `until` of its last step before its start.
+    at_work_until: dict[int, Instant] = field(default_factory=dict)
+    # When each source file was removed.
+    removed_files: dict[int, Instant] = field(default_factory=dict)
+
+
+def replay(past: Past, since: Mapping[int, Instant], turns: Iterable[Turn], relation_sets: RelationSets) -> set[Flow]:
+    """Rewinds each job to its start, applies the turns, which are in order, and returns the flows to store."""
+    tables = _Tables(past, since, relation_sets)
+    for at, together in groupby(turns, attrgetter("at")):
+        at_once = list(together)
+        for turn in at_once:
+            tables.apply(turn)
+        for turn in at_once:
+            for target in turn.lineage.replaced:
+                tables.displace(target, turn.job, at)
+    return tables.flows()
+
+
+class _Tables:
+    def __init__(self, past: Past, since: Mapping[int, Instant], relation_sets: RelationSets) -> None:
+        self._since, self._relation_sets = since, relation_sets
+        self._removed_files, self._at_work_until = past.removed_files, dict(past.at_work_until)
+        # By target, job and source.
+        self._open: dict[int, dict[int, dict[int, Flow]]] = defaultdict(lambda: defaultdict(dict))
+        self._targets: dict[int, set[int]] = defaultdict(set)
+        self._ended: set[Flow] = set()
+        # (job, target, the job that displaced it there)
+        self._displaced: set[tuple[int, int, int | None]] = set()
+        for flow in past.flows:
+            if flow.valid_until < since[flow.job]:
+                self._ended.add(flow)
+                self._displaced.add((flow.job, flow.target, flow.displaced_by))
+            elif flow.valid_from < since[flow.job]:
+                self._begin(flow._replace(valid_until=FOREVER, displaced_by=None))
+
+    def flows(self) -> set[Flow]:
+        return self._ended.union(*(held.values() for by_job in self._open.values() for held in by_job.values()))
+
+    def apply(self, turn: Turn) -> None:
+        at, job, until, lineage = turn
+        self._at_work_until[job] = until
+        closed = self._closed_targets(turn)
         for target in closed:
-            for flow in list(open_flows[target].values()):
-                is_named = flow.source in lineage.sources.get(target, ())
-                if not is_named and not _was_consumed(flow, lineage, removed_files):
-                    end(flow, lineage.at)
+            for flow in list(self._open[target][job].values()):
+                if flow.source not in lineage.sources.get(target, ()) and not self._is_spared(flow, turn):
+                    self._end(flow, at)
         for target, sources in lineage.sources.items():
+            own = self._open[target][job]
             for source, evidence in sources.items():
-                if held := open_flows[target].get(source):
-                    evidence = _updated(held.evidence, evidence, lineage, target in closed, relation_sets)
+                if held := own.get(source):
+                    evidence = self._updated(held.evidence, evidence, lineage, closes=target in closed)
                     if evidence == held.evidence:
                         continue
-                    end(held, lineage.at)
-                open_flows[target][source] = Flow(source, target, evidence, lineage.at)
-    return ended.union(*(flows.values() for flows in open_flows.values()))
+                    self._end(held, at)
+                elif (source, target) in lineage.deferred or (source == NOWHERE and own):
+                    continue
+                self._begin(Flow(job, source, target, evidence, at))
 
+    def displace(self, target: int, by: int, at: Instant) -> None:
+        """Ends other jobs' links into a table that was replaced, unless their rows may be in it all the same."""
+        if not any(flow.evidence.replaces for flow in self._open[target][by].values()):
+            return
+        for job, held in self._open[target].items():
+            # A job that came back after this one displaced it takes turns with it.
+            takes_turns = (job, target, by) in self._displaced
+            is_at_work = self._at_work_until.get(job, BEGINNING) >= at
+            if job == by or takes_turns or is_at_work or at < self._since[job]:
+                continue
+            for flow in [flow for flow in held.values() if flow.evidence.basis is not Basis.MANUAL]:
+                self._end(flow._replace(displaced_by=by), at)
+                self._displaced.add((job, target, by))
 
-def _closed_targets(lineage: StepLineage, open_targets: Iterable[int]) -> set[int]:
-    if lineage.replaces_all:
-        return set(open_targets)
-    return lineage.complete_targets if lineage.effect is StepEffect.REPLACES_SOURCES else set()
+    def _begin(self, flow: Flow) -> None:
+        self._open[flow.target][flow.job][flow.source] = flow
+        self._targets[flow.job].add(flow.target)
 
+    def _end(self, flow: Flow, at: Instant) -> None:
+        held = self._open[flow.target][flow.job]
+        del held[flow.source]
+        if not held:
+            self._targets[flow.job].discard(flow.target)
+        if flow.valid_from < at:
+            self._ended.add(flow._replace(valid_until=at))
 
-def _was_consumed(flow: Flow, lineage: StepLineage, removed_files: Mapping[int, Instant]) -> bool:
-    """A file that was loaded and then removed remains a source, until a declaration says otherwise."""
-    removed = removed_files.get(flow.source, FOREVER) <= lineage.at
-    return removed and flow.target != NOWHERE and lineage.effect is not StepEffect.REPLACES_ALL
+    def _closed_targets(self, turn: Turn) -> set[int]:
+        """Those in which it ends its own job's other links."""
+        lineage = turn.lineage
+        if lineage.effect is StepEffect.REPLACES_ALL:
+            return set(self._targets[turn.job])
+        if lineage.streams:
+            return self._targets[turn.job] - (lineage.sources.keys() - lineage.complete_targets - {NOWHERE})
+        return lineage.complete_targets if lineage.effect is StepEffect.REPLACES_SOURCES else set()
 
+    def _is_spared(self, flow: Flow, turn: Turn) -> bool:
+        """A file that was loaded and then removed remains a source, until a declaration says otherwise."""
+        if flow.target == NOWHERE or turn.lineage.effect is StepEffect.REPLACES_ALL:
+            return False
+        return self._removed_files.get(flow.source, FOREVER) <= turn.at or flow.source in turn.lineage.pending_sources
 
-def _updated(held: Evidence, new: Evidence, lineage: StepLineage, closes: bool, sets: RelationSets) -> Evidence:
-    """A completed run replaces a link's evidence, but keeps the old relations if it has none. Other runs add to it."""
-    if lineage.effect is StepEffect.REPLACES_ALL:
-        return new
-    if closes:
-        return new if new.relations else held._replace(basis=new.basis)
-    return add_up(held, new, sets)
+    def _updated(self, held: Evidence, new: Evidence, lineage: StepLineage, *, closes: bool) -> Evidence:
+        """A completed run replaces a link's evidence, but keeps the old relations if it has none. Others add to it."""
+        if lineage.effect is StepEffect.REPLACES_ALL:
+            return new
+        if not closes:
+            return add_up(held, new, self._relation_sets)
+        kept = new if new.relations or not held.relations else held._replace(basis=new.basis)
+        return kept._replace(replaces=held.replaces or new.replaces)

@@ -20,6 +20,8 @@ class ResolvedName(NamedTuple):
     normal_key: Key
     namespace_key: Key | None
     spelling: Spelling
+    # It is one file of a folder.
+    is_part: bool
 
 
 class ResolvedNames(dict[Key, ResolvedName]):

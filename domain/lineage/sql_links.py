@@ -11,11 +11,13 @@ from domain.lineage.resolving import AssetSources, ResolvedName, ResolvedNames
 class SqlLinks:
     def __init__(self, report: Report, analysis: Analysis, assets: ResolvedNames) -> None:
         self._report, self._assets = report, assets
-        # Each target under the name that the SQL uses, whose namespace `takes_from_outside` needs.
+        # Each target under the name that the SQL uses, whose namespace `may_feed` needs.
         self.targets: dict[int, ResolvedName] = {}
         self.sources: dict[int, AssetSources] = {}
         self.unresolved = {(assets[source].id, assets[target].id) for source, target in analysis.unresolved}
         self.loaded = assets.ids(analysis.loaded)
+        self.replaced = assets.ids(name for name in analysis.replaced if not assets[name].is_part)
+        self.partitioned, self.dropped = assets.ids(analysis.partitioned), assets.ids(analysis.dropped)
         if analysis.writes:
             self._add_writes(analysis)
             self._fill_in_unresolved()
@@ -23,9 +25,10 @@ class SqlLinks:
         self.named = assets.ids(analysis.named) | linked
         self.temporary = assets.ids(analysis.temporary) - linked
 
-    def takes_from_outside(self, target: ResolvedName, source: ResolvedName) -> bool:
-        """Whether an input from another namespace feeds this target, as a file feeds the table of a COPY."""
-        return source.namespace_key != target.namespace_key and (target.id in self.loaded or not self.loaded)
+    def may_feed(self, target: ResolvedName, unread: ResolvedName) -> bool:
+        """An input that the SQL does not show may feed any target, but a file feeds only the table of a COPY."""
+        is_file = bool(self.loaded) and unread.namespace_key != target.namespace_key
+        return target.id in self.loaded if is_file else unread.id != target.id
 
     def unread_inputs(self) -> Iterator[ResolvedName]:
         inputs = (self._assets[self._report.input_tables.get(name, name)] for name in self._report.inputs)

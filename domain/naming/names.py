@@ -15,6 +15,7 @@ _AUTHORITY = re.compile(r"[^/?;]*")
 _PORT = re.compile(r":\d+$")
 _HOST = re.compile(r"(?s)\A(.*?)(?::([0-9]{1,5}))?\Z")
 _PARTITION = re.compile(r"(?:^|/)[^/=]+=[^/=]+(?:/|$)")
+DBT_SCRATCH = re.compile(r"(?i)(?<=[^.])__dbt_(?:tmp\w*|backup)\Z")
 
 
 class Host(NamedTuple):
@@ -60,8 +61,10 @@ class Address:
         return [*([PathSegment(self.technology.levels[0], root)] if root else ()), *self.technology.path(name)]
 
     def without_partition(self, name: str) -> str:
-        """A storage path up to its first `key=value` segment."""
-        partition = self.kind is TechnologyKind.STORAGE and _PARTITION.search(name)
+        """A storage path up to its first `key=value` segment, or the model that dbt builds in a scratch table."""
+        if self.kind is not TechnologyKind.STORAGE:
+            return DBT_SCRATCH.sub("", name) if "__" in name else name
+        partition = _PARTITION.search(name)
         return (name[: partition.start()] or "/") if partition else name
 
     def normalise(self, name: str) -> "NormalName":

@@ -31,7 +31,6 @@ class Script(Generic[T]):
         self._select_target = select_target
         self._tables = Workspace(dialect, catalog)
         self._variables = Variables()
-        self._written: set[T] = set()
         # The tables that exist only while the script runs. Lineage passes through them to their sources.
         self.temporary: list[exp.Table] = []
 
@@ -57,7 +56,7 @@ class Script(Generic[T]):
         )
         for write in (each for each in united if each.columns and each.target in self._tables.created):
             # It may have been altered since.
-            write.columns = list(self._tables.created[write.target] or ()) or None
+            write.columns = list(self._tables.created[write.target] or ())
         return united
 
     def add(self, statement: exp.Expr) -> list[Write[T]]:
@@ -71,14 +70,14 @@ class Script(Generic[T]):
             if self._select_target is None:
                 return []
             shape = self._shape(dml.as_query(query))
-            return [write_of(self._select_target, shape, shape.names)]
+            return [write_of(self._select_target, shape, shape.names or [])]
         if isinstance(statement, _CHANGES):
             return self._change(statement)
         if kinds.created_table(statement):
             return self._create(statement, is_staging)
         if kinds.moves_no_data(statement):
             self._keep_house(statement)
-            return [write for old, new in kinds.renamings(statement) for write in self._rename(old, new)]
+            return self._rename(list(kinds.renamings(statement)), is_staging)
         word = statement.name if isinstance(statement, exp.Command) else statement.key
         raise NotUnderstoodError(f"the effect of its {word.upper()[:30]} statement is not known")
 
@@ -123,7 +122,7 @@ class Script(Generic[T]):
         identity = self._tables.identity(target)
         if not (statement.args.get("exists") and self._tables.columns(target)):
             self._tables.created[identity] = shape.names
-        return [write_of(identity, shape, shape.names)] if query else []
+        return [write_of(identity, shape, shape.names or [])] if query else []
 
     def _empty_table(self, create: exp.Expr, names: list[str]) -> Shape:
         if like := create.find(exp.LikeProperty):
@@ -152,20 +151,22 @@ class Script(Generic[T]):
         for name in filter(None, map(tables.temporary_name, kinds.dropped_tables(statement))):
             del tables.temporary[name]
 
-    def _rename(self, old: exp.Table, new: exp.Table) -> list[Write[T]]:
-        """It counts as a write where it puts in place what the script has built."""
-        tables = self._tables
-        if name := tables.temporary_name(old):
-            shape = tables.temporary.pop(name)
-            if name not in tables.staged:
-                tables.temporary[kinds.name_of(new)] = shape
-                return []
-        elif tables.identity(old) in self._written:
-            shape = tables.shape(old)
-        else:
-            return []
-        tables.created[tables.identity(new)] = shape.names
-        return [write_of(tables.identity(new), shape, shape.names)]
+    def _rename(self, pairs: Sequence[tuple[exp.Table, exp.Table]], is_staging: bool) -> list[Write[T]]:
+        """A rename writes the new name from the old. The two renames of a swap happen at once."""
+        tables, writes = self._tables, []
+        moves = [(tables.temporary_name(old), tables.shape(old), tables.temporary_name(new), new) for old, new in pairs]
+        for name in filter(None, (move[0] for move in moves)):
+            del tables.temporary[name]
+        for old_name, shape, held_name, new in moves:
+            if held_name or is_staging or (old_name and old_name not in tables.staged):
+                new_name = held_name or kinds.name_of(new)
+                tables.temporary[new_name] = shape
+                tables.staged += [new_name] * is_staging
+                self.temporary.append(new)
+            else:
+                tables.created[tables.identity(new)] = shape.names
+                writes.append(write_of(tables.identity(new), shape, shape.names or []))
+        return writes
 
     def _change(self, statement: exp.Expr) -> list[Write[T]]:
         changes = list(dml.changes_of(statement))
@@ -200,7 +201,6 @@ class Script(Generic[T]):
                 self._tables.fill(temporary, shape)
             return []
         identity = self._tables.identity(target)
-        self._written.add(identity)
         return by_target(write_of(identity, shape) for shape in _with_own_rows(shapes, identity))
 
     def _placed(self, shape: Shape, change: dml.DmlChange) -> Shape:

@@ -1,6 +1,7 @@
 """Finds the dataset that a table name in a job's SQL stands for."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from sqlglot import Dialect, exp
@@ -90,6 +91,14 @@ class EventCatalog:
     def candidates(self, reference: exp.Table) -> list[Dataset]:
         """The event's datasets that the name could stand for."""
         return [table.dataset for table in self._matches(self._name(reference))]
+
+    def listed(self, reference: exp.Table) -> Dataset | None:
+        """The dataset that the event or a full name gives for it. None where that would be a guess."""
+        name, known = self._name(reference), [table for table in self._outputs + self._inputs if table.parts]
+        is_full = known and len(name) >= max(2, len(known[0].parts)) and FORGOTTEN_TABLE not in name[-1].text.lower()
+        with suppress(NotUnderstoodError):
+            return self.table(reference) if self._matches(name) or is_full else None
+        return None
 
     def _name(self, reference: exp.Table) -> tuple[_Part, ...]:
         parts = [_Part(spell(part, self._dialect), bool(part.args.get("quoted"))) for part in reference.parts]

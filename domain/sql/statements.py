@@ -82,7 +82,8 @@ def is_same_table(one: Name, other: Name) -> bool:
 
 def renamings(statement: exp.Expr) -> Iterator[tuple[exp.Table, exp.Table]]:
     """Old and new names. A swap is a renaming each way."""
-    for action in statement.args.get("actions") or () if isinstance(statement, exp.Alter) else ():
+    is_table = isinstance(statement, exp.Alter) and (statement.kind or "TABLE").split(" ")[-1] in _CREATED_WITH_ROWS
+    for action in statement.args.get("actions") or () if is_table else ():
         if isinstance(action, exp.AlterRename | exp.SwapTable):
             old, new = statement.this, action.this.copy()
             for qualifier in ("db", "catalog") if not new.db else ():
@@ -100,16 +101,17 @@ def dropped_tables(statement: exp.Expr) -> list[exp.Table]:
 
 
 def staging_statements(statements: Sequence[exp.Expr]) -> set[int]:
-    """The positions of those that create a table which a later one drops or renames."""
+    """The positions of those that create or rename a table which a later one drops or renames."""
     staging = set()
     # By the table's own name: each later drop or renaming, the nearest last, and whether it is a drop.
     endings: dict[Name, list[tuple[Name, bool]]] = {}
     for position, statement in reversed(list(enumerate(statements))):
-        if table := created_table(statement):
+        renamed = [new for _, new in renamings(statement)]
+        if table := created_table(statement) or (renamed[0] if len(renamed) == 1 else None):
             name = name_of(table)
             drops = [is_drop for other, is_drop in endings.get(name[-1:], ()) if is_same_table(name, other)]
             # With IF NOT EXISTS, what is renamed may be an older table.
-            if drops and (drops[-1] or not statement.args.get("exists")):
+            if drops and (drops[-1] or renamed or not statement.args.get("exists")):
                 staging.add(position)
         for table in (*dropped_tables(statement), *(old for old, _ in renamings(statement))):
             name = name_of(table)

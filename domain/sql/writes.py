@@ -17,14 +17,14 @@ class Write(Generic[T]):
     sources: dict[T, set[Relation]] = field(default_factory=dict)
     # The sources that may have more relations than are listed.
     unresolved: set[T] = field(default_factory=set)
-    # The select list of a CREATE AS or a bare SELECT, when it is known in full.
+    # The select list of a CREATE AS or a bare SELECT. Empty unless it is known in full.
     columns: list[str] | None = None
 
     def add(self, other: "Write[T]") -> None:
         for source, relations in other.sources.items():
             self.sources.setdefault(source, set()).update(relations)
         self.unresolved |= other.unresolved
-        self.columns = other.columns or self.columns
+        self.columns = self.columns if other.columns is None else other.columns
 
 
 def write_of(target: T, shape: Shape, columns: list[str] | None = None) -> Write[T]:

@@ -23,7 +23,7 @@ class Stage(Enum):
     """The stages, in the order in which they run."""
 
     CREATE_DRAFT = "making room"
-    RESERVE_JOB_IDS = "keeping jobs' ids"
+    RESERVE_JOB_IDS = "reserving jobs' ids"
     READ_EVENTS = "reading events"
     RECOVER_RUNS = "recovering pruned runs"
     RECOVER_SILENT_RUNS = "recovering pruned parent runs"
@@ -34,6 +34,7 @@ class Stage(Enum):
     BLANK_MESSAGES = "blanking unreadable messages"
     ANALYSE = "analysing SQL"
     KEEP_NAME_IDS = "keeping assets' ids"
+    KEEP_JOB_IDS = "keeping jobs' ids"
     KEEP_SYSTEM_IDS = "keeping systems' ids"
     COPY_AUDIT = "copying the audit log"
     PUT_IN_PLACE = "putting the new graph in place"

@@ -7,18 +7,22 @@ from typing import Any
 from sqlalchemy import CompoundSelect, func, select, union
 
 from domain import openlineage
+from domain.history.eras import first_change
 from domain.history.lifecycle import EntryKind, LifecycleEntry
 from domain.identity.assets import AssetKind, AssetSummary, removed_at, summarise
-from domain.identity.columns import columns_of, selectable, spelling_of
+from domain.identity.columns import columns_of, spelling_of
 from domain.identity.components import Component, Name, components
+from domain.instants import Instant
 from domain.keys import Key
+from domain.lineage.evidence import Basis
 from domain.lineage.view import Origin
 from persistence.database import Transaction
 from persistence.database.blobs import as_text, load_blobs
+from persistence.derive.inventories import missed_by_inventories
 from persistence.derive.stale import Stale
 from persistence.derive.systems import system_ids
 from persistence.engine import Dialect, Parameter
-from persistence.reads.records import lifecycle_entry_of
+from persistence.reads.records import lifecycle_entry_of, schema_history_of
 from persistence.record.analyses import analyses_consulting
 from persistence.record.names import related_names, write_names
 from persistence.tables import assets, flows, lifecycle_entries, names, relations, schemas, usages
@@ -26,7 +30,9 @@ from persistence.tables.columns import fold
 from persistence.tables.paths import path_columns
 
 Rows = dict[int, dict[str, Any]]
-_WITH_SCHEMAS = select(assets, *schemas.c["schema_keys", "schema_columns"]).where(schemas.c.id == assets.c.id)
+_WITH_SCHEMAS = select(assets, *schemas.c["schema_keys", "schema_columns", "schema_history"]).where(
+    schemas.c.id == assets.c.id
+)
 
 
 async def derive_assets(db: Transaction, changed: Mapping[Key, Name], mentioned: Collection[Key] = ()) -> Stale:
@@ -40,12 +46,16 @@ async def derive_assets(db: Transaction, changed: Mapping[Key, Name], mentioned:
     stale = await write_assets(db, old, new)
 
     asset_ids = {name.id: asset_id for group in groups for asset_id in [group.id] for name in group.names}
-    with_new_schema = [
-        name.id for name in related if _select_star_changed(old.get(name.asset_id), new[asset_ids[name.id]])
-    ]
+    with_new_schema = {
+        name.id: since
+        for name in related
+        if (since := _schema_changed_at(old.get(name.asset_id), new[asset_ids[name.id]])) is not None
+    }
     stale |= Stale(analyses=await analyses_consulting(db, with_new_schema))
     moved = [name for name in related if name.asset_id != asset_ids[name.id]]
-    users = await db.where(usages.c.name_id, [name.id for name in moved if name.asset_id in old], usages.c.job_id)
+    regrouped = [name for name in related if _folder(old.get(name.asset_id)) != _folder(new[asset_ids[name.id]])]
+    known = {name.id for name in moved + regrouped if name.asset_id in old}
+    users = await db.where(usages.c.name_id, known, usages.c.job_id)
     stale |= Stale.of_whole_jobs(row.job_id for row in users)
     for name in moved:
         db.changed_assets |= {name.asset_id, asset_ids[name.id]}
@@ -68,7 +78,10 @@ async def write_assets(db: Transaction, old: Rows, new: Rows) -> Stale:
         columns = table.c.keys()
         await db.upsert(table, [{column: row[column] for column in columns} for row in changed.values()])
     db.changed_assets.update(gone, changed)
-    stale = Stale(unconfirmed={asset_id for asset_id, row in changed.items() if row["doubted"]})
+    stale = Stale(
+        unconfirmed={asset_id for asset_id, row in changed.items() if row["doubted"]},
+        archived={key for key, row in changed.items() if old.get(key, row)["archived_at"] != row["archived_at"]},
+    )
     if moved := [key for key, row in changed.items() if old.get(key, row)["system_id"] != row["system_id"]]:
         ends = (select(flows.c.job_id).where(db.among(end, moved)) for end in flows.c["source_id", "target_id"])
         stale |= Stale(to_sum_up=set(await db.values(union(*ends))))
@@ -91,6 +104,8 @@ async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Ro
     summaries = {
         group.id: summarise(group, [entry for name in group.names for entry in entries[name.id]]) for group in groups
     }
+    for asset_id, at in (await missed_by_inventories(db, groups, summaries)).items():
+        summaries[asset_id].archived_at = at
     systems = await system_ids(db, [each.shown.normal.address for each in summaries.values()])
     columns = {row["schema_keys"]: row["schema_columns"] for row in old.values()}
     unseen = {" ".join(each.schemas) for each in summaries.values()} - columns.keys()
@@ -117,6 +132,7 @@ async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Ro
             **path_columns(path, address.technology),
             "schema_keys": schema_keys,
             "schema_columns": columns[schema_keys],
+            "schema_history": as_text(asset.schema_history),
         }
 
     return {group.id: row(group, summaries[group.id]) for group in groups}
@@ -145,9 +161,14 @@ def _entries_that_count(sql: Dialect) -> CompoundSelect[Any]:
     )
 
 
-def _select_star_changed(old: Mapping[str, Any] | None, new: Mapping[str, Any]) -> bool:
-    before, after = old["schema_columns"] if old else "[]", new["schema_columns"]
-    return before != after and selectable(before) != selectable(after)
+def _schema_changed_at(old: Mapping[str, Any] | None, new: Mapping[str, Any]) -> Instant | None:
+    before, after = old and old["schema_history"], new["schema_history"]
+    return None if before == after else first_change(schema_history_of(before or None), schema_history_of(after))
+
+
+def _folder(row: Mapping[str, Any] | None) -> int | None:
+    """The name that a folder is shown under. Writing any of its other names replaces only a part of it."""
+    return row["name_id"] if row and row["kind"] == AssetKind.FOLDER.name else None
 
 
 async def _users_of_changed_columns(db: Transaction, changed: list[tuple[Any, Any]]) -> Stale:
@@ -167,6 +188,9 @@ async def _users_of_changed_columns(db: Transaction, changed: list[tuple[Any, An
         )
         rows = await db.rows(users.where(db.among(end, asset_ids), db.among(column, folds)).distinct())
         job_ids.update(row.job_id for row in rows if (row.id, row.name) in respelled)
+        # A rename's relations are the table's columns, so those that are new concern it too.
+        declared = select(flows.c.job_id).where(db.among(end, asset_ids), flows.c.basis == Basis.DECLARED)
+        job_ids.update(await db.values(declared.distinct()))
     return Stale.of_whole_jobs(job_ids)
 
 

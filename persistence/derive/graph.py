@@ -10,6 +10,7 @@ from domain.instants import FOREVER
 from domain.keys import Key
 from domain.lineage.evidence import NOWHERE, Basis
 from persistence.database import Transaction
+from persistence.derive.expiry import expire_flows
 from persistence.derive.flows import derive_flows
 from persistence.derive.stale import Stale
 from persistence.engine import AnySelect, Dialect, Parameter, finds_any, unindexed
@@ -33,14 +34,17 @@ class _SystemJob(NamedTuple):
 
 async def derive_graph(db: Transaction, stale: Stale, analysis_round: int = 0) -> set[Key]:
     """Stale analyses of SQL are only queued, and returned. `analysis_round` counts the analyses that led to them."""
-    to_sum_up, assets_touched = set(stale.to_sum_up), set(stale.unconfirmed)
+    to_sum_up, ends = set(stale.to_sum_up), set[int]()
     for some in _in_parts(sorted(stale.jobs.items())):
-        for job_id, flow in await derive_flows(db, dict(some)):
-            to_sum_up.add(job_id)
-            assets_touched.update((flow.source, flow.target))
+        for flow in await derive_flows(db, dict(some)):
+            to_sum_up.add(flow.job)
+            ends.update((flow.source, flow.target))
+    for row in await expire_flows(db, stale.jobs.keys(), ends, stale.archived):
+        to_sum_up.add(row.job_id)
+        ends.update((row.source_id, row.target_id))
     for job_ids in _in_parts(sorted(to_sum_up)):
         await _sum_up_systems(db, job_ids)
-    if assets_touched := assets_touched - {NOWHERE}:
+    if assets_touched := (ends | stale.unconfirmed) - {NOWHERE}:
         wrong = await db.matching(_WRONGLY_HIDDEN_OR_SHOWN, assets.c.id, assets_touched)
         await db.update(assets.c.hidden, {row.id: not row.hidden for row in wrong})
         db.changed_assets |= assets_touched

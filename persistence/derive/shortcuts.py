@@ -3,18 +3,18 @@
 Either function may always return less, and a test checks that the graph is the same if both return nothing.
 """
 
-from collections.abc import Collection
-
-import msgspec
 from sqlalchemy import exists, select, tuple_
 
 from domain.history.lifecycle import EntryKind
-from domain.history.steps import Step, StepContent
+from domain.history.steps import Step
+from domain.instants import BEGINNING
 from domain.keys import Key
+from domain.lineage.evidence import NOWHERE
 from persistence.database import Transaction
-from persistence.engine import AnySelect, Dialect, Parameter, unindexed
+from persistence.engine import AnySelect, Dialect, Parameter, finds_any, unindexed
+from persistence.reads.records import step_of
 from persistence.record.history import HistoryChanges
-from persistence.tables import assets, names, steps
+from persistence.tables import assets, flows, names, steps
 
 # An asset's id is that of one of its names.
 _HAS_OTHER_NAMES = exists().where(names.c.asset_id == assets.c.id, names.c.id != assets.c.id)
@@ -29,25 +29,48 @@ async def unchanged_names(db: Transaction, history: HistoryChanges) -> set[Key]:
     return {repeated[row.id] for row in await db.matching(_LONE_NAMES, assets.c.id, repeated)}
 
 
-async def repeated_steps(db: Transaction, changed: Collection[tuple[int, Step]]) -> set[tuple[int, Step]]:
-    """The steps that repeat the job's step before them, with no stronger effect. No flow depends on them."""
-    if not changed:
+async def repeated_steps(db: Transaction, history: HistoryChanges) -> set[tuple[int, Step]]:
+    """The steps on which no flow depends.
+
+    Each repeats the job's step before it, under the same schemas, and no other job can have come between the two.
+    """
+    if not history.steps:
         return set()
-    numbered = list(changed)
+    numbered = list(history.steps)
     places = [(number, job_id, step.at, step.tiebreak) for number, (job_id, step) in enumerate(numbered)]
     return {
-        numbered[row.number]
-        for row in await db.look_up(_contents_before, places=places)
-        if row.before and numbered[row.number][1].content.repeats(msgspec.json.decode(row.before, type=StepContent))
+        (job_id, step)
+        for row in await db.look_up(_steps_before, places=places)
+        for (job_id, step), before in [(numbered[row.number], step_of(row))]
+        if step.repeats(before)
+        and min(step.read_times + before.read_times) >= history.steady_from.get(job_id, BEGINNING)
     }
 
 
-def _contents_before(sql: Dialect) -> AnySelect:
+def _steps_before(sql: Dialect) -> AnySelect:
+    """The step before each place, unless since then its job has shared a table that someone replaces."""
     wanted = sql.inline_table(Parameter("places"), number=int, job_id=int, at=int, tiebreak=str)
-    earlier = select(steps.c.content).where(
-        steps.c.job_id == wanted.c.job_id,
-        steps.c.at <= wanted.c.at,
-        tuple_(steps.c.at, steps.c.tiebreak) < tuple_(wanted.c.at, wanted.c.tiebreak),
+    earlier, own, other = steps.alias(), flows.alias(), flows.alias()
+    key = select(earlier.c.key).where(
+        earlier.c.job_id == wanted.c.job_id,
+        earlier.c.at <= wanted.c.at,
+        tuple_(earlier.c.at, earlier.c.tiebreak) < tuple_(wanted.c.at, wanted.c.tiebreak),
     )
-    last = earlier.order_by(steps.c.at.desc(), steps.c.tiebreak.desc()).limit(1).label("before")
-    return select(wanted.c.number, last)
+    last = key.order_by(earlier.c.at.desc(), earlier.c.tiebreak.desc()).limit(1).correlate(wanted).scalar_subquery()
+    rivals = (
+        select(other.c.job_id)
+        .where(other.c.target_id == own.c.target_id, other.c.valid_until >= steps.c.at, other.c.job_id != own.c.job_id)
+        .correlate(own, steps)
+    )
+    shared = (
+        select(own.c.job_id)
+        .where(
+            own.c.job_id == steps.c.job_id,
+            unindexed(own.c.valid_until) >= steps.c.at,
+            unindexed(own.c.target_id) != NOWHERE,
+            (own.c.replaces & finds_any(rivals)) | finds_any(rivals.where(other.c.replaces)),
+        )
+        .correlate(steps)
+    )
+    is_before = (steps.c.job_id == wanted.c.job_id) & (steps.c.key == last)
+    return select(wanted.c.number, steps).join_from(wanted, steps, is_before).where(~finds_any(shared))

@@ -17,6 +17,8 @@ class Stale:
     unconfirmed: set[int] = field(default_factory=set)
     # The analyses of SQL that depend on a schema that has changed.
     analyses: set[Key] = field(default_factory=set)
+    # The assets that were archived or restored.
+    archived: set[int] = field(default_factory=set)
 
     @staticmethod
     def of_jobs(starts: Iterable[tuple[int, Instant]]) -> "Stale":
@@ -33,4 +35,5 @@ class Stale:
             self.to_sum_up | other.to_sum_up,
             self.unconfirmed | other.unconfirmed,
             self.analyses | other.analyses,
+            self.archived | other.archived,
         )

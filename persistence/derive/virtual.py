@@ -63,6 +63,7 @@ async def derive_virtual_assets(db: Transaction, tables: Sequence[VirtualAsset])
             **path_columns([PathSegment("Table", table.name)], None),
             "schema_keys": "",
             "schema_columns": "[]",
+            "schema_history": "[]",
         }
         for table in tables
     ]

@@ -1,22 +1,26 @@
 """Stores what the analysis of SQL found, and derives what follows from it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
 from sqlalchemy import Delete, func, select
 
 from domain.analysis import MOST_TRIES, AnalysisResult, AnalysisTask, next_try
-from domain.history.analyses import Analysis
-from domain.identity.columns import select_list_schema
+from domain.history.analyses import Analysis, AnalysisInput
+from domain.history.eras import Era, first_difference, for_eras
+from domain.history.lifecycle import EntryKind
+from domain.identity.schemas import select_list_schema
 from domain.instants import now
 from domain.keys import Blobs, Key
 from persistence.database import Transaction
-from persistence.database.blobs import as_text, save_blobs
+from persistence.database.blobs import as_text, load_blobs, save_blobs
 from persistence.derive.assets import derive_assets
 from persistence.derive.graph import derive_graph
 from persistence.derive.stale import Stale
-from persistence.engine import AnySelect, Dialect, Parameter
-from persistence.reads.analyses import analysis_rows, schemas_by_name
-from persistence.record.analyses import described_names, save_sql_usages, update_from_sql
+from persistence.engine import AnySelect, Dialect, Parameter, unindexed
+from persistence.reads.analyses import analysis_rows, eras_by_analysis
+from persistence.record.analyses import save_sql_usages
+from persistence.record.from_sql import described_names, update_from_sql
 from persistence.record.names import name_ids, save_names
 from persistence.tables import analysed_names, analysed_runs, analyses, steps
 
@@ -30,27 +34,48 @@ async def store_analyses(db: Transaction, tried: Sequence[tuple[AnalysisTask, An
     done = {task.input.key: (task, result) for task, result in tried if result and task.input.key in earlier}
     if not done:
         return set()
-    blobs = Blobs()
-    blob_keys = {key: blobs.add(result.analysis) for key, (_, result) in done.items()}
-    closed = {"round": None, "failures": None, "retry_at": None}
-    await db.upsert(analyses, [_row(task, answer_key=blob_keys[key], **closed) for key, (task, _) in done.items()])
-    changed = {key: result for key, (_, result) in done.items() if blob_keys[key] != earlier[key]}
+    results = {key: result for key, (_, result) in done.items()}
+    names = await save_names(db, [name for result in results.values() for name in result.names])
+    stale = await derive_assets(db, names.changed)
 
-    names = await save_names(db, [name for result in changed.values() for name in result.names])
-    described = await _save_analysed_names(db, {key: result.analysis for key, result in changed.items()}, names.ids)
-    await save_blobs(db, blobs)
+    stored = await load_blobs(db, set(filter(None, map(earlier.get, done))), Analysis)
+    old = {key: stored.get(earlier[key] or "") for key in done}
+    at_hand = {key: [*(each.eras if (each := old[key]) else ()), results[key].analysis] for key in done}
+    eras = await eras_by_analysis(
+        db, {key: set[Key]().union(*(one.consulted for one in each)) for key, each in at_hand.items()}
+    )
+    new = {key: for_eras(eras[key], at_hand[key]) for key in done}
+    await _save_answers(db, [task for task, _ in done.values()], new, eras)
+    outdated = {key for key in done if not all(era.is_served_by(new[key].at(era.since)) for era in eras[key])}
+
+    changed = {key: since for key in done if (since := first_difference(old[key], new[key])) is not None}
+    tasks = [task for key, (task, _) in done.items() if key in changed]
+    described = await _save_analysed_names(db, tasks, new, names.ids)
     await save_sql_usages(db, analysed_runs.c.analysis_key, changed)
-    first_uses = Stale({row.job_id: row.at for row in await db.look_up(_first_uses, keys=changed)})
-
-    stale = await derive_assets(db, names.changed | await update_from_sql(db, described))
-    schemas = await schemas_by_name(db, {name for _, result in done.values() for name in result.analysis.consulted})
-    outdated = {
-        key
-        for key, (task, result) in done.items()
-        if any(schemas.get(name) != task.schemas.get(name) for name in result.analysis.consulted)
-    }
+    first_uses = Stale.of_jobs((row.job_id, row.at) for row in await db.look_up(_first_uses, starts=changed.items()))
+    stale |= await derive_assets(db, await update_from_sql(db, described))
     next_round = 1 + max(task.round for task, _ in done.values())
     return await derive_graph(db, stale | first_uses | Stale(analyses=outdated), next_round)
+
+
+async def _save_answers(
+    db: Transaction, tasks: Sequence[AnalysisTask], answers: Mapping[Key, Analysis], eras: Mapping[Key, list[Era]]
+) -> None:
+    blobs, closed = Blobs(), {"round": None, "failures": None, "retry_at": None}
+    rows = [
+        _row(
+            task,
+            answer_key=blobs.add(answers[key]),
+            serves_from=eras[key][0].since,
+            serves_until=eras[key][-1].until,
+            steady_from=answers[key].since,
+            **closed,
+        )
+        for task in tasks
+        for key in [task.input.key]
+    ]
+    await db.upsert(analyses, rows)
+    await save_blobs(db, blobs)
 
 
 async def _schedule_retries(db: Transaction, failed: Sequence[AnalysisTask]) -> None:
@@ -70,36 +95,68 @@ def _row(task: AnalysisTask, **columns: object) -> dict[str, object]:
 
 
 async def _save_analysed_names(
-    db: Transaction, found: Mapping[Key, Analysis], known_ids: Mapping[Key, int]
+    db: Transaction, tasks: Sequence[AnalysisTask], answers: Mapping[Key, Analysis], known_ids: Mapping[Key, int]
 ) -> set[int]:
     """Saves how each analysis uses each name. Returns the names that an old or a new analysis describes."""
-    ids = await name_ids(db, {name for analysis in found.values() for name in analysis.names()}, known_ids)
+    found = {task.input.key: (task.input, answers[task.input.key]) for task in tasks}
+    ids = await name_ids(db, {name for _, analysis in found.values() for name in analysis.names()}, known_ids)
     described, select_lists = await described_names(db, found), Blobs()
     await db.look_up(_deletion_of_names, keys=found)
     rows = [
-        {
-            "analysis_key": key,
-            "name_id": ids[name],
-            "consulted": name in analysis.consulted,
-            "is_read": name in read,
-            "is_written": name in analysis.writes,
-            "select_list_key": select_lists.add(select_list_schema(columns)) if columns else None,
-            "true_spelling": analysis.respelled.get(name),
-        }
-        for key, analysis in found.items()
-        for read in [analysis.read()]
-        for name in analysis.names()
-        for columns in [analysis.selected.get(name)]
+        {"analysis_key": key, "name_id": ids[name], **use}
+        for key, (given, analysis) in found.items()
+        for name, use in _uses(given, analysis, select_lists)
     ]
     await db.insert(analysed_names, rows)
     await save_blobs(db, select_lists)
-    return described.union(ids[name] for each in found.values() for name in (*each.selected, *each.respelled))
+    return described | await described_names(db, found)
+
+
+def _uses(given: AnalysisInput, analysis: Analysis, select_lists: Blobs) -> Iterator[tuple[Key, dict[str, object]]]:
+    eras = analysis.eras
+    read, consulted = (
+        set[Key]().union(*each) for each in ([era.read() for era in eras], [era.consulted for era in eras])
+    )
+
+    def select_list(era: Analysis, name: Key) -> Key | None:
+        columns = era.selected.get(name)
+        return None if columns is None else select_lists.add(select_list_schema(columns)) if columns else ""
+
+    for name in analysis.names():
+        earlier = [(later.since, select_list(era, name)) for era, later in pairwise(eras) if name in analysis.selected]
+        is_unlisted = name in analysis.writes and name not in given.outputs
+        effect = EntryKind.DROPPED if name in analysis.dropped else EntryKind.WRITTEN if is_unlisted else None
+        yield (
+            name,
+            {
+                "consulted": name in consulted,
+                "is_read": name in read,
+                "is_written": name in analysis.writes,
+                "select_list_key": select_list(analysis, name),
+                "earlier_select_lists": as_text(earlier) if earlier else None,
+                "is_literal": analysis.is_literal,
+                "effect": None if effect is None else int(effect),
+                "true_spelling": analysis.respelled.get(name),
+            },
+        )
 
 
 def _first_uses(sql: Dialect) -> AnySelect:
-    its_step = (steps.c.job_id == analysed_runs.c.job_id) & (steps.c.key == analysed_runs.c.step_key)
-    starts = select(steps.c.job_id, func.min(steps.c.at).label("at")).join_from(analysed_runs, steps, its_step)
-    return starts.where(sql.among(analysed_runs.c.analysis_key, Parameter("keys"))).group_by(steps.c.job_id)
+    """For each job, the first step that may have a run of a changed analysis, from the time of the change on."""
+    changed = sql.inline_table(Parameter("starts"), key=str, since=int)
+    is_user = (analysed_runs.c.analysis_key == changed.c.key) & (analysed_runs.c.last_at >= changed.c.since)
+    users = select(*analysed_runs.c["job_id", "step_key"], changed.c.since).join(changed, is_user).distinct().subquery()
+    # The keys of a pool's steps begin with the pool's own.
+    own = steps.c.job_id == users.c.job_id, steps.c.key.between(users.c.step_key, users.c.step_key + "~")
+    first = select(func.min(unindexed(steps.c.at))).where(
+        *own, func.coalesce(steps.c.until, steps.c.at) >= users.c.since
+    )
+    starts = select(users.c.job_id, first.label("at")).subquery()
+    return (
+        select(starts.c.job_id, func.min(starts.c.at).label("at"))
+        .where(starts.c.at.is_not(None))
+        .group_by(starts.c.job_id)
+    )
 
 
 def _deletion_of_names(sql: Dialect) -> Delete:

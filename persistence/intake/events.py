@@ -11,6 +11,7 @@ from persistence.database.rereading import open_draft
 from persistence.derive import shortcuts
 from persistence.derive.assets import derive_assets
 from persistence.derive.graph import derive_graph
+from persistence.derive.inventories import names_in_scope
 from persistence.derive.stale import Stale
 from persistence.record.events import keep_events
 from persistence.record.history import merge_history
@@ -26,8 +27,9 @@ class PendingAnalyses:
     reopened: set[Key] = field(default_factory=set)
 
     def of(self, events: Iterable[Event]) -> set[Key]:
-        own = (self.by_run_or_event.get(event.run_or_event_key) for event in events) if self.by_run_or_event else ()
-        return self.reopened.union(filter(None, own))
+        """Their own, and those of their runs' parents, whose SQL they may carry."""
+        users = (key for event in events for key in (event.key, *(run.key for run in event.runs[:2])))
+        return self.reopened.union(filter(None, map(self.by_run_or_event.get, users if self.by_run_or_event else ())))
 
 
 async def store_events(db: Transaction, received: Sequence[Event], limits: Limits) -> PendingAnalyses:
@@ -48,8 +50,9 @@ async def add_events(db: Transaction, received: Sequence[Event], limits: Limits)
     history = await merge_history(db, events, limits)
 
     mentioned = history.name_ids.keys() - await shortcuts.unchanged_names(db, history)
-    stale = await derive_assets(db, history.names, mentioned)
+    surveyed = await names_in_scope(db, {event.jobs[0].key for event in events if event.jobs and event.inventory})
+    stale = await derive_assets(db, history.names, mentioned | surveyed)
 
-    steps = history.steps - await shortcuts.repeated_steps(db, history.steps)
+    steps = history.steps - await shortcuts.repeated_steps(db, history)
     reopened = await derive_graph(db, stale | Stale.of_jobs((job_id, step.at) for job_id, step in steps))
     return PendingAnalyses(history.pending, reopened)

@@ -1,36 +1,54 @@
 from collections.abc import Collection, Iterable, Mapping
 
 import msgspec
-from sqlalchemy import BigInteger, bindparam, or_, select
+from sqlalchemy import BigInteger, bindparam, case, func, or_, select
 
+from domain import openlineage
 from domain.analysis import PROMPT_TRIES, AnalysisTask, interruption
-from domain.history.analyses import Analysis, AnalysisInput, SqlText, analysis_input_of
+from domain.history.analyses import Analysis, AnalysisInput, SqlText, analysis_input_of, as_one_script
+from domain.history.eras import Era, eras_of
 from domain.history.names import NameRecord
 from domain.history.reports import Report, names_in
-from domain.identity.columns import selectable, spelling_of
-from domain.instants import now
+from domain.history.steps import RunReports
+from domain.identity.assets import AssetKind
+from domain.identity.columns import spelling_of
+from domain.identity.schemas import selectable
+from domain.instants import BEGINNING, now
 from domain.keys import Key
 from domain.lineage.interpreter import Interpreter
 from domain.lineage.resolving import ResolvedName, ResolvedNames
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
-from persistence.engine import Row
-from persistence.reads.records import load_records
-from persistence.tables import analyses, names, schemas
+from persistence.engine import Row, unindexed
+from persistence.reads.records import load_records, schema_history_of
+from persistence.tables import analysed_runs, analyses, assets, names, schemas
 
 _PENDING = select(analyses).where(analyses.c.round >= 0)
 _IS_DUE = or_(analyses.c.retry_at.is_(None), analyses.c.retry_at <= bindparam("now", callable_=now, type_=BigInteger))
 # A retry that lies far ahead does not count as backlog yet, or a command would wait for it.
 WAITING = _PENDING.where(_IS_DUE | (analyses.c.failures < PROMPT_TRIES))
 _NAMES = select(*names.c["key", "asset_id", "normal_key", "namespace_key"])
-_WITH_SCHEMAS = _NAMES.add_columns(schemas.c.schema_columns).where(schemas.c.id == names.c.asset_id)
+_SHOWN = names.alias()
+_FOLDER_KEY = select(_SHOWN.c.normal_key).where(
+    assets.c.id == names.c.asset_id, unindexed(assets.c.kind) == AssetKind.FOLDER.name, _SHOWN.c.id == assets.c.name_id
+)
+_IS_PATH = names.c.path_prefix.is_not(None)
+_RESOLVED = _NAMES.add_columns(
+    schemas.c.schema_columns, case((_IS_PATH, _FOLDER_KEY.correlate(names).scalar_subquery())).label("folder_key")
+).where(schemas.c.id == names.c.asset_id)
+_HISTORIES = select(names.c.key, schemas.c.schema_history).where(schemas.c.id == names.c.asset_id)
+_RUN_TIMES = select(
+    analyses.c.key,
+    *(
+        select(edge(analysed_runs.c.last_at)).where(analysed_runs.c.analysis_key == analyses.c.key).label(name)
+        for name, edge in (("first", func.min), ("last", func.max))
+    ),
+)
 _TASKS_AT_ONCE = 100
-
-RunReports = tuple[Key, ...]
 
 
 async def analysis_rows(db: Transaction, keys: Collection[Key]) -> list[Row]:
-    return await db.where(analyses.c.key, keys, *analyses.c["key", "answer_key", "round", "failures"])
+    return await db.where(analyses.c.key, keys, *(column for column in analyses.c if column.name != "question"))
 
 
 async def analyses_by_run(
@@ -55,31 +73,47 @@ async def next_tasks(db: Transaction, wanted: Collection[Key] | None) -> list[An
     if not rows:
         return []
     inputs = [msgspec.json.decode(row.question, type=AnalysisInput) for row in rows]
-    texts = await load_blobs(db, {given.sql for given in inputs}, SqlText)
-    earlier = await load_blobs(db, {row.answer_key for row in rows if row.answer_key}, Analysis)
-    needs = [
-        {*given.inputs, *given.outputs, *earlier.get(row.answer_key, Analysis()).consulted}
+    texts = await load_blobs(db, {key for given in inputs for key in (given.sql, *given.child_sql) if key}, SqlText)
+    stored = await load_blobs(db, {row.answer_key for row in rows if row.answer_key}, Analysis)
+    done = {row.key: stored[row.answer_key].eras if row.answer_key else [] for row in rows}
+    needs = {
+        row.key: {*given.inputs, *given.outputs}.union(*(each.consulted for each in done[row.key]))
         for row, given in zip(rows, inputs, strict=True)
-    ]
-    keys = set[Key]().union(*needs)
-    records, columns = await load_records(db, names, NameRecord, keys), await schemas_by_name(db, keys)
-    return [
-        AnalysisTask(
+    }
+    records = await load_records(db, names, NameRecord, set[Key]().union(*needs.values()))
+    # One era at a time, the latest first, so that each has the whole of the time limit.
+    unserved = {
+        key: next((era for era in reversed(eras) if not any(map(era.is_served_by, done[key]))), None)
+        for key, eras in (await eras_by_analysis(db, needs)).items()
+    }
+    in_use = {version.schema for era in unserved.values() if era for version in era.schemas.values()}
+    columns = {key: selectable(each) for key, each in (await load_blobs(db, in_use, openlineage.Schema)).items()}
+
+    def task(row: Row, given: AnalysisInput) -> AnalysisTask:
+        era, of_children = unserved[row.key], [texts[key] for key in given.child_sql]
+        versions = era.schemas if era else {}
+        return AnalysisTask(
             given,
-            texts[given.sql],
-            {key: records[key] for key in need},
-            {key: columns[key] for key in need if key in columns},
+            (*([texts[given.sql]] if given.sql else ()), *([as_one_script(of_children)] if of_children else ())),
+            {key: records[key] for key in needs[row.key]},
+            {key: columns[version.schema] for key, version in versions.items()},
+            {key: version.columns for key, version in versions.items()},
+            None if era else done[row.key][-1],
             row.round,
             row.failures or 0,
         )
-        for row, given, need in zip(rows, inputs, needs, strict=True)
-    ]
+
+    return list(map(task, rows, inputs))
 
 
-async def schemas_by_name(db: Transaction, keys: Collection[Key]) -> dict[Key, tuple[str, ...]]:
-    """The columns that `*` gives, for the names whose assets have a full schema."""
-    rows = await db.matching(_WITH_SCHEMAS, names.c.key, keys)
-    return {row.key: columns for row in rows if (columns := selectable(row.schema_columns))}
+async def eras_by_analysis(db: Transaction, needs: Mapping[Key, Collection[Key]]) -> dict[Key, list[Era]]:
+    """For each analysis, the eras of these names' schemas in which it has runs, or that lie between those."""
+    rows = await db.matching(_HISTORIES, names.c.key, set[Key]().union(*needs.values()))
+    histories = {row.key: schema_history_of(row.schema_history) for row in rows}
+    return {
+        row.key: eras_of(histories, needs[row.key], row.first or BEGINNING, row.last or BEGINNING)
+        for row in await db.matching(_RUN_TIMES, analyses.c.key, needs)
+    }
 
 
 async def interpreter_of(db: Transaction, runs: Collection[RunReports]) -> Interpreter:
@@ -88,7 +122,8 @@ async def interpreter_of(db: Transaction, runs: Collection[RunReports]) -> Inter
     analyses, _ = await analyses_by_run(db, runs, reports)
     named = names_in(reports.values()).union(*(analysis.names() for analysis in analyses.values()))
     resolved = {
-        row.key: ResolvedName(row.asset_id, row.normal_key, row.namespace_key, spelling_of(row.schema_columns))
-        for row in await db.matching(_WITH_SCHEMAS, names.c.key, named)
+        row.key: ResolvedName(row.asset_id, row.normal_key, row.namespace_key, spelling_of(row.schema_columns), is_part)
+        for row in await db.matching(_RESOLVED, names.c.key, named)
+        for is_part in [row.folder_key not in (None, row.normal_key)]
     }
     return Interpreter(reports, analyses, ResolvedNames(resolved))

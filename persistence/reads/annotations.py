@@ -1,13 +1,14 @@
 from collections import defaultdict
 from collections.abc import Collection
+from typing import Any
 
 import msgspec
-from sqlalchemy import select
+from sqlalchemy import CompoundSelect, select, union_all
 
 from domain.catalog.entities import Annotation
 from domain.catalog.ids import TYPE_NAMES
 from persistence.database import Transaction
-from persistence.engine import AnySelect, Dialect, Parameter
+from persistence.engine import Dialect, Parameter
 from persistence.reads.merges import IDS
 from persistence.tables import annotations
 
@@ -20,14 +21,16 @@ async def annotations_of(db: Transaction, ids: Collection[int], model: type) -> 
     return written
 
 
-def _written(sql: Dialect, model: type) -> AnySelect:
-    handed_out, current = IDS[model]
-    query = select(current.label("id"), annotations.c.column_name, annotations.c.record).order_by(annotations.c.at)
-    return query.where(
-        annotations.c.type == TYPE_NAMES[model],
-        annotations.c.entity_id == handed_out,
-        sql.among(current, Parameter("ids")),
+def _written(sql: Dialect, model: type) -> CompoundSelect[Any]:
+    places = (
+        select(current.label("id"), *annotations.c["column_name", "record", "at"]).where(
+            annotations.c.type == TYPE_NAMES[model],
+            annotations.c.entity_id == handed_out,
+            sql.among(current, Parameter("ids")),
+        )
+        for handed_out, current in IDS[model]
     )
+    return union_all(*places).order_by("at")
 
 
 async def annotations_shown(db: Transaction, ids: Collection[int], model: type) -> dict[int, Annotation]:

@@ -9,7 +9,7 @@ from domain.history.facts import FacetKeys, in_force
 from domain.history.names import NameRecord, name_key
 from domain.history.runs import RunState
 from domain.identity.assets import AssetKind
-from domain.identity.columns import schemas_in_force
+from domain.identity.schemas import schemas_in_force
 from domain.instants import Instant
 from domain.keys import Key
 from domain.lineage.view import TODAY, Origin

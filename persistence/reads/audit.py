@@ -1,8 +1,8 @@
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import select
+from sqlalchemy import select, union_all
 
-from domain.catalog.entities import Asset, AuditEntry, Column, System
+from domain.catalog.entities import Asset, AuditEntry, Column
 from domain.catalog.ids import column_in, number_of, pack, parts_of, public_id
 from domain.keys import Key, key_of
 from domain.text import storable
@@ -17,12 +17,12 @@ async def audit_keys(db: Transaction, entity_ids: Collection[str]) -> dict[str, 
     """The keys to find each entity's entries by: those of all the ids that have been merged into it."""
     keys = {}
     for given in entity_ids:
-        model, column = System if parts_of(given, System) else Asset, column_in(given)
-        handed_out, current = IDS[model]
-        same = current == current_id(column[0] if column else number_of(given, model), model)
+        model, column = next((each for each in IDS if parts_of(given, each)), Asset), column_in(given)
+        today = current_id(column[0] if column else number_of(given, model), model)
+        merged = union_all(*(select(handed_out).where(current == today) for handed_out, current in IDS[model]))
         ids = [
             public_id(Column, number, pack(column[1])) if column else public_id(model, number)
-            for number in await db.values(select(handed_out).where(same))
+            for number in await db.values(merged)
         ]
         keys[given] = tuple(map(key_of, ids or [storable(given)]))
     return keys

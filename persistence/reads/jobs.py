@@ -10,10 +10,12 @@ from domain.history.jobs import JobRecord, job_key
 from domain.history.reports import Report
 from domain.history.runs import RunState
 from domain.history.steps import Step
+from domain.instants import FOREVER, now
 from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
 from domain.naming.names import normalise
 from domain.naming.technologies import PathSegment
+from domain.producers.job_names import without_run_ids
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
 from persistence.engine import AnySelect, Row
@@ -21,10 +23,11 @@ from persistence.reads.analyses import analyses_by_run
 from persistence.reads.paging import Listing, ListOwners, contains
 from persistence.reads.records import step_of
 from persistence.reads.views import ends, shown, shown_links
-from persistence.tables import flows, job_records, jobs, steps
+from persistence.tables import flows, job_aliases, job_records, job_redirects, jobs, steps
 from persistence.tables.paths import beneath
 
 _JOBS = select(jobs, job_records.c.key, job_records.c.record).where(job_records.c.id == jobs.c.id)
+_REDIRECTED = _JOBS.add_columns(job_redirects.c.id.label("old_id")).where(jobs.c.id == job_redirects.c.job_id)
 # A page is chosen by ids and sort keys alone, and its jobs are read afterwards.
 _IDS = select(jobs.c.id, jobs.c.sort_key)
 # Leaves out deleted virtual jobs, and a job that only children named for a run that proved to be another job's.
@@ -39,25 +42,34 @@ class JobFilter(NamedTuple):
     last_run_state: RunState | None = None
     data_source_id: int | None = None
     path: tuple[str, ...] = ()
+    overdue: bool | None = None
 
     @property
     def scans(self) -> bool:
         """Whether to scan the table. Following the index of names could take long to fill a page with rare matches."""
-        return bool(self.search or self.path) or self.last_run_state not in (None, RunState.COMPLETED)
+        return bool(self.search or self.path or self.overdue) or self.last_run_state not in (None, RunState.COMPLETED)
 
 
 async def jobs_by_id(db: Transaction, ids: Collection[int]) -> dict[int, Job]:
-    return {row.id: _job(row) for row in await db.matching(_JOBS, jobs.c.id, ids)}
+    """The id of a job that is now one with another gives that job."""
+    found = {row.id: _job(row) for row in await db.matching(_JOBS, jobs.c.id, ids)}
+    redirected = await db.matching(_REDIRECTED, job_redirects.c.id, set(ids) - found.keys())
+    return found | {row.old_id: _job(row) for row in redirected}
 
 
 async def jobs_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> dict[QualifiedName, Job]:
     # A job that is named after a dataset has the key of that dataset's normal form.
-    keys = {name: (job_key(*name), normalise(*name).key) for name in wanted}
+    keys = {name: (job_key(name.namespace, without_run_ids(name.name)), normalise(*name).key) for name in wanted}
     query = _JOBS.where(db.among(job_records.c.key, {key for both in keys.values() for key in both}))
     found = {row.key: row for row in await db.rows(query.where(EXISTS))}
     of_datasets = {key: row for key, row in found.items() if _record(row).dataset_key}
-    rows = {name: found.get(exact) or of_datasets.get(normal) for name, (exact, normal) in keys.items()}
-    return {name: _job(row) for name, row in rows.items() if row}
+    if others := {exact for exact, _ in keys.values()} - found.keys():
+        # One name may stand for a model in several schemas. The one that was heard of last is meant.
+        query = _JOBS.add_columns(job_aliases.c.key.label("alias")).where(jobs.c.id == job_aliases.c.job_id)
+        rows = await db.rows(query.where(db.among(job_aliases.c.key, others)))
+        found |= {row.alias: row for row in sorted(rows, key=lambda row: (_record(row).last_heard, row.key))}
+    by_name = {name: found.get(exact) or of_datasets.get(normal) for name, (exact, normal) in keys.items()}
+    return {name: _job(row) for name, row in by_name.items() if row}
 
 
 async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, list[str]]:
@@ -73,7 +85,8 @@ async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, li
     analyses, interruptions = await analyses_by_run(db, runs, reports)
 
     def warnings(step: Step) -> set[str]:
-        about_sql = [analyses[run].warning for run in step.content.runs if run in analyses]
+        runs = zip(step.content.runs, step.read_times, strict=True)
+        about_sql = [analyses[run].at(time).warning for run, time in runs if run in analyses]
         about_sql += map(interruptions.get, step.content.runs)
         return {text for key in step.report_keys for text in reports[key].warnings}.union(filter(None, about_sql))
 
@@ -94,6 +107,9 @@ def all_jobs(_db: Transaction, _owner: ListOwners, wanted: JobFilter) -> Listing
         query = query.where(jobs.c.processing_type == wanted.processing_type.name)
     if wanted.last_run_state:
         query = query.where(jobs.c.last_run_state == wanted.last_run_state.name)
+    if wanted.overdue is not None:
+        due = func.coalesce(jobs.c.overdue_at, FOREVER)
+        query = query.where(due <= now() if wanted.overdue else due > now())
     if not wanted.search:
         return Listing(query, ("sort_key", "id"), _build)
     rank = case((jobs.c.search_text == wanted.search.casefold(), 0), else_=func.length(jobs.c.sort_key))
@@ -153,4 +169,6 @@ def _job(row: Row) -> Job:
         last_run_key=row.last_run_key,
         facet_keys=in_force([record.facets]),
         deleted=row.origin == Origin.VIRTUAL.name and not row.reported,
+        overdue_at=row.overdue_at,
+        depends_on=record.depends_on[1] if record.depends_on else (),
     )

@@ -3,19 +3,19 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, case, func, select
 
 from domain.catalog.entities import Asset, Link
 from domain.catalog.graphs import Surroundings
 from domain.instants import BEGINNING, Instant
-from domain.lineage.evidence import NOWHERE, Basis
+from domain.lineage.evidence import NOWHERE, Basis, ColumnCoverage, Evidence, coverage_of
 from domain.lineage.view import TODAY, View
 from domain.lineage.walk import Direction
 from persistence.database import Transaction
 from persistence.engine import AnySelect, Dialect, Parameter, Row, finds_any
 from persistence.reads.assets import assets_by_id
 from persistence.reads.paging import Listing, ListOwners, contains
-from persistence.reads.views import ends, link_totals, look_up_in_view, origin_of, shown, shown_links
+from persistence.reads.views import ends, is_overdue, link_totals, look_up_in_view, origin_of, shown, shown_links
 from persistence.tables import assets, flows, names, usages
 
 Ends = tuple[int, int]
@@ -113,6 +113,23 @@ async def last_seen(db: Transaction, wanted: Collection[Ends], view: View) -> di
         .group_by(*_ENDS)
     )
     return {(row.source_id, row.target_id): row.at for row in await db.rows(query)}
+
+
+async def column_coverage(db: Transaction, wanted: Collection[Ends], view: View) -> dict[Ends, ColumnCoverage]:
+    query = between(db, select(*_ENDS, *flows.c["basis", "set_key", "partial"]), wanted).where(shown_links(view))
+    evidence = defaultdict(list)
+    for row in await db.rows(query.distinct()):
+        evidence[row.source_id, row.target_id].append(Evidence(Basis(row.basis), row.set_key, row.partial))
+    # A plan says nothing about what the real jobs beside it leave out.
+    real = {link: [one for one in each if one.basis is not Basis.MANUAL] for link, each in evidence.items()}
+    return {link: coverage_of(real[link] or each) for link, each in evidence.items()}
+
+
+async def staleness(db: Transaction, wanted: Collection[Ends], view: View) -> dict[Ends, bool]:
+    """For each link with real jobs, whether they are all overdue."""
+    is_live = func.max(case((is_overdue(view.present), 0), else_=1)).label("is_live")
+    query = between(db, select(*_ENDS, is_live), wanted).where(shown_links(view), flows.c.basis != Basis.MANUAL)
+    return {(row.source_id, row.target_id): not row.is_live for row in await db.rows(query.group_by(*_ENDS))}
 
 
 def asset_links(

@@ -2,24 +2,24 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import Column, ColumnElement, select
+from sqlalchemy import Column, ColumnElement, select, union_all
 
 from domain.catalog.entities import Asset, Job, System
 from persistence.database import Transaction
-from persistence.tables import jobs, names, systems
+from persistence.tables import job_redirects, jobs, names, systems
 
-# By type: the column with the id that was handed out, and the column with the id that it has today.
-IDS: dict[type, tuple[Column[int], Column[int]]] = {
-    Asset: (names.c.id, names.c.asset_id),
-    Job: (jobs.c.id, jobs.c.id),
-    System: (systems.c.id, systems.c.home_id),
+# By type: the columns with the ids that were handed out, each with the id that it has today.
+IDS: dict[type, list[tuple[Column[int], Column[int]]]] = {
+    Asset: [(names.c.id, names.c.asset_id)],
+    Job: [(jobs.c.id, jobs.c.id), (job_redirects.c.id, job_redirects.c.job_id)],
+    System: [(systems.c.id, systems.c.home_id)],
 }
 
 
 def current_id(number: int, model: type = Asset) -> ColumnElement[int]:
-    handed_out, current = IDS[model]
-    return select(current).where(handed_out == number).correlate(None).scalar_subquery()
+    places = (select(current).where(handed_out == number).correlate(None) for handed_out, current in IDS[model])
+    return union_all(*places).scalar_subquery()
 
 
 async def current_asset_ids(db: Transaction, ids: Collection[int]) -> dict[int, int]:
-    return await db.pairs(select(*IDS[Asset]).where(db.among(names.c.id, ids)))
+    return await db.pairs(select(names.c.id, names.c.asset_id).where(db.among(names.c.id, ids)))

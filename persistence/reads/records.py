@@ -6,6 +6,7 @@ from typing import TypeVar
 import msgspec
 from sqlalchemy import Table
 
+from domain.history.eras import SchemaVersion
 from domain.history.lifecycle import EntryKind, LifecycleEntry
 from domain.history.steps import Step, StepContent
 from domain.keys import Key
@@ -14,6 +15,9 @@ from persistence.engine import Row
 
 R = TypeVar("R")
 
+_content = msgspec.json.Decoder(StepContent).decode
+_history = msgspec.json.Decoder(list[SchemaVersion]).decode
+
 
 async def load_records(db: Transaction, table: Table, shape: type[R], keys: Collection[Key]) -> dict[Key, R]:
     stored = await db.by_key(table.c.key, keys, table.c.record)
@@ -21,7 +25,12 @@ async def load_records(db: Transaction, table: Table, shape: type[R], keys: Coll
 
 
 def step_of(row: Row) -> Step:
-    return Step(row.at, row.tiebreak, msgspec.json.decode(row.content, type=StepContent))
+    read_at = tuple(map(int, (row.read_at or "").split()))
+    return Step(row.at, row.tiebreak, _content(row.content), row.until, read_at, row.nominal_at, bool(row.is_backfill))
+
+
+def schema_history_of(text: str | None) -> list[SchemaVersion]:
+    return _history(text) if text else []
 
 
 def lifecycle_entry_of(row: Row, name: Key) -> LifecycleEntry:

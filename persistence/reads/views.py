@@ -10,8 +10,8 @@ from domain.lineage.evidence import NOWHERE, Basis
 from domain.lineage.view import Origin, View
 from domain.lineage.walk import Direction
 from persistence.database import Transaction
-from persistence.engine import Parameter, Row
-from persistence.tables import assets, flows, names, usages
+from persistence.engine import Parameter, Row, finds_any
+from persistence.tables import assets, flows, jobs, names, usages
 
 
 def link_totals(view: View, *, several_links: bool = False) -> tuple[ColumnElement[int], ...]:
@@ -45,8 +45,8 @@ async def look_up_in_view(
     """`db.look_up` for a statement that has `shown(view)` in it. `build` gets the view as its last argument."""
     times = {"as_of": view.as_of, "since": view.since, "seen_since": view.seen_since}
     as_of, since, seen_since = (None if time is None else 0 for time in times.values())
-    view_shape = _ViewShape(as_of, since, seen_since, view.origin, view.include_archived)
-    return await db.look_up(build, *shape, view_shape, **keys, **times, earliest=view.earliest)
+    view_shape = _ViewShape(as_of, since, seen_since, view.origin, view.include_archived, view.include_stale)
+    return await db.look_up(build, *shape, view_shape, **keys, **times, earliest=view.earliest, present=view.present)
 
 
 def shown(view: View) -> ColumnElement[bool]:
@@ -62,6 +62,8 @@ def shown(view: View) -> ColumnElement[bool]:
     manual = flows.c.basis == Basis.MANUAL
     if view.origin:
         conditions.append(manual if view.origin is Origin.VIRTUAL else ~manual)
+    if not view.include_stale:
+        conditions.append(~is_overdue(time("present")))
     for end, writes in ((flows.c.source_id, False), (flows.c.target_id, True)):
         if view.seen_since is not None:
             conditions.append(manual | (end == NOWHERE) | _used_since(end, writes, time("seen_since")))
@@ -70,6 +72,14 @@ def shown(view: View) -> ColumnElement[bool]:
             archived = asset.c.archived_at <= (FOREVER if view.as_of is None else time("as_of"))
             conditions.append(~exists().where(asset.c.id == end, archived).correlate_except(asset))
     return and_(*conditions)
+
+
+def is_overdue(present: Any) -> ColumnElement[bool]:
+    """Whether a flow's job is."""
+    job = jobs.alias()
+    return finds_any(
+        select(job.c.id).where(job.c.id == flows.c.job_id, job.c.overdue_at <= present).correlate_except(job)
+    )
 
 
 def shown_links(view: View) -> ColumnElement[bool]:

@@ -1,68 +1,76 @@
-"""Which runs need which analyses of SQL, and what those analyses say of names."""
+"""Which runs need which analyses of SQL."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from sqlalchemy import BigInteger, Column, Update, func, select
 
 from domain.history.analyses import AnalysisUse
-from domain.history.facts import Fact, greatest
-from domain.history.names import FromSql
-from domain.identity.columns import WRITERS_RANK
 from domain.identity.components import Name
-from domain.instants import BEGINNING
+from domain.instants import BEGINNING, FOREVER, Instant
 from domain.keys import Key
 from persistence.database import Transaction
 from persistence.database.blobs import as_text
-from persistence.engine import AnySelect, Dialect, Parameter, unindexed
+from persistence.engine import AnySelect, Dialect, Parameter, Row, unindexed
 from persistence.reads.analyses import analysis_rows
-from persistence.record.names import names_by_id, write_names
+from persistence.record.from_sql import described_names, update_from_sql
 from persistence.record.usages import Usage, save_usages
 from persistence.tables import analysed_names, analysed_runs, analyses
 
-# Lineage has cycles, in which select lists could go on changing each other.
-_MOST_ROUNDS = 100
-_DESCRIBED = select(analysed_names).where(
-    analysed_names.c.select_list_key.is_not(None) | analysed_names.c.true_spelling.is_not(None)
-)
-_LAST_USE = select(func.max(analysed_runs.c.at)).where(analysed_runs.c.analysis_key == analysed_names.c.analysis_key)
-_DESCRIPTIONS = _DESCRIBED.add_columns(_LAST_USE.label("at"))
+# A select list rests only on earlier ones, so rounds come to an end. This is a guard against the unforeseen.
+_MOST_ROUNDS = 1_000
 
 
-async def save_analysis_uses(
-    db: Transaction, uses: Mapping[Key, AnalysisUse]
-) -> tuple[dict[Key, Key], dict[Key, Name]]:
-    """Returns the analysis that each run or declaration waits for, and the names whose `from_sql` changed."""
+class SavedUses(NamedTuple):
+    # The analysis that each run or declaration waits for.
+    pending: dict[Key, Key]
+    # The names whose `from_sql` changed.
+    described: dict[Key, Name]
+    # For each job, the time from which the analyses of these runs stay the same.
+    steady_from: dict[int, Instant]
+
+
+async def save_analysis_uses(db: Transaction, uses: Mapping[Key, AnalysisUse]) -> SavedUses:
     if not uses:
-        return {}, {}
-    inputs = {use.now.key: use.now for use in uses.values() if use.now}
-    known = await analysis_rows(db, inputs)
-    # A new run gives an abandoned analysis one more try, which still waits for its `retry_at`.
-    await reopen(db, {row.key for row in known if row.round is None and row.failures})
-    done = {row.key for row in known if row.round is None and not row.failures}
-    new = inputs.keys() - {row.key for row in known}
-    await db.insert(analyses, [{"key": key, "question": as_text(inputs[key]), "round": 0} for key in new])
+        return SavedUses({}, {}, {})
     needed = {user: use.now.key for user, use in uses.items() if use.now}
+    earlier = {user: use.before.key for user, use in uses.items() if use.before}
+    known = {row.key: row for row in await analysis_rows(db, {*needed.values(), *earlier.values()})}
+    served = {user for user, key in needed.items() if key in known and _serves(known[key], uses[user].last_at)}
+    pending = {user: key for user, key in needed.items() if user not in served}
+    # A new run also gives an abandoned analysis one more try, which still waits for its `retry_at`.
+    await reopen(db, known.keys() & set(pending.values()))
+    new = {key: uses[user].now for user, key in pending.items() if key not in known}
+    await db.insert(analyses, [{"key": key, "question": as_text(given), "round": 0} for key, given in new.items()])
     await db.delete(analysed_runs, [{"origin": user} for user in uses.keys() - needed.keys()])
+    columns = ("job_id", "step_key", "at", "last_at", "written_at")
     rows = [
-        {"origin": user, "analysis_key": key, "job_id": job_id, "step_key": step_key, "at": at, "last_at": last_at}
+        {"origin": user, "analysis_key": key, **dict(zip(columns, uses[user][2:], strict=True))}
         for user, key in needed.items()
-        for _, _, job_id, step_key, at, last_at in [uses[user]]
     ]
     await db.upsert(analysed_runs, rows)
     await save_sql_usages(db, analysed_runs.c.origin, needed)
 
-    affected = {use.before.key for use in uses.values() if use.before}.union(inputs)
-    pending = {user: key for user, key in needed.items() if key not in done}
-    return pending, await update_from_sql(db, await described_names(db, affected))
+    used = [(uses[user].job_id, known.get(key)) for user, key in (*needed.items(), *earlier.items())]
+    steady_from = dict(sorted((job_id, row.steady_from) for job_id, row in used if row and row.steady_from))
+    return SavedUses(pending, await update_from_sql(db, await described_names(db, known)), steady_from)
+
+
+def _serves(analysis: Row, time: Instant) -> bool:
+    is_done = analysis.round is None and not analysis.failures
+    return is_done and (analysis.serves_from or BEGINNING) <= time < (analysis.serves_until or FOREVER)
 
 
 async def save_sql_usages(db: Transaction, of_runs: Column[Key], keys: Collection[Key]) -> None:
     """These runs used what their SQL reads and writes, whether or not their events list it."""
     usages = [
-        Usage(row.name_id, writes, row.job_id, row.last_at)
+        Usage(row.name_id, writes, row.job_id, at)
         for row in await db.look_up(_sql_usages, of_runs, keys=keys)
-        for writes, is_so in ((False, row.is_read), (True, row.is_written))
+        for written_at in [row.written_at or BEGINNING]
+        for writes, is_so, at in (
+            (False, row.is_read, max(row.last_at, written_at)),
+            (True, row.is_written, written_at),
+        )
         if is_so
     ]
     await save_usages(db, usages)
@@ -70,41 +78,25 @@ async def save_sql_usages(db: Transaction, of_runs: Column[Key], keys: Collectio
 
 def _sql_usages(sql: Dialect, of_runs: Column[Key]) -> AnySelect:
     roles = (analysed_runs.c.job_id, *analysed_names.c["name_id", "is_read", "is_written"])
-    query = select(*roles, func.max(analysed_runs.c.last_at).label("last_at")).group_by(*roles)
+    times = (func.max(column).label(column.name) for column in analysed_runs.c["last_at", "written_at"])
+    query = select(*roles, *times).group_by(*roles)
     return query.where(
         sql.among(of_runs, Parameter("keys")), analysed_names.c.analysis_key == analysed_runs.c.analysis_key
     )
 
 
-async def described_names(db: Transaction, analysis_keys: Collection[Key]) -> set[int]:
-    """The names to which these analyses give a select list or a spelling."""
-    return {row.name_id for row in await db.matching(_DESCRIBED, analysed_names.c.analysis_key, analysis_keys)}
+async def analyses_consulting(db: Transaction, changed: Mapping[int, Instant]) -> set[Key]:
+    """Those that depend on the schemas of these names, each of which has changed from a time on."""
+    return {row.key for row in await db.look_up(_consulting, changed=changed.items())} if changed else set()
 
 
-async def update_from_sql(db: Transaction, ids: Collection[int]) -> dict[Key, Name]:
-    """Gives names the select list and spelling of the analyses that some run needs. Returns those that changed."""
-    if not ids:
-        return {}
-    said: dict[int, FromSql] = defaultdict(FromSql)
-    for row in await db.matching(_DESCRIPTIONS, analysed_names.c.name_id, ids):
-        if row.at is not None:
-            held, key = said[row.name_id], row.select_list_key
-            select_list = greatest(
-                held.select_list, Fact(WRITERS_RANK, row.at, key) if key and row.at > BEGINNING else None
-            )
-            said[row.name_id] = FromSql(select_list, greatest(held.true_spelling, row.true_spelling))
-    found = await names_by_id(db, ids)
-    changed = {key: name for key, name in found.items() if name.record.from_sql != said.get(name.id)}
-    for name in changed.values():
-        name.record.from_sql = said.get(name.id)
-    await write_names(db, changed.values())
-    return changed
-
-
-async def analyses_consulting(db: Transaction, name_ids: Collection[int]) -> set[Key]:
-    """Those that depend on the schemas of these names."""
-    rows = await db.where(analysed_names.c.name_id, name_ids, *analysed_names.c["analysis_key", "consulted"])
-    return {row.analysis_key for row in rows if row.consulted}
+def _consulting(sql: Dialect) -> AnySelect:
+    changed = sql.inline_table(Parameter("changed"), name_id=int, since=int)
+    query = select(analysed_names.c.analysis_key.label("key")).join(
+        changed, analysed_names.c.name_id == changed.c.name_id
+    )
+    until = select(analyses.c.serves_until).where(analyses.c.key == analysed_names.c.analysis_key).scalar_subquery()
+    return query.where(analysed_names.c.consulted, func.coalesce(until, FOREVER) >= changed.c.since)
 
 
 async def reopen(db: Transaction, keys: set[Key], round_number: int = 0) -> set[Key]:

@@ -11,7 +11,7 @@ from domain.history.analyses import AnalysisUse, analysis_input_of
 from domain.history.lifecycle import EntryChanges
 from domain.history.steps import Step
 from domain.identity.components import Name
-from domain.instants import BEGINNING
+from domain.instants import Instant
 from domain.keys import Key
 from domain.limits import Limits
 from persistence.database import Transaction
@@ -22,6 +22,7 @@ from persistence.record.names import name_ids, save_names
 from persistence.record.runs import save_runs
 from persistence.record.steps import save_steps
 from persistence.record.usages import Usage, save_usages
+from persistence.record.views import save_ends_of_views
 
 
 class HistoryChanges(NamedTuple):
@@ -34,6 +35,8 @@ class HistoryChanges(NamedTuple):
     steps: set[tuple[int, Step]]
     # For each run or declaration whose SQL is not analysed yet, the key of that analysis.
     pending: dict[Key, Key]
+    # For each job with SQL, the time from which that is read against the same schemas.
+    steady_from: dict[int, Instant]
 
 
 async def merge_history(db: Transaction, events: Sequence[Event], limits: Limits) -> HistoryChanges:
@@ -41,25 +44,25 @@ async def merge_history(db: Transaction, events: Sequence[Event], limits: Limits
     mentions = [name for event in events for name in event.payload.names]
     # Side by side, so that Python works on one while the database runs a statement of the other.
     runs, names = await asyncio.gather(save_runs(db, events, job_ids, limits), save_names(db, mentions))
-    steps = await save_steps(db, runs, events, job_ids)
+    steps = await save_steps(db, runs, events, job_ids) | await save_ends_of_views(db, names.views)
 
     stated = EntryChanges({entry for event in events for entry in event.lifecycle})
     lifecycle = stated | runs.lifecycle | await save_inventories(db, events, job_ids)
-    ids = await name_ids(db, lifecycle.names | {name for _, name in runs.borrowed_names}, names.ids)
-    # A merge of assets finds the jobs to replay by their usages, so borrowed names need one too.
-    borrowed = [Usage(ids[name], False, job_id, BEGINNING) for job_id, name in runs.borrowed_names]
+    ids = await name_ids(db, lifecycle.names | {name for _, name, _, _ in runs.usages}, names.ids)
+    of_runs = [Usage(ids[name], writes, job_id, at) for job_id, name, writes, at in runs.usages]
     await asyncio.gather(
         connect_jobs(db, runs.job_ids.union(job_ids.values()), runs.new_or_moved),
         save_lifecycle(db, lifecycle, ids),
-        save_usages(db, chain(borrowed, _usages(events, job_ids, ids))),
+        save_usages(db, chain(of_runs, _usages(events, job_ids, ids))),
     )
 
-    pending, described = await save_analysis_uses(db, runs.analysis_uses | dict(_declared_sql(events, job_ids)))
-    return HistoryChanges(ids, names.changed | described, lifecycle, steps, pending)
+    sql = await save_analysis_uses(db, runs.analysis_uses | dict(_declared_sql(events, job_ids)))
+    return HistoryChanges(ids, names.changed | sql.described, lifecycle, steps, sql.pending, sql.steady_from)
 
 
 def _usages(events: Sequence[Event], job_ids: Mapping[Key, int], ids: Mapping[Key, int]) -> Iterator[Usage]:
-    latest = {event.payload.key: event for event in sorted(events, key=attrgetter("at")) if event.jobs}
+    in_order = (event for event in sorted(events, key=attrgetter("at")) if event.jobs)
+    latest = {(event.payload.key, event.jobs[0].key, event.has_written): event for event in in_order}
     for event in latest.values():
         job_id = job_ids[event.jobs[0].key]
         yield from (Usage(ids[name], writes, job_id, at) for name, writes, at in event.usages())
@@ -68,4 +71,4 @@ def _usages(events: Sequence[Event], job_ids: Mapping[Key, int], ids: Mapping[Ke
 def _declared_sql(events: Sequence[Event], job_ids: Mapping[Key, int]) -> Iterator[tuple[Key, AnalysisUse]]:
     for event in events:
         if event.step and (needed := analysis_input_of([event.report])):
-            yield event.key, AnalysisUse(None, needed, job_ids[event.jobs[0].key], event.key, event.at, event.at)
+            yield event.key, AnalysisUse(None, needed, job_ids[event.jobs[0].key], event.key, *[event.at] * 3)

@@ -16,7 +16,10 @@ async def new_ids(db: Transaction, table: Table, keys: Sequence[Key]) -> dict[Ke
         return {}
     ids: dict[Key, int] = {row.key: row.id for row in await db.look_up(_reserved, table, keys=keys)}
     if db.is_draft:
-        ids = await db.live.by_key(table.c.key, keys, table.c.id) | ids
+        live = await db.live.by_key(table.c.key, keys, table.c.id)
+        # An id that has moved to a job's new key does not stay with the old key too.
+        moved = {row.id for row in await db.look_up(_reserved_among, table, ids=live.values())} if live else set()
+        ids = {key: number for key, number in live.items() if number not in moved} | ids
     # An id that is reserved for a job's new key stays in use under its old key until the draft is in place.
     taken = await db.by_key(table.c.id, ids.values(), table.c.key) if not db.is_draft else {}
     if unseen := [key for key in keys if key not in ids or ids[key] in taken]:
@@ -40,6 +43,11 @@ async def reserve(db: Transaction, table: Table, ids: Mapping[Key, int]) -> None
 def _reserved(sql: Dialect, table: Table) -> AnySelect:
     query = select(reserved_ids.c.key, reserved_ids.c.id).where(reserved_ids.c.series == str(table.name))
     return query.where(sql.among(reserved_ids.c.key, Parameter("keys")))
+
+
+def _reserved_among(sql: Dialect, table: Table) -> AnySelect:
+    query = select(reserved_ids.c.id).where(reserved_ids.c.series == str(table.name), reserved_ids.c.key != "")
+    return query.where(sql.among(reserved_ids.c.id, Parameter("ids")))
 
 
 def _last_ids(_sql: Dialect, table: Table) -> AnySelect:

@@ -3,7 +3,7 @@ from collections.abc import Collection, Iterable
 from sqlalchemy import ColumnElement, Update, func, select
 
 from domain.catalog.entities import ProcessingType
-from domain.history.jobs import JobRecord
+from domain.history.jobs import JobRecord, job_key
 from domain.keys import Key
 from domain.lineage.view import Origin
 from domain.naming.mappings import Mappings, MappingScope
@@ -13,7 +13,7 @@ from persistence.engine import Dialect, Parameter
 from persistence.reads.mappings import current_mappings
 from persistence.record.merging import assign_ids, merge_records
 from persistence.record.names import namespace_key, save_namespaces
-from persistence.tables import job_records, jobs, runs
+from persistence.tables import job_aliases, job_records, jobs, runs
 from persistence.tables.columns import fold
 from persistence.tables.paths import path_columns
 
@@ -27,7 +27,17 @@ async def save_jobs(db: Transaction, news: Iterable[JobRecord]) -> dict[Key, int
     changed = {
         ids[key]: job.record for key, job in merged.items() if not job.before or job.before.gist != job.record.gist
     }
+    await db.update(
+        jobs.c.overdue_at,
+        {
+            ids[key]: at
+            for key, job in merged.items()
+            if job.before and (at := job.record.overdue_at) != job.before.overdue_at
+        },
+    )
     if changed:
+        aliases = [(job_key(job.namespace, name), number) for number, job in changed.items() for name in job.aliases]
+        await db.insert_new(job_aliases, [{"key": key, "job_id": number} for key, number in aliases])
         mappings = await current_mappings(db)
         await db.upsert(jobs, [job_row(job_id, record, mappings) for job_id, record in changed.items()])
         await save_namespaces(db, MappingScope.JOB, (record.namespace for record in changed.values()))
@@ -78,6 +88,8 @@ def job_row(job_id: int, job: JobRecord, mappings: Mappings) -> dict[str, object
         "search_text": job.name.casefold(),
         "processing_type": processing_type if processing_type in ProcessingType.__members__ else None,
         "reported": job.reported,
+        "overdue_at": job.overdue_at,
+        "scope_key": job.scope_key,
         "parent_run_key": job.parent.run if job.parent else None,
         "parent_job_key": job.parent.job if job.parent else None,
     }

@@ -1,6 +1,6 @@
 """Merges the records that events bring into those that are stored."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeVar
@@ -35,8 +35,7 @@ async def merge_records(
     db: Transaction, table: Table, shape: type[R], news: Iterable[R], *columns: str
 ) -> dict[Key, Merged[R]]:
     keyed, decode = [(record.key, record) for record in news], partial(msgspec.json.decode, type=shape)
-    rows = await db.where(table.c.key, {key for key, _ in keyed}, *table.c["key", "record", *columns])
-    merged = {row.key: Merged(decode(row.record), decode(row.record), row) for row in rows}
+    merged = await stored_records(db, table, shape, {key for key, _ in keyed}, *columns)
     for key, record in keyed:
         if key in merged:
             merged[key].record.merge(record)
@@ -44,6 +43,16 @@ async def merge_records(
             # A copy, since the event is tried again by itself if its batch fails.
             merged[key] = Merged(decode(msgspec.json.encode(record)))
     return merged
+
+
+async def stored_records(
+    db: Transaction, table: Table, shape: type[R], keys: Collection[Key], *columns: str
+) -> dict[Key, Merged[R]]:
+    rows, decode = (
+        await db.where(table.c.key, keys, *table.c["key", "record", *columns]),
+        partial(msgspec.json.decode, type=shape),
+    )
+    return {row.key: Merged(decode(row.record), decode(row.record), row) for row in rows}
 
 
 async def assign_ids(db: Transaction, table: Table, merged: dict[Key, Merged[R]]) -> dict[Key, int]:

@@ -27,6 +27,8 @@ class SavedNames(NamedTuple):
     ids: dict[Key, int]
     # The names that are new, or say something new.
     changed: dict[Key, Name]
+    # Those whose `view_replaced_at` changed.
+    views: list[NameRecord]
 
 
 async def save_names(db: Transaction, news: Iterable[NameRecord]) -> SavedNames:
@@ -35,7 +37,7 @@ async def save_names(db: Transaction, news: Iterable[NameRecord]) -> SavedNames:
     repeated = {key for key, each in merged.items() if each.before and says_the_same(each.before, each.record)}
     await db.update(names.c.record, {ids[key]: as_text(merged[key].record) for key in repeated})
     if len(repeated) == len(merged):
-        return SavedNames(ids, {})
+        return SavedNames(ids, {}, [])
     mappings = await current_mappings(db)
     changed = {
         key: _name(ids[key], each.row.asset_id if each.row else ids[key], key, each.record, mappings)
@@ -47,7 +49,12 @@ async def save_names(db: Transaction, news: Iterable[NameRecord]) -> SavedNames:
     )
     await write_names(db, changed.values())
     db.changed_assets.update(name.asset_id for name in changed.values())
-    return SavedNames(ids, changed)
+    views = [
+        each.record
+        for each in merged.values()
+        if each.record.view_replaced_at != (each.before and each.before.view_replaced_at)
+    ]
+    return SavedNames(ids, changed, views)
 
 
 @lru_cache(maxsize=2_000)

@@ -1,20 +1,24 @@
 from collections.abc import Mapping, Sequence
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import select
 
 from domain.events.admission import check_job
 from domain.events.event import Event
+from domain.history.families import is_lone_stream
 from domain.history.jobs import JobRecord
-from domain.history.reports import Report, unite
+from domain.history.reports import Report
 from domain.history.run_changes import RunChanges, RunVersion
 from domain.history.runs import RunRecord
-from domain.keys import Key
+from domain.keys import Blobs, Key
 from domain.limits import Limits
 from persistence.database import Transaction
-from persistence.database.blobs import as_text, load_blobs
+from persistence.database.blobs import as_text, load_blobs, save_blobs
 from persistence.reads.records import load_records
-from persistence.record.merging import merge_records
+from persistence.record import families
+from persistence.record.families import Versions
+from persistence.record.merging import Merged, merge_records, stored_records
 from persistence.tables import job_records, jobs, runs
 
 _WITH_NAMESPACES = select(runs.c.key, jobs.c.namespace, runs.c.record).where(jobs.c.id == runs.c.job_id)
@@ -30,23 +34,64 @@ async def save_runs(db: Transaction, events: Sequence[Event], job_ids: Mapping[K
         if deployment := deployments.get(each.record.job.key):
             each.record.stop = deployment.stop_after(each.record.deployed_at)
     reports = {event.payload.report_key: event.report for event in events}
+    versions = await _versions(db, merged, job_ids, reports)
+    for _, after in versions.values():
+        if len(after.reports) > 1:
+            after.report.check_links(limits)
+    await db.upsert(runs, [_row(key, after) for key, (_, after) in versions.items()])
+    versions = await _with_families(db, versions, reports)
+
+    changes = RunChanges()
+    disputed = {run.key for run in news if run.job.key != merged[run.key].record.job.key}
+    for key, (before, after) in versions.items():
+        changes.add(key, before, after, names_other_job=key in disputed)
+    return changes
+
+
+async def _versions(
+    db: Transaction, merged: Mapping[Key, Merged[RunRecord]], job_ids: Mapping[Key, int], reports: dict[Key, Report]
+) -> dict[Key, Versions]:
+    """Each run before and after. It adds the reports that it loads to `reports`."""
     needed = {key for each in merged.values() for run in (each.record, each.before) if run for key in run.report_keys}
     reports |= await load_blobs(db, needed - reports.keys(), Report)
-    disputed = {run.key for run in news if run.job.key != merged[run.key].record.job.key}
 
     def version(job_id: int, run: RunRecord) -> RunVersion:
         return RunVersion(job_id, run, [reports[key] for key in run.report_keys])
 
-    changes, rows = RunChanges(), []
-    for key, each in merged.items():
-        after = version(job_ids.get(each.record.job.key) or each.row.job_id, each.record)
-        if len(after.reports) > 1:
-            unite(after.reports).check_links(limits)
-        before = version(each.row.job_id, each.before) if each.before else None
-        changes.add(key, before, after, names_other_job=key in disputed)
-        rows.append(_row(key, after.job_id, after.record))
-    await db.upsert(runs, rows)
-    return changes
+    return {
+        key: (
+            version(each.row.job_id, each.before) if each.before else None,
+            version(job_ids.get(each.record.job.key) or each.row.job_id, each.record),
+        )
+        for key, each in merged.items()
+    }
+
+
+async def _with_families(
+    db: Transaction, versions: dict[Key, Versions], reports: dict[Key, Report]
+) -> dict[Key, Versions]:
+    """Adds the relatives of these runs, and gives each run what it now learns from its family."""
+    wanted = await families.relatives(db, versions)
+    while wanted:
+        stored = await stored_records(db, runs, RunRecord, wanted, "job_id")
+        versions = versions | await _versions(db, stored, {}, reports)
+        # A run's parent may be the stream that it ran inside.
+        parents = {each.record.parent.key for each in stored.values() if each.record.parent}
+        wanted = parents - versions.keys()
+    contents, rows = Blobs(), []
+    for key, report in (await families.learnt(db, {key: after for key, (_, after) in versions.items()})).items():
+        before, after = versions[key]
+        if (report_key := report and contents.add(report)) != after.record.from_family:
+            own = [reports[each] for each in after.record.own_report_keys]
+            after = RunVersion(
+                after.job_id, replace(after.record, from_family=report_key), [*own, report] if report else own
+            )
+            versions[key] = before, after
+            rows.append(_row(key, after))
+    if rows:
+        await save_blobs(db, contents)
+        await db.upsert(runs, rows)
+    return versions
 
 
 async def check_run_owners(db: Transaction, events: Sequence[Event]) -> None:
@@ -68,11 +113,12 @@ async def _deployments(db: Transaction, events: Sequence[Event]) -> dict[Key, Jo
     return await load_records(db, job_records, JobRecord, keys)
 
 
-def _row(key: Key, job_id: int, run: RunRecord) -> dict[str, object]:
+def _row(key: Key, version: RunVersion) -> dict[str, object]:
+    run, in_step = version.record, version.step_run
     return {
         "key": key,
         "run_id": run.run_id,
-        "job_id": job_id,
+        "job_id": version.job_id,
         "at": run.at,
         "state": run.state.name,
         "parent_key": run.parent.key if run.parent else None,
@@ -81,4 +127,9 @@ def _row(key: Key, job_id: int, run: RunRecord) -> dict[str, object]:
         "report_keys": " ".join(run.report_keys),
         "record": as_text(run),
         "senders": "\n".join(sorted(run.senders)),
+        "writes": in_step.writes,
+        "until": in_step.until,
+        "read_at": in_step.read_at,
+        "nominal_at": in_step.nominal,
+        "stream_in": run.parent.key if run.parent and is_lone_stream(version.own_report) else None,
     }

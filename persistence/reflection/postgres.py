@@ -83,7 +83,16 @@ async def _survey(url: PostgresUrl, namespace: str) -> Survey:
         await connection.close()
     partitions = {names[row["oid"]]: names[row["root"]] for row in rows if row["root"] in names}
     by_name = {names[oid]: table for oid, table in tables.items()}
-    return Survey(namespace, database, "postgres", "public", sorted(schemas.values()), by_name, partitions)
+    return Survey(
+        namespace,
+        database,
+        "postgres",
+        "public",
+        sorted(schemas.values()),
+        by_name,
+        partitions,
+        system_schemas=("information_schema", "pg_catalog"),
+    )
 
 
 @asynccontextmanager

@@ -36,7 +36,10 @@ def survey_sqlite(path: Path, namespace: str | None) -> Survey:
     except OSError as error:
         raise InvalidInputError(f"{shown}: {error.strerror}") from None
     place = storable(path.as_posix())
-    return Survey(namespace or f"sqlite://{place}", "", "sqlite", "", [], tables, vantage=place if namespace else "")
+    if namespace:
+        # Other files may be crawled under the same namespace.
+        return Survey(namespace, "", "sqlite", "", [], tables, vantage=place)
+    return Survey(f"sqlite://{place}", "", "sqlite", "", [], tables, system_schemas=("sqlite_master", "sqlite_schema"))
 
 
 def _tables(connection: sqlite3.Connection) -> dict[TableName, Table]:

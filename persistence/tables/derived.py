@@ -3,7 +3,7 @@
 from sqlalchemy import Index, text
 from sqlmodel import SQLModel
 
-from persistence.tables.columns import bigint, flagged_index, narrow_copies, only_on, string
+from persistence.tables.columns import bigint, flagged_index, narrow_copies, only_on, sparse_index, string
 
 
 class System(SQLModel, table=True):
@@ -59,6 +59,8 @@ class AssetSchema(SQLModel, table=True):
     id: int = bigint(primary_key=True)
     schema_keys: str = string()
     schema_columns: str = string()
+    # Its `SchemaHistory`.
+    schema_history: str | None = string()
 
 
 class SystemJob(SQLModel, table=True):
@@ -106,13 +108,17 @@ class Analysis(SQLModel, table=True):
     # How often in a row its process has stalled or died, and when it may be tried again.
     failures: int | None = bigint()
     retry_at: int | None = bigint()
+    # The answer serves the runs between these two times, and is the same for all of them from the third on.
+    serves_from: int | None = bigint()
+    serves_until: int | None = bigint()
+    steady_from: int | None = bigint()
 
 
 class AnalysedRun(SQLModel, table=True):
     """A run or declaration that needs an analysis. `origin` is the run's key, or the event's."""
 
     __tablename__ = "analysed_run"
-    __table_args__ = (Index("ix_analysed_run_at", "analysis_key", "at"),)
+    __table_args__ = (Index("ix_analysed_run_last_at", "analysis_key", "last_at"),)
 
     origin: str = string(primary_key=True)
     analysis_key: str = string()
@@ -120,6 +126,7 @@ class AnalysedRun(SQLModel, table=True):
     step_key: str = string()
     at: int = bigint()
     last_at: int = bigint()
+    written_at: int | None = bigint()
 
 
 class AnalysedName(SQLModel, table=True):
@@ -132,7 +139,12 @@ class AnalysedName(SQLModel, table=True):
     consulted: bool
     is_read: bool
     is_written: bool
+    # Of its latest era, and then (until, key) for each earlier one. A key is empty where the columns are not known.
     select_list_key: str | None = string()
+    earlier_select_lists: str | None = string()
+    is_literal: bool | None
+    # The `EntryKind` that the SQL adds to what the event said.
+    effect: int | None = bigint()
     true_spelling: str | None = string()
 
 
@@ -146,6 +158,8 @@ class Flow(SQLModel, table=True):
         # The condition is always true. It stops PostgreSQL from using this index to find a job's flows by target.
         Index("ix_flow_changed", "job_id", "changed_at", postgresql_where=text("changed_at IS NOT NULL")),
         *(flagged_index("flow", "beyond_schema", end, "valid_until") for end in ("source_id", "target_id")),
+        flagged_index("flow", "replaces", "target_id", "valid_until"),
+        sparse_index("flow", "displaced_by", "valid_until"),
     )
 
     job_id: int = bigint(primary_key=True)
@@ -161,6 +175,12 @@ class Flow(SQLModel, table=True):
     partial: bool
     # Some of them name a column that is not in the schema.
     beyond_schema: bool
+    # Its job has replaced the whole target while it held.
+    replaces: bool | None
+    # The job that ended it by replacing the target.
+    displaced_by: int | None = bigint()
+    # It ended only because its target was dropped and left behind. To a replay it is still open.
+    expired: bool | None
 
 
 class Relation(SQLModel, table=True):

@@ -86,7 +86,7 @@ class Job(SQLModel, table=True):
         Index("ix_job_order", "sort_key", "id"),
         Index("ix_job_namespace", "namespace_key", "id"),
         *narrow_copies("job", ("search_text", "reported", "last_run_state")),
-        *(sparse_index("job", column) for column in ("data_source_id", "parent_run_key", "parent_id")),
+        *(sparse_index("job", column) for column in ("data_source_id", "parent_run_key", "parent_id", "scope_key")),
         OFTEN_REWRITTEN,
     )
 
@@ -107,13 +107,36 @@ class Job(SQLModel, table=True):
     parent_job_key: str | None = string()
     parent_id: int | None = bigint()
     last_run_key: str | None = string()
+    # When its silence will have lasted too long. Null if it has no rhythm.
+    overdue_at: int | None = bigint()
+    # The blob of the scope that its inventories cover.
+    scope_key: str | None = string()
+
+
+class JobAlias(SQLModel, table=True):
+    """The key of another name under which a job was reported."""
+
+    __tablename__ = "job_alias"
+
+    key: str = string(primary_key=True)
+    job_id: int = bigint(primary_key=True)
+
+
+class JobRedirect(SQLModel, table=True):
+    """The id of a job that newer rules have made one with another."""
+
+    __tablename__ = "job_redirect"
+
+    id: int = bigint(primary_key=True)
+    job_id: int = bigint(index=True)
 
 
 class Run(SQLModel, table=True):
     __table_args__ = (
         Index("ix_run_job_at", "job_id", "at"),
-        sparse_index("run", "step_key", "job_id"),
-        sparse_index("run", "parent_key"),
+        sparse_index("run", "step_key", "job_id", "at"),
+        sparse_index("run", "parent_key", "at"),
+        sparse_index("run", "stream_in", "until"),
         sparse_index("run", "batch_key"),
     )
 
@@ -124,11 +147,18 @@ class Run(SQLModel, table=True):
     state: str = string()
     parent_key: str | None = string()
     batch_key: str | None = string()
-    # Null unless it has a parent, and so shares a step with its siblings.
+    # Null unless it has a parent, and so is in a pool with its siblings.
     step_key: str | None = string()
     report_keys: str = string()
     record: str = string()
     senders: str | None = string()
+    # These four are fields of its `StepRun`.
+    writes: bool | None
+    until: int | None = bigint()
+    read_at: int | None = bigint()
+    nominal_at: int | None = bigint()
+    # Its parent's key, if it is a stream that only reads.
+    stream_in: str | None = string()
 
 
 class Step(SQLModel, table=True):
@@ -141,10 +171,16 @@ class Step(SQLModel, table=True):
     at: int = bigint()
     tiebreak: str = string()
     content: str = string()
+    until: int | None = bigint()
+    read_at: str | None = string()
+    nominal_at: int | None = bigint()
+    is_backfill: bool | None
+    # Whether it is a completed run that ends links.
+    ends_links: bool | None
 
 
 class Usage(SQLModel, table=True):
-    """When a job last read or wrote a name."""
+    """When a job last reported reading a name, or last completed a write of it."""
 
     __table_args__ = OFTEN_REWRITTEN
 

@@ -10,7 +10,7 @@ from domain.events.remnants import Remnant, decode_remnant
 from domain.history.jobs import JobRecord
 from domain.history.lifecycle import EntryKind
 from domain.history.names import NameRecord
-from domain.history.slices import contributes_to_name, shares_a_fact
+from domain.history.slices import contributes_to_job, contributes_to_name
 from domain.instants import Instant
 from domain.keys import Key
 from persistence.database import Transaction
@@ -64,7 +64,7 @@ async def _still_in_force(db: Transaction, orphans: Sequence[Event]) -> list[tup
             {entry for entry in endings if entry.at == event.at and entry.name in keys} if event.runs else set()
         )
         gives_name = any(contributes_to_name(name, held_names[name.key]) for name in event.payload.names)
-        gives_job = any(job.stops or shares_a_fact(job.facets, held_jobs[job.key].facets) for job in event.jobs)
+        gives_job = any(contributes_to_job(job, held_jobs[job.key]) for job in event.jobs)
         if gives_name or gives_job or own_entries or event.lifecycle or event.payload.inventory:
             kept = Remnant(event.at, event.payload.names, event.jobs, lifecycle=own_entries | event.lifecycle)
             kept.inventory = event.payload.inventory

@@ -5,17 +5,18 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, Table, exists, func, or_, select
+from sqlalchemy import ColumnElement, FromClause, Table, exists, func, or_, select
 
 from domain.events.decoder import Decoder
 from domain.events.event import StoredForm
 from domain.history.lifecycle import EntryKind
+from domain.history.pools import GO_SUFFIX_LENGTH
 from domain.instants import Instant
 from domain.limits import Limits
 from domain.lineage.view import Origin
 from persistence.database import Database, Transaction
 from persistence.engine import PAUSE_SECONDS, AnySelect, Position
-from persistence.tables import analysed_runs, events, jobs, lifecycle_entries, names, payloads, runs, steps
+from persistence.tables import analysed_runs, events, flows, jobs, lifecycle_entries, names, payloads, runs, steps
 from persistence.upkeep.orphans import drop_orphans
 from persistence.upkeep.stored_events import cut_to_outlines, event_rows
 
@@ -75,19 +76,19 @@ async def _prune_steps(db: Transaction, first: int, before: Instant) -> int:
         .where(steps.c.job_id.between(first, first + _IDS_AT_ONCE - 1))
         .subquery()
     )
-    is_member = or_(runs.c.key == step.c.key, (runs.c.step_key == step.c.key) & (runs.c.job_id == step.c.job_id))
     is_needed = or_(_has_children(), runs.c.at >= before, runs.c.key == jobs.c.last_run_key)
     doomed = await db.rows(
-        select(step.c.job_id, step.c.key)
+        select(*step.c["job_id", "key", "at", "until"])
         .join_from(step, jobs, jobs.c.id == step.c.job_id)
-        .where(step.c.is_repeat, step.c.at < before, jobs.c.origin == Origin.REAL.name)
-        .where(~exists().where(is_member, is_needed).correlate(step, jobs))
+        .where(step.c.is_repeat, step.c.at < before, jobs.c.origin == Origin.REAL.name, ~_is_turning_point(step))
+        .where(~exists().where(or_(*_membership(step)), is_needed).correlate(step, jobs))
         .limit(_ROWS_AT_ONCE)
     )
     if not doomed:
         return 0
-    wanted = db.inline_table([(row.job_id, row.key) for row in doomed], job_id=int, key=str)
-    siblings = select(runs.c.key).join(wanted, (runs.c.step_key == wanted.c.key) & (runs.c.job_id == wanted.c.job_id))
+    spans = [(row.job_id, row.key, row.at, row.until or row.at) for row in doomed]
+    wanted = db.inline_table(spans, job_id=int, key=str, at=int, until=int)
+    siblings = select(runs.c.key).join(wanted, _membership(wanted)[1])
     origins = {row.key for row in doomed}.union(await db.values(siblings))
     await db.delete(steps, [row.as_dict() for row in doomed])
     await db.delete(analysed_runs, [{"origin": key} for key in origins])
@@ -95,15 +96,25 @@ async def _prune_steps(db: Transaction, first: int, before: Instant) -> int:
     return len(doomed)
 
 
+def _membership(step: FromClause, run: FromClause = runs) -> tuple[ColumnElement[bool], ColumnElement[bool]]:
+    """Whether the run is the step's only one, and whether it is in the step's go."""
+    pool = func.substr(step.c.key, 1, func.length(step.c.key) - GO_SUFFIX_LENGTH)
+    is_in_go = (run.c.step_key == pool) & (run.c.job_id == step.c.job_id) & run.c.at.between(step.c.at, step.c.until)
+    return run.c.key == step.c.key, is_in_go
+
+
+def _is_turning_point(step: FromClause) -> ColumnElement[bool]:
+    """A step that repeats its neighbours still counts if it displaced a job, came back, or met a new schema."""
+    own = (flows.c.job_id == step.c.job_id) & (flows.c.valid_from == step.c.at)
+    displaced = (flows.c.displaced_by == step.c.job_id) & (flows.c.valid_until == step.c.at)
+    return or_(*(exists().where(each).correlate(step) for each in (own, displaced)))
+
+
 def _senders_of_step() -> ColumnElement[str]:
     """Who sent a step: its run, its sibling runs, or its declaration, whose stored key begins with the step's."""
     run = runs.alias()
     is_declaration = (events.c.at == steps.c.at) & events.c.key.between(steps.c.key, steps.c.key + "g")
-    places = (
-        (run.c.senders, run.c.key == steps.c.key),
-        (run.c.senders, (run.c.step_key == steps.c.key) & (run.c.job_id == steps.c.job_id)),
-        (events.c.sender, is_declaration),
-    )
+    places = (*((run.c.senders, each) for each in _membership(steps, run)), (events.c.sender, is_declaration))
     found = (select(func.min(sender) + func.max(sender)).where(condition) for sender, condition in places)
     return func.coalesce(*(each.correlate(steps).scalar_subquery() for each in found), "")
 

@@ -18,12 +18,15 @@ class ViewInput:
         "Links and column relations as they stood then. Names, systems and schemas are today's.", default=None
     )
     since: DateTime | None = attribute("Also links that have ended, if they held at this time or later.", default=None)
-    seen_since: DateTime | None = attribute("Leave out real links that no event has reported since then.", default=None)
+    seen_since: DateTime | None = attribute(
+        "Leave out real links that no completed run has reported since then.", default=None
+    )
     origin: Origin | None = attribute("Only the links of real, or of virtual, jobs.", default=None)
     include_archived: bool | None = attribute(
         "False leaves out the links of archived assets. Omitted, walks list such assets and impact does not.",
         default=None,
     )
+    include_stale: bool | None = attribute("False leaves out the links of overdue jobs.", default=None)
 
 
 First = Annotated[int, argument("The most items to return: up to 1,000 by default.")]

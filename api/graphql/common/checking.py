@@ -13,7 +13,14 @@ from domain.text import storable
 def view_of(given: ViewInput | None) -> View:
     if given is None:
         return TODAY
-    return View(given.as_of, given.since, given.seen_since, given.origin, given.include_archived is not False)
+    return View(
+        given.as_of,
+        given.since,
+        given.seen_since,
+        given.origin,
+        given.include_archived is not False,
+        given.include_stale is not False,
+    )
 
 
 def search_of(info: Info, search: str | None) -> str | None:

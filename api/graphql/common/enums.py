@@ -6,7 +6,7 @@ from domain.catalog.entities import ProcessingType
 from domain.editing.problems import ErrorCode
 from domain.history.runs import RunState
 from domain.identity.assets import AssetKind
-from domain.lineage.evidence import Basis
+from domain.lineage.evidence import Basis, ColumnCoverage
 from domain.lineage.view import Origin
 from domain.lineage.walk import Direction, Side
 from domain.naming.mappings import MappingScope, NamespaceMatch
@@ -67,6 +67,13 @@ describe_enum(
     SQL="It was read from the job's SQL.",
     COLUMNS="The target's column lineage names the source.",
     INPUTS_OUTPUTS="A run read the one and wrote the other.",
+)
+describe_enum(
+    ColumnCoverage,
+    "Whether a link's column relations are all known.",
+    COMPLETE="All are.",
+    PARTIAL="Some are missing, so any column may matter.",
+    NONE="None are known.",
 )
 describe_enum(
     TransformationType,

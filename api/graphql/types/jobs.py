@@ -13,20 +13,21 @@ from api.graphql.common.lookups import details, mappings_of
 from api.graphql.common.walks import DownstreamDepth, MaxNodes, UpstreamDepth
 from api.graphql.runtime.context import Info
 from api.graphql.types.mappings import DataSourceType, TechnologyType
-from domain.catalog.entities import Asset, Code, ColumnRelation, Job, Link, ProcessingType, Run
+from domain.catalog.entities import Asset, Code, ColumnRelation, Job, Link, ProcessingType, QualifiedName, Run
 from domain.catalog.graphs import LineageGraph
 from domain.catalog.ids import optional_number_of
 from domain.editing.plans import PlanCheck
 from domain.editing.spreadsheets import write_csv
 from domain.events.cleaning import clean_name
 from domain.history.runs import RunState
+from domain.instants import now
 from domain.lineage.view import Origin
 from domain.lineage.walk import Direction
 from domain.naming.mappings import DataSource
 from domain.naming.technologies import Technology
 from persistence.reads.assets import job_assets
 from persistence.reads.columns import job_relations, relations_by_job
-from persistence.reads.jobs import JobFilter, child_jobs, jobs_by_id, warnings_by_job
+from persistence.reads.jobs import JobFilter, child_jobs, jobs_by_id, jobs_by_name, warnings_by_job
 from persistence.reads.links import assets_by_job, ends_by_job, job_links
 from persistence.reads.runs import job_runs, runs_by_key
 from persistence.reads.virtual import plan_checks
@@ -43,6 +44,7 @@ class JobFilterInput:
     path_prefix: list[str] | None = attribute("Only jobs at or below this path.", default=None)
     processing_type: ProcessingType | None = attribute("Only jobs that run in this way.", default=None)
     last_run_state: RunState | None = attribute("Only jobs whose last run is in this state.", default=None)
+    overdue: bool | None = attribute("Only the jobs that are overdue, or only those that are not.", default=None)
 
     def read(self, info: Info) -> JobFilter:
         namespace = self.namespace and clean_name(self.namespace)
@@ -54,6 +56,7 @@ class JobFilterInput:
             self.last_run_state,
             optional_number_of(self.data_source_id, DataSource),
             path_of(info, self.path_prefix),
+            self.overdue,
         )
 
 
@@ -114,8 +117,22 @@ class JobType(Node, Described):
     @resolver()
     @staticmethod
     async def warnings(job: Parent[Job], info: Info) -> list[str]:
-        """What could not be understood of its latest report, such as a malformed facet."""
+        """What is missing from its latest report and why, such as a malformed facet or an unknown schema."""
         return await info.context.load(warnings_by_job, job.id) or []
+
+    @resolver()
+    @staticmethod
+    def overdue(job: Parent[Job]) -> bool:
+        """Whether it has been silent for far longer than its own rhythm. Its links are then stale."""
+        return job.overdue_at is not None and job.overdue_at <= now()
+
+    @resolver(list[refs.Job])
+    @staticmethod
+    async def depends_on(job: Parent[Job], info: Info) -> list[Job]:
+        """The known jobs that its latest jobDependencies facet says it waits for. That is not data flow."""
+        names = [QualifiedName(*each) for each in job.depends_on]
+        found = await info.context.load_all(jobs_by_name, names)
+        return list({found[name].id: found[name] for name in names if name in found}.values())
 
     @resolver(refs.Job | None)
     @staticmethod

@@ -13,11 +13,12 @@ from api.graphql.runtime.context import Info
 from domain.catalog.entities import ColumnRelation, Job, Link
 from domain.catalog.ids import optional_number_of
 from domain.instants import Instant
-from domain.lineage.evidence import Basis
+from domain.lineage.evidence import Basis, ColumnCoverage
 from domain.lineage.view import Origin
+from persistence.reads import links
 from persistence.reads.columns import link_relations
 from persistence.reads.jobs import link_jobs
-from persistence.reads.links import last_seen
+from persistence.reads.links import last_seen, staleness
 
 
 @object_type("Link")
@@ -33,8 +34,20 @@ class LinkType(Node):
     @resolver(DateTime | None)
     @staticmethod
     def last_seen_at(link: Parent[Link], info: Info) -> Awaitable[Instant | None]:
-        """When one of its real jobs last reported writing the target. It tells stale links from live ones."""
+        """When one of its real jobs last wrote the target: by a run that completed, a live stream or a declaration."""
         return info.context.load(last_seen, link.ends, link.view)
+
+    @resolver()
+    @staticmethod
+    async def stale(link: Parent[Link], info: Info) -> bool:
+        """Whether it has real jobs, and all of them are overdue."""
+        return bool(await info.context.load(staleness, link.ends, link.view))
+
+    @resolver()
+    @staticmethod
+    async def column_coverage(link: Parent[Link], info: Info) -> ColumnCoverage:
+        """Whether its column relations are all known. Its jobs' warnings say which schemas would supply the rest."""
+        return await info.context.load(links.column_coverage, link.ends, link.view) or ColumnCoverage.NONE
 
     @resolver(connections.Jobs)
     @staticmethod

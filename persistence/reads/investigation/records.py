@@ -5,9 +5,10 @@ import msgspec
 from sqlalchemy import ColumnElement, select
 
 from domain.errors import InvalidInputError, LimitError
+from domain.history.pools import step_of_runs
 from domain.history.reports import LifecycleChange, unite
+from domain.history.run_changes import RunVersion
 from domain.history.runs import RunRecord, batch_key, run_key
-from domain.history.steps import Step, StepContent, StepEffect
 from domain.instants import format_instant
 from domain.investigation.batches import group_into_batches, runs_that_move_data
 from domain.investigation.records import BatchRun, Input, RecordOrigin, trace
@@ -92,8 +93,12 @@ def _check_size(found: Collection[object]) -> None:
 async def _batch_runs(db: Transaction, family: dict[Key, _Stored]) -> list[BatchRun]:
     interpreter = await interpreter_of(db, {run.record.report_keys for run in family.values()})
     lineages = {
-        key: interpreter.step_lineage(Step(record.at, "", StepContent(StepEffect.ADDS, (record.report_keys,))))
-        for key, (_, record) in family.items()
+        key: interpreter.step_lineage(
+            step_of_runs(
+                [RunVersion(job_id, record, [interpreter.reports[each] for each in record.report_keys]).step_run]
+            )
+        )
+        for key, (job_id, record) in family.items()
     }
     moving = runs_that_move_data({key: run.record for key, run in family.items()}, lineages)
     found = {key: run_of(*family[key]) for key in moving}
@@ -113,7 +118,8 @@ async def _batch_runs(db: Transaction, family: dict[Key, _Stored]) -> list[Batch
                 assets[name].id
                 for name, output in outputs.items()
                 if output.change in (LifecycleChange.WRITE, LifecycleChange.TRUNCATE)
-            },
+            }
+            | lineages[key].replaced,
             rows_by_asset(record.rows_read.values(), assets),
             rows_by_asset(record.rows_written.values(), assets),
         )

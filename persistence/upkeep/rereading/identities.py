@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-import msgspec
 from sqlalchemy import Table, select
 
 from domain.catalog.entities import Asset, Job, System
@@ -10,7 +9,6 @@ from domain.catalog.ids import TYPE_NAMES
 from domain.events.cleaning import clean_name
 from domain.events.decoder import Decoder
 from domain.events.remnants import cleaned_job, cleaned_name
-from domain.history.jobs import JobRecord
 from domain.history.names import NameRecord, Sighting
 from domain.identity.components import Name
 from domain.instants import FOREVER
@@ -27,22 +25,43 @@ from persistence.engine import Position
 from persistence.reads.mappings import current_mappings
 from persistence.record.ids import next_number, reserve
 from persistence.record.names import load_names, names_by_id, namespace_key, write_names
-from persistence.tables import annotations, job_records, names, namespaces, reserved_ids, systems
+from persistence.tables import annotations, job_records, job_redirects, names, namespaces, reserved_ids, systems
+from persistence.upkeep.rereading.job_keys import identified_jobs
 
 _ROWS_AT_ONCE = 2_000
 
 
 async def reserve_job_ids(db: Transaction, state: Rereading, _decoder: Decoder) -> Position:
-    """A job keeps its id if new rules blank more of its name. If two jobs become one, the older id stays."""
-    rows, position = await db.page(select(job_records), [job_records.c.id], state.after, _ROWS_AT_ONCE)
-    records = ((row.id, msgspec.json.decode(row.record, type=JobRecord)) for row in reversed(rows))
-    moving = {key: number for number, job in records if (key := cleaned_job(job).key) != job.key}
+    """A job keeps its id if new rules give it another key. If two jobs become one, the older id is shown."""
+    rows, position = await db.page(select(*job_records.c["id", "key"]), [job_records.c.id], state.after, _ROWS_AT_ONCE)
+    today = await _job_keys_today(db, [row.key for row in rows])
+    moving = {today[row.key]: row.id for row in reversed(rows) if today[row.key] != row.key}
     free = [
         {"series": job_records.name, "key": key, "id": moving[key]}
         for key in await db.missing(job_records.c.key, moving)
     ]
     await db.insert_new(reserved_ids, free)
     return position
+
+
+async def keep_job_ids(db: Transaction, state: Rereading, _decoder: Decoder) -> Position:
+    """Redirects the id of each job that the draft has under another, and the ids that led to it."""
+    draft = db.draft()
+    rows, position = await db.page(select(*job_records.c["id", "key"]), [job_records.c.id], state.after, _ROWS_AT_ONCE)
+    gone = await draft.missing(job_records.c.id, [row.id for row in rows])
+    today = await _job_keys_today(db, [row.key for row in rows if row.id in gone])
+    heirs = await draft.by_key(job_records.c.key, today.values(), job_records.c.id)
+    homes = {row.id: heirs.get(today[row.key]) if row.id in gone else row.id for row in rows}
+    older = await db.where(job_redirects.c.job_id, homes, *job_redirects.c)
+    redirects = {number: homes[number] for number in gone} | {row.id: homes[row.job_id] for row in older}
+    await draft.upsert(job_redirects, [{"id": old, "job_id": new} for old, new in redirects.items() if new])
+    return position
+
+
+async def _job_keys_today(db: Transaction, keys: Collection[Key]) -> dict[Key, Key]:
+    found = await identified_jobs(db, keys)
+    # A virtual job's key is not made of its name.
+    return {key: cleaned_job(job).key if job.namespace or job.key == key else key for key, job in found.items()}
 
 
 async def keep_name_ids(db: Transaction, state: Rereading, _decoder: Decoder) -> Position:
@@ -102,6 +121,8 @@ async def reserve_what_is_gone(db: Transaction) -> None:
         last, own = await next_number(db, table) - 1, reserved_ids.c.series == table.name
         annotated = select(annotations.c.entity_id).where(annotations.c.type == TYPE_NAMES[model])
         gone = await draft.missing(table.c.id, await db.values(annotated))
+        if table is job_records:
+            gone = await draft.missing(job_redirects.c.id, gone)
         await db.execute(reserved_ids.delete().where(own, ~db.among(reserved_ids.c.id, gone)))
         waiting = await _keys_today(db, table, gone)
         # Blanking has merged this entity into another, which keeps its own id and any annotation that it has.
@@ -118,5 +139,6 @@ async def _keys_today(db: Transaction, table: Table, ids: Collection[int]) -> di
         return {key_of(address_of(clean_name(namespace)).namespace): number for number, namespace in found.items()}
     if table is names:
         return {cleaned_name(name.record).key: name.id for name in (await names_by_id(db, ids)).values()}
-    found = await db.by_key(table.c.id, ids, table.c.record)
-    return {cleaned_job(msgspec.json.decode(text, type=JobRecord)).key: number for number, text in found.items()}
+    keys = await db.by_key(table.c.id, ids, table.c.key)
+    today = await _job_keys_today(db, keys.values())
+    return {today[key]: number for number, key in keys.items()}

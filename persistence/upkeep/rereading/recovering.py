@@ -28,6 +28,7 @@ from persistence.engine.runner import position_of
 from persistence.intake.events import add_events
 from persistence.reads.records import lifecycle_entry_of, load_records, step_of
 from persistence.tables import inventories, job_records, jobs, lifecycle_entries, names, runs, steps
+from persistence.upkeep.rereading.job_keys import identified_jobs
 from persistence.upkeep.stored_events import load_contents, load_reports
 
 # One step stores about this many remnants and names together, so that it stays short.
@@ -133,13 +134,14 @@ async def recover_silent_runs(db: Transaction, state: Rereading, decoder: Decode
 
 
 async def recover_declarations(db: Transaction, state: Rereading, decoder: Decoder) -> Position:
-    query = select(job_records.c.record, steps).where(job_records.c.id == steps.c.job_id, _IS_DECLARATION)
+    query = select(job_records.c.key.label("job_key"), steps).where(job_records.c.id == steps.c.job_id, _IS_DECLARATION)
     page = await _Page.of(db, steps, state, query)
     drafted = await _drafted_times(db, steps, page.rows, _IS_DECLARATION)
     lacking = {row.key: step_of(row) for row in page.rows if (row.job_id, row.at) not in drafted}
     reports = await load_blobs(db, {key for step in lacking.values() for key in step.report_keys}, Report)
+    known = await identified_jobs(db, {row.job_key for row in page.rows})
     for row in (row for row in page if row.key in lacking):
-        step, job = lacking[row.key], msgspec.json.decode(row.record, type=JobRecord)
+        step, job = lacking[row.key], known[row.job_key]
         (report,) = (reports[key] for key in step.report_keys)
         named = report.names() | {output.table for output in report.outputs.values() if output.table}
         page.add(Remnant(step.at, jobs=[job_slice(job, step.at, reported=True)], step=step), sorted(named))
@@ -160,7 +162,8 @@ async def recover_inventories(db: Transaction, state: Rereading, decoder: Decode
 async def recover_jobs(db: Transaction, state: Rereading, decoder: Decoder) -> Position:
     real = select(job_records).where(jobs.c.id == job_records.c.id, jobs.c.origin == Origin.REAL.name)
     page = await _Page.of(db, job_records, state, real)
-    live = {row.id: msgspec.json.decode(row.record, type=JobRecord) for row in page.rows}
+    known = await identified_jobs(db, [row.key for row in page.rows])
+    live = {row.id: known[row.key] for row in page.rows}
     keys = {number: cleaned_job(job).key for number, job in live.items()}
     drafted = await load_records(db.draft(), job_records, JobRecord, keys.values())
     for row in page:
@@ -244,13 +247,13 @@ async def _add_ancestors(db: Transaction, remnants: Sequence[Remnant]) -> None:
 
 
 async def _add_jobs(db: Transaction, remnants: Sequence[Remnant]) -> None:
-    known = await load_records(db, job_records, JobRecord, {run.job.key for each in remnants for run in each.runs})
+    known = await identified_jobs(db, {run.job.key for each in remnants for run in each.runs})
     for remnant in remnants:
         remnant.jobs += [job_slice(known[run.job.key], remnant.at, run.reported) for run in remnant.runs]
     # A job may name its parent without any run.
     declared = [
         (each, job.parent.job) for each in remnants for job in each.jobs[:1] if job.parent and not job.parent.run
     ]
-    known = await load_records(db, job_records, JobRecord, {key for _, key in declared})
+    known = await identified_jobs(db, {key for _, key in declared})
     for remnant, key in declared:
         remnant.jobs.append(job_slice(known[key], remnant.at, reported=True))

@@ -113,6 +113,7 @@ _STEPS: dict[Stage, Step] = {
     **_UPGRADING,
     Stage.ANALYSE: _nothing,
     Stage.KEEP_NAME_IDS: identities.keep_name_ids,
+    Stage.KEEP_JOB_IDS: identities.keep_job_ids,
     Stage.KEEP_SYSTEM_IDS: identities.keep_system_ids,
     Stage.COPY_AUDIT: authored.copy_audit,
     Stage.PUT_IN_PLACE: _put_in_place,

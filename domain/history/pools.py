@@ -1,0 +1,96 @@
+"""A pool is one job's runs under one parent run. It is cut into goes, and the runs of a go count as one."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from domain.history.runs import WORKFLOW
+from domain.history.steps import RunReports, Step, StepContent, StepEffect
+from domain.instants import BEGINNING, HOUR, Instant
+from domain.keys import Key
+
+# A streaming application or a SQL server may be one parent run for years. These two limits cut its pools into goes.
+_HOURS_OF_A_GO = 24
+_HOURS_BETWEEN_GOES = 12
+# What `go_key` adds to the pool's key.
+GO_SUFFIX_LENGTH = 17
+
+
+class StepRun(NamedTuple):
+    """A run, or several that are alike and began in the same hour."""
+
+    at: Instant
+    run_id: str
+    completed: bool
+    reports: RunReports
+    writes: bool
+    until: Instant
+    read_at: Instant
+    nominal: Instant | None
+
+
+def step_of_runs(runs: Sequence[StepRun]) -> Step:
+    distinct = _distinct(runs)
+    completed = all(run.completed for run in runs)
+    effect = StepEffect.REPLACES_SOURCES if completed and any(run.writes for run in runs) else StepEffect.ADDS
+    unfinished = tuple(position for position, run in enumerate(distinct) if not run.completed)
+    return Step(
+        distinct[0].at,
+        min(run.run_id for run in runs),
+        StepContent(effect, tuple(run.reports for run in distinct), unfinished),
+        max(run.until for run in runs),
+        tuple(run.read_at for run in distinct),
+        max((run.nominal for run in distinct if run.completed and run.nominal is not None), default=None),
+    )
+
+
+def steps_of_pool(pool: Key, runs: Iterable[StepRun]) -> Iterator[tuple[Key, Step]]:
+    """Each step with its key. The first of the runs must begin a go."""
+    for go in _goes(pool, sorted(runs, key=lambda run: run[:2])):
+        first, (_, *later) = step_of_runs(go), _distinct(go)
+        yield go_key(pool, first.at), first
+        for position, run in enumerate(later, 1):
+            alone = step_of_runs([run])
+            content = alone.content._replace(effect=StepEffect.ADDS)
+            # Its job is at work for as long as the whole go is.
+            step = alone._replace(tiebreak=f"{first.tiebreak} {position:06}", content=content, until=first.until)
+            yield f"{go_key(pool, first.at)}.{position}", step
+
+
+def go_key(pool: Key, at: Instant) -> Key:
+    """The key of a go's first step. The keys of a pool's steps sort by the time of their go."""
+    return f"{pool}.{at - BEGINNING:016x}"
+
+
+def is_first_of_go(key: Key) -> bool:
+    return key.count(".") < 2
+
+
+def earliest_go(pool: Key, at: Instant) -> Instant:
+    """No go that began before this can take in a run of that time."""
+    return BEGINNING if pool.startswith(WORKFLOW) else (at // HOUR - _HOURS_OF_A_GO) * HOUR
+
+
+def _goes(pool: Key, runs: Sequence[StepRun]) -> Iterator[list[StepRun]]:
+    go: list[StepRun] = []
+    for hour, starting in groupby(runs, lambda run: run.at // HOUR):
+        is_over = go and (hour - go[0].at // HOUR >= _HOURS_OF_A_GO or hour - go[-1].at // HOUR > _HOURS_BETWEEN_GOES)
+        if is_over and not pool.startswith(WORKFLOW):
+            yield go
+            go = []
+        go += starting
+    if go:
+        yield go
+
+
+def _distinct(runs: Sequence[StepRun]) -> list[StepRun]:
+    """One run for each list of reports, which has completed if any of its kind has."""
+    found: dict[RunReports, StepRun] = {}
+    for run in runs:
+        first = found.setdefault(run.reports, run)
+        found[run.reports] = first._replace(
+            completed=first.completed or run.completed,
+            read_at=max(first.read_at, run.read_at),
+            nominal=max((each.nominal for each in (first, run) if each.nominal is not None), default=None),
+        )
+    return list(found.values())

@@ -1,0 +1,134 @@
+"""Which of the schemas that were reported for an asset hold today, and which held when."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from domain import openlineage
+from domain.history.eras import SchemaVersion
+from domain.history.facts import DELETED, Fact, Facts, keep_greatest
+from domain.history.names import NameRecord
+from domain.identity.columns import flatten, has_types
+from domain.instants import BEGINNING, Instant
+from domain.keys import Key, encode, key_of_bytes
+
+# A name keeps its latest schema in each slot. A slot is one of these words, or some of them and a key.
+_DELETION = "deleted"
+_PARTIAL = "partial"
+_STALE = "stale"
+_SELECT_LIST = "select list"
+WRITERS_RANK = 1
+
+
+def schema_facts(fact: Fact, schema: openlineage.Schema | None, *, writer: bool, is_stale: bool) -> Facts:
+    """Gives a reported schema its slot. A full schema shares one with those that have the same columns."""
+    if fact.facet == DELETED:
+        return {_DELETION: fact}
+    if not schema or not schema.fields:
+        return {}
+    is_full = has_types(schema.fields)
+    content = key_of_bytes(encode(select_list_schema(selectable(schema)))) if is_full else fact.facet
+    words = (_PARTIAL * (not is_full), _STALE * is_stale, "writer" if writer else "reader", content)
+    return {" ".join(filter(None, words)): fact._replace(rank=WRITERS_RANK if writer else 0)}
+
+
+def select_list_schema(columns: Sequence[str]) -> openlineage.Schema:
+    return openlineage.Schema(fields=[openlineage.Field(name=name) for name in columns], is_select_list=True)
+
+
+def selectable(schema: openlineage.Schema) -> tuple[str, ...]:
+    """The columns that `*` gives."""
+    return tuple(dict.fromkeys(column.name for column in flatten(schema.fields or []) if column.selectable))
+
+
+def schemas_in_force(names: Sequence[NameRecord], *, only_reported: bool = False) -> list[Key]:
+    """The best full schema, a select list that is better, and all partial ones, weakest first."""
+    # The usual case, which every repeated run asks about. The general one takes three times as long.
+    if len(names) == 1 and not names[0].from_sql and all(map(_is_full, names[0].schemas)):
+        return [max(names[0].schemas.values()).facet] if names[0].schemas else []
+    facts: Facts = {}
+    for name in names:
+        keep_greatest(facts, name.schemas)
+        if name.from_sql and name.from_sql.select_list and not only_reported:
+            keep_greatest(facts, {_SELECT_LIST: name.from_sql.select_list})
+    ranked = _ranked([(fact, slot, BEGINNING) for slot, fact in facts.items()])
+    full = [slot for _, slot in ranked if not slot.startswith(_PARTIAL)]
+    kept = {*full[-1:], *[slot for slot in full if slot != _SELECT_LIST][-1:]}
+    return [fact.facet for fact, slot in ranked if slot in kept or slot not in full]
+
+
+class _Stretch(NamedTuple):
+    """One full schema, from its first report to its last."""
+
+    known_at: Instant
+    since: Instant
+    last: Fact
+    slot: str
+    columns: Key
+    # Whether it may stand in for a schema that was not known earlier. A select list with a `*` may not, since it
+    # could come from the very run that asks.
+    serves_earlier: bool
+
+
+def schema_history(names: Sequence[NameRecord]) -> list[SchemaVersion]:
+    """The columns that `*` gave at each time. Where none were known yet, the next known ones stand in."""
+    stretches = sorted(stretch for name in names for stretch in _stretches(name))
+    times = {BEGINNING, *(time for each in stretches for time in (each.known_at, each.last.at + 1))}
+    is_constant = len({each.columns for each in stretches}) == 1 and stretches[0].serves_earlier
+    history: list[SchemaVersion] = []
+    for time in [BEGINNING] if is_constant else sorted(times):
+        later = (each for each in stretches if each.known_at > time and each.serves_earlier)
+        best = _best_at(stretches, time) or next(later, None)
+        version = SchemaVersion(time, best.columns, best.last.facet) if best else SchemaVersion(time, "", "")
+        if not history or version.columns != history[-1].columns:
+            history.append(version)
+    return history if any(version.columns for version in history) else []
+
+
+def _stretches(name: NameRecord) -> Iterator[_Stretch]:
+    for slot, fact in name.schemas.items():
+        if not slot.startswith(_PARTIAL):
+            since, (_, _, columns) = name.schemas_since.get(slot, fact.at), slot.rpartition(" ")
+            yield _Stretch(since, since, fact, slot, columns if " " in slot else fact.facet, slot != _DELETION)
+    for each in name.from_sql.select_lists if name.from_sql else ():
+        last = Fact(WRITERS_RANK, each.last_at, each.key)
+        yield _Stretch(
+            each.known_at + 1, each.first_at, last, _SELECT_LIST, each.key, each.is_literal and bool(each.key)
+        )
+
+
+def _best_at(stretches: Sequence[_Stretch], time: Instant) -> _Stretch | None:
+    """A schema counts as reported throughout its stretch. Where two overlap, the one that came later wins."""
+    known = {
+        (
+            each.last._replace(at=min(each.last.at, time)),
+            each.slot,
+            each.since if each.last.at > time else BEGINNING,
+        ): each
+        for each in stretches
+        if each.known_at <= time
+    }
+    lists = sorted(
+        (entry for entry in known if entry[1] == _SELECT_LIST), key=lambda entry: (entry[0].at, entry[2], entry)
+    )
+    ranked = _ranked([entry for entry in known if entry[1] != _SELECT_LIST] + lists[-1:])
+    return next((known[entry] for entry in known if entry[:2] == ranked[-1]), None) if ranked else None
+
+
+def _ranked(entries: Sequence[tuple[Fact, str, Instant]]) -> list[tuple[Fact, str]]:
+    """Weakest first. Each entry is a schema, its slot, and a time that breaks ties. At most one is a select list."""
+    deleted_at = max((fact.at for fact, slot, _ in entries if slot == _DELETION), default=BEGINNING)
+    held = [entry for entry in entries if entry[0].facet != DELETED and entry[0].at >= deleted_at]
+    select_list = next((fact for fact, slot, _ in held if slot == _SELECT_LIST), None)
+
+    def strength(entry: tuple[Fact, str, Instant]) -> tuple[object, ...]:
+        fact, slot, since = entry
+        if select_list and _STALE in slot and fact[:2] >= select_list[:2]:
+            return select_list[:2], -1, fact[:2], entry
+        # At the same moment, a schema that a writer reported beats a select list.
+        return fact[:2], 0, (since, slot != _SELECT_LIST), entry
+
+    return [entry[:2] for entry in sorted(held, key=strength)]
+
+
+def _is_full(slot: str) -> bool:
+    return not slot.startswith((_PARTIAL, _DELETION))

@@ -1,0 +1,130 @@
+"""Who is believed: what one run says of each table that it writes, from its report and its SQL."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from domain.history.analyses import Analysis
+from domain.history.reports import LifecycleChange, Output, Report, SqlRole
+from domain.lineage.evidence import Basis
+from domain.lineage.resolving import ResolvedName, ResolvedNames
+from domain.lineage.sql_links import SqlLinks
+from domain.relations import Directness, Relation, TransformationType
+
+Source = tuple[int, Basis, Collection[Relation]]
+
+
+class Said(NamedTuple):
+    sources: list[Source]
+    # The sources that may have more relations than are listed.
+    unresolved: set[int]
+    # Whether the job's other links into the table are disproved.
+    is_complete: bool
+    # Whether other jobs' links are too.
+    replaces: bool
+
+
+class RunLinks:
+    def __init__(self, report: Report, analysis: Analysis, assets: ResolvedNames, *, is_proven: bool) -> None:
+        """`is_proven`: the run got far enough to show that the tables in its SQL exist."""
+        self._report, self._assets = report, assets
+        self._sql = sql = SqlLinks(report, analysis, assets)
+        outputs = self._outputs()
+        self._inputs = assets.ids(report.inputs) - sql.temporary
+        with_columns = assets.ids(name for _, output in outputs.values() for name in output.columns)
+        self._without_columns = self._inputs - with_columns
+        self._pairs = self._paired_by_name()
+
+        written = {target.id: (target, Output()) for target in sql.targets.values()} | outputs
+        gone = sql.temporary | (sql.dropped - sql.targets.keys())
+        self.targets = {key: self._said(*each) for key, each in written.items() if key not in gone}
+        linked = {source for said in self.targets.values() for source, _, _ in said.sources}
+        # An input that feeds nothing is still read.
+        self.lone_reads = self._inputs - linked - sql.dropped
+        # Change capture names a topic only once a row of its table changes.
+        self.pending_sources = self.lone_reads if report.labels else set()
+        if not is_proven:
+            self._keep_to_what_is_reported(has_sql=bool(analysis.writes))
+
+    def _outputs(self) -> dict[int, tuple[ResolvedName, Output]]:
+        """Each asset that is written, with all that was said of it under any name."""
+        written: dict[int, tuple[ResolvedName, Output]] = {}
+        for name, output in self._report.written().items():
+            target = self._assets[name]
+            others = {old: gone for old, gone in output.renamed_from.items() if self._assets[old].id != target.id}
+            if others or not output.only_renamed:
+                _, whole = written.setdefault(target.id, (target, Output(change=LifecycleChange.RENAME)))
+                # It counts as only renamed if that is so under each of its names.
+                change = LifecycleChange.UNSTATED if output.only_renamed else LifecycleChange.WRITE
+                replaced = output.replaced and not target.is_part
+                whole.add(Output(change, replaced, None, others, output.columns, output.declared))
+        return written
+
+    def _said(self, target: ResolvedName, output: Output) -> Said:
+        sql, sources = self._sql, list(self._sources(target, output))
+        ids = {source for source, _, _ in sources}
+        is_explained = target.id in self._assets.ids(self._report.written_by_children)
+        # A run that names no source but the table itself has left something out.
+        has_sources = bool(ids - {target.id})
+        is_whole = target.id in sql.replaced or (output.replaced and target.id not in sql.partitioned)
+        return Said(
+            sources,
+            {source for source, basis, _ in sources if (source, target.id) in sql.unresolved and basis <= Basis.SQL},
+            is_complete=has_sources or is_explained or output.declared is not None,
+            replaces=is_whole and has_sources and target.id not in ids,
+        )
+
+    def _sources(self, target: ResolvedName, output: Output) -> Iterator[Source]:
+        sql, columns = self._sql, self._assets.resolve(output.columns, target)
+        # An engine's column lineage comes from its plan. Another producer's is only one more parser's opinion.
+        by_sql = None if columns and self._report.sql_role is SqlRole.FRAGMENT else sql.sources.get(target.id)
+        renamed = self._assets.resolve({old: set() for old in output.renamed_from}, target)
+        for source, relations in (renamed | self._assets.resolve(output.declared or {}, target)).items():
+            known = relations or (by_sql or {}).get(source) or columns.get(source)
+            yield source, Basis.DECLARED, known or (self._same_columns(source, target) if source in renamed else ())
+        if output.declared is not None:
+            return
+        if by_sql is not None:
+            yield from ((source, Basis.SQL, relations) for source, relations in by_sql.items())
+            for unread in sql.unread_inputs():
+                if unread.id in columns:
+                    yield unread.id, Basis.COLUMNS, columns[unread.id]
+                elif sql.may_feed(target, unread):
+                    yield unread.id, Basis.INPUTS_OUTPUTS, ()
+        elif not output.only_renamed and (target.id not in sql.named or target.id in sql.targets):
+            yield from ((source, Basis.COLUMNS, relations) for source, relations in columns.items())
+            unpaired = self._without_columns if columns else self._pairs.get(target.id, self._inputs)
+            if target.id in self._assets.ids(self._report.written_by_children):
+                unpaired = unpaired - self._assets.ids(self._report.read_by_children)
+            yield from ((source, Basis.INPUTS_OUTPUTS, ()) for source in unpaired)
+
+    def _same_columns(self, source: int, target: ResolvedName) -> list[Relation]:
+        old = next(name for name in self._assets.values() if name.id == source)
+        names = old.spelling.names or target.spelling.names
+        identity = (TransformationType.IDENTITY.value, Directness.DIRECT)
+        return [Relation(target.spelling.of(name), name, *identity) for name in names]
+
+    def _paired_by_name(self) -> dict[int, set[int]]:
+        """Each output with the inputs that it is named after. The outputs that are left share the inputs that are."""
+        labels, assets = self._report.labels, self._assets
+        pairs: dict[int, set[int]] = {}
+        inputs, outputs = labels.keys() & self._report.inputs, labels.keys() & self._report.outputs.keys()
+        for length in (2, 1):
+            by_label: dict[tuple[str, ...], set[str]] = {}
+            for name in inputs:
+                by_label.setdefault(labels[name][-length:], set()).add(name)
+            found = {name: by_label[label] for name in outputs if (label := labels[name][-length:]) in by_label}
+            pairs |= {assets[name].id: assets.ids(sources) for name, sources in found.items()}
+            inputs, outputs = inputs.difference(*found.values()), outputs - found.keys()
+        return pairs | {assets[name].id: assets.ids(inputs) for name in outputs if inputs}
+
+    def _keep_to_what_is_reported(self, *, has_sql: bool) -> None:
+        """A table that only the SQL of a failed run names may be the typo that failed it."""
+        report = self._report
+        reported = self._assets.ids(report.names())
+        if report.awaits_sql and not has_sql:
+            reported, self.lone_reads = self._assets.ids([*report.outputs, *report.certain_inputs]), set()
+        self.targets = {
+            target: said._replace(sources=[each for each in said.sources if each[0] in reported])
+            for target, said in self.targets.items()
+            if target in reported
+        }

@@ -1,0 +1,63 @@
+"""dbt, through dbt-ol. `domain/sql/dbt.py` reads what is particular to its SQL."""
+
+import re
+
+from domain.history.reports import Report, SqlRole
+from domain.producers.base import Described, Producer, RawFacets, text_at
+
+_REBUILT = ("table", "view", "materialized_view", "dynamic_table", "seed")
+# What `dbt build` puts into a job's name, and the other commands do not.
+_BUILD = re.compile(r"\.build(?:\.run|(\.test|\.snapshot))\Z")
+# The suffix of a temporary table may end in the time of day.
+_TEMPORARY = re.compile(r"(?i)(__dbt_tmp)\w+")
+# The other statements of structured logs look up columns, write comments and swap tables.
+_MOVES_DATA = re.compile(r"(?i)[\s(]*(?:begin\s*;|create|insert|merge|update|delete|truncate|with|declare|use)\b")
+_NOT_A_MODEL = re.compile(r"(?i)\s*create\s+(?:unique\s+)?(?:index|schema)\b")
+
+
+class Dbt(Producer):
+    runs_workflows = True
+    has_stale_schemas = True
+
+    def job_identity(self, name: str, job_facets: RawFacets) -> str:
+        """The name that `dbt run` gives, which keeps a developer's build of a model apart from production's."""
+        kind, _, model = text_at(job_facets, "dbt_node", "unique_id").partition(".")
+        if kind not in ("model", "snapshot") or text_at(job_facets, "jobType", "jobType").upper() == "TEST":
+            return _BUILD.sub(r"\1", name)
+        place = (text_at(job_facets, "dbt_node", level) for level in ("database", "schema"))
+        return ".".join(filter(None, [*place, model, "snapshot" * (kind == "snapshot")]))
+
+    def is_stored(self, dataset_facets: RawFacets) -> bool:
+        return _materialization(dataset_facets) != "ephemeral"
+
+    def replaces(self, job_name: str, change: str, dataset_facets: RawFacets) -> bool:
+        return _materialization(dataset_facets) in _REBUILT or super().replaces(job_name, change, dataset_facets)
+
+    def rebuilds_all(self, run_facets: RawFacets) -> bool:
+        invocation = run_facets.get("dbt_run")
+        return isinstance(invocation, dict) and invocation.get("full_refresh") is True
+
+    def sql_to_read(self, query: str, job_type: str) -> str:
+        if job_type != "SQL":
+            return query
+        return _TEMPORARY.sub(r"\1", query) if _MOVES_DATA.match(query) and not _NOT_A_MODEL.match(query) else ""
+
+    def amend(self, report: Report, event: Described) -> None:
+        job_type = text_at(event.job_facets, "jobType", "jobType").upper()
+        kinds = {_materialization(event.dataset_facets.get(name, {})) for name in report.outputs}
+        report.sql_role = SqlRole.SNAPSHOT if job_type == "SNAPSHOT" or "snapshot" in kinds else SqlRole.MODEL
+        # With structured logs a job is named by its node's id, and its SQL comes in child runs.
+        is_structured = event.job_name == text_at(event.job_facets, "dbt_node", "unique_id")
+        report.awaits_sql = is_structured and job_type != "TEST" and report.sql is None
+        # A source goes by its logical name, unless the SQL has that name too, if only in a `depends_on` comment.
+        text = re.sub(r'["`\[\]]', "", text_at(event.job_facets, "sql", "query").lower()) if report.inputs else ""
+        report.certain_inputs = {
+            key
+            for key in report.inputs & event.names.keys()
+            if _materialization(event.dataset_facets[key])
+            or re.search(rf"{re.escape(event.names[key].lower())}(?!\w)", text)
+        }
+
+
+def _materialization(dataset_facets: RawFacets) -> str:
+    return text_at(dataset_facets, "dbt_model", "config", "materialized").lower()

@@ -1,0 +1,81 @@
+"""What is particular to the SQL that dbt writes."""
+
+from collections.abc import Collection, Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import product
+
+from sqlglot import Dialect, exp
+
+from domain.naming.names import DBT_SCRATCH
+from domain.sql import statements as kinds
+from domain.sql.naming import Dataset
+from domain.sql.spelling import spell
+
+EPHEMERAL_PREFIX = "__dbt__cte__"
+_SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
+
+
+def without_scratch_tables(statements: Sequence[exp.Expr], *, is_model: bool) -> list[exp.Expr]:
+    """dbt builds a model as `x__dbt_tmp`, and then swaps that in or merges it, perhaps in SQL that is not here.
+
+    With `is_model` only the model's own select counts, so that both of dbt-ol's modes give the same lineage.
+    """
+    kept = [each for each in statements if not (kinds.moves_no_data(each) and _scratch_tables(each))]
+    for position, statement in enumerate(list(kept)):
+        table = kinds.created_table(statement)
+        if not table or not _is_scratch(table):
+            continue
+        is_merged = any(_scratch_tables(later) for later in kept[position + 1 :])
+        if is_model and isinstance(statement, exp.Create) and statement.expression:
+            model = exp.Create(this=_model_of(table), kind="TABLE", expression=statement.expression, exists=True)
+            return [
+                model if each is statement else each for each in kept if each is statement or not _scratch_tables(each)
+            ]
+        if is_merged:
+            kept.append(exp.Drop(kind="TABLE", tables=[table.copy()]))
+        else:
+            kept.append(exp.Alter(this=table.copy(), actions=[exp.AlterRename(this=_model_of(table))]))
+    return kept
+
+
+def renamed_sources(unread: Collection[Dataset], unlisted: Collection[Dataset]) -> Iterator[Dataset]:
+    """The inputs that are a source's logical name. The SQL reads its `identifier` instead, in the same schema."""
+
+    def likeness(pair: tuple[Dataset, Dataset]) -> float:
+        return SequenceMatcher(None, pair[0][1].lower()[-100:], pair[1][1].lower()[-100:]).ratio()
+
+    taken: set[Dataset] = set()
+    neighbours = (pair for pair in product(sorted(unread), sorted(unlisted)) if _schema(pair[0]) == _schema(pair[1]))
+    for pair in sorted(neighbours, key=likeness, reverse=True):
+        if taken.isdisjoint(pair):
+            taken.update(pair)
+            yield pair[0]
+
+
+def is_in_ephemeral_model(table: exp.Table) -> bool:
+    cte = table.find_ancestor(exp.CTE)
+    while cte and not cte.alias.lower().startswith(EPHEMERAL_PREFIX):
+        cte = cte.find_ancestor(exp.CTE)
+    return cte is not None
+
+
+def with_snapshot_columns(columns: list[str], dialect: Dialect) -> list[str]:
+    return [*dict.fromkeys([*columns, *(spell(exp.to_identifier(name), dialect) for name in _SNAPSHOT_COLUMNS)])]
+
+
+def _schema(dataset: Dataset) -> Dataset:
+    return dataset[0], dataset[1].lower().rpartition(".")[0]
+
+
+def _is_scratch(table: exp.Table) -> bool:
+    return DBT_SCRATCH.search(table.name) is not None
+
+
+def _scratch_tables(statement: exp.Expr) -> list[exp.Table]:
+    return list(filter(_is_scratch, statement.find_all(exp.Table)))
+
+
+def _model_of(table: exp.Table) -> exp.Table:
+    model = table.copy()
+    model.this.set("this", DBT_SCRATCH.sub("", table.name))
+    return model

@@ -1,0 +1,65 @@
+"""What a script does to tables as a whole: which it replaces, and which are gone at its end."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from domain.sql import statements as kinds
+from domain.sql.naming import Dataset
+
+
+@dataclass
+class Effects:
+    # Nothing of what these held before the script is left.
+    replaced: set[Dataset] = field(default_factory=set)
+    # Only some partitions of these are written.
+    partitioned: set[Dataset] = field(default_factory=set)
+    dropped: set[Dataset] = field(default_factory=set)
+
+
+def effects_of(statements: Sequence[exp.Expr], find: Callable[[exp.Table], Dataset | None]) -> Effects:
+    """`find` gives None for a table that cannot be told."""
+    effects, written = Effects(), set[Dataset]()
+    # The table whose earlier rows each renamed one now has.
+    origins: dict[Dataset | None, Dataset | None] = {}
+
+    def found(*tables: exp.Expr | None) -> set[Dataset]:
+        return {dataset for each in tables if each and (table := each.find(exp.Table)) and (dataset := find(table))}
+
+    for statement in statements:
+        pairs = [(find(old), find(new)) for old, new in kinds.renamings(statement)]
+        origins |= {new: origins.get(old, old) for old, new in pairs}
+        gone = found(*kinds.dropped_tables(statement)) | {old for old, _ in pairs if old}
+        made = found(kinds.created_table(statement)) | {new for _, new in pairs if new}
+        effects.dropped = (effects.dropped | gone) - made
+        # A table that is emptied after it was filled is a staging table, which others may fill too.
+        effects.replaced |= (gone | found(*_emptied(statement)) | {new for _, new in pairs if new}) - written
+        if isinstance(statement, exp.Insert | exp.Merge):
+            (effects.partitioned if _partition(statement) else written).update(found(statement.this))
+    swapped = {new for new, old in origins.items() if origins.get(old) == new}
+    effects.partitioned -= effects.replaced
+    effects.replaced -= effects.dropped | swapped
+    return effects
+
+
+def _emptied(statement: exp.Expr) -> Iterator[exp.Expr]:
+    if isinstance(statement, exp.TruncateTable) and not _partition(statement):
+        yield from statement.expressions
+    elif isinstance(statement, exp.Insert | exp.LoadData) and statement.args.get("overwrite"):
+        yield from [statement.this] * (not _partition(statement))
+    elif isinstance(statement, exp.Delete) and statement.this:
+        where = statement.args.get("where")
+        is_narrowed = (where and where.this != exp.true()) or statement.find(exp.Join, exp.Limit, exp.Partition)
+        yield from [statement.this] * (not is_narrowed and not statement.args.get("using"))
+    elif (table := kinds.created_table(statement)) and not statement.args.get("exists"):
+        # A plain CREATE TABLE may stand in an IF, for the first run alone.
+        has_rows = statement.expression or kinds.into_of(statement) or statement.args.get("clone")
+        yield from [table] * bool(has_rows or statement.args.get("replace"))
+
+
+def _partition(statement: exp.Expr) -> bool:
+    """Whether it names partitions, or with Databricks' REPLACE WHERE a range of rows."""
+    target = statement.this.find(exp.Table) if statement.this else None
+    clauses = (statement.args.get("partition"), statement.args.get("where"), target and target.args.get("partition"))
+    return any(clauses) or (isinstance(statement, exp.TruncateTable) and statement.find(exp.Partition) is not None)

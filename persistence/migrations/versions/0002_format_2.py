@@ -1,0 +1,100 @@
+"""Format 2: senders, tokens' scopes, links that are decided for each table, and reading the stored events again.
+
+It rewrites no rows, and only builds a few indexes. The rereading that it asks for does the rest.
+"""
+
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+WHOLE = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+
+
+def upgrade() -> None:
+    op.add_column("analysis", sa.Column("failures", WHOLE))
+    op.add_column("analysis", sa.Column("retry_at", WHOLE))
+    # A server of the first release that is still running must fail. The rereading would miss the events that it stores.
+    op.rename_table("event", "stored_event")
+    op.add_column("stored_event", sa.Column("sender", TEXT))
+    op.add_column("stored_event", sa.Column("run_key", TEXT))
+    op.add_column("stored_event", sa.Column("form", WHOLE, nullable=False, server_default="0"))
+    op.add_column("subject", sa.Column("form", WHOLE, nullable=False, server_default="0"))
+    op.add_column("run", sa.Column("senders", TEXT))
+    op.add_column("token", sa.Column("scope", TEXT))
+    op.create_table(
+        "reserved_id",
+        sa.Column("series", TEXT, primary_key=True),
+        sa.Column("key", TEXT, primary_key=True),
+        sa.Column("id", WHOLE, nullable=False),
+    )
+    op.create_index("ix_reserved_id_series", "reserved_id", ["series", "id"])
+    op.create_table(
+        "rereading",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("record", TEXT, nullable=False),
+    )
+    _add_currency()
+    op.execute(
+        """INSERT INTO rereading (id, record) SELECT 1, '{"purpose": "upgrade"}'
+        WHERE EXISTS (SELECT 1 FROM name) OR EXISTS (SELECT 1 FROM job) OR EXISTS (SELECT 1 FROM unreadable_message)"""
+    )
+
+
+def _add_currency() -> None:
+    added: dict[str, dict[str, sa.types.TypeEngine[Any]]] = {
+        "job": {"overdue_at": WHOLE, "scope_key": TEXT},
+        "run": {"writes": sa.Boolean(), "until": WHOLE, "read_at": WHOLE, "nominal_at": WHOLE, "stream_in": TEXT},
+        "step": {
+            "until": WHOLE,
+            "read_at": TEXT,
+            "nominal_at": WHOLE,
+            "is_backfill": sa.Boolean(),
+            "ends_links": sa.Boolean(),
+        },
+        "asset_schema": {"schema_history": TEXT},
+        "analysis": {"serves_from": WHOLE, "serves_until": WHOLE, "steady_from": WHOLE},
+        "analysed_run": {"written_at": WHOLE},
+        "analysed_name": {"earlier_select_lists": TEXT, "is_literal": sa.Boolean(), "effect": WHOLE},
+        "flow": {"replaces": sa.Boolean(), "displaced_by": WHOLE, "expired": sa.Boolean()},
+    }
+    for table, columns in added.items():
+        for name, kind in columns.items():
+            op.add_column(table, sa.Column(name, kind))
+    op.create_table(
+        "job_alias",
+        sa.Column("key", TEXT, primary_key=True),
+        sa.Column("job_id", WHOLE, primary_key=True, autoincrement=False),
+    )
+    op.create_table(
+        "job_redirect",
+        sa.Column("id", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("job_id", WHOLE, nullable=False),
+    )
+    op.create_index("ix_job_redirect_job_id", "job_redirect", ["job_id"])
+    for index in ("ix_run_step_key", "ix_run_parent_key", "ix_analysed_run_at"):
+        op.drop_index(index)
+    op.create_index("ix_analysed_run_last_at", "analysed_run", ["analysis_key", "last_at"])
+    _sparse_index("job", "scope_key")
+    _sparse_index("run", "step_key", "job_id", "at")
+    _sparse_index("run", "parent_key", "at")
+    _sparse_index("run", "stream_in", "until")
+    _sparse_index("flow", "displaced_by", "valid_until")
+    op.create_index(
+        "ix_flow_replaces_target_id",
+        "flow",
+        ["target_id", "valid_until"],
+        sqlite_where=sa.text("replaces = 1"),
+        postgresql_where=sa.text("replaces"),
+    )
+
+
+def _sparse_index(table: str, *columns: str) -> None:
+    condition = sa.text(f"{columns[0]} IS NOT NULL")
+    op.create_index(
+        f"ix_{table}_{columns[0]}", table, list(columns), sqlite_where=condition, postgresql_where=condition
+    )
