@@ -58,10 +58,6 @@ class Event:
         return self.payload.report
 
     @property
-    def run_or_event_key(self) -> Key:
-        return self.runs[0].key if self.runs else self.key
-
-    @property
     def inventory(self) -> Inventory | None:
         listed = self.payload.inventory
         return listed and Inventory(self.at, listed[0], self.key, listed[1])

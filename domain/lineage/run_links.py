@@ -99,9 +99,8 @@ class RunLinks:
 
     def _same_columns(self, source: int, target: ResolvedName) -> list[Relation]:
         old = next(name for name in self._assets.values() if name.id == source)
-        names = old.spelling.names or target.spelling.names
         identity = (TransformationType.IDENTITY.value, Directness.DIRECT)
-        return [Relation(target.spelling.of(name), name, *identity) for name in names]
+        return [Relation(target.spelling.of(name), name, *identity) for name in old.spelling.names]
 
     def _paired_by_name(self) -> dict[int, set[int]]:
         """Each output with the inputs that it is named after. The outputs that are left share the inputs that are."""

@@ -8,6 +8,7 @@ from sqlglot import Dialect, exp
 
 from domain.naming.names import DBT_SCRATCH
 from domain.sql import statements as kinds
+from domain.sql.errors import NotUnderstoodError
 from domain.sql.naming import Dataset
 from domain.sql.spelling import spell
 
@@ -21,6 +22,9 @@ def without_scratch_tables(statements: Sequence[exp.Expr], *, is_model: bool) ->
     With `is_model` only the model's own select counts, so that both of dbt-ol's modes give the same lineage.
     """
     kept = [each for each in statements if not (kinds.moves_no_data(each) and _scratch_tables(each))]
+    if not any(map(_is_scratch, filter(None, map(kinds.created_table, kept)))):
+        for table in (table for statement in kept for table in _scratch_tables(statement) if _is_read(table)):
+            raise NotUnderstoodError(f"it reads {table.name[:200]}, which dbt filled in other SQL")
     for position, statement in enumerate(list(kept)):
         table = kinds.created_table(statement)
         if not table or not _is_scratch(table):
@@ -69,6 +73,10 @@ def _schema(dataset: Dataset) -> Dataset:
 
 def _is_scratch(table: exp.Table) -> bool:
     return DBT_SCRATCH.search(table.name) is not None
+
+
+def _is_read(table: exp.Table) -> bool:
+    return table.parent_select is not None or table.arg_key == "using"
 
 
 def _scratch_tables(statement: exp.Expr) -> list[exp.Table]:

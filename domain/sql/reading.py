@@ -8,7 +8,6 @@ from sqlglot import Dialect, exp
 
 from domain.history.analyses import set_aside
 from domain.history.reports import SqlRole
-from domain.naming.names import DBT_SCRATCH
 from domain.relations import Relation, distinct
 from domain.sql import dbt
 from domain.sql.analysis import Script, Write
@@ -195,10 +194,10 @@ def _check_against_event(
     if outputs.isdisjoint(dropped.union(write.target for write in writes)):
         raise NotUnderstoodError(f"it writes {_shown(writes[0].target)}, and none of the event's outputs")
     sources = {source for write in writes for source in write.sources}
-    for source in sorted(sources - named):
-        if DBT_SCRATCH.search(source[1]):
-            raise NotUnderstoodError(f"it reads {_shown(source)}, which dbt filled in other SQL")
     unread = next((each for each in request.inputs if each not in named), None)
+    # Such a statement calls a function that does the work, unless it is all of a model, such as a calendar.
+    if unread and not sources and request.role is SqlRole.SCRIPT:
+        raise NotUnderstoodError(f"it reads no table, while the event has the input {_shown(unread)}")
     if unread and (guessed := sorted(sources & catalog.guessed.keys())):
         name = catalog.guessed[guessed[0]]
         raise NotUnderstoodError(f"it reads {name}, which the event does not name, and not the input {_shown(unread)}")

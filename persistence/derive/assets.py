@@ -188,10 +188,9 @@ async def _users_of_changed_columns(db: Transaction, changed: list[tuple[Any, An
         )
         rows = await db.rows(users.where(db.among(end, asset_ids), db.among(column, folds)).distinct())
         job_ids.update(row.job_id for row in rows if (row.id, row.name) in respelled)
-        # A rename's relations are the table's columns, so those that are new concern it too.
-        declared = select(flows.c.job_id).where(db.among(end, asset_ids), flows.c.basis == Basis.DECLARED)
-        job_ids.update(await db.values(declared.distinct()))
-    return Stale.of_whole_jobs(job_ids)
+    # A rename's relations are the old table's columns, so those that are new concern it too.
+    declared = select(flows.c.job_id).where(db.among(flows.c.source_id, asset_ids), flows.c.basis == Basis.DECLARED)
+    return Stale.of_whole_jobs(job_ids.union(await db.values(declared.distinct())))
 
 
 async def _readers_of_removed_files(db: Transaction, changed: list[tuple[Any, Any]]) -> Stale:

@@ -134,7 +134,9 @@ def test_the_write_path_gives_the_same_graph_without_its_shortcuts(module_api, s
         assert Copy(plain).deliver(batches).everything() == with_shortcuts
 
 
-@pytest.mark.parametrize(("shortcut", "spared"), [("unchanged_names", "asset_schema"), ("repeated_steps", "flow")])
+@pytest.mark.parametrize(
+    ("shortcut", "spared"), [("unchanged_names", "asset_schema"), ("repeated_steps", "system_job")]
+)
 def test_a_shortcut_spares_a_repeated_run_a_table(api, shortcut, spared, monkeypatch):
     async def none(*_):
         return set()

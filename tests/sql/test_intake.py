@@ -55,20 +55,20 @@ def test_the_sql_and_the_datasets_may_come_in_different_events(api):
     assert api.relations() == ["a.x>c.y IDENTITY", "b.x>d.y IDENTITY"]
 
 
-def test_an_input_that_the_sql_does_not_read(api):
+def test_an_input_that_the_sql_does_not_read_keeps_its_link_unless_it_is_no_table(api):
     output = table("b", **columns(y=[source("named", "n"), source("temporary", "t")]))
+    inputs = [table("a"), table("named"), table("behind_a_view"), table("ephemeral"), file("elsewhere")]
+    query = "WITH __dbt__cte__ephemeral AS (SELECT x FROM a) INSERT INTO b (y) SELECT x FROM __dbt__cte__ephemeral"
 
-    api.send(run(1, [table("a"), table("named"), table("ephemeral"), file("elsewhere")], [output], **COPY))
+    api.send(run(1, inputs, [output], **sql(query)))
 
-    assert bases(api) == {"a>b": "SQL", "named>b": "COLUMNS", "elsewhere>b": "INPUTS_OUTPUTS"}
-    assert assets(api) == ["elsewhere", "a", "b", "named"]
+    unseen = dict.fromkeys(["elsewhere>b", "behind_a_view>b"], "INPUTS_OUTPUTS")
+    assert bases(api) == {"a>b": "SQL", "named>b": "COLUMNS", **unseen}
+    assert assets(api) == ["elsewhere", "a", "b", "behind_a_view", "named"]
     assert api.asset(table("ephemeral")) is None
-    assert [each["asset"]["label"] for each in api.run("job-1", "inputs { asset { label } }")["inputs"]] == [
-        "elsewhere",
-        "a",
-        "named",
-    ]
-    assert api.asset(table("a"), "system { assetCount }") == {"system": {"assetCount": 3}}
+    listed = api.run("job-1", "inputs { asset { label } }")["inputs"]
+    assert [each["asset"]["label"] for each in listed] == ["elsewhere", "a", "behind_a_view", "named"]
+    assert api.asset(table("a"), "system { assetCount }") == {"system": {"assetCount": 4}}
 
     api.send(run(2, "ephemeral", job="reader"))
     assert "ephemeral" in assets(api)
@@ -117,7 +117,7 @@ def test_sql_names_the_table_where_the_event_names_its_storage(api):
         )
     )
 
-    assert (api.relations(), api.links()) == (["a.x>b.y IDENTITY"], ["a>b"])
+    assert (api.relations(), api.links()) == (["a.x>b.y IDENTITY"], ["a>b", "unread>b"])
 
 
 def test_the_lineage_facet_outranks_sql_which_still_gives_its_relations(api):
@@ -143,6 +143,9 @@ def test_the_producer_s_relations_stand_until_a_schema_resolves_the_columns(api)
     assert api.relations() == ["a.f>b.None FILTER", "a.f>b.q IDENTITY", "a.x>b.p IDENTITY"]
 
     api.send(dataset_event(3, table("a", **schema("f bool, x int"))))
+    assert api.relations() == ["a.f>b.None FILTER", "a.f>b.q IDENTITY", "a.x>b.p IDENTITY"]
+
+    api.send(run(4, "a", [output], **sql("INSERT INTO b SELECT * FROM a WHERE f")))
     assert api.relations() == ["a.f>b.None FILTER", "a.f>b.p IDENTITY", "a.x>b.q IDENTITY"]
 
 
@@ -216,10 +219,10 @@ def test_select_lists_that_feed_each_other_come_to_rest(api):
 
 
 def test_new_sql_ends_the_old_sql_s_links_and_a_declaration_is_read_too(api):
-    api.send(run(1, "a c", "b", **COPY), run(2, "a c", "b", **sql("INSERT INTO b (y) SELECT x FROM c")))
+    api.send(run(1, "a", "b", **COPY), run(2, "c", "b", **sql("INSERT INTO b (y) SELECT x FROM c")))
     assert (api.links(), api.links(asOf=time(1))) == (["c>b"], ["a>b"])
 
-    api.send(declaration(3, "a c", "b", **COPY))
+    api.send(declaration(3, "a", "b", **COPY))
     assert api.links() == ["a>b"]
 
 
@@ -279,9 +282,10 @@ def test_runs_that_differ_only_in_literals_share_one_analysis_and_write_no_graph
     assert not written & {"analysis", "flow", "relation", "asset"}
 
 
+INLINED = "WITH __dbt__cte__ephemeral AS (SELECT * FROM RAW) SELECT * FROM __dbt__cte__ephemeral"
 HISTORY = [
     dataset_event(0, table("raw", **schema("id int, v int"))),
-    run(1, state="START", job="stage", run_id="s", **sql("SELECT * FROM RAW")),
+    run(1, state="START", job="stage", run_id="s", **sql(INLINED)),
     run(2, "ephemeral", state="RUNNING", job="stage", run_id="s"),
     run(3, "RAW", "staged", job="stage", run_id="s"),
     run(4, "", "mart", "START", "mart", "m", **sql("SELECT * FROM guessed")),

@@ -134,7 +134,7 @@ def test_dbt_builds_under_another_name(ending: str) -> None:
 @pytest.mark.parametrize(
     ("sql", "inputs", "outputs"),
     [
-        ("TRUNCATE t; DROP TABLE u; SET x = 1", "", "d.m.t d.m.u"),
+        ("ANALYZE t; DROP INDEX u; SET x = 1", "", "d.m.t d.m.u"),
         ("CREATE TABLE t (a int)", "", "d.m.t"),
         ("DELETE FROM t WHERE old", "d.m.t", "d.m.t"),
         ("SELECT a FROM s", "d.m.s", ""),

@@ -144,11 +144,11 @@ def test_sql_is_tried_again_when_memory_runs_out(database):
 
 def test_a_failure_leaves_the_earlier_answer_in_force(database):
     with served(database) as (api, parent):
-        api.send(run(1, [table("a", **schema("x int")), table("unread")], "b", **sql("SELECT * FROM a")))
+        api.send(run(1, [table("a", **schema("x int"))], "b", **sql("SELECT * FROM a")))
         api.settle()
 
         with troubled(parent, psutil.Process.kill):
-            api.send(dataset_event(2, table("a", **schema("x int, y int"))))
+            api.send(dataset_event(0, table("a", **schema("x int, y int"))))
             assert eventually(lambda: warnings(api)) == [RETRYING]
             assert (api.links(), api.relations()) == (["a>b"], ["a.x>b.x IDENTITY"])
 

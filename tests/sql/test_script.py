@@ -14,8 +14,8 @@ from tests.sql.notation import Tables, analyse, known, lineage, lineage_of
         ("postgres", 'SELECT A, b AS "Bb", * FROM s', ["a", "Bb", "a", "b"]),
         ("snowflake", "CREATE TABLE t AS SELECT a, b + 1 AS c FROM s", ["a", "C"]),
         ("postgres", "CREATE VIEW v (x) AS SELECT * FROM s", ["x", "b"]),
-        ("postgres", "SELECT *, 1 AS c FROM unknown", None),
-        ("mysql", "SELECT a, count(*) FROM s", None),
+        ("postgres", "SELECT *, 1 AS c FROM unknown", []),
+        ("mysql", "SELECT a, count(*) FROM s", []),
         ("postgres", "INSERT INTO t (x) SELECT a FROM s", None),
     ],
 )

@@ -13,7 +13,7 @@ import pytest
 from domain.forgetting.selection import Selection
 from tests.support.client import bearer, names, serving
 from tests.support.databases import in_database
-from tests.support.events import named, run, table
+from tests.support.events import named, run, table, time
 from tests.support.everything import everything, in_order
 from tests.support.processes import catchment
 from tests.upkeep.format_1 import PEOPLE_S, SECRETS, teradata
@@ -27,6 +27,11 @@ def unpacked(name):
 
 
 ANSWERS = json.loads(unpacked("answers.json.gz"))
+for _answer in ANSWERS["everything"][1:]:
+    for _link in (link for asset in _answer["assets"]["nodes"] for link in asset["links"]["nodes"]):
+        # The first release counted a run that never completed.
+        if (_link["lastSeenAt"], names(_link["jobs"])) == (time(1), ["load"]):
+            _link["lastSeenAt"] = None
 # Their namespaces differ only in a password, so they become one job.
 OLDER, YOUNGER = sorted(
     (job["id"] for job in ANSWERS["everything"][0]["jobs"]["nodes"] if job["name"] == "rotated job"),
