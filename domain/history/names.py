@@ -5,9 +5,14 @@ from typing import NamedTuple
 import msgspec
 
 from domain.history.facts import Fact, Facts, greatest, keep_greatest
-from domain.instants import BEGINNING, FOREVER, Instant
+from domain.instants import BEGINNING, FOREVER, HOUR, Instant
 from domain.keys import Key, key_of
 from domain.naming.names import NormalName, normalise
+
+# The first and the last of some reports that followed each other closely.
+Stretch = tuple[Instant, Instant]
+# A daily job's reports make one stretch, so its record does not grow.
+_LONGEST_PAUSE = 26 * HOUR
 
 
 @lru_cache(maxsize=5_000)
@@ -34,7 +39,7 @@ class Certainty(IntEnum):
 
 
 class SelectList(NamedTuple):
-    """One list of columns, and the completed runs whose SQL gave it to a table."""
+    """One list of columns, and the completed runs in a row whose SQL gave it to a table."""
 
     # When the latest of them began. The order of the fields makes that the greatest list.
     last_at: Instant
@@ -76,9 +81,9 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
     hint: NameHint = NameHint.NONE
     certainty: Certainty = msgspec.field(default=Certainty.REPORTED, name="standing")
     facets: Facts = {}
-    # The latest schema of each slot, and the time of the first where that was earlier.
+    # The latest schema of each slot, and when the slot was reported, if more than once.
     schemas: Facts = {}
-    schemas_since: dict[str, Instant] = {}
+    schema_times: dict[str, list[Stretch]] = {}
     dataset_type: tuple[Instant, str] | None = None
     folder: tuple[Instant, bool] | None = None
     symlinks: dict[Key, Instant] = {}
@@ -116,19 +121,19 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
             return None
         return max(self.table_since, self.view_until + 1)
 
-    def schema_since(self, slot: str) -> Instant | None:
-        return self.schemas_since.get(slot, self.schemas[slot].at) if slot in self.schemas else None
+    def stretches(self, slot: str) -> list[Stretch]:
+        fact = self.schemas.get(slot)
+        return self.schema_times.get(slot) or ([(fact.at, fact.at)] if fact else [])
 
     def merge(self, other: "NameRecord") -> None:
         self.first_seen = min(self.first_seen, other.first_seen)
         self.hint = max(self.hint, other.hint)
         self.certainty = max(self.certainty, other.certainty)
         for slot, fact in other.schemas.items():
-            held = self.schemas.get(slot, fact)
-            since = min(self.schemas_since.get(slot, held.at), other.schemas_since.get(slot, fact.at))
-            self.schemas[slot] = max(held, fact)
-            if since < self.schemas[slot].at:
-                self.schemas_since[slot] = since
+            stretches = _joined(self.stretches(slot) + other.stretches(slot))
+            self.schemas[slot] = max(self.schemas.get(slot, fact), fact)
+            if stretches[0][0] < stretches[-1][1]:
+                self.schema_times[slot] = stretches
         self.view_until = max(self.view_until, other.view_until)
         self.table_since = min(self.table_since, other.table_since)
         keep_greatest(self.facets, other.facets)
@@ -136,3 +141,13 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
         self.dataset_type = greatest(self.dataset_type, other.dataset_type)
         self.folder = greatest(self.folder, other.folder)
         self.symlinks_deleted_at = max(self.symlinks_deleted_at, other.symlinks_deleted_at)
+
+
+def _joined(stretches: list[Stretch]) -> list[Stretch]:
+    joined: list[Stretch] = []
+    for first, last in sorted(stretches):
+        if joined and first - joined[-1][1] <= _LONGEST_PAUSE:
+            joined[-1] = joined[-1][0], max(last, joined[-1][1])
+        else:
+            joined.append((first, last))
+    return joined

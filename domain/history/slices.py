@@ -121,12 +121,20 @@ def contributes_to_name(given: NameRecord, held: NameRecord) -> bool:
         given.first_seen == held.first_seen
         or shares_a_fact(given.facets, held.facets)
         or shares_a_fact(given.schemas, held.schemas)
-        or any(held.schema_since(slot) == fact.at for slot, fact in given.schemas.items())
+        or any(_begins_a_schema(held, slot, fact.at) for slot, fact in given.schemas.items())
         or (given.view_until != BEGINNING and given.view_until == held.view_until)
         or (given.table_since != FOREVER and given.table_since == held.table_since)
         or not given.symlinks.items().isdisjoint(held.symlinks.items())
         or (given.symlinks_deleted_at != BEGINNING and given.symlinks_deleted_at == held.symlinks_deleted_at)
     )
+
+
+def _begins_a_schema(name: NameRecord, slot: str, at: Instant) -> bool:
+    """Whether the slot was first reported then, or for the first time since another was."""
+    before = max((last for _, last in name.stretches(slot) if last < at), default=None)
+    others = (time for other in name.schemas if other != slot for each in name.stretches(other) for time in each)
+    is_first = any(first == at for first, _ in name.stretches(slot))
+    return is_first and (before is None or any(before < time < at for time in others))
 
 
 def contributes_to_job(given: JobRecord, held: JobRecord) -> bool:

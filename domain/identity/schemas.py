@@ -71,7 +71,7 @@ class _Stretch(NamedTuple):
 
 def schema_history(names: Sequence[NameRecord]) -> list[SchemaVersion]:
     """The columns that `*` gave at each time. Where none were known yet, the next known ones stand in."""
-    stretches = sorted(stretch for name in names for stretch in _stretches(name))
+    stretches = _joined(sorted(stretch for name in names for stretch in _stretches(name)))
     times = {BEGINNING, *(time for each in stretches for time in (each.known_at, each.last.at + 1))}
     is_constant = len({each.columns for each in stretches}) == 1 and stretches[0].serves_earlier
     history: list[SchemaVersion] = []
@@ -87,13 +87,32 @@ def schema_history(names: Sequence[NameRecord]) -> list[SchemaVersion]:
 def _stretches(name: NameRecord) -> Iterator[_Stretch]:
     for slot, fact in name.schemas.items():
         if not slot.startswith(_PARTIAL):
-            since, (_, _, columns) = name.schemas_since.get(slot, fact.at), slot.rpartition(" ")
-            yield _Stretch(since, since, fact, slot, columns if " " in slot else fact.facet, slot != _DELETION)
+            columns = slot.rpartition(" ")[2] if " " in slot else fact.facet
+            for first, last in name.stretches(slot):
+                yield _Stretch(first, first, fact._replace(at=last), slot, columns, slot != _DELETION)
     for each in name.from_sql.select_lists if name.from_sql else ():
-        last = Fact(WRITERS_RANK, each.last_at, each.key)
+        latest = Fact(WRITERS_RANK, each.last_at, each.key)
         yield _Stretch(
-            each.known_at + 1, each.first_at, last, _SELECT_LIST, each.key, each.is_literal and bool(each.key)
+            each.known_at + 1, each.first_at, latest, _SELECT_LIST, each.key, each.is_literal and bool(each.key)
         )
+
+
+def _joined(stretches: Sequence[_Stretch]) -> list[_Stretch]:
+    """Joins those of one slot between which no other columns were reported, so that there are few to rank."""
+    joined: list[_Stretch] = []
+    # The position of each slot's stretch, since the columns last changed.
+    positions: dict[tuple[str, bool], int] = {}
+    last_other = BEGINNING
+    for each in stretches:
+        if joined and each.columns != joined[-1].columns:
+            positions, last_other = {}, max(last_other, *(joined[at].last.at for at in positions.values()))
+        at = positions.get((each.slot, each.serves_earlier))
+        if at is None or joined[at].last.at <= last_other:
+            positions[each.slot, each.serves_earlier] = len(joined)
+            joined.append(each)
+        else:
+            joined[at] = joined[at]._replace(last=max(joined[at].last, each.last))
+    return joined
 
 
 def _best_at(stretches: Sequence[_Stretch], time: Instant) -> _Stretch | None:

@@ -36,5 +36,10 @@ def expiry_times(
     return times
 
 
+def was_read_after_drop(dropped_at: Instant, readings: Collection[Reading]) -> bool:
+    """Such a table was a stop on the way to others. When they leave it, so do its writers, even if renamed since."""
+    return any(each.valid_until > dropped_at for each in readings)
+
+
 def _can_expire(reading: Reading, moved_on: Collection[tuple[int, int]]) -> bool:
     return reading.valid_until == FOREVER and reading[:2] in moved_on

@@ -23,8 +23,8 @@ def without_scratch_tables(statements: Sequence[exp.Expr], *, is_model: bool) ->
     """
     kept = [each for each in statements if not (kinds.moves_no_data(each) and _scratch_tables(each))]
     if not any(map(_is_scratch, filter(None, map(kinds.created_table, kept)))):
-        for table in (table for statement in kept for table in _scratch_tables(statement) if _is_read(table)):
-            raise NotUnderstoodError(f"it reads {table.name[:200]}, which dbt filled in other SQL")
+        for read in (table for statement in kept for table in _scratch_tables(statement) if _is_read(table)):
+            raise NotUnderstoodError(f"it reads {read.name[:200]}, which dbt filled in other SQL")
     for position, statement in enumerate(list(kept)):
         table = kinds.created_table(statement)
         if not table or not _is_scratch(table):

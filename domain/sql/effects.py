@@ -37,7 +37,7 @@ def effects_of(statements: Sequence[exp.Expr], find: Callable[[exp.Table], Datas
         effects.replaced |= (gone | found(*_emptied(statement)) | {new for _, new in pairs if new}) - written
         if isinstance(statement, exp.Insert | exp.Merge):
             (effects.partitioned if _partition(statement) else written).update(found(statement.this))
-    swapped = {new for new, old in origins.items() if origins.get(old) == new}
+    swapped = {new for new, old in origins.items() if old and origins.get(old) == new and old not in effects.dropped}
     effects.partitioned -= effects.replaced
     effects.replaced -= effects.dropped | swapped
     return effects

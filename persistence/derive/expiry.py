@@ -11,7 +11,7 @@ from sqlalchemy import Column, ColumnElement, CompoundSelect, ScalarSelect, case
 
 from domain.instants import BEGINNING, FOREVER, Instant
 from domain.lineage.evidence import NOWHERE, Basis
-from domain.lineage.expiry import Reading, expiry_times
+from domain.lineage.expiry import Reading, expiry_times, was_read_after_drop
 from persistence.database import Transaction
 from persistence.engine import AnySelect, Dialect, Parameter, Row, unindexed
 from persistence.reads.analyses import interpreter_of
@@ -48,7 +48,9 @@ async def _settle(db: Transaction, tables: Collection[int]) -> list[Row]:
     ever = {each[:2] for own in readings.values() for each in own if each.target in dropped}
     unread = {table for table, at in expiry_times(dropped, readings, ever).items() if at < FOREVER}
     writes = await db.matching(_WRITES, flows.c.target_id, unread.union(tables))
-    moved_on = await _moved_on(db, {(row.job_id, row.target_id) for row in writes if row.target_id in unread})
+    writers = {(row.job_id, row.target_id) for row in writes if row.target_id in unread}
+    moved_on = {(job_id, table) for job_id, table in writers if was_read_after_drop(dropped[table], readings[table])}
+    moved_on |= await _moved_on(db, writers - moved_on)
     times = expiry_times(dropped, readings, moved_on)
 
     def until(row: Row) -> Instant:

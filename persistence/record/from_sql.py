@@ -1,11 +1,12 @@
 """Gives names what the analyses of SQL say of them: select lists, spellings, and drops."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import msgspec
 from sqlalchemy import Column, ScalarSelect, or_, select
 
+from domain.history import select_lists
 from domain.history.facts import Fact, greatest
 from domain.history.lifecycle import EntryKind
 from domain.history.names import FromSql, SelectList
@@ -17,6 +18,9 @@ from persistence.database import Transaction
 from persistence.engine import AnySelect, Dialect, Parameter, Row
 from persistence.record.names import names_by_id, write_names
 from persistence.tables import analysed_names, analysed_runs
+
+# An analysis's key, and the start and end of one of its eras.
+Span = tuple[Key, Instant, Instant]
 
 _DESCRIBED = select(analysed_names).where(
     or_(*(column.is_not(None) for column in analysed_names.c["select_list_key", "true_spelling", "effect"]))
@@ -35,10 +39,17 @@ async def update_from_sql(db: Transaction, ids: Collection[int]) -> dict[Key, Na
     eras = [(row, *era) for row in await db.matching(_DESCRIBED, analysed_names.c.name_id, ids) for era in _eras(row)]
     spans = [(number, row.analysis_key, since, until) for number, (row, since, until, _) in enumerate(eras)]
     said: dict[int, FromSql] = defaultdict(FromSql)
+    lists: dict[int, dict[Span, SelectList]] = defaultdict(dict)
     for runs in await db.look_up(_runs_in_eras, spans=spans) if spans else ():
-        row, _, _, key = eras[runs.number]
+        row, since, until, key = eras[runs.number]
         if runs.any_at is not None:
-            said[row.name_id] = _with_era(said[row.name_id], row, key, runs)
+            said[row.name_id] = _with_runs(said[row.name_id], row, runs.ended_at or BEGINNING)
+        if key is not None and runs.last_at is not None:
+            times = runs.last_at, runs.first_at, runs.known_at
+            lists[row.name_id][row.analysis_key, since, until] = SelectList(*times, key, bool(row.is_literal))
+    for name_id, own in (await _in_order(db, lists)).items():
+        latest = max(Fact(WRITERS_RANK, each.last_at, each.key) for each in own)
+        said[name_id] = said[name_id]._replace(select_list=latest, select_lists=own)
     found = await names_by_id(db, ids)
     changed = {key: name for key, name in found.items() if name.record.from_sql != said.get(name.id)}
     for name in changed.values():
@@ -55,22 +66,37 @@ def _eras(row: Row) -> Iterator[tuple[Instant, Instant, Key | None]]:
         since = until
 
 
-def _with_era(held: FromSql, row: Row, key: Key | None, runs: Row) -> FromSql:
-    held = held._replace(true_spelling=greatest(held.true_spelling, row.true_spelling))
-    if runs.last_at is None:
-        return held
-    if row.effect == EntryKind.DROPPED:
-        held = held._replace(dropped_at=max(held.dropped_at, runs.ended_at))
-    elif row.effect == EntryKind.WRITTEN:
-        held = held._replace(written_at=max(held.written_at, runs.ended_at))
-    if key is None:
-        return held
-    new = SelectList(runs.last_at, runs.first_at, runs.known_at, key, bool(row.is_literal))
-    same = [new, *(each for each in held.select_lists if each[3:] == new[3:])]
-    new = max(same)._replace(first_at=min(each.first_at for each in same), known_at=min(each.known_at for each in same))
-    lists = tuple(sorted([new, *(each for each in held.select_lists if each[3:] != new[3:])]))
-    latest = max(Fact(WRITERS_RANK, each.last_at, each.key) for each in lists)
-    return held._replace(select_list=latest, select_lists=lists)
+def _with_runs(held: FromSql, row: Row, ended_at: Instant) -> FromSql:
+    """`ended_at` is the end of the analysis's last completed run."""
+    return held._replace(
+        true_spelling=greatest(held.true_spelling, row.true_spelling),
+        dropped_at=max(held.dropped_at, ended_at if row.effect == EntryKind.DROPPED else BEGINNING),
+        written_at=max(held.written_at, ended_at if row.effect == EntryKind.WRITTEN else BEGINNING),
+    )
+
+
+async def _in_order(
+    db: Transaction, lists: Mapping[int, Mapping[Span, SelectList]]
+) -> dict[int, tuple[SelectList, ...]]:
+    """Where a table went back to an earlier list, this finds the run that brought it back."""
+    breaks = [
+        (name_id, span, at)
+        for name_id, own in lists.items()
+        for others in [select_lists.in_order(list(own.values()))]
+        for span, each in own.items()
+        for at in select_lists.interruptions(each, others)
+    ]
+    spans = [(number, key, max(at + 1, since), until) for number, (_, (key, since, until), at) in enumerate(breaks)]
+    returns = defaultdict(list)
+    for runs in await db.look_up(_runs_in_eras, spans=spans) if spans else ():
+        name_id, span, at = breaks[runs.number]
+        returns[name_id, span].append((at, runs.first_at, runs.known_at))
+    return {
+        name_id: select_lists.in_order(
+            [piece for span, each in own.items() for piece in select_lists.resumed(each, returns[name_id, span])]
+        )
+        for name_id, own in lists.items()
+    }
 
 
 def _runs_in_eras(sql: Dialect) -> AnySelect:

@@ -3,11 +3,13 @@ import json
 import socket
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 import asyncpg
 import pytest
 
+from tests.support.events import dataset, dataset_event, run
 from tests.support.processes import catchment
 
 SHOP = Path(__file__).with_name("scripts") / "shop.sql"
@@ -178,3 +180,61 @@ def test_a_failed_crawl_is_one_line_and_no_event(tmp_path, source, message):
     assert message.format(**places) in result.stderr
     assert "hunter2" not in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_crawl_archives_what_others_reported_and_it_does_not_find(live, postgres):
+    url = postgres.create_database()
+    db = url.partition("@/")[2].partition("?")[0]
+    in_postgres(
+        url,
+        """CREATE SCHEMA other; CREATE TABLE kept (day int) PARTITION BY LIST (day);
+        CREATE TABLE kept_1 PARTITION OF kept FOR VALUES IN (1)""",
+    )
+
+    def written(minute, *names):
+        return run(minute, outputs=[dataset(POSTGRES, f"{db}.{name}") for name in names], job=db)
+
+    def archived():
+        return {name for name, gone in live.archived(POSTGRES, f"{db}.").items() if gone}
+
+    live.api.send(written(1, "public.kept", "public.kept_1", "public.gone", "other.gone", "pg_catalog.pg_class"))
+    crawl(url, "--schema", "public", *live.options)
+    assert archived() == {"public.gone"}
+
+    crawl(url, *live.options)
+    live.api.send(written(2, "public.late"), written(3, "public.new") | {"eventTime": datetime.now(UTC).isoformat()})
+    assert archived() == {"public.gone", "other.gone", "public.late"}
+
+    live.api.send(written(4, "public.gone") | {"eventTime": datetime.now(UTC).isoformat()})
+    assert archived() == {"other.gone", "public.late"}
+
+
+def test_a_crawl_that_may_not_see_everything_archives_only_its_own(live, tmp_path):
+    in_sqlite(tmp_path / "one.db", "CREATE TABLE found (a int)")
+    namespace = f"sqlite://{tmp_path.name}"
+    live.api.send(run(1, outputs=[dataset(namespace, "in_another_file")], job=tmp_path.name))
+
+    crawl(tmp_path / "one.db", "--namespace", namespace, *live.options)
+
+    assert live.archived(namespace) == {"found": False, "in_another_file": False}
+
+
+def test_a_view_that_becomes_a_table_loses_its_links(live, tmp_path):
+    path = tmp_path / "shop.db"
+    namespace, view = f"sqlite://{path}", "CREATE VIEW v AS SELECT a FROM s"
+    in_sqlite(path, f"CREATE TABLE s (a int); CREATE TABLE declared (a int); {view}")
+    live.api.send(dataset_event(1, dataset(namespace, "declared", lineage={"inputs": [dataset(namespace, "s")]})))
+
+    sources = []
+    for change in (
+        "",
+        "DROP VIEW v; CREATE TABLE v (a int)",
+        f"DROP TABLE v; {view}",
+        "DROP VIEW v; CREATE TABLE v (a int)",
+    ):
+        in_sqlite(path, change)
+        crawl(path, *live.options)
+        sources.append(list(live.sources(namespace, "v")))
+
+    assert sources == [["s"], [], ["s"], []]
+    assert live.sources(namespace, "declared") == {"s": False}

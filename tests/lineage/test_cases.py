@@ -37,6 +37,8 @@ def test_case(api, path, order):
         ]
         expected = [(id_of(*row[:2]), row[2], id_of(*row[3:5]), *row[5:]) for row in case["columns"]]
         assert sorted(found, key=repr) == sorted(expected, key=repr)
+    if "query" in case:
+        assert api.query(case["query"]) == case["expected"]
     for run_id, state in case.get("runs", {}).items():
         assert api.run(run_id, "state") == {"state": state}
     assets = api.query("{ assets(filter: {includeArchived: true}) { nodes { id archivedAt } } }")["assets"]["nodes"]

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import logging
+import random
 import re
 import time
 from contextlib import contextmanager
@@ -63,6 +64,11 @@ class Client:
     def send_batch(self, events):
         response = self.post("/api/v1/lineage/batch", events)
         assert response.json().get("status") == "success", response.text
+
+    def send_in_any_order(self, *events):
+        """Shuffled, the same way each time."""
+        self.send(*random.Random(len(events)).sample(events, len(events)))
+        self.settle()
 
     def ask(self, query, **variables):
         return self.post("/graphql", {"query": query, "variables": variables}).json()

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 DATABASE = "postgres://db:5432"
+HOUR, DAY = 60, 24 * 60
 BUCKET = "s3://bucket"
 STREAMING = {"jobType": {"processingType": "STREAMING", "integration": "FLINK"}}
 TEST = {"jobType": {"processingType": "BATCH", "integration": "DBT", "jobType": "TEST"}}
@@ -10,6 +11,9 @@ TEST = {"jobType": {"processingType": "BATCH", "integration": "DBT", "jobType": 
 
 def time(minute):
     return (datetime(2026, 3, 2, 10, tzinfo=UTC) + timedelta(minutes=minute)).isoformat()
+
+
+NOW = int((datetime.now(UTC) - datetime.fromisoformat(time(0))).total_seconds() / 60)
 
 
 def dataset(namespace, name, **facets):
@@ -91,3 +95,11 @@ def declared(**targets):
 
 def sql(query, dialect="postgres"):
     return {"sql": {"query": query, "dialect": dialect}}
+
+
+def nominal(minute):
+    return {"nominalTime": {"nominalStartTime": time(minute)}}
+
+
+def sent_by(integration, job_type="JOB", processing="BATCH"):
+    return {"jobType": {"processingType": processing, "integration": integration, "jobType": job_type}}
