@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from domain.history.runs import WORKFLOW
+from domain.history.runs import WORKFLOW, RunState
 from domain.history.steps import RunReports, Step, StepContent, StepEffect
 from domain.instants import BEGINNING, HOUR, Instant
 from domain.keys import Key
@@ -21,17 +21,24 @@ class StepRun(NamedTuple):
 
     at: Instant
     run_id: str
-    completed: bool
+    state: RunState
     reports: RunReports
     writes: bool
     until: Instant
     read_at: Instant
     nominal: Instant | None
 
+    @property
+    def completed(self) -> bool:
+        return self.state is RunState.COMPLETED
+
 
 def step_of_runs(runs: Sequence[StepRun]) -> Step:
     distinct = _distinct(runs)
-    completed = all(run.completed for run in runs)
+    last_success = max((run.until for run in runs if run.completed), default=BEGINNING)
+    # A failure that named its outputs, and that a success followed, was most likely tried again.
+    retried = (run.state is not RunState.RUNNING and run.writes and run.until < last_success for run in runs)
+    completed = all(run.completed or is_retried for run, is_retried in zip(runs, retried, strict=True))
     effect = StepEffect.REPLACES_SOURCES if completed and any(run.writes for run in runs) else StepEffect.ADDS
     unfinished = tuple(position for position, run in enumerate(distinct) if not run.completed)
     return Step(
@@ -89,7 +96,7 @@ def _distinct(runs: Sequence[StepRun]) -> list[StepRun]:
     for run in runs:
         first = found.setdefault(run.reports, run)
         found[run.reports] = first._replace(
-            completed=first.completed or run.completed,
+            state=run.state if run.completed else first.state,
             read_at=max(first.read_at, run.read_at),
             nominal=max((each.nominal for each in (first, run) if each.nominal is not None), default=None),
         )

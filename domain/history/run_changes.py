@@ -39,7 +39,7 @@ class RunVersion:
         return StepRun(
             run.at,
             run.run_id,
-            run.state is RunState.COMPLETED,
+            run.state,
             run.report_keys,
             bool(self.report.written()),
             until=FOREVER if streams and not run.ending else max(last_at, run.ended_at or BEGINNING),

@@ -61,7 +61,7 @@ class Interpreter:
             replaces = may_replace and said.replaces
             for source, evidence in self._evidence(said) or [(NOWHERE, _ALL_INPUTS)]:
                 self._add_link(lineage, source, target, evidence._replace(replaces=replaces))
-            if said.is_complete:
+            if said.is_complete and run.is_proven:
                 lineage.complete_targets |= {target, NOWHERE}
             if replaces:
                 lineage.replaced.add(target)

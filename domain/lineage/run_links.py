@@ -26,7 +26,7 @@ class Said(NamedTuple):
 class RunLinks:
     def __init__(self, report: Report, analysis: Analysis, assets: ResolvedNames, *, is_proven: bool) -> None:
         """`is_proven`: the run got far enough to show that the tables in its SQL exist."""
-        self._report, self._assets = report, assets
+        self._report, self._assets, self.is_proven = report, assets, is_proven
         self._sql = sql = SqlLinks(report, analysis, assets)
         outputs = self._outputs()
         self._inputs = assets.ids(report.inputs) - sql.temporary

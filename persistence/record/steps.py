@@ -66,10 +66,10 @@ async def _steps_of_pools(db: Transaction, pools: Mapping[StepId, Instant]) -> t
             since[row.job_id, row.pool] = min(row.at, since[row.job_id, row.pool])
     members = defaultdict(list)
     for row in (row for row in run_rows if row.last_start >= since[row.job_id, row.step_key]):
-        completed, reports = row.state == RunState.COMPLETED.name, tuple(row.report_keys.split())
+        state, reports = RunState[row.state], tuple(row.report_keys.split())
         times = (row.until or row.at, row.read_at or row.at, row.nominal_at)
         members[row.job_id, row.step_key].append(
-            StepRun(row.at, row.run_id, completed, reports, row.writes is not False, *times)
+            StepRun(row.at, row.run_id, state, reports, row.writes is not False, *times)
         )
     new = {(job_id, key): step for (job_id, pool), each in members.items() for key, step in steps_of_pool(pool, each)}
     return old, new

@@ -111,3 +111,11 @@ def test_any_other_id_in_a_name_stays(api):
     api.send(*(run(n, job=f"tenant-0000000{n}-0000-0000-0000-000000000000") for n in (1, 2)))
 
     assert api.query("{ jobs { totalCount } }") == {"jobs": {"totalCount": 2}}
+
+
+def test_a_retry_that_completes_ends_yesterday_s_links(api):
+    api.send(run(0, "a", "t", run_facets=under("monday")), run(DAY, "b", "t", "FAIL", run_facets=APP))
+    assert api.links() == ["a>t", "b>t"]
+
+    api.send(run(DAY + 5, "b", "t", run_facets=APP))
+    assert api.links() == ["b>t"]
