@@ -100,7 +100,12 @@ def summarise(component: Component, entries: Sequence[LifecycleEntry]) -> AssetS
         schema_history([name.record for name in component.names]),
         dict(in_force(name.record.facets for name in component.names)).get("hierarchy"),
         max(name.record.certainty for name in component.names) is Certainty.UNCONFIRMED,
-        max([min(name.record.first_seen.at for name in component.names), *(entry.at for entry in entries)]),
+        max(
+            [
+                min(name.record.first_seen.at for name in component.names),
+                *(entry.at for entry in entries if entry.kind is not EntryKind.DROPPED),
+            ]
+        ),
     )
 
 

@@ -71,17 +71,28 @@ class _Stretch(NamedTuple):
 
 def schema_history(names: Sequence[NameRecord]) -> list[SchemaVersion]:
     """The columns that `*` gave at each time. Where none were known yet, the next known ones stand in."""
-    stretches = _joined(sorted(stretch for name in names for stretch in _stretches(name)))
-    times = {BEGINNING, *(time for each in stretches for time in (each.known_at, each.last.at + 1))}
-    is_constant = len({each.columns for each in stretches}) == 1 and stretches[0].serves_earlier
+    stretches = sorted(stretch for name in names for stretch in _stretches(name))
+    if len({each.columns for each in stretches}) < 2:
+        return _constant_history(stretches)
+    stretches = _joined(stretches)
     history: list[SchemaVersion] = []
-    for time in [BEGINNING] if is_constant else sorted(times):
+    for time in sorted({BEGINNING, *(time for each in stretches for time in (each.known_at, each.last.at + 1))}):
         later = (each for each in stretches if each.known_at > time and each.serves_earlier)
         best = _best_at(stretches, time) or next(later, None)
         version = SchemaVersion(time, best.columns, best.last.facet) if best else SchemaVersion(time, "", "")
         if not history or version.columns != history[-1].columns:
             history.append(version)
     return history if any(version.columns for version in history) else []
+
+
+def _constant_history(stretches: Sequence[_Stretch]) -> list[SchemaVersion]:
+    """The usual case: the columns have never changed."""
+    if not stretches or not stretches[0].columns:
+        return []
+    first = stretches[0]
+    if any(each.serves_earlier for each in stretches):
+        return [SchemaVersion(BEGINNING, first.columns, first.last.facet)]
+    return [SchemaVersion(BEGINNING, "", ""), SchemaVersion(first.known_at, first.columns, first.last.facet)]
 
 
 def _stretches(name: NameRecord) -> Iterator[_Stretch]:

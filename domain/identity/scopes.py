@@ -10,9 +10,10 @@ class InventoryScope:
     def __init__(self, stated: openlineage.InventoryScope, mappings: Mappings) -> None:
         self._whole = mappings.normalise(stated.namespace, stated.name)
         self._unlisted = {mappings.normalise(each.namespace, each.name) for each in stated.unlisted}
+        self.address = self._whole.address
 
     def has(self, name: NormalName) -> bool:
-        if name.address != self._whole.address:
+        if name.address != self.address:
             return False
         parts = name.name.split(".")
         enclosing = {name._replace(name=".".join(parts[:length])) for length in range(len(parts) + 1)}

@@ -93,11 +93,11 @@ class EventCatalog:
         return [table.dataset for table in self._matches(self._name(reference))]
 
     def listed(self, reference: exp.Table) -> Dataset | None:
-        """The dataset that the event or a full name gives for it. None where that would be a guess."""
+        """The dataset that the event, a link or a full name gives for it. None where that would be a guess."""
         name, known = self._name(reference), [table for table in self._outputs + self._inputs if table.parts]
         is_full = known and len(name) >= max(2, len(known[0].parts)) and FORGOTTEN_TABLE not in name[-1].text.lower()
         with suppress(NotUnderstoodError):
-            return self.table(reference) if self._matches(name) or is_full else None
+            return self.table(reference) if name in self._resolved or self._matches(name) or is_full else None
         return None
 
     def _name(self, reference: exp.Table) -> tuple[_Part, ...]:

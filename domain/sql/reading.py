@@ -14,9 +14,11 @@ from domain.sql.analysis import Script, Write
 from domain.sql.dialects import dialects_to_try
 from domain.sql.effects import effects_of
 from domain.sql.errors import NotUnderstoodError, cause_of
+from domain.sql.inputs import loaded_datasets, named_datasets, no_tables, read_in_vain
 from domain.sql.masking import mask_literals
 from domain.sql.naming import Dataset, EventCatalog
 from domain.sql.parsing import parse
+from domain.sql.select_lists import are_literal, as_written
 from domain.sql.statements import exported_query
 
 __all__ = ["Dataset", "SqlReading", "SqlRequest", "SqlSource", "SqlWrite", "mask_literals", "read_sql"]
@@ -101,18 +103,26 @@ def _read(request: SqlRequest, schemas: Schemas) -> SqlReading:
     if is_fragment:
         writes = _within_event(writes, request, catalog)
     if writes:
-        named = _named_datasets(statements, catalog) - _read_in_vain(statements, writes, catalog) | temporary
-        temporary |= _no_tables(statements, named, request, catalog)
+        mentioned = named_datasets(statements, catalog)
+        named = mentioned - read_in_vain(statements, writes, catalog) | temporary
+        is_dbt = request.role in (SqlRole.MODEL, SqlRole.SNAPSHOT)
+        may_be_logical = set(request.inputs) - set(request.certain_inputs) if is_dbt else set()
+        temporary |= no_tables(
+            statements, set(request.inputs) - mentioned - set(request.outputs), may_be_logical, catalog
+        )
         _check_against_event(writes, named | temporary, request, catalog, effects.dropped)
-        for write in writes if request.role is SqlRole.SNAPSHOT else ():
-            if write.columns and write.target == only_output and any(map(exported_query, statements)):
-                write.columns = dbt.with_snapshot_columns(write.columns, dialect)
+        reading.is_literal = are_literal(statements)
+        for write in (each for each in writes if each.columns):
+            write.columns = (
+                as_written(write.columns or [], statements, dialect) if reading.is_literal else write.columns
+            )
+            if request.role is SqlRole.SNAPSHOT and any(map(exported_query, statements)):
+                write.columns = dbt.with_snapshot_columns(write.columns or [], dialect)
         reading.writes = [_stored(write) for write in sorted(writes, key=lambda write: write.target)]
         reading.consulted = sorted(catalog.consulted)
         reading.named = sorted({catalog.respelled.get(dataset, dataset) for dataset in named})
         reading.temporary = sorted(temporary)
-        reading.loaded = sorted(_loaded_datasets(statements, catalog).intersection(request.outputs) - temporary)
-        reading.is_literal = not any(map(_copies_columns, statements))
+        reading.loaded = sorted(loaded_datasets(statements, catalog).intersection(request.outputs) - temporary)
     reading.respelled = sorted(catalog.respelled.items())
     return reading
 
@@ -127,35 +137,6 @@ def _within_event(writes: list[Write[Dataset]], request: SqlRequest, catalog: Ev
     return [write for write in writes if write.target in listed]
 
 
-def _read_in_vain(statements: Sequence[exp.Expr], writes: list[Write[Dataset]], catalog: EventCatalog) -> set[Dataset]:
-    """What only an unused CTE reads. No row comes from it, but the statement fails without it."""
-    used = {dataset for write in writes for dataset in (write.target, *write.sources)}
-    ctes = (cte for statement in statements for cte in statement.find_all(exp.CTE))
-    return {each for each in _named_datasets(list(ctes), catalog) if catalog.respelled.get(each, each) not in used}
-
-
-def _no_tables(
-    statements: Sequence[exp.Expr], named: set[Dataset], request: SqlRequest, catalog: EventCatalog
-) -> set[Dataset]:
-    """The inputs of which the SQL shows that they do not exist under that name."""
-    tables = [table for statement in statements for table in statement.find_all(exp.Table)]
-    ctes = {cte.alias.lower() for statement in statements for cte in statement.find_all(exp.CTE)}
-    stored = [table for table in tables if table.db or table.name.lower() not in ctes]
-    read = {dataset for table in stored for dataset in catalog.candidates(table)}
-    unread = set(request.inputs) - read - set(request.outputs)
-    inlined = {each for each in unread if dbt.EPHEMERAL_PREFIX + each[1].lower().rpartition(".")[2] in ctes}
-    if request.role not in (SqlRole.MODEL, SqlRole.SNAPSHOT):
-        return inlined
-    own = (table for table in stored if table.db and not dbt.is_in_ephemeral_model(table))
-    unlisted = {catalog.table(table) for table in own if not catalog.candidates(table)}
-    return inlined.union(dbt.renamed_sources(unread - inlined - named - set(request.certain_inputs), unlisted))
-
-
-def _copies_columns(statement: exp.Expr) -> bool:
-    nodes = statement.find_all(exp.Star, exp.Clone, exp.LikeProperty, exp.Alter, exp.Pivot, exp.Columns)
-    return any(not isinstance(node.parent, exp.Count) for node in nodes)
-
-
 def _parse(request: SqlRequest) -> tuple[Dialect, list[exp.Expr]]:
     errors = []
     for dialect in dialects_to_try(request.dialect, (namespace for namespace, _ in request.outputs + request.inputs)):
@@ -164,23 +145,6 @@ def _parse(request: SqlRequest) -> tuple[Dialect, list[exp.Expr]]:
         except NotUnderstoodError as error:
             errors.append(error)
     raise errors[0]
-
-
-def _named_datasets(statements: Sequence[exp.Expr], catalog: EventCatalog) -> set[Dataset]:
-    """What is loaded from files or written to them is left to the producer's report."""
-    inspected = (each for each in statements if not isinstance(each, exp.Copy | exp.LoadData))
-    tables = (table for statement in inspected for table in statement.find_all(exp.Table))
-    return {dataset for table in tables for dataset in catalog.candidates(table)}
-
-
-def _loaded_datasets(statements: Sequence[exp.Expr], catalog: EventCatalog) -> set[Dataset]:
-    loads = (
-        each
-        for each in statements
-        if isinstance(each, exp.LoadData) or (isinstance(each, exp.Copy) and each.args.get("kind"))
-    )
-    targets = filter(None, (load.this.find(exp.Table) for load in loads))
-    return {dataset for table in targets for dataset in catalog.candidates(table)}
 
 
 def _check_against_event(

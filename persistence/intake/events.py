@@ -11,7 +11,7 @@ from persistence.database.rereading import open_draft
 from persistence.derive import shortcuts
 from persistence.derive.assets import derive_assets
 from persistence.derive.graph import derive_graph
-from persistence.derive.inventories import names_in_scope
+from persistence.derive.inventories import names_in_scopes, scope_keys
 from persistence.derive.stale import Stale
 from persistence.record.events import keep_events
 from persistence.record.history import merge_history
@@ -47,10 +47,11 @@ async def add_events(db: Transaction, received: Sequence[Event], limits: Limits)
     if not events:
         return PendingAnalyses()
 
+    old_scopes = await scope_keys(db, events)
     history = await merge_history(db, events, limits)
 
     mentioned = history.name_ids.keys() - await shortcuts.unchanged_names(db, history)
-    surveyed = await names_in_scope(db, {event.jobs[0].key for event in events if event.jobs and event.inventory})
+    surveyed = await names_in_scopes(db, old_scopes | await scope_keys(db, events))
     stale = await derive_assets(db, history.names, mentioned | surveyed)
 
     steps = history.steps - await shortcuts.repeated_steps(db, history)

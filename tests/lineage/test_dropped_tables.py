@@ -84,3 +84,9 @@ def test_three_renames_are_a_swap(api):
     api.send(run(1, "a", "c", job="build"), run(2, "t c held", "t c held", job="swap", **sql(script)))
 
     assert (api.links(), archived(api)) == (["a>c", "c>t", "t>c"], [])
+
+
+def test_a_rename_archives_an_old_name_that_only_the_sql_gives(api):
+    api.send(run(1, "", "new", **sql("ALTER TABLE old RENAME TO new")))
+
+    assert (api.links(), archived(api)) == (["old>new"], ["old"])

@@ -75,3 +75,16 @@ def test_select_lists_in_a_cycle_do_not_depend_on_arrival(api, events):
     api.settle()
 
     assert (columns_of(api, "b"), columns_of(api, "a")) == (["one", "x"], ["one", "x", "two"])
+
+
+@pytest.mark.parametrize("position", range(3))
+def test_a_spelled_out_list_keeps_its_letter_case(api, position):
+    events = [
+        run(1, "a", "b", job="there", **sql("CREATE TABLE b AS SELECT x FROM a")),
+        run(2, "b", "a", job="back", **sql("CREATE TABLE a AS SELECT x FROM b")),
+    ]
+    events.insert(position, crawled(0, "X int"))
+    api.send(*events)
+    api.settle()
+
+    assert columns_of(api, "b") == ["x"]

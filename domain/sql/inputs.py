@@ -1,0 +1,50 @@
+"""Which of an event's datasets its SQL accounts for. An input that it does not may feed any target."""
+
+from collections.abc import Collection, Sequence
+
+from sqlglot import exp
+
+from domain.sql import dbt
+from domain.sql.analysis import Write
+from domain.sql.naming import Dataset, EventCatalog
+
+
+def read_in_vain(statements: Sequence[exp.Expr], writes: list[Write[Dataset]], catalog: EventCatalog) -> set[Dataset]:
+    """What only an unused CTE reads. No row comes from it, but the statement fails without it."""
+    used = {dataset for write in writes for dataset in (write.target, *write.sources)}
+    ctes = (cte for statement in statements for cte in statement.find_all(exp.CTE))
+    return {each for each in named_datasets(list(ctes), catalog) if catalog.respelled.get(each, each) not in used}
+
+
+def no_tables(
+    statements: Sequence[exp.Expr],
+    unread: Collection[Dataset],
+    may_be_logical: Collection[Dataset],
+    catalog: EventCatalog,
+) -> set[Dataset]:
+    """The unread inputs of which the SQL shows that they do not exist under that name."""
+    ctes = {cte.alias.lower() for statement in statements for cte in statement.find_all(exp.CTE)}
+    inlined = {each for each in unread if dbt.EPHEMERAL_PREFIX + each[1].lower().rpartition(".")[2] in ctes}
+    if not (logical := set(unread).intersection(may_be_logical) - inlined):
+        return inlined
+    tables = (table for statement in statements for table in statement.find_all(exp.Table))
+    own = (table for table in tables if table.db and not dbt.is_in_ephemeral_model(table))
+    unlisted = {catalog.table(table) for table in own if not catalog.candidates(table)}
+    return inlined.union(dbt.renamed_sources(logical, unlisted))
+
+
+def named_datasets(statements: Sequence[exp.Expr], catalog: EventCatalog) -> set[Dataset]:
+    """What is loaded from files or written to them is left to the producer's report."""
+    inspected = (each for each in statements if not isinstance(each, exp.Copy | exp.LoadData))
+    tables = (table for statement in inspected for table in statement.find_all(exp.Table))
+    return {dataset for table in tables for dataset in catalog.candidates(table)}
+
+
+def loaded_datasets(statements: Sequence[exp.Expr], catalog: EventCatalog) -> set[Dataset]:
+    loads = (
+        each
+        for each in statements
+        if isinstance(each, exp.LoadData) or (isinstance(each, exp.Copy) and each.args.get("kind"))
+    )
+    targets = filter(None, (load.this.find(exp.Table) for load in loads))
+    return {dataset for table in targets for dataset in catalog.candidates(table)}
