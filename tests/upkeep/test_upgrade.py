@@ -17,6 +17,7 @@ from tests.support.events import named, run, table, time
 from tests.support.everything import everything, in_order
 from tests.support.processes import catchment
 from tests.upkeep.format_1 import PEOPLE_S, SECRETS, teradata
+from tests.upkeep.format_1_jobs import GROUPS
 from tests.upkeep.stored import all_text, exported_rows
 
 FILES = Path(__file__).parents[1] / "data/format-1"
@@ -135,3 +136,20 @@ def test_what_was_pruned_before_the_upgrade_can_be_forgotten(old_database, tmp_p
         assert set(api.links()) == links - {"p>r", "vault>early", "vault>late"}
         assert names(api.job("early", "outputs { nodes { name } }")["outputs"]) == ["shop.public.early"]
         assert not re.search("pruned only|vault", all_text(api, tmp_path))
+
+
+def test_jobs_that_become_one_keep_their_ids_names_and_annotations(database):
+    assert catchment("restore", FILES / "jobs.gz", "--database", database).returncode == 0
+
+    with serving(database) as api:
+        for _ in ("upgraded", "rebuilt"):
+            listed = names(api.query("{ jobs { nodes { name } } }")["jobs"])
+            assert listed == ["app", "glue", "model.shop.t", "model.shop.t.sql.1"]
+            assert api.links() == ["b>t", "b>u", "b>v"]
+            for older in (1, 3, 5):
+                found = [api.node(f"Job:{number}", "id owners runs { totalCount }") for number in (older, older + 1)]
+                assert found == [{"id": f"Job:{older}", "owners": ["team:data"], "runs": {"totalCount": 2}}] * 2
+                log = api.query("query($id: ID) { auditLog(entityId: $id) { totalCount } }", id=f"Job:{older}")
+                assert log == {"auditLog": {"totalCount": 1}}
+            assert [api.job(name, "id")["id"] for name in GROUPS[0] + GROUPS[1]] == ["Job:1"] * 2 + ["Job:3"] * 2
+            api.reread()
