@@ -11,6 +11,7 @@ from domain.events.decoder import Decoder
 from domain.events.event import StoredForm
 from domain.history.lifecycle import EntryKind
 from domain.history.pools import GO_SUFFIX_LENGTH
+from domain.history.runs import WORKFLOW
 from domain.instants import Instant
 from domain.limits import Limits
 from domain.lineage.view import Origin
@@ -67,13 +68,17 @@ async def _prune_steps(db: Transaction, first: int, before: Instant) -> int:
     # The sender must repeat too. Otherwise, forgetting the neighbours' sender would lose this run's lineage.
     said = steps.c.content + _senders_of_step()
 
-    def beside(neighbour: Callable[..., Any]) -> Any:
-        return neighbour(said).over(partition_by=steps.c.job_id, order_by=(steps.c.at, steps.c.tiebreak))
+    def beside(neighbour: Callable[..., Any], value: ColumnElement[Any]) -> Any:
+        return neighbour(value).over(partition_by=steps.c.job_id, order_by=(steps.c.at, steps.c.tiebreak))
 
-    is_repeat = (beside(func.lag) == said) & (beside(func.lead) == said)
+    is_repeat = (beside(func.lag, said) == said) & (beside(func.lead, said) == said)
+    # A go's runs are found by their times, which must not reach into the next go of its pool.
+    is_apart = or_(
+        ~steps.c.key.contains("."), steps.c.key.startswith(WORKFLOW), steps.c.until < beside(func.lead, steps.c.at)
+    )
     step = (
-        select(steps, is_repeat.label("is_repeat"))
-        .where(steps.c.job_id.between(first, first + _IDS_AT_ONCE - 1))
+        select(steps, (is_repeat & is_apart).label("is_repeat"))
+        .where(steps.c.job_id.between(first, first + _IDS_AT_ONCE - 1), steps.c.key.not_like("%.%.%"))
         .subquery()
     )
     is_needed = or_(_has_children(), runs.c.at >= before, runs.c.key == jobs.c.last_run_key)
@@ -90,7 +95,9 @@ async def _prune_steps(db: Transaction, first: int, before: Instant) -> int:
     wanted = db.inline_table(spans, job_id=int, key=str, at=int, until=int)
     siblings = select(runs.c.key).join(wanted, _membership(wanted)[1])
     origins = {row.key for row in doomed}.union(await db.values(siblings))
-    await db.delete(steps, [row.as_dict() for row in doomed])
+    # The keys of a go's later steps begin with that of its first.
+    of_go = (steps.c.job_id == wanted.c.job_id) & steps.c.key.between(wanted.c.key, wanted.c.key + "/")
+    await db.delete(steps, [row.as_dict() for row in await db.rows(select(*steps.primary_key).join(wanted, of_go))])
     await db.delete(analysed_runs, [{"origin": key} for key in origins])
     await db.delete(runs, [{"key": key} for key in origins])
     return len(doomed)
@@ -105,8 +112,9 @@ def _membership(step: FromClause, run: FromClause = runs) -> tuple[ColumnElement
 
 def _is_turning_point(step: FromClause) -> ColumnElement[bool]:
     """A step that repeats its neighbours still counts if it displaced a job, came back, or met a new schema."""
-    own = (flows.c.job_id == step.c.job_id) & (flows.c.valid_from == step.c.at)
-    displaced = (flows.c.displaced_by == step.c.job_id) & (flows.c.valid_until == step.c.at)
+    times = step.c.at, func.coalesce(step.c.until, step.c.at)
+    own = (flows.c.job_id == step.c.job_id) & flows.c.valid_from.between(*times)
+    displaced = (flows.c.displaced_by == step.c.job_id) & flows.c.valid_until.between(*times)
     return or_(*(exists().where(each).correlate(step) for each in (own, displaced)))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.client import bearer, names, serving
-from tests.support.events import dataset_event, declaration, lifecycle, run, sql, table, time, under
+from tests.support.events import DAY, dataset_event, declaration, lifecycle, run, sql, table, time, under
 from tests.support.mappings import data_source
 from tests.support.plans import plan_job, plan_table
 from tests.support.processes import catchment
@@ -121,3 +121,23 @@ def test_a_database_from_a_newer_release_is_refused_untouched(tmp_path, command)
 
     assert (result.returncode, "a newer Catchment" in result.stderr) == (1, True)
     assert path.read_bytes() == before
+
+
+def test_pruning_runs_keeps_the_turns_that_jobs_took_and_drops_whole_goes(api):
+    for day in range(6):
+        api.send(run(day * DAY, "a", [table("t", **lifecycle("OVERWRITE"))], job="rebuild"))
+        api.send(*([run(day * DAY + 5, "b", "t", job="append")] if day in (2, 3, 4) else []))
+        api.send(
+            *(run(day * DAY + at, each, "u", job="mapped", run_facets=under(f"d{day}")) for at, each in enumerate("cd"))
+        )
+    before = api.links(), api.links(asOf=time(3 * DAY + 1))
+
+    assert catchment("prune", "--runs", "--older-than", 0, "--database", api.database).returncode == 0
+    api.reread()
+
+    assert (
+        (api.links(), api.links(asOf=time(3 * DAY + 1)))
+        == before
+        == (["a>t", "b>t", "c>u", "d>u"], ["a>t", "c>u", "d>u"])
+    )
+    assert api.job("mapped", "runs { totalCount }") == {"runs": {"totalCount": 4}}
