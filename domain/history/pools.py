@@ -27,6 +27,8 @@ class StepRun(NamedTuple):
     until: Instant
     read_at: Instant
     nominal: Instant | None
+    # When the last of them began.
+    last_start: Instant
 
     @property
     def completed(self) -> bool:
@@ -54,7 +56,9 @@ def step_of_runs(runs: Sequence[StepRun]) -> Step:
 def steps_of_pool(pool: Key, runs: Iterable[StepRun]) -> Iterator[tuple[Key, Step]]:
     """Each step with its key. The first of the runs must begin a go."""
     for go in _goes(pool, sorted(runs, key=lambda run: run[:2])):
-        first, (_, *later) = step_of_runs(go), _distinct(go)
+        first, distinct = step_of_runs(go), _distinct(go)
+        # The last run of each kind counts again, since a run outside the go may have ended its links meanwhile.
+        later = [*distinct[1:], *(run._replace(at=run.last_start) for run in distinct if run.last_start > run.at)]
         yield go_key(pool, first.at), first
         for position, run in enumerate(later, 1):
             alone = step_of_runs([run])
@@ -97,6 +101,7 @@ def _distinct(runs: Sequence[StepRun]) -> list[StepRun]:
         first = found.setdefault(run.reports, run)
         found[run.reports] = first._replace(
             state=run.state if run.completed else first.state,
+            last_start=max(first.last_start, run.last_start),
             read_at=max(first.read_at, run.read_at),
             nominal=max((each.nominal for each in (first, run) if each.nominal is not None), default=None),
         )

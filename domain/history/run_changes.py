@@ -47,6 +47,7 @@ class RunVersion:
             read_at=min(last_at, run.at + HOUR) if streams else last_at,
             # A run for a date in the future would make backfills of all the runs until then.
             nominal=run.nominal and min(run.nominal[1], run.at),
+            last_start=run.at,
         )
 
     @property

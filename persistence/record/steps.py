@@ -67,7 +67,7 @@ async def _steps_of_pools(db: Transaction, pools: Mapping[StepId, Instant]) -> t
     members = defaultdict(list)
     for row in (row for row in run_rows if row.last_start >= since[row.job_id, row.step_key]):
         state, reports = RunState[row.state], tuple(row.report_keys.split())
-        times = (row.until or row.at, row.read_at or row.at, row.nominal_at)
+        times = (row.until or row.at, row.read_at or row.at, row.nominal_at, row.last_start)
         members[row.job_id, row.step_key].append(
             StepRun(row.at, row.run_id, state, reports, row.writes is not False, *times)
         )

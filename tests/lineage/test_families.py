@@ -119,3 +119,9 @@ def test_a_retry_that_completes_ends_yesterday_s_links(api):
 
     api.send(run(DAY + 5, "b", "t", run_facets=APP))
     assert api.links() == ["b>t"]
+
+
+def test_a_run_that_repeats_one_of_its_go_brings_its_link_back(api):
+    api.send_in_any_order(run(1, "a", "t", run_facets=APP), run(2, "b", "t"), run(3, "a", "t", run_facets=APP))
+
+    assert (api.links(), api.links(asOf=time(2))) == (["a>t", "b>t"], ["b>t"])
