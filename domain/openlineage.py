@@ -315,3 +315,14 @@ def convert(value: object, shape: type[T], path: str = "") -> T:
         field = f"{path}{place or ''}{f'.{missing}' if missing else ''}".lstrip(".")
         message = f"{field} is missing" if missing else f"{field or 'event'}: {cause}"
         raise InvalidInputError(message) from None
+
+
+def value_at(value: object, *path: str) -> object:
+    """The value at a path in JSON that has no shape, or None. Any level may have any type."""
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def text_at(value: object, *path: str) -> str:
+    return text if isinstance(text := value_at(value, *path), str) else ""

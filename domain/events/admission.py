@@ -11,6 +11,7 @@ from domain.events.lazy_json import parse_rest
 from domain.history.reports import LifecycleChange
 from domain.instants import DAY, format_instant, now
 from domain.keys import Key
+from domain.openlineage import value_at
 
 # Clocks and time zones may be wrong by hours. An event from further ahead would outrank every real one until then.
 _MOST_AHEAD = DAY
@@ -34,7 +35,7 @@ def _decode_within_scope(value: dict[str, Any], sender: Sender, decoder: Decoder
     assert sender.scope is not None
     document = parse_rest(value)
     skipped = _leave_out_what_is_theirs(document, sender.scope)
-    if isinstance(sql := _at(document, "job", "facets", "sql"), dict):
+    if isinstance(sql := value_at(document, "job", "facets", "sql"), dict):
         # What the SQL writes or drops is known only once it is analysed.
         globs = list(sender.scope.datasets)
         sql |= {"catchment_writable": globs} if globs else {"catchment_keepsTables": True}
@@ -45,7 +46,7 @@ def _decode_within_scope(value: dict[str, Any], sender: Sender, decoder: Decoder
     is_job_event = bool(document.get("job"))
     if is_job_event:
         check_job(sender, event.jobs[0].namespace, "The job is")
-    covered = _at(document, "job", "facets", "catchment_scope", "namespace")
+    covered = value_at(document, "job", "facets", "catchment_scope", "namespace")
     if isinstance(covered, str) and not sender.scope.has_dataset(covered):
         raise ForbiddenError(
             f"The event's inventory covers {covered[:200]!r}. " + _held_to(sender, "dataset", sender.scope.datasets)
@@ -104,27 +105,20 @@ def _leave_out_what_is_theirs(document: dict[str, Any], scope: Scope) -> set[str
     """Removes the facets of other teams' inputs and parents, which producers send routinely. Returns warnings."""
 
     def is_theirs(ancestor: object) -> bool:
-        return isinstance(ancestor, dict) and not scope.has_job(str(_at(ancestor, "job", "namespace")))
+        return isinstance(ancestor, dict) and not scope.has_job(str(value_at(ancestor, "job", "namespace")))
 
-    if isinstance(parent := _at(document, "run", "facets", "parent"), dict):
+    if isinstance(parent := value_at(document, "run", "facets", "parent"), dict):
         if is_theirs(parent):
             parent["catchment_foreign"] = True
         if is_theirs(parent.get("root")):
             del parent["root"]
     warnings = set()
-    if isinstance(facets := _at(document, "job", "facets"), dict) and is_theirs(facets.get("parent")):
+    if isinstance(facets := value_at(document, "job", "facets"), dict) and is_theirs(facets.get("parent")):
         del facets["parent"]
         warnings.add("Skipped job.facets.parent: that job is outside the token's namespaces")
     inputs = document.get("inputs")
     for index, dataset in enumerate(inputs if isinstance(inputs, list) and scope.datasets else ()):
-        if _at(dataset, "facets") and not scope.has_dataset(str(_at(dataset, "namespace"))):
+        if value_at(dataset, "facets") and not scope.has_dataset(str(value_at(dataset, "namespace"))):
             del dataset["facets"]
             warnings.add(f"Skipped inputs[{index}].facets: that dataset is outside the token's namespaces")
     return warnings
-
-
-def _at(value: object, *path: str) -> object:
-    """The value at a path, or None. The event is not validated yet, so any level may have any type."""
-    for name in path:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value

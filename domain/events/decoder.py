@@ -15,7 +15,7 @@ from domain.events.payload_cache import PayloadCache, contents_of
 from domain.events.payloads import read_job
 from domain.history.jobs import JobRecord, Parentage
 from domain.history.lifecycle import lifecycle_entries_of
-from domain.history.reports import Mode, Report, SqlRole
+from domain.history.reports import Mode, Report
 from domain.history.runs import Authority, Reference, RunRecord, RunState, batch_key, is_tag, run_key
 from domain.history.steps import Step, StepContent
 from domain.instants import HOUR, parse_instant
@@ -101,11 +101,13 @@ def _add_run(event: Event, run: openlineage.Run, event_type: str, context: Decod
         _add_ancestors(event, parent, context)
     if failure := facets.get("extractionError", openlineage.ExtractionError):
         context.warnings.update(_extraction_warnings(failure))
-    rebuilds = producer.rebuilds_all(facets.contents) and event.report.sql_role is not SqlRole.SNAPSHOT
-    if context.warnings or rebuilds:
+    rebuilds = producer.rebuilds_all(facets.contents) and event.report.may_refresh
+    is_outsider = bool(parent and parent.is_foreign)
+    if context.warnings or rebuilds or is_outsider:
         whole = msgspec.json.decode(contents_of(event.payload_contents).blobs[payload.report_key], type=Report)
         for report in (whole, event.report):
             report.warnings |= context.warnings
+            report.is_outsider = is_outsider
             for output in report.outputs.values():
                 output.replaced |= rebuilds
         payload.report_key = event.blobs.add(whole)

@@ -20,8 +20,9 @@ from domain.instants import Instant
 from domain.keys import Blobs, Key, encode, key_of_bytes
 from domain.limits import Limits
 from domain.naming.names import DBT_SCRATCH
+from domain.openlineage import text_at
 from domain.producers import Producer, producer_of
-from domain.producers.base import Described, RawFacets, text_at
+from domain.producers.base import Described, RawFacets
 from domain.producers.job_names import without_run_ids
 from domain.sql.masking import mask_literals
 

@@ -5,6 +5,7 @@ import msgspec
 
 from domain.history.facts import Facts, greatest, keep_greatest
 from domain.history.rhythm import overdue_at, recent_beats
+from domain.history.runs import Authority
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key, key_of
 
@@ -64,7 +65,8 @@ class JobRecord(msgspec.Struct, omit_defaults=True):
     def scope_key(self) -> Key | None:
         """The facet that says which tables its inventories cover."""
         fact = self.facets.get("catchment_scope")
-        return (fact and fact.facet) or None
+        # Only the job's own events count, since only theirs are held to a token's namespaces.
+        return (fact and fact.rank == Authority.OWN and fact.facet) or None
 
     @property
     def overdue_at(self) -> Instant | None:

@@ -98,6 +98,10 @@ class Report(msgspec.Struct, omit_defaults=True):
     sql_role: SqlRole = SqlRole.SCRIPT
     # Its inputs are only claims until the SQL of its child runs has come.
     awaits_sql: bool = False
+    # A run may ask for a full refresh, which replaces its outputs.
+    may_refresh: bool = False
+    # Its parent is another team's run, whose family must learn nothing from it.
+    is_outsider: bool = False
     # The inputs that are known to exist under these very names, whatever the SQL reads.
     certain_inputs: set[Key] = set()
     # For change capture: the last parts of each name, by which a table and its topic are paired.
@@ -173,6 +177,8 @@ def unite(reports: Sequence[Report], normal: Callable[[Key], Key] = str) -> Repo
         union.sql = union.sql if report.sql is None else report.sql
         union.sql_role = max(union.sql_role, report.sql_role)
         union.awaits_sql |= report.awaits_sql
+        union.may_refresh |= report.may_refresh
+        union.is_outsider |= report.is_outsider
         union.certain_inputs |= report.certain_inputs
         union.labels |= report.labels
         union.child_sql += report.child_sql

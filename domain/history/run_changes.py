@@ -46,7 +46,7 @@ class RunVersion:
             # A stream keeps the columns that it started with.
             read_at=min(last_at, run.at + HOUR) if streams else last_at,
             # A run for a date in the future would make backfills of all the runs until then.
-            nominal=run.nominal and min(run.nominal[1], run.at),
+            nominal=None if run.nominal_at is None else min(run.nominal_at, run.at),
             last_start=run.at,
         )
 

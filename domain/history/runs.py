@@ -84,6 +84,8 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
     in_workflow: bool = False
     # The report of what other runs of its family add to it. Computed from them, not merged.
     from_family: Key | None = None
+    # The nominal start of its nearest ancestor that has one. Computed too.
+    inherited_nominal: Instant | None = None
 
     @property
     def key(self) -> Key:
@@ -115,6 +117,10 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
     @property
     def ended_at(self) -> Instant | None:
         return self.ending[0] if self.ending else None
+
+    @property
+    def nominal_at(self) -> Instant | None:
+        return self.nominal[1] if self.nominal else self.inherited_nominal
 
     @property
     def last_event_at(self) -> Instant:

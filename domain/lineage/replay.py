@@ -12,9 +12,12 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from domain.history.steps import StepEffect
-from domain.instants import BEGINNING, FOREVER, Instant
+from domain.instants import BEGINNING, DAY, FOREVER, Instant
 from domain.lineage.evidence import NOWHERE, Basis, Evidence, StepLineage, add_up
 from domain.relations import RelationSets
+
+# Longer than the gap of a monthly job. Without a limit, one rollback would keep the old job's links for ever.
+_LONGEST_TURN = 45 * DAY
 
 
 class Flow(NamedTuple):
@@ -30,13 +33,20 @@ class Flow(NamedTuple):
     displaced_by: int | None = None
 
 
+class Shift(NamedTuple):
+    """What another job must know of a job's latest step before it displaces that job."""
+
+    # Until when the job was at work, and the date that it completed for.
+    until: Instant = BEGINNING
+    nominal: Instant | None = None
+
+
 class Turn(NamedTuple):
     """A step in its place among those of other jobs."""
 
     at: Instant
     job: int
-    # Until when the job was at work.
-    until: Instant
+    shift: Shift
     lineage: StepLineage
 
 
@@ -46,8 +56,10 @@ class Past:
 
     # The flows that began or ended since their job's start, the open ones that a step can change, and the displaced.
     flows: set[Flow] = field(default_factory=set)
-    # For each job, the `until` of its last step before its start.
-    at_work_until: dict[int, Instant] = field(default_factory=dict)
+    # For each job, its last step before its start.
+    shifts: dict[int, Shift] = field(default_factory=dict)
+    # When each (source, target) was first linked, where a step replaces that source from that target.
+    copied_at: dict[tuple[int, int], Instant] = field(default_factory=dict)
     # When each source file was removed.
     removed_files: dict[int, Instant] = field(default_factory=dict)
 
@@ -55,30 +67,30 @@ class Past:
 def replay(past: Past, since: Mapping[int, Instant], turns: Iterable[Turn], relation_sets: RelationSets) -> set[Flow]:
     """Rewinds each job to its start, applies the turns, which are in order, and returns the flows to store."""
     tables = _Tables(past, since, relation_sets)
-    for at, together in groupby(turns, attrgetter("at")):
+    for _, together in groupby(turns, attrgetter("at")):
         at_once = list(together)
         for turn in at_once:
             tables.apply(turn)
         for turn in at_once:
             for target in turn.lineage.replaced:
-                tables.displace(target, turn.job, at)
+                tables.displace(target, turn)
     return tables.flows()
 
 
 class _Tables:
     def __init__(self, past: Past, since: Mapping[int, Instant], relation_sets: RelationSets) -> None:
         self._since, self._relation_sets = since, relation_sets
-        self._removed_files, self._at_work_until = past.removed_files, dict(past.at_work_until)
+        self._removed_files, self._copied_at, self._shifts = past.removed_files, past.copied_at, dict(past.shifts)
         # By target, job and source.
         self._open: dict[int, dict[int, dict[int, Flow]]] = defaultdict(lambda: defaultdict(dict))
         self._targets: dict[int, set[int]] = defaultdict(set)
         self._ended: set[Flow] = set()
-        # (job, target, the job that displaced it there)
-        self._displaced: set[tuple[int, int, int | None]] = set()
+        # By job and target, the jobs that have displaced it there.
+        self._displacers: dict[tuple[int, int], set[int]] = defaultdict(set)
         for flow in past.flows:
             if flow.valid_until < since[flow.job]:
                 self._ended.add(flow)
-                self._displaced.add((flow.job, flow.target, flow.displaced_by))
+                self._displacers[flow.job, flow.target].update(filter(None, [flow.displaced_by]))
             elif flow.valid_from < since[flow.job]:
                 self._begin(flow._replace(valid_until=FOREVER, displaced_by=None))
 
@@ -86,8 +98,8 @@ class _Tables:
         return self._ended.union(*(held.values() for by_job in self._open.values() for held in by_job.values()))
 
     def apply(self, turn: Turn) -> None:
-        at, job, until, lineage = turn
-        self._at_work_until[job] = until
+        at, job, shift, lineage = turn
+        self._shifts[job] = shift
         closed = self._closed_targets(turn)
         for target in closed:
             for flow in list(self._open[target][job].values()):
@@ -105,19 +117,28 @@ class _Tables:
                     continue
                 self._begin(Flow(job, source, target, evidence, at))
 
-    def displace(self, target: int, by: int, at: Instant) -> None:
+    def displace(self, target: int, by: Turn) -> None:
         """Ends other jobs' links into a table that was replaced, unless their rows may be in it all the same."""
-        if not any(flow.evidence.replaces for flow in self._open[target][by].values()):
+        is_from_own_copy = any(
+            self._copied_at.get((target, source), FOREVER) <= by.at for source in by.lineage.sources[target]
+        )
+        if is_from_own_copy or not any(flow.evidence.replaces for flow in self._open[target][by.job].values()):
             return
-        for job, held in self._open[target].items():
-            # A job that came back after this one displaced it takes turns with it.
-            takes_turns = (job, target, by) in self._displaced
-            is_at_work = self._at_work_until.get(job, BEGINNING) >= at
-            if job == by or takes_turns or is_at_work or at < self._since[job]:
-                continue
-            for flow in [flow for flow in held.values() if flow.evidence.basis is not Basis.MANUAL]:
-                self._end(flow._replace(displaced_by=by), at)
-                self._displaced.add((job, target, by))
+        displaced = [job for job, held in self._open[target].items() if held and not self._stays(job, target, by)]
+        for job in displaced:
+            for flow in [flow for flow in self._open[target][job].values() if flow.evidence.basis is not Basis.MANUAL]:
+                self._end(flow._replace(displaced_by=by.job), by.at)
+                self._displacers[job, target].add(by.job)
+
+    def _stays(self, job: int, target: int, by: Turn) -> bool:
+        if job == by.job or by.at < self._since[job]:
+            return True
+        until, nominal = self._shifts.get(job, Shift())
+        is_backfill = nominal is not None and by.shift.nominal is not None and by.shift.nominal < nominal
+        # It has come back after this job displaced it, or each of the two has come back after some job did.
+        displacers = self._displacers[job, target]
+        takes_turns = by.job in displacers or bool(displacers and self._displacers[by.job, target])
+        return until >= by.at or is_backfill or (takes_turns and by.at - until <= _LONGEST_TURN)
 
     def _begin(self, flow: Flow) -> None:
         self._open[flow.target][flow.job][flow.source] = flow

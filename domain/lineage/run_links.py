@@ -65,11 +65,18 @@ class RunLinks:
         is_explained = target.id in self._assets.ids(self._report.written_by_children)
         # A run that names no source but the table itself has left something out.
         has_sources = bool(ids - {target.id})
+        # An incremental model's unread source may be the logical name of a table that only its first build read.
+        unread = {source for source, basis, _ in sources if basis > Basis.SQL} if target.id in sql.targets else set()
+        is_unsure = (
+            self._report.may_refresh
+            and not output.replaced
+            and not unread <= self._assets.ids(self._report.certain_inputs)
+        )
         is_whole = target.id in sql.replaced or (output.replaced and target.id not in sql.partitioned)
         return Said(
             sources,
             {source for source, basis, _ in sources if (source, target.id) in sql.unresolved and basis <= Basis.SQL},
-            is_complete=has_sources or is_explained or output.declared is not None,
+            is_complete=(has_sources and not is_unsure) or is_explained or output.declared is not None,
             replaces=is_whole and has_sources and target.id not in ids,
         )
 
@@ -85,7 +92,7 @@ class RunLinks:
             return
         if by_sql is not None:
             yield from ((source, Basis.SQL, relations) for source, relations in by_sql.items())
-            for unread in sql.unread_inputs():
+            for unread in sql.unread_inputs(target):
                 if unread.id in columns:
                     yield unread.id, Basis.COLUMNS, columns[unread.id]
                 elif sql.may_feed(target, unread):

@@ -30,9 +30,13 @@ class SqlLinks:
         is_file = bool(self.loaded) and unread.namespace_key != target.namespace_key
         return target.id in self.loaded if is_file else unread.id != target.id
 
-    def unread_inputs(self) -> Iterator[ResolvedName]:
-        inputs = (self._assets[self._report.input_tables.get(name, name)] for name in self._report.inputs)
-        return (each for each in inputs if each.id not in self.named and each.id not in self.temporary)
+    def unread_inputs(self, target: ResolvedName) -> Iterator[ResolvedName]:
+        """Those that the SQL does not explain. A source that the event does not list may be a view over any of them."""
+        inputs = [self._assets[self._report.input_tables.get(name, name)] for name in self._report.inputs]
+        sources = self.sources[target.id].keys()
+        reads_view = bool(sources - {each.id for each in inputs} - self.targets.keys())
+        explained = (sources | self.targets.keys() | self.dropped if reads_view else self.named) | self.temporary
+        return (each for each in inputs if each.id not in explained)
 
     def _add_writes(self, analysis: Analysis) -> None:
         dropped_or_altered = self._assets.ids(self._report.outputs) - self._assets.ids(self._report.written())

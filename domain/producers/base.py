@@ -47,10 +47,3 @@ class Producer:
 
     def amend(self, report: Report, event: Described) -> None:
         """Adds to a report what only this producer's habits tell."""
-
-
-def text_at(value: object, *path: str) -> str:
-    """The text at a path in some JSON. Empty if there is none."""
-    for name in path:
-        value = value.get(name) if isinstance(value, Mapping) else None
-    return value if isinstance(value, str) else ""

@@ -3,7 +3,8 @@
 import re
 
 from domain.history.reports import Report, SqlRole
-from domain.producers.base import Described, Producer, RawFacets, text_at
+from domain.openlineage import text_at, value_at
+from domain.producers.base import Described, Producer, RawFacets
 
 _REBUILT = ("table", "view", "materialized_view", "dynamic_table", "seed")
 # What `dbt build` puts into a job's name, and the other commands do not.
@@ -11,8 +12,12 @@ _BUILD = re.compile(r"\.build(?:\.run|(\.test|\.snapshot))\Z")
 # The suffix of a temporary table may end in the time of day.
 _TEMPORARY = re.compile(r"(?i)(__dbt_tmp)\w+")
 # The other statements of structured logs look up columns, write comments and swap tables.
-_MOVES_DATA = re.compile(r"(?i)[\s(]*(?:begin\s*;|create|insert|merge|update|delete|truncate|with|declare|use)\b")
-_NOT_A_MODEL = re.compile(r"(?i)\s*create\s+(?:unique\s+)?(?:index|schema)\b")
+_MOVES_DATA = re.compile(
+    r"(?i)(?:\A|;)[\s(]*+(?:create|insert|merge|update|delete|truncate|with|declare|use|drop(?![^;]{0,999}__dbt_))\b"
+)
+_NO_LINEAGE = re.compile(
+    r"(?i)\s*(?:create\s+(?:unique\s+)?(?:index|schema)\b|insert[^;()]+\([^()]*\)\s*values\s*\(%s)"
+)
 
 
 class Dbt(Producer):
@@ -34,13 +39,12 @@ class Dbt(Producer):
         return _materialization(dataset_facets) in _REBUILT or super().replaces(job_name, change, dataset_facets)
 
     def rebuilds_all(self, run_facets: RawFacets) -> bool:
-        invocation = run_facets.get("dbt_run")
-        return isinstance(invocation, dict) and invocation.get("full_refresh") is True
+        return value_at(run_facets, "dbt_run", "full_refresh") is True
 
     def sql_to_read(self, query: str, job_type: str) -> str:
         if job_type != "SQL":
             return query
-        return _TEMPORARY.sub(r"\1", query) if _MOVES_DATA.match(query) and not _NOT_A_MODEL.match(query) else ""
+        return _TEMPORARY.sub(r"\1", query) if _MOVES_DATA.search(query) and not _NO_LINEAGE.match(query) else ""
 
     def amend(self, report: Report, event: Described) -> None:
         job_type = text_at(event.job_facets, "jobType", "jobType").upper()
@@ -49,6 +53,10 @@ class Dbt(Producer):
         # With structured logs a job is named by its node's id, and its SQL comes in child runs.
         is_structured = event.job_name == text_at(event.job_facets, "dbt_node", "unique_id")
         report.awaits_sql = is_structured and job_type != "TEST" and report.sql is None
+        report.may_refresh = any(_may_refresh(event.dataset_facets.get(name, {})) for name in report.outputs)
+        if report.awaits_sql and not report.outputs:
+            # An ephemeral model reads nothing. The models that it is inlined into do.
+            report.inputs = set()
         # A source goes by its logical name, unless the SQL has that name too, if only in a `depends_on` comment.
         text = re.sub(r'["`\[\]]', "", text_at(event.job_facets, "sql", "query").lower()) if report.inputs else ""
         report.certain_inputs = {
@@ -57,6 +65,14 @@ class Dbt(Producer):
             if _materialization(event.dataset_facets[key])
             or re.search(rf"{re.escape(event.names[key].lower())}(?!\w)", text)
         }
+
+
+def _may_refresh(dataset_facets: RawFacets) -> bool:
+    """An incremental model may opt out of `--full-refresh`."""
+    is_incremental = _materialization(dataset_facets) == "incremental"
+    return (
+        is_incremental and value_at(dataset_facets, "dbt_model", "config", "incremental", "full_refresh") is not False
+    )
 
 
 def _materialization(dataset_facets: RawFacets) -> str:

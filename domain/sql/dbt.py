@@ -22,24 +22,28 @@ def without_scratch_tables(statements: Sequence[exp.Expr], *, is_model: bool) ->
     With `is_model` only the model's own select counts, so that both of dbt-ol's modes give the same lineage.
     """
     kept = [each for each in statements if not (kinds.moves_no_data(each) and _scratch_tables(each))]
-    if not any(map(_is_scratch, filter(None, map(kinds.created_table, kept)))):
-        for read in (table for statement in kept for table in _scratch_tables(statement) if _is_read(table)):
-            raise NotUnderstoodError(f"it reads {read.name[:200]}, which dbt filled in other SQL")
-    for position, statement in enumerate(list(kept)):
-        table = kinds.created_table(statement)
-        if not table or not _is_scratch(table):
-            continue
-        is_merged = any(_scratch_tables(later) for later in kept[position + 1 :])
-        if is_model and isinstance(statement, exp.Create) and statement.expression:
-            model = exp.Create(this=_model_of(table), kind="TABLE", expression=statement.expression, exists=True)
-            return [
-                model if each is statement else each for each in kept if each is statement or not _scratch_tables(each)
-            ]
-        if is_merged:
-            kept.append(exp.Drop(kind="TABLE", tables=[table.copy()]))
-        else:
-            kept.append(exp.Alter(this=table.copy(), actions=[exp.AlterRename(this=_model_of(table))]))
-    return kept
+    built = [table for each in kept if (table := kinds.created_table(each)) and is_scratch(table)]
+    read = [table for each in kept for table in _scratch_tables(each) if _is_read(table)]
+    if read and not built:
+        raise NotUnderstoodError(f"it reads {read[0].name[:200]}, which dbt filled in other SQL")
+    # A model with a contract is created empty, and filled by an INSERT.
+    fillings = [
+        each
+        for each in kept
+        if isinstance(each, exp.Create | exp.Insert) and each.expression and _scratch_tables(each.this)
+    ]
+    if is_model and fillings:
+        models = {id(each): _as_model(each) for each in fillings}
+        return [models.get(id(each), each) for each in kept if id(each) in models or not _scratch_tables(each)]
+    if read:
+        return [*kept, *(exp.Drop(kind="TABLE", tables=[table.copy()]) for table in built)]
+    return [*kept, *(exp.Alter(this=table.copy(), actions=[exp.AlterRename(this=_model_of(table))]) for table in built)]
+
+
+def _as_model(filling: exp.Expr) -> exp.Create:
+    """IF NOT EXISTS leaves it to the materialization whether the table is replaced."""
+    (table,) = _scratch_tables(filling.this)
+    return exp.Create(this=_model_of(table), kind="TABLE", expression=filling.expression, exists=True)
 
 
 def renamed_sources(unread: Collection[Dataset], unlisted: Collection[Dataset]) -> Iterator[Dataset]:
@@ -63,15 +67,17 @@ def is_in_ephemeral_model(table: exp.Table) -> bool:
     return cte is not None
 
 
-def with_snapshot_columns(columns: list[str], dialect: Dialect) -> list[str]:
-    return [*dict.fromkeys([*columns, *(spell(exp.to_identifier(name), dialect) for name in _SNAPSHOT_COLUMNS)])]
+def with_snapshot_columns(selected: list[str], known: Sequence[str] | None, dialect: Dialect) -> list[str]:
+    """A snapshot never loses a column, and its settings may rename dbt's own. So a known schema says which it has."""
+    own = known or [*selected, *(spell(exp.to_identifier(name), dialect) for name in _SNAPSHOT_COLUMNS)]
+    return list({name.lower(): name for name in [*own, *selected]}.values())
 
 
 def _schema(dataset: Dataset) -> Dataset:
     return dataset[0], dataset[1].lower().rpartition(".")[0]
 
 
-def _is_scratch(table: exp.Table) -> bool:
+def is_scratch(table: exp.Table) -> bool:
     return DBT_SCRATCH.search(table.name) is not None
 
 
@@ -80,7 +86,7 @@ def _is_read(table: exp.Table) -> bool:
 
 
 def _scratch_tables(statement: exp.Expr) -> list[exp.Table]:
-    return list(filter(_is_scratch, statement.find_all(exp.Table)))
+    return list(filter(is_scratch, statement.find_all(exp.Table)))
 
 
 def _model_of(table: exp.Table) -> exp.Table:

@@ -1,5 +1,6 @@
 """What a script does to tables as a whole: which it replaces, and which are gone at its end."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -7,6 +8,13 @@ from sqlglot import exp
 
 from domain.sql import statements as kinds
 from domain.sql.naming import Dataset
+
+# An IF that begins a statement, and not the function or DROP's IF EXISTS.
+_IF = re.compile(r"(?i)(?:\A|;|\bbegin\b)\s*if\b|\sif\s+(?:@|(?:not\s+)?exists\s*\(|object_id)")
+
+
+def has_branches(sql: str) -> bool:
+    return _IF.search(sql) is not None
 
 
 @dataclass
@@ -16,10 +24,13 @@ class Effects:
     # Only some partitions of these are written.
     partitioned: set[Dataset] = field(default_factory=set)
     dropped: set[Dataset] = field(default_factory=set)
+    swapped: set[Dataset] = field(default_factory=set)
 
 
-def effects_of(statements: Sequence[exp.Expr], find: Callable[[exp.Table], Dataset | None]) -> Effects:
-    """`find` gives None for a table that cannot be told."""
+def effects_of(
+    statements: Sequence[exp.Expr], find: Callable[[exp.Table], Dataset | None], *, branches: bool
+) -> Effects:
+    """`find` gives None for a table that cannot be told. Where the script `branches`, an emptying may not have run."""
     effects, written = Effects(), set[Dataset]()
     # The table whose earlier rows each renamed one now has.
     origins: dict[Dataset | None, Dataset | None] = {}
@@ -31,27 +42,32 @@ def effects_of(statements: Sequence[exp.Expr], find: Callable[[exp.Table], Datas
         pairs = [(find(old), find(new)) for old, new in kinds.renamings(statement)]
         origins |= {new: origins.get(old, old) for old, new in pairs}
         gone = found(*kinds.dropped_tables(statement)) | {old for old, _ in pairs if old}
-        made = found(kinds.created_table(statement)) | {new for _, new in pairs if new}
+        renamed = {new for _, new in pairs if new}
+        made = found(kinds.created_table(statement)) | renamed
         effects.dropped = (effects.dropped | gone) - made
         # A table that is emptied after it was filled is a staging table, which others may fill too.
-        effects.replaced |= (gone | found(*_emptied(statement)) | {new for _, new in pairs if new}) - written
+        emptied = set() if branches else gone | found(*_emptied(statement))
+        effects.replaced |= (emptied | found(*_rewritten(statement)) | renamed) - written
         if isinstance(statement, exp.Insert | exp.Merge):
             (effects.partitioned if _partition(statement) else written).update(found(statement.this))
-    swapped = {new for new, old in origins.items() if old and origins.get(old) == new and old not in effects.dropped}
+    effects.swapped = {new for new, old in origins.items() if new and old and origins.get(old) == new}
     effects.partitioned -= effects.replaced
-    effects.replaced -= effects.dropped | swapped
+    effects.replaced -= effects.dropped | {each for each in effects.swapped if origins[each] not in effects.dropped}
     return effects
 
 
 def _emptied(statement: exp.Expr) -> Iterator[exp.Expr]:
     if isinstance(statement, exp.TruncateTable) and not _partition(statement):
         yield from statement.expressions
-    elif isinstance(statement, exp.Insert | exp.LoadData) and statement.args.get("overwrite"):
-        yield from [statement.this] * (not _partition(statement))
     elif isinstance(statement, exp.Delete) and statement.this:
         where = statement.args.get("where")
         is_narrowed = (where and where.this != exp.true()) or statement.find(exp.Join, exp.Limit, exp.Partition)
         yield from [statement.this] * (not is_narrowed and not statement.args.get("using"))
+
+
+def _rewritten(statement: exp.Expr) -> Iterator[exp.Expr]:
+    if isinstance(statement, exp.Insert | exp.LoadData) and statement.args.get("overwrite"):
+        yield from [statement.this] * (not _partition(statement))
     elif (table := kinds.created_table(statement)) and not statement.args.get("exists"):
         # A plain CREATE TABLE may stand in an IF, for the first run alone.
         has_rows = statement.expression or kinds.into_of(statement) or statement.args.get("clone")

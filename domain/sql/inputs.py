@@ -10,10 +10,11 @@ from domain.sql.naming import Dataset, EventCatalog
 
 
 def read_in_vain(statements: Sequence[exp.Expr], writes: list[Write[Dataset]], catalog: EventCatalog) -> set[Dataset]:
-    """What only an unused CTE reads. No row comes from it, but the statement fails without it."""
+    """What a query reads and no link accounts for: an unused CTE, a check, or a value kept in a variable."""
     used = {dataset for write in writes for dataset in (write.target, *write.sources)}
-    ctes = (cte for statement in statements for cte in statement.find_all(exp.CTE))
-    return {each for each in named_datasets(list(ctes), catalog) if catalog.respelled.get(each, each) not in used}
+    tables = (table for statement in statements for table in statement.find_all(exp.Table) if table.parent_select)
+    read = {dataset for table in tables for dataset in catalog.candidates(table)}
+    return {each for each in read if catalog.respelled.get(each, each) not in used}
 
 
 def no_tables(

@@ -12,7 +12,7 @@ from domain.relations import Relation, distinct
 from domain.sql import dbt
 from domain.sql.analysis import Script, Write
 from domain.sql.dialects import dialects_to_try
-from domain.sql.effects import effects_of
+from domain.sql.effects import effects_of, has_branches
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.inputs import loaded_datasets, named_datasets, no_tables, read_in_vain
 from domain.sql.masking import mask_literals
@@ -94,7 +94,16 @@ def _read(request: SqlRequest, schemas: Schemas) -> SqlReading:
     if not writes and len(request.outputs) > 1 and not is_fragment and any(map(exported_query, statements)):
         raise NotUnderstoodError("it is a bare SELECT, and the event has several outputs")
     temporary = {dataset for table in script.temporary for dataset in catalog.candidates(table)}
-    effects = effects_of(statements, catalog.listed)
+    effects = effects_of(
+        statements,
+        lambda table: None if dbt.is_scratch(table) else catalog.listed(table),
+        branches=has_branches(request.query),
+    )
+    if is_fragment or (not writes and set(request.inputs) - effects.dropped):
+        # The outputs were filled after all, in a way that the SQL does not show.
+        effects.dropped -= set(request.outputs)
+    # A swap writes the old rows to a table that is then dropped.
+    writes = [write for write in writes if write.target not in effects.dropped & effects.swapped]
     reading = SqlReading(
         replaced=sorted(effects.replaced - temporary),
         partitioned=sorted(effects.partitioned),
@@ -117,7 +126,8 @@ def _read(request: SqlRequest, schemas: Schemas) -> SqlReading:
                 as_written(write.columns or [], statements, dialect) if reading.is_literal else write.columns
             )
             if request.role is SqlRole.SNAPSHOT and any(map(exported_query, statements)):
-                write.columns = dbt.with_snapshot_columns(write.columns or [], dialect)
+                write.columns = dbt.with_snapshot_columns(write.columns or [], catalog.columns(write.target), dialect)
+                reading.is_literal = False
         reading.writes = [_stored(write) for write in sorted(writes, key=lambda write: write.target)]
         reading.consulted = sorted(catalog.consulted)
         reading.named = sorted({catalog.respelled.get(dataset, dataset) for dataset in named})

@@ -78,7 +78,7 @@ async def _downstream(db: Transaction, tables: Collection[int]) -> tuple[dict[in
 
 
 async def _moved_on(db: Transaction, writers: Collection[tuple[int, int]]) -> set[tuple[int, int]]:
-    """The (job, table) where the job's latest completed run did not write the table."""
+    """The (job, table) where the job's latest completed run or declaration did not write the table."""
     if not writers:
         return set()
     latest = {

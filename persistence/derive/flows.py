@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from sqlalchemy import CompoundSelect, select, union_all
+from sqlalchemy import CompoundSelect, func, select, union_all
 
 from domain.history.steps import Step
 from domain.identity.assets import AssetKind, removed_at
 from domain.instants import FOREVER, Instant
 from domain.lineage.evidence import NOWHERE, Basis, Evidence, StepLineage
-from domain.lineage.replay import Flow, Past, Turn, replay
+from domain.lineage.replay import Flow, Past, Shift, Turn, replay
 from domain.relations import RelationSets
 from persistence.database import Transaction
 from persistence.derive.relations import load_relation_sets, save_relation_sets
@@ -30,9 +30,7 @@ async def derive_flows(db: Transaction, stale: Mapping[int, Instant]) -> list[Fl
     turns, stored, sets = job_set.turns(), set[Flow]().union(*job_set.flows.values()), job_set.relation_sets
     past = Past(stored, removed_files=await _removed_files(db, stored, turns))
     if job_set.is_contested:
-        past.at_work_until = {
-            row.job_id: row.until for row in await db.look_up(_at_work, starts=job_set.since.items()) if row.until
-        }
+        past.shifts, past.copied_at = await _shifts(db, job_set.since), await _copies(db, turns)
     stored_sets = {flow.evidence.relations for flow in stored if flow.evidence.relations}
     await load_relation_sets(db, stored_sets - sets.keys(), sets)
 
@@ -107,9 +105,7 @@ class _Replayed:
         runs = {run for each in history.values() for step in each for run in step.content.runs}
         interpreter = await interpreter_of(self._db, runs)
         for job_id, own in history.items():
-            self._turns[job_id] = [
-                Turn(step.at, job_id, step.until or step.at, interpreter.step_lineage(step)) for step in own
-            ]
+            self._turns[job_id] = [Turn(step.at, job_id, _shift(step), interpreter.step_lineage(step)) for step in own]
         self.relation_sets |= interpreter.relation_sets
 
     async def _load_flows(self, starts: Mapping[int, Instant]) -> None:
@@ -151,10 +147,51 @@ def _steps_since(sql: Dialect) -> AnySelect:
     return select(steps).join(wanted, is_later).order_by(steps.c.at, steps.c.tiebreak)
 
 
-def _at_work(sql: Dialect) -> AnySelect:
-    wanted = sql.inline_table(Parameter("starts"), job_id=int, since=int)
-    before = select(steps.c.until).where(steps.c.job_id == wanted.c.job_id, steps.c.at < wanted.c.since)
-    return select(wanted.c.job_id, before.order_by(steps.c.at.desc(), steps.c.tiebreak.desc()).limit(1).label("until"))
+async def _shifts(db: Transaction, since: Mapping[int, Instant]) -> dict[int, Shift]:
+    return {row.job_id: _shift(step_of(row)) for row in await db.look_up(_steps_before, starts=since.items())}
+
+
+def _shift(step: Step) -> Shift:
+    return Shift(step.until or step.at, step.nominal)
+
+
+def _steps_before(sql: Dialect) -> AnySelect:
+    wanted, other = sql.inline_table(Parameter("starts"), job_id=int, since=int), steps.alias()
+    before = select(other.c.key).where(other.c.job_id == wanted.c.job_id, other.c.at < wanted.c.since)
+    last = before.order_by(other.c.at.desc(), other.c.tiebreak.desc()).limit(1).correlate(wanted).scalar_subquery()
+    return select(steps).join_from(wanted, steps, (steps.c.job_id == wanted.c.job_id) & (steps.c.key == last))
+
+
+async def _copies(db: Transaction, turns: Collection[Turn]) -> dict[tuple[int, int], Instant]:
+    ends = {
+        (target, source)
+        for turn in turns
+        for target in turn.lineage.replaced
+        for source in turn.lineage.sources[target]
+    }
+    return {(row.source_id, row.target_id): row.at for row in await db.look_up(_first_linked, ends=ends)}
+
+
+def _first_linked(sql: Dialect) -> AnySelect:
+    link = sql.inline_table(Parameter("ends"), source_id=int, target_id=int)
+    is_on_link = (flows.c.target_id == link.c.target_id) & (unindexed(flows.c.source_id) == link.c.source_id)
+    return select(link, func.min(flows.c.valid_from).label("at")).join(flows, is_on_link).group_by(*link.c)
+
+
+async def restorers(db: Transaction, changed: Collection[Flow]) -> set[tuple[int, Instant]]:
+    """The jobs that replace a table from what these flows copy it to, each with the time from which that matters."""
+    copies = {(flow.source, flow.target, flow.valid_from) for flow in changed if NOWHERE not in flow[1:3]}
+    return {(row.job_id, row.since) for row in await db.look_up(_restoring, copies=copies)} if copies else set()
+
+
+def _restoring(sql: Dialect) -> AnySelect:
+    copy = sql.inline_table(Parameter("copies"), source_id=int, target_id=int, since=int)
+    is_back = (flows.c.target_id == copy.c.source_id) & (unindexed(flows.c.source_id) == copy.c.target_id)
+    return (
+        select(flows.c.job_id, copy.c.since)
+        .join(copy, is_back & (flows.c.valid_until >= copy.c.since))
+        .where(flows.c.replaces)
+    )
 
 
 def _touchable(sql: Dialect) -> CompoundSelect[Any]:

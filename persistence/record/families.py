@@ -27,7 +27,7 @@ class _Stream(NamedTuple):
 
 
 async def relatives(db: Transaction, changed: Mapping[Key, Versions]) -> set[Key]:
-    """The other runs that may learn something new from these: their parents, and what ran inside their streams."""
+    """The other runs that may learn something new from these: parents, descendants, and writers in streams."""
     keys, spans = set[Key](), set[tuple[Key, Instant, Instant]]()
     for key, (before, after) in changed.items():
         keys.update(each.record.parent.key for each in (before, after) if each and each.record.parent)
@@ -38,7 +38,21 @@ async def relatives(db: Transaction, changed: Mapping[Key, Versions]) -> set[Key
             streams = [new._replace(at=min(old.until, new.until), until=max(old.until, new.until))]
         spans.update((parent, each.at, each.until) for each in streams for parent in (key, each.parent) if parent)
     rows = await db.look_up(_writers_within, spans=spans) if spans else []
-    return keys.union(row.key for row in rows) - changed.keys()
+    redated = [key for key, (before, after) in changed.items() if before and _dating(before) != _dating(after)]
+    return keys.union((row.key for row in rows), await _descendants(db, redated)) - changed.keys()
+
+
+def _dating(version: RunVersion) -> tuple[object, ...]:
+    """What the nominal time of the runs beneath it depends on."""
+    run = version.record
+    return run.nominal and run.nominal[1], run.parent and run.parent.key
+
+
+async def _descendants(db: Transaction, keys: Collection[Key]) -> set[Key]:
+    found: set[Key] = set()
+    while keys := {row.key for row in await db.where(runs.c.parent_key, keys, runs.c.key)} - found:
+        found.update(keys)
+    return found
 
 
 async def learnt(db: Transaction, versions: Mapping[Key, RunVersion]) -> dict[Key, Report | None]:

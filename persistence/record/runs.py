@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from domain.events.admission import check_job
 from domain.events.event import Event
-from domain.history.families import is_lone_stream
+from domain.history.families import inherited_nominal, is_lone_stream
 from domain.history.jobs import JobRecord
 from domain.history.reports import Report
 from domain.history.run_changes import RunChanges, RunVersion
@@ -33,6 +33,10 @@ async def save_runs(db: Transaction, events: Sequence[Event], job_ids: Mapping[K
     for each in merged.values():
         if deployment := deployments.get(each.record.job.key):
             each.record.stop = deployment.stop_after(each.record.deployed_at)
+    # Mostly the ancestors are all here, and then the rows are written only once.
+    records = {key: each.record for key, each in merged.items()}
+    for run in records.values():
+        run.inherited_nominal = inherited_nominal(run, records) or run.inherited_nominal
     reports = {event.payload.report_key: event.report for event in events}
     versions = await _versions(db, merged, job_ids, reports)
     for _, after in versions.values():
@@ -71,26 +75,32 @@ async def _with_families(
     db: Transaction, versions: dict[Key, Versions], reports: dict[Key, Report]
 ) -> dict[Key, Versions]:
     """Adds the relatives of these runs, and gives each run what it now learns from its family."""
+    versions = await _with_relatives(db, versions, reports)
+    records = {key: after.record for key, (_, after) in versions.items()}
+    contents, rows = Blobs(), []
+    for key, report in (await families.learnt(db, {key: after for key, (_, after) in versions.items()})).items():
+        before, after = versions[key]
+        run = after.record
+        report_key, nominal = report and contents.add(report), inherited_nominal(run, records)
+        if (report_key, nominal) != (run.from_family, run.inherited_nominal):
+            own = [reports[each] for each in run.own_report_keys]
+            run = replace(run, from_family=report_key, inherited_nominal=nominal)
+            versions[key] = before, RunVersion(after.job_id, run, [*own, report] if report else own)
+            rows.append(_row(key, versions[key][1]))
+    await save_blobs(db, contents)
+    await db.upsert(runs, rows)
+    return versions
+
+
+async def _with_relatives(
+    db: Transaction, versions: dict[Key, Versions], reports: dict[Key, Report]
+) -> dict[Key, Versions]:
+    """Adds all the ancestors of these runs, and the other runs that may learn something new from them."""
     wanted = await families.relatives(db, versions)
     while wanted:
         stored = await stored_records(db, runs, RunRecord, wanted, "job_id")
         versions = versions | await _versions(db, stored, {}, reports)
-        # A run's parent may be the stream that it ran inside.
-        parents = {each.record.parent.key for each in stored.values() if each.record.parent}
-        wanted = parents - versions.keys()
-    contents, rows = Blobs(), []
-    for key, report in (await families.learnt(db, {key: after for key, (_, after) in versions.items()})).items():
-        before, after = versions[key]
-        if (report_key := report and contents.add(report)) != after.record.from_family:
-            own = [reports[each] for each in after.record.own_report_keys]
-            after = RunVersion(
-                after.job_id, replace(after.record, from_family=report_key), [*own, report] if report else own
-            )
-            versions[key] = before, after
-            rows.append(_row(key, after))
-    if rows:
-        await save_blobs(db, contents)
-        await db.upsert(runs, rows)
+        wanted = {each.record.parent.key for each in stored.values() if each.record.parent} - versions.keys()
     return versions
 
 

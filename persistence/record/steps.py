@@ -49,7 +49,7 @@ def step_row(job_id: int, key: Key, step: Step) -> dict[str, object]:
         "read_at": " ".join(map(str, step.read_at)),
         "nominal_at": step.nominal,
         "is_backfill": step.is_backfill,
-        "ends_links": step.effect is StepEffect.REPLACES_SOURCES,
+        "ends_links": step.effect is not StepEffect.ADDS,
     }
 
 

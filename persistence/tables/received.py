@@ -175,7 +175,6 @@ class Step(SQLModel, table=True):
     read_at: str | None = string()
     nominal_at: int | None = bigint()
     is_backfill: bool | None
-    # Whether it is a completed run that ends links.
     ends_links: bool | None
 
 

@@ -81,10 +81,10 @@ def test_a_stream_that_only_reads_feeds_the_writes_inside_it_while_it_is_alone(a
 
 def test_a_stream_feeds_its_own_children_too(api):
     api.send_in_any_order(
-        run(2, "", "t", job="write", run_facets=APP), run(1, "a", "", "START", "parent", "app", **STREAMING)
+        run(2, "t", "t", job="merge", run_facets=APP), run(1, "a", "", "START", "parent", "app", **STREAMING)
     )
 
-    assert api.links(seenSince=time(2)) == ["a>t"]
+    assert api.links(seenSince=time(2)) == ["a>t", "t>t"]
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,14 @@ def test_structured_logs_give_an_incremental_model_the_lineage_of_its_select(api
     assert (api.links(), api.asset(table("logical"))) == (["a>t", "real>t"], None)
 
 
+def test_a_seed_s_statements_are_no_cause_for_a_warning(api):
+    load = 'insert into "shop"."public"."t" ("k", "v") values\n(%s,%s),(%s,%s)...'
+
+    api.send(run(1, "", [built("t", "seed")], job="model.shop.t", run_id="r", **node()), *statements(1, "r", load))
+
+    assert api.job("model.shop.t", "warnings") == {"warnings": []}
+
+
 def test_a_snapshot_has_dbt_s_columns_too(api):
     api.send(
         run(
@@ -172,3 +180,42 @@ def test_change_capture_pairs_by_name_and_waits_for_quiet_tables(api):
 
     api.send(capture(2, "a b c", "cdc.public.a"))
     assert api.links() == ["a>cdc.public.a", "b>cdc.public.b", "c>merged"]
+
+
+@pytest.mark.parametrize(
+    "queries",
+    [
+        ["create table t__dbt_tmp (y int); insert into t__dbt_tmp (y) (select y from (select x as y from a) m)"],
+        ["set work_mem = '8MB'; create table t__dbt_tmp as (select x as y from a)"],
+        ["drop materialized view if exists t; create materialized view if not exists t as select x as y from a"],
+        ["create table h as select x from a", "create table t__dbt_tmp as (select x as y from h)", "drop table h"],
+    ],
+    ids=["a contract", "a header", "a materialized view", "hooks"],
+)
+def test_the_ways_in_which_dbt_builds_a_model(api, queries):
+    swap = ["alter table t rename to t__dbt_backup", "alter table t__dbt_tmp rename to t", "drop table t__dbt_backup"]
+
+    api.send(
+        run(1, [built("a")], [built("t")], job="model.shop.t", run_id="r", **node()),
+        *statements(1, "r", *queries, *swap),
+    )
+
+    assert (api.relations(), api.links(includeArchived=False)) == (["a.x>t.y IDENTITY"], ["a>t"])
+
+
+def test_an_incremental_model_keeps_the_source_of_its_first_build(api):
+    def build(minute, read, **run_facets):
+        query = sql(f"select x from shop.public.{read}")
+        return run(minute, "logical late", [built("t", "incremental")], run_facets=run_facets, **node(), **query)
+
+    api.send(build(1, "logical_v2"), build(2, "late"))
+
+    assert "logical_v2>t" in api.links()
+
+
+def test_a_snapshot_keeps_the_columns_that_a_crawl_found(api):
+    taken = run(2, "a", [built("t", "snapshot")], **node("snapshot.shop.t", "SNAPSHOT"), **sql("select x, y from a"))
+
+    api.send_in_any_order(dataset_event(1, table("t", **schema("x int, ended date"))), taken)
+
+    assert columns_of(api) == [("x", "int"), ("ended", "date"), ("y", None)]

@@ -16,6 +16,7 @@ from tests.support.events import (
     sql,
     table,
     time,
+    under,
 )
 from tests.support.plans import plan_job
 
@@ -65,6 +66,7 @@ def test_a_replacement_that_turns_out_to_have_failed_gives_the_links_back(api):
         ("DELETE FROM t WHERE d = 1; INSERT INTO t (x) SELECT x FROM b", "postgres", False),
         ("CREATE TABLE IF NOT EXISTS t AS SELECT x FROM b", "postgres", False),
         ("IF OBJECT_ID('t') IS NULL CREATE TABLE t (x int); INSERT INTO t SELECT x FROM b", "tsql", False),
+        ("IF @full = 1 BEGIN TRUNCATE TABLE t END; INSERT INTO t (x) SELECT x FROM b", "tsql", False),
         ("INSERT INTO t (x) SELECT x FROM b; TRUNCATE t", "postgres", False),
         ("CREATE OR REPLACE TABLE t AS SELECT x FROM t UNION ALL SELECT x FROM b", "bigquery", False),
         ("MERGE INTO t USING b ON t.x = b.x WHEN NOT MATCHED THEN INSERT (x) VALUES (b.x)", "postgres", False),
@@ -149,3 +151,49 @@ def test_a_run_for_a_future_date_makes_no_backfills_of_later_runs(api):
     api.send(run(0, "a", "t", run_facets=nominal(90 * DAY)), run(2 * DAY, "b", "t", run_facets=nominal(DAY)))
 
     assert api.links() == ["b>t"]
+
+
+def test_a_rollback_does_not_keep_the_old_job_for_ever(api):
+    api.send(*(run(day * DAY, job[0], OVERWRITTEN, job=job) for day, job in enumerate(["old", "new", "old", "new"])))
+    api.send(run(40 * DAY, "n", OVERWRITTEN, job="new"))
+    assert api.links() == ["n>t", "o>t"]
+
+    api.send(run(50 * DAY, "n", OVERWRITTEN, job="new"))
+    assert api.links() == ["n>t"]
+
+
+def test_any_number_of_jobs_take_turns_from_their_second_round(api):
+    api.send_in_any_order(
+        *(run(day * DAY + at, job, OVERWRITTEN, job=job) for day in (0, 1) for at, job in enumerate("abcd"))
+    )
+
+    assert api.links() == ["a>t", "b>t", "c>t", "d>t"]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (0, 2, 1), (2, 1, 0)])
+def test_a_table_that_is_rebuilt_from_its_own_copy_keeps_its_source(api, order):
+    events = run(1, "a", "t", job="load"), run(2, "t", "copy", job="save"), run(3, "copy", OVERWRITTEN, job="restore")
+
+    api.send(*(events[position] for position in order))
+
+    assert api.links() == ["a>t", "copy>t", "t>copy"]
+
+
+def test_a_backfill_by_another_job_displaces_nothing(api):
+    api.send(
+        run(1, "a", "t", run_facets=nominal(0)), run(2, "b", OVERWRITTEN, job="backfill", run_facets=nominal(-DAY))
+    )
+
+    assert api.links() == ["a>t", "b>t"]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_run_inherits_the_nominal_time_of_the_task_above_it(api, step):
+    def task(minute, day, source):
+        yield run(minute, job="task", run_id=f"task-{day}", run_facets=nominal(day * DAY))
+        yield run(minute, job="app", run_id=f"app-{day}", run_facets=under(f"task-{day}", "task"))
+        yield run(minute, source, "t", run_facets=under(f"app-{day}", "app"))
+
+    api.send(*[*task(1, 0, "a"), *task(2, -9, "archive")][::step])
+
+    assert api.links() == ["a>t", "archive>t"]

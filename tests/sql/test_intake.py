@@ -315,3 +315,19 @@ def test_any_order_of_arrival_gives_one_graph(api, seed):
         "staged.v>mart.v IDENTITY",
         "staged.v>mart.w TRANSFORMATION",
     ]
+
+
+@pytest.mark.parametrize(
+    ("query", "dialect", "inputs", "outputs", "links"),
+    [
+        ("DROP TABLE IF EXISTS t; LOAD DATA INTO t FROM FILES (uris = ['gs://b/a'])", "bigquery", "a", "t", "a>t"),
+        ("SELECT max(x) INTO @m FROM b; INSERT INTO t SELECT x FROM a WHERE x > @m", "mysql", "a b", "t", "a>t b>t"),
+        ("CREATE TEMP TABLE k AS SELECT x FROM b; INSERT INTO t SELECT f(x) FROM a", "postgres", "a b", "t", "a>t b>t"),
+        ("INSERT INTO t SELECT x FROM a; INSERT INTO u SELECT x FROM v", "postgres", "a", "t u", "a>t a>u v>u"),
+        ("ALTER TABLE t SWAP WITH n; DROP TABLE n", "snowflake", "T N", "T N", "N>T"),
+    ],
+)
+def test_a_reported_input_loses_its_link_only_on_evidence(api, query, dialect, inputs, outputs, links):
+    api.send(run(1, inputs, outputs, **sql(query, dialect)))
+
+    assert api.links() == links.split()
