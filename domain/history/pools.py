@@ -7,7 +7,7 @@ from typing import NamedTuple
 from domain.history.runs import WORKFLOW, RunState
 from domain.history.steps import RunReports, Step, StepContent, StepEffect
 from domain.instants import BEGINNING, HOUR, Instant
-from domain.keys import Key
+from domain.keys import Key, key_of
 
 # A streaming application or a SQL server may be one parent run for years. These two limits cut its pools into goes.
 _HOURS_OF_A_GO = 24
@@ -57,15 +57,20 @@ def steps_of_pool(pool: Key, runs: Iterable[StepRun]) -> Iterator[tuple[Key, Ste
     """Each step with its key. The first of the runs must begin a go."""
     for go in _goes(pool, sorted(runs, key=lambda run: run[:2])):
         first, distinct = step_of_runs(go), _distinct(go)
+        key = go_key(pool, first.at)
+        yield key, first
         # The last run of each kind counts again, since a run outside the go may have ended its links meanwhile.
-        later = [*distinct[1:], *(run._replace(at=run.last_start) for run in distinct if run.last_start > run.at)]
-        yield go_key(pool, first.at), first
-        for position, run in enumerate(later, 1):
-            alone = step_of_runs([run])
-            content = alone.content._replace(effect=StepEffect.ADDS)
-            # Its job is at work for as long as the whole go is.
-            step = alone._replace(tiebreak=f"{first.tiebreak} {position:06}", content=content, until=first.until)
-            yield f"{go_key(pool, first.at)}.{position}", step
+        repeats = (run._replace(at=run.last_start) for run in distinct if run.last_start > run.at)
+        later = sorted([*distinct[1:], *repeats], key=lambda run: run[:2])
+        # Its job is at work until the go ends. Each step says so only up to the next, so that a new run changes few.
+        ends = [*(run.at for run in later[1:]), max(run.until for run in go)]
+        for run, end in zip(later, ends, strict=False):
+            content = StepContent(StepEffect.ADDS, (run.reports,), () if run.completed else (0,))
+            times = max(run.until, end), (run.read_at,), run.nominal if run.completed else None
+            yield (
+                f"{key}.{key_of(run.at, run.reports)}",
+                Step(run.at, f"{first.tiebreak} {run.run_id}", content, *times),
+            )
 
 
 def go_key(pool: Key, at: Instant) -> Key:

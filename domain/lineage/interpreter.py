@@ -24,6 +24,7 @@ class Interpreter:
         self._analyses = analyses
         self._by_id = {name.id: name for name in assets.values()}
         self._known: dict[object, StepLineage] = {}
+        self._runs: dict[object, RunLinks] = {}
 
     def step_lineage(self, step: Step) -> StepLineage:
         """Steps that say the same get the same object."""
@@ -38,10 +39,10 @@ class Interpreter:
     def _lineage(self, step: Step, analyses: list[Analysis], may_replace: bool) -> StepLineage:
         lineage, first = StepLineage(step.effect), set[tuple[int, int]]()
         for position, (keys, analysis) in enumerate(zip(step.content.runs, analyses, strict=True)):
-            report = unite([self.reports[key] for key in keys], lambda name: self.assets[name].normal_key)
-            streams, completed = report.mode is Mode.STREAMING, position not in step.content.unfinished
-            run = RunLinks(report, analysis, self.assets, is_proven=completed or streams)
-            lineage.streams |= streams and bool(report.written())
+            completed = position not in step.content.unfinished
+            run = self._run_links(keys, analysis, completed=completed)
+            report = run.report
+            lineage.streams |= report.mode is Mode.STREAMING and bool(report.written())
             self._add_run(lineage, run, may_replace=may_replace and completed and position == 0)
             if report.virtual_link:
                 self._add_virtual_link(lineage, report.virtual_link)
@@ -50,6 +51,15 @@ class Interpreter:
         if len(analyses) > 1:
             lineage.deferred = _links(lineage) - first
         return lineage
+
+    def _run_links(self, keys: RunReports, analysis: Analysis, *, completed: bool) -> RunLinks:
+        """Worked out once, though a run of a go is in two steps."""
+        key = keys, analysis.since, completed
+        if key not in self._runs:
+            report = unite([self.reports[each] for each in keys], lambda name: self.assets[name].normal_key)
+            is_proven = completed or report.mode is Mode.STREAMING
+            self._runs[key] = RunLinks(report, analysis, self.assets, is_proven=is_proven)
+        return self._runs[key]
 
     def _add_virtual_link(self, lineage: StepLineage, virtual_link: VirtualLink) -> None:
         source, target = self.assets[virtual_link.source], self.assets[virtual_link.target]

@@ -26,13 +26,13 @@ class Said(NamedTuple):
 class RunLinks:
     def __init__(self, report: Report, analysis: Analysis, assets: ResolvedNames, *, is_proven: bool) -> None:
         """`is_proven`: the run got far enough to show that the tables in its SQL exist."""
-        self._report, self._assets, self.is_proven = report, assets, is_proven
+        self.report, self._assets, self.is_proven = report, assets, is_proven
         self._sql = sql = SqlLinks(report, analysis, assets)
         outputs = self._outputs()
         self._inputs = assets.ids(report.inputs) - sql.temporary
         with_columns = assets.ids(name for _, output in outputs.values() for name in output.columns)
         self._without_columns = self._inputs - with_columns
-        self._pairs = self._paired_by_name()
+        self._pairs = self._paired_by_name() if report.labels else {}
 
         written = {target.id: (target, Output()) for target in sql.targets.values()} | outputs
         gone = sql.temporary | (sql.dropped - sql.targets.keys())
@@ -48,7 +48,7 @@ class RunLinks:
     def _outputs(self) -> dict[int, tuple[ResolvedName, Output]]:
         """Each asset that is written, with all that was said of it under any name."""
         written: dict[int, tuple[ResolvedName, Output]] = {}
-        for name, output in self._report.written().items():
+        for name, output in self.report.written().items():
             target = self._assets[name]
             others = {old: gone for old, gone in output.renamed_from.items() if self._assets[old].id != target.id}
             if others or not output.only_renamed:
@@ -62,15 +62,15 @@ class RunLinks:
     def _said(self, target: ResolvedName, output: Output) -> Said:
         sql, sources = self._sql, list(self._sources(target, output))
         ids = {source for source, _, _ in sources}
-        is_explained = target.id in self._assets.ids(self._report.written_by_children)
+        is_explained = target.id in self._assets.ids(self.report.written_by_children)
         # A run that names no source but the table itself has left something out.
         has_sources = bool(ids - {target.id})
         # An incremental model's unread source may be the logical name of a table that only its first build read.
         unread = {source for source, basis, _ in sources if basis > Basis.SQL} if target.id in sql.targets else set()
         is_unsure = (
-            self._report.may_refresh
+            self.report.may_refresh
             and not output.replaced
-            and not unread <= self._assets.ids(self._report.certain_inputs)
+            and not unread <= self._assets.ids(self.report.certain_inputs)
         )
         is_whole = target.id in sql.replaced or (output.replaced and target.id not in sql.partitioned)
         return Said(
@@ -83,7 +83,7 @@ class RunLinks:
     def _sources(self, target: ResolvedName, output: Output) -> Iterator[Source]:
         sql, columns = self._sql, self._assets.resolve(output.columns, target)
         # An engine's column lineage comes from its plan. Another producer's is only one more parser's opinion.
-        by_sql = None if columns and self._report.sql_role is SqlRole.FRAGMENT else sql.sources.get(target.id)
+        by_sql = None if columns and self.report.sql_role is SqlRole.FRAGMENT else sql.sources.get(target.id)
         renamed = self._assets.resolve({old: set() for old in output.renamed_from}, target)
         for source, relations in (renamed | self._assets.resolve(output.declared or {}, target)).items():
             known = relations or (by_sql or {}).get(source) or columns.get(source)
@@ -100,8 +100,8 @@ class RunLinks:
         elif not output.only_renamed and (target.id not in sql.named or target.id in sql.targets):
             yield from ((source, Basis.COLUMNS, relations) for source, relations in columns.items())
             unpaired = self._without_columns if columns else self._pairs.get(target.id, self._inputs)
-            if target.id in self._assets.ids(self._report.written_by_children):
-                unpaired = unpaired - self._assets.ids(self._report.read_by_children)
+            if target.id in self._assets.ids(self.report.written_by_children):
+                unpaired = unpaired - self._assets.ids(self.report.read_by_children)
             yield from ((source, Basis.INPUTS_OUTPUTS, ()) for source in unpaired)
 
     def _same_columns(self, source: int, target: ResolvedName) -> list[Relation]:
@@ -111,9 +111,9 @@ class RunLinks:
 
     def _paired_by_name(self) -> dict[int, set[int]]:
         """Each output with the inputs that it is named after. The outputs that are left share the inputs that are."""
-        labels, assets = self._report.labels, self._assets
+        labels, assets = self.report.labels, self._assets
         pairs: dict[int, set[int]] = {}
-        inputs, outputs = labels.keys() & self._report.inputs, labels.keys() & self._report.outputs.keys()
+        inputs, outputs = labels.keys() & self.report.inputs, labels.keys() & self.report.outputs.keys()
         for length in (2, 1):
             by_label: dict[tuple[str, ...], set[str]] = {}
             for name in inputs:
@@ -125,7 +125,7 @@ class RunLinks:
 
     def _keep_to_what_is_reported(self, *, has_sql: bool) -> None:
         """A table that only the SQL of a failed run names may be the typo that failed it."""
-        report = self._report
+        report = self.report
         reported = self._assets.ids(report.names())
         if report.awaits_sql and not has_sql:
             reported, self.lone_reads = self._assets.ids([*report.outputs, *report.certain_inputs]), set()

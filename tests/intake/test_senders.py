@@ -9,6 +9,7 @@ from domain.access import Role, Scope
 from persistence.tokens import create_token
 from tests.support.client import bearer
 from tests.support.events import (
+    STREAMING,
     dataset,
     dataset_event,
     declaration,
@@ -53,6 +54,7 @@ def send(module_api):
 
 DROPPED = with_facets(THEIRS, lifecycle("DROP"))
 INVENTORY = {"catchment_inventory": {"datasets": [named(THEIRS)], "complete": True}}
+SCOPE = {"catchment_scope": named(THEIRS) | {"name": "shop"}}
 ROOT = {"run": {"runId": "our root"}, "job": {"namespace": "team-a", "name": "root"}}
 CLAIMED = {"parent": ROOT | {"run": {"runId": "their run"}, "root": ROOT}}
 REFUSED = {
@@ -63,6 +65,7 @@ REFUSED = {
     "dropping in a run": ("jobs", ours(run(1, outputs=[DROPPED])), "drops"),
     "renaming in a run": ("jobs", ours(run(1, outputs=[with_facets(OURS, lifecycle("RENAME", THEIRS))])), "renames"),
     "an inventory": ("jobs", ours(declaration(1, **INVENTORY)), "lists"),
+    "a scope": ("both", ours(declaration(1, **SCOPE)), "covers 'postgres://db:5432'"),
     "any job event": ("datasets", ours(run(1, outputs=[OURS])), "has no job namespace"),
     "archiving their table": ("datasets", dataset_event(1, DROPPED), "describes 'shop.public.theirs'"),
     "a look-alike": ("datasets", dataset_event(1, THEIRS | {"namespace": "postgres://ours@db"}), "describes"),
@@ -135,6 +138,24 @@ def test_its_sql_writes_no_dataset_of_another_s(module_api, send):
         ]
         assert "shop.public.theirs" in warning
         module_api.reread()
+
+
+def test_it_archives_and_links_nothing_of_another_s_by_a_detour(module_api, send):
+    module_api.send(run(21, "", "written", job="their write", run_facets=under("their run", "their job")))
+    crawl = {"run": {"runId": "crawl"}, "job": {"namespace": "team-a", "name": "crawl", "facets": SCOPE}}
+    detours = [
+        run(20, "", [THEIRS], job="dropper", **sql("drop table theirs")),
+        run(20, job="carrier", run_facets={"parent": crawl}),
+        declaration(22, job="crawl", catchment_inventory={"datasets": [], "complete": True}),
+        run(20, "ours", "", "START", "stream", run_facets=under("their run", "their job"), **STREAMING),
+    ]
+
+    assert [send("jobs", ours(event)).status_code for event in detours] == [200] * 4
+
+    assert module_api.asset(THEIRS, "archivedAt") == {"archivedAt": None}
+    assert module_api.asset(table("written"), "links(direction: UPSTREAM) { totalCount }") == {
+        "links": {"totalCount": 0}
+    }
 
 
 def test_the_command_makes_and_lists_such_a_token(api):
