@@ -21,7 +21,7 @@ from domain.history.steps import Step, StepContent
 from domain.instants import HOUR, parse_instant
 from domain.keys import encode, key_of_bytes
 from domain.limits import Limits
-from domain.producers import producer_of
+from domain.producers import Producer, producer_of
 from domain.producers.job_names import without_run_ids
 
 # The cleaner remembers one member for each so many bytes of the payload cache.
@@ -99,22 +99,30 @@ def _add_run(event: Event, run: openlineage.Run, event_type: str, context: Decod
     event.runs.append(record)
     if parent := facets.get("parent", openlineage.ParentRun):
         _add_ancestors(event, parent, context)
-    if failure := facets.get("extractionError", openlineage.ExtractionError):
-        context.warnings.update(_extraction_warnings(failure))
-    rebuilds = producer.rebuilds_all(facets.contents) and event.report.may_refresh
-    is_outsider = bool(parent and parent.is_foreign)
-    if context.warnings or rebuilds or is_outsider:
-        whole = msgspec.json.decode(contents_of(event.payload_contents).blobs[payload.report_key], type=Report)
-        for report in (whole, event.report):
-            report.warnings |= context.warnings
-            report.is_outsider = is_outsider
-            for output in report.outputs.values():
-                output.replaced |= rebuilds
-        payload.report_key = event.blobs.add(whole)
+    _amend_report(event, facets, producer, context.warnings)
     if payload.replaces_earlier_reports:
         record.snapshot = (at, payload.report_key)
     else:
         record.reports[payload.report_key] = at
+
+
+def _amend_report(event: Event, facets: Facets, producer: Producer, warnings: set[str]) -> None:
+    """Adds what the run's facets say to the report, which was made from the payload alone."""
+    failure, parent = (
+        facets.get("extractionError", openlineage.ExtractionError),
+        facets.get("parent", openlineage.ParentRun),
+    )
+    faults = _extraction_warnings(failure) if failure else set()
+    rebuilds = producer.rebuilds_all(facets.contents) and event.report.may_refresh
+    is_outsider = bool(parent and parent.is_foreign)
+    if warnings or faults or rebuilds or is_outsider:
+        whole = msgspec.json.decode(contents_of(event.payload_contents).blobs[event.payload.report_key], type=Report)
+        for report in (whole, event.report):
+            report.warnings |= warnings | faults
+            report.is_partial, report.is_outsider = bool(faults), is_outsider
+            for output in report.outputs.values():
+                output.replaced |= rebuilds
+        event.payload.report_key = event.blobs.add(whole)
 
 
 def _read_scheduling(event: Event, run: RunRecord, facets: Facets, event_type: str) -> None:

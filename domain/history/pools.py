@@ -79,6 +79,7 @@ def go_key(pool: Key, at: Instant) -> Key:
 
 
 def is_first_of_go(key: Key) -> bool:
+    """Each later step adds one more part to the first's key."""
     return key.count(".") < 2
 
 

@@ -100,6 +100,8 @@ class Report(msgspec.Struct, omit_defaults=True):
     awaits_sql: bool = False
     # A run may ask for a full refresh, which replaces its outputs.
     may_refresh: bool = False
+    # The producer says that it could not work out all of it.
+    is_partial: bool = False
     # Its parent is another team's run, whose family must learn nothing from it.
     is_outsider: bool = False
     # The inputs that are known to exist under these very names, whatever the SQL reads.
@@ -178,6 +180,7 @@ def unite(reports: Sequence[Report], normal: Callable[[Key], Key] = str) -> Repo
         union.sql_role = max(union.sql_role, report.sql_role)
         union.awaits_sql |= report.awaits_sql
         union.may_refresh |= report.may_refresh
+        union.is_partial |= report.is_partial
         union.is_outsider |= report.is_outsider
         union.certain_inputs |= report.certain_inputs
         union.labels |= report.labels

@@ -131,7 +131,7 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
         """A job's runs under one parent share this key, which is that of their pool."""
         if not self.parent:
             return self.key
-        return WORKFLOW * self.in_workflow + key_of("children", self.parent.key)
+        return (WORKFLOW if self.in_workflow else "") + key_of("children", self.parent.key)
 
     @property
     def report_keys(self) -> tuple[Key, ...]:

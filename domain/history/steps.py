@@ -61,9 +61,9 @@ class Step(NamedTuple):
         return is_same and all(own <= other for own, other in zip(self._powers, earlier._powers, strict=True))
 
     @property
-    def _powers(self) -> tuple[int, bool, bool]:
+    def _powers(self) -> tuple[int, ...]:
         is_finished = not self.content.unfinished
-        return self.effect, is_finished, is_finished and self.until is not None and not self.is_backfill
+        return self.effect, is_finished, not self.is_backfill, self.until is not None
 
 
 def with_backfills(steps: Iterable[Step], latest: Instant = BEGINNING) -> Iterator[Step]:

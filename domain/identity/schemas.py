@@ -27,7 +27,7 @@ def schema_facts(fact: Fact, schema: openlineage.Schema | None, *, writer: bool,
         return {}
     is_full = has_types(schema.fields)
     content = key_of_bytes(encode(select_list_schema(selectable(schema)))) if is_full else fact.facet
-    words = (_PARTIAL * (not is_full), _STALE * is_stale, "writer" if writer else "reader", content)
+    words = ("" if is_full else _PARTIAL, _STALE if is_stale else "", "writer" if writer else "reader", content)
     return {" ".join(filter(None, words)): fact._replace(rank=WRITERS_RANK if writer else 0)}
 
 

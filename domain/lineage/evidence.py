@@ -38,6 +38,8 @@ class Evidence(NamedTuple):
     beyond_schema: bool = False
     # The job has replaced the whole target while this held.
     replaces: bool = False
+    # It rests on more than failed runs and backfills.
+    confirmed: bool = False
 
 
 @dataclass
@@ -69,6 +71,7 @@ def add_up(one: Evidence, other: Evidence, relation_sets: RelationSets) -> Evide
         one.partial or other.partial,
         one.beyond_schema or other.beyond_schema,
         one.replaces or other.replaces,
+        one.confirmed or other.confirmed,
     )
 
 

@@ -31,7 +31,7 @@ class Interpreter:
         runs = zip(step.content.runs, step.read_times, strict=True)
         analyses = [self._analyses.get(keys, _NO_ANALYSIS).at(time) for keys, time in runs]
         may_replace = step.until is not None and not step.is_backfill
-        key = (step.content, step.effect, may_replace, *(each.since for each in analyses))
+        key = (step.content, step.is_backfill, may_replace, *(each.since for each in analyses))
         if key not in self._known:
             self._known[key] = self._lineage(step, analyses, may_replace)
         return self._known[key]
@@ -43,7 +43,9 @@ class Interpreter:
             run = self._run_links(keys, analysis, completed=completed)
             report = run.report
             lineage.streams |= report.mode is Mode.STREAMING and bool(report.written())
-            self._add_run(lineage, run, may_replace=may_replace and completed and position == 0)
+            # A later run of a go does these two in its own step.
+            confirms = run.is_proven and not step.is_backfill and position == 0
+            self._add_run(lineage, run, confirms=confirms, may_replace=may_replace and completed and position == 0)
             if report.virtual_link:
                 self._add_virtual_link(lineage, report.virtual_link)
             if position == 0 and len(analyses) > 1:
@@ -66,11 +68,11 @@ class Interpreter:
         relations = self.relation_sets.add_in_order(respelled(virtual_link.relations, source, target))
         self._add_link(lineage, source.id, target.id, Evidence(Basis.MANUAL, relations))
 
-    def _add_run(self, lineage: StepLineage, run: RunLinks, *, may_replace: bool) -> None:
+    def _add_run(self, lineage: StepLineage, run: RunLinks, *, confirms: bool, may_replace: bool) -> None:
         for target, said in run.targets.items():
             replaces = may_replace and said.replaces
             for source, evidence in self._evidence(said) or [(NOWHERE, _ALL_INPUTS)]:
-                self._add_link(lineage, source, target, evidence._replace(replaces=replaces))
+                self._add_link(lineage, source, target, evidence._replace(replaces=replaces, confirmed=confirms))
             if said.is_complete and run.is_proven:
                 lineage.complete_targets |= {target, NOWHERE}
             if replaces:

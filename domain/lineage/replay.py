@@ -137,7 +137,8 @@ class _Tables:
         is_backfill = nominal is not None and by.shift.nominal is not None and by.shift.nominal < nominal
         # It has come back after this job displaced it, or each of the two has come back after some job did.
         displacers = self._displacers[job, target]
-        takes_turns = by.job in displacers or bool(displacers and self._displacers[by.job, target])
+        is_back = any(flow.evidence.confirmed for flow in self._open[target][job].values())
+        takes_turns = is_back and (by.job in displacers or bool(displacers and self._displacers[by.job, target]))
         return until >= by.at or is_backfill or (takes_turns and by.at - until <= _LONGEST_TURN)
 
     def _begin(self, flow: Flow) -> None:
@@ -174,4 +175,4 @@ class _Tables:
         if not closes:
             return add_up(held, new, self._relation_sets)
         kept = new if new.relations or not held.relations else held._replace(basis=new.basis)
-        return kept._replace(replaces=held.replaces or new.replaces)
+        return kept._replace(replaces=held.replaces or new.replaces, confirmed=held.confirmed or new.confirmed)

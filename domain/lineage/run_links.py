@@ -8,6 +8,7 @@ from domain.history.reports import LifecycleChange, Output, Report, SqlRole
 from domain.lineage.evidence import Basis
 from domain.lineage.resolving import ResolvedName, ResolvedNames
 from domain.lineage.sql_links import SqlLinks
+from domain.producers.change_capture import paired_by_name
 from domain.relations import Directness, Relation, TransformationType
 
 Source = tuple[int, Basis, Collection[Relation]]
@@ -32,7 +33,7 @@ class RunLinks:
         self._inputs = assets.ids(report.inputs) - sql.temporary
         with_columns = assets.ids(name for _, output in outputs.values() for name in output.columns)
         self._without_columns = self._inputs - with_columns
-        self._pairs = self._paired_by_name() if report.labels else {}
+        self._pairs = {assets[name].id: assets.ids(each) for name, each in paired_by_name(report).items()}
 
         written = {target.id: (target, Output()) for target in sql.targets.values()} | outputs
         gone = sql.temporary | (sql.dropped - sql.targets.keys())
@@ -62,23 +63,24 @@ class RunLinks:
     def _said(self, target: ResolvedName, output: Output) -> Said:
         sql, sources = self._sql, list(self._sources(target, output))
         ids = {source for source, _, _ in sources}
-        is_explained = target.id in self._assets.ids(self.report.written_by_children)
         # A run that names no source but the table itself has left something out.
-        has_sources = bool(ids - {target.id})
-        # An incremental model's unread source may be the logical name of a table that only its first build read.
-        unread = {source for source, basis, _ in sources if basis > Basis.SQL} if target.id in sql.targets else set()
-        is_unsure = (
-            self.report.may_refresh
-            and not output.replaced
-            and not unread <= self._assets.ids(self.report.certain_inputs)
-        )
+        has_all_sources = bool(ids - {target.id}) and not self._may_lack_sources(target, output, sources)
+        is_explained = target.id in self._assets.ids(self.report.written_by_children)
         is_whole = target.id in sql.replaced or (output.replaced and target.id not in sql.partitioned)
         return Said(
             sources,
             {source for source, basis, _ in sources if (source, target.id) in sql.unresolved and basis <= Basis.SQL},
-            is_complete=(has_sources and not is_unsure) or is_explained or output.declared is not None,
-            replaces=is_whole and has_sources and target.id not in ids,
+            is_complete=has_all_sources or is_explained or output.declared is not None,
+            replaces=is_whole and has_all_sources and target.id not in ids,
         )
+
+    def _may_lack_sources(self, target: ResolvedName, output: Output, sources: list[Source]) -> bool:
+        if target.id not in self._sql.targets:
+            return self.report.is_partial and output.declared is None
+        # An incremental model's unread source may be the logical name of a table that only its first build read.
+        unread = {source for source, basis, _ in sources if basis > Basis.SQL}
+        is_incremental = self.report.may_refresh and not output.replaced
+        return is_incremental and not unread <= self._assets.ids(self.report.certain_inputs)
 
     def _sources(self, target: ResolvedName, output: Output) -> Iterator[Source]:
         sql, columns = self._sql, self._assets.resolve(output.columns, target)
@@ -108,20 +110,6 @@ class RunLinks:
         old = next(name for name in self._assets.values() if name.id == source)
         identity = (TransformationType.IDENTITY.value, Directness.DIRECT)
         return [Relation(target.spelling.of(name), name, *identity) for name in old.spelling.names]
-
-    def _paired_by_name(self) -> dict[int, set[int]]:
-        """Each output with the inputs that it is named after. The outputs that are left share the inputs that are."""
-        labels, assets = self.report.labels, self._assets
-        pairs: dict[int, set[int]] = {}
-        inputs, outputs = labels.keys() & self.report.inputs, labels.keys() & self.report.outputs.keys()
-        for length in (2, 1):
-            by_label: dict[tuple[str, ...], set[str]] = {}
-            for name in inputs:
-                by_label.setdefault(labels[name][-length:], set()).add(name)
-            found = {name: by_label[label] for name in outputs if (label := labels[name][-length:]) in by_label}
-            pairs |= {assets[name].id: assets.ids(sources) for name, sources in found.items()}
-            inputs, outputs = inputs.difference(*found.values()), outputs - found.keys()
-        return pairs | {assets[name].id: assets.ids(inputs) for name in outputs if inputs}
 
     def _keep_to_what_is_reported(self, *, has_sql: bool) -> None:
         """A table that only the SQL of a failed run names may be the typo that failed it."""

@@ -30,7 +30,7 @@ class Dbt(Producer):
         if kind not in ("model", "snapshot") or text_at(job_facets, "jobType", "jobType").upper() == "TEST":
             return _BUILD.sub(r"\1", name)
         place = (text_at(job_facets, "dbt_node", level) for level in ("database", "schema"))
-        return ".".join(filter(None, [*place, model, "snapshot" * (kind == "snapshot")]))
+        return ".".join(filter(None, [*place, model, kind if kind == "snapshot" else ""]))
 
     def is_stored(self, dataset_facets: RawFacets) -> bool:
         return _materialization(dataset_facets) != "ephemeral"

@@ -161,7 +161,7 @@ class Script(Generic[T]):
             if held_name or is_staging or (old_name and old_name not in tables.staged):
                 new_name = held_name or kinds.name_of(new)
                 tables.temporary[new_name] = shape
-                tables.staged += [new_name] * is_staging
+                tables.staged += [new_name] if is_staging else []
                 self.temporary.append(new)
             else:
                 tables.created[tables.identity(new)] = shape.names

@@ -1,7 +1,7 @@
 """What a script does to tables as a whole: which it replaces, and which are gone at its end."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from sqlglot import exp
@@ -47,7 +47,7 @@ def effects_of(
         effects.dropped = (effects.dropped | gone) - made
         # A table that is emptied after it was filled is a staging table, which others may fill too.
         emptied = set() if branches else gone | found(*_emptied(statement))
-        effects.replaced |= (emptied | found(*_rewritten(statement)) | renamed) - written
+        effects.replaced |= (emptied | found(_rewritten(statement)) | renamed) - written
         if isinstance(statement, exp.Insert | exp.Merge):
             (effects.partitioned if _partition(statement) else written).update(found(statement.this))
     effects.swapped = {new for new, old in origins.items() if new and old and origins.get(old) == new}
@@ -56,22 +56,22 @@ def effects_of(
     return effects
 
 
-def _emptied(statement: exp.Expr) -> Iterator[exp.Expr]:
+def _emptied(statement: exp.Expr) -> Sequence[exp.Expr]:
     if isinstance(statement, exp.TruncateTable) and not _partition(statement):
-        yield from statement.expressions
-    elif isinstance(statement, exp.Delete) and statement.this:
+        return statement.expressions
+    if isinstance(statement, exp.Delete) and not statement.args.get("using"):
         where = statement.args.get("where")
         is_narrowed = (where and where.this != exp.true()) or statement.find(exp.Join, exp.Limit, exp.Partition)
-        yield from [statement.this] * (not is_narrowed and not statement.args.get("using"))
+        return [] if is_narrowed else [statement.this]
+    return []
 
 
-def _rewritten(statement: exp.Expr) -> Iterator[exp.Expr]:
-    if isinstance(statement, exp.Insert | exp.LoadData) and statement.args.get("overwrite"):
-        yield from [statement.this] * (not _partition(statement))
-    elif (table := kinds.created_table(statement)) and not statement.args.get("exists"):
-        # A plain CREATE TABLE may stand in an IF, for the first run alone.
-        has_rows = statement.expression or kinds.into_of(statement) or statement.args.get("clone")
-        yield from [table] * bool(has_rows or statement.args.get("replace"))
+def _rewritten(statement: exp.Expr) -> exp.Expr | None:
+    if isinstance(statement, exp.Insert | exp.LoadData):
+        return statement.this if statement.args.get("overwrite") and not _partition(statement) else None
+    # A plain CREATE TABLE may stand in an IF, for the first run alone.
+    is_anew = any(map(statement.args.get, ("expression", "clone", "replace"))) or kinds.into_of(statement)
+    return kinds.created_table(statement) if is_anew and not statement.args.get("exists") else None
 
 
 def _partition(statement: exp.Expr) -> bool:

@@ -230,7 +230,9 @@ async def _removed_files(db: Transaction, stored: Collection[Flow], turns: Colle
 
 
 def _flow(row: Row) -> Flow:
-    evidence = Evidence(Basis(row.basis), row.set_key, row.partial, row.beyond_schema, bool(row.replaces))
+    evidence = Evidence(
+        Basis(row.basis), row.set_key, row.partial, row.beyond_schema, bool(row.replaces), bool(row.confirmed)
+    )
     until = FOREVER if row.expired else row.valid_until
     return Flow(row.job_id, row.source_id, row.target_id, evidence, row.valid_from, until, row.displaced_by)
 
@@ -248,6 +250,7 @@ def _row(flow: Flow) -> dict[str, object]:
         "partial": flow.evidence.partial,
         "beyond_schema": flow.evidence.beyond_schema,
         "replaces": flow.evidence.replaces,
+        "confirmed": flow.evidence.confirmed,
         "displaced_by": flow.displaced_by,
         "expired": False,
     }

@@ -177,6 +177,8 @@ class Flow(SQLModel, table=True):
     beyond_schema: bool
     # Its job has replaced the whole target while it held.
     replaces: bool | None
+    # It rests on more than failed runs and backfills.
+    confirmed: bool | None
     # The job that ended it by replacing the target.
     displaced_by: int | None = bigint()
     # It ended only because its target was dropped and left behind. To a replay it is still open.

@@ -197,3 +197,15 @@ def test_a_run_inherits_the_nominal_time_of_the_task_above_it(api, step):
     api.send(*[*task(1, 0, "a"), *task(2, -9, "archive")][::step])
 
     assert api.links() == ["a>t", "archive>t"]
+
+
+@pytest.mark.parametrize("late", [{"state": "FAIL"}, {"run_facets": nominal(-9 * DAY)}], ids=["failure", "backfill"])
+def test_a_straggler_of_a_displaced_job_is_no_coming_back(api, late):
+    api.send_in_any_order(
+        run(1, "a", "t", job="old", run_facets=nominal(0)),
+        run(2, "b", OVERWRITTEN),
+        run(3, "a", "t", job="old", **late),
+        run(4, "b", OVERWRITTEN),
+    )
+
+    assert api.links() == ["b>t"]

@@ -132,3 +132,24 @@ def test_a_job_depends_on_those_of_its_latest_facet(api):
         "second": [{"name": "first"}],
         "job": [{"name": "second"}],
     }
+
+
+def test_a_report_that_is_partial_by_its_own_word_ends_nothing_unless_the_sql_is_read(api):
+    partial = {"extractionError": {"totalTasks": 2, "failedTasks": 1, "errors": []}}
+
+    api.send(run(1, "a b", "t"), run(2, "a", "t", run_facets=partial))
+    assert api.links() == ["a>t", "b>t"]
+
+    api.send(run(3, "a", "t", run_facets=partial, **sql("INSERT INTO t (x) SELECT x FROM a")))
+    assert api.links() == ["a>t"]
+
+
+def test_a_failed_query_is_mended_by_another_that_makes_the_same_link(api):
+    def failures():
+        return [job["name"] for job in api.asset(table("t"), "upstreamFailures { name }")["upstreamFailures"]]
+
+    api.send(run(0, "a", "t", job="query 0"), run(1, "a", "t", "FAIL", "query 1"), run(2, "b", "t", job="query 2"))
+    assert failures() == ["query 1"]
+
+    api.send(run(3, "a", "t", "FAIL", "query 0"), run(4, "a", "t", job="query 4"))
+    assert failures() == ["query 0"]

@@ -60,7 +60,7 @@ def _add_currency() -> None:
         "analysis": {"serves_from": WHOLE, "serves_until": WHOLE, "steady_from": WHOLE},
         "analysed_run": {"written_at": WHOLE},
         "analysed_name": {"earlier_select_lists": TEXT, "is_literal": sa.Boolean(), "effect": WHOLE},
-        "flow": {"replaces": sa.Boolean(), "displaced_by": WHOLE, "expired": sa.Boolean()},
+        "flow": {"replaces": sa.Boolean(), "confirmed": sa.Boolean(), "displaced_by": WHOLE, "expired": sa.Boolean()},
     }
     for table, columns in added.items():
         for name, kind in columns.items():
