@@ -23,7 +23,7 @@ def events():
     """The first name of each job is used before minute 5, and pruned."""
     models, glue, apps = GROUPS
     for minute, source, model, glue_job, app, run_id in zip((1, 6), "ab", models, glue, apps, UUIDS, strict=True):
-        yield make.run(minute, source, "t", job=model, **NODE)
+        yield make.run(minute, "logical", "t", job=model, **NODE, **make.sql(f"select x from shop.public.{source}"))
         yield make.run(minute, source, "u__dbt_tmp", job=glue_job)
         yield make.run(minute, source, "v", job=app, run_id=run_id)
 

@@ -146,6 +146,7 @@ def test_jobs_that_become_one_keep_their_ids_names_and_annotations(database):
             listed = names(api.query("{ jobs { nodes { name } } }")["jobs"])
             assert listed == ["app", "glue", "model.shop.t", "model.shop.t.sql.1"]
             assert api.links() == ["b>t", "b>u", "b>v"]
+            assert api.links(asOf=time(2)) == ["a>t", "a>u", "a>v"]
             for older in (1, 3, 5):
                 found = [api.node(f"Job:{number}", "id owners runs { totalCount }") for number in (older, older + 1)]
                 assert found == [{"id": f"Job:{older}", "owners": ["team:data"], "runs": {"totalCount": 2}}] * 2

@@ -26,7 +26,7 @@ from persistence.reads.mappings import current_mappings
 from persistence.record.ids import next_number, reserve
 from persistence.record.names import load_names, names_by_id, namespace_key, write_names
 from persistence.tables import annotations, job_records, job_redirects, names, namespaces, reserved_ids, systems
-from persistence.upkeep.rereading.job_keys import identified_jobs
+from persistence.upkeep.rereading.producers import identified_jobs
 
 _ROWS_AT_ONCE = 2_000
 

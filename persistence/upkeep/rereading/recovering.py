@@ -28,7 +28,7 @@ from persistence.engine.runner import position_of
 from persistence.intake.events import add_events
 from persistence.reads.records import lifecycle_entry_of, load_records, step_of
 from persistence.tables import inventories, job_records, jobs, lifecycle_entries, names, runs, steps
-from persistence.upkeep.rereading.job_keys import identified_jobs
+from persistence.upkeep.rereading.producers import amend_reports, identified_jobs
 from persistence.upkeep.stored_events import load_contents, load_reports
 
 # One step stores about this many remnants and names together, so that it stays short.
@@ -70,6 +70,7 @@ class _Page:
         await self._add_names()
         await _add_ancestors(self._db, remnants)
         await _add_jobs(self._db, remnants)
+        await amend_reports(self._db, remnants)
         await load_contents(self._db, remnants)
         await add_events(self._db.draft(), [decode_remnant(each, decoder) for each in remnants], decoder.limits)
         return self._position
