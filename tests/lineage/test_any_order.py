@@ -10,14 +10,23 @@ import pytest
 
 from persistence.derive import shortcuts
 from persistence.reads import system_links
-from tests.lineage.histories import DATASETS, FOLDER, JOBS, MINUTES, random_delivery, random_history
+from tests.lineage.histories import (
+    DATASETS,
+    FOLDER,
+    JOBS,
+    MINUTES,
+    RENAMED_JOB,
+    random_delivery,
+    random_history,
+    stretched,
+)
 from tests.lineage.naive import Naive, normal
 from tests.support import events as make
 from tests.support.client import serving
 from tests.support.events import time
 
 SEEDS = range(25)
-TIMES = [time(minute) for minute in (2, 4.5, 7, MINUTES + 1)]
+TIMES = [stretched(time(minute)) for minute in (2, 4.5, 7, MINUTES + 1)]
 _copies = itertools.count()
 
 ASSET = """namespace name kind archivedAt aliases { namespace name } system { name } columns { name type } facets
@@ -48,6 +57,7 @@ class Copy:
     def deliver(self, batches):
         for batch in batches:
             self.api.send_batch(self.marked(batch))
+        self.api.settle()
         return self
 
     def asset(self, dataset):
@@ -63,7 +73,8 @@ class Copy:
             # Two of these at one instant are told apart by a hash, which the copy's mark goes into.
             for facet in ("columnLineage", "lifecycleStateChange"):
                 asset["facets"].pop(facet, None)
-        return {"assets": assets, "jobs": {(name, at): unordered(self.job(name, at)) for name in JOBS for at in TIMES}}
+        jobs = {(name, at): unordered(self.job(name, at)) for name in [*JOBS, RENAMED_JOB] for at in TIMES}
+        return {"assets": assets, "jobs": jobs}
 
 
 def unordered(job):
@@ -135,9 +146,9 @@ def test_the_write_path_gives_the_same_graph_without_its_shortcuts(module_api, s
 
 
 @pytest.mark.parametrize(
-    ("shortcut", "spared"), [("unchanged_names", "asset_schema"), ("repeated_steps", "system_job")]
+    ("shortcut", "spared"), [("unchanged_names", "asset_schema"), ("repeated_steps", "flow.beyond_schema")]
 )
-def test_a_shortcut_spares_a_repeated_run_a_table(api, shortcut, spared, monkeypatch):
+def test_a_shortcut_spares_a_repeated_run_a_read(api, shortcut, spared, monkeypatch):
     async def none(*_):
         return set()
 

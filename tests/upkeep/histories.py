@@ -1,6 +1,6 @@
 """Random histories with all that a rereading must carry: SQL, facets, row counts, deployments and inventories."""
 
-from tests.lineage.histories import TABLES, random_history
+from tests.lineage.histories import TABLES, plain_history
 from tests.support import events as make
 
 QUERIES = [
@@ -11,7 +11,7 @@ QUERIES = [
 
 
 def rich_history(rng):
-    events = random_history(rng)
+    events = plain_history(rng)
     for number in range(rng.randint(1, 3)):
         source, target = rng.choice(["ab", "bc", "ac"])
         query = make.sql(rng.choice(QUERIES).format(target, source))
