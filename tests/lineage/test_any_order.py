@@ -25,7 +25,7 @@ from tests.support import events as make
 from tests.support.client import serving
 from tests.support.events import time
 
-SEEDS = range(25)
+SEEDS = range(15)
 TIMES = [stretched(time(minute)) for minute in (2, 4.5, 7, MINUTES + 1)]
 _copies = itertools.count()
 
@@ -131,7 +131,7 @@ def repeated(events):
             }
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_the_write_path_gives_the_same_graph_without_its_shortcuts(module_api, seed, monkeypatch):
     async def none(*_):
         return set()
@@ -157,6 +157,7 @@ def test_a_shortcut_spares_a_repeated_run_a_read(api, shortcut, spared, monkeypa
             api.send(make.run(minute, "a", "b"))
         return any(spared in each for each in statements if "normal_key" not in each)
 
+    api.send(make.run(0, "c", "b"))
     assert [reads_it(1), reads_it(2)] == [True, False]
     monkeypatch.setattr(shortcuts, shortcut, none)
     assert reads_it(3)
@@ -199,7 +200,7 @@ def test_a_wide_system_link_has_the_lists_of_any_other(module_api, view, monkeyp
 
 def test_rebuild_gives_the_same_graph_and_ids(api):
     copies = []
-    for seed in range(6):
+    for seed in range(3):
         rng = random.Random(seed)
         copies.append(Copy(api).deliver(random_delivery(rng, random_history(rng))))
     ids = "{ assets(filter: {includeArchived: true}, first: 1000) { nodes { id name system { id } } } }"

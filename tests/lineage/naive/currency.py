@@ -19,6 +19,8 @@ class Replay:
         self.held, self.past = defaultdict(dict), {}
         # For each (job, table), the jobs that have displaced it there.
         self.displacers, self.ever_linked = defaultdict(set), set()
+        # For each (job, link), whether it rests on more than failed runs and backfills.
+        self.confirmed = {}
         # For each job: its latest (go, run), its latest nominal time, and what it wrote when it last ended links.
         self.latest, self.nominal, self.last_written = {}, defaultdict(str), {}
         for at in sorted({run.start for run in self.said}):
@@ -34,7 +36,7 @@ class Replay:
         for go, run in sorted(together, key=lambda each: each[0].id):
             is_backfill = "" < go.nominal(run) < self.nominal[go.job]
             self.latest[go.job], self.nominal[go.job] = (go, run), max(self.nominal[go.job], go.nominal(run))
-            self.add_links(run)
+            self.add_links(run, confirms=(run.completed or run.streams) and not is_backfill)
             if run is go.runs[0]:
                 self.end_own_links(go, is_whole=go.completed and not is_backfill)
             if run.id and run.completed and not is_backfill:
@@ -43,10 +45,12 @@ class Replay:
         for go, run in replacing:
             self.end_others_links(go, run)
 
-    def add_links(self, run):
+    def add_links(self, run, confirms):
         if not run.id:
             self.held[run.job].clear()
         for link, relations in self.said[run].relations.items():
+            was_confirmed = link in self.held[run.job] and self.confirmed[run.job, link]
+            self.confirmed[run.job, link] = confirms or was_confirmed
             self.held[run.job].setdefault(link, set()).update(relations)
 
     def end_own_links(self, go, is_whole):
@@ -81,5 +85,6 @@ class Replay:
     def stays(self, job, target, by_go, by):
         go, run = self.latest[job]
         displacers = self.displacers[job, target]
-        takes_turns = by.job in displacers or (displacers and self.displacers[by.job, target])
+        came_back = displacers and any(self.confirmed[job, link] for link in self.held[job] if link[1] == target)
+        takes_turns = came_back and (by.job in displacers or self.displacers[by.job, target])
         return takes_turns or "" < by_go.nominal(by) < go.nominal(run) or go.last >= by.start or go.still_streams
