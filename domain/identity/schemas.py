@@ -78,7 +78,7 @@ def schema_history(names: Sequence[NameRecord]) -> list[SchemaVersion]:
     history: list[SchemaVersion] = []
     for time in sorted({BEGINNING, *(time for each in stretches for time in (each.known_at, each.last.at + 1))}):
         later = (each for each in stretches if each.known_at > time and each.serves_earlier)
-        best = _best_at(stretches, time) or next(later, None)
+        best = _best_at(stretches, time) or min(later, key=lambda each: (each.known_at, -each.last.rank), default=None)
         version = SchemaVersion(time, best.columns, best.last.facet) if best else SchemaVersion(time, "", "")
         if not history or version.columns != history[-1].columns:
             history.append(version)

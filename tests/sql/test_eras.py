@@ -88,3 +88,9 @@ def test_a_spelled_out_list_keeps_its_letter_case(api, position):
     api.settle()
 
     assert columns_of(api, "b") == ["x"]
+
+
+def test_of_two_later_schemas_at_one_time_the_writer_s_serves(api):
+    api.send(run(1, "a", "b", **STAR), crawled(2, "x int"), run(2, [table("a", **schema("y int"))], job="reader"))
+
+    assert columns_of(api, "b") == ["x"]
