@@ -12,7 +12,7 @@ from domain.history.facts import in_force
 from domain.history.lifecycle import EntryKind, LifecycleEntry, entries_from_sql
 from domain.history.names import Certainty, NameHint, NameRecord
 from domain.identity.components import Component, Name
-from domain.identity.schemas import schema_history, schemas_in_force
+from domain.identity.schemas import column_changes, schema_history, schemas_in_force
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key
 from domain.naming.technologies import PathSegment, TechnologyKind
@@ -123,7 +123,7 @@ def _gist(name: NameRecord) -> tuple[object, ...]:
         {facet: fact.facet for facet, fact in name.facets.items()},
         [key for key, at in sorted(name.symlinks.items()) if at >= name.symlinks_deleted_at] if name.symlinks else [],
         schemas_in_force([name]),
-        [version[:2] for version in schema_history([name])] if name.schemas else [],
+        column_changes(name),
         # An inventory archives only what was there before it.
         name.first_seen,
         name.view_replaced_at,

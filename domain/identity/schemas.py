@@ -85,6 +85,13 @@ def schema_history(names: Sequence[NameRecord]) -> list[SchemaVersion]:
     return history if any(version.columns for version in history) else []
 
 
+def column_changes(name: NameRecord) -> object:
+    """What tells two versions of a name's history apart. Where all its slots have the same columns, no time does."""
+    if not name.from_sql and len(columns := {slot.rpartition(" ")[2] for slot in name.schemas}) < 2:
+        return columns
+    return [version[:2] for version in schema_history([name])]
+
+
 def _constant_history(stretches: Sequence[_Stretch]) -> list[SchemaVersion]:
     """The usual case: the columns have never changed."""
     if not stretches or not stretches[0].columns:
