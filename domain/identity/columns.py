@@ -23,7 +23,7 @@ def columns_of(schemas: Sequence[openlineage.Schema]) -> list[SchemaColumn]:
     """A full schema decides the columns, but keeps the descriptions that only a partial one gave."""
     columns: dict[str, SchemaColumn] = {}
     for schema in schemas:
-        reported, earlier, spelling = list(flatten(schema.fields or [])), columns, Spelling(columns)
+        reported, earlier, spelling = list(_flatten(schema.fields or [])), columns, Spelling(columns)
         if schema.is_select_list:
             columns = {each.name: each for column in reported for each in _selected(spelling.of(column.name), earlier)}
             continue
@@ -54,14 +54,17 @@ def has_types(fields: list[openlineage.Field]) -> bool:
     return any(field.name and (field.type or has_types(field.fields or [])) for field in fields)
 
 
-def flatten(fields: list[openlineage.Field], prefix: str = "") -> Iterator[SchemaColumn]:
-    if all(field.ordinal_position is not None for field in fields):
-        fields = sorted(fields, key=lambda field: field.ordinal_position or 0)
-    for field in fields:
+def in_order(fields: list[openlineage.Field]) -> list[openlineage.Field]:
+    is_numbered = all(field.ordinal_position is not None for field in fields)
+    return sorted(fields, key=lambda field: field.ordinal_position or 0) if is_numbered else fields
+
+
+def _flatten(fields: list[openlineage.Field], prefix: str = "") -> Iterator[SchemaColumn]:
+    for field in in_order(fields):
         if field.name:
             yield SchemaColumn(prefix + field.name, field.type or None, field.description or None, not prefix)
             if field.fields:
-                yield from flatten(field.fields, f"{prefix}{field.name}.")
+                yield from _flatten(field.fields, f"{prefix}{field.name}.")
 
 
 class Spelling:

@@ -1,13 +1,14 @@
 """Which of the schemas that were reported for an asset hold today, and which held when."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from domain import openlineage
 from domain.history.eras import SchemaVersion
 from domain.history.facts import DELETED, Fact, Facts, keep_greatest
 from domain.history.names import NameRecord
-from domain.identity.columns import flatten, has_types
+from domain.identity.columns import has_types, in_order
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key, encode, key_of_bytes
 
@@ -26,7 +27,7 @@ def schema_facts(fact: Fact, schema: openlineage.Schema | None, *, writer: bool,
     if not schema or not schema.fields:
         return {}
     is_full = has_types(schema.fields)
-    content = key_of_bytes(encode(select_list_schema(selectable(schema)))) if is_full else fact.facet
+    content = _columns_key(selectable(schema)) if is_full else fact.facet
     words = ("" if is_full else _PARTIAL, _STALE if is_stale else "", "writer" if writer else "reader", content)
     return {" ".join(filter(None, words)): fact._replace(rank=WRITERS_RANK if writer else 0)}
 
@@ -37,7 +38,13 @@ def select_list_schema(columns: Sequence[str]) -> openlineage.Schema:
 
 def selectable(schema: openlineage.Schema) -> tuple[str, ...]:
     """The columns that `*` gives."""
-    return tuple(dict.fromkeys(column.name for column in flatten(schema.fields or []) if column.selectable))
+    return tuple({field.name: None for field in in_order(schema.fields or []) if field.name})
+
+
+@lru_cache(maxsize=2_000)
+def _columns_key(columns: tuple[str, ...]) -> Key:
+    """The key that a select list of these columns is stored under."""
+    return key_of_bytes(encode(select_list_schema(columns)))
 
 
 def schemas_in_force(names: Sequence[NameRecord], *, only_reported: bool = False) -> list[Key]:
