@@ -114,7 +114,13 @@ def _erase_in_report(report: Report, keys: Set[Key]) -> Report:
     }
     tables = {path: table for path, table in _but(report.input_tables, keys).items() if table not in keys}
     return replace(
-        report, inputs=report.inputs - keys, input_tables=tables, outputs=outputs, trimmed=report.trimmed - keys
+        report,
+        inputs=report.inputs - keys,
+        input_tables=tables,
+        outputs=outputs,
+        trimmed=report.trimmed - keys,
+        certain_inputs=report.certain_inputs - keys,
+        labels=_but(report.labels, keys),
     )
 
 

@@ -85,7 +85,7 @@ def schema_history(names: Sequence[NameRecord]) -> list[SchemaVersion]:
     history: list[SchemaVersion] = []
     for time in sorted({BEGINNING, *(time for each in stretches for time in (each.known_at, each.last.at + 1))}):
         later = (each for each in stretches if each.known_at > time and each.serves_earlier)
-        best = _best_at(stretches, time) or min(later, key=lambda each: (each.known_at, -each.last.rank), default=None)
+        best = _best_at(stretches, time) or min(later, key=_nearness, default=None)
         version = SchemaVersion(time, best.columns, best.last.facet) if best else SchemaVersion(time, "", "")
         if not history or version.columns != history[-1].columns:
             history.append(version)
@@ -138,6 +138,12 @@ def _joined(stretches: Sequence[_Stretch]) -> list[_Stretch]:
         else:
             joined[at] = joined[at]._replace(last=max(joined[at].last, each.last))
     return joined
+
+
+def _nearness(later: _Stretch) -> tuple[object, ...]:
+    """The first to come is the least, and of those that came together the strongest."""
+    is_select_list = later.slot == _SELECT_LIST
+    return later.known_at - is_select_list, -later.last.rank, _STALE in later.slot, is_select_list
 
 
 def _best_at(stretches: Sequence[_Stretch], time: Instant) -> _Stretch | None:

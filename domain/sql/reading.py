@@ -12,7 +12,7 @@ from domain.relations import Relation, distinct
 from domain.sql import dbt
 from domain.sql.analysis import Script, Write
 from domain.sql.dialects import dialects_to_try
-from domain.sql.effects import effects_of, has_branches
+from domain.sql.effects import Effects, effects_of, has_branches
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.inputs import loaded_datasets, named_datasets, no_tables, read_in_vain
 from domain.sql.masking import mask_literals
@@ -86,6 +86,41 @@ def _read(request: SqlRequest, schemas: Schemas) -> SqlReading:
     dialect, statements = _parse(request)
     catalog = EventCatalog(request.inputs, request.outputs, schemas, dialect)
     statements = dbt.without_scratch_tables(statements, is_model=request.role is SqlRole.MODEL)
+    writes, temporary = _writes(statements, request, catalog, dialect)
+    effects = _effects(statements, request, catalog, has_writes=bool(writes))
+    reading = SqlReading(
+        replaced=sorted(effects.replaced - temporary),
+        partitioned=sorted(effects.partitioned),
+        dropped=sorted(effects.dropped - temporary),
+    )
+    # A swap also writes the old rows to the other table, which does not count if that is then dropped.
+    if writes := [write for write in writes if write.target not in effects.dropped & effects.swapped]:
+        mentioned = named_datasets(statements, catalog)
+        named = mentioned - read_in_vain(statements, writes, catalog) | temporary
+        unread = set(request.inputs) - mentioned - set(request.outputs)
+        is_dbt = request.role in (SqlRole.MODEL, SqlRole.SNAPSHOT)
+        temporary |= no_tables(statements, unread, unread - set(request.certain_inputs) if is_dbt else (), catalog)
+        _check_against_event(writes, named | temporary, request, catalog, effects.dropped)
+        is_snapshot = request.role is SqlRole.SNAPSHOT and any(map(exported_query, statements))
+        reading.is_literal = are_literal(statements) and not is_snapshot
+        for write in writes:
+            if write.columns and is_snapshot:
+                write.columns = dbt.with_snapshot_columns(write.columns, catalog.columns(write.target), dialect)
+            elif write.columns and reading.is_literal:
+                write.columns = as_written(write.columns, statements, dialect)
+        reading.writes = [_stored(write) for write in sorted(writes, key=lambda write: write.target)]
+        reading.consulted = sorted(catalog.consulted)
+        reading.named = sorted({catalog.respelled.get(dataset, dataset) for dataset in named})
+        reading.temporary = sorted(temporary)
+        reading.loaded = sorted(loaded_datasets(statements, catalog).intersection(request.outputs) - temporary)
+    reading.respelled = sorted(catalog.respelled.items())
+    return reading
+
+
+def _writes(
+    statements: Sequence[exp.Expr], request: SqlRequest, catalog: EventCatalog, dialect: Dialect
+) -> tuple[list[Write[Dataset]], set[Dataset]]:
+    """What the script writes, and the event's datasets that exist only while it runs."""
     is_fragment = request.role is SqlRole.FRAGMENT
     # What an engine did with the rows of a fragment's bare SELECT is not in the SQL.
     only_output = request.outputs[0] if len(request.outputs) == 1 and not is_fragment else None
@@ -94,47 +129,20 @@ def _read(request: SqlRequest, schemas: Schemas) -> SqlReading:
     if not writes and len(request.outputs) > 1 and not is_fragment and any(map(exported_query, statements)):
         raise NotUnderstoodError("it is a bare SELECT, and the event has several outputs")
     temporary = {dataset for table in script.temporary for dataset in catalog.candidates(table)}
-    effects = effects_of(
-        statements,
-        lambda table: None if dbt.is_scratch(table) else catalog.listed(table),
-        branches=has_branches(request.query),
-    )
-    if is_fragment or (not writes and set(request.inputs) - effects.dropped):
+    return _within_event(writes, request, catalog) if is_fragment else writes, temporary
+
+
+def _effects(
+    statements: Sequence[exp.Expr], request: SqlRequest, catalog: EventCatalog, *, has_writes: bool
+) -> Effects:
+    def find(table: exp.Table) -> Dataset | None:
+        return None if dbt.is_scratch(table) else catalog.listed(table)
+
+    effects = effects_of(statements, find, branches=has_branches(request.query))
+    if not has_writes and set(request.inputs) - effects.dropped:
         # The outputs were filled after all, in a way that the SQL does not show.
         effects.dropped -= set(request.outputs)
-    # A swap writes the old rows to a table that is then dropped.
-    writes = [write for write in writes if write.target not in effects.dropped & effects.swapped]
-    reading = SqlReading(
-        replaced=sorted(effects.replaced - temporary),
-        partitioned=sorted(effects.partitioned),
-        dropped=sorted(effects.dropped - temporary),
-    )
-    if is_fragment:
-        writes = _within_event(writes, request, catalog)
-    if writes:
-        mentioned = named_datasets(statements, catalog)
-        named = mentioned - read_in_vain(statements, writes, catalog) | temporary
-        is_dbt = request.role in (SqlRole.MODEL, SqlRole.SNAPSHOT)
-        may_be_logical = set(request.inputs) - set(request.certain_inputs) if is_dbt else set()
-        temporary |= no_tables(
-            statements, set(request.inputs) - mentioned - set(request.outputs), may_be_logical, catalog
-        )
-        _check_against_event(writes, named | temporary, request, catalog, effects.dropped)
-        reading.is_literal = are_literal(statements)
-        for write in (each for each in writes if each.columns):
-            write.columns = (
-                as_written(write.columns or [], statements, dialect) if reading.is_literal else write.columns
-            )
-            if request.role is SqlRole.SNAPSHOT and any(map(exported_query, statements)):
-                write.columns = dbt.with_snapshot_columns(write.columns or [], catalog.columns(write.target), dialect)
-                reading.is_literal = False
-        reading.writes = [_stored(write) for write in sorted(writes, key=lambda write: write.target)]
-        reading.consulted = sorted(catalog.consulted)
-        reading.named = sorted({catalog.respelled.get(dataset, dataset) for dataset in named})
-        reading.temporary = sorted(temporary)
-        reading.loaded = sorted(loaded_datasets(statements, catalog).intersection(request.outputs) - temporary)
-    reading.respelled = sorted(catalog.respelled.items())
-    return reading
+    return effects
 
 
 def _within_event(writes: list[Write[Dataset]], request: SqlRequest, catalog: EventCatalog) -> list[Write[Dataset]]:

@@ -82,6 +82,7 @@ class Schemas:
         known = [report for report in self.reported(asset) if report.at <= at]
         known += [self.select_list(run, load) for run, load in self.creations(asset) if run.end < at]
         later = [report for report in self.reported(asset) if report.at > at]
-        later += [self.select_list(run, load) for run, load in self.creations(asset) if run.end >= at and load.pairs]
-        best_first = [*reversed(standing(known)), *sorted(later, key=lambda report: report.at)]
+        spelled_out = [(run, load) for run, load in self.creations(asset) if run.end >= at and load.pairs]
+        later += [self.select_list(run, load)._replace(at=run.end) for run, load in spelled_out]
+        best_first = [*reversed(standing(known)), *sorted(later, key=lambda report: (report.at, -report.rank))]
         return next((report.columns for report in best_first if report.is_full), [])

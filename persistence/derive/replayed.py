@@ -1,0 +1,165 @@
+"""Loads the steps and flows of the jobs that must be replayed together."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from sqlalchemy import CompoundSelect, select, union_all
+
+from domain.history.steps import Step
+from domain.instants import FOREVER, Instant
+from domain.lineage.evidence import NOWHERE, Basis, Evidence, StepLineage
+from domain.lineage.replay import Flow, Shift, Turn
+from domain.relations import RelationSets
+from persistence.database import Transaction
+from persistence.engine import AnySelect, Dialect, Parameter, Row, finds_any, unindexed
+from persistence.reads.analyses import interpreter_of
+from persistence.reads.records import step_of
+from persistence.tables import flows, jobs, steps
+
+_JOBS_WITH_FLOWS = select(jobs.c.id).where(finds_any(select(flows.c.job_id).where(flows.c.job_id == jobs.c.id)))
+
+
+class ReplayedJobs:
+    """The jobs that are replayed together: the stale ones, and those that replace their tables or may be displaced."""
+
+    def __init__(self, db: Transaction) -> None:
+        self._db, self.relation_sets = db, RelationSets()
+        self.since: dict[int, Instant] = {}
+        self.flows: dict[int, set[Flow]] = {}
+        self.is_contested = False
+        self._turns: dict[int, list[Turn]] = {}
+        # The tables in which another job may displace each job.
+        self._exposed: dict[int, set[int]] = defaultdict(set)
+
+    async def gather(self, stale: Mapping[int, Instant]) -> None:
+        starts = dict(stale)
+        while starts:
+            self.since |= starts
+            await self._load_turns(starts)
+            await self._load_flows(starts)
+            starts = await self._rivals(starts)
+
+    def turns(self) -> list[Turn]:
+        """In order. Those that only repeat the job's turn before are left out, unless other jobs may come between."""
+        contested, kept = self._contested(), []
+        self.is_contested = bool(contested)
+        for job_id, turns in self._turns.items():
+            earlier = [None, *(turn.lineage for turn in turns)]
+            kept += [
+                turn
+                for turn, last in zip(turns, earlier, strict=False)
+                if job_id in contested or turn.lineage is not last
+            ]
+        return sorted(kept, key=lambda turn: turn.at)
+
+    def _contested(self) -> set[int]:
+        writers = defaultdict(set)
+        for job_id in self.since:
+            for target in self._targets(job_id):
+                writers[target].add(job_id)
+        replaced = {target for job_id in self.since for target in self._replaced(job_id)}
+        return {job_id for target in replaced if len(writers[target]) > 1 for job_id in writers[target]}
+
+    def _lineages(self, job_id: int) -> Collection[StepLineage]:
+        return {id(turn.lineage): turn.lineage for turn in self._turns[job_id]}.values()
+
+    def _replaced(self, job_id: int) -> set[int]:
+        return set[int]().union(*(lineage.replaced for lineage in self._lineages(job_id)))
+
+    def _named(self, job_id: int) -> set[int]:
+        said = self._lineages(job_id)
+        return self._exposed[job_id].union(*(each.sources.keys() | each.complete_targets for each in said))
+
+    def _targets(self, job_id: int) -> set[int]:
+        return self._named(job_id).union(flow.target for flow in self.flows[job_id]) - {NOWHERE}
+
+    async def _load_turns(self, starts: Mapping[int, Instant]) -> None:
+        history: dict[int, list[Step]] = {job_id: [] for job_id in starts}
+        for row in await self._db.look_up(_steps_since, starts=starts.items()):
+            history[row.job_id].append(step_of(row))
+        runs = {run for each in history.values() for step in each for run in step.content.runs}
+        interpreter = await interpreter_of(self._db, runs)
+        for job_id, own in history.items():
+            self._turns[job_id] = [
+                Turn(step.at, job_id, shift_of(step), interpreter.step_lineage(step)) for step in own
+            ]
+        self.relation_sets |= interpreter.relation_sets
+
+    async def _load_flows(self, starts: Mapping[int, Instant]) -> None:
+        """Loads those that the replay can change."""
+        self.flows |= {job_id: set() for job_id in starts}
+        # A new job has no flows to load.
+        known = [row.id for row in await self._db.matching(_JOBS_WITH_FLOWS, jobs.c.id, starts)]
+        if known:
+            rows = await self._db.look_up(
+                _touchable,
+                starts=[(job_id, starts[job_id]) for job_id in known],
+                targets=[(job_id, target) for job_id in known for target in self._named(job_id)],
+                replaced=[job_id for job_id in known if any(each.replaces_all for each in self._lineages(job_id))],
+            )
+            for row in rows:
+                self.flows[row.job_id].add(_flow(row))
+
+    async def _rivals(self, starts: Mapping[int, Instant]) -> dict[int, Instant]:
+        """The jobs that must join these, or start earlier, each with its start."""
+        rows = await self._db.look_up(
+            _rivals,
+            starts=starts.items(),
+            written=[(job_id, target, since) for job_id, since in starts.items() for target in self._targets(job_id)],
+            replaced=[(job_id, target, since) for job_id, since in starts.items() for target in self._replaced(job_id)],
+        )
+        more: dict[int, Instant] = {}
+        for row in rows:
+            since = min(row.since, self.since.get(row.job_id, FOREVER), more.get(row.job_id, FOREVER))
+            is_loaded = row.job_id in self.since and row.target_id in self._named(row.job_id)
+            if since < self.since.get(row.job_id, FOREVER) or not is_loaded:
+                more[row.job_id] = since
+            self._exposed[row.job_id].add(row.target_id)
+        return more
+
+
+def _steps_since(sql: Dialect) -> AnySelect:
+    wanted = sql.inline_table(Parameter("starts"), job_id=int, since=int)
+    is_later = (steps.c.job_id == wanted.c.job_id) & (steps.c.at >= wanted.c.since)
+    return select(steps).join(wanted, is_later).order_by(steps.c.at, steps.c.tiebreak)
+
+
+def shift_of(step: Step) -> Shift:
+    return Shift(step.until or step.at, step.nominal)
+
+
+def _touchable(sql: Dialect) -> CompoundSelect[Any]:
+    started = sql.inline_table(Parameter("starts"), job_id=int, since=int)
+    aimed = sql.inline_table(Parameter("targets"), job_id=int, target_id=int)
+    # With the index on target, the planner would read the lone reads of every job, which all have the target NOWHERE.
+    is_open = (unindexed(flows.c.valid_until) == FOREVER) | flows.c.expired
+    into_target = (flows.c.job_id == aimed.c.job_id) & (flows.c.target_id == aimed.c.target_id)
+    return union_all(
+        select(flows).join(started, (flows.c.job_id == started.c.job_id) & (flows.c.changed_at >= started.c.since)),
+        select(flows).join(aimed, into_target).where(is_open | unindexed(flows.c.displaced_by).is_not(None)),
+        select(flows).where(is_open, sql.among(flows.c.job_id, Parameter("replaced"))),
+    )
+
+
+def _rivals(sql: Dialect) -> CompoundSelect[Any]:
+    """Other jobs that replace what these write, that write what these replace, or that these have displaced."""
+
+    def into(parameter: str) -> AnySelect:
+        table = sql.inline_table(Parameter(parameter), job_id=int, target_id=int, since=int)
+        query = select(*flows.c["job_id", "target_id"], table.c.since).where(flows.c.job_id != table.c.job_id)
+        return query.join(table, (flows.c.target_id == table.c.target_id) & (flows.c.valid_until >= table.c.since))
+
+    job = sql.inline_table(Parameter("starts"), id=int, since=int)
+    displaced = select(*flows.c["job_id", "target_id"], job.c.since).join(
+        job, (flows.c.displaced_by == job.c.id) & (flows.c.valid_until >= job.c.since)
+    )
+    return union_all(into("written").where(flows.c.replaces), into("replaced"), displaced)
+
+
+def _flow(row: Row) -> Flow:
+    evidence = Evidence(
+        Basis(row.basis), row.set_key, row.partial, row.beyond_schema, bool(row.replaces), bool(row.confirmed)
+    )
+    until = FOREVER if row.expired else row.valid_until
+    return Flow(row.job_id, row.source_id, row.target_id, evidence, row.valid_from, until, row.displaced_by)
