@@ -1,7 +1,7 @@
 """An asset's columns, today and at the time of a run."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 
 from tests.lineage.naive.names import normal
@@ -83,6 +83,6 @@ class Schemas:
         known += [self.select_list(run, load) for run, load in self.creations(asset) if run.end < at]
         later = [report for report in self.reported(asset) if report.at > at]
         spelled_out = [(run, load) for run, load in self.creations(asset) if run.end >= at and load.pairs]
-        later += [self.select_list(run, load)._replace(at=run.end) for run, load in spelled_out]
+        later += [replace(self.select_list(run, load), at=run.end) for run, load in spelled_out]
         best_first = [*reversed(standing(known)), *sorted(later, key=lambda report: (report.at, -report.rank))]
         return next((report.columns for report in best_first if report.is_full), [])
