@@ -21,7 +21,7 @@ from domain.keys import Blobs, Key, encode, key_of_bytes
 from domain.limits import Limits
 from domain.naming.names import DBT_SCRATCH
 from domain.openlineage import text_at
-from domain.producers import Producer, producer_of
+from domain.producers import Producer, producer_of, producer_of_retired
 from domain.producers.base import Described, RawFacets
 from domain.producers.job_names import without_run_ids
 from domain.sql.masking import mask_literals
@@ -152,6 +152,7 @@ class _Reader:
             return
         if lineage and not lineage.entries:
             report.inputs, report.outputs = set(), {}
+            identify(record, producer if record.type else producer_of_retired(job.name), facets.contents)
         if report.has_datasets or lineage or "sql" in facets.known or "lineage" in facets.deleted:
             payload.effect = StepEffect.REPLACES_ALL
 

@@ -9,6 +9,8 @@ from domain.producers.base import Described, Producer, RawFacets
 _REBUILT = ("table", "view", "materialized_view", "dynamic_table", "seed")
 # What `dbt build` puts into a job's name, and the other commands do not.
 _BUILD = re.compile(r"\.build(?:\.run|(\.test|\.snapshot))\Z")
+# Such a name in full: a database, a schema, a package and a model, of which the first may be missing.
+BUILT_MODEL = re.compile(r"(?:[^.]+\.){3,}build\.(?:run|test|snapshot)")
 # The suffix of a temporary table may end in the time of day.
 _TEMPORARY = re.compile(r"(?i)(__dbt_tmp)\w+")
 # The other statements of structured logs look up columns, write comments and swap tables.

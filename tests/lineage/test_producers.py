@@ -3,7 +3,21 @@
 import pytest
 
 from tests.support.client import names
-from tests.support.events import DAY, columns, dataset, dataset_event, run, schema, sent_by, source, sql, table, under
+from tests.support.events import (
+    DAY,
+    columns,
+    dataset,
+    dataset_event,
+    declaration,
+    declared,
+    run,
+    schema,
+    sent_by,
+    source,
+    sql,
+    table,
+    under,
+)
 
 
 def built(label, materialized="table", **facets):
@@ -64,6 +78,14 @@ def test_a_model_replaces_its_table_by_its_materialization(api, materialized, ru
     api.send(run(1, "a", "t", job="task"), model)
 
     assert api.links() == links
+
+
+def test_a_model_is_retired_under_the_name_that_build_gave_it(api):
+    name = "shop.public.shop.t.build.run"
+
+    api.send_in_any_order(run(1, "a", "t", job=name, **node()), declaration(2, job=name, **declared()))
+
+    assert (api.links(), api.query("{ jobs { totalCount } }")) == ([], {"jobs": {"totalCount": 1}})
 
 
 def test_only_a_source_is_taken_for_the_table_that_the_sql_reads_instead(api):
