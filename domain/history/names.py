@@ -92,7 +92,7 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
     from_sql: FromSql | None = None
     # Set on a copy of another name's spelling, which only keeps the id of a forgotten or blanked name alive.
     only_id: bool = False
-    # The last dataset event that gave its lineage as a view's, and the first that said it was created as a table.
+    # The last dataset event that gave its lineage as a view's, and the first that called it a table and gave none.
     view_until: Instant = BEGINNING
     table_since: Instant = FOREVER
 

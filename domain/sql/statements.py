@@ -28,7 +28,6 @@ _COMMAND_WITHOUT_DATA = re.compile(
                   | (?: temp | temporary | volatile ) \s+ table )\b )
     """
 )
-_CREATED_WITH_ROWS = ("TABLE", "VIEW")
 
 
 def moves_no_data(statement: exp.Expr) -> bool:
@@ -40,8 +39,12 @@ def moves_no_data(statement: exp.Expr) -> bool:
     return statement.key in _WITHOUT_DATA or is_assignment(statement)
 
 
+def _has_rows(kind: str) -> bool:
+    return kind.split(" ")[-1] in ("TABLE", "VIEW")
+
+
 def creates_table(statement: exp.Expr) -> bool:
-    return isinstance(statement, exp.Create) and (statement.kind or "").split(" ")[-1] in _CREATED_WITH_ROWS
+    return isinstance(statement, exp.Create) and _has_rows(statement.kind or "")
 
 
 def created_table(statement: exp.Expr) -> exp.Table | None:
@@ -82,7 +85,7 @@ def is_same_table(one: Name, other: Name) -> bool:
 
 def renamings(statement: exp.Expr) -> Iterator[tuple[exp.Table, exp.Table]]:
     """Old and new names. A swap is a renaming each way."""
-    is_table = isinstance(statement, exp.Alter) and (statement.kind or "TABLE").split(" ")[-1] in _CREATED_WITH_ROWS
+    is_table = isinstance(statement, exp.Alter) and _has_rows(statement.kind or "TABLE")
     for action in statement.args.get("actions") or () if is_table else ():
         if isinstance(action, exp.AlterRename | exp.SwapTable):
             old, new = statement.this, action.this.copy()
@@ -96,7 +99,7 @@ def renamings(statement: exp.Expr) -> Iterator[tuple[exp.Table, exp.Table]]:
 
 
 def dropped_tables(statement: exp.Expr) -> list[exp.Table]:
-    is_table = isinstance(statement, exp.Drop) and (statement.kind or "").split(" ")[-1] in _CREATED_WITH_ROWS
+    is_table = isinstance(statement, exp.Drop) and _has_rows(statement.kind or "")
     return list(statement.find_all(exp.Table)) if is_table else []
 
 

@@ -16,11 +16,13 @@ from persistence.database import Transaction
 from persistence.engine import AnySelect, Dialect, Parameter, Row, unindexed
 from persistence.reads.analyses import interpreter_of
 from persistence.reads.records import step_of
+from persistence.reads.steps import latest_step, other_steps
 from persistence.tables import assets, flows, steps
 
 _DROPPED = select(*assets.c["id", "archived_at"]).where(unindexed(assets.c.archived_at).is_not(None))
-_IS_OPEN = (unindexed(flows.c.valid_until) == FOREVER) | flows.c.expired
-_WRITES = select(flows).where(_IS_OPEN, flows.c.basis != Basis.MANUAL)
+# With the index on target, the planner would read the lone reads of every job, which all have the target NOWHERE.
+IS_OPEN = (unindexed(flows.c.valid_until) == FOREVER) | flows.c.expired
+_WRITES = select(flows).where(IS_OPEN, flows.c.basis != Basis.MANUAL)
 _READS = select(*flows.c["source_id", "job_id", "target_id", "valid_until", "expired"]).where(
     flows.c.target_id != NOWHERE, flows.c.target_id != flows.c.source_id
 )
@@ -40,6 +42,12 @@ async def expire_flows(
         changed += latest
         pending = {row.id for row in await db.matching(_DROPPED, assets.c.id, {row.source_id for row in latest})}
     return changed
+
+
+def end_before_expiry(row: Row) -> Instant:
+    """The end that the replay gave a flow."""
+    until: Instant = FOREVER if row.expired else row.valid_until
+    return until
 
 
 async def _settle(db: Transaction, tables: Collection[int]) -> list[Row]:
@@ -70,7 +78,7 @@ async def _downstream(db: Transaction, tables: Collection[int]) -> tuple[dict[in
     while new := {row.id: row.archived_at for row in await db.matching(_DROPPED, assets.c.id, tables)}:
         dropped |= new
         for row in await db.matching(_READS, flows.c.source_id, new):
-            readings[row.source_id].add(Reading(row.job_id, row.target_id, FOREVER if row.expired else row.valid_until))
+            readings[row.source_id].add(Reading(row.job_id, row.target_id, end_before_expiry(row)))
         tables = {
             each.target for table in new for each in readings[table] if each.valid_until == FOREVER
         } - dropped.keys()
@@ -94,9 +102,7 @@ async def _moved_on(db: Transaction, writers: Collection[tuple[int, int]]) -> se
 
 def _latest(column: Column[Any], job_id: ColumnElement[int]) -> ScalarSelect[Any]:
     """A column of the job's latest step that ended links."""
-    other = steps.alias()
-    own = select(other.c[column.name]).where(other.c.job_id == job_id, other.c.ends_links)
-    return own.order_by(other.c.at.desc(), other.c.tiebreak.desc()).limit(1).correlate_except(other).scalar_subquery()
+    return latest_step(column, job_id, other_steps.c.ends_links)
 
 
 def _latest_steps(sql: Dialect) -> AnySelect:
@@ -111,6 +117,6 @@ def _candidates(sql: Dialect) -> CompoundSelect[Any]:
     target = select(assets.c.archived_at).where(assets.c.id == flows.c.target_id).scalar_subquery()
     since = func.coalesce(case((flows.c.expired, _latest(steps.c.at, flows.c.job_id))), BEGINNING)
     of_jobs = select(flows.c.target_id.label("id")).where(
-        sql.among(flows.c.job_id, Parameter("job_ids")), _IS_OPEN, target >= since
+        sql.among(flows.c.job_id, Parameter("job_ids")), IS_OPEN, target >= since
     )
     return union(_DROPPED.with_only_columns(assets.c.id).where(sql.among(assets.c.id, Parameter("touched"))), of_jobs)

@@ -13,6 +13,7 @@ from persistence.derive.relations import load_relation_sets, save_relation_sets
 from persistence.derive.replayed import ReplayedJobs, shift_of
 from persistence.engine import AnySelect, Dialect, Parameter, unindexed
 from persistence.reads.records import step_of
+from persistence.reads.steps import latest_step, other_steps
 from persistence.tables import assets, flows, steps
 
 _ARCHIVED = select(*assets.c["id", "kind", "archived_at"]).where(assets.c.archived_at.is_not(None))
@@ -44,9 +45,8 @@ async def _shifts(db: Transaction, since: Mapping[int, Instant]) -> dict[int, Sh
 
 
 def _steps_before(sql: Dialect) -> AnySelect:
-    wanted, other = sql.inline_table(Parameter("starts"), job_id=int, since=int), steps.alias()
-    before = select(other.c.key).where(other.c.job_id == wanted.c.job_id, other.c.at < wanted.c.since)
-    last = before.order_by(other.c.at.desc(), other.c.tiebreak.desc()).limit(1).correlate(wanted).scalar_subquery()
+    wanted = sql.inline_table(Parameter("starts"), job_id=int, since=int)
+    last = latest_step(steps.c.key, wanted.c.job_id, other_steps.c.at < wanted.c.since)
     return select(steps).join_from(wanted, steps, (steps.c.job_id == wanted.c.job_id) & (steps.c.key == last))
 
 

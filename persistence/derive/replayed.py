@@ -12,6 +12,7 @@ from domain.lineage.evidence import NOWHERE, Basis, Evidence, StepLineage
 from domain.lineage.replay import Flow, Shift, Turn
 from domain.relations import RelationSets
 from persistence.database import Transaction
+from persistence.derive.expiry import IS_OPEN, end_before_expiry
 from persistence.engine import AnySelect, Dialect, Parameter, Row, finds_any, unindexed
 from persistence.reads.analyses import interpreter_of
 from persistence.reads.records import step_of
@@ -132,13 +133,11 @@ def shift_of(step: Step) -> Shift:
 def _touchable(sql: Dialect) -> CompoundSelect[Any]:
     started = sql.inline_table(Parameter("starts"), job_id=int, since=int)
     aimed = sql.inline_table(Parameter("targets"), job_id=int, target_id=int)
-    # With the index on target, the planner would read the lone reads of every job, which all have the target NOWHERE.
-    is_open = (unindexed(flows.c.valid_until) == FOREVER) | flows.c.expired
     into_target = (flows.c.job_id == aimed.c.job_id) & (flows.c.target_id == aimed.c.target_id)
     return union_all(
         select(flows).join(started, (flows.c.job_id == started.c.job_id) & (flows.c.changed_at >= started.c.since)),
-        select(flows).join(aimed, into_target).where(is_open | unindexed(flows.c.displaced_by).is_not(None)),
-        select(flows).where(is_open, sql.among(flows.c.job_id, Parameter("replaced"))),
+        select(flows).join(aimed, into_target).where(IS_OPEN | unindexed(flows.c.displaced_by).is_not(None)),
+        select(flows).where(IS_OPEN, sql.among(flows.c.job_id, Parameter("replaced"))),
     )
 
 
@@ -161,5 +160,5 @@ def _flow(row: Row) -> Flow:
     evidence = Evidence(
         Basis(row.basis), row.set_key, row.partial, row.beyond_schema, bool(row.replaces), bool(row.confirmed)
     )
-    until = FOREVER if row.expired else row.valid_until
+    until = end_before_expiry(row)
     return Flow(row.job_id, row.source_id, row.target_id, evidence, row.valid_from, until, row.displaced_by)

@@ -13,6 +13,7 @@ from domain.lineage.evidence import NOWHERE
 from persistence.database import Transaction
 from persistence.engine import AnySelect, Dialect, Parameter, finds_any, unindexed
 from persistence.reads.records import step_of
+from persistence.reads.steps import latest_step, other_steps
 from persistence.record.history import HistoryChanges
 from persistence.tables import assets, flows, names, steps
 
@@ -50,13 +51,9 @@ async def repeated_steps(db: Transaction, history: HistoryChanges) -> set[tuple[
 def _steps_before(sql: Dialect) -> AnySelect:
     """The step before each place, unless since then its job has shared a table that someone replaces."""
     wanted = sql.inline_table(Parameter("places"), number=int, job_id=int, at=int, tiebreak=str)
-    earlier, own, other = steps.alias(), flows.alias(), flows.alias()
-    key = select(earlier.c.key).where(
-        earlier.c.job_id == wanted.c.job_id,
-        earlier.c.at <= wanted.c.at,
-        tuple_(earlier.c.at, earlier.c.tiebreak) < tuple_(wanted.c.at, wanted.c.tiebreak),
-    )
-    last = key.order_by(earlier.c.at.desc(), earlier.c.tiebreak.desc()).limit(1).correlate(wanted).scalar_subquery()
+    own, other = flows.alias(), flows.alias()
+    is_before = tuple_(other_steps.c.at, other_steps.c.tiebreak) < tuple_(wanted.c.at, wanted.c.tiebreak)
+    last = latest_step(steps.c.key, wanted.c.job_id, other_steps.c.at <= wanted.c.at, is_before)
     rivals = (
         select(other.c.job_id)
         .where(other.c.target_id == own.c.target_id, other.c.valid_until >= steps.c.at, other.c.job_id != own.c.job_id)

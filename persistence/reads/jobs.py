@@ -22,6 +22,7 @@ from persistence.engine import AnySelect, Row
 from persistence.reads.analyses import analyses_by_run
 from persistence.reads.paging import Listing, ListOwners, contains
 from persistence.reads.records import step_of
+from persistence.reads.steps import latest_step
 from persistence.reads.views import ends, shown, shown_links
 from persistence.tables import flows, job_aliases, job_records, job_redirects, jobs, steps
 from persistence.tables.paths import beneath
@@ -74,11 +75,8 @@ async def jobs_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> di
 
 async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, list[str]]:
     """The warnings of each job's latest step."""
-    other = steps.alias()
-    latest = select(other.c.key).where(other.c.job_id == jobs.c.id).order_by(other.c.at.desc(), other.c.tiebreak.desc())
-    query = select(steps).join_from(
-        jobs, steps, (steps.c.job_id == jobs.c.id) & (steps.c.key == latest.limit(1).scalar_subquery())
-    )
+    is_latest = (steps.c.job_id == jobs.c.id) & (steps.c.key == latest_step(steps.c.key, jobs.c.id))
+    query = select(steps).join_from(jobs, steps, is_latest)
     last = {row.job_id: step_of(row) for row in await db.rows(query.where(db.among(jobs.c.id, ids)))}
     reports = await load_blobs(db, {key for step in last.values() for key in step.report_keys}, Report)
     runs = {run for step in last.values() for run in step.content.runs}
