@@ -17,7 +17,12 @@ _WINDOW_FUNCTIONS = ("TUMBLE", "HOP", "CUMULATE", "SESSION")
 _WINDOW_COLUMNS = {"window_start": "START", "window_end": "END", "window_time": "ROWTIME"}
 _JSON_FUNCTIONS = ("JSON_ARRAY", "JSON_EXISTS", "JSON_OBJECT", "JSON_QUERY", "JSON_VALUE")
 # Keywords elsewhere, and ordinary names in Flink.
-_FREE_WORDS = "ANTI ASOF DIV GLOB ISNULL KEEP NOTNULL REGEXP ROLLBACK SEMI SESSION STRAIGHT_JOIN UNCACHE XOR"
+_FREE_WORDS = (
+    "ANTI ASOF DIV GLOB ISNULL KEEP LOCK NOTNULL PARTITIONED_BY REGEXP RETURNING ROLLBACK SEMI SESSION STRAIGHT_JOIN "
+    "UNCACHE XOR"
+)
+# Without backticks these are never columns, even where a table has one of the name.
+_CONSTANTS = ("PI", "UNKNOWN")
 # Any other function is a plain transformation of its arguments. Left to sqlglot, it would get another dialect's
 # signature.
 _KNOWN_FUNCTIONS = (
@@ -25,7 +30,7 @@ _KNOWN_FUNCTIONS = (
     "NTILE NULLIF NVL PERCENT_RANK RANK ROW_NUMBER STDDEV STDDEV_POP STDDEV_SAMP SUM VARIANCE VAR_POP VAR_SAMP"
 )
 _AGGREGATES = ("COLLECT", "FIRST_VALUE", "LAST_VALUE", "LISTAGG", "PERCENTILE")
-_KNOWN_SYNTAX = ("CEIL", "EXTRACT", "FLOOR", "OVERLAY", "POSITION", "SUBSTRING", "TRIM")
+_KNOWN_SYNTAX = ("CEIL", "EXTRACT", "FLOOR", "OVERLAY", "SUBSTRING", "TRIM")
 
 
 def _aggregate(name: str) -> Callable[[list[exp.Expr]], exp.Expr]:
@@ -45,9 +50,11 @@ class QueryParser(WordParser):
         "CAST": lambda self: self._parse_cast_to(exp.Cast),
         "TRY_CAST": lambda self: self._parse_cast_to(exp.TryCast),
         "CEILING": BaseParser.FUNCTION_PARSERS["CEIL"],
+        "POSITION": lambda self: self._parse_position_call(),
         "TIMESTAMPADD": lambda self: self._parse_call_with_unit(),
         "TIMESTAMPDIFF": lambda self: self._parse_call_with_unit(),
     }
+    ODBC_DATETIME_LITERALS: ClassVar[dict[str, type[exp.Expr]]] = {"d": exp.Date, "t": exp.Time, "ts": exp.Timestamp}
 
     def _parse_table(
         self,
@@ -202,7 +209,19 @@ class QueryParser(WordParser):
             items = self._parse_csv(self._parse_disjunction)
             self.expect("]")
             return self._parse_column_ops(exp.Anonymous(this=name, expressions=items))
+        # Before these, it is a table, a call, or the column that an UPDATE sets.
+        is_value = self._next.token_type not in (TokenType.DOT, TokenType.L_PAREN, TokenType.EQ)
+        if is_value and self._match_texts(_CONSTANTS):
+            return exp.Anonymous(this=self._prev.text.upper())
         return super()._parse_type(parse_interval, fallback_to_identifier)
+
+    def _parse_paren(self) -> exp.Expr | None:
+        """The units in `(a - b) DAY TO SECOND` are no alias."""
+        is_amount = self._prev.token_type is TokenType.INTERVAL
+        paren = super()._parse_paren()
+        if isinstance(paren, exp.Paren) and isinstance(paren.this, exp.Sub) and not is_amount:
+            self.interval_units()
+        return paren
 
     def _parse_case(self) -> exp.Expr:
         """One WHEN may list several values."""
@@ -225,6 +244,14 @@ class QueryParser(WordParser):
         unit = exp.var(self.name("a unit of time").upper())
         self.expect(",")
         return exp.Anonymous(this=name, expressions=[unit, *self._parse_csv(self._parse_disjunction)])
+
+    def _parse_position_call(self) -> exp.Anonymous:
+        arguments = [self._parse_bitwise()]
+        while self._match_texts(("IN", "FROM", ",")):
+            arguments.append(self._parse_bitwise())
+        if not all(arguments):
+            self.fail("Expected an argument")
+        return exp.Anonymous(this="POSITION", expressions=arguments)
 
     def _parse_json_call(self, kind: type[exp.Func]) -> exp.Func:
         """Keeps the values, and passes over the words that say how to treat them."""
@@ -252,8 +279,6 @@ class Flink(Dialect):
         IDENTIFIERS: ClassVar[list[str | tuple[str, str]]] = ["`"]
         # Double quotes are for scripts that switch to Hive's dialect.
         QUOTES: ClassVar[list[str | tuple[str, str]]] = ["'", '"']
-        HEX_STRINGS: ClassVar[list[str | tuple[str, str]]] = [("x'", "'"), ("X'", "'")]
-        UNICODE_STRINGS: ClassVar[list[str | tuple[str, str]]] = [("u&'", "'"), ("U&'", "'")]
         NESTED_COMMENTS = False
         COMMANDS = set()  # noqa: RUF012
         TOKENS_PRECEDING_HINT = set(TokenType)  # noqa: RUF012

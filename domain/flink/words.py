@@ -9,7 +9,7 @@ from sqlglot.tokenizer_core import TokenType
 
 _TIME_ZONES = ("WITH LOCAL TIME ZONE", "WITH TIME ZONE", "WITHOUT TIME ZONE")
 _TYPE_SUFFIXES = (*_TIME_ZONES, "NOT NULL", "NULL", "ARRAY", "MULTISET")
-_INTERVAL_WORDS = ("YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND", "TO")
+_INTERVAL_UNITS = ("YEAR", "QUARTER", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE", "SECOND")
 
 
 class WordParser(BaseParser):
@@ -58,17 +58,30 @@ class WordParser(BaseParser):
         else:
             self.name("a data type")
         text = self._prev.text.upper()
-        if text in ("ROW", "STRUCT") and self._match_texts(("<", "(")):
+        if self.accept("VARYING"):
+            text += " VARYING"
+        if text == "ROW" and self.accept("<>"):
+            text += "<>"
+        elif text in ("ROW", "STRUCT") and self._match_texts(("<", "(")):
             text += self._type_arguments(lambda: self._row_field([] if fields is None else fields))
         elif self.accept("<"):
             text += self._type_arguments(self.data_type)
         else:
             text += self._precision()
-        while text.startswith("INTERVAL") and self._match_texts(_INTERVAL_WORDS):
-            text += f" {self._prev.text.upper()}{self._precision()}"
+        if text.startswith("INTERVAL"):
+            text += self.interval_units()
+        if self.accept("CHARACTER SET"):
+            text += f" CHARACTER SET {self.name('a character set')}"
         while suffix := next(filter(self.accept, _TYPE_SUFFIXES), None):
             text += f" {suffix}"
         return text
+
+    def interval_units(self) -> str:
+        """Such as ` DAY(3) TO SECOND`, or nothing."""
+        if self._curr.token_type is TokenType.IDENTIFIER or not self._match_texts(_INTERVAL_UNITS):
+            return ""
+        text = f" {self._prev.text.upper()}{self._precision()}"
+        return f"{text} TO{self.interval_units()}" if self.accept("TO") else text
 
     def _precision(self) -> str:
         return self._type_arguments(self._type_parameter) if self.accept("(") else ""

@@ -215,6 +215,32 @@ CASES = {
         "WITH rates AS (SELECT rate AS r, since FROM rates) SELECT * FROM rates",
         "rates.rate>t.a, rates.since>t.b",
     ),
+    "position from a start": (
+        "SELECT POSITION(currency IN item FROM id + 1), POSITION('x' IN item) FROM bids",
+        """bids.currency>t.a TRANSFORMATION, bids.item>t.a TRANSFORMATION, bids.id>t.a TRANSFORMATION
+        bids.item>t.b TRANSFORMATION""",
+    ),
+    "constants without parentheses": (
+        "SELECT rate * PI, pi.currency FROM rates pi WHERE since IS NOT UNKNOWN OR UNKNOWN",
+        "rates.rate>t.a TRANSFORMATION, rates.currency>t.b, rates.since>t FILTER",
+    ),
+    "a column named like a constant": (
+        "SELECT `pi`, pi FROM (SELECT rate AS pi FROM rates)",
+        "rates.rate>t.a",
+    ),
+    "units of a difference": (
+        """SELECT (ts - proc) DAY(3) TO SECOND, later FROM (
+            SELECT ts, proc, proc + INTERVAL (id - 1) DAY later FROM bids)""",
+        "bids.ts>t.a TRANSFORMATION, bids.id>t.b TRANSFORMATION",
+    ),
+    "JDBC's dates and times": (
+        "SELECT currency, {t '10:00:00'} FROM rates WHERE since BETWEEN {d '2026-01-01'} AND {ts '2026-02-01 0:0:0'}",
+        "rates.currency>t.a, rates.since>t FILTER",
+    ),
+    "other dialects' keywords as names": (
+        "SELECT lock, returning FROM (SELECT rate lock, since returning FROM rates) partitioned_by",
+        "rates.rate>t.a, rates.since>t.b",
+    ),
     "values": ("VALUES ('a', 'b'), ('c', 'd')", ""),
 }
 
