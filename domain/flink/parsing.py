@@ -8,10 +8,11 @@ from sqlglot.errors import ParseError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from domain.flink.dialect import Flink
+from domain.flink.literals import tokens_of
 from domain.flink.statements import CreateCatalog, CreateView, DropTable, Insert, Options, Setting, Statement, Use
 from domain.flink.tables import TableParser
 from domain.sql.findings import ScriptError
-from domain.sql.tokens import split_statements, syntax_fault, tokenize
+from domain.sql.tokens import split_statements, syntax_fault
 
 # The key, in a table reference's `meta`, of the options that a hint gives it.
 HINTED_OPTIONS = "options"
@@ -26,7 +27,7 @@ _OPTIONS_HINT = re.compile(r"(?i)\bOPTIONS\s*(?=\()")
 def parse(script: str) -> Iterator[tuple[int, Statement]]:
     """Each statement that bears on lineage, with the line on which it begins."""
     parser = _ScriptParser(dialect=Flink())
-    for tokens in split_statements(tokenize(script, Flink())):
+    for tokens in split_statements(tokens_of(script)):
         try:
             statement = parser.read(tokens, script)
         except ParseError as error:
@@ -199,7 +200,7 @@ class _ScriptParser(TableParser):
         if not found or not before:
             return
         try:
-            self._load(tokenize(text[found.end() :], Flink()), text)
+            self._load(tokens_of(text[found.end() :]), text)
             options: Options = self.options()
         except (ParseError, ScriptError):
             raise ScriptError(hint.line, "Expected OPTIONS('name' = 'value', …) in the hint") from None

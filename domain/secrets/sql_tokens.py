@@ -48,7 +48,7 @@ def _pattern(single: str, double: str) -> re.Pattern[str]:
           | /\*(?![+!])(?P<comment>.*?)(?:\*/|\Z)
           | (?P<binary>[Xx]'[0-9A-Fa-f]++'|0x[0-9A-Fa-f]++)
           | [Qq]'[\[{{(<!](?P<bracketed>.*?)(?:[\]}})>!]'|\Z)
-          | (?:[BbEeNnRr]|[Uu]&|_utf8\w{{0,3}})?+'(?P<string>{single})'?+
+          | (?:[BbEeNnRr]|[Uu]&|_\w{{1,20}}+(?:-\w{{1,20}}+){{0,3}}+)?+'(?P<string>{single})'?+
           | [br]?+"(?P<quoted>{double})"?+
           | `(?P<name>[^`]*+)`?+
           | (?P<tag>\$\w{{0,63}}+\$)(?P<dollars>.*?)(?:(?P=tag)|\Z)
