@@ -21,8 +21,17 @@ _SERVER_KEYS = (
 _NAME_KEYS = (
     "database-name database dbname databasename keyspace project projectname",
     "schema-name schema",
-    "table.identifier table-name tablename table collection collection-name index topic topics logstore queue",
+    "table.identifier table-name tablename table collection collection-name index topic topics logstore queue "
+    "queue-name",
 )
+_PROJECT_KEYS = "project project-id projectname"
+# What an ARN calls each service's resource, and the options that name one.
+_AMAZON_RESOURCES = {
+    "dynamodb": ("table", "table-name"),
+    "firehose": ("deliverystream", "delivery-stream"),
+    "kinesis": ("stream", "stream.arn stream"),
+}
+_QUEUE_URL = re.compile(r"https?://(?:sqs\.(?P<region>[\w-]+)\.)?[^/]+/(?P<account>\d+)/(?P<queue>[^/]+)/?")
 
 
 def datasets_of(options: Options, database: str, table: str) -> list[DatasetName]:
@@ -32,6 +41,8 @@ def datasets_of(options: Options, database: str, table: str) -> list[DatasetName
     connector = connector_of(options)
     if connector in NOT_STORED:
         return []
+    # Some put their own name first, as in `snowflake.url`.
+    options = {key.removeprefix(f"{connector}."): value for key, value in options.items()} | options
     if connector == "iceberg":
         names = options.get("catalog-database", database), options.get("catalog-table", table)
         return _listed(catalog_table(options | {"type": "iceberg"}, *names))
@@ -60,9 +71,7 @@ def _change_capture(connector: str, options: Options) -> list[DatasetName]:
     system = connector.removesuffix("-cdc")
     databases, schemas, tables = (_first(options, keys) for keys in _NAME_KEYS)
     if host := _first(options, "hostname tidb-server"):
-        port = options.get("port")
-        hosts = ",".join(f"{each}:{port}" if port else each for each in _split(host))
-        namespace = namespace_of(_CDC_SCHEMES.get(system, system), hosts)
+        namespace = namespace_of(_CDC_SCHEMES.get(system, system), _with_port(host, options))
     elif server := database_at(options.get("url", "")):
         namespace = server.namespace
     else:
@@ -78,12 +87,41 @@ def _files(_: str, options: Options) -> list[DatasetName]:
     return [storage_path(path)] if path else []
 
 
-def _kinesis(_: str, options: Options) -> list[DatasetName]:
-    account, _, stream = options.get("stream.arn", "").partition(":stream/")
-    if stream:
-        return [DatasetName(account, f"stream/{stream}")]
-    namespace = f"arn:aws:kinesis:{options.get('aws.region', '')}".rstrip(":")
-    return [DatasetName(namespace, f"stream/{each}") for each in _split(options.get("stream", ""))]
+def _amazon(connector: str, options: Options) -> list[DatasetName]:
+    """An ARN, cut after the account as OpenLineage cuts those of Glue and Kinesis."""
+    service = connector.removesuffix("-legacy")
+    kind, keys = _AMAZON_RESOURCES[service]
+    region = f"arn:aws:{service}:{options.get('aws.region', '')}".rstrip(":")
+    return [
+        DatasetName(*each.rsplit(":", 1)) if each.startswith("arn:") else DatasetName(region, f"{kind}/{each}")
+        for each in _split(_first(options, keys))
+    ]
+
+
+def _sqs(_: str, options: Options) -> list[DatasetName]:
+    url = _QUEUE_URL.fullmatch(options.get("queue-url", ""))
+    region = url and (url["region"] or options.get("aws.region"))
+    return [DatasetName(f"arn:aws:sqs:{region}:{url['account']}", url["queue"])] if url and region else []
+
+
+def _google(connector: str, options: Options) -> list[DatasetName]:
+    project, instance, table = _first(options, _PROJECT_KEYS), options.get("instance"), options.get("table")
+    if not project or not table:
+        return []
+    if connector == "bigquery" and (dataset := options.get("dataset")):
+        return [DatasetName("bigquery", f"{project}.{dataset}.{table}")]
+    if connector == "bigtable" and instance:
+        return [DatasetName(f"bigtable://{project}/{instance}", table)]
+    if connector == "spanner" and instance and (database := options.get("database")):
+        name = ".".join(filter(None, [database, options.get("schema"), table]))
+        return [DatasetName(f"spanner://{project}:{instance}", name)]
+    return []
+
+
+def _pubsub(_: str, options: Options) -> list[DatasetName]:
+    """A table with both a topic and a subscription is the topic, where its writers and readers meet."""
+    kind, project = "topic" if options.get("topic") else "subscription", _first(options, _PROJECT_KEYS)
+    return [DatasetName("pubsub", f"{kind}:{project}:{each}") for each in _split(options.get(kind, "")) if project]
 
 
 def _any_other(connector: str, options: Options) -> list[DatasetName]:
@@ -96,7 +134,15 @@ def _any_other(connector: str, options: Options) -> list[DatasetName]:
     system = re.sub(r"^upsert-|-[\d.]+$|-cdc$", "", connector)
     if not containers[0] and server.startswith("jdbc:") and (database := database_at(server)):
         containers[0] = database.name
-    return [DatasetName(namespace_of(system, server), ".".join(filter(None, [*containers, n]))) for n in _split(names)]
+    namespace = namespace_of(system, _with_port(server, options))
+    return [DatasetName(namespace, ".".join(filter(None, [*containers, name]))) for name in _split(names)]
+
+
+def _with_port(servers: str, options: Options) -> str:
+    port = options.get("port")
+    if not port or "/" in servers:
+        return servers
+    return ",".join(host if ":" in host else f"{host}:{port}" for host in _split(servers))
 
 
 def _first(options: Options, keys: str) -> str:
@@ -123,5 +169,8 @@ _READERS: dict[str, Callable[[str, Options], list[DatasetName]]] = {
     "jdbc": _jdbc,
     "mysql|[a-z0-9]+-cdc": _change_capture,
     "filesystem|delta|hudi|paimon": _files,
-    "kinesis(-legacy)?": _kinesis,
+    "dynamodb|firehose|kinesis(-legacy)?": _amazon,
+    "sqs": _sqs,
+    "bigquery|bigtable|spanner": _google,
+    "pubsub": _pubsub,
 }

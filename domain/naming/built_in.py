@@ -40,6 +40,7 @@ _BUILT_IN = "Built-in"
 
 DATA_TECHNOLOGIES = (
     _lake("Amazon Athena", "awsathena", "Catalog Database Table"),
+    _database("Amazon DynamoDB", "arn:aws:dynamodb", "Table", separator="/", name_prefix="table/", branch=_BUILT_IN),
     _database("Amazon Redshift", "redshift", default_port=5439, case_sensitive=False, default_schema="public"),
     _database(
         "Amazon S3 Tables", "arn:aws:s3tables", "Catalog Namespace Table", case_sensitive=False, branch=_BUILT_IN

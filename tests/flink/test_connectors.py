@@ -1,5 +1,6 @@
 import pytest
 
+from domain.naming.names import address_of
 from tests.flink.reading import links, session_after
 
 BROKERS = "properties.bootstrap.servers"
@@ -65,6 +66,27 @@ CONNECTORS = [
     ("elasticsearch-7 hosts=http://b:9200;http://a:9200 index=o", "elasticsearch://a:9200,b:9200 o"),
     ("kinesis stream=o aws.region=eu-west-1", "arn:aws:kinesis:eu-west-1 stream/o"),
     ("kinesis stream.arn=arn:aws:kinesis:eu-west-1:1234:stream/o", "arn:aws:kinesis:eu-west-1:1234 stream/o"),
+    ("kinesis-legacy stream=eu;us", "arn:aws:kinesis stream/eu, arn:aws:kinesis stream/us"),
+    ("dynamodb table-name=o aws.region=eu-west-1", "arn:aws:dynamodb:eu-west-1 table/o"),
+    ("dynamodb table-name=arn:aws:dynamodb:eu-west-1:1234:table/o", "arn:aws:dynamodb:eu-west-1:1234 table/o"),
+    ("firehose delivery-stream=o aws.region=eu-west-1", "arn:aws:firehose:eu-west-1 deliverystream/o"),
+    ("sqs queue-url=https://sqs.eu-west-1.amazonaws.com/1234/o.fifo", "arn:aws:sqs:eu-west-1:1234 o.fifo"),
+    ("sqs queue-url=http://local:4566/1234/o aws.region=eu-west-1", "arn:aws:sqs:eu-west-1:1234 o"),
+    ("bigquery project=acme dataset=raw table=o", "bigquery acme.raw.o"),
+    ("bigquery project-id=acme dataset=raw table=o", "bigquery acme.raw.o"),
+    ("bigquery project=acme table=o", "flink default_catalog.default_database.s"),
+    ("bigtable project=acme instance=main table=o", "bigtable://acme/main o"),
+    ("spanner project=acme instance=main database=shop table=o", "spanner://acme:main shop.o"),
+    ("spanner project=acme instance=main database=shop schema=sales table=o", "spanner://acme:main shop.sales.o"),
+    ("pubsub project=acme topic=o", "pubsub topic:acme:o"),
+    ("pubsub project=acme topic=o subscription=mine", "pubsub topic:acme:o"),
+    ("pubsub projectName=acme subscription=o", "pubsub subscription:acme:o"),
+    (
+        "snowflake snowflake.url=org-1.snowflakecomputing.com snowflake.database=DW snowflake.schema=S table=O",
+        "snowflake://org-1 DW.S.O",
+    ),
+    ("cassandra hosts=b,a:9042 port=9142 keyspace=shop table=o", "cassandra://a:9042,b:9142 shop.o"),
+    ("rabbitmq uri=amqp://u:p@mq:5672 queue-name=o", "rabbitmq://mq:5672 o"),
     ("hbase-2.2 zookeeper.quorum=zk:2181 table-name=ns:o", "hbase://zk:2181 ns:o"),
     ("pulsar service-url=pulsar://b:6650 topics=o", "pulsar://b:6650 o"),
     ("doris fenodes=fe:8030 table.identifier=shop.o", "doris://fe:8030 shop.o"),
@@ -83,6 +105,12 @@ def test_connector(connector, expected):
     script = f"CREATE TABLE s (a INT) WITH ({options(f'connector={connector}')}); SELECT * FROM s"
 
     assert inputs(script, "hive://elsewhere") == expected.split(", ")
+
+
+def test_a_dynamodb_table_has_its_technology():
+    address = address_of("arn:aws:dynamodb:eu-west-1")
+
+    assert (address.technology.name, address.path("table/o.v2")) == ("Amazon DynamoDB", [("Table", "o.v2")])
 
 
 def test_options_from_before_flink_1_11():
