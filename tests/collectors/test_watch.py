@@ -297,6 +297,7 @@ def test_a_refusal_is_one_line(landing, arguments, message):
         "sep=;\nid;net amount;größe;;\n1;2,5;x;;\n",
         "Weekly export,,\n\nid,net amount,größe\n1,2.5,x\n",
         "id;net amount;größe",
+        "Order;;Item\nid;net amount;größe\n1;2,5;x\n",
     ],
 )
 def test_a_csv_as_people_save_it(tmp_path, text, encoding):
@@ -322,3 +323,28 @@ def test_odd_headers(tmp_path, content, names):
     deliver(tmp_path / "a.csv", content)
 
     assert [each.name for each in columns_of(tmp_path / "a.csv", "utf-8")] == names
+
+
+@pytest.mark.parametrize(
+    ("rows", "names"),
+    [
+        ("Details,,,Values, id,name,city,amount,day 1,Ana,Faro,1.5,2026-03-02", "id name city amount day"),
+        ("Details,,,Values, id,name,city,amount,day", "id name city amount day"),
+        ("Who,,Where, first,last,city,land Ana,Lind,Faro,PT", "first last city land"),
+        ("Export,,, ,,, Key,Who,,Sum id,first,last,net 1,Ana,Lind,$2", "id first last net"),
+        ("id,Who,,net ,first,last, 1,Ana,Lind,2", "id first last net"),
+        ("Who,Who,Sum,Sum first,last,net,tax Ana,Lind,2,1", "first last net tax"),
+        ("Plan,,,,Fact, Jan,,Feb,,Jan, a,b,c,d,e,f 1,2,3,4,5,6", "a b c d e f"),
+        # These have no labels.
+        (",name a,Ana b,Bo", "_c0 name"),
+        (",,name a,x,Ana b,y,Bo", "_c0 _c1 name"),
+        ("id,,,net 1,Ana,Lind,2", "id _c1 _c2 net"),
+        ("name,,city Ana,Lind,Faro Bo,Ode,Lagos", "name _c1 city"),
+        ("name,name Ana,Lind Bo,Ode", "name0 name1"),
+        ("name,,net Ana,,none Bo,,2", "name _c1 net"),
+    ],
+)
+def test_labels_of_groups_are_not_the_header(tmp_path, rows, names):
+    deliver(tmp_path / "a.csv", rows.replace(" ", "\n"))
+
+    assert [each.name for each in columns_of(tmp_path / "a.csv", "utf-8")] == names.split()
