@@ -8,6 +8,7 @@ from domain.flink.reading import read_flink
 from domain.history.analyses import FLINK, FORGOTTEN_TABLE, Analysis, AnalysisInput, SqlText, set_aside
 from domain.history.names import Certainty, NameRecord, Sighting
 from domain.history.reports import SqlRole
+from domain.history.routines import label_key
 from domain.instants import FOREVER, Instant
 from domain.keys import Key
 from domain.limits import Limits
@@ -35,10 +36,12 @@ class AnalysisTask(NamedTuple):
     round: int
     # How many tries in a row have ended with no result.
     failures: int
+    # The definitions, in that era, of the routines that the last analysis asked for.
+    routines: tuple[SqlText, ...] = ()
 
     @property
     def is_long(self) -> bool:
-        return any(script.is_long for script in self.scripts)
+        return any(script.is_long for script in (*self.scripts, *self.routines))
 
 
 class AnalysisResult(NamedTuple):
@@ -47,13 +50,15 @@ class AnalysisResult(NamedTuple):
 
 
 def analyse(task: AnalysisTask, limits: Limits) -> AnalysisResult:
-    result = AnalysisResult(Analysis())
+    result, called = AnalysisResult(Analysis()), set[Key]()
     for script in task.scripts:
         result = _analyse(task, script, limits)
+        called |= result.analysis.called
         if result.analysis.writes:
             break
     analysis = result.analysis
-    analysis.schemas = {name: key for name, key in task.schema_keys.items() if name in analysis.consulted}
+    analysis.called = called
+    analysis.schemas = {name: key for name, key in task.schema_keys.items() if name in analysis.needs}
     if not analysis.writes and analysis.warning and task.input.role is SqlRole.MODEL:
         # The model may have changed, so the select list of its earlier SQL no longer tells its columns.
         analysis.selected = {name: [] for name in task.input.outputs}
@@ -65,12 +70,14 @@ def _analyse(task: AnalysisTask, sql: SqlText, limits: Limits) -> AnalysisResult
     sides = (task.input.inputs, task.input.outputs, task.input.certain_inputs)
     inputs, outputs, certain = (tuple(sorted(datasets[key] for key in side if key in datasets)) for side in sides)
     read = read_flink if sql.dialect == FLINK else read_sql
-    request = SqlRequest(sql.query, sql.dialect, inputs, outputs, task.input.role, certain)
+    request = SqlRequest(
+        sql.query, sql.dialect, inputs, outputs, task.input.role, certain, sql.home, sql.routine, task.routines
+    )
     schemas = {datasets[key]: each for key, each in task.schemas.items()}
     reading = _without_forgotten(read(request, schemas))
     for namespace, name in (*(write.target for write in reading.writes), *reading.dropped) if sql.writable else ():
         if not Scope(datasets=sql.writable).has_dataset(namespace):
-            return refusal(f"it writes {name[:200]}, which its sender's token may not")
+            return refusal(f"it writes {name[:200]}, which its sender's token may not", reading.called)
     if not sql.may_drop:
         reading.dropped = []
     found = _keyed(
@@ -81,7 +88,9 @@ def _analyse(task: AnalysisTask, sql: SqlText, limits: Limits) -> AnalysisResult
     )
     if any(len(name.name) > limits.max_name_length for name in found.names):
         return refusal(str(limits.exceeded("max_name_length", "the length of a table's name")))
-    found.analysis.warning = reading.warning or _lack_of_schemas(reading, schemas.keys())
+    found.analysis.warning = (
+        " ".join(filter(None, (reading.warning, _lack_of_schemas(reading, schemas.keys())))) or None
+    )
     return found
 
 
@@ -106,8 +115,8 @@ def _listed(datasets: Collection[Dataset]) -> str:
     return ", ".join(names[:_MOST_LISTED]) + (f" and {len(names) - _MOST_LISTED} more" if names[_MOST_LISTED:] else "")
 
 
-def refusal(cause: str) -> AnalysisResult:
-    return AnalysisResult(Analysis(warning=set_aside(cause)))
+def refusal(cause: str, called: Collection[str] = ()) -> AnalysisResult:
+    return AnalysisResult(Analysis(called=set(map(label_key, called)), warning=set_aside(cause)))
 
 
 def next_try(failures: int, failed_at: Instant) -> Instant:
@@ -128,7 +137,8 @@ def _without_forgotten(reading: SqlReading) -> SqlReading:
     reading.writes = [write for write in reading.writes if stays(write.target)]
     for write in reading.writes:
         write.sources = [source for source in write.sources if stays(source.dataset)]
-    reading.consulted = list(filter(stays, reading.consulted))
+    for listed in (reading.consulted, reading.loaded, reading.partly_read):
+        listed[:] = filter(stays, listed)
     return reading
 
 
@@ -156,6 +166,9 @@ def _keyed(
         is_literal=reading.is_literal,
         temporary=set(map(key, reading.temporary)),
         loaded=set(map(key, reading.loaded)),
+        partly_read=set(map(key, reading.partly_read)),
+        unread_targets=set(map(key, reading.unread_targets)),
+        called=set(map(label_key, reading.called)),
         selected={key(each.target): each.columns for each in writes if each.columns is not None},
         respelled={key(old): key(new) for old, new in reading.respelled},
         consulted=set(map(key, reading.consulted)),

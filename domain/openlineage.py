@@ -203,13 +203,21 @@ class Tags(Wire):
     tags: list[Tag] | None = None
 
 
+class SqlHome(Wire):
+    namespace: str
+    default_schema: str = ""
+
+
 class Sql(Wire):
     query: str
     dialect: str | None = None
     # Catchment's own field: the dataset namespaces of the token that sent it.
     writable: tuple[str, ...] = msgspec.field(default=(), name="catchment_writable")
-    # Catchment's own field: that token has job namespaces alone, and so may archive nothing.
+    # Catchment's own field: it archives nothing, since it has not run, or that token has job namespaces alone.
     keeps_tables: bool = msgspec.field(default=False, name="catchment_keepsTables")
+    # Catchment's own fields: where its unqualified tables are, and the full name of the routine that the job is.
+    home: SqlHome | None = msgspec.field(default=None, name="catchment_home")
+    routine: str = msgspec.field(default="", name="catchment_routine")
 
 
 class SourceCode(Wire):
@@ -224,6 +232,7 @@ class ErrorMessage(Wire):
 class Inventory(Wire):
     datasets: list[Named]
     complete: bool
+    jobs: list[Named] = msgspec.field(default_factory=list)
 
 
 class InventoryScope(Wire):

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from domain.collecting import events
 from domain.collecting.events import Job, Json, facets
+from domain.collecting.stored_routines import read_routines
 from domain.collecting.survey import Survey, Table, TableName
 from domain.collecting.views import ViewReader
 from domain.errors import InvalidInputError
@@ -24,9 +25,11 @@ def tables_within(survey: Survey, schemas: Sequence[str]) -> list[TableName]:
 def crawl_events(survey: Survey, schemas: Sequence[str], at: datetime, warn: Callable[[str], None]) -> Iterator[Json]:
     """The inventories come first, so that the next crawl can archive any table of a crawl that was cut short."""
     names, views = tables_within(survey, schemas), ViewReader(survey)
+    routines = list(read_routines(survey, schemas, warn))
     for schema in dict.fromkeys(schemas) or [""]:
         listed = (survey.dataset(name) for name in names if schema in ("", name.schema))
-        yield events.inventory(_job(survey, schema), listed, at, complete=True, scope=_scope(survey, schema))
+        jobs = [job for own, job, _ in routines if schema in ("", own)]
+        yield events.inventory(_job(survey, schema), listed, at, complete=True, scope=_scope(survey, schema), jobs=jobs)
     for name in names:
         table, dataset = survey.tables[name], survey.dataset(name)
         stated = facets(datasetType=_dataset_type(table), hierarchy=_hierarchy(survey, name))
@@ -38,6 +41,7 @@ def crawl_events(survey: Survey, schemas: Sequence[str], at: datetime, warn: Cal
         if remark:
             warn(remark)
         yield events.existence(dataset, Details({each.name: each for each in table.columns}, table.comment), stated, at)
+    yield from (events.declaration(job, reading, at) for _, job, reading in routines if reading)
 
 
 def _job(survey: Survey, schema: str) -> Job:

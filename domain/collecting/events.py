@@ -1,13 +1,14 @@
 """The OpenLineage events that collectors send."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum
 from typing import Any
 from uuid import UUID, uuid4
 
+from domain.history.analyses import Home
 from domain.naming.names import address_of
 from domain.naming.technologies import TechnologyKind
 from domain.relations import Relation, distinct
@@ -61,10 +62,34 @@ class Reading:
     streams: bool = False
     # The outputs whose sources are stated in a `lineage` facet.
     declared: Collection[DatasetName] = ()
+    home: Home | None = None
+    # The full name of the routine that it is, and the routines that it only defines.
+    routine: str = ""
+    routines: Sequence["Reading"] = ()
+    has_calls: bool = False
+    # SQL that only lies in a repository or a catalog has dropped nothing.
+    has_run: bool = True
+
+    @property
+    def with_routines(self) -> list["Reading"]:
+        return [*self.routines, self]
 
 
 def facets(**bodies: Json | None) -> Json:
     return {name: {"_producer": PRODUCER, "_schemaURL": _schema(name), **body} for name, body in bodies.items() if body}
+
+
+def job_of_routine(script: Job, routine: Reading) -> Job:
+    return Job(script.namespace, f"{script.name}:{routine.routine}")
+
+
+def declarations(job: Job, reading: Reading, at: datetime) -> list[Json]:
+    """Those of each routine that the script defines, and its own, which retires any that it no longer does."""
+    jobs = [job_of_routine(job, each) for each in reading.routines]
+    own = declaration(job, reading, at)
+    if reading.home:
+        own["job"]["facets"] |= inventory(job, (), at, complete=True, jobs=jobs)["job"]["facets"]
+    return [*(declaration(each, routine, at) for each, routine in zip(jobs, reading.routines, strict=True)), own]
 
 
 def declaration(job: Job, reading: Reading, at: datetime) -> Json:
@@ -77,7 +102,7 @@ def declaration(job: Job, reading: Reading, at: datetime) -> Json:
     ]
     job_facets = facets(
         jobType=_job_type(reading),
-        sql={"query": reading.sql, "dialect": reading.dialect},
+        sql=_sql(reading),
         lineage={"entries": entries} if entries else None,
     )
     return _job_event(job, job_facets, at) | {
@@ -115,10 +140,20 @@ def end(job: Job, reading: Reading | None, state: State, run_id: UUID | None, at
 
 
 def inventory(
-    job: Job, datasets: Iterable[DatasetName], at: datetime, *, complete: bool, scope: Json | None = None
+    job: Job,
+    datasets: Iterable[DatasetName],
+    at: datetime,
+    *,
+    complete: bool,
+    scope: Json | None = None,
+    jobs: Sequence[Job] = (),
 ) -> Json:
-    """A complete one archives what it does not list, of what the job listed before and of all in its scope."""
+    """A complete one archives what it does not list, of what the job listed before and of all in its scope.
+
+    It retires the jobs that it no longer lists.
+    """
     listed = {"datasets": [name._asdict() for name in sorted(datasets)], "complete": complete}
+    listed |= {"jobs": [{"namespace": each.namespace, "name": each.name} for each in jobs]} if jobs else {}
     return _job_event(job, facets(catchment_inventory=listed, catchment_scope=scope), at)
 
 
@@ -167,6 +202,15 @@ def _run(state: State, run_id: UUID | None) -> Json:
     ends_only_itself = run_id is not None and state is not State.STARTED
     run = {"runId": str(run_id or uuid4()), "facets": {} if ends_only_itself else facets(**_ENDS_EARLIER_RUN)}
     return {"schemaURL": f"{_CORE}/RunEvent", "eventType": _EVENT_TYPES[state], "run": run}
+
+
+def _sql(reading: Reading) -> Json:
+    own = {
+        "catchment_home": reading.home and {"namespace": reading.home.namespace, "defaultSchema": reading.home.schema},
+        "catchment_routine": reading.routine,
+        "catchment_keepsTables": not reading.has_run,
+    }
+    return {"query": reading.sql, "dialect": reading.dialect, **{key: value for key, value in own.items() if value}}
 
 
 def _job_type(reading: Reading) -> Json:

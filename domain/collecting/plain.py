@@ -1,97 +1,188 @@
 """Reads scripts in the dialects of databases, where every table is in one namespace."""
 
-import re
-from bisect import bisect_left
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from sqlglot import Dialect, exp
 
-from domain.flink.addresses import storage_path
-from domain.naming.names import address_of
+from domain.history.analyses import Home, SqlText
+from domain.naming.names import NormalName, address_of, normalise
 from domain.naming.technologies import TechnologyKind
 from domain.sql.analysis import Script, Write
-from domain.sql.errors import cause_of
+from domain.sql.dialects import habits_of
+from domain.sql.errors import NotUnderstoodError, cause_of
+from domain.sql.externals import with_locations
 from domain.sql.findings import DatasetName, Details, Field, Findings, ScriptError, ScriptFile, untraced
+from domain.sql.marks import SPOT, Gap, Unread, qualified
 from domain.sql.naming import EventCatalog
-from domain.sql.parsing import parse
+from domain.sql.scripting.library import Library, defaults_of
+from domain.sql.scripting.routines import Routine
+from domain.sql.scripting.runner import Runner
 from domain.sql.spelling import spell
-from domain.sql.tokens import line_at, tokenize
+from domain.sql.statements import Name, added_columns, name_of
+from domain.sql.templates import rendered
+from domain.sql.tokens import tokenize
 
 # Notes on a table in a statement, which reach the catalog with its name.
 _DETAILS = "details"
-_FILE_FORMATS = ("avro", "csv", "delta", "json", "orc", "parquet", "text")
 # The target of a bare SELECT.
 _CLIENT = DatasetName("", "")
 
 
-class _Statement(NamedTuple):
-    tree: exp.Expr
-    source: ScriptFile
+@dataclass
+class Surroundings:
+    """Where a script runs, and what other files or the database say of that place."""
 
-    @property
-    def line(self) -> int:
-        if isinstance(self.tree, exp.Command):
-            written = self.tree.text("expression").strip() or self.tree.name
-            return line_at(self.source.text, max(0, self.source.text.find(written)))
-        return min((node.meta["line"] for node in self.tree.walk() if node.meta_get("line")), default=1)
+    dialect: str
+    home: Home
+    schemas: dict[NormalName, Sequence[str]] = field(default_factory=dict)
+    # By their labels.
+    routines: dict[str, list[SqlText]] = field(default_factory=dict)
+    stages: dict[Name, str] = field(default_factory=dict)
+
+    def columns(self, table: tuple[str, str]) -> Sequence[str] | None:
+        return self.schemas.get(normalise(*table))
+
+    def learn(self, routine: SqlText) -> None:
+        others = [
+            each for each in self.routines.get(routine.label, ()) if each.routine.lower() != routine.routine.lower()
+        ]
+        self.routines[routine.label] = [*others, routine]
+
+
+@dataclass
+class Found:
+    """What a script or a routine does, and what that rests on."""
+
+    findings: Findings
+    # What could not be read, apart from calls of unknown routines.
+    faults: list[Gap]
+    # The tables that the statements among those seem to write.
+    unread: set[DatasetName]
+    # The columns of the tables that it makes, and those that it adds to others. None where they are not known.
+    created: dict[DatasetName, Sequence[str] | None]
+    added: dict[DatasetName, list[Field] | None]
+    consulted: set[NormalName]
+    # The labels of the routines that it asked for.
+    called: set[str]
+
+
+class ScriptReader:
+    """One script, which may be in several files, and the routines that it defines."""
+
+    def __init__(self, sources: Sequence[ScriptFile], surroundings: Surroundings) -> None:
+        self._surroundings, self._dialect = surroundings, Dialect.get_or_raise(surroundings.dialect)
+        self._start()
+        for source in sources:
+            with source.named_in_errors():
+                self._run(source)
+        self.stages = self._runner.stages
+        self._defined = list(self._runner.routines)
+        self.own = self._found()
+
+    def routines(self) -> dict[SqlText, list[Routine]]:
+        """Each definition as a job would state it, with its overloads."""
+        by_name: dict[str, list[Routine]] = {}
+        names = EventCatalog([], [], self._surroundings.columns, self._dialect, self._surroundings.home)
+        for each in (each for each in self._defined if each.is_job):
+            name = qualified(each.name, defaults=each.defaults)
+            try:
+                by_name.setdefault(names.table(name)[1], []).append(each)
+            except NotUnderstoodError:
+                by_name.setdefault(each.name.name, []).append(each)
+        return {self._text(name, overloads): overloads for name, overloads in by_name.items()}
+
+    def read_routine(self, overloads: Sequence[Routine]) -> Found:
+        self._start()
+        self._runner.routines += self._defined
+        self._runner.stages |= self.stages
+        for each in overloads:
+            self._runner.run_routine(each)
+        return self._found()
+
+    def _start(self) -> None:
+        surroundings, self._called = self._surroundings, set[str]()
+
+        def definitions(label: str) -> Sequence[SqlText]:
+            self._called.add(label)
+            return surroundings.routines.get(label, ())
+
+        library = Library(self._dialect, definitions)
+        self._runner = Runner(self._dialect, library.find, surroundings.stages, defaults_of(surroundings.home))
+
+    def _run(self, source: ScriptFile) -> None:
+        try:
+            self._runner.run(source.text, source.file)
+        except Exception as error:
+            cause = cause_of(error)
+            # This finds the line of an open quote.
+            tokenize(rendered(source.text, self._dialect, {}), self._dialect)
+            raise ScriptError(1, f"The script cannot be read: {cause}") from None
+
+    def _text(self, name: str, overloads: Sequence[Routine]) -> SqlText:
+        database, (schema, *_) = overloads[0].defaults
+        if database and not schema:
+            schema = exp.to_identifier(habits_of(self._dialect).default_schema, quoted=True)
+        home = self._surroundings.home._replace(
+            schema=".".join(spell(each, self._dialect) for each in (database, schema) if each)
+        )
+        query = habits_of(self._dialect).separator.join(dict.fromkeys(str(each.whole) for each in overloads))
+        return SqlText(query, self._surroundings.dialect, home=home, routine=name)
+
+    def _found(self) -> Found:
+        statements = self._runner.statements
+        for statement in statements:
+            _note_definition(statement, self._dialect)
+        catalog = _Catalog(self._dialect, self._surroundings)
+        script = Script(self._dialect, catalog, _CLIENT)
+        findings = _findings(script.add_all(with_locations(statements)), catalog)
+        calls = {
+            Gap(each.meta[SPOT], each.text("cause"))
+            for each in statements
+            if isinstance(each, Unread) and each.args.get("is_call")
+        }
+        causes = {gap.cause: gap for gap in reversed(script.gaps)}
+        findings.remarks[:0] = (
+            f"{gap.spot.file}:{gap.spot.line}: Not read, since {gap.cause}" for gap in sorted(causes.values())
+        )
+        added = {
+            table: each for name, each in _added_columns(statements, self._dialect) if (table := catalog.find(name))
+        }
+        return Found(
+            findings,
+            [gap for gap in script.gaps if gap not in calls],
+            set(filter(None, map(catalog.find, script.unread_targets))),
+            {
+                table: each
+                for table, each in script.created.items()
+                if table in catalog.details or (table in findings.links and table not in added)
+            },
+            added,
+            {normalise(*each) for each in catalog.names.consulted},
+            self._called,
+        )
 
 
 class _Catalog:
-    def __init__(self, dialect: Dialect, namespace: str, default_schema: Sequence[str]) -> None:
-        address = address_of(namespace)
-        technology = address.technology if address.kind is TechnologyKind.DATABASE else None
-        prefix, separator = (technology.name_prefix, technology.separator) if technology else ("", ".")
-        # A table is named as the server names one that its event leaves out: after a neighbour.
-        neighbour = (namespace, prefix + (separator or ".").join([*default_schema, "\0"]))
-        self._names = EventCatalog([], [neighbour], {}, dialect)
+    def __init__(self, dialect: Dialect, surroundings: Surroundings) -> None:
+        # A table is named as the server names one that its event leaves out.
+        self.names = EventCatalog([], [], surroundings.columns, dialect, surroundings.home)
         self.details: dict[DatasetName, Details] = {}
 
     def table(self, reference: exp.Table) -> DatasetName:
-        # Spark's parquet.`/data/orders`.
-        is_path = reference.db.lower() in _FILE_FORMATS and "/" in reference.name
-        dataset = storage_path(reference.name) if is_path else DatasetName(*self._names.table(reference))
+        dataset = DatasetName(*self.names.table(reference))
         if details := reference.meta_get(_DETAILS):
             self.details[dataset] = details
         return dataset
 
-    def columns(self, table: DatasetName) -> None:  # noqa: ARG002
-        return None
-
-
-def read_plain(
-    sources: Sequence[ScriptFile], dialect: Dialect, namespace: str, default_schema: Sequence[str]
-) -> Findings:
-    statements = [_Statement(tree, source) for source in sources for tree in _parse(source, dialect)]
-    for statement in statements:
-        _note_definition(statement.tree, dialect)
-
-    def follow(count: int) -> tuple[list[Write[DatasetName]], _Catalog] | str:
-        """The writes of the first statements, or why they cannot be told."""
-        catalog = _Catalog(dialect, namespace, default_schema)
+    def find(self, reference: exp.Table) -> DatasetName | None:
         try:
-            return Script(dialect, catalog, _CLIENT).add_all([each.tree for each in statements[:count]]), catalog
-        except Exception as error:
-            return cause_of(error)
+            return DatasetName(*self.names.table(reference))
+        except NotUnderstoodError:
+            return None
 
-    result = follow(len(statements))
-    if isinstance(result, str):
-        position = bisect_left(range(len(statements)), True, key=lambda last: isinstance(follow(last + 1), str))
-        faulty = statements[position]
-        raise ScriptError(faulty.line, f"The script cannot be followed: {follow(position + 1)}", faulty.source.file)
-    return _findings(*result)
-
-
-def _parse(source: ScriptFile, dialect: Dialect) -> list[exp.Expr]:
-    with source.named_in_errors():
-        try:
-            return parse(source.text, dialect)
-        except Exception as error:
-            cause = cause_of(error)
-        line = re.search(r"line (\d+)", cause)
-        if line is None:
-            tokenize(source.text, dialect)
-        raise ScriptError(int(line[1]) if line else 1, f"The script cannot be read: {cause}")
+    def columns(self, table: DatasetName) -> Sequence[str] | None:
+        return self.names.columns(table)
 
 
 def _note_definition(statement: exp.Expr, dialect: Dialect) -> None:
@@ -105,6 +196,17 @@ def _note_definition(statement: exp.Expr, dialect: Dialect) -> None:
     if not statement.find(exp.LikeProperty, exp.InheritsProperty):
         details.add_fields(_field(column, dialect) for column in columns if isinstance(column, exp.ColumnDef))
     table.meta[_DETAILS] = details
+
+
+def _added_columns(statements: Sequence[exp.Expr], dialect: Dialect) -> list[tuple[exp.Table, list[Field] | None]]:
+    found: dict[Name, tuple[exp.Table, list[Field] | None]] = {}
+    for alter in (each for each in statements if isinstance(each, exp.Alter) and isinstance(each.this, exp.Table)):
+        if (columns := added_columns(alter)) != []:
+            _, before = found.get(name_of(alter.this), (None, []))
+            is_known = columns is not None and before is not None
+            fields = [*(before or ()), *(_field(each, dialect) for each in columns or ())]
+            found[name_of(alter.this)] = alter.this, fields if is_known else None
+    return list(found.values())
 
 
 def _field(column: exp.ColumnDef, dialect: Dialect) -> Field:

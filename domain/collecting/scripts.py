@@ -1,25 +1,33 @@
 """Reads the files of one job as one script."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from sqlglot import Dialect
 
 from domain.collecting.events import Reading
-from domain.collecting.plain import read_plain
+from domain.collecting.plain import Found, ScriptReader, Surroundings
 from domain.errors import InvalidInputError
 from domain.flink.definitions import DEFAULT_CATALOG, DEFAULT_DATABASE
 from domain.flink.placing import GivenNamespace
 from domain.flink.reading import read_flink
 from domain.flink.secrets import blank_script
 from domain.flink.session import Session
-from domain.history.analyses import FLINK
+from domain.history.analyses import FLINK, Home, SqlText
+from domain.secrets.edits import BLANK
+from domain.secrets.names import is_likely_secret
 from domain.secrets.sql import blank_sql
-from domain.sql.dialects import dialect_named
-from domain.sql.findings import DatasetName, ScriptFile
-from domain.sql.reading import Dataset, SqlRequest, read_sql
+from domain.sql.dialects import dialect_named, habits_of
+from domain.sql.findings import DatasetName, ScriptError, ScriptFile
+from domain.sql.reading import Dataset, SqlRequest
+from domain.sql.templates import with_values
 
 # A server sets aside SQL of more characters, unless it is told otherwise.
 _LONGEST_READ = 1_000_000
+
+
+def may_use_stage(sql: str) -> bool:
+    return "@" in sql or "data_source" in sql.lower()
 
 
 def known_dialect(name: str) -> str:
@@ -32,24 +40,95 @@ def known_dialect(name: str) -> str:
     return dialect
 
 
+def filled_in(source: ScriptFile, dialect: str, values: Mapping[str, str]) -> ScriptFile:
+    """With the values of its variables, but for those that are named as secrets."""
+    safe = {name: BLANK if is_likely_secret(name) else value for name, value in values.items()}
+    return source._replace(
+        text=with_values(source.text, Dialect.get_or_raise("" if dialect == FLINK else dialect), safe)
+    )
+
+
+def surroundings_of(dialect: str, namespace: str | None, schema: Sequence[str]) -> Surroundings:
+    return Surroundings(dialect, Home(namespace or dialect, ".".join(schema)))
+
+
+def lack_of_namespace(dialect: str, namespace: str | None) -> list[str]:
+    is_lacking = not namespace and dialect not in ("bigquery", FLINK)
+    return [f"No namespace was given, so the tables are in {dialect!r} and meet no others"] * is_lacking
+
+
 def read_scripts(sources: Sequence[ScriptFile], dialect: str, namespace: str | None, schema: Sequence[str]) -> Reading:
     if dialect == FLINK:
-        reading = _read_deployment(sources, namespace, schema)
+        reading = read_deployment(sources, namespace, schema)
     else:
-        findings = read_plain(sources, Dialect.get_or_raise(dialect), namespace or dialect, schema)
-        if not namespace and dialect != "bigquery":
-            findings.remarks.append(f"No namespace was given, so the tables are in {dialect!r} and meet no others")
-        reading = Reading(_joined([blank_sql(source.text) for source in sources]), dialect, findings)
-    if not reading.findings.links and not reading.findings.inputs:
+        surroundings = surroundings_of(dialect, namespace, schema)
+        script = PlainScript(sources, surroundings)
+        if fault := script.fault:
+            raise fault
+        reading = script.reading()
+        reading.findings.remarks += lack_of_namespace(dialect, namespace)
+    findings = reading.findings
+    if reading.routines:
+        names = ", ".join(each.routine for each in reading.routines[:10])
+        findings.remarks.append(f"Each routine that the script defines is a job of its own: {names}")
+    elif not findings.links and not findings.inputs and not reading.routine and not reading.has_calls:
         complaint = f"{', '.join(source.file for source in sources)}: No statement reads or writes a table"
-        if not reading.findings.details:
+        if not findings.details:
             raise InvalidInputError(complaint)
-        reading.findings.remarks.append(complaint)
-    reading.declared = _inexact(reading)
+        findings.remarks.append(complaint)
     return reading
 
 
-def _read_deployment(sources: Sequence[ScriptFile], namespace: str | None, schema: Sequence[str]) -> Reading:
+class PlainScript:
+    """Reads the blanked text, so that no secret can get into a name."""
+
+    def __init__(self, sources: Sequence[ScriptFile], surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
+        sources = [source._replace(text=blank_sql(source.text)) for source in sources]
+        self._sql = habits_of(Dialect.get_or_raise(surroundings.dialect)).separator.join(
+            each.text.rstrip() for each in sources
+        )
+        reader = ScriptReader(sources, surroundings)
+        self.own, self.stages = reader.own, reader.stages
+        self.routines = {text: reader.read_routine(overloads) for text, overloads in reader.routines().items()}
+
+    @property
+    def fault(self) -> ScriptError | None:
+        """Why it is refused: a statement cannot be read, and the others give no lineage."""
+        parts = [self.own, *self.routines.values()]
+        faults = [gap for part in parts for gap in part.faults]
+        has_lineage = any(sources for part in parts for sources in part.findings.links.values())
+        if not faults or has_lineage or (self.routines and not any(part.unread for part in parts)):
+            return None
+        spot, cause = faults[0]
+        return ScriptError(spot.line, f"The script cannot be read: {cause}", spot.file)
+
+    def reading(self) -> Reading:
+        """A script that does no more than define one routine is that routine."""
+        surroundings, own = self._surroundings, self.own.findings
+        script = SqlText(self._sql, surroundings.dialect, home=surroundings.home)
+        if len(self.routines) != 1 or any(own.links.values()):
+            reading = self._reading(script, self.own)
+            reading.routines = [self._reading(*each) for each in self.routines.items()]
+            return reading
+        ((text, found),) = self.routines.items()
+        found.findings.details |= own.details
+        found.findings.remarks[:0] = own.remarks
+        return self._reading(text, found)
+
+    def _reading(self, text: SqlText, found: Found) -> Reading:
+        for target in found.unread:
+            found.findings.links.setdefault(target, {})
+        reading = Reading(text.query, self._surroundings.dialect, found.findings, home=text.home, routine=text.routine)
+        reading.has_calls = bool(found.called)
+        # The server reads it as we did, unless it needs a stage that another text defines.
+        is_alike = not (self._surroundings.stages or (self.stages and text.routine)) or not may_use_stage(text.query)
+        from_sql = {target: set(sources) for target, sources in found.findings.links.items() if sources and is_alike}
+        reading.declared = _inexact(reading, from_sql)
+        return reading
+
+
+def read_deployment(sources: Sequence[ScriptFile], namespace: str | None, schema: Sequence[str]) -> Reading:
     """Reads the blanked text, so that no secret can get into a name."""
     start = [DEFAULT_CATALOG, DEFAULT_DATABASE][: 2 - len(schema)] + list(schema)
     session, texts = Session(GivenNamespace(namespace), *start), []
@@ -59,22 +138,20 @@ def _read_deployment(sources: Sequence[ScriptFile], namespace: str | None, schem
             session.findings.remarks += [f"{source.file}:{line}: {text}" for line, text in session.read(texts[-1])]
     if not session.findings.links and not session.findings.inputs:
         session.describe_catalogs()
-    return Reading(_joined(texts), FLINK, session.findings, session.streams is not False)
+    sql = habits_of(Dialect()).separator.join(text.rstrip() for text in texts)
+    reading = Reading(sql, FLINK, session.findings, session.streams is not False)
+    reading.declared = _inexact(reading, _read_again(reading))
+    return reading
 
 
-def _joined(texts: Sequence[str]) -> str:
-    """The semicolon has a line of its own, since a file may end in a comment."""
-    return "\n;\n".join(text.rstrip() for text in texts)
-
-
-def _inexact(reading: Reading) -> list[DatasetName]:
+def _inexact(reading: Reading, from_sql: Mapping[Any, set[Any]]) -> list[DatasetName]:
     """The outputs whose sources must be declared, since their column lineage or the SQL would give others.
 
     A declaration would keep the server from tracing more columns once it knows more schemas, so an output with
     untraced columns is left to the SQL wherever that gives the right sources.
     """
     findings, inputs = reading.findings, reading.findings.inputs
-    from_sql = _read_again(reading) if len(reading.sql) <= _LONGEST_READ else {}
+    from_sql = from_sql if len(reading.sql) <= _LONGEST_READ else {}
     traced = {output: {each for each in sources if sources[each]} for output, sources in findings.links.items()}
     unexplained = inputs.difference(*traced.values())
     untraced = {output for output, _ in findings.unresolved}
@@ -90,6 +167,5 @@ def _inexact(reading: Reading) -> list[DatasetName]:
 def _read_again(reading: Reading) -> Mapping[Dataset, set[Dataset]]:
     findings = reading.findings
     inputs, outputs = (tuple((ns, name) for ns, name in sorted(side)) for side in (findings.inputs, findings.links))
-    read = read_flink if reading.dialect == FLINK else read_sql
-    writes = read(SqlRequest(reading.sql, reading.dialect, inputs, outputs), {}).writes
+    writes = read_flink(SqlRequest(reading.sql, FLINK, inputs, outputs), {}).writes
     return {write.target: {source.dataset for source in write.sources} for write in writes}

@@ -26,6 +26,13 @@ class Table:
     fault: str = ""
 
 
+class StoredRoutine(NamedTuple):
+    schema: str
+    name: str
+    # Its CREATE statement. Empty if the user may not see it.
+    definition: str
+
+
 @dataclass
 class Survey:
     namespace: str
@@ -44,6 +51,8 @@ class Survey:
     system_schemas: tuple[str, ...] | None = None
     # What the URL narrows a crawl to, as MySQL's does. Views may still read the other schemas.
     chosen_schemas: list[str] = field(default_factory=list)
+    # Procedures, functions and triggers.
+    routines: list[StoredRoutine] = field(default_factory=list)
 
     def dataset(self, table: TableName) -> DatasetName:
         return DatasetName(self.namespace, ".".join(filter(None, [self.database, *self.partitions.get(table, table)])))

@@ -10,7 +10,8 @@ from domain.sql.analysis import NotUnderstoodError, Script, Write
 from domain.sql.dialects import dialect_named
 from domain.sql.errors import cause_of
 from domain.sql.findings import DatasetName, untraced
-from domain.sql.parsing import parse
+from domain.sql.marks import Unread
+from domain.sql.scripting.runner import Runner
 from domain.sql.spelling import spell
 
 # The view being read. No table has an empty name.
@@ -47,6 +48,8 @@ class ViewReader:
         # What the survey lacks is a system table.
         for source in write.sources.keys() & survey.tables.keys():
             sources.setdefault(survey.dataset(source), set()).update(write.sources[source])
+        if write.gaps:
+            return ViewLineage(sources, f"The view {name} may have more sources: {min(write.gaps).cause}")
         return ViewLineage(sources, untraced(name) if write.unresolved & survey.tables.keys() else "")
 
     def table(self, reference: exp.Table) -> TableName:
@@ -71,7 +74,11 @@ class ViewReader:
             raise NotUnderstoodError(table.fault or "the database does not show its definition")
         sql = table.definition.strip().removesuffix(";")
         # The analysis takes VALUES only within a query.
-        statement = parse(f"SELECT * FROM ({sql}) AS v" if sql.startswith("VALUES") else sql, self._dialect)[0]
+        runner = Runner(self._dialect)
+        runner.run(f"SELECT * FROM ({sql}) AS v" if sql.startswith("VALUES") else sql)
+        statement = runner.statements[0]
+        if isinstance(statement, Unread):
+            raise NotUnderstoodError(statement.text("cause"))
         query = statement.expression if isinstance(statement, exp.Create) else statement
         if not isinstance(query, exp.Query | exp.Values):
             raise NotUnderstoodError("its definition has syntax that is not supported")
@@ -80,5 +87,8 @@ class ViewReader:
             this=exp.Table(this=exp.to_identifier("", quoted=True)),
             expressions=[exp.to_identifier(column.name, quoted=True) for column in table.columns],
         )
-        (write,) = Script(self._dialect, self).add(exp.Create(this=target, kind="VIEW", expression=query))
-        return write
+        script = Script(self._dialect, self)
+        writes = script.add_all([exp.Create(this=target, kind="VIEW", expression=query)])
+        if not writes or (script.gaps and not writes[0].sources):
+            raise NotUnderstoodError(script.gaps[0].cause)
+        return writes[0]

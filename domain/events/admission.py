@@ -8,6 +8,7 @@ from domain.errors import ForbiddenError, InvalidInputError
 from domain.events.decoder import Decoder
 from domain.events.event import Event
 from domain.events.lazy_json import parse_rest
+from domain.history.lifecycle import LISTED_JOB
 from domain.history.reports import LifecycleChange
 from domain.instants import DAY, format_instant, now
 from domain.keys import Key
@@ -43,6 +44,9 @@ def _decode_within_scope(value: dict[str, Any], sender: Sender, decoder: Decoder
         # What the SQL writes or drops is known only once it is analysed.
         globs = list(sender.scope.datasets)
         sql |= {"catchment_writable": globs} if globs else {"catchment_keepsTables": True}
+        # A routine's definition gives lineage to whoever calls it, so it is held to the token as a description is.
+        if not sender.scope.has_dataset(str(value_at(sql, "catchment_home", "namespace"))):
+            sql.pop("catchment_routine", None)
     event = decoder.decode(document, sender)
     event.report.warnings |= skipped
 
@@ -50,6 +54,8 @@ def _decode_within_scope(value: dict[str, Any], sender: Sender, decoder: Decoder
     is_job_event = bool(document.get("job"))
     if is_job_event:
         check_job(sender, event.jobs[0].namespace, "The job is")
+    for listed in (job for job in event.jobs if event.inventory and LISTED_JOB + job.key in event.inventory.names):
+        check_job(sender, listed.namespace, "A job of the event's inventory is")
     covered = value_at(document, "job", "facets", "catchment_scope", "namespace")
     if isinstance(covered, str) and not sender.scope.has_dataset(covered):
         raise ForbiddenError(
@@ -92,7 +98,7 @@ def _changes(event: Event, scope: Scope) -> Iterator[tuple[str, Key]]:
         yield from (("renames", old) for old in output.renamed_from)
     if event.payload.inventory:
         # Whatever an inventory lists is archived once a later one leaves it out.
-        yield from (("lists", key) for key in sorted(event.payload.inventory[1]))
+        yield from (("lists", key) for key in sorted(event.payload.inventory[1]) if not key.startswith(LISTED_JOB))
     if scope.datasets:
         yield from (("writes", key) for key in (*event.report.outputs, *sorted(event.report.trimmed)))
         yield from _other_names(event)

@@ -11,15 +11,18 @@ from domain.errors import InvalidInputError
 from domain.events.datasets import DatasetReader, ReadDataset
 from domain.events.facets import DecodeContext, Facets, read_facets
 from domain.events.sources import add_job_lineage
-from domain.history.analyses import FLINK, SqlText, set_aside
+from domain.history.analyses import FLINK, Home, SqlText, set_aside
 from domain.history.jobs import JobRecord, JobType, Parentage, job_key
+from domain.history.lifecycle import LISTED_JOB
 from domain.history.names import Certainty, NameRecord
 from domain.history.reports import LifecycleChange, Mode, Output, Report
+from domain.history.routines import label_key, may_call
 from domain.history.runs import Authority, RowCount
 from domain.history.steps import StepEffect
 from domain.instants import Instant
 from domain.keys import Blobs, Key, encode, key_of_bytes
 from domain.limits import Limits
+from domain.naming.names import normalise
 from domain.naming.parts import DBT_SCRATCH
 from domain.openlineage import text_at
 from domain.producers import Producer, producer_of, producer_of_retired
@@ -154,7 +157,7 @@ class _Reader:
                 name.certainty = max(name.certainty, Certainty.UNCONFIRMED)
         if inventory := facets.get("catchment_inventory", openlineage.Inventory):
             found = frozenset(self.datasets.mention(each.namespace, each.name) for each in inventory.datasets)
-            payload.inventory = (inventory.complete, found)
+            payload.inventory = (inventory.complete, found.union(map(self._listed_job, inventory.jobs)))
 
         if has_run:
             payload.rows_read, payload.rows_written = map(self.datasets.row_counts, (inputs, outputs))
@@ -203,6 +206,13 @@ class _Reader:
         self.payload.jobs.append(record)
         return record, facets
 
+    def _listed_job(self, named: openlineage.Named) -> Key:
+        job = openlineage.Job(namespace=named.namespace, name=named.name)
+        record, _ = read_job(job, "job.facets.catchment_inventory.jobs", Authority.CHILD, self.context)
+        record.reported = True
+        self.payload.jobs.append(record)
+        return LISTED_JOB + record.key
+
     def _datasets(self, datasets: Sequence[openlineage.Dataset] | None, side: str) -> list[ReadDataset]:
         found = []
         for index, dataset in enumerate(datasets or ()):
@@ -221,7 +231,11 @@ class _Reader:
         # Flink's literals name its datasets.
         query, dialect = (sql.query, FLINK) if is_flink else (mask_literals(sql.query), sql.dialect)
         if query := self.datasets.producer.sql_to_read(query, job_type):
-            text = SqlText(query, dialect, sql.writable, not sql.keeps_tables)
+            home = Home(sql.home.namespace, sql.home.default_schema) if sql.home else None
+            text = SqlText(query, dialect, sql.writable, not sql.keeps_tables, home, sql.routine if home else "")
+            self.report.calls = not (is_flink or self.report.has_datasets) and may_call(query)
+            if home and text.routine:
+                self.report.routine = label_key(text.label), normalise(home.namespace, text.routine.lower()).key
             self.report.sql, self.payload.has_long_sql = self.context.blobs.add(text), text.is_long
 
 

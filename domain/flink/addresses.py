@@ -14,7 +14,6 @@ _JDBC = re.compile(r"(?i)jdbc:(?:jtds:)?(\w+)[\w:-]*?://(?:[^/?;]*@)?([^/?;]*)/?
 _ORACLE = re.compile(r"(?i)jdbc:oracle:\w+:([^/@]*).*@(?:\w+:(?=//))?/*([\w.-]+(?::\d+)?)[:/]([\w.$-]+).*")
 _ORACLE_DESCRIPTOR = re.compile(r"(?i)\(\s*(host|port|service_name|sid)\s*=\s*([^()\s]+)")
 _PARAMETER = re.compile(r"(\w+)=([^&;]*)")
-_STORAGE = re.compile(r"([a-zA-Z][\w+.-]+):(?://([^/]*))?(.*)", re.DOTALL)
 
 
 class Database(NamedTuple):
@@ -66,11 +65,3 @@ def _oracle(url: str) -> Database | None:
         return None
     namespace = namespace_of("oracle", f"{parts['host']}:{parts.get('port', 1521)}")
     return Database(namespace, parts.get("service_name") or parts.get("sid", ""))
-
-
-def storage_path(location: str) -> DatasetName:
-    url = _STORAGE.fullmatch(location)
-    scheme, authority, path = url.groups(default="") if url else ("file", "", location)
-    address = address_of(f"{scheme}://{authority}")
-    is_bucket = address.technology.object_keys if address.technology else bool(authority)
-    return DatasetName(address.namespace, (path.strip("/") if is_bucket else path.rstrip("/")) or "/")

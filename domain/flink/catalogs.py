@@ -1,9 +1,10 @@
 """Where the tables of a catalog are, by the catalog's options."""
 
-from domain.flink.addresses import database_at, namespace_of, storage_path
+from domain.flink.addresses import database_at, namespace_of
 from domain.flink.statements import Options
 from domain.naming.names import address_of
 from domain.sql.findings import DatasetName
+from domain.sql.places import storage_path
 
 # The folder of a table in a warehouse that has no metastore.
 _LAYOUTS = {"iceberg": "{}/{}", "hudi": "{}/{}", "paimon": "{}.db/{}", "table-store": "{}.db/{}"}

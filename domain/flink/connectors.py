@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 from itertools import product
 
-from domain.flink.addresses import database_at, namespace_of, storage_path
+from domain.flink.addresses import database_at, namespace_of
 from domain.flink.catalogs import catalog_table
 from domain.flink.statements import Options
 from domain.sql.findings import DatasetName
+from domain.sql.places import storage_path
 
 # These make rows up or throw them away.
 NOT_STORED = ("blackhole", "datagen", "faker", "print", "values")

@@ -14,6 +14,14 @@ FLINK = "flink"
 FORGOTTEN_TABLE = "catchment_forgotten_"
 
 
+class Home(NamedTuple):
+    """Where a script's unqualified tables are."""
+
+    namespace: str
+    # DB.SCHEMA, or as much of it as is known.
+    schema: str = ""
+
+
 class SqlText(NamedTuple):
     query: str
     dialect: str | None
@@ -21,6 +29,14 @@ class SqlText(NamedTuple):
     writable: tuple[str, ...] = ()
     # False if its sender's token may archive nothing.
     may_drop: bool = True
+    home: Home | None = None
+    # If the job is a routine that the SQL defines, its full name.
+    routine: str = ""
+
+    @property
+    def label(self) -> str:
+        """What calls find its routine by: the last part of the name."""
+        return self.routine.rpartition(".")[2].lower()
 
     @property
     def is_long(self) -> bool:
@@ -53,6 +69,9 @@ class Analysis(msgspec.Struct, omit_defaults=True):
     temporary: set[Key] = msgspec.field(default=set(), name="passing")
     # The outputs that it fills from files, which only the event names.
     loaded: set[Key] = set()
+    # The targets that have sources which cannot be told, and those of the statements that could not be read.
+    partly_read: set[Key] = set()
+    unread_targets: set[Key] = set()
     # The targets of which nothing older is left, and those of which only some partitions are written.
     replaced: set[Key] = set()
     partitioned: set[Key] = set()
@@ -66,7 +85,9 @@ class Analysis(msgspec.Struct, omit_defaults=True):
     respelled: dict[Key, Key] = {}
     # The names whose schemas it asked for. No other schema can change the analysis.
     consulted: set[Key] = set()
-    # The columns that it was given for them, by their keys. A name with no known schema is left out.
+    # The labels of the routines that it asked for.
+    called: set[Key] = set()
+    # What it was given for both, by its keys. A name with no known schema is left out.
     schemas: dict[Key, Key] = {}
     warning: str | None = None
     # A stored analysis serves the runs from this time on, and holds those for earlier runs, oldest first.
@@ -76,6 +97,10 @@ class Analysis(msgspec.Struct, omit_defaults=True):
     @property
     def eras(self) -> list["Analysis"]:
         return [*self.earlier, self]
+
+    @property
+    def needs(self) -> set[Key]:
+        return self.consulted | self.called
 
     def at(self, time: Instant) -> "Analysis":
         return next(era for era in reversed(self.eras) if era.since <= time)
@@ -89,6 +114,8 @@ class Analysis(msgspec.Struct, omit_defaults=True):
             self.named,
             self.temporary,
             self.loaded,
+            self.partly_read,
+            self.unread_targets,
             self.replaced,
             self.dropped,
             self.selected,
@@ -120,7 +147,7 @@ def analysis_input_of(reports: Sequence[Report]) -> AnalysisInput | None:
     run = unite(reports)
     inputs = {run.input_tables.get(name, name) for name in run.inputs}
     outputs = {output.table or name for name, output in run.written().items()}
-    if not (run.sql or run.child_sql) or run.mode is Mode.TEST or not (inputs or outputs):
+    if not (run.sql or run.child_sql) or run.mode is Mode.TEST or not (inputs or outputs or run.calls):
         return None
     sides = (tuple(sorted(inputs)), tuple(sorted(outputs)))
     return AnalysisInput(run.sql or "", *sides, run.sql_role, tuple(sorted(run.certain_inputs)), run.child_sql)

@@ -28,7 +28,7 @@ class Era(NamedTuple):
     schemas: dict[Key, SchemaVersion]
 
     def is_served_by(self, analysis: Analysis) -> bool:
-        known = {name: version.columns for name, version in self.schemas.items() if name in analysis.consulted}
+        known = {name: version.columns for name, version in self.schemas.items() if name in analysis.needs}
         return known == analysis.schemas
 
 

@@ -10,6 +10,9 @@ from domain.history.reports import LifecycleChange, Mode, Report, unite
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key
 
+# In an inventory, this and its key stand for a job.
+LISTED_JOB = "job"
+
 _LAST = chr(0x10FFFF)
 
 
@@ -43,6 +46,13 @@ class EntryChanges:
     def replace(self, old: set[LifecycleEntry], new: set[LifecycleEntry]) -> None:
         self.added |= new - old
         self.removed |= old - new
+
+    def of_jobs(self, are_jobs: bool) -> "EntryChanges":
+        """Those of the jobs that inventories list, or else all the others."""
+        sides = (self.added, self.removed)
+        return EntryChanges(
+            *({each for each in side if each.name.startswith(LISTED_JOB) == are_jobs} for side in sides)
+        )
 
     def __or__(self, other: "EntryChanges") -> "EntryChanges":
         return EntryChanges(self.added | other.added, self.removed | other.removed)

@@ -97,6 +97,10 @@ class Report(msgspec.Struct, omit_defaults=True):
     # The key of its SQL; empty where that is too long to analyse.
     sql: Key | None = None
     sql_role: SqlRole = SqlRole.SCRIPT
+    # Its SQL may call a routine.
+    calls: bool = False
+    # For a job that is a routine: the keys of its label, and of its full name.
+    routine: tuple[Key, Key] | None = None
     # Its inputs are only claims until the SQL of its child runs has come.
     awaits_sql: bool = False
     # A run may ask for a full refresh, which replaces its outputs.
@@ -186,6 +190,7 @@ def unite(reports: Sequence[Report], normal: Callable[[Key], Key] = str) -> Repo
         union.input_tables |= report.input_tables
         union.sql = union.sql if report.sql is None else report.sql
         union.sql_role = max(union.sql_role, report.sql_role)
+        union.calls = union.calls if report.sql is None else report.calls
         union.awaits_sql |= report.awaits_sql
         union.may_refresh |= report.may_refresh
         union.is_partial |= report.is_partial

@@ -42,7 +42,7 @@ class RunVersion:
             run.run_id,
             run.state,
             run.report_keys,
-            bool(self.report.written()),
+            bool(self.report.written()) or self.report.calls,
             until=FOREVER if streams and not run.ending else max(last_at, run.ended_at or BEGINNING),
             # A stream keeps the columns that it started with.
             read_at=min(last_at, run.at + HOUR) if streams else last_at,

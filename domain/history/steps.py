@@ -30,6 +30,10 @@ class StepContent(NamedTuple):
     unfinished: tuple[int, ...] = ()
 
 
+# A declaration that says nothing, and so ends all its job's links.
+RETIREMENT = StepContent(StepEffect.REPLACES_ALL, ())
+
+
 class Step(NamedTuple):
     at: Instant
     tiebreak: str

@@ -165,7 +165,7 @@ class _Tables:
     def _is_spared(self, flow: Flow, turn: Turn) -> bool:
         """A file that was loaded and then removed remains a source, until a declaration says otherwise."""
         if flow.target == NOWHERE or turn.lineage.effect is StepEffect.REPLACES_ALL:
-            return False
+            return flow.target in turn.lineage.unread_targets and flow.source != NOWHERE
         if flow.target in turn.lineage.shared_targets and flow.source != NOWHERE:
             return True
         return self._removed_files.get(flow.source, FOREVER) <= turn.at or flow.source in turn.lineage.pending_sources

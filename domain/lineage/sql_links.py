@@ -15,7 +15,7 @@ class SqlLinks:
         self.targets: dict[int, ResolvedName] = {}
         self.sources: dict[int, AssetSources] = {}
         self.unresolved = {(assets[source].id, assets[target].id) for source, target in analysis.unresolved}
-        self.loaded = assets.ids(analysis.loaded)
+        self.loaded, self.partly_read = assets.ids(analysis.loaded), assets.ids(analysis.partly_read)
         self.replaced = assets.ids(name for name in analysis.replaced if not assets[name].is_part)
         self.partitioned, self.dropped = assets.ids(analysis.partitioned), assets.ids(analysis.dropped)
         if analysis.writes:
@@ -36,15 +36,25 @@ class SqlLinks:
         sources = self.sources[target.id].keys()
         reads_view = bool(sources - {each.id for each in inputs} - self.targets.keys())
         explained = (sources | self.targets.keys() | self.dropped if reads_view else self.named) | self.temporary
+        if target.id in self.partly_read:
+            explained = sources | self.temporary
         return (each for each in inputs if each.id not in explained)
 
     def _add_writes(self, analysis: Analysis) -> None:
         dropped_or_altered = self._assets.ids(self._report.outputs) - self._assets.ids(self._report.written())
-        for name, sources in (dict.fromkeys(analysis.loaded, Sources()) | analysis.writes).items():
+        for name, sources in (
+            dict.fromkeys(analysis.loaded | analysis.partly_read, Sources()) | analysis.writes
+        ).items():
             if (target := self._assets[name]).id not in dropped_or_altered:
                 self.targets[target.id] = target
                 found = self.sources.setdefault(target.id, defaultdict(set))
-                for source, relations in self._assets.resolve(sources, target).items():
+                # An external table and its files are one asset, once an engine has said so.
+                others = {
+                    each: relations
+                    for each, relations in sources.items()
+                    if not _is_location(self._assets[each], target)
+                }
+                for source, relations in self._assets.resolve(others, target).items():
                     found[source] |= relations
 
     def _fill_in_unresolved(self) -> None:
@@ -55,3 +65,7 @@ class SqlLinks:
                 if (source, target.id) in self.unresolved and target.id in self.sources:
                     traced = {each[:2] for each in self.sources[target.id][source]}
                     self.sources[target.id][source] |= {each for each in reported if each[:2] not in traced}
+
+
+def _is_location(source: ResolvedName, target: ResolvedName) -> bool:
+    return source.id == target.id and source.namespace_key != target.namespace_key

@@ -1,6 +1,6 @@
 """Reads statements in order, and says of each what it writes and from where."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Generic, TypeVar
 
@@ -9,11 +9,12 @@ from sqlglot import Dialect, exp
 from domain.relations import ROW_TYPES
 from domain.sql import changes as dml
 from domain.sql import statements as kinds
-from domain.sql.errors import NotUnderstoodError
+from domain.sql.dialects import habits_of
+from domain.sql.errors import NotUnderstoodError, cause_of
+from domain.sql.marks import CONDITIONAL, PATH, SPOT, Gap, Spot, Unread
 from domain.sql.queries import shape_of_query
 from domain.sql.shapes import NO_TABLE, REST, UNKNOWN, Field, Origins, Shape, doubt_about, origins_of
-from domain.sql.spelling import is_dialect, spell
-from domain.sql.variables import Variables
+from domain.sql.spelling import spell
 from domain.sql.workspace import Catalog, Workspace
 from domain.sql.writes import Write, by_target, write_of
 
@@ -28,49 +29,82 @@ _OWN_ROWS = object()
 
 class Script(Generic[T]):
     def __init__(self, dialect: Dialect, catalog: Catalog[T], select_target: T | None = None) -> None:
-        self._dialect = dialect
+        self._dialect, self._habits = dialect, habits_of(dialect)
         self._select_target = select_target
         self._tables = Workspace(dialect, catalog)
-        self._variables = Variables()
         # The tables that exist only while the script runs. Lineage passes through them to their sources.
         self.temporary: list[exp.Table] = []
+        # The statements that could not be read, and the lasting tables that those seem to write.
+        self.gaps: list[Gap] = []
+        self.unread_targets: list[exp.Table] = []
 
     def add_all(self, statements: Sequence[exp.Expr]) -> list[Write[T]]:
         """One write for each target. Looking ahead, this also sees through tables that are dropped or renamed.
 
-        A bare SELECT counts only if it is the last and nothing else writes its target: the others are checks.
+        Of the bare SELECTs only the last that reads a table counts, and only if nothing else writes its target.
         """
         staging = kinds.staging_statements(statements)
-        last_select = max((at for at, each in enumerate(statements) if kinds.exported_query(each)), default=None)
+        selects = [
+            (each.find(exp.Table) is not None, at) for at, each in enumerate(statements) if kinds.is_bare_query(each)
+        ]
+        _, last_select = max(selects, default=(False, None))
         writes: list[Write[T]] = []
         selected: list[Write[T]] = []
-        for position, statement in enumerate(statements):
-            statement = statement.copy()
-            self._variables.follow(statement)
-            writes += self._changing_ctes(statement)
-            if position == last_select:
-                selected = self._add(statement)
-            elif not kinds.exported_query(statement):
-                writes += self._add(statement, is_staging=position in staging)
+        for position, original in enumerate(statements):
+            statement, self._tables.spot = original.copy(), original.meta_get(SPOT) or Spot()
+            try:
+                writes += self._changing_ctes(statement)
+                if position == last_select:
+                    selected = self._add(statement)
+                elif not kinds.is_bare_query(statement):
+                    writes += self._add(statement, is_staging=position in staging)
+            except Exception as error:
+                self._give_up(original, cause_of(error))
         united = by_target(
             writes if any(write.target == self._select_target for write in writes) else writes + selected
         )
         for write in (each for each in united if each.columns and each.target in self._tables.created):
             # It may have been altered since.
             write.columns = list(self._tables.created[write.target] or ())
+        self.gaps = sorted({*self.gaps, *(gap for write in united for gap in write.gaps)})
         return united
 
     def add(self, statement: exp.Expr) -> list[Write[T]]:
         """Empty for a statement that moves no data. The statement is left as it is."""
         statement = statement.copy()
-        self._variables.follow(statement)
-        return by_target(self._changing_ctes(statement) + self._add(statement))
+        writes = by_target(self._changing_ctes(statement) + self._add(statement))
+        if gaps := sorted(gap for write in writes for gap in write.gaps):
+            raise NotUnderstoodError(gaps[0].cause)
+        return writes
+
+    @property
+    def created(self) -> Mapping[T, Sequence[str] | None]:
+        """The columns of the lasting tables that it made or altered."""
+        return self._tables.created
+
+    def _give_up(self, statement: exp.Expr, cause: str) -> None:
+        """It costs only itself: its target has sources that cannot be told."""
+        tables = self._tables
+        self.gaps.append(Gap(tables.spot, cause))
+        named = statement.this if isinstance(statement, (Unread, *_CHANGES)) else kinds.created_table(statement)
+        target = named.find(exp.Table) if isinstance(named, exp.Expr) else None
+        if target is None:
+            return
+        if statement.args.get("creates_temporary") or kinds.is_temporary(statement):
+            tables.temporary[kinds.name_of(target)] = NO_TABLE
+        tables.expect(target)
+        if name := tables.temporary_name(target):
+            tables.fill(name, tables.hidden(cause))
+        else:
+            self.unread_targets.append(target)
 
     def _add(self, statement: exp.Expr, is_staging: bool = False) -> list[Write[T]]:
-        if query := kinds.exported_query(statement):
+        if isinstance(statement, Unread):
+            raise NotUnderstoodError(statement.text("cause"))
+        if kinds.is_bare_query(statement):
             if self._select_target is None:
                 return []
-            shape = self._shape(dml.as_query(query))
+            shape = self._shape(dml.as_query(statement))
             return [write_of(self._select_target, shape, shape.names or [])]
         if isinstance(statement, _CHANGES):
             return self._change(statement)
@@ -88,7 +122,10 @@ class Script(Generic[T]):
     def _changing_ctes(self, statement: exp.Expr) -> list[Write[T]]:
         """Takes each statement out of its CTE, and leaves the rows that it returns."""
         writes = []
-        ctes = statement.args["with_"].expressions if statement.args.get("with_") else []
+        with_ = (statement.expression or statement if isinstance(statement, exp.Create) else statement).args.get(
+            "with_"
+        )
+        ctes = with_.expressions if with_ else []
         for position, cte in enumerate(ctes):
             if isinstance(cte.this, _CHANGES):
                 earlier = exp.With(expressions=[each.copy() for each in ctes[:position]]) if position else None
@@ -101,15 +138,14 @@ class Script(Generic[T]):
             is_temporary = bool(into.args.get("temporary"))
             (target, listed), query = dml.target_of(into.pop().this), statement
         else:
-            properties = statement.args.get("properties")
-            is_temporary = bool(properties and properties.find(exp.TemporaryProperty, exp.VolatileProperty))
+            is_temporary = kinds.is_temporary(statement)
             clone = statement.args.get("clone")
             (target, listed), query = dml.target_of(statement.this), clone.this if clone else statement.expression
         names = [spell(name, self._dialect) for name in listed]
         if query:
             shape = self._shape(dml.with_ctes(dml.as_query(query), None if into else statement.args.get("with_")))
             # MySQL adds the select list to the columns that are defined.
-            is_extended = names and statement.text("kind") == "TABLE" and is_dialect(self._dialect, "mysql")
+            is_extended = names and statement.text("kind") == "TABLE" and self._habits.adds_select_list
             shape = replace(shape, fields=NO_TABLE.fields + shape.fields) if is_extended else shape.renamed(names)
         else:
             shape = self._empty_table(statement, names)
@@ -117,7 +153,9 @@ class Script(Generic[T]):
         is_temporary |= name[0].startswith(("#", "@"))
         if is_temporary or is_staging:
             self.temporary.append(target)
-            self._tables.temporary[name] = shape
+            # Each branch of an IF may make it in its own way.
+            other = self._tables.temporary.get(name) if statement.meta_get(CONDITIONAL) else None
+            self._tables.temporary[name] = shape.union_by_name(other) if other else shape
             self._tables.staged += [] if is_temporary else [name]
             return []
         identity = self._tables.identity(target)
@@ -135,18 +173,11 @@ class Script(Generic[T]):
 
     def _keep_house(self, statement: exp.Expr) -> None:
         tables = self._tables
-        if isinstance(statement, exp.Use):
-            tables.use(statement)
-        elif isinstance(statement, exp.Alter) and isinstance(statement.this, exp.Table):
+        if isinstance(statement, exp.Alter) and isinstance(statement.this, exp.Table):
             tables.alter(statement)
         elif isinstance(statement, exp.Cache) and statement.expression:
             tables.temporary[kinds.name_of(statement.this)] = self._shape(dml.as_query(statement.expression))
-        elif isinstance(statement, exp.Declare):
-            for item in statement.expressions:
-                if isinstance(definition := item.args.get("kind"), exp.Schema):
-                    columns = (Field.named(column.name) for column in definition.find_all(exp.ColumnDef))
-                    tables.temporary[kinds.name_of(exp.Table(this=item.this[0].copy()))] = Shape(tuple(columns))
-        elif isinstance(statement, exp.TruncateTable):
+        elif isinstance(statement, exp.TruncateTable) and not statement.meta_get(CONDITIONAL):
             for name in filter(None, map(tables.temporary_name, statement.expressions)):
                 tables.empty(name)
         for name in filter(None, map(tables.temporary_name, kinds.dropped_tables(statement))):
@@ -171,20 +202,17 @@ class Script(Generic[T]):
 
     def _change(self, statement: exp.Expr) -> list[Write[T]]:
         changes = list(dml.changes_of(statement))
-        ctes = statement.args["with_"].expressions if statement.args.get("with_") else []
-        is_cte = any(kinds.name_of(changes[0].target) == (cte.alias.lower(),) for cte in ctes)
-        if is_cte and is_dialect(self._dialect, "tsql"):
-            if isinstance(statement, exp.Delete):
-                return []
-            raise NotUnderstoodError("it changes a table through a CTE")
+        if self._habits.changes_through_ctes:
+            changes = [dml.through_cte(change) for change in changes]
         if len({kinds.name_of(change.target) for change in changes}) > 1:
             return [write for change in changes for write in self._apply([change])]
         writes = self._apply(changes)
-        return [write for write in writes if write.sources or not isinstance(statement, exp.Delete)]
+        return [write for write in writes if write.sources or write.gaps or not isinstance(statement, exp.Delete)]
 
     def _apply(self, changes: Sequence[dml.DmlChange]) -> list[Write[T]]:
         """Changes to one table."""
         target = changes[0].target
+        self._tables.expect(target)
         temporary = self._tables.temporary_name(target)
         shapes: list[Shape] = []
 
@@ -202,7 +230,9 @@ class Script(Generic[T]):
                 self._tables.fill(temporary, shape)
             return []
         identity = self._tables.identity(target)
-        return by_target(write_of(identity, shape) for shape in _with_own_rows(shapes, identity))
+        # Files that are written in one go have the columns of the query.
+        columns = shapes[0].names or [] if target.meta_get(PATH) and changes[0].match is dml.Match.NAME else None
+        return by_target(write_of(identity, shape, columns) for shape in _with_own_rows(shapes, identity))
 
     def _placed(self, shape: Shape, change: dml.DmlChange) -> Shape:
         """The query's shape under the names of the target's columns."""
@@ -222,7 +252,7 @@ class Script(Generic[T]):
         listed = [respell(spell(name, self._dialect)) for name in change.columns]
         names = listed or [name for name in schema or () if name not in partitions]
         names += [name for name, is_filled in partitions.items() if names and is_filled and name not in names]
-        if is_dialect(self._dialect, "postgres") and not shape.is_open:
+        if self._habits.inserts_may_stop_short and not shape.is_open:
             names = names[: len(shape.fields)]
         if not names or (not shape.is_open and len(names) != len(shape.fields)):
             return replace(shape, fields=(Field(REST, "", doubt_about(shape.fields), is_rest=True),))

@@ -1,7 +1,7 @@
 """Restates INSERT, UPDATE, DELETE and MERGE as plain queries, each with the columns that it fills."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from sqlglot import exp
@@ -42,11 +42,28 @@ def changes_of(statement: exp.Expr) -> Iterator[DmlChange]:
     elif isinstance(statement, exp.Merge):
         changes = _merge(statement)
     else:
-        target, rows = _affected_rows(statement)
-        changes = iter([_assign(target, statement.expressions, rows)])
+        changes = _update_or_delete(statement)
     for change in changes:
         change.query = with_ctes(change.query, statement.args.get("with_"))
         yield change
+
+
+def through_cte(change: DmlChange) -> DmlChange:
+    """T-SQL may change a CTE, which changes the table that the CTE selects from."""
+    with_ = change.query.args.get("with_")
+    ctes = {cte.alias.lower(): cte for cte in with_.expressions} if with_ else {}
+    while not change.target.db and (cte := ctes.pop(change.target.name.lower(), None)):
+        selected = {each.alias_or_name.lower(): each.unalias() for each in cte.this.selects}
+        columns = [selected.get(name.name.lower()) or exp.Column(this=name) for name in change.columns]
+        owners = {column.text("table").lower() for column in columns} - {""}
+        sources = [cte.this.args.get("from_"), *cte.this.args.get("joins", ())]
+        tables = [each.this for each in sources if each and (not owners or each.this.alias_or_name.lower() in owners)]
+        is_plain = all(isinstance(each, exp.Column) for each in columns) and not cte.alias_column_names
+        if len(tables) != 1 or not isinstance(tables[0], exp.Table) or not is_plain:
+            raise NotUnderstoodError("it changes a table through a CTE, and does not say which")
+        tables[0].meta[OWN_ROWS] = True
+        change = replace(change, target=target_of(tables[0].copy())[0], columns=[each.this for each in columns])
+    return change
 
 
 def returned_rows(statement: exp.Expr) -> exp.Select:
@@ -197,6 +214,19 @@ def _hoist_joins(select: exp.Select) -> None:
     select.set("joins", joins)
 
 
+def _update_or_delete(statement: exp.Expr) -> Iterator[DmlChange]:
+    """MySQL's UPDATE may write several of its tables."""
+    by_owner: dict[str, list[exp.Expr]] = {}
+    for each in statement.expressions:
+        by_owner.setdefault(each.this.text("table").lower(), []).append(each)
+    tables = {table.alias_or_name.lower() for table in statement.find_all(exp.Table)}
+    for assignments in by_owner.values() if len(by_owner.keys() & tables) > 1 else [statement.expressions]:
+        part = statement.copy() if assignments is not statement.expressions else statement
+        part.set("expressions", [each.copy() for each in assignments])
+        target, rows = _affected_rows(part)
+        yield _assign(target, part.expressions, rows)
+
+
 def _affected_rows(statement: exp.Expr) -> tuple[exp.Table, exp.Select]:
     """The target of an UPDATE or DELETE, and a query of its rows that has no select list yet."""
     from_ = statement.args.get("from_")
@@ -214,8 +244,6 @@ def _affected_rows(statement: exp.Expr) -> tuple[exp.Table, exp.Select]:
         tables = tables[1:]
     owners = {each.this.table.lower() for each in statement.expressions if isinstance(each.this, exp.Column)} - {""}
     assigned = [table for table in tables if table.alias_or_name.lower() in owners]
-    if len(assigned) > 1:
-        raise NotUnderstoodError("an UPDATE writes several tables")
     target = next(iter(assigned), None) or twin or _same_table(named, tables) or first
     target, _ = target_of(target)
     target.meta[OWN_ROWS] = True

@@ -1,20 +1,13 @@
 """What a script does to tables as a whole: which it replaces, and which are gone at its end."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from sqlglot import exp
 
 from domain.sql import statements as kinds
+from domain.sql.marks import CONDITIONAL
 from domain.sql.naming import Dataset
-
-# An IF that begins a statement, and not the function or DROP's IF EXISTS.
-_IF = re.compile(r"(?i)(?:\A|;|\bbegin\b)\s*if\b|\sif\s+(?:@|(?:not\s+)?exists\s*\(|object_id)")
-
-
-def has_branches(sql: str) -> bool:
-    return _IF.search(sql) is not None
 
 
 @dataclass
@@ -27,10 +20,8 @@ class Effects:
     swapped: set[Dataset] = field(default_factory=set)
 
 
-def effects_of(
-    statements: Sequence[exp.Expr], find: Callable[[exp.Table], Dataset | None], *, branches: bool
-) -> Effects:
-    """`find` gives None for a table that cannot be told. Where the script `branches`, an emptying may not have run."""
+def effects_of(statements: Sequence[exp.Expr], find: Callable[[exp.Table], Dataset | None]) -> Effects:
+    """`find` gives None for a table that cannot be told. An emptying in a branch may not have run."""
     effects, written = Effects(), set[Dataset]()
     # The table whose earlier rows each renamed one now has.
     origins: dict[Dataset | None, Dataset | None] = {}
@@ -46,7 +37,7 @@ def effects_of(
         made = found(kinds.created_table(statement)) | renamed
         effects.dropped = (effects.dropped | gone) - made
         # A table that is emptied after it was filled is a staging table, which others may fill too.
-        emptied = set() if branches else gone | found(*_emptied(statement))
+        emptied = set() if statement.meta_get(CONDITIONAL) else gone | found(*_emptied(statement))
         effects.replaced |= (emptied | found(_rewritten(statement)) | renamed) - written
         if isinstance(statement, exp.Insert | exp.Merge):
             (effects.partitioned if _partition(statement) else written).update(found(statement.this))
@@ -67,7 +58,7 @@ def _emptied(statement: exp.Expr) -> Sequence[exp.Expr]:
 
 
 def _rewritten(statement: exp.Expr) -> exp.Expr | None:
-    if isinstance(statement, exp.Insert | exp.LoadData):
+    if isinstance(statement, exp.Insert):
         return statement.this if statement.args.get("overwrite") and not _partition(statement) else None
     # A plain CREATE TABLE may stand in an IF, for the first run alone.
     is_anew = any(map(statement.args.get, ("expression", "clone", "replace"))) or kinds.into_of(statement)

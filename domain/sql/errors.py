@@ -1,5 +1,12 @@
 class NotUnderstoodError(Exception):
-    """SQL whose lineage cannot be told. The message is the cause, as a clause without a full stop."""
+    """SQL whose lineage cannot be told. The message is the cause, as a clause without a full stop.
+
+    A table with no cause is files that only the event can name.
+    """
+
+    def __init__(self, cause: str, line: int | None = None) -> None:
+        super().__init__(cause)
+        self.line = line
 
 
 def cause_of(error: Exception) -> str:

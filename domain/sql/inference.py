@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from sqlglot import Dialect, exp
 from sqlglot.optimizer.scope import Scope
 
+from domain.sql.dialects import habits_of
 from domain.sql.rewriting import MAY_HAVE_FIELDS, REST_PREFIX
 from domain.sql.shapes import Shape
-from domain.sql.spelling import is_dialect, spelling_of
+from domain.sql.spelling import spelling_of
 
-_DIALECTS_WITH_LATERAL_ALIASES = ("snowflake", "redshift", "spark", "duckdb", "clickhouse", "teradata")
 _CLAUSES_THAT_SEE_ALIASES = ("group", "having", "qualify", "order", "distinct", "sort", "cluster", "distribute")
 
 
@@ -196,10 +196,8 @@ class Inference:
             clause = clause.parent
         if clause.arg_key in _CLAUSES_THAT_SEE_ALIASES:
             in_sight = select.selects
-        elif is_dialect(self._dialect, *_DIALECTS_WITH_LATERAL_ALIASES) and clause.arg_key == "expressions":
+        elif clause.arg_key in habits_of(self._dialect).sees_aliases_in:
             in_sight = select.selects[: clause.index]
-        elif is_dialect(self._dialect, "snowflake", "redshift", "duckdb", "clickhouse") and clause.arg_key == "where":
-            in_sight = select.selects
         else:
             return False
         return any(isinstance(each, exp.Alias) and each.alias == key for each in in_sight)

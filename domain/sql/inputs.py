@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from domain.sql import dbt
 from domain.sql.analysis import Write
+from domain.sql.marks import Unread
 from domain.sql.naming import Dataset, EventCatalog
 
 
@@ -35,17 +36,5 @@ def no_tables(
 
 
 def named_datasets(statements: Sequence[exp.Expr], catalog: EventCatalog) -> set[Dataset]:
-    """What is loaded from files or written to them is left to the producer's report."""
-    inspected = (each for each in statements if not isinstance(each, exp.Copy | exp.LoadData))
-    tables = (table for statement in inspected for table in statement.find_all(exp.Table))
+    tables = (table for each in statements if not isinstance(each, Unread) for table in each.find_all(exp.Table))
     return {dataset for table in tables for dataset in catalog.candidates(table)}
-
-
-def loaded_datasets(statements: Sequence[exp.Expr], catalog: EventCatalog) -> set[Dataset]:
-    loads = (
-        each
-        for each in statements
-        if isinstance(each, exp.LoadData) or (isinstance(each, exp.Copy) and each.args.get("kind"))
-    )
-    targets = filter(None, (load.this.find(exp.Table) for load in loads))
-    return {dataset for table in targets for dataset in catalog.candidates(table)}

@@ -5,6 +5,8 @@ The scan knows no dialect. Where dialects disagree on what is quoted, it leaves 
 
 import re
 
+from domain.naming.names import address_of
+
 # One leading character class lets the engine skip plain text quickly.
 _TOKEN = re.compile(
     r"""['"`\[$/#;0-9-](?:
@@ -24,7 +26,7 @@ _TOKEN = re.compile(
 _OPENS_POSITIONS = re.compile(r"[bBoO](?<!\w.)(?:(?<=[bB])[yY]\b|(?<=[oO])[nN]\s*+\()")
 _PIVOT = re.compile(r"[pP](?i:ivot)\b")
 _BEFORE_A_VALUE = re.compile(r"(?i)(?:[=<>+*%-]|\b(?:and|between|limit|offset|interval|select|then|else))\s*\Z")
-_BEFORE_A_NAME = re.compile(r"(?i)(?:\bas|\)|\b(?:identifier|table)\s*\()\s*\Z")
+_BEFORE_A_NAME = re.compile(r"(?i)(?:\bas|\)|\btable\s*\()\s*\Z")
 _NAMED_VALUE = re.compile(r"(?i)\s+as\b")
 _NUMERIC_STRING = re.compile(r"'-?\d[\d.T]*+( [a-zA-Z]++)?'")
 _MOMENT_OR_ID = re.compile(
@@ -32,6 +34,12 @@ _MOMENT_OR_ID = re.compile(
     r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 )
 _RUN_KIND = re.compile(r"^'(?:manual|backfill|(?:asset|dataset)_triggered)(?=__\d)")
+# Any literal of such a script may become part of a name.
+_BUILDS_NAMES = re.compile(
+    r"(?i)\$[{(]|\\set\b|&\w|identifier\s*\(|sp_executesql|\bprepare\s|\bexec(?:ute)?\s*(?:\(|'|immediate|format)"
+)
+_PATH = re.compile(r"'(?:[/@]|\.\.?/|[a-zA-Z]:[/\\]|[^']*?://|[^'\s]*\.[a-z]{2,7}')")
+_BEFORE_A_PATH = re.compile(r"(?i)\b(?:from|to|location|directory|inpath|infile|outfile)\s*=?\s*\Z")
 _LOOK_BACK = 24
 
 
@@ -41,6 +49,8 @@ class _UnsureError(Exception):
 
 def mask_literals(query: str) -> str:
     """Lineage and line numbers stay as they are."""
+    if _BUILDS_NAMES.search(query):
+        return query
     masker = _Masker(query)
     kept: list[str] = []
     end = 0
@@ -107,6 +117,10 @@ class _Masker:
             masked = f"'1{numeric[1] or ''}'"
         else:
             masked = _MOMENT_OR_ID.sub("2000-01-01", _RUN_KIND.sub("'scheduled", text)) if len(text) > 11 else text
+        if masked != text and (_PATH.match(text) or self._follows(_BEFORE_A_PATH, string)):
+            # A path names a dataset, though not by its dated folders.
+            whole = address_of("file").whole
+            return masked if whole(masked[1:-1]) == whole(text[1:-1]) else None
         return masked if masked != text and not self._follows(_BEFORE_A_NAME, string) else None
 
 

@@ -1,22 +1,24 @@
 """Finds the dataset that a table name in a job's SQL stands for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from sqlglot import Dialect, exp
 
-from domain.history.analyses import FORGOTTEN_TABLE
+from domain.history.analyses import FORGOTTEN_TABLE, Home
 from domain.naming.names import NormalName, address_of, normalise
-from domain.naming.parts import ICEBERG_REFERENCE, ends_in_day, without_decorator
+from domain.naming.parts import ICEBERG_REFERENCE, ends_in_day
 from domain.naming.technologies import TechnologyKind
 from domain.sql.changes import WRITTEN
+from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError
-from domain.sql.spelling import folds_names, is_dialect, spell
+from domain.sql.marks import DEFAULTS, PATH, STAGE, UNSET, qualified
+from domain.sql.places import dataset_at
+from domain.sql.spelling import folds_names, spell
 
 Dataset = tuple[str, str]
-
-_FILE_FORMATS = ("avro", "csv", "delta", "json", "orc", "parquet", "text")
 
 
 class _Part(NamedTuple):
@@ -37,6 +39,14 @@ class _Table(NamedTuple):
             return cls(dataset, tuple(address.technology.parts(dataset[1])))
         is_path = address.kind is TechnologyKind.STORAGE and ("/" in dataset[1] or dataset[0] == "file")
         return cls(dataset, () if is_path else tuple(dataset[1].split(".")))
+
+    @classmethod
+    def at(cls, home: Home) -> "_Table":
+        """A table that no SQL names, for others to be named after."""
+        address = address_of(home.namespace)
+        technology = address.technology if address.kind is TechnologyKind.DATABASE else None
+        prefix, separator = (technology.name_prefix, technology.separator) if technology else ("", ".")
+        return cls.of((home.namespace, prefix + (separator or ".").join([*filter(None, home.schema.split(".")), "\0"])))
 
     def readings(self) -> list["_Table"]:
         """`shop.orders` may have left out its database, or else its default schema."""
@@ -66,16 +76,24 @@ class EventCatalog:
         self,
         inputs: Sequence[Dataset],
         outputs: Sequence[Dataset],
-        schemas: Mapping[Dataset, Sequence[str]],
+        schemas: Callable[[Dataset], Sequence[str] | None],
         dialect: Dialect,
+        home: Home | None = None,
     ) -> None:
+        """`home` is where the tables are that the event does not name, if it names none."""
         self._inputs = [_Table.of(dataset) for dataset in inputs]
         self._outputs = [_Table.of(dataset) for dataset in outputs]
         self._by_label: dict[str, list[_Table]] = {}
         for table in dict.fromkeys(self._outputs + self._inputs):
             self._by_label.setdefault(table.parts[-1].lower() if table.parts else "", []).extend(table.readings())
         self._schemas = schemas
-        self._dialect = dialect
+        self._dialect, self._habits = dialect, habits_of(dialect)
+        self._neighbours = [table for table in self._outputs + self._inputs if table.parts]
+        if home and all(table.dataset[0] != home.namespace for table in self._neighbours[:1]):
+            self._neighbours.insert(0, _Table.at(home))
+        # The event's inputs and outputs that the SQL does not name. They may be its files, under other names.
+        self._spare_inputs: Collection[Dataset] = ()
+        self._spare_outputs: Collection[Dataset] = ()
         self._resolved: dict[tuple[_Part, ...], Dataset] = {}
         self._spellings: dict[NormalName, Dataset] = {}
         self.consulted: set[Dataset] = set()
@@ -86,9 +104,15 @@ class EventCatalog:
     def columns(self, table: Dataset) -> Sequence[str] | None:
         self.consulted.add(table)
         spellings = (table, *(old for old, new in self.respelled.items() if new == table))
-        return next(filter(None, map(self._schemas.get, spellings)), None)
+        return next(filter(None, map(self._schemas, spellings)), None)
 
     def table(self, reference: exp.Table) -> Dataset:
+        if reference.meta_get(PATH) or reference.meta_get(STAGE):
+            if stand_in := self._stand_in(reference):
+                return stand_in
+            if path := reference.meta_get(PATH):
+                dataset: Dataset = next(iter(self.candidates(reference)), None) or dataset_at(path)[:]
+                return self._spellings.setdefault(normalise(*dataset), dataset)
         name = self._name(reference)
         if name not in self._resolved:
             dataset = self._resolve(name, is_written=bool(reference.meta_get(WRITTEN)))
@@ -97,39 +121,79 @@ class EventCatalog:
 
     def candidates(self, reference: exp.Table) -> list[Dataset]:
         """The event's datasets that the name could stand for."""
+        if path := reference.meta_get(PATH):
+            return self._at(path)
         name = self._name(reference)
         return list(dict.fromkeys(table.dataset for table in self._matches(name) + self._shards(name)))
 
     def listed(self, reference: exp.Table) -> Dataset | None:
         """The dataset that the event, a link or a full name gives for it. None where that would be a guess."""
-        name, known = self._name(reference), [table for table in self._outputs + self._inputs if table.parts]
+        if reference.meta_get(PATH):
+            return next(iter(self.candidates(reference)), None)
+        name, known = self._name(reference), self._neighbours
         is_full = known and len(name) >= max(2, len(known[0].parts)) and FORGOTTEN_TABLE not in name[-1].text.lower()
         with suppress(NotUnderstoodError):
             return self.table(reference) if name in self._resolved or self._matches(name) or is_full else None
         return None
 
     def is_part(self, reference: exp.Table) -> bool:
-        return self._name(reference) != self._as_written(reference)
+        return self._name(reference) != self._on_search_path(reference)
+
+    def note_named(self, named: Collection[Dataset]) -> None:
+        """Takes note of the event's datasets that the SQL names anywhere."""
+        databases = {table.dataset[0] for table in self._outputs if table.dataset in named and table.parts}
+        self._spare_inputs = [
+            each.dataset for each in self._inputs if each.dataset not in named and each.dataset[0] not in databases
+        ]
+        self._spare_outputs = [each.dataset for each in self._outputs if each.dataset not in named]
+
+    def _stand_in(self, files: exp.Table) -> Dataset | None:
+        """A producer may know the files by another name: it has looked into the stage, or listed the folder."""
+        if self.candidates(files):
+            return None
+        if not files.meta_get(WRITTEN) and self._spare_inputs:
+            raise NotUnderstoodError("")
+        return next(iter(self._spare_outputs)) if files.meta_get(WRITTEN) and len(self._spare_outputs) == 1 else None
+
+    def _at(self, path: str) -> list[Dataset]:
+        def normal(namespace: str, name: str) -> NormalName:
+            return normalise(namespace, address_of(namespace).whole(name))
+
+        with suppress(NotUnderstoodError):
+            wanted, datasets = normal(*dataset_at(path)), (each.dataset for each in self._outputs + self._inputs)
+            # A path with no scheme is on whichever file system the engine takes by default.
+            return [each for each in dict.fromkeys(datasets) if normal(*each) == wanted or each[1] == path.rstrip("/")]
+        return []
 
     def _name(self, reference: exp.Table) -> tuple[_Part, ...]:
         """The table itself, where the SQL names an Iceberg branch or one of BigQuery's partitions."""
-        name = self._as_written(reference)
-        if name and is_dialect(self._dialect, "bigquery"):
-            return (*name[:-1], name[-1]._replace(text=without_decorator(name[-1].text)))
+        name = self._on_search_path(reference)
+        if name and (whole := self._habits.whole_table(name[-1].text)) != name[-1].text:
+            return (*name[:-1], name[-1]._replace(text=whole))
         is_branch = name[1:] and ICEBERG_REFERENCE.fullmatch(name[-1].text) and not self._matches(name)
         return name[:-1] if is_branch and (name[3:] or self._matches(name[:-1])) else name
+
+    def _on_search_path(self, reference: exp.Table) -> tuple[_Part, ...]:
+        defaults = reference.meta_get(DEFAULTS)
+        schemas = range(len(defaults.schemas) if defaults else 1)
+        names = list(dict.fromkeys(self._as_written(qualified(reference, schema)) for schema in schemas))
+        if len(names) == 1 or not self._neighbours:
+            return names[0]
+        listed = (name for name in names if self._matches(name))
+        known = (name for name in names if self.columns(self._neighbours[0].sibling(name)) is not None)
+        return next(listed, None) or next(known, names[0])
 
     def _as_written(self, reference: exp.Table) -> tuple[_Part, ...]:
         parts = [_Part(spell(part, self._dialect), bool(part.args.get("quoted"))) for part in reference.parts]
         if reference.catalog and not reference.db:
             # As in sales..orders.
-            parts.insert(-1, _Part("PUBLIC" if is_dialect(self._dialect, "snowflake") else "dbo", False))
-        if is_dialect(self._dialect, "hive", "presto", "athena") and not _is_path(parts):
+            parts.insert(-1, _Part(self._habits.default_schema, False))
+        if self._habits.lowers_names:
             return tuple(part._replace(text=part.text.lower()) for part in parts)
         return tuple(parts)
 
     def _resolve(self, name: Sequence[_Part], is_written: bool) -> Dataset:
-        shown = ".".join(part.text for part in name)[:200]
+        shown = ".".join(part.text for part in name)
         matches = self._matches(name)
         if not matches:
             return shards[0].sibling(name) if (shards := self._shards(name)) else self._unnamed(name, shown)
@@ -141,19 +205,19 @@ class EventCatalog:
         for preferred in (exact, [table for table in matches if self._is_beside_output(table)]):
             narrowed = [table for table in narrowed if table in preferred] or narrowed
         if len({normalise(*spelled[table]) for table in narrowed}) > 1:
-            raise NotUnderstoodError(f"the table {shown} could be any of several datasets of the event")
+            raise NotUnderstoodError(f"the table {shown[:200]} could be any of several datasets of the event")
         chosen = spelled[narrowed[0]]
         self.respelled |= {table.dataset: chosen for table in matches if table.dataset != spelled[table] == chosen}
         return chosen
 
     def _matches(self, name: Sequence[_Part]) -> list[_Table]:
-        if _is_path(name):
-            path = name[-1].text.rstrip("/")
-            places = ((table, *table.dataset) for table in self._by_label.get("", ()))
-            return [table for table, root, key in places if path in (key, f"{root.rstrip('/')}/{key.lstrip('/')}")]
+        label = name[-1].text.lower() if name else "\0"
+        # A template may fill in a part of the table's own name, but must leave something to know it by.
+        labels = filter(None, self._by_label) if UNSET.search(label) and UNSET.sub("", label) else [label]
         return [
             table
-            for table in self._by_label.get(name[-1].text.lower() if name else "\0", ())
+            for each in labels
+            for table in self._by_label.get(each, ())
             if all(self._is_same(text, part, table) for text, part in table.pairs(name))
         ]
 
@@ -166,6 +230,8 @@ class EventCatalog:
         return [table for label in labels for table in self._matches([*name[:-1], _Part(label, is_quoted=False)])]
 
     def _is_same(self, text: str, part: _Part, table: _Table) -> bool:
+        if UNSET.search(part.text):
+            return fnmatchcase(text.lower(), UNSET.sub("*", part.text.lower()))
         is_strict = part.is_quoted and self._case_matters(table)
         return text == part.text if is_strict else text.lower() == part.text.lower()
 
@@ -175,6 +241,7 @@ class EventCatalog:
 
     def _in_dialect_spelling(self, table: _Table, name: Sequence[_Part]) -> Dataset:
         differs = any(text != part.text for text, part in table.pairs(name))
+        differs &= not any(UNSET.search(part.text) for part in name)
         return table.sibling(name[-len(table.parts) :]) if differs and self._case_matters(table) else table.dataset
 
     def _is_beside_output(self, table: _Table) -> bool:
@@ -182,17 +249,13 @@ class EventCatalog:
         return any(place == (output.dataset[0], output.parts[:-1]) for output in self._outputs)
 
     def _unnamed(self, name: Sequence[_Part], shown: str) -> Dataset:
-        tables = [table for table in self._outputs + self._inputs if table.parts]
-        if not tables or _is_path(name):
-            raise NotUnderstoodError(f"the event does not say where {shown} is")
+        if UNSET.search(shown):
+            raise NotUnderstoodError(f"a variable in the name {shown[:200]} has no value")
+        if not (tables := self._neighbours):
+            raise NotUnderstoodError(f"the event does not say where {shown[:200]} is")
         dataset = tables[0].sibling(name)
         # A wildcard, or another query's temporary view, stands for tables that only the event can name.
         is_vague = len(name) < len(tables[0].parts) or shown.endswith("*") or shown.lower().startswith("global_temp.")
         if is_vague and FORGOTTEN_TABLE not in shown.lower():
-            self.guessed[dataset] = shown
+            self.guessed[dataset] = shown[:200]
         return dataset
-
-
-def _is_path(name: Sequence[_Part]) -> bool:
-    """Spark's parquet.`/data/orders`."""
-    return len(name) == 2 and name[0].text.lower() in _FILE_FORMATS and "/" in name[1].text

@@ -1,91 +1,110 @@
-"""Text to statements. One that moves no data may have syntax that sqlglot does not know."""
+"""One statement of plain SQL, as a tree. One that moves no data may have syntax that sqlglot does not know."""
 
 import logging
 import re
+import warnings
 from collections.abc import Iterator
-from functools import cache
+from contextlib import suppress
 
-from sqlglot import Dialect, Tokenizer, exp
-from sqlglot.errors import ParseError, TokenError
-from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot import exp
 
+from domain.sql.dialects import habits_of
+from domain.sql.dialects.habits import NAME
 from domain.sql.errors import NotUnderstoodError
-from domain.sql.repairs import correct_names, plain_create, without_table_hints
-from domain.sql.spelling import is_dialect
-from domain.sql.splitting import split, word
+from domain.sql.marks import UNSET, Unread
+from domain.sql.phrases import Edit, Phrase
+from domain.sql.repairs import correct_names, plain_create
 from domain.sql.statements import moves_no_data
 
 # It would quote the SQL of every statement that it does not know.
 logging.getLogger("sqlglot").disabled = True
+# It compiles the regular expressions in a query, and Python has its own opinion of them.
+warnings.filterwarnings("ignore", category=FutureWarning, module="sqlglot")
 
-_SEARCH_PATH = re.compile(r"""(?i)set\s+(?:local\s+|session\s+)?search_path\s*(?:to\b|=)\s*'?("[^"]+"|\w+)'?\s*""")
-_RENAMING = re.compile(r"(?i)([^\s,]+)\s+to\s+([^\s,]+)")
-_ROUTINES = {"PROCEDURE", "PROC", "FUNCTION", "TRIGGER"}
+_RENAMING = re.compile(rf"(?i){NAME} to {NAME}")
+# Each round mends all that it finds, so only a chain of methods needs several.
+_MOST_MENDINGS = 20
+_BEFORE_A_TARGET = {"INTO", "FROM", "OVERWRITE", "TABLE", "VIEW", "IGNORE", "ONLY", "IF", "NOT", "EXISTS"}
 
 
-def parse(sql: str, dialect: Dialect) -> list[exp.Expr]:
+def mended(statement: Phrase) -> Phrase:
+    for _ in range(_MOST_MENDINGS):
+        if not (edits := sorted([*habits_of(statement.dialect).mend(statement), *_chained_calls(statement)])):
+            break
+        statement = statement.edited(edits)
+    return statement
+
+
+def _chained_calls(statement: Phrase) -> Iterator[Edit]:
+    """In `(…).value(…)` sqlglot takes all that stands before the dot for a schema, and loses its columns."""
+    for at in statement.positions("."):
+        if statement.word(at - 1) == ")" and statement.word(at + 2) == "(":
+            yield at, at + 2, " + method"
+
+
+def parse_value(value: Phrase) -> exp.Expr:
+    query = mended(value.restated(f"SELECT {value}")).tree() if value else None
+    if not isinstance(query, exp.Select) or not query.selects:
+        raise value.syntax_error()
+    return query.selects[0]
+
+
+def parse_statement(phrase: Phrase) -> Iterator[exp.Expr]:
+    if phrase.word(0) in ("REPLACE", "UPSERT"):
+        phrase = phrase.edited([(0, 1, "INSERT")])
+    if phrase.word(0) == "RENAME":
+        for old, new in _RENAMING.findall(phrase.flat):
+            yield from parse_statement(phrase.restated(f"ALTER TABLE {old} RENAME TO {new}"))
+        return
+    first = phrase.tokens[0]
+    if UNSET.search(first.text):
+        raise NotUnderstoodError("a statement is only known when the SQL runs")
+    command = exp.Command(this=first.text, expression=phrase.sql[first.end + 1 : phrase.tokens[-1].end + 1])
+    is_opaque = first.token_type in phrase.dialect.tokenizer_class.COMMANDS
+    statement = command if is_opaque else _parse_or_skip(phrase, command)
+    if isinstance(statement, exp.Command) and not moves_no_data(statement):
+        if phrase.word(0) == "CREATE" and phrase.find("TABLE", "VIEW"):
+            raise phrase.syntax_error()
+        raise NotUnderstoodError(f"the effect of its {first.text.upper()[:30]} statement is not known")
+    correct_names(statement, habits_of(phrase.dialect))
+    yield statement
+
+
+def unread(statement: Phrase, cause: str) -> Unread:
+    """With the table that its first words say it writes."""
+    verb = statement.find("INSERT", "UPDATE", "MERGE", "DELETE", "INTO")
+    if statement.word(0) == "CREATE":
+        verb = statement.find("TABLE", "VIEW")
+    # An UPDATE or a DELETE may name an alias, and an INTO a variable.
+    if verb is None or (
+        statement.word(verb) in ("UPDATE", "DELETE", "INTO") and not {"#", "@"} & set(statement.words[verb : verb + 3])
+    ):
+        return Unread(cause=cause)
+    name = next((at for at in range(verb + 1, len(statement)) if statement.word(at) not in _BEFORE_A_TARGET), verb)
+    is_temporary = not {"TEMP", "TEMPORARY", "VOLATILE"}.isdisjoint(statement.words[:verb])
+    with suppress(NotUnderstoodError):
+        return Unread(this=statement.table(name), cause=cause, creates_temporary=is_temporary)
+    return Unread(cause=cause)
+
+
+def _parse_or_skip(phrase: Phrase, command: exp.Command) -> exp.Expr:
     try:
-        tokens = _plain_tokenizer(dialect.tokenizer_class)(dialect).tokenize(sql)
-    except TokenError as error:
-        raise NotUnderstoodError("a quote or comment is not closed, or a literal is malformed") from error
-    is_tsql = is_dialect(dialect, "tsql")
-    statements: list[exp.Expr] = []
-    for statement in split(tokens, semicolons_are_optional=is_tsql):
-        opening = [word(token) for token in statement[:4]]
-        is_routine = opening[0] in ("CREATE", "ALTER") and _ROUTINES.intersection(opening)
-        if is_routine and (is_tsql or "BEGIN" in map(word, statement)):
-            raise NotUnderstoodError(f"line {statement[0].line} defines a routine, whose statements do not run here")
-        statements += _parse_statement(without_table_hints(statement) if is_tsql else statement, sql, dialect)
-    return statements
-
-
-@cache
-def _plain_tokenizer(tokenizer: type[Tokenizer]) -> type[Tokenizer]:
-    """sqlglot's own makes one token of all that follows a word such as BEGIN or REPLACE."""
-    return type(tokenizer.__name__, (tokenizer,), {"COMMANDS": set()})
-
-
-def _parse_statement(tokens: list[Token], sql: str, dialect: Dialect) -> Iterator[exp.Expr]:
-    first = tokens[0]
-    text = sql[first.start : tokens[-1].end + 1]
-    if word(first) in ("REPLACE", "UPSERT"):
-        first.token_type = TokenType.INSERT
-    if path := _SEARCH_PATH.fullmatch(text):
-        yield exp.Use(this=exp.to_table(path[1], dialect=dialect), kind=exp.var("SCHEMA"))
-    elif word(first) == "RENAME":
-        for old, new in _RENAMING.findall(text):
-            yield from parse(f"ALTER TABLE {old} RENAME TO {new}", dialect)
-    else:
-        command = exp.Command(this=first.text, expression=sql[first.end + 1 : tokens[-1].end + 1])
-        is_opaque = first.token_type in dialect.tokenizer_class.COMMANDS
-        statement = command if is_opaque else _parse_or_skip(tokens, sql, dialect, command)
-        correct_names(statement, dialect)
-        yield statement
-
-
-def _parse_or_skip(tokens: list[Token], sql: str, dialect: Dialect, command: exp.Command) -> exp.Expr:
-    try:
-        statement = dialect.parser().parse(tokens, sql)[0]
-    except ParseError as error:
-        if isinstance(error.__cause__, RecursionError):
-            raise NotUnderstoodError("it is nested too deeply") from error
-        if simpler := _parse_plain_create(tokens, sql, dialect):
+        statement = phrase.tree()
+    except NotUnderstoodError:
+        if simpler := _parse_plain_create(phrase):
             return simpler
         if moves_no_data(command):
             return command
-        line = (error.errors and error.errors[0].get("line")) or tokens[0].line
-        raise NotUnderstoodError(f"line {line} has a syntax error, or syntax that is not supported") from error
+        raise
     if isinstance(statement, exp.Command | exp.Alter):
-        return _parse_plain_create(tokens, sql, dialect) or statement
+        return _parse_plain_create(phrase) or statement
     # A statement that the parser does not know, such as SAVEPOINT s, may come out as an expression.
     is_known = statement and (isinstance(statement, exp.Query | exp.DML | exp.DDL) or moves_no_data(statement))
     return statement if statement and (is_known or statement.find(exp.Select)) else command
 
 
-def _parse_plain_create(tokens: list[Token], sql: str, dialect: Dialect) -> exp.Expr | None:
-    plain = plain_create(tokens, sql)
-    try:
-        statement = dialect.parse(plain)[0] if plain else None
-    except (ParseError, TokenError):
-        return None
-    return statement if isinstance(statement, exp.Create) else None
+def _parse_plain_create(phrase: Phrase) -> exp.Expr | None:
+    with suppress(NotUnderstoodError):
+        statement = phrase.restated(plain).tree() if (plain := plain_create(phrase)) else None
+        return statement if isinstance(statement, exp.Create) else None
+    return None

@@ -13,12 +13,14 @@ from sqlglot.optimizer.qualify_tables import qualify_tables
 from sqlglot.optimizer.scope import Scope, traverse_scope
 from sqlglot.schema import MappingSchema
 
+from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.expressions import function_name
 from domain.sql.inference import Inference, enclosing, visible_sources
+from domain.sql.marks import bare_name
 from domain.sql.rewriting import REST_PREFIX, simplify_sources
 from domain.sql.shapes import REST, Field, Shape, doubt
-from domain.sql.spelling import is_dialect, lower, spelling_of
+from domain.sql.spelling import lower, spelling_of
 from domain.sql.tracing import AS_WRITTEN, COLUMN_LIST, JOIN_KEYS, trace
 
 ShapeOfTable = Callable[[exp.Table], Shape]
@@ -35,7 +37,7 @@ _UNTYPED = exp.DataType.build("unknown")
 def shape_of_query(query: exp.Expr, dialect: Dialect, shape_of_table: ShapeOfTable) -> Shape:
     """Changes the query in place, so it cannot be used again."""
     simplify_sources(query, dialect)
-    _lower_names(query, dialect)
+    named = _lower_names(query, dialect)
     # The names that the qualifier makes up must be in lower case too.
     dialect = copy(dialect)
     dialect.normalization_strategy = NormalizationStrategy.LOWERCASE
@@ -45,6 +47,16 @@ def shape_of_query(query: exp.Expr, dialect: Dialect, shape_of_table: ShapeOfTab
     except SqlglotError as error:
         raise NotUnderstoodError("the structure of a query is not supported") from error
     tables = _bind_tables(scopes, shape_of_table)
+    # A table in a clause that the scopes do not follow is still read.
+    ctes = {cte.alias for scope in scopes for cte in scope.ctes}
+    unbound = (each for each in named if each.name not in tables and not each.find_ancestor(exp.Lock, exp.Into))
+    missed = [each for each in unbound if each.name and (each.db or each.name not in ctes)]
+    read = frozenset().union(*(shape_of_table(each.meta[_REFERENCE]).tables for each in missed))
+    shape = _traced(query, scopes, tables, dialect)
+    return Shape(shape.fields, shape.rows | doubt(read), shape.tables | read) if read else shape
+
+
+def _traced(query: exp.Expr, scopes: Sequence[Scope], tables: dict[str, Shape], dialect: Dialect) -> Shape:
     try:
         for scope in scopes:
             _prepare_outputs(scope, dialect)
@@ -59,11 +71,12 @@ def shape_of_query(query: exp.Expr, dialect: Dialect, shape_of_table: ShapeOfTab
         return Shape((Field(REST, "", doubt(read), is_rest=True),), doubt(read), read)
 
 
-def _lower_names(query: exp.Expr, dialect: Dialect) -> None:
+def _lower_names(query: exp.Expr, dialect: Dialect) -> list[exp.Table]:
+    """Returns the query's tables."""
     nodes = list(query.walk())
     for node in nodes:
         if isinstance(node, exp.Table):
-            node.meta[_REFERENCE] = bare_reference(node)
+            node.meta[_REFERENCE] = bare_name(node)
         elif isinstance(node, exp.Coalesce | exp.Alias):
             node.meta[AS_WRITTEN] = True
     for node in nodes:
@@ -72,14 +85,7 @@ def _lower_names(query: exp.Expr, dialect: Dialect) -> None:
             if node.args.get("temporary"):
                 # T-SQL's #orders is not the CTE orders.
                 node.set("this", f"#{node.name}")
-
-
-def bare_reference(table: exp.Table) -> exp.Table:
-    """A copy of the table's name and notes, without its alias, joins or hints."""
-    parts = {key: part.copy() for key in ("this", "db", "catalog") if isinstance(part := table.args.get(key), exp.Expr)}
-    reference = exp.Table(**parts)
-    reference.meta.update(table.meta)
-    return reference
+    return [node for node in nodes if isinstance(node, exp.Table)]
 
 
 def _bind_tables(scopes: Sequence[Scope], shape_of_table: ShapeOfTable) -> dict[str, Shape]:
@@ -114,12 +120,18 @@ def _prepare_outputs(scope: Scope, dialect: Dialect) -> None:
         owner = owner.parent
     if isinstance(query, exp.Query) and isinstance(owner, exp.CTE | exp.Subquery | exp.Lateral):
         alias = owner.args.get("alias")
-        query.meta[COLUMN_LIST] = [spelling_of(name) or name.name for name in alias.columns] if alias else []
+        query.meta[COLUMN_LIST] = (
+            [spelling_of(name) or name.name for name in alias.columns] if isinstance(alias, exp.TableAlias) else []
+        )
     if not isinstance(query, exp.Select):
         return
     using = (key for join in scope.find_all(exp.Join) for key in join.args.get("using") or ())
     query.meta[JOIN_KEYS] = [key.name for key in using]
     for position, projection in enumerate(query.selects):
+        if isinstance(projection, exp.Paren) and isinstance(projection.unnest(), exp.Column):
+            # As in DISTINCT(a).
+            projection = projection.replace(projection.unnest())
+            scope.clear_cache()
         if record := _expanded_record(projection, scope):
             projection.replace(exp.Alias(this=record, alias=exp.to_identifier(f"{REST_PREFIX}{position}")))
             scope.clear_cache()
@@ -146,7 +158,7 @@ def _implied_name(projection: exp.Expr, dialect: Dialect) -> exp.Expr | None:
     """A cast column keeps its name, and a record's field has its own."""
     while isinstance(projection, exp.Cast | exp.Paren):
         projection = projection.this
-    if isinstance(projection, _NAMED_BY_POSTGRES) and is_dialect(dialect, "postgres"):
+    if isinstance(projection, _NAMED_BY_POSTGRES) and habits_of(dialect).names_columns_after_functions:
         function = exp.to_identifier(function_name(projection))
         lower(function, dialect)
         return function

@@ -1,7 +1,6 @@
 """What one run's SQL says about its lineage. Plain values go in and come out, so any process can do the work."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import msgspec
 from sqlglot import Dialect, exp
@@ -11,29 +10,22 @@ from domain.history.reports import SqlRole
 from domain.relations import Relation, distinct
 from domain.sql import dbt
 from domain.sql.analysis import Script, Write
-from domain.sql.dialects import dialects_to_try
-from domain.sql.effects import Effects, effects_of, has_branches
+from domain.sql.effects import Effects, effects_of
 from domain.sql.errors import NotUnderstoodError, cause_of
-from domain.sql.inputs import loaded_datasets, named_datasets, no_tables, read_in_vain
+from domain.sql.externals import with_locations
+from domain.sql.inputs import named_datasets, no_tables, read_in_vain
+from domain.sql.marks import SPOT, Gap, Unread
 from domain.sql.masking import mask_literals
 from domain.sql.naming import Dataset, EventCatalog
-from domain.sql.parsing import parse
+from domain.sql.requests import SqlRequest, follow
 from domain.sql.select_lists import are_literal, as_written
-from domain.sql.statements import exported_query
+from domain.sql.statements import is_bare_query
 
 __all__ = ["Dataset", "SqlReading", "SqlRequest", "SqlSource", "SqlWrite", "mask_literals", "read_sql"]
 
 Schemas = Mapping[Dataset, Sequence[str]]
 
-
-class SqlRequest(NamedTuple):
-    query: str
-    dialect: str | None
-    # As the run's events spell them, sorted.
-    inputs: tuple[Dataset, ...]
-    outputs: tuple[Dataset, ...]
-    role: SqlRole = SqlRole.SCRIPT
-    certain_inputs: tuple[Dataset, ...] = ()
+_MOST_GAPS = 5
 
 
 class SqlSource(msgspec.Struct):
@@ -63,73 +55,111 @@ class SqlReading(msgspec.Struct):
     temporary: list[Dataset] = []
     # The outputs that it fills from files.
     loaded: list[Dataset] = []
+    # The targets that have sources which cannot be told, and those of the statements that could not be read.
+    partly_read: list[Dataset] = []
+    unread_targets: list[Dataset] = []
+    # The last names of the routines that were asked for, known or not.
+    called: list[str] = []
     replaced: list[Dataset] = []
     partitioned: list[Dataset] = []
     dropped: list[Dataset] = []
     # Whether its select lists are spelled out, and so rest on no schema.
     is_literal: bool = False
-    # Why the SQL is set aside. There are no writes then.
+    # Why the SQL is set aside. With writes, why a part of it is.
     warning: str | None = None
 
 
 def read_sql(request: SqlRequest, schemas: Schemas) -> SqlReading:
     """Never raises for bad SQL. For Flink's dialect, call `read_flink` instead."""
-    if not request.inputs and not request.outputs:
-        return SqlReading()
+    asked: set[str] = set()
     try:
-        return _read(request, schemas)
+        reading = _read(request, schemas, asked)
     except Exception as error:
-        return SqlReading(warning=set_aside(cause_of(error)))
+        reading = SqlReading(warning=set_aside(cause_of(error)))
+    reading.called = sorted(asked)
+    return reading
 
 
-def _read(request: SqlRequest, schemas: Schemas) -> SqlReading:
-    dialect, statements = _parse(request)
-    catalog = EventCatalog(request.inputs, request.outputs, schemas, dialect)
-    statements = dbt.without_scratch_tables(statements, is_model=request.role is SqlRole.MODEL)
-    writes, temporary = _writes(statements, request, catalog, dialect)
-    effects = _effects(statements, request, catalog, has_writes=bool(writes))
+def _read(request: SqlRequest, schemas: Schemas, asked: set[str]) -> SqlReading:
+    run = follow(request, asked)
+    if not (request.inputs or request.outputs or run.home):
+        # Nothing says where its tables are.
+        calls = [each for each in run.statements if asked and isinstance(each, Unread)]
+        if calls:
+            raise NotUnderstoodError(str(Gap(calls[0].meta[SPOT], calls[0].text("cause"))))
+        return SqlReading()
+    catalog = EventCatalog(request.inputs, request.outputs, schemas.get, run.dialect, run.home)
+    statements = dbt.without_scratch_tables(run.statements, is_model=request.role is SqlRole.MODEL)
+    statements = with_locations(
+        statements, lambda table, places: bool(catalog.candidates(table)) and not any(map(catalog.candidates, places))
+    )
+    mentioned = named_datasets(statements, catalog)
+    catalog.note_named(mentioned)
+    writes, script = _writes(statements, request, catalog, run.dialect)
+    if script.gaps and not any(write.sources for write in writes):
+        raise NotUnderstoodError(str(script.gaps[0]))
+    temporary = {dataset for table in script.temporary for dataset in catalog.candidates(table)}
+    loaded = {write.target for write in writes if write.is_loaded}
+    unread_targets = set[Dataset]().union(*map(catalog.candidates, script.unread_targets))
+    # A collector lists no input that it has not read in the SQL.
+    partly_read = set() if request.home else unread_targets.union(write.target for write in writes if write.gaps)
+    if loaded and not any(write.sources for write in writes):
+        writes = []
+    effects = Effects() if run.only_defines else _effects(statements, request, catalog, has_writes=bool(writes))
     reading = SqlReading(
-        replaced=sorted(effects.replaced - temporary),
+        replaced=sorted(effects.replaced - temporary - partly_read),
         partitioned=sorted(effects.partitioned),
         dropped=sorted(effects.dropped - temporary),
     )
     # A swap also writes the old rows to the other table, which does not count if that is then dropped.
     if writes := [write for write in writes if write.target not in effects.dropped & effects.swapped]:
-        mentioned = named_datasets(statements, catalog)
         named = mentioned - read_in_vain(statements, writes, catalog) | temporary
         unread = set(request.inputs) - mentioned - set(request.outputs)
         is_dbt = request.role in (SqlRole.MODEL, SqlRole.SNAPSHOT)
         temporary |= no_tables(statements, unread, unread - set(request.certain_inputs) if is_dbt else (), catalog)
-        _check_against_event(writes, named | temporary, request, catalog, effects.dropped)
-        is_snapshot = request.role is SqlRole.SNAPSHOT and any(map(exported_query, statements))
-        reading.is_literal = are_literal(statements) and not is_snapshot
-        for write in writes:
-            if write.columns and is_snapshot:
-                write.columns = dbt.with_snapshot_columns(write.columns, catalog.columns(write.target), dialect)
-            elif write.columns and reading.is_literal:
-                write.columns = as_written(write.columns, statements, dialect)
+        _check_against_event(
+            writes, named | temporary, request, catalog, effects.dropped, is_placed=run.home is not None
+        )
+        _describe_columns(writes, statements, request, catalog, run.dialect, reading)
         reading.writes = [_stored(write) for write in sorted(writes, key=lambda write: write.target)]
         reading.consulted = sorted(catalog.consulted)
         reading.named = sorted({catalog.respelled.get(dataset, dataset) for dataset in named})
-        reading.temporary = sorted(temporary)
-        reading.loaded = sorted(loaded_datasets(statements, catalog).intersection(request.outputs) - temporary)
+        reading.temporary, reading.loaded, reading.partly_read = map(sorted, (temporary, loaded, partly_read))
+        reading.unread_targets = sorted(unread_targets)
+        reading.warning = partly_set_aside(script.gaps) if script.gaps else None
     reading.respelled = sorted(catalog.respelled.items())
     return reading
 
 
 def _writes(
     statements: Sequence[exp.Expr], request: SqlRequest, catalog: EventCatalog, dialect: Dialect
-) -> tuple[list[Write[Dataset]], set[Dataset]]:
-    """What the script writes, and the event's datasets that exist only while it runs."""
+) -> tuple[list[Write[Dataset]], Script[Dataset]]:
     is_fragment = request.role is SqlRole.FRAGMENT
     # What an engine did with the rows of a fragment's bare SELECT is not in the SQL.
     only_output = request.outputs[0] if len(request.outputs) == 1 and not is_fragment else None
     script = Script(dialect, catalog, only_output)
     writes = script.add_all(statements)
-    if not writes and len(request.outputs) > 1 and not is_fragment and any(map(exported_query, statements)):
+    has_query = any(map(is_bare_query, statements))
+    if not writes and len(request.outputs) > 1 and not is_fragment and has_query and not script.gaps:
         raise NotUnderstoodError("it is a bare SELECT, and the event has several outputs")
-    temporary = {dataset for table in script.temporary for dataset in catalog.candidates(table)}
-    return _within_event(writes, request, catalog) if is_fragment else writes, temporary
+    return _within_event(writes, request, catalog) if is_fragment else writes, script
+
+
+def _describe_columns(
+    writes: Sequence[Write[Dataset]],
+    statements: Sequence[exp.Expr],
+    request: SqlRequest,
+    catalog: EventCatalog,
+    dialect: Dialect,
+    reading: SqlReading,
+) -> None:
+    is_snapshot = request.role is SqlRole.SNAPSHOT and any(map(is_bare_query, statements))
+    reading.is_literal = are_literal(statements) and not is_snapshot
+    for write in writes:
+        if write.columns and is_snapshot:
+            write.columns = dbt.with_snapshot_columns(write.columns, catalog.columns(write.target), dialect)
+        elif write.columns and reading.is_literal:
+            write.columns = as_written(write.columns, statements, dialect)
 
 
 def _effects(
@@ -138,7 +168,7 @@ def _effects(
     def find(table: exp.Table) -> Dataset | None:
         return None if dbt.is_scratch(table) or catalog.is_part(table) else catalog.listed(table)
 
-    effects = effects_of(statements, find, branches=has_branches(request.query))
+    effects = effects_of(statements, find)
     if not has_writes and set(request.inputs) - effects.dropped:
         # The outputs were filled after all, in a way that the SQL does not show.
         effects.dropped -= set(request.outputs)
@@ -155,26 +185,18 @@ def _within_event(writes: list[Write[Dataset]], request: SqlRequest, catalog: Ev
     return [write for write in writes if write.target in listed]
 
 
-def _parse(request: SqlRequest) -> tuple[Dialect, list[exp.Expr]]:
-    errors = []
-    for dialect in dialects_to_try(request.dialect, (namespace for namespace, _ in request.outputs + request.inputs)):
-        try:
-            return dialect, parse(request.query, dialect)
-        except NotUnderstoodError as error:
-            errors.append(error)
-    raise errors[0]
-
-
 def _check_against_event(
     writes: Sequence[Write[Dataset]],
     named: set[Dataset],
     request: SqlRequest,
     catalog: EventCatalog,
     dropped: set[Dataset],
+    *,
+    is_placed: bool,
 ) -> None:
     outputs = {*request.outputs, *(catalog.respelled.get(output) for output in request.outputs)}
-    # Spark may list no output for a MERGE, whose target is among its inputs.
-    is_unlisted = request.role is SqlRole.FRAGMENT and not outputs
+    # Spark may list no output for a MERGE, whose target is among its inputs. Nobody lists those of a call.
+    is_unlisted = not outputs and (request.role is SqlRole.FRAGMENT or is_placed)
     if not is_unlisted and outputs.isdisjoint(dropped.union(write.target for write in writes)):
         raise NotUnderstoodError(f"it writes {_shown(writes[0].target)}, and none of the event's outputs")
     sources = {source for write in writes for source in write.sources}
@@ -185,6 +207,13 @@ def _check_against_event(
     if unread and (guessed := sorted(sources & catalog.guessed.keys())):
         name = catalog.guessed[guessed[0]]
         raise NotUnderstoodError(f"it reads {name}, which the event does not name, and not the input {_shown(unread)}")
+
+
+def partly_set_aside(gaps: Sequence[Gap]) -> str:
+    causes = list({gap.cause: gap for gap in reversed(gaps)}.values())
+    listed = "; ".join(map(str, sorted(causes)[:_MOST_GAPS]))
+    more = f"; and {len(causes) - _MOST_GAPS} more" if causes[_MOST_GAPS:] else ""
+    return f"Some of the job's SQL was set aside: {listed}{more}."
 
 
 def _shown(dataset: Dataset) -> str:

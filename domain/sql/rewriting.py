@@ -5,17 +5,16 @@ from itertools import count
 
 from sqlglot import Dialect, exp
 
+from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.expressions import function_name
-from domain.sql.spelling import is_dialect
+from domain.sql.shapes import UNKNOWN
 
 # A name with this prefix stands for columns that are not known.
 REST_PREFIX = "\0rest"
 # Set on a function's alias whose rows may be records, with fields that the query names as columns.
 MAY_HAVE_FIELDS = "may_have_fields"
 
-_READ_OTHER_TABLES = ("crosstab", "dblink", "external_query", "openquery", "result_scan", "table_changes")
-_FLATTEN_COLUMNS = ("SEQ", "KEY", "PATH", "INDEX", "VALUE", "THIS")
 _FUNCTION_COLUMNS = {
     **dict.fromkeys(("json_each", "jsonb_each", "json_each_text", "jsonb_each_text"), ("key", "value")),
     **dict.fromkeys(("json_array_elements", "json_array_elements_text"), ("value",)),
@@ -35,8 +34,6 @@ def simplify_sources(query: exp.Expr, dialect: Dialect) -> None:
     names = (f"\0source{number}" for number in count())
     for hint in list(query.find_all(exp.Hint)):
         hint.pop()
-    if any(join.kind == "ARRAY" for join in query.find_all(exp.Join)):
-        raise NotUnderstoodError("ARRAY JOIN is not supported")
     kinds = (exp.Table, exp.Subquery, exp.UDTF, exp.MatchRecognize, exp.With, exp.JSONTable, exp.XMLTable)
     for node in reversed(list(query.find_all(*kinds))):
         if isinstance(node, exp.With):
@@ -53,6 +50,11 @@ def simplify_sources(query: exp.Expr, dialect: Dialect) -> None:
 
 def select_of(projections: Iterable[exp.Expr], source: exp.Expr | None = None, **clauses: object) -> exp.Select:
     return exp.Select(expressions=list(projections), from_=source and exp.From(this=source), **clauses)
+
+
+def unknown_columns(source: exp.Expr) -> exp.Subquery:
+    """A value that comes from some of the source's columns."""
+    return exp.Subquery(this=select_of([exp.column(UNKNOWN, quoted=True)], source))
 
 
 def values_as_select(values: exp.Values) -> exp.Select:
@@ -76,7 +78,7 @@ def _mark_recursion(with_: exp.With, dialect: Dialect) -> None:
     def reads(query: exp.Expr, name: str) -> bool:
         return any(table.name.lower() == name.lower() and not table.db for table in query.find_all(exp.Table))
 
-    if is_dialect(dialect, "tsql", "snowflake", "oracle", "sqlite"):
+    if habits_of(dialect).recurses_unasked:
         for cte in with_.expressions:
             union = cte.this
             if isinstance(union, exp.Union) and reads(union.expression, cte.alias) and not reads(union.this, cte.alias):
@@ -98,12 +100,16 @@ def _simplify_source(node: exp.Expr, dialect: Dialect, names: Iterator[str]) -> 
 
 def _as_lateral(node: exp.Expr, function: exp.Expr, dialect: Dialect, names: Iterator[str]) -> None:
     """Every table function becomes `LATERAL (arguments) AS name (columns)`."""
-    if any(not isinstance(table.parent, exp.From | exp.Join) for table in function.find_all(exp.Table)):
-        raise NotUnderstoodError("a table function is given a whole table")
+    for table in [each for each in function.find_all(exp.Table) if not isinstance(each.parent, exp.From | exp.Join)]:
+        # It is given a whole table, or else a model.
+        is_model = (
+            table.parent is function
+            and not isinstance(function, exp.Anonymous)
+            and function.find(exp.TableArgument, exp.Subquery)
+        )
+        table.replace(exp.Null() if is_model else unknown_columns(table.copy()))
     if isinstance(function, exp.DynamicIdentifier | exp.Literal | exp.Parameter):
         raise NotUnderstoodError("the name of a table is only known when the SQL runs")
-    if function_name(function) in _READ_OTHER_TABLES:
-        raise NotUnderstoodError(f"what {function_name(function).upper()} reads cannot be seen")
     alias = node.args.get("alias") or function.args.get("alias") or exp.TableAlias()
     columns = [column.this if isinstance(column, exp.ColumnDef) else column for column in alias.columns]
     name = alias.this
@@ -116,7 +122,7 @@ def _as_lateral(node: exp.Expr, function: exp.Expr, dialect: Dialect, names: Ite
     if isinstance(offset := function.args.get("offset"), exp.Identifier):
         columns.append(offset)
     new_alias = exp.TableAlias(this=name or exp.to_identifier(next(names)), columns=columns)
-    new_alias.meta[MAY_HAVE_FIELDS] = not is_listed and not name
+    new_alias.meta[MAY_HAVE_FIELDS] = not is_listed and (not name or function.find(exp.Table) is not None)
     arguments = exp.Tuple(expressions=function.expressions) if isinstance(function, exp.Unnest) else function
     lateral = exp.Lateral(alias=new_alias)
     _put_in_place(node, lateral)
@@ -126,8 +132,8 @@ def _as_lateral(node: exp.Expr, function: exp.Expr, dialect: Dialect, names: Ite
 def _declared_columns(function: exp.Expr, dialect: Dialect) -> list[exp.Expr]:
     if definitions := list(function.find_all(exp.OpenJSONColumnDef, exp.JSONColumnDef, exp.ColumnDef, bfs=False)):
         return [exp.to_identifier(each.name) for each in definitions if each.name and not each.find_ancestor(exp.Cast)]
-    is_flatten = isinstance(function, exp.Explode) and is_dialect(dialect, "snowflake")
-    names = _FLATTEN_COLUMNS if is_flatten else _FUNCTION_COLUMNS.get(function_name(function), ())
+    exploded = habits_of(dialect).exploded_columns if isinstance(function, exp.Explode) else ()
+    names = exploded or _FUNCTION_COLUMNS.get(function_name(function), ())
     return [exp.to_identifier(name) for name in names]
 
 

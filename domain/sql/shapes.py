@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from domain.relations import DIRECT_TYPES
 from domain.relations import TransformationType as Type
+from domain.sql.marks import Gap
 
 # In place of a column's name: all the columns of a table that nobody has named, and one that cannot be told.
 REST = "\0rest"
@@ -19,6 +20,8 @@ class Origin(NamedTuple):
     column: str
     type: Type = Type.IDENTITY
     masking: bool = False
+    # DISTINCT or a set operation compares it. That is told only of a column that has no other relation.
+    is_compared: bool = False
 
 
 Origins = frozenset[Origin]
@@ -35,11 +38,21 @@ def through(origins: Origins, step: Type, masking: bool = False) -> Origins:
 def _after(origin: Origin, step: Type, masking: bool) -> Origin:
     kind = origin.type.then(step)
     is_masked = kind in DIRECT_TYPES and (masking or origin.masking)
-    return Origin(origin.table, origin.column, kind, is_masked)
+    return origin._replace(type=kind, masking=is_masked)
+
+
+def compared(fields: Iterable["Field"], step: Type) -> Origins:
+    return frozenset(origin._replace(is_compared=True) for origin in through(origins_of(fields), step))
 
 
 def doubt(tables: Iterable[Hashable]) -> Origins:
     return frozenset(Origin(table, UNKNOWN) for table in tables)
+
+
+class Hidden(NamedTuple):
+    """In place of a table that cannot be told. With no cause, it is files that the SQL does not name."""
+
+    gap: Gap
 
 
 class Field(NamedTuple):

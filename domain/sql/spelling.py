@@ -6,11 +6,6 @@ from sqlglot.dialects.dialect import NormalizationStrategy
 _SPELLING = "spelling"
 
 
-def is_dialect(dialect: Dialect, *names: str) -> bool:
-    """Whether the dialect is one of these, or derives from one: Redshift from postgres, Spark from hive."""
-    return any(base.__name__.lower() in names for base in type(dialect).__mro__)
-
-
 def folds_names(dialect: Dialect) -> bool:
     strategy = dialect.normalization_strategy
     folding = strategy in (NormalizationStrategy.LOWERCASE, NormalizationStrategy.UPPERCASE)

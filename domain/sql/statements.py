@@ -6,14 +6,13 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 
 from domain.sql.changes import WRITTEN
-from domain.sql.variables import is_assignment
 
 Name = tuple[str, ...]
 
 _WITHOUT_DATA = frozenset(
     """
     alter altersession analyze attach cache comment commit declare describe detach drop endstatement grant kill pragma
-    refresh revoke rollback semicolon set show transaction truncatetable uncache use copy loaddata put get
+    refresh revoke rollback semicolon set show transaction truncatetable uncache use
     """.split()  # noqa: SIM905
 )
 _COMMAND_WITHOUT_DATA = re.compile(
@@ -21,22 +20,28 @@ _COMMAND_WITHOUT_DATA = re.compile(
     (?: abort | add | analy[sz]e | checkpoint | close | cluster | comment | commit | compute | deallocate | desc
       | describe | discard | drop | end | explain | flush | go | grant | invalidate | listen | lock | msck | notify
       | optimize | print | raiserror | refresh | reindex | release | reset | revoke | rollback | savepoint | show
-      | start | truncate | uncache | unlock | unset | use | vacuum | copy | load | unload | assert
-      | update \s+ statistics | alter \s+ default | create \s+ policy )\b
+      | start | truncate | uncache | unlock | unset | use | vacuum
+      | update \s+ statistics | alter \s+ default | create \s+ (?: \w+ \s+ )? (?: policy | audit | publication ) )\b
     | (?: alter | begin | create | declare | set )\b
       (?! .* \b (?: select | insert | merge | call | execute | clone | append | exchange | switch
-                  | (?: temp | temporary | volatile ) \s+ table )\b )
+                  | (?: temp | temporary | volatile ) \s+ table | as \s+ (?: (?:un)?pivot | from ) )\b )
     """
 )
 
 
 def moves_no_data(statement: exp.Expr) -> bool:
-    """Between tables, that is. Files that COPY and LOAD DATA read are the producer's to report."""
     if isinstance(statement, exp.Command):
         return _COMMAND_WITHOUT_DATA.match(f"{statement.name} {statement.text('expression')}") is not None
     if isinstance(statement, exp.Create):
         return not creates_table(statement)
-    return statement.key in _WITHOUT_DATA or is_assignment(statement)
+    return statement.key in _WITHOUT_DATA
+
+
+def uses_rows(statement: exp.Expr) -> bool:
+    """Whether it takes rows from a table. A script that only makes tables, fills in constants or checks does not."""
+    if is_bare_query(statement) or is_temporary(statement):
+        return False
+    return not moves_no_data(statement) and (len(list(statement.find_all(exp.Table))) > 1)
 
 
 def _has_rows(kind: str) -> bool:
@@ -54,19 +59,24 @@ def created_table(statement: exp.Expr) -> exp.Table | None:
     return into.find(exp.Table) if into else None
 
 
+def is_temporary(create: exp.Expr) -> bool:
+    properties = create.args.get("properties")
+    kinds = (exp.TemporaryProperty, exp.VolatileProperty)
+    # Teradata's VOLATILE is taken for that of a function.
+    return any(
+        isinstance(each, kinds) or each.name == "VOLATILE" for each in (properties.expressions if properties else ())
+    )
+
+
 def into_of(statement: exp.Expr) -> exp.Expr | None:
     while isinstance(statement, exp.SetOperation):
         statement = statement.this
     return statement.args.get("into") if isinstance(statement, exp.Select) else None
 
 
-def exported_query(statement: exp.Expr) -> exp.Expr | None:
-    """The query of a statement that gives its rows to the client or to files."""
-    if isinstance(statement, exp.Query):
-        return None if into_of(statement) or is_assignment(statement) else statement
-    if isinstance(statement, exp.Insert) and isinstance(statement.this, exp.Directory):
-        return statement.expression  # type: ignore[no-any-return]
-    return statement.this if isinstance(statement, exp.Export) else None
+def is_bare_query(statement: exp.Expr) -> bool:
+    """Whether it gives its rows to the client."""
+    return isinstance(statement, exp.Query) and not into_of(statement)
 
 
 def name_of(table: exp.Table) -> Name:
@@ -83,6 +93,11 @@ def is_same_table(one: Name, other: Name) -> bool:
     return one[-shared:] == other[-shared:]
 
 
+def may_be_same(one: Name, other: Name) -> bool:
+    """Either may leave out all but its last part."""
+    return one[-len(other) :] == other[-len(one) :]
+
+
 def renamings(statement: exp.Expr) -> Iterator[tuple[exp.Table, exp.Table]]:
     """Old and new names. A swap is a renaming each way."""
     is_table = isinstance(statement, exp.Alter) and _has_rows(statement.kind or "TABLE")
@@ -96,6 +111,16 @@ def renamings(statement: exp.Expr) -> Iterator[tuple[exp.Table, exp.Table]]:
             if isinstance(action, exp.SwapTable):
                 old.meta[WRITTEN] = True
                 yield new, old
+
+
+def added_columns(alter: exp.Expr) -> list[exp.ColumnDef] | None:
+    """None after any other change to the columns, since their order is then no longer known."""
+    actions = alter.args.get("actions") or ()
+    added = [each for action in actions for each in action.find_all(exp.ColumnDef)]
+    is_reordered = any(column.args.get("position") for column in added) or any(
+        isinstance(action, exp.RenameColumn) or action.text("kind").upper() == "COLUMN" for action in actions
+    )
+    return None if is_reordered else added
 
 
 def dropped_tables(statement: exp.Expr) -> list[exp.Table]:

@@ -7,10 +7,22 @@ from sqlglot import exp
 from sqlglot.optimizer.scope import Scope, find_in_scope
 
 from domain.relations import TransformationType as Type
-from domain.sql.expressions import is_aggregate, is_masking, operands
+from domain.sql.expressions import function_name, is_aggregate, is_masking, operands
 from domain.sql.inference import enclosing, visible_sources
 from domain.sql.rewriting import REST_PREFIX, OneOf
-from domain.sql.shapes import NOTHING, REST, Field, Origin, Origins, Shape, doubt, doubt_about, origins_of, through
+from domain.sql.shapes import (
+    NOTHING,
+    REST,
+    Field,
+    Origin,
+    Origins,
+    Shape,
+    compared,
+    doubt,
+    doubt_about,
+    origins_of,
+    through,
+)
 from domain.sql.spelling import spelling_of
 
 # Left on the tree before the qualifier runs: a query's column list and USING keys, and that a node is the author's.
@@ -106,9 +118,14 @@ class _ScopeTracer:
     def _set_operation(self, query: exp.SetOperation) -> Shape:
         left, right = (self._tracer.shape(side) for side in self._scope.set_operation_scopes)
         if isinstance(query, exp.Except):
-            subtracted = replace(right, rows=right.rows | through(origins_of(right.fields), Type.FILTER))
-            return left.with_fields(left.fields, subtracted)
-        return left.union_by_name(right) if query.args.get("by_name") else left.union_by_position(right)
+            tested = through(origins_of(right.fields), Type.FILTER) | compared(left.fields, Type.FILTER)
+            return left.with_fields(left.fields, replace(right, rows=right.rows | tested))
+        both = left.union_by_name(right) if query.args.get("by_name") else left.union_by_position(right)
+        if isinstance(query, exp.Intersect):
+            return replace(both, rows=both.rows | compared(both.fields, Type.FILTER))
+        return (
+            replace(both, rows=both.rows | compared(both.fields, Type.GROUP_BY)) if query.args.get("distinct") else both
+        )
 
     def _select(self, select: exp.Select) -> Shape:
         for projection in select.selects:
@@ -119,7 +136,10 @@ class _ScopeTracer:
         if projection.is_star and not isinstance(projection, exp.Subquery):
             return [Field(REST, "", doubt(self._tables), is_rest=True)]
         if isinstance(projection, exp.Aliases):
-            return [Field(name.name, spelling_of(name), self._origins(projection)) for name in projection.aliases]
+            values = self._generated(projection.this, len(projection.aliases))
+            return [
+                Field(name.name, spelling_of(name), each) for name, each in zip(projection.aliases, values, strict=True)
+            ]
         key, value = projection.alias_or_name, projection.unalias()
         alias = projection.args.get("alias")
         name = spelling_of(alias.this if isinstance(alias, exp.TableAlias) else alias) if alias else ""
@@ -136,15 +156,21 @@ class _ScopeTracer:
         return [Field(key, "" if is_rest else name, origins, is_rest)]
 
     def _generated_fields(self) -> Iterator[Field]:
-        """Of a table function. UNNEST of several arrays gives a column for each."""
-        names, call = self._query.args["alias"].columns, self._query.this.this
-        arguments = call.expressions if isinstance(call, exp.Tuple) else []
-        paired = arguments if 1 < len(arguments) <= len(names) <= len(arguments) + 1 else []
-        columns = [through(self._origins(argument), Type.TRANSFORMATION) for argument in paired]
-        columns += [through(self._origins(call), Type.TRANSFORMATION)] * (len(names) - len(columns))
-        for name, origins in zip(names, columns, strict=False):
+        """Of a table function."""
+        names = self._query.args["alias"].columns
+        for name, origins in zip(names, self._generated(self._query.this.this, len(names)), strict=True):
             is_rest = name.name.startswith(REST_PREFIX)
             yield Field(name.name, "" if is_rest else spelling_of(name) or name.name, origins, is_rest)
+
+    def _generated(self, call: exp.Expr, count: int) -> list[Origins]:
+        """For each column of a table function. UNNEST of several arrays, and STACK, give each its own arguments."""
+        arguments = call.expressions if isinstance(call, exp.Tuple) else []
+        groups = [[each] for each in arguments] if 1 < len(arguments) <= count <= len(arguments) + 1 else []
+        if function_name(call) == "stack":
+            values = list(call.iter_expressions())[1:]
+            groups = [values[position::count] for position in range(count)]
+        groups += [[call]] * (count - len(groups))
+        return [through(NOTHING.union(*map(self._origins, group)), Type.TRANSFORMATION) for group in groups]
 
     def _row_influences(self) -> Iterator[tuple[Origins, Type]]:
         clauses = self._query.args
@@ -156,8 +182,9 @@ class _ScopeTracer:
         for name, type_ in _CLAUSE_TYPES.items():
             if clause := clauses.get(name):
                 yield self._keys(clause) if type_ is Type.SORT else self._origins(clause), type_
-        if (distinct := clauses.get("distinct")) and isinstance(distinct, exp.Distinct) and distinct.args.get("on"):
-            yield self._keys(distinct.args["on"]), Type.GROUP_BY
+        if isinstance(distinct := clauses.get("distinct"), exp.Distinct):
+            keys = distinct.args.get("on")
+            yield self._keys(keys) if keys else compared(self._fields, Type.GROUP_BY), Type.GROUP_BY
         if group := clauses.get("group"):
             yield self._keys(group), Type.GROUP_BY
             if group.args.get("all") and not group.expressions:

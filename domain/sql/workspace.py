@@ -6,11 +6,12 @@ from typing import Generic, Protocol, TypeVar
 
 from sqlglot import Dialect, exp
 
+from domain.sql.changes import WRITTEN
 from domain.sql.errors import NotUnderstoodError
-from domain.sql.queries import bare_reference
-from domain.sql.shapes import NO_TABLE, REST, Field, Shape, doubt
-from domain.sql.spelling import is_dialect, spell
-from domain.sql.statements import Name, is_same_table, name_of
+from domain.sql.marks import DEFAULTS, HIDDEN, PATH, STAGE, Gap, Spot, qualified
+from domain.sql.shapes import NO_TABLE, REST, Field, Hidden, Shape, doubt
+from domain.sql.spelling import spell
+from domain.sql.statements import Name, added_columns, is_same_table, name_of
 
 T = TypeVar("T", bound=Hashable)
 
@@ -27,33 +28,28 @@ class Workspace(Generic[T]):
     def __init__(self, dialect: Dialect, catalog: Catalog[T]) -> None:
         self._dialect = dialect
         self._catalog = catalog
-        self._defaults: dict[str, exp.Expr] = {}
+        # Where the statement stands that is being read.
+        self.spot = Spot()
         self.temporary: dict[Name, Shape] = {}
         # Those among the temporary tables that are ordinary ones, which the script drops or renames.
         self.staged: list[Name] = []
         self.created: dict[T, Sequence[str] | None] = {}
 
-    def use(self, statement: exp.Use) -> None:
-        kind = statement.text("kind").upper()
-        parts: list[exp.Expr] = statement.this.parts if isinstance(statement.this, exp.Table) else []
-        if kind not in ("", "DATABASE", "CATALOG", "SCHEMA"):
-            return
-        has_databases = is_dialect(self._dialect, "snowflake", "tsql")
-        if len(parts) > 1:
-            self._defaults = {"catalog": parts[-2], "db": parts[-1]}
-        elif parts and (kind == "CATALOG" or (has_databases and kind != "SCHEMA")):
-            self._defaults = {"catalog": parts[0]}
-        elif parts:
-            self._defaults["db"] = parts[0]
-
     def identity(self, table: exp.Table) -> T:
-        reference = bare_reference(table)
+        defaults = table.meta_get(DEFAULTS)
+        # The catalog chooses among the schemas of a search path.
+        reference = table if defaults and defaults.schemas[1:] else qualified(table)
+        if (cause := reference.meta_get(HIDDEN)) is not None:
+            raise NotUnderstoodError(cause)
+        if name_of(table)[0].startswith(("#", "@")):
+            cause = f"it reads the temporary table {name_of(table)[0][:200]}, which it does not create"
+            raise NotUnderstoodError("" if reference.meta_get(STAGE) else cause)
         if not all(isinstance(part, exp.Identifier) for part in reference.parts):
             raise NotUnderstoodError("the name of a table is only known when the SQL runs")
-        for qualifier, default in self._defaults.items():
-            if not reference.args.get(qualifier) and not table.catalog:
-                reference.set(qualifier, default.copy())
         return self._catalog.table(reference)
+
+    def hidden(self, cause: str) -> Shape:
+        return Shape.of_table(Hidden(Gap(self.spot, cause)), None)
 
     def temporary_name(self, table: exp.Table) -> Name | None:
         name = name_of(table)
@@ -67,17 +63,26 @@ class Workspace(Generic[T]):
         if name := self.temporary_name(table):
             return self.temporary[name].names
         identity = self.identity(table)
+        # A stage has no schema, and files take that of whatever is written to them.
+        if table.meta_get(STAGE) or (table.meta_get(PATH) and table.meta_get(WRITTEN)):
+            return None
         return self.created[identity] if identity in self.created else self._catalog.columns(identity)
 
     def shape(self, table: exp.Table) -> Shape:
         if name := self.temporary_name(table):
             return self.temporary[name]
-        is_stage = isinstance(table.this, exp.Var | exp.Literal) and table.name.startswith("@")
-        if is_stage or name_of(table) in (("dual",), ("sys", "dual")):
+        if name_of(table) in (("dual",), ("sys", "dual")):
             return NO_TABLE
-        if name_of(table)[0].startswith(("#", "@")):
-            raise NotUnderstoodError(f"it reads the temporary table {name_of(table)[0]}, which it does not create")
-        return Shape.of_table(self.identity(table), self.columns(table))
+        try:
+            return Shape.of_table(self.identity(table), self.columns(table))
+        except NotUnderstoodError as error:
+            return self.hidden(str(error))
+
+    def expect(self, table: exp.Table) -> None:
+        """T-SQL may write a temporary table that its caller made, or a variable of a table type."""
+        name = name_of(table)
+        if name not in self.temporary and name[0].startswith(("#", "@")):
+            self.temporary[name] = NO_TABLE
 
     def fill(self, name: Name, added: Shape) -> None:
         """Adds rows or values to a temporary table. The added fields bear the table's names, where they have any."""
@@ -91,13 +96,8 @@ class Workspace(Generic[T]):
         self.temporary[name] = held.with_fields(filled, added)
 
     def alter(self, statement: exp.Alter) -> None:
-        """Follows added columns. After any other change to them, their order is no longer known."""
-        actions = statement.args.get("actions") or ()
-        added = [each for action in actions for each in action.find_all(exp.ColumnDef)]
-        names = [spell(column.this, self._dialect) for column in added]
-        is_reordered = any(column.args.get("position") for column in added) or any(
-            isinstance(action, exp.RenameColumn) or action.text("kind").upper() == "COLUMN" for action in actions
-        )
+        added = added_columns(statement)
+        names, is_reordered = [spell(column.this, self._dialect) for column in added or ()], added is None
         if not names and not is_reordered:
             return
         if name := self.temporary_name(statement.this):

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar, cast
 
 from domain.relations import DIRECT_TYPES, ROW_TYPES, Directness, Relation
-from domain.sql.shapes import REST, UNKNOWN, Origins, Shape
+from domain.sql.marks import Gap
+from domain.sql.shapes import REST, UNKNOWN, Hidden, Origins, Shape, origins_of
 
 T = TypeVar("T", bound=Hashable)
 
@@ -19,19 +20,33 @@ class Write(Generic[T]):
     unresolved: set[T] = field(default_factory=set)
     # The select list of a CREATE AS or a bare SELECT. Empty unless it is known in full.
     columns: list[str] | None = None
+    # Why it has sources that cannot be told.
+    gaps: set[Gap] = field(default_factory=set)
+    # It is also filled from files that the SQL does not name.
+    is_loaded: bool = False
 
     def add(self, other: "Write[T]") -> None:
         for source, relations in other.sources.items():
             self.sources.setdefault(source, set()).update(relations)
         self.unresolved |= other.unresolved
+        self.gaps |= other.gaps
+        self.is_loaded |= other.is_loaded
         self.columns = self.columns if other.columns is None else other.columns
 
 
 def write_of(target: T, shape: Shape, columns: list[str] | None = None) -> Write[T]:
     write = Write(target, {cast(T, table): set() for table in sorted(shape.tables, key=repr)}, columns=columns)
-    _relate(write, None, shape.rows)
+    origins = shape.rows | origins_of(shape.fields)
+    related = {origin[:2] for origin in origins if not origin.is_compared}
+    repeated = {origin for origin in origins if origin.is_compared and origin[:2] in related}
+    _relate(write, None, shape.rows - repeated)
     for each in shape.fields:
-        _relate(write, each.name, each.origins)
+        _relate(write, each.name, each.origins - repeated)
+    for source in [each for each in write.sources if isinstance(each, Hidden)]:
+        del write.sources[source]
+        write.unresolved.discard(source)
+        write.gaps |= {source.gap} if source.gap.cause else set()
+        write.is_loaded |= not source.gap.cause
     return write
 
 

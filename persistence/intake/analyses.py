@@ -23,6 +23,7 @@ from persistence.reads.analyses import analysis_rows, eras_by_analysis
 from persistence.record.analyses import save_sql_usages
 from persistence.record.from_sql import described_names, update_from_sql
 from persistence.record.names import name_ids, save_names
+from persistence.record.routines import save_calls
 from persistence.tables import analysed_names, analysed_runs, analyses, steps
 
 
@@ -45,10 +46,11 @@ async def store_analyses(db: Transaction, tried: Sequence[tuple[AnalysisTask, An
     old = {key: stored.get(earlier[key] or "") for key in done}
     at_hand = {key: [*(each.eras if (each := old[key]) else ()), results[key].analysis] for key in done}
     eras = await eras_by_analysis(
-        db, {key: set[Key]().union(*(one.consulted for one in each)) for key, each in at_hand.items()}
+        db, {key: set[Key]().union(*(one.needs for one in each)) for key, each in at_hand.items()}
     )
     new = {key: for_eras(eras[key], at_hand[key]) for key in done}
     await _save_answers(db, [task for task, _ in done.values()], new, eras)
+    await save_calls(db, new)
     outdated = {key for key in done if not all(era.is_served_by(new[key].at(era.since)) for era in eras[key])}
 
     changed = {key: since for key in done if (since := first_difference(old[key], new[key])) is not None}

@@ -16,6 +16,7 @@ from persistence.derive.remapping import note_namespaces
 from persistence.derive.stale import Stale
 from persistence.record.events import keep_events
 from persistence.record.history import merge_history
+from persistence.record.routines import save_routines
 from persistence.record.runs import check_run_owners
 
 
@@ -60,5 +61,6 @@ async def add_events(db: Transaction, received: Sequence[Event], limits: Limits)
     stale = await derive_assets(db, changed, (mentioned - settled) | surveyed)
 
     steps = history.steps - await shortcuts.repeated_steps(db, history)
+    stale |= Stale(analyses=await save_routines(db, events))
     reopened = await derive_graph(db, stale | Stale.of_jobs((job_id, step.at) for job_id, step in steps))
     return PendingAnalyses(history.pending, reopened)

@@ -1,3 +1,4 @@
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 import msgspec
@@ -9,6 +10,7 @@ from domain.history.analyses import Analysis, AnalysisInput, SqlText, analysis_i
 from domain.history.eras import Era, eras_of
 from domain.history.names import NameRecord
 from domain.history.reports import Report, names_in
+from domain.history.routines import LABEL, Definition, history_of
 from domain.history.steps import RunReports
 from domain.identity.columns import spelling_of
 from domain.identity.schemas import selectable
@@ -21,7 +23,7 @@ from persistence.database.blobs import load_blobs
 from persistence.engine import Row
 from persistence.reads.passages import inflows_of
 from persistence.reads.records import load_records, schema_history_of
-from persistence.tables import analysed_runs, analyses, names, schemas
+from persistence.tables import analysed_runs, analyses, names, routines, schemas
 
 _PENDING = select(analyses).where(analyses.c.round >= 0)
 _IS_DUE = or_(analyses.c.retry_at.is_(None), analyses.c.retry_at <= bindparam("now", callable_=now, type_=BigInteger))
@@ -72,7 +74,7 @@ async def next_tasks(db: Transaction, wanted: Collection[Key] | None) -> list[An
     stored = await load_blobs(db, {row.answer_key for row in rows if row.answer_key}, Analysis)
     done = {row.key: stored[row.answer_key].eras if row.answer_key else [] for row in rows}
     needs = {
-        row.key: {*given.inputs, *given.outputs}.union(*(each.consulted for each in done[row.key]))
+        row.key: {*given.inputs, *given.outputs}.union(*(each.needs for each in done[row.key]))
         for row, given in zip(rows, inputs, strict=True)
     }
     records = await load_records(db, names, NameRecord, set[Key]().union(*needs.values()))
@@ -81,7 +83,11 @@ async def next_tasks(db: Transaction, wanted: Collection[Key] | None) -> list[An
         key: next((era for era in reversed(eras) if not any(map(era.is_served_by, done[key]))), None)
         for key, eras in (await eras_by_analysis(db, needs)).items()
     }
-    in_use = {version.schema for era in unserved.values() if era for version in era.schemas.values()}
+    in_use = {
+        version.schema for era in unserved.values() if era for key, version in era.schemas.items() if key in records
+    }
+    defined = {key: _definitions(era) for key, era in unserved.items() if era}
+    texts |= await load_blobs(db, set[Key]().union(*defined.values()), SqlText)
     columns = {key: selectable(each) for key, each in (await load_blobs(db, in_use, openlineage.Schema)).items()}
 
     def task(row: Row, given: AnalysisInput) -> AnalysisTask:
@@ -90,21 +96,32 @@ async def next_tasks(db: Transaction, wanted: Collection[Key] | None) -> list[An
         return AnalysisTask(
             given,
             (*([texts[given.sql]] if given.sql else ()), *([as_one_script(of_children)] if of_children else ())),
-            {key: records[key] for key in needs[row.key]},
-            {key: columns[version.schema] for key, version in versions.items()},
+            {key: records[key] for key in needs[row.key] if key in records},
+            {key: columns[version.schema] for key, version in versions.items() if key in records},
             {key: version.columns for key, version in versions.items()},
             None if era else done[row.key][-1],
             row.round,
             row.failures or 0,
+            tuple(texts[key] for key in defined.get(row.key, ())),
         )
 
     return list(map(task, rows, inputs))
 
 
+def _definitions(era: Era) -> list[Key]:
+    return [sql for key, version in era.schemas.items() if key.startswith(LABEL) for sql in version.schema.split()]
+
+
 async def eras_by_analysis(db: Transaction, needs: Mapping[Key, Collection[Key]]) -> dict[Key, list[Era]]:
     """For each analysis, the eras of these names' schemas in which it has runs, or that lie between those."""
-    rows = await db.matching(_HISTORIES, names.c.key, set[Key]().union(*needs.values()))
-    histories = {row.key: schema_history_of(row.schema_history) for row in rows}
+    needed = set[Key]().union(*needs.values())
+    histories = {
+        row.key: schema_history_of(row.schema_history) for row in await db.matching(_HISTORIES, names.c.key, needed)
+    }
+    defined = defaultdict(list)
+    for row in await db.where(routines.c.label_key, [key for key in needed if key.startswith(LABEL)], *routines.c):
+        defined[row.label_key].append(Definition(row.at, row.sql_key, row.name_key))
+    histories |= {label: history_of(definitions) for label, definitions in defined.items()}
     return {
         row.key: eras_of(histories, needs[row.key], row.first or BEGINNING, row.last or BEGINNING)
         for row in await db.matching(_RUN_TIMES, analyses.c.key, needs)

@@ -19,6 +19,7 @@ from persistence.record.analyses import save_analysis_uses
 from persistence.record.jobs import connect_jobs, save_jobs
 from persistence.record.lifecycle import save_inventories, save_lifecycle
 from persistence.record.names import name_ids, save_names
+from persistence.record.retirements import save_retirements
 from persistence.record.runs import save_runs
 from persistence.record.steps import save_steps
 from persistence.record.usages import Usage, save_usages
@@ -49,10 +50,12 @@ async def merge_history(db: Transaction, events: Sequence[Event], limits: Limits
             key = event.jobs[0].key
             member = "" if job_ids[key] == own_ids[key] else key
             runs.new_steps[job_ids[key], event.key] = event.step._replace(member=member)
+    gone = await save_inventories(db, events, own_ids)
     steps = await save_steps(db, runs) | await save_ends_of_views(db, names.views)
+    steps |= await save_retirements(db, gone.of_jobs(are_jobs=True))
 
     stated = EntryChanges({entry for event in events for entry in event.lifecycle})
-    lifecycle = stated | runs.lifecycle | await save_inventories(db, events, own_ids)
+    lifecycle = stated | runs.lifecycle | gone.of_jobs(are_jobs=False)
     ids = await name_ids(db, lifecycle.names | {name for _, name, _, _ in runs.usages}, names.ids)
     of_runs = [Usage(ids[name], writes, job_id, at) for job_id, name, writes, at in runs.usages]
     await asyncio.gather(

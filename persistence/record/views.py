@@ -5,14 +5,12 @@ from collections.abc import Collection
 from sqlalchemy import select
 
 from domain.history.names import NameRecord
-from domain.history.steps import Step, StepContent, StepEffect
+from domain.history.steps import RETIREMENT, Step
 from domain.keys import key_of
 from persistence.database import Transaction
 from persistence.reads.records import step_of
 from persistence.record.steps import replace_steps
 from persistence.tables import job_records, steps
-
-_RETIREMENT = StepContent(StepEffect.REPLACES_ALL, ())
 
 
 async def save_ends_of_views(db: Transaction, names: Collection[NameRecord]) -> set[tuple[int, Step]]:
@@ -27,4 +25,4 @@ async def save_ends_of_views(db: Transaction, names: Collection[NameRecord]) -> 
     }
     own = db.among(steps.c.job_id, job_ids.values()) & db.among(steps.c.key, [key for _, key in ends])
     old = {(row.job_id, row.key): step_of(row) for row in await db.rows(select(steps).where(own))}
-    return await replace_steps(db, old, {step_id: Step(at, "", _RETIREMENT) for step_id, at in ends.items() if at})
+    return await replace_steps(db, old, {step_id: Step(at, "", RETIREMENT) for step_id, at in ends.items() if at})

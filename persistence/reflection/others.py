@@ -4,11 +4,11 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from sqlalchemy import URL, Inspector, NullPool, create_engine, inspect, make_url
+from sqlalchemy import URL, Connection, Inspector, NullPool, create_engine, inspect, make_url
 from sqlalchemy.engine.interfaces import ReflectedColumn
 from sqlalchemy.exc import ArgumentError, CompileError, DBAPIError, NoSuchModuleError, SAWarning, SQLAlchemyError
 
-from domain.collecting.survey import Survey, Table, TableName
+from domain.collecting.survey import StoredRoutine, Survey, Table, TableName
 from domain.errors import InvalidInputError
 from domain.flink.addresses import database_at
 from domain.naming.names import address_of
@@ -16,6 +16,15 @@ from domain.sql.findings import Field
 from persistence.reflection.errors import UnreadableDatabaseError, one_line
 
 _SYSTEM_SCHEMAS = {"information_schema", "performance_schema", "pg_catalog", "mysql", "sys", "system"}
+_MSSQL_ROUTINES = """
+    SELECT schema_name(o.schema_id), o.name, coalesce(m.definition, '')
+    FROM sys.objects o JOIN sys.sql_modules m ON m.object_id = o.object_id
+    WHERE o.type IN ('P', 'IF', 'TF', 'TR') AND o.is_ms_shipped = 0
+"""
+_MYSQL_ROUTINES = """
+    SELECT routine_schema, routine_name, 'PROCEDURE' FROM information_schema.routines WHERE routine_type = 'PROCEDURE'
+    UNION ALL SELECT trigger_schema, trigger_name, 'TRIGGER' FROM information_schema.triggers
+"""
 
 
 def survey_other(location: str, namespace: str | None) -> Survey:
@@ -33,7 +42,9 @@ def survey_other(location: str, namespace: str | None) -> Survey:
         with engine.connect() as connection, warnings.catch_warnings(action="ignore", category=SAWarning):
             if engine.dialect.name in ("mysql", "mariadb"):
                 connection.exec_driver_sql("SET SESSION TRANSACTION READ ONLY")
-            return _survey(inspect(connection), url, namespace)
+            survey = _survey(inspect(connection), url, namespace)
+            survey.routines = [each for each in _routines(connection) if each.schema in survey.schemas]
+            return survey
     except InvalidInputError:
         raise
     except Exception as error:
@@ -82,6 +93,24 @@ def _tables(inspector: Inspector, schema: str) -> Iterator[tuple[TableName, Tabl
                 raise
             table.fault = one_line(getattr(error, "orig", error))
         yield TableName(schema, name), table
+
+
+def _routines(connection: Connection) -> Iterator[StoredRoutine]:
+    """SQLAlchemy has no way to list them, so only the databases that are known here have any."""
+    if connection.dialect.name == "mssql":
+        yield from (StoredRoutine(*row) for row in connection.exec_driver_sql(_MSSQL_ROUTINES))
+    elif connection.dialect.name in ("mysql", "mariadb"):
+        quote = connection.dialect.identifier_preparer.quote_identifier
+        for schema, name, kind in connection.exec_driver_sql(_MYSQL_ROUTINES).all():
+            try:
+                definition = connection.exec_driver_sql(f"SHOW CREATE {kind} {quote(schema)}.{quote(name)}", ()).one()[
+                    2
+                ]
+            except DBAPIError as error:
+                if error.connection_invalidated:
+                    raise
+                definition = None
+            yield StoredRoutine(schema, name, definition or "")
 
 
 def _if_any(names_in: Callable[[str], list[str]], schema: str) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import asyncpg
 
-from domain.collecting.survey import Survey, Table, TableName
+from domain.collecting.survey import StoredRoutine, Survey, Table, TableName
 from domain.naming.names import address_of
 from domain.sql.findings import Field
 from persistence.engine.dialects.postgresql_url import PostgresUrl
@@ -42,6 +42,17 @@ _DEFINITIONS = """
     )
     FROM pg_rewrite r WHERE r.ev_class = ANY($1::oid[]) AND r.rulename = '_RETURN'
 """
+# Those of extensions are left out. A function in another language can only be seen to be called.
+_ROUTINES = """
+    SELECT p.pronamespace, p.proname, pg_get_functiondef(p.oid)
+    FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
+    WHERE p.pronamespace = ANY($1::oid[]) AND (p.prokind = 'p' OR p.prokind = 'f' AND l.lanname IN ('sql', 'plpgsql'))
+      AND NOT EXISTS (SELECT FROM pg_depend d WHERE (d.classid, d.objid, d.deptype) = (p.tableoid, p.oid, 'e'))
+    UNION ALL
+    SELECT c.relnamespace, t.tgname, pg_get_triggerdef(t.oid)
+    FROM pg_trigger t JOIN pg_class c ON c.oid = t.tgrelid
+    WHERE c.relnamespace = ANY($1::oid[]) AND NOT t.tgisinternal AND NOT c.relispartition AND t.tgenabled != 'D'
+"""
 
 
 def survey_postgres(location: str, namespace: str | None) -> Survey:
@@ -73,6 +84,9 @@ async def _survey(url: PostgresUrl, namespace: str) -> Survey:
             tables = {row["oid"]: _table(row["relkind"], row["description"]) for row in rows if not row["root"]}
             for oid, *column in await connection.fetch(_COLUMNS, list(tables)):
                 tables[oid].columns.append(Field(*column))
+            routines = [
+                StoredRoutine(schemas[oid], *rest) for oid, *rest in await connection.fetch(_ROUTINES, list(schemas))
+            ]
         views = [oid for oid, table in tables.items() if table.is_view]
         for start in range(0, len(views), _VIEWS_AT_ONCE):
             async with _reading(connection):
@@ -92,6 +106,7 @@ async def _survey(url: PostgresUrl, namespace: str) -> Survey:
         by_name,
         partitions,
         system_schemas=("information_schema", "pg_catalog"),
+        routines=routines,
     )
 
 

@@ -155,6 +155,15 @@ class AnalysedName(SQLModel, table=True):
     true_spelling: str | None = string()
 
 
+class AnalysedCall(SQLModel, table=True):
+    """An analysis has asked for the routines with this label."""
+
+    __tablename__ = "analysed_call"
+
+    label_key: str = string(primary_key=True)
+    analysis_key: str = string(primary_key=True)
+
+
 class Flow(SQLModel, table=True):
     """One job's link over the interval in which it held. An end of 0 makes it a lone read or write."""
 

@@ -233,6 +233,15 @@ class Inventory(SQLModel, table=True):
     names_key: str = string()
 
 
+class Routine(SQLModel, table=True):
+    """A definition of a stored procedure or the like. Calls find it by its label, the last part of its name."""
+
+    label_key: str = string(primary_key=True)
+    name_key: str = string(primary_key=True)
+    at: int = bigint(primary_key=True)
+    sql_key: str = string(primary_key=True)
+
+
 class UnreadableMessage(SQLModel, table=True):
     """A Kafka message that could not be stored as an event."""
 

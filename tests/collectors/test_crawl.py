@@ -238,3 +238,40 @@ def test_a_view_that_becomes_a_table_loses_its_links(live, tmp_path):
 
     assert sources == [["s"], [], ["s"], []]
     assert live.sources(namespace, "declared") == {"s": False}
+
+
+def test_routines_are_jobs_whose_lineage_a_call_takes(live, postgres):
+    url = postgres.create_database()
+    db = url.partition("@/")[2].partition("?")[0]
+    in_postgres(
+        url,
+        f"""CREATE TABLE a (x int); CREATE TABLE b (y int); CREATE TABLE c (z int); CREATE SCHEMA etl;
+        CREATE PROCEDURE etl.load_{db}() LANGUAGE plpgsql AS $$ BEGIN INSERT INTO b SELECT * FROM a; END $$;
+        CREATE FUNCTION twice(n int) RETURNS int LANGUAGE sql RETURN n * 2;
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN INSERT INTO c VALUES (NEW.y); RETURN NEW; END $$;
+        CREATE TRIGGER noted AFTER INSERT ON b FOR EACH ROW EXECUTE FUNCTION note();""",
+    )
+
+    def jobs():
+        fields = "name warnings links { nodes { source { label } target { label } } }"
+        found = live.api.query(f"{{ jobs(first: 1000) {{ nodes {{ {fields} }} }} }}")["jobs"]["nodes"]
+        return {
+            job["name"].rpartition(f"{db}.")[2]: [
+                f"{each['source']['label']}>{each['target']['label']}" for each in job["links"]["nodes"]
+            ]
+            + job["warnings"]
+            for job in found
+            if f"{db}." in job["name"]
+        }
+
+    assert not warnings(crawl(url, *live.options))
+    live.api.send(run(1, job=f"{db}.nightly", run_id=db, sql={"query": f"CALL etl.load_{db}()"}))
+    live.api.settle()
+
+    assert jobs() == {f"etl.load_{db}": ["a>b"], "nightly": ["a>b"], "public.note": [], "public.noted": ["b>c"]}
+    assert live.relations(POSTGRES, f"{db}.public.b") == {"a.x>y IDENTITY"}
+
+    in_postgres(url, f"DROP PROCEDURE etl.load_{db}")
+    crawl(url, *live.options)
+    assert jobs()[f"etl.load_{db}"] == []

@@ -79,7 +79,7 @@ def test_sources_are_declared_only_where_they_would_be_mistaken(selected, paddin
 
 @pytest.mark.parametrize(
     "fault",
-    ["INSERT INTO t SELECT (a FROM s", "CALL refresh_all()", "SELECT 'open", 'INSERT INTO t SELECT * FROM "#x"'],
+    ["INSERT INTO t SELECT (a FROM s", "SELECT 'open", 'INSERT INTO t SELECT * FROM "#x"'],
 )
 def test_a_fault_is_refused_with_its_file_and_line(fault):
     sources = [

@@ -65,6 +65,20 @@ REFUSED = {
     "dropping in a run": ("jobs", ours(run(1, outputs=[DROPPED])), "drops"),
     "renaming in a run": ("jobs", ours(run(1, outputs=[with_facets(OURS, lifecycle("RENAME", THEIRS))])), "renames"),
     "an inventory": ("jobs", ours(declaration(1, **INVENTORY)), "lists"),
+    "listing their job": (
+        "both",
+        ours(
+            declaration(
+                1,
+                catchment_inventory={
+                    "datasets": [],
+                    "jobs": [{"namespace": "jobs", "name": "their job"}],
+                    "complete": True,
+                },
+            )
+        ),
+        "A job of the event's inventory",
+    ),
     "a scope": ("both", ours(declaration(1, **SCOPE)), "covers 'postgres://db:5432'"),
     "any job event": ("datasets", ours(run(1, outputs=[OURS])), "has no job namespace"),
     "archiving their table": ("datasets", dataset_event(1, DROPPED), "describes 'shop.public.theirs'"),

@@ -6,7 +6,8 @@
     => t < s: x=a y=agg(a,b) filter(b) ?
 
 There is a `=>` line for each link. `x=a` is IDENTITY, `!` marks masking, and `?` an unresolved source.
-A long one goes on after `=> |`. A bare SELECT writes `out`.
+A long one goes on after `=> |`. A bare SELECT writes `out`. Files are named by their scheme and path: `s3/lake/x`.
+There is a `!! ` line, with the start of its text, for each part that cannot be read.
 """
 
 import re
@@ -17,8 +18,12 @@ from typing import NamedTuple
 from sqlglot import Dialect, exp
 
 from domain.relations import Relation
-from domain.sql.analysis import Script, Write
-from domain.sql.parsing import parse
+from domain.sql.analysis import NotUnderstoodError, Script, Write
+from domain.sql.externals import with_locations
+from domain.sql.marks import PATH, UNSET, qualified
+from domain.sql.places import dataset_at
+from domain.sql.scripting.runner import Runner
+from domain.sql.statements import uses_rows
 
 WORDS = {
     "TRANSFORMATION": "f",
@@ -38,7 +43,12 @@ class Tables(dict[str, list[str]]):
     """A catalog in which a table is known by its name in lower case."""
 
     def table(self, reference: exp.Table) -> str:
-        return ".".join(part.name.lower() for part in reference.parts)
+        if path := reference.meta_get(PATH):
+            return "/".join(dataset_at(path)).replace("://", "/").replace("//", "/")
+        name = ".".join(part.name.lower() for part in qualified(reference).parts)
+        if UNSET.search(name):
+            raise NotUnderstoodError("the name of a table is only known when the SQL runs")
+        return name
 
     def columns(self, table: str) -> Sequence[str] | None:
         return self.get(table)
@@ -50,6 +60,7 @@ class Case(NamedTuple):
     sql: str
     tables: Tables
     expected: Lineage
+    gaps: list[str]
 
 
 def known(text: str) -> Tables:
@@ -76,9 +87,20 @@ def terms(relations: Iterable[Relation], unresolved: bool) -> set[str]:
     return {*map(term, relations), *"?" * unresolved}
 
 
-def analyse(sql: str, dialect_name: str, tables: Tables) -> list[Write[str]]:
+def follow(sql: str, dialect_name: str, tables: Tables) -> tuple[list[Write[str]], list[str]]:
+    """The writes, and why parts could not be read. A script that only defines routines runs them."""
     dialect = Dialect.get_or_raise(dialect_name)
-    return Script(dialect, tables, "out").add_all(parse(sql, dialect))
+    runner, script = Runner(dialect), Script(dialect, tables, "out")
+    runner.run(sql)
+    for routine in [] if any(map(uses_rows, runner.statements)) else list(runner.routines):
+        runner.run_routine(routine)
+    return script.add_all(with_locations(runner.statements)), list(map(str, script.gaps))
+
+
+def analyse(sql: str, dialect_name: str, tables: Tables) -> list[Write[str]]:
+    writes, gaps = follow(sql, dialect_name, tables)
+    assert not gaps
+    return writes
 
 
 def lineage_of(writes: Sequence[Write[str]]) -> Lineage:
@@ -94,10 +116,11 @@ def _read_cases() -> Iterator[Case]:
         for block in re.split(r"(?m)^== ", path.read_text())[1:]:
             title, *lines = block.strip().splitlines()
             schemas = " ".join(line for line in lines if line.startswith("known "))
-            sql = "\n".join(line for line in lines if not line.startswith(("known ", "=> ")))
+            sql = "\n".join(line for line in lines if not line.startswith(("known ", "=> ", "!! ")))
             expected = re.sub(r"\n=> +\|", "", "\n".join(line for line in lines if line.startswith("=> ")))
             links = (line.removeprefix("=> ") for line in expected.splitlines())
-            yield Case(f"{path.stem}, {title}", title.partition(":")[0], sql, known(schemas), lineage(*links))
+            gaps = [line.removeprefix("!! ") for line in lines if line.startswith("!! ")]
+            yield Case(f"{path.stem}, {title}", title.partition(":")[0], sql, known(schemas), lineage(*links), gaps)
 
 
 CASES = list(_read_cases())

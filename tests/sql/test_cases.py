@@ -3,17 +3,22 @@
 import pytest
 
 from domain.sql.masking import mask_literals
-from tests.sql.notation import CASES, Case, analyse, lineage_of
+from tests.sql.notation import CASES, Case, follow, lineage_of
 
 each_case = pytest.mark.parametrize("case", CASES, ids=[case.title for case in CASES])
 
 
 @each_case
 def test_relations(case: Case) -> None:
-    assert lineage_of(analyse(case.sql, case.dialect, case.tables)) == case.expected
+    writes, gaps = follow(case.sql, case.dialect, case.tables)
+
+    assert lineage_of(writes) == case.expected
+    assert [gap[: len(start)] for gap, start in zip(gaps, case.gaps, strict=False)] + gaps[
+        len(case.gaps) :
+    ] == case.gaps
 
 
 @each_case
 def test_masking_changes_nothing(case: Case) -> None:
     masked = mask_literals(case.sql)
-    assert analyse(masked, case.dialect, case.tables) == analyse(case.sql, case.dialect, case.tables)
+    assert follow(masked, case.dialect, case.tables) == follow(case.sql, case.dialect, case.tables)

@@ -237,7 +237,7 @@ def test_some_events_take_nothing_from_their_sql(api, event):
     ("query", "cause"),
     [
         ("INSERT INTO b SELECT FROM WHERE (", "set aside"),
-        ("CALL load_everything()", "CALL"),
+        ("CALL load_everything()", "it calls load_everything"),
         ("INSERT INTO other SELECT * FROM a", "none of the event's outputs"),
         ("SELECT x FROM guessed", "which the event does not name"),
         ("SELECT " + "(" * 5000 + "x" + ")" * 5000 + " FROM a", "nested too deeply"),

@@ -69,6 +69,10 @@ def test_dialect_from_free_text(text: str, name: str | None) -> None:
         ("hive://h", "SELECT a FROM spark_catalog.raw.s", "", "m.t", "m.t < raw.s: a=a"),
         ("mysql://h", "SELECT `a` FROM s", "", "m.t", "m.t < m.s: a=a"),
         ("mssql://h", "SELECT TOP 1 a FROM [crm]..S", "crm.dbo.s", "d.dbo.t", "d.dbo.t < crm.dbo.s: a=a"),
+        ("bigquery", "SELECT a FROM `{{ params.project }}.raw.s`", "p-1.raw.s", "p-2.m.t", "p-2.m.t < p-1.raw.s: a=a"),
+        (POSTGRES, "SELECT a FROM raw.s_${env}", "d.raw.s_prod", "d.m.t", "d.m.t < d.raw.s_prod: a=a"),
+        (POSTGRES, "SET search_path = m, raw; SELECT a FROM s", "d.raw.s", "d.m.t", "d.m.t < d.raw.s: a=a"),
+        ("databricks://h", "USE CATALOG c; SELECT a FROM s", "", "d.m.t", "d.m.t < c.default.s: a=a"),
         ("warehouse", "SELECT `a` FROM s", "public.s", "public.t", "public.t < public.s: a=a"),
     ],
 )
@@ -113,8 +117,8 @@ def test_outputs_that_get_no_data() -> None:
     sql = """TRUNCATE log; COPY loaded FROM '/rows.csv';
         CREATE TABLE w AS SELECT a FROM s; INSERT INTO t (x) SELECT a FROM w; DROP TABLE w"""
     reading = read(sql, "d.m.s d.m.w", "d.m.t d.m.w d.m.log d.m.loaded d.m.other")
-    assert links(reading) == lineage("d.m.t < d.m.s: x=a")
-    assert [name for _, name in reading.named] == ["d.m.log", "d.m.s", "d.m.t", "d.m.w"]
+    assert links(reading) == lineage("d.m.t < d.m.s: x=a", "d.m.loaded < /rows.csv: ?")
+    assert [name for _, name in reading.named] == ["d.m.loaded", "d.m.log", "d.m.s", "d.m.t", "d.m.w"]
 
 
 @pytest.mark.parametrize(
@@ -149,16 +153,16 @@ def test_nothing_to_say(sql: str, inputs: str, outputs: str) -> None:
 @pytest.mark.parametrize(
     ("sql", "inputs", "outputs", "cause"),
     [
-        ("SELECT a\nFROM s\nWHERE (", "d.m.s", "d.m.t", "line 3 has a syntax error"),
+        ("SELECT a\nFROM s\nWHERE (", "d.m.s", "d.m.t", "on line 3, it has a syntax error"),
         ("SELECT 'open", "d.m.s", "d.m.t", "not closed"),
         ("SELECT a FROM {{ ref('s') }}", "d.m.s", "d.m.t", "line 1"),
-        ("INSERT INTO t (x) SELECT a FROM s; CALL more()", "d.m.s", "d.m.t", "CALL statement"),
+        ("CALL more()", "d.m.s", "d.m.t", "it calls more, whose definition is not known"),
         ("SELECT " + "(" * 2000 + "a" + ")" * 2000, "d.m.s", "d.m.t", "nested too deeply"),
         ("INSERT INTO u SELECT a FROM s", "d.m.s", "d.m.t", "writes d.m.u, and none of the event's outputs"),
         ("SELECT a FROM s", "d.m.s", "d.m.t d.m.u", "several outputs"),
         ("SELECT a FROM raw.u", "d.m.s", "d.m.t", "reads raw.u, which the event does not name"),
         ("SELECT a FROM s", "d.x.s d.y.s", "d.m.t", "any of several datasets"),
-        ("SELECT load_everything()", "d.m.s", "d.m.t", "reads no table"),
+        ("SELECT 1 AS a", "d.m.s", "d.m.t", "reads no table"),
         ("INSERT INTO t SELECT * FROM d.m.t__dbt_tmp", "d.m.s", "d.m.t", "dbt filled"),
     ],
     ids=lambda value: value[:30],
@@ -166,7 +170,7 @@ def test_nothing_to_say(sql: str, inputs: str, outputs: str) -> None:
 def test_set_aside(sql: str, inputs: str, outputs: str, cause: str, caplog: pytest.LogCaptureFixture) -> None:
     with caplog.at_level(logging.DEBUG):
         reading = read(sql, inputs, outputs)
-    assert reading == SqlReading(warning=reading.warning)
+    assert reading == SqlReading(called=reading.called, warning=reading.warning)
     assert cause in reading.warning
     assert reading.warning.isprintable()
     assert not caplog.records

@@ -4,8 +4,8 @@ import pytest
 from sqlglot import Dialect, parse_one
 
 from domain.relations import Directness
-from domain.sql.analysis import NotUnderstoodError, Script
-from tests.sql.notation import Tables, analyse, known, lineage, lineage_of
+from domain.sql.analysis import Script
+from tests.sql.notation import Tables, analyse, follow, known, lineage, lineage_of
 
 
 @pytest.mark.parametrize(
@@ -54,23 +54,19 @@ def test_aliases_that_double_with_each_column_leave_the_link() -> None:
     assert lineage_of(analyse(f"SELECT a AS x0, {doublings} FROM s", "snowflake", Tables())) == lineage("out < s: ?")
 
 
-@pytest.mark.parametrize(
-    ("dialect", "sql", "cause"),
-    [
-        ("postgres", "CALL refresh()", "CALL statement"),
-        ("postgres", "DO $$ BEGIN INSERT INTO t SELECT 1; END $$", "DO statement"),
-        ("bigquery", "EXECUTE IMMEDIATE 'SELECT 1'", "EXECUTE statement"),
-        ("redshift", "ALTER TABLE t APPEND FROM s", "ALTER statement"),
-        ("snowflake", "SELECT a FROM IDENTIFIER($source)", "only known when"),
-        ("tsql", "SELECT a FROM #elsewhere", "#elsewhere, which it does not create"),
-        ("tsql", "CREATE PROCEDURE p AS INSERT INTO t SELECT a FROM s", "defines a routine"),
-        ("tsql", "WITH q AS (SELECT * FROM t) UPDATE q SET x = y", "through a CTE"),
-        ("mysql", "UPDATE t, u SET t.x = u.y, u.x = t.y", "several tables"),
-        ("bigquery", "SELECT * FROM ML.PREDICT(MODEL m, TABLE s)", "given a whole table"),
-        ("tsql", "SELECT a FROM OPENQUERY(remote, 'SELECT a FROM s')", "what OPENQUERY reads"),
-        ("clickhouse", "SELECT tag FROM s ARRAY JOIN tags AS tag", "ARRAY JOIN"),
-    ],
-)
-def test_not_understood(dialect: str, sql: str, cause: str) -> None:
-    with pytest.raises(NotUnderstoodError, match=cause):
-        analyse(sql, dialect, Tables())
+def test_calls_that_multiply_are_cut_short() -> None:
+    chain = (f"CREATE PROCEDURE p{n}() BEGIN CALL p{n + 1}(); CALL p{n + 1}(); END;" for n in range(40))
+    script = f"{' '.join(chain)} CREATE PROCEDURE p40() BEGIN END; CALL p0(); INSERT INTO t (x) SELECT a FROM s"
+
+    writes, gaps = follow(script, "mysql", Tables())
+
+    assert lineage_of(writes) == lineage("t < s: x=a")
+    assert gaps == ["on line 1, its calls come to more than 10,000 statements"]
+
+
+def test_a_text_that_doubles_is_given_up() -> None:
+    writes, gaps = follow(
+        "DECLARE @s varchar(max) = 'SELECT 1;' " + "SET @s = @s + @s " * 60 + "EXEC (@s)", "tsql", Tables()
+    )
+
+    assert (writes, gaps) == ([], ["on line 1, the SQL that it executes is only known when it runs"])

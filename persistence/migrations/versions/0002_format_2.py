@@ -1,4 +1,4 @@
-"""Format 2: senders, tokens' scopes, links that are decided for each table, name rules, and rereading.
+"""Format 2: senders, tokens' scopes, links that are decided for each table, name rules, routines, and rereading.
 
 It rewrites no rows, and only builds a few indexes. The rereading that it asks for does the rest.
 """
@@ -40,6 +40,7 @@ def upgrade() -> None:
     )
     _add_currency()
     _add_name_rules()
+    _add_routines()
     op.execute(
         """INSERT INTO rereading (id, record) SELECT 1, '{"purpose": "upgrade"}'
         WHERE EXISTS (SELECT 1 FROM name) OR EXISTS (SELECT 1 FROM job) OR EXISTS (SELECT 1 FROM unreadable_message)"""
@@ -110,6 +111,19 @@ def _add_name_rules() -> None:
     )
     op.create_index("ix_passage_target", "passage", ["target_id", "job_id", "at"])
     op.create_index("ix_passage_source", "passage", ["source_id"])
+
+
+def _add_routines() -> None:
+    op.create_table(
+        "routine",
+        sa.Column("label_key", TEXT, primary_key=True),
+        sa.Column("name_key", TEXT, primary_key=True),
+        sa.Column("at", WHOLE, primary_key=True, autoincrement=False),
+        sa.Column("sql_key", TEXT, primary_key=True),
+    )
+    op.create_table(
+        "analysed_call", *(sa.Column(name, TEXT, primary_key=True) for name in ("label_key", "analysis_key"))
+    )
 
 
 def _flagged_index(table: str, flag: str, *columns: str) -> None:

@@ -1,12 +1,48 @@
-"""Which dialect a job's SQL is in."""
+"""Which dialect a job's SQL is in, and what is peculiar to each. `habits.py` has the questions that they answer."""
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from itertools import pairwise
 
 from sqlglot import Dialect
 
 from domain.naming.names import address_of
+from domain.sql.dialects import (
+    bigquery,
+    clickhouse,
+    duckdb,
+    hive,
+    mysql,
+    oracle,
+    postgres,
+    snowflake,
+    teradata,
+    trino,
+    tsql,
+)
+from domain.sql.dialects.habits import Habits, Unknown
+
+__all__ = ["Habits", "dialect_named", "dialects_to_try", "habits_of"]
+
+# By the names of sqlglot's classes. A dialect that is not here has the habits of the one that it derives from.
+_HABITS: dict[str, type[Habits]] = {
+    "BigQuery": bigquery.BigQuery,
+    "ClickHouse": clickhouse.ClickHouse,
+    "Dialect": Unknown,
+    "DuckDB": duckdb.DuckDb,
+    "Hive": hive.Hive,
+    "MySQL": mysql.MySql,
+    "Oracle": oracle.Oracle,
+    "Postgres": postgres.Postgres,
+    "Presto": trino.Trino,
+    "Redshift": postgres.Redshift,
+    "Snowflake": snowflake.Snowflake,
+    "Spark": hive.Spark,
+    "SQLite": duckdb.Sqlite,
+    "Teradata": teradata.Teradata,
+    "TSQL": tsql.TSql,
+}
 
 # sqlglot's name for each dialect, and the other words that producers and namespaces use for it.
 _SYNONYMS = {
@@ -33,6 +69,15 @@ _SYNONYMS = {
 _BY_WORD = {word: name for name, synonyms in _SYNONYMS.items() for word in (name, *synonyms.split())}
 # Between them these parse most SQL. The first is sqlglot's own, which leaves names as they are written.
 _GUESSES = ("", "spark", "postgres", "snowflake", "tsql", "bigquery")
+
+
+def habits_of(dialect: Dialect) -> Habits:
+    return _habits(type(dialect))
+
+
+@cache
+def _habits(dialect: type) -> Habits:
+    return next(_HABITS[base.__name__] for base in dialect.__mro__ if base.__name__ in _HABITS)()
 
 
 def dialect_named(text: str) -> str | None:

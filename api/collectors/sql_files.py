@@ -1,0 +1,77 @@
+"""Finds and reads files of SQL."""
+
+import io
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+from domain.errors import InvalidInputError
+from domain.limits import MEGABYTE
+from domain.sql.findings import ScriptError, ScriptFile
+from domain.text import storable
+
+_SUFFIXES = {
+    ".sql",
+    ".hql",
+    ".ddl",
+    ".dml",
+    ".psql",
+    ".pgsql",
+    ".tsql",
+    ".bteq",
+    ".pks",
+    ".pkb",
+    ".prc",
+    ".fnc",
+    ".trg",
+}
+# In a repository, a larger file is a dump of rows, and would take minutes.
+_LARGEST = 5 * MEGABYTE
+_DEFINITION = re.compile(rb"(?i)\b(?:create|replace|alter)\s+(?:definer\S*\s+)?(?:proc|function|trigger|task|package)")
+
+
+def load(path: Path, name: str | None = None) -> ScriptFile:
+    name = storable(name or ("standard input" if str(path) == "-" else str(path)))
+    try:
+        content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+        return ScriptFile(name, io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read())
+    except OSError as error:
+        raise InvalidInputError(f"{name}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ScriptError(line, "This is not UTF-8 or UTF-16 text. Save the file as UTF-8", name) from None
+
+
+def load_from(folder: Path, name: str) -> ScriptFile:
+    path = folder / name
+    if path.is_file() and path.stat().st_size > _LARGEST:
+        raise InvalidInputError(f"{name}: A file in a folder may have at most {_LARGEST // MEGABYTE} MiB")
+    return load(path, name)
+
+
+def may_define_routines(path: Path) -> bool:
+    """Of a file that cannot be read as SQL."""
+    try:
+        return _DEFINITION.search(path.read_bytes().replace(b"\0", b"")) is not None
+    except OSError:
+        return path.exists()
+
+
+def files_in(folder: Path) -> tuple[list[str], list[OSError]]:
+    """Their paths within it, and why some subfolders could not be listed. Hidden names are left out."""
+    names: list[str] = []
+    errors: list[OSError] = []
+    for parent, folders, files in os.walk(folder, onerror=errors.append):
+        folders[:] = [each for each in folders if not each.startswith(".")]
+        paths = (Path(parent, each) for each in files if not each.startswith("."))
+        names += (path.relative_to(folder).as_posix() for path in paths if path.suffix.lower() in _SUFFIXES)
+    return sorted(names), errors
+
+
+def name_of(folder: Path) -> str:
+    """The same in every clone of its repository, and unlike that of another repository's folder."""
+    folder = folder.resolve()
+    root = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    return (folder.relative_to(root.parent) if root else folder).as_posix()

@@ -1,0 +1,138 @@
+"""Reads files that are each a job, and lets them give each other their schemas, routines and stages."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from domain.collecting import events
+from domain.collecting.events import Job, Json, Reading
+from domain.collecting.plain import Found, Surroundings
+from domain.collecting.scripts import PlainScript, may_use_stage
+from domain.errors import InvalidInputError
+from domain.naming.names import NormalName, normalise
+from domain.sql.findings import Field, Findings, ScriptError, ScriptFile
+
+
+class Outcome(NamedTuple):
+    file: str
+    # None if nothing could be read.
+    reading: Reading | None
+    # If there is one, the file's job keeps the lineage that it had.
+    fault: InvalidInputError | None = None
+
+
+class Repository:
+    """Each file is read alone, and again if another has something that it needs."""
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
+        self._sources: dict[str, ScriptFile] = {}
+        self._scripts: dict[str, PlainScript | ScriptError] = {}
+        # By table, then by file.
+        self._made: dict[NormalName, dict[str, Sequence[str] | None]] = defaultdict(dict)
+        self._added: dict[NormalName, dict[str, list[Field] | None]] = defaultdict(dict)
+        self._definers: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, source: ScriptFile) -> None:
+        self._sources[source.file] = source
+        script = self._read(source.file, Surroundings(self._surroundings.dialect, self._surroundings.home))
+        if isinstance(script, PlainScript):
+            self._surroundings.stages |= script.stages
+            for routine in script.routines:
+                self._surroundings.learn(routine)
+                self._definers[routine.label].append(source.file)
+
+    def outcomes(self) -> Iterator[Outcome]:
+        """A file comes after those that it needs."""
+        for table in list(self._made):
+            self._settle(table)
+        for file in _in_order(list(self._sources), self._needs):
+            script = self._scripts[file]
+            needs_stage = self._surroundings.stages and may_use_stage(self._sources[file].text)
+            # Schemas tell nothing more of a file that only defines tables, or fills them with constants.
+            reads = any(part.findings.inputs or part.called or None in part.created.values() for part in _parts(script))
+            if (reads and self._needs(file)) or needs_stage:
+                script = self._read(file, self._surroundings)
+                for table in self._tables_of(script):
+                    self._settle(table)
+            if isinstance(script, ScriptError):
+                yield Outcome(file, None, script)
+                continue
+            reading = script.reading()
+            self._complete(reading.findings)
+            yield Outcome(file, reading, script.fault)
+
+    def _read(self, file: str, surroundings: Surroundings) -> PlainScript | ScriptError:
+        try:
+            script = self._scripts[file] = PlainScript([self._sources[file]], surroundings)
+        except ScriptError as error:
+            self._scripts[file] = error
+            return error
+        for part in _parts(script):
+            for table, columns in part.created.items():
+                self._made[normalise(*table)][file] = columns
+            for table, fields in part.added.items():
+                self._added[normalise(*table)][file] = fields
+        return script
+
+    def _tables_of(self, script: PlainScript | ScriptError) -> list[NormalName]:
+        return [normalise(*table) for part in _parts(script) for table in part.created]
+
+    def _needs(self, file: str) -> list[str]:
+        parts = _parts(self._scripts[file])
+        makers = (other for part in parts for table in part.consulted for other in self._made.get(table, ()))
+        definers = (other for part in parts for label in part.called for other in self._definers.get(label, ()))
+        return sorted({*makers, *definers} - {file})
+
+    def _settle(self, table: NormalName) -> None:
+        """Its columns are known if all the files that make it agree, and the others only add to them."""
+        versions = list(self._made[table].values())
+        added = list(self._added.get(table, {}).values())
+        is_agreed = len({tuple(map(str.lower, each or ())) for each in versions}) == 1
+        if versions[0] and is_agreed and None not in added:
+            names = [*versions[0], *(each.name for fields in added for each in fields or ())]
+            self._surroundings.schemas[table] = list({name.lower(): name for name in names}.values())
+        else:
+            self._surroundings.schemas.pop(table, None)
+
+    def _complete(self, findings: Findings) -> None:
+        """A table's definition says of its columns what all the files add up to."""
+        for table, details in findings.details.items():
+            if (name := normalise(*table)) in self._surroundings.schemas:
+                details.add_fields(each for fields in self._added.get(name, {}).values() for each in fields or ())
+            elif name in self._made:
+                details.fields = {}
+
+
+def declarations(lister: Job, outcomes: Sequence[Outcome], at: datetime, *, complete: bool) -> Iterator[Json]:
+    """Each file's events are later than those of the files that it needs, so that the server reads them alike."""
+    files = [Job(lister.namespace, f"{lister.name}/{each.file}") for each in outcomes]
+    read = ((job, each.reading) for job, each in zip(files, outcomes, strict=True) if each.reading)
+    routines = [events.job_of_routine(job, each) for job, reading in read for each in reading.routines]
+    yield events.inventory(lister, (), at, complete=complete, jobs=[*files, *routines])
+    for turn, (job, outcome) in enumerate(zip(files, outcomes, strict=True), 1):
+        time = at + timedelta(microseconds=10 * turn)
+        if outcome.reading and not outcome.fault:
+            outcome.reading.has_run = False
+            yield from events.declarations(job, outcome.reading, time)
+        if outcome.reading:
+            yield from events.definitions(outcome.reading.findings, time)
+
+
+def _parts(script: PlainScript | ScriptError) -> list[Found]:
+    return [] if isinstance(script, ScriptError) else [script.own, *script.routines.values()]
+
+
+def _in_order(files: Sequence[str], needs: Callable[[str], list[str]]) -> list[str]:
+    """Each after those that it needs, as far as cycles allow."""
+    ordered, seen = [], set()
+    pending = [(file, False) for file in reversed(files)]
+    while pending:
+        file, is_ready = pending.pop()
+        if is_ready:
+            ordered.append(file)
+        elif file not in seen:
+            seen.add(file)
+            pending += [(file, True), *((each, False) for each in needs(file))]
+    return ordered

@@ -1,0 +1,40 @@
+"""BigQuery."""
+
+from collections.abc import Iterator
+
+from domain.naming.parts import without_decorator
+from domain.sql.dialects.habits import Habits
+from domain.sql.phrases import Edit, Phrase
+from domain.sql.transfers import files, load, option, unload
+
+
+class BigQuery(Habits):
+    pseudocolumns = "_partitiontime|_partitiondate|_table_suffix|_file_name|_change_type|_change_timestamp"
+    restatements = (
+        (r"""set @@dataset_id ?= ?['"](.*)['"]""", r"USE SCHEMA `\1`"),
+        (r"""set @@dataset_project_id ?= ?['"](.*)['"]""", r"USE CATALOG `\1`"),
+    )
+    harmless_calls = r"bq\.\w+"
+
+    def mend(self, statement: Phrase) -> Iterator[Edit]:
+        """These two give a table's own rows."""
+        for at in statement.positions("APPENDS", "CHANGES"):
+            if statement.has(at + 1, "(", "TABLE"):
+                inside = statement.inside(at + 1)
+                yield at, at + len(inside) + 3, str(inside.items()[0][1:])
+
+    def restate(self, statement: Phrase) -> str | None:
+        if statement.has(0, "EXPORT", "DATA") and (at := statement.find("AS")):
+            return unload(statement[at + 1 :], option(statement[:at], "URI"))
+        if statement.has(0, "LOAD", "DATA"):
+            is_temporary = statement.word(3) in ("TEMP", "TEMPORARY")
+            start = 5 if is_temporary else 3
+            table = statement[start : statement.name_end(start)]
+            paths = option(statement, "URIS")
+            if is_temporary:
+                return f"CREATE TEMP TABLE {table} AS SELECT * FROM {files(statement, paths)}"
+            return load(table, paths, overwrites=statement.word(2) == "OVERWRITE" and not statement.find("PARTITIONS"))
+        return super().restate(statement)
+
+    def whole_table(self, name: str) -> str:
+        return without_decorator(name)

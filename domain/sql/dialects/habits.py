@@ -1,0 +1,113 @@
+"""The questions that each dialect answers for itself, with the answers that most of them give."""
+
+import re
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from domain.sql.phrases import Edit, Phrase
+
+# Patterns, each with the text that takes the place of what it matches.
+Rewrites = tuple[tuple[str, str], ...]
+
+# In such a pattern: a name, as a group.
+NAME = r"""((?:"[^"]*"|`[^`]*`|\[[^]]*\]|[^\s,()"`[])+)"""
+# A statement of our own, for a client's command that runs another file.
+INCLUDE = "; INCLUDE;"
+
+
+class Habits:
+    # Names.
+    # The schema of a name that has only a database, as in `sales..orders` or after a change of database.
+    default_schema = "public"
+    # A plain USE names a database, and not a schema.
+    uses_databases = False
+    lowers_names = False
+    # Bare words that look like columns and are none, in lower case.
+    pseudocolumns = ""
+
+    # Queries.
+    # Besides GROUP BY and the clauses after it, the clauses that see the aliases of the select list.
+    sees_aliases_in: tuple[str, ...] = ()
+    recurses_unasked = False
+    names_columns_after_functions = False
+    # The columns of the table function that sqlglot calls Explode.
+    exploded_columns: tuple[str, ...] = ()
+    # The table functions whose first argument is a path, or a list of paths.
+    file_functions = "(?!)"
+
+    # Statements.
+    inserts_may_stop_short = False
+    # CREATE TABLE (…) AS adds the select list to the columns that it defines.
+    adds_select_list = False
+    changes_through_ctes = False
+    # Whole statements, in the standard SQL that has the same lineage.
+    restatements: Rewrites = ()
+
+    # Scripts.
+    # What stands between two files that are read as one. A file may end in a comment.
+    separator = "\n;\n"
+    semicolons_are_optional = False
+    # One DECLARE opens a list of declarations, which BEGIN ends.
+    declares_in_sections = False
+    # A routine has such a list straight after its AS.
+    declares_unasked = False
+    # SELECT … INTO fills variables, even where they are not declared.
+    selects_into_variables = False
+    # In a query, a bare name is a column and `:name` a variable.
+    variables_need_colon = False
+    # A name by itself, perhaps with arguments, is a call.
+    calls_by_name = False
+    # EXEC calls a routine, unless a string follows.
+    executes_routines = False
+    # A function may change tables, so a SELECT of one is a call.
+    functions_write = False
+    # The built-in routines that move no data, by their names in lower case.
+    harmless_calls = "(?!)"
+
+    # What a client does before the database sees the text. Patterns ignore case, and ^ is the start of a line.
+    client_commands: Rewrites = ()
+    # Sets a variable. The first group is its name, and the last that matches is its value.
+    client_setting = ""
+    # Uses a variable, even inside a string. Its one group is the name.
+    client_variable = ""
+    # `:name` is a variable of the client's, or a driver's placeholder.
+    client_has_colons = False
+
+    def prepare(self, sql: str) -> str:
+        """For what a client does that no single pattern can."""
+        return sql
+
+    def mend(self, statement: Phrase) -> Iterator[Edit]:  # noqa: ARG002
+        """Changes that sqlglot needs to read the statement rightly. They are asked for until there are none."""
+        return iter(())
+
+    def restate(self, statement: Phrase) -> str | None:
+        """Other statements with the same lineage, if sqlglot cannot read this one."""
+        # No pattern is for a query, and a long one would cost time.
+        text = statement.flat if self.restatements and statement.word(0) not in ("SELECT", "WITH", "INSERT") else ""
+        for pattern, template in self.restatements if text else ():
+            if found := re.fullmatch(pattern, text, re.IGNORECASE | re.DOTALL):
+                return found.expand(template)
+        return None
+
+    def correct(self, statement: exp.Expr) -> None:
+        """Mends a tree that sqlglot got wrong."""
+
+    def whole_table(self, name: str) -> str:
+        """The table, where the last part of a name may also pick out a partition."""
+        return name
+
+
+class Unknown(Habits):
+    """SQL whose dialect nobody has stated."""
+
+    functions_write = True
+
+
+def moved(source: int, target: int) -> str:
+    """For a restatement: the rows of one group's table go into another's."""
+    return rf"INSERT INTO \{target} SELECT * FROM \{source}"
+
+
+EXCHANGE = (rf"alter table {NAME} exchange (?:sub)?partition .+? with table {NAME}.*", f"{moved(2, 1)}; {moved(1, 2)}")

@@ -1,0 +1,65 @@
+"""Hive, Spark and Databricks."""
+
+from collections.abc import Iterator
+
+from domain.sql.dialects.habits import INCLUDE, NAME, Habits, Rewrites, moved
+from domain.sql.phrases import STRING, Edit, Phrase
+from domain.sql.transfers import option
+
+_CHANGES = rf"(?:apply changes|auto cdc) into {NAME} from (.+?) keys ?\(.*?"
+
+
+class Hive(Habits):
+    default_schema = "default"
+    lowers_names = True
+    pseudocolumns = "input__file__name|block__offset__inside__file|grouping__id|row__id|_metadata"
+    restatements: Rewrites = (
+        (rf"alter table {NAME} exchange partition.* with table {NAME}", moved(2, 1)),
+        (rf"export table {NAME}.*? to ('[^']*').*", r"INSERT DIRECTORY \2 SELECT * FROM \1"),
+        (rf"import (?:external )?table {NAME}.*? from ('[^']*').*", r"INSERT INTO \1 SELECT * FROM files_at(\2)"),
+        (r"source \S+", INCLUDE),
+        (r"(?:dfs|!|restore|fsck|reorg|clear cache|remove widget).*", ""),
+    )
+    client_setting = r"(?:\A|(?<=;))(?=(?:\s|--[^\n]*+\n)*+set\s+([\w:.]+)\s*=\s*([^;]*?)\s*(?:;|\Z))"
+
+    def mend(self, statement: Phrase) -> Iterator[Edit]:
+        """How the files of a directory are stored, which Spark may give its path among."""
+        for at in statement.positions("DIRECTORY"):
+            query = statement.before("SELECT", "WITH", "FROM", "VALUES", "TABLE", start=at)
+            paths = statement[at : at + 2].strings() or option(statement[at:query], "PATH")
+            if statement.word(at - 1) in ("OVERWRITE", "LOCAL") and paths and query > at + 2 and query < len(statement):
+                yield at + 1, query, f"{statement.literal(paths[0])} "
+
+
+class Spark(Hive):
+    sees_aliases_in = ("expressions",)
+    file_functions = "read_files|cloud_files"
+    restatements = (
+        *Hive.restatements,
+        (_CHANGES + r" columns (\* except ?\(.*?\)|\(.*?\)).*", r"INSERT INTO \1 BY NAME SELECT \3 FROM \2"),
+        (_CHANGES, r"INSERT INTO \1 BY NAME SELECT * FROM \2"),
+    )
+    harmless_calls = r"(.*\.)?system\.(rewrite|expire|remove|compute)_\w+"
+    # The cells of a notebook need no semicolons.
+    client_commands = ((r"^-- COMMAND -+$", ";"), (r"^-- MAGIC %run\s.*", INCLUDE), (r"^%sql\b", ""))
+
+    def mend(self, statement: Phrase) -> Iterator[Edit]:
+        yield from super().mend(statement)
+        # A version of a table, as in orders@v7.
+        for at in statement.positions("@"):
+            if at and statement.name_end(at - 1) > at + 1:
+                yield at, statement.name_end(at), ""
+        # These give a table's own rows.
+        for at in statement.positions("STREAM", "TABLE_CHANGES"):
+            if statement.word(at - 1) not in ("FROM", "JOIN", ",", "USING"):
+                continue
+            if statement.word(at + 1) == "(":
+                inside = statement.inside(at + 1)
+                first = inside.items()[0]
+                yield at, at + len(inside) + 3, f" IDENTIFIER({first}) " if first.words == [STRING] else f" {inside} "
+            elif statement.word(at - 1) != "," and statement.word(at + 1) not in (".", "WHERE", "AS", "ON", ")", ","):
+                yield from [(at, at + 1, "")] * (at + 1 < len(statement))
+        # A pipeline's own tables are in its schema.
+        for at in statement.positions("LIVE"):
+            if statement.word(at + 1) == "." and statement.word(at - 1) in ("FROM", "JOIN", "INTO"):
+                yield at, at + 2, ""

@@ -1,0 +1,53 @@
+"""Oracle, with SQL*Plus."""
+
+from collections.abc import Iterator
+
+from domain.sql.dialects.habits import EXCHANGE, INCLUDE, NAME, Habits
+from domain.sql.phrases import Edit, Phrase
+
+_COMMANDS = "spool|whenever|connect|column|col|show|undefine|variable|accept|ttitle|clear|host"
+
+
+class Oracle(Habits):
+    pseudocolumns = "user|uid|ora_rowscn|sessiontimezone|dbtimezone|rownum|rowid"
+    recurses_unasked = True
+    changes_through_ctes = True
+    restatements = (
+        EXCHANGE,
+        (r"update \((select .*?)\) (?!set )(\w+) (set .*)", r"WITH \2 AS (\1) UPDATE \2 \3"),
+        (r"update \((select .*?)\) (set .*)", r"WITH updated AS (\1) UPDATE updated \2"),
+        (rf"alter session set current_schema ?= ?{NAME}", r"USE SCHEMA \1"),
+        (r"(?:purge|quit)\b.*", ""),
+    )
+    declares_in_sections = True
+    declares_unasked = True
+    selects_into_variables = True
+    calls_by_name = True
+    executes_routines = True
+    harmless_calls = r"(sys\.)?dbms_(output|stats|lock|application_info|session|mview)\..*|raise_application_error"
+    harmless_calls += r"|.*\.(delete|extend|trim)"
+    client_commands = (
+        (r"^[ \t]*/[ \t]*$", ";"),
+        (r"^[ \t]*@.*", INCLUDE),
+        (r"^[ \t]*exec(?:ute)?[ \t]+(?!immediate)(.*?)(?:\s--\s.*)?$", r";EXEC \1;"),
+        (r"^[ \t]*(?:prompt|rem|remark)(?![^\s]).*", ""),
+        (rf"^(?:{_COMMANDS})\b(?![ \t]*(?:by\b|[,=(]|:=)).*", ""),
+        (r"^[ \t]*set[ \t]+\w+[ \t]+(?:on|off|\d+)\b[^=\n]*$", ""),
+    )
+    client_setting = r"""^[ \t]*def(?:ine)?[ \t]+(\w+)[ \t]*=[ \t]*(?:'(.*)'|"(.*)"|([^\s;]*)).*"""
+    client_variable = r"&&?(\w+)\.?"
+
+    def mend(self, statement: Phrase) -> Iterator[Edit]:
+        word = statement.word
+        for at in statement.positions("%"):
+            # A cursor's attribute, such as SQL%ROWCOUNT.
+            if word(at + 1) in ("ROWCOUNT", "FOUND", "NOTFOUND", "ISOPEN"):
+                yield at - 1, at + 2, "NULL"
+        for at in statement.positions("NEW", "OLD"):
+            if word(at - 1) == ":":
+                yield at - 1, at, " "
+        for at in statement.positions("LOG", "SAVE"):
+            if word(at + 1) in ("ERRORS", "EXCEPTIONS") and at:
+                yield at, len(statement), ""
+        for at in statement.positions("BULK COLLECT INTO"):
+            yield at, at + 1, "INTO"

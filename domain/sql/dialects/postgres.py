@@ -1,0 +1,85 @@
+"""PostgreSQL with psql, and Redshift."""
+
+import re
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from domain.sql.dialects.habits import INCLUDE, NAME, Habits, Rewrites, moved
+from domain.sql.phrases import Edit, Phrase
+
+_JSON_CALLS = (
+    "JSON JSON_OBJECT JSON_ARRAY JSON_OBJECTAGG JSON_ARRAYAGG JSON_VALUE JSON_QUERY JSON_EXISTS JSON_SERIALIZE"
+)
+_CATALOG = re.compile(r"(?i)pg_(?:class|namespace|attribute|tables|views|proc|type|index\w*|constraint|stat\w*|roles)")
+_JSON_OPTIONS = ("RETURNING", "ABSENT", "WITH", "WITHOUT", "ON")
+
+
+class Postgres(Habits):
+    pseudocolumns = "ctid|xmin|xmax|tableoid|user|current_catalog"
+    names_columns_after_functions = True
+    inserts_may_stop_short = True
+    restatements: Rewrites = (
+        (r"set schema '(\w+)'", r"USE SCHEMA \1"),
+        (rf"table {NAME}", r"SELECT * FROM \1"),
+    )
+    declares_in_sections = True
+    functions_write = True
+    harmless_calls = (
+        r"pg_catalog\..*|cron\..*|pg_\w+|set_config|setval|nextval|txid_\w+|create_hypertable|add_\w+_policy"
+    )
+    client_commands = (
+        # The rows of a COPY follow it.
+        (r"(stdin\b[^;\n]*;)[ \t]*\r?\n(?s:.*?)^\\\.", r"\1"),
+        (r"\\copy\s(.*?)(?:\s--\s.*)?$", r";COPY \1;"),
+        (r"\\(?:ir?|include(?:_relative)?)\s.*", INCLUDE),
+        (r"\\gexec\b", "; EXECUTE rows;"),
+        (r"""\\c(?:onnect)?[ \t]+("[^"\n]+"|\w+).*""", r";USE CATALOG \1;"),
+        (r"\\gx?(?:set)?\b.*", ";"),
+        (r"\\[a-z!?].*", ""),
+    )
+    client_has_colons = True
+    client_setting = r"\\set[ \t]+(\w+)[ \t]*(?:'((?:[^'\n]|'')*)'|([^\s`]*)).*"
+
+    def mend(self, statement: Phrase) -> Iterator[Edit]:
+        """The options of the JSON functions name types, which sqlglot takes for columns, or refuses."""
+        for at in statement.positions(*_JSON_CALLS.split()):
+            if statement.word(at + 1) != "(" or statement.word(at + 2) in ("SELECT", "WITH"):
+                continue
+            inside = statement.inside(at + 1)
+            if (end := inside.find(*_JSON_OPTIONS)) is not None:
+                yield at + 2 + end - (inside.word(end) == "ON"), at + 2 + len(inside), ""
+            elif statement.word(at) == "JSON_ARRAYAGG":
+                yield at, at + 1, "json_agg"
+        for at in statement.positions("FORMAT"):
+            if statement.word(at + 1) == "JSON" and statement.word(at - 1) not in ("(", ","):
+                yield at, at + 2, ""
+        for at in statement.positions("OVERRIDING"):
+            if statement.word(at + 2) == "VALUE":
+                yield at, at + 3, ""
+        # Those are the rows of a cursor's own query.
+        for at in statement.positions("CURRENT"):
+            if statement.word(at - 1) == "WHERE" and statement.word(at + 1) == "OF":
+                yield at - 1, at + 3, ""
+
+    def correct(self, statement: exp.Expr) -> None:
+        """The system catalog is first on every search path."""
+        for table in statement.find_all(exp.Table):
+            if not table.db and _CATALOG.fullmatch(table.name):
+                table.set("db", exp.to_identifier("pg_catalog"))
+
+
+class Redshift(Postgres):
+    sees_aliases_in = ("expressions", "where")
+    restatements = (
+        *Postgres.restatements,
+        (rf"alter table {NAME} append from {NAME}.*", moved(2, 1)),
+        (rf"merge into {NAME} .*?using {NAME} .*remove duplicates", moved(2, 1)),
+    )
+
+    def mend(self, statement: Phrase) -> Iterator[Edit]:
+        yield from super().mend(statement)
+        # A name may stand in square brackets.
+        for at in statement.positions("["):
+            if statement.word(at - 1) in ("SELECT", "FROM", "JOIN", "INTO", ",", ".") and statement.word(at + 2) == "]":
+                yield at, at + 3, f'"{statement.tokens[at + 1].text.lower()}"'

@@ -1,0 +1,138 @@
+"""SQL Server, Azure SQL, Synapse and Fabric."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from domain.sql.dialects.habits import INCLUDE, NAME, Habits, moved
+from domain.sql.phrases import STRING, Edit, Phrase
+from domain.sql.transfers import files, load, within_data_source
+
+_HINTS = {"TABLOCK", "TABLOCKX", "ROWLOCK", "PAGLOCK", "HOLDLOCK", "UPDLOCK", "SERIALIZABLE", "NOLOCK", "READPAST"}
+_METHODS = {
+    "value",
+    "query",
+    "exist",
+    "nodes",
+    "modify",
+    "write",
+    "tostring",
+    "getancestor",
+    "getlevel",
+    "isdescendantof",
+}
+_AFTER_OUTPUT = ("SELECT", "VALUES", "DEFAULT", "FROM", "WHERE", "OPTION", "EXEC", "EXECUTE", "OUTPUT")
+_CHANGES = ("INSERT", "UPDATE", "DELETE", "MERGE")
+
+
+class TSql(Habits):
+    default_schema = "dbo"
+    uses_databases = True
+    pseudocolumns = r"\$action|\$identity|\$rowguid|user"
+    recurses_unasked = True
+    changes_through_ctes = True
+    restatements = (
+        (rf"alter table {NAME} switch (?:partition .+? )?to {NAME}.*", moved(1, 2)),
+        (
+            r"(?:exec(?:ute)? )?(?:\S+\.)?sp_rename (?:@objname ?= ?)?N?'([^'.]+(?:\.[^'.]+)?)' ?, ?"
+            r"(?:@newname ?= ?)?N?'([^'.]+)'(?: ?, ?(?:@objtype ?= ?)?N?'object')?",
+            r"ALTER TABLE \1 RENAME TO \2",
+        ),
+        (rf"rename object (?::: ?)?{NAME} to {NAME}", r"ALTER TABLE \1 RENAME TO \2"),
+    )
+    separator = "\nGO\n"
+    semicolons_are_optional = True
+    executes_routines = True
+    harmless_calls = r"(\w*\.)*(sp_(add|update|drop)(extendedproperty|rolemember)|sp_(help|refresh|set_)\w*|xp_logevent"
+    harmless_calls += r"|sp_(configure|rename|recompile|updatestats|getapplock|releaseapplock|send_dbmail|xml_\w+))"
+    client_commands = ((r"^[ \t]*:r\s.*", INCLUDE), (r"^[ \t]*(?::[a-z]|!!).*", ""))
+    client_setting = r"""^[ \t]*:setvar\s+(\w+)[ \t]*(?:"(.*)"|(\S*))"""
+    client_variable = r"\$\((\w+)\)"
+
+    def mend(self, statement: Phrase) -> Iterator[Edit]:
+        word = statement.word
+        # sqlglot takes the hint in `INSERT INTO t WITH (TABLOCK) (a, b)` for the start of a CTE.
+        for at in statement.positions("WITH"):
+            if word(at + 1) == "(" and word(at + 2) in _HINTS:
+                yield at, at + len(statement.inside(at + 1)) + 3, ""
+        for at in statement.positions("TOP"):
+            if word(at - 1) in _CHANGES and word(at + 1) == "(":
+                end = at + len(statement.inside(at + 1)) + 3
+                yield at, end + (word(end) == "PERCENT"), ""
+        for at in statement.positions("="):
+            if word(at - 1) in ("+", "-", "*", "/", "%", "&", "|", "^"):
+                name = statement[_name_start(statement, at - 2) : at - 1]
+                yield at - 1, at + 1, f" = {name} {word(at - 1)} "
+        for at in statement.positions("OPENROWSET"):
+            if statement.has(at + 1, "(", "BULK"):
+                yield _bulk_rows(statement, at)
+        # Its first argument is a server, and no column.
+        for at in statement.positions("OPENQUERY"):
+            if statement.word(at + 3) == "," and statement.word(at + 2) != STRING:
+                yield at + 2, at + 3, "''"
+        yield from _methods(statement)
+
+    def restate(self, statement: Phrase) -> str | None:
+        if statement.has(0, "BULK", "INSERT") and (at := statement.find("FROM")):
+            return load(statement[2:at], within_data_source(statement, statement[at : at + 2].strings()))
+        if statement.find(*_CHANGES) is not None and (at := statement.find("OUTPUT")):
+            return _with_output(statement, at)
+        return super().restate(statement)
+
+    def correct(self, statement: exp.Expr) -> None:
+        for table in statement.find_all(exp.Table):
+            if table.catalog.lower() == "tempdb" and table.name.startswith("#"):
+                table.set("catalog", None)
+
+
+def _name_start(statement: Phrase, last: int) -> int:
+    while statement.word(last - 1) in (".", "@"):
+        last -= 2 if statement.word(last - 1) == "." else 1
+    return last
+
+
+def _methods(statement: Phrase) -> Iterator[Edit]:
+    """`x.value(…)` becomes `value(x, …)`, since sqlglot takes what stands before a call for a schema."""
+    for dot in statement.positions("."):
+        name = (
+            statement.tokens[dot + 1].text if statement.word(dot + 2) == "(" and statement.word(dot - 1) != ")" else ""
+        )
+        if name.lower() not in _METHODS and not (name.startswith("ST") and name[3:4].islower()):
+            continue
+        start = _name_start(statement, dot - 1)
+        if statement.word(start - 1) not in ("INTO", "TABLE", "INSERT", "VIEW", "ON", "REFERENCES"):
+            yield start, dot + 3, f" xml_{name}({statement[start:dot]}{',' * (statement.word(dot + 3) != ')')} "
+
+
+def _bulk_rows(statement: Phrase, at: int) -> Edit:
+    arguments = statement.inside(at + 1)
+    end = at + len(arguments) + 3
+    end += len(statement.inside(end + 1)) + 3 if statement.has(end, "WITH", "(") else 0
+    return at, end, files(statement, within_data_source(arguments, arguments.items()[0].strings()))
+
+
+def _with_output(statement: Phrase, at: int) -> str:
+    """The statement without its OUTPUT clause, and then a query of the changed table for what that clause gives."""
+    end = statement.before(*_AFTER_OUTPUT, start=at + 1)
+    plain = statement.edited([(at, end, "")])
+    into = statement[:end].find("INTO", start=at)
+    if into is None:
+        return str(plain)
+    verb = statement.find(*_CHANGES) or 0
+    start = verb + 1 + (statement.word(verb + 1) in ("INTO", "FROM"))
+    target, source = statement[start : statement.name_end(start)], statement.find("USING", "FROM", start=start)
+    outputs = statement[at + 1 : into]
+    named = {outputs.tokens[dot - 1].text.lower() for dot in outputs.positions(".")}
+    others = ""
+    if source and statement.word(verb) != "INSERT":
+        ending = ("ON",) if statement.word(verb) == "MERGE" else ("WHERE", "OPTION", "OUTPUT")
+        tables = statement[source + 1 : statement.before(*ending, start=source)]
+        # The target may be an alias, which the FROM clause gives.
+        for position in (each for each, _ in tables.outermost(1) if str(tables[each : each + 1]) == str(target)):
+            last = position - 1 - (tables.word(position - 1) == "AS")
+            if tables.word(last) not in (".", ",", "JOIN", "ON", "AND", "=") and tables.word(position + 1) != ".":
+                target = tables[max(0, _name_start(tables, last) - (tables.word(last - 1) == "#")) : last + 1]
+        others = str(tables) if named - {"inserted", "deleted"} else ""
+    rows = [f"{target} AS {name}" for name in ("inserted", "deleted") if name in named] + [others] * bool(others)
+    query = f"SELECT {outputs} FROM {', '.join(rows or [str(target)])}"
+    return f"{plain}; {statement[:verb]} INSERT INTO {statement[into + 1 : end]} {query}"

@@ -1,0 +1,78 @@
+"""What reading a script notes on its trees, for the analysis that follows."""
+
+import re
+from typing import NamedTuple
+
+from sqlglot import exp
+
+# On a statement: where it stands; that it is in a branch or a loop; the paths of an external table's files.
+SPOT = "spot"
+CONDITIONAL = "conditional"
+LOCATIONS = "locations"
+# On a table: the path that it stands for; that it is a stage; why it cannot be told; the defaults of its name.
+PATH = "path"
+STAGE = "stage"
+HIDDEN = "hidden"
+DEFAULTS = "defaults"
+
+# Text that is known only when the SQL runs. Every dialect takes it for a name, or for a part of one.
+UNSET = re.compile(r"‹\w*›")  # noqa: RUF001
+
+
+class Spot(NamedTuple):
+    file: str = ""
+    line: int = 1
+
+
+class Gap(NamedTuple):
+    """Something that could not be read. The cause is a clause without a full stop."""
+
+    spot: Spot
+    cause: str
+
+    def __str__(self) -> str:
+        return f"on line {self.spot.line}, {self.cause}"
+
+
+class Defaults(NamedTuple):
+    database: exp.Expr | None = None
+    # A table is in the first of these that is known to have it, or else in the very first. None leaves it open.
+    schemas: tuple[exp.Expr | None, ...] = (None,)
+
+
+class Unread(exp.Expression):
+    """A statement that could not be read. `this` is the table that it seems to write."""
+
+    arg_types = {"this": False, "cause": True, "creates_temporary": False, "is_call": False}  # noqa: RUF012
+
+
+def unset(name: str = "") -> str:
+    """Without a name it is a driver's placeholder, which can only be a value."""
+    return "‹" + re.sub(r"\W+", "_", name).strip("_")[:60] + "›"  # noqa: RUF001
+
+
+def hidden_table(cause: str) -> exp.Table:
+    """With no cause, it is files that the SQL does not name, such as those on standard input."""
+    table = exp.table_("\0hidden")
+    table.meta[HIDDEN] = cause
+    return table
+
+
+def bare_name(table: exp.Table) -> exp.Table:
+    """A copy of the table's name and notes, without its alias, joins or hints."""
+    parts = {key: part.copy() for key in ("this", "db", "catalog") if isinstance(part := table.args.get(key), exp.Expr)}
+    name = exp.Table(**parts)
+    name.meta.update(table.meta)
+    return name
+
+
+def qualified(table: exp.Table, schema: int = 0, defaults: Defaults | None = None) -> exp.Table:
+    """Its name under its defaults. `schema` is a position in its search path."""
+    defaults = defaults or table.meta_get(DEFAULTS)
+    if not defaults or table.catalog:
+        return table
+    name = bare_name(table)
+    for key, default in (("catalog", defaults.database), ("db", defaults.schemas[schema])):
+        if default and not name.args.get(key):
+            name.set(key, default.copy())
+    return name

@@ -1,0 +1,103 @@
+"""The parts of a query that its own text does not explain: users' functions, and what a template leaves open."""
+
+import re
+from collections.abc import Iterator
+
+from sqlglot import Dialect, exp
+
+from domain.sql.marks import UNSET, hidden_table, unset
+from domain.sql.phrases import Phrase
+from domain.sql.rewriting import select_of, unknown_columns
+from domain.sql.scripting.variables import Variables
+from domain.sql.shapes import UNKNOWN
+
+# Built-in table functions that sqlglot does not know. They make rows of their arguments alone, or read the catalog.
+_BUILT_IN = re.compile(
+    r"(?:sys|pg_catalog|information_schema|.*\.information_schema)\..*|(?:.*\.)?xml_nodes"
+    r"|(?:jsonb?|xml|regexp|generate|string|strtok|split|parse|variant|pg|st|h3|ts|pragma|duckdb|sys)_?\w*"
+    r"|(?:pos)?explode\w*|inline\w*|un(?:nest|pivot)\w*|stack|range|sequence|series|numbers\w*|zeros|values|flatten"
+    r"|generator|each|[sa]?(?:keys|vals)|populate_record\w*|aclexplode|array\w*|list\w*|open(?:json|xml)|repeat|table"
+    r"|tumble|hop|cumulate|session|udtf\w*"
+)
+_WHOLE_OPERANDS = (exp.Select, exp.Alias, exp.Where, exp.Connector, exp.Group, exp.Ordered, exp.Join, exp.AggFunc)
+
+
+def name_of(function: exp.Anonymous) -> exp.Table:
+    parent, own = (
+        function.parent,
+        function.this if isinstance(function.this, exp.Expr) else exp.to_identifier(function.name),
+    )
+    above: list[exp.Expr] = []
+    if isinstance(parent, exp.Table):
+        above = parent.parts[:-1]
+    elif isinstance(parent, exp.Dot):
+        above = list(parent.this.find_all(exp.Identifier, bfs=False))
+    parts = [each.copy() for each in (own, *reversed(above))]
+    return exp.Table(**dict(zip(("this", "db", "catalog"), parts, strict=False)))
+
+
+def arguments_of(function: exp.Anonymous, dialect: Dialect) -> list[Phrase]:
+    return [Phrase.of(each.sql(dialect), dialect) for each in function.expressions if not each.find(exp.Table)]
+
+
+def lone_function(statement: exp.Expr) -> exp.Anonymous | None:
+    """The function of a SELECT that has nothing else."""
+    if not isinstance(statement, exp.Select) or statement.args.get("from_") or len(statement.selects) != 1:
+        return None
+    return _function(statement.selects[0].unalias())
+
+
+def table_functions(statement: exp.Expr) -> Iterator[exp.Anonymous]:
+    """Those that may read tables."""
+    for source in list(statement.find_all(exp.Table, exp.Lateral, exp.TableFromRows)):
+        is_source = (
+            isinstance(source.parent, exp.From | exp.Join | exp.Lateral | exp.Merge) or source.arg_key == "laterals"
+        )
+        function = _function(source.this) if is_source and not source.args.get("view") else None
+        if function and not function.find(exp.TableArgument):
+            name = ".".join(part.name.lower() for part in name_of(function).parts)
+            if not _BUILT_IN.fullmatch(name):
+                yield function
+
+
+def add_hidden_source(function: exp.Anonymous) -> None:
+    cause = f"what {function.name[:200]} reads cannot be seen"
+    function.append("expressions", exp.Subquery(this=select_of([exp.Star()], hidden_table(cause))))
+
+
+def put_rows(function: exp.Anonymous, rows: exp.Query, variables: Variables) -> None:
+    """Which of its columns come from an argument that is a column cannot be told, so then they all may."""
+    source = function.find_ancestor(exp.Table, exp.Lateral, exp.TableFromRows)
+    assert source is not None
+    if any(not variables.mentioned(column) for column in function.find_all(exp.Column)):
+        function.append("expressions", unknown_columns(exp.Subquery(this=rows)))
+        return
+    alias = source.args.get("alias") or exp.TableAlias(this=exp.to_identifier(function.name))
+    source.replace(exp.Subquery(this=rows, alias=alias, joins=source.args.get("joins")))
+
+
+def blank_unset(statement: exp.Expr) -> bool:
+    """Leaves no column with such a name. Returns whether one stands where it could be any clause."""
+    may_be_clause = False
+    for name in [each for each in statement.find_all(exp.Identifier) if UNSET.search(each.name)]:
+        parent = name.parent
+        if isinstance(parent, exp.Table | exp.Dot) or name.arg_key in ("table", "db", "catalog"):
+            continue
+        if isinstance(parent, exp.TableAlias) and name.arg_key == "this":
+            may_be_clause |= UNSET.fullmatch(name.name) is not None
+        elif isinstance(parent, exp.Column) and not parent.table and _is_value(parent):
+            parent.replace(exp.Null())
+        else:
+            name.replace(exp.to_identifier(UNKNOWN, quoted=True))
+    return may_be_clause
+
+
+def _is_value(column: exp.Column) -> bool:
+    return column.name == unset() or (
+        UNSET.fullmatch(column.name) is not None and not isinstance(column.parent, _WHOLE_OPERANDS)
+    )
+
+
+def _function(node: object) -> exp.Anonymous | None:
+    node = node.expression if isinstance(node, exp.Dot) else node
+    return node if isinstance(node, exp.Anonymous) else None

@@ -1,0 +1,59 @@
+"""The statements that decide what later names stand for."""
+
+import re
+
+from sqlglot import exp
+
+from domain.sql.dialects import habits_of
+from domain.sql.marks import Defaults
+from domain.sql.phrases import STRING, Phrase
+from domain.sql.places import Stages
+from domain.sql.scripting.routines import Routine
+from domain.sql.statements import name_of
+from domain.sql.transfers import option
+
+_STAGE = re.compile(r"CREATE (?:OR \w+ )?(?:TEMP\w* )?(?:STAGE|EXTERNAL DATA SOURCE) (?:IF NOT EXISTS )?")
+_NO_SCHEMAS = ("$user", "pg_catalog", "pg_temp", "default", "")
+
+
+def defaults_after(statement: Phrase, before: Defaults) -> Defaults | None:
+    """None unless it is a USE, or sets the search path."""
+    if statement.word(0) in ("SET", "RESET") and (at := statement[:3].find("SEARCH_PATH")):
+        return before._replace(schemas=_search_path(statement[at + 2 :]) or (None,))
+    if statement.word(0) != "USE" or len(statement) < 2:
+        return None
+    has_kind = statement.name_end(1) < len(statement)
+    kind, habits = statement.word(1) if has_kind else "", habits_of(statement.dialect)
+    if kind not in ("", "DATABASE", "CATALOG", "SCHEMA"):
+        return before
+    name = statement[1 + has_kind :]
+    name = name.inside(1) if name.word(0) == "IDENTIFIER" else name
+    *above, last = (name.restated(name.strings()[0]) if name.word(0) == STRING else name).table().parts
+    if above:
+        return Defaults(above[-1], (last,))
+    is_database = kind == "CATALOG" or (habits.uses_databases and kind != "SCHEMA")
+    return Defaults(last) if is_database else before._replace(schemas=(last,))
+
+
+def defaults_within(routine: Routine, caller: Defaults) -> Defaults:
+    """Databases differ in whether a routine looks in its own schema first, so that is used for what it alone has."""
+    defaults = caller if routine.defaults == Defaults() else routine.defaults
+    own = routine.name.args.get("db")
+    return defaults._replace(schemas=(*defaults.schemas, own)) if own and own not in defaults.schemas else defaults
+
+
+def stages_of(statement: Phrase) -> Stages | None:
+    """None unless it creates a stage. One inside the warehouse has no URL."""
+    created = _STAGE.match(" ".join(statement.words[:9]) + " ") if statement.word(0) == "CREATE" else None
+    if created is None:
+        return None
+    return {name_of(statement.table(created[0].count(" "))): url for url in option(statement, "URL", "LOCATION")[:1]}
+
+
+def _search_path(listed: Phrase) -> tuple[exp.Expr | None, ...]:
+    names = [
+        exp.to_identifier(name.strip(' "'), quoted=item.word(0) in (STRING, ""))
+        for item in listed.items()
+        for name in (item.tokens[0].text if len(item) == 1 else item.flat).split(",")
+    ]
+    return tuple(name for name in names if name.name.lower() not in _NO_SCHEMAS)

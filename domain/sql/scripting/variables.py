@@ -1,0 +1,129 @@
+"""A script's variables. What a query assigns is kept in a temporary table, so that a value keeps its origin."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from domain.sql.marks import unset
+from domain.sql.phrases import Phrase
+from domain.sql.rewriting import OneOf, select_of
+
+# How many texts one variable is followed through, where branches give it different ones.
+MOST_TEXTS = 16
+
+_BUILT_IN = ("sqlerrm", "sqlstate", "sqlcode", "sqlrowcount", "sqlid", "found", "tg_op", "tg_table_name", "tg_name")
+
+
+class Held(NamedTuple):
+    """A temporary table, and the one column of it that a variable has. With none, it has all."""
+
+    table: str
+    column: str | None = None
+
+
+@dataclass
+class Variable:
+    # All that it may hold, since a branch may not have run.
+    held: list[Held] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
+    # Its texts have been run, so a branch that sets it again need not keep them.
+    is_spent: bool = False
+    # It holds the rows of a query, as a cursor or a record does.
+    is_result: bool = False
+
+
+def key_of_variable(name: Phrase) -> str:
+    """Of the name that the phrase begins with. `:x` is `x`, and `@x` another variable."""
+    is_marked = name.word(0) in ("@", ":") and len(name) > 1
+    return "@" * (name.word(0) == "@") + name.tokens[is_marked].text.lower()
+
+
+class Variables:
+    def __init__(self, caller: "Variables | None" = None, *, sees_all: bool = False) -> None:
+        """A routine sees its session's variables and its trigger's rows, and no others of its caller's."""
+        inherited = caller._known.items() if caller else ()
+        self._known: dict[str, Variable] = {
+            key: each for key, each in inherited if sees_all or key.startswith("@") or key in ("new", "old")
+        }
+        self._known |= {key: Variable() for key in _BUILT_IN if caller}
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._known
+
+    def __getitem__(self, key: str) -> Variable:
+        return self._known.setdefault(key, Variable())
+
+    def declare(self, key: str) -> None:
+        self._known[key] = Variable()
+
+    def assign(self, key: str, held: Sequence[Held], texts: Sequence[str], *, keeps_old: bool) -> None:
+        variable = self[key]
+        # An empty text is only a start.
+        old_texts = filter(None, variable.texts if keeps_old and not variable.is_spent else ())
+        variable.held = [*(variable.held if keeps_old else ()), *held]
+        variable.texts, variable.is_spent = list(dict.fromkeys([*old_texts, *texts])), False
+        if len(variable.texts) > MOST_TEXTS:
+            variable.texts[MOST_TEXTS:] = [unset(key)]
+
+    def mentioned(self, node: exp.Expr) -> Variable | None:
+        return self._known.get(_key(node))
+
+    def may_feed(self, phrase: Phrase) -> bool:
+        """Whether it may mention a variable that holds something from a table."""
+        names = {key.lstrip("@") for key, each in self._known.items() if each.held}
+        return bool(names) and not names.isdisjoint(token.text.lower() for token in phrase.tokens)
+
+    def fill(self, statement: exp.Expr, *, bare_names: bool) -> None:
+        """Puts what each variable holds in place of its mentions. Without `bare_names`, those are columns."""
+        for node, key, member in list(self._mentions(statement)) if self._known else ():
+            if bare_names or member or not isinstance(node, exp.Column):
+                value = _value(self._known[key], member)
+                is_selected = isinstance(node.parent, exp.Select) and isinstance(node, exp.Column) and not node.is_star
+                node.replace(exp.Alias(this=value, alias=node.this.copy()) if is_selected else value)
+
+    def _mentions(self, statement: exp.Expr) -> Iterator[tuple[exp.Expr, str, exp.Expr | None]]:
+        """Each with its key, and the field of a record that it takes."""
+        sources = {each.alias_or_name.lower() for each in statement.find_all(exp.Table, exp.Subquery, exp.Lateral)}
+        for node in statement.find_all(exp.Column, exp.Parameter, exp.Placeholder, exp.Anonymous):
+            parent = node.parent
+            if _is_assigned(node) or isinstance(parent, exp.Table | exp.Parameter):
+                continue
+            if isinstance(node, exp.Column) and node.table:
+                record, member = node.parts[0].name.lower(), node.parts[1]
+                if record in self._known and record not in sources:
+                    yield node, record, member
+            elif (key := _key(node)) not in self._known:
+                continue
+            elif isinstance(parent, exp.Dot) and node is parent.this:
+                yield parent, key, parent.expression
+            # Such a call picks an item from a collection.
+            elif not isinstance(node, exp.Anonymous) or self._known[key].held:
+                yield node, key, None
+
+
+def rows_of(held: Held, member: exp.Expr | None = None) -> exp.Select:
+    name = exp.to_identifier(held.column) if held.column else member
+    column = exp.Column(this=name.copy()) if isinstance(name, exp.Identifier) else exp.Star()
+    return select_of([column], exp.table_(held.table))
+
+
+def _value(variable: Variable, member: exp.Expr | None) -> exp.Expr:
+    return OneOf(expressions=[exp.Subquery(this=rows_of(each, member)) for each in variable.held])
+
+
+def _key(node: exp.Expr) -> str:
+    if isinstance(node, exp.Parameter):
+        return f"@{node.name.lower()}"
+    is_name = isinstance(node, exp.Placeholder | exp.Anonymous) or (isinstance(node, exp.Column) and not node.table)
+    return node.name.lower() if is_name else ""
+
+
+def _is_assigned(node: exp.Expr) -> bool:
+    """Whether it names a column that a statement fills."""
+    parent = node.parent
+    if isinstance(parent, exp.Tuple) and parent.arg_key == "this" and isinstance(parent.parent, exp.Insert):
+        return True
+    is_left_side = isinstance(parent, exp.EQ) and node is parent.this
+    return is_left_side and isinstance(parent and parent.parent, exp.Update | exp.OnConflict)

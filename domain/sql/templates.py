@@ -1,0 +1,123 @@
+"""Does what templates, drivers and clients do to a script before the database sees it. Lines keep their numbers.
+
+Nothing is evaluated: every branch of a template is kept, and a variable without a value becomes `marks.UNSET`.
+"""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+
+from sqlglot import Dialect
+
+from domain.sql.dialects import Habits, habits_of
+from domain.sql.dialects.habits import INCLUDE
+from domain.sql.marks import unset
+
+_FLAGS = re.IGNORECASE | re.MULTILINE
+# In each of these the first group that matches is the variable's name.
+_VARIABLES = (
+    r"\{\{-?\s*([a-z_][^{}]*?)\s*-?\}\}",
+    r"\$\{([\w:.-]+)\}",
+    r"(?<![@\w])@([a-z_]\w*)@",
+    r"(?<![\\{])\{([a-z_][\w.]*)\}",
+)
+# psql's `:name`, `:'name'` and `:"name"`. Drivers have the first too.
+_WITH_COLON = re.compile(r"""(?<![\w:)\]'"$›]):(['"]?)([a-z_]\w*)\1""", _FLAGS)  # noqa: RUF001
+_PLACEHOLDER = r"""(?<![\w)\]'"%])(?:%(?:\(\w+\))?[sd]|(?<![:\[])[:?]\d+)\b|[#@]\{[^{}\n]*\}"""
+_TAG_WORDS = "if|elif|else|for|set|do|raw|with|macro|call|import|from|snapshot|block|extends|end[a-z]+"
+_JINJA = (
+    (r"\{#(?s:.*?)#\}", ""),
+    (r"\{\{-?\s*config\s*\((?s:.*?)\)\s*-?\}\}", ""),
+    (r"\{%[-+]?\s*include\b.*?%\}", INCLUDE),
+    (rf"\{{%[-+]?\s*(?:{_TAG_WORDS})\b(?s:.*?)%\}}", ""),
+    (_PLACEHOLDER, unset()),
+    ("%%", "%"),
+)
+_JINJA_SETTING = r"""\{%-?\s*set\s+(\w+)\s*=\s*(?:'([^']*)'|"([^"]*)")\s*-?%\}"""
+# Where Airflow, dbt and Hive keep a variable is no part of its name.
+_WRAPPING = re.compile(
+    r"""(?:(?:hivevar|hiveconf|env|var|system):|(?:params|var\.value|ctx\.env)\.)(.+)"""
+    r"""|(?:var|env_var|params)[(\[]\s*['"]([\w.]+)['"].*[)\]]"""
+)
+
+
+def with_values(sql: str, dialect: Dialect, values: Mapping[str, str]) -> str:
+    """Only puts in these values, which outrank the script's own."""
+    return (
+        _Filler(dialect, {name.lower(): value for name, value in values.items()}, only_known=True).fill(sql)
+        if values
+        else sql
+    )
+
+
+def rendered(sql: str, dialect: Dialect, values: dict[str, str]) -> str:
+    """The text that the database would get. The script's own settings are added to `values`."""
+    return _Filler(dialect, values, only_known=False).fill(habits_of(dialect).prepare(sql))
+
+
+class _Filler:
+    def __init__(self, dialect: Dialect, values: dict[str, str], *, only_known: bool) -> None:
+        self._values, self._only_known = values, only_known
+        self._rules = _rules(habits_of(dialect), "\\" in dialect.tokenizer_class.STRING_ESCAPES)
+
+    def fill(self, sql: str) -> str:
+        return self._rules.scanner.sub(self._replacement, sql)
+
+    def _replacement(self, found: re.Match[str]) -> str:
+        text, kind = found[0], found.lastgroup or ""
+        if kind == "comment":
+            return text
+        if kind == "colon":
+            return _WITH_COLON.sub(self._with_colon, text)
+        if kind == "text" or self._only_known:
+            return self._rules.variable.sub(self._value, text)
+        pattern, template = self._rules.commands[int(kind[1:])]
+        command = pattern.match(found.string, found.start())
+        assert command is not None
+        if template is None:
+            name, *values = command.groups()
+            value = next(each for each in reversed(values) if each is not None)
+            self._values[_plain(name)] = self._rules.variable.sub(self._value, value)
+            return "\n" * text.count("\n")
+        stated = command.expand(template)
+        return self._rules.variable.sub(self._value, stated) + "\n" * text.count("\n")
+
+    def _value(self, found: re.Match[str]) -> str:
+        written = next(filter(None, found.groups()))
+        name, _, default = written.partition(":-")
+        value = self._values.get(name.lower(), self._values.get(_plain(name)))
+        if value is None:
+            value = found[0] if self._only_known else default or unset(_plain(name)) + "\n" * written.count("\n")
+        return value
+
+    def _with_colon(self, found: re.Match[str]) -> str:
+        quote, value = found[1], self._values.get(found[2].lower())
+        if value is None:
+            return found[0] if self._only_known else f"{quote}{unset(found[2] if quote else '')}{quote}"
+        return quote + value.replace(quote, quote * 2) + quote if quote else value
+
+
+def _plain(name: str) -> str:
+    wrapped = _WRAPPING.fullmatch(name)
+    return (wrapped[1] or wrapped[2] if wrapped else name).lower()
+
+
+class _Rules:
+    """One pattern that passes over a script's comments and strings, and stops at all that may be replaced."""
+
+    def __init__(self, habits: Habits, has_backslashes: bool) -> None:
+        settings = [(each, None) for each in (_JINJA_SETTING, habits.client_setting) if each]
+        commands: list[tuple[str, str | None]] = [*settings, *habits.client_commands, *_JINJA]
+        self.commands = [(re.compile(pattern, _FLAGS), template) for pattern, template in commands]
+        self.variable = re.compile("|".join(filter(None, [*_VARIABLES, habits.client_variable])), _FLAGS)
+        escape = r"\\(?s:.)|" if has_backslashes else ""
+        # A template inside a string may have quotes of its own.
+        quoted = (rf"{q}(?:[^{q}{{\\]++|{escape}\{{\{{[^{{}}]*\}}\}}|[{{\\])*+{q}" for q in "'\"`")
+        kinds = {f"c{number}": pattern for number, (pattern, _) in enumerate(commands)}
+        kinds |= {"comment": r"--[^\n]*+|/\*(?s:.*?)\*/", "text": "|".join([*quoted, self.variable.pattern])}
+        if habits.client_has_colons:
+            kinds["colon"] = r"""(?<![\w:)\]'"$]):(?:[a-z_]\w*|'\w+'|"\w+")"""
+        self.scanner = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items()), _FLAGS)
+
+
+_rules = cache(_Rules)

@@ -1,0 +1,154 @@
+"""`catchment sql FOLDER`."""
+
+import json
+
+import pytest
+
+from tests.support.processes import catchment
+
+
+class Repository:
+    def __init__(self, live, folder):
+        self.live, self.folder, self.namespace = (
+            live,
+            folder,
+            f"postgres://{folder.parent.name.lower().replace('_', '-')}:5432",
+        )
+
+    def write(self, **files):
+        for name, text in files.items():
+            path = self.folder / f"{name.replace('__', '/')}.sql"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text if isinstance(text, bytes) else text.encode())
+
+    def send(self, *options):
+        place = ("--namespace", self.namespace, "--default-schema", "d.s")
+        result = catchment("sql", self.folder, "--dialect", "postgres", *place, *options, *self.live.options)
+        self.live.api.settle()
+        return result
+
+    def jobs(self):
+        """The links and warnings of each, by the rest of its name."""
+        fields = "name warnings links { nodes { source { label } target { label } } }"
+        found = self.live.api.query(f"{{ jobs(first: 1000) {{ nodes {{ {fields} }} }} }}")["jobs"]["nodes"]
+        return {
+            job["name"].removeprefix(f"{self.folder}/"): [
+                *sorted(f"{each['source']['label']}>{each['target']['label']}" for each in job["links"]["nodes"]),
+                *job["warnings"],
+            ]
+            for job in found
+            if job["name"].startswith(f"{self.folder}/")
+        }
+
+    def relations(self, label):
+        return self.live.relations(self.namespace, f"d.s.{label}")
+
+
+@pytest.fixture
+def repository(live, tmp_path):
+    return Repository(live, tmp_path / "sql")
+
+
+def test_files_give_each_other_their_schemas_and_routines(repository):
+    repository.write(
+        a_report="CREATE VIEW report AS SELECT * FROM clean",
+        b_clean="CREATE TABLE clean AS SELECT * FROM raw",
+        c_nightly="CALL archive('old')",
+        ddl__raw="CREATE TABLE raw (id int)",
+        ddl__raw_more="ALTER TABLE raw ADD COLUMN note text",
+        procedures="""CREATE PROCEDURE archive(kind text) AS $$ BEGIN
+            INSERT INTO old (id) SELECT id FROM report; END $$;
+            CREATE PROCEDURE idle() AS $$ BEGIN NULL; END $$;""",
+    )
+
+    result = repository.send()
+
+    assert result.returncode == 0
+    assert "Warning" not in result.stderr
+    assert "6/6" in result.stderr
+    assert repository.jobs() == {
+        "a_report.sql": ["clean>report"],
+        "b_clean.sql": ["raw>clean"],
+        "c_nightly.sql": ["report>old"],
+        "ddl/raw.sql": [],
+        "ddl/raw_more.sql": [],
+        "procedures.sql": [],
+        "procedures.sql:d.s.archive": ["report>old"],
+        "procedures.sql:d.s.idle": [],
+    }
+    assert repository.relations("report") == {"clean.id>id IDENTITY", "clean.note>note IDENTITY"}
+    assert repository.live.columns(repository.namespace, "d.s.raw") == ["id", "note"]
+
+
+def test_a_bad_file_keeps_its_lineage_and_one_that_has_gone_loses_it(repository):
+    def copy(name):
+        return f"INSERT INTO {name} (x) SELECT a FROM raw;\n"
+
+    routines = [f"CREATE PROCEDURE {name}() AS $$ BEGIN {copy(name)} END $$;" for name in ("p", "q", "r")]
+    repository.write(bad=copy("bad"), gone=copy("gone"), latin=copy("latin"), half=copy("one") + copy("two"))
+    repository.write(fewer="".join(routines), all_gone="".join(routines[:2]).replace("PROCEDURE ", "PROCEDURE other_"))
+    repository.send()
+    for name in ("gone", "all_gone"):
+        (repository.folder / f"{name}.sql").unlink()
+    repository.write(
+        bad="\nINSERT INTO bad SELECT (a FROM raw", latin="-- café".encode("latin-1"), fewer="".join(routines[:2])
+    )
+    repository.write(
+        half=copy("three") + "INSERT INTO two SELECT (a FROM raw", teardown=copy("kept") + "DROP TABLE one"
+    )
+
+    result = repository.send()
+
+    assert result.returncode == 1
+    assert [line.split(": ")[:2] for line in result.stderr.splitlines() if line.startswith(("Error", "Warning"))] == [
+        ["Warning", "half.sql:2"],
+        ["Error", "bad.sql:2"],
+        ["Error", "latin.sql:1"],
+    ]
+    assert {name: links[:2] for name, links in repository.jobs().items() if links} == {
+        "bad.sql": ["raw>bad"],
+        "latin.sql": ["raw>latin"],
+        "half.sql": ["raw>three", "raw>two"],
+        "teardown.sql": ["raw>kept"],
+        "fewer.sql:d.s.p": ["raw>p"],
+        "fewer.sql:d.s.q": ["raw>q"],
+    }
+    assert repository.live.archived(repository.namespace)["d.s.one"] is False
+
+    repository.write(gone=copy("gone"))
+    repository.send()
+    assert repository.jobs()["gone.sql"] == ["raw>gone"]
+
+
+def test_variables_are_filled_in_and_a_secret_one_is_not_sent():
+    script = "INSERT INTO {{ params.area }}.t (x, y) SELECT a, '${db_password}' FROM ${AREA}.s WHERE day = '{{ ds }}'"
+    values = ("--var", "area=raw", "--var", "db_password=hunter2")
+
+    result = catchment("sql", "-", "--dialect", "postgres", "--job", "j", *values, stdin=script.encode())
+
+    (event,) = map(json.loads, result.stdout.splitlines())
+    assert [each["name"] for each in event["inputs"] + event["outputs"]] == ["raw.s", "raw.t"]
+    assert "hunter2" not in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [([], "There is no .sql file"), (["--var", "area"], "NAME=VALUE"), (["other.sql"], "without other files")],
+)
+def test_what_is_refused(tmp_path, options, complaint):
+    result = catchment("sql", tmp_path, "--dialect", "postgres", *options)
+
+    assert result.returncode != 0
+    assert complaint in " ".join(result.stderr.replace("│", " ").split())
+    assert not result.stdout
+
+
+def test_clones_of_a_repository_give_the_same_jobs(tmp_path):
+    def jobs(place):
+        (folder := tmp_path / place / "warehouse" / "sql").mkdir(parents=True)
+        (folder.parent / ".git").mkdir()
+        (folder / "a.SQL").write_text("INSERT INTO t (x) SELECT a FROM s")
+        printed = catchment("sql", folder, "--dialect", "postgres").stdout.splitlines()
+        return [json.loads(line)["job"]["name"] for line in printed]
+
+    assert jobs("one") == jobs("two") == ["warehouse/sql", "warehouse/sql/a.SQL"]
