@@ -36,11 +36,13 @@ _MOMENT_OR_ID = re.compile(
 _RUN_KIND = re.compile(r"^'(?:manual|backfill|(?:asset|dataset)_triggered)(?=__\d)")
 # Any literal of such a script may become part of a name.
 _BUILDS_NAMES = re.compile(
-    r"(?i)\$[{(]|\\set\b|&\w|identifier\s*\(|sp_executesql|\bprepare\s|\bexec(?:ute)?\s*(?:\(|'|immediate|format)"
+    r"(?i)\$\{|[\\%]\s*set\b|:setvar|\bdefine\s|identifier\s*\(|sp_executesql|\bprepare\s|\bexec(?:ute)?\s*(?:\(|'|immediate|format)"
 )
 _PATH = re.compile(r"'(?:[/@]|\.\.?/|[a-zA-Z]:[/\\]|[^']*?://|[^'\s]*\.[a-z]{2,7}')")
 _BEFORE_A_PATH = re.compile(r"(?i)\b(?:from|to|location|directory|inpath|infile|outfile)\s*=?\s*\Z")
 _LOOK_BACK = 24
+# What masking leaves of a literal.
+MASKED = re.compile(r"\A1\Z|2000-01-01")
 
 
 class _UnsureError(Exception):

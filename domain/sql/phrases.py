@@ -91,6 +91,10 @@ class Phrase:
         except ValueError:
             return len(self.words)
 
+    def after(self, *words: str) -> "Phrase":
+        """Without its first word, if that is one of these."""
+        return self[1:] if self.word(0) in words else self
+
     def inside(self, opening: int) -> "Phrase":
         """What the parenthesis at that position encloses."""
         return self[opening + 1 : self.before(")", start=opening)]

@@ -4,10 +4,10 @@ Nothing is evaluated: every branch of a template is kept, and a variable without
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 
-from sqlglot import Dialect
+from sqlglot import Dialect, Tokenizer
 
 from domain.sql.dialects import Habits, habits_of
 from domain.sql.dialects.habits import INCLUDE
@@ -58,7 +58,7 @@ def rendered(sql: str, dialect: Dialect, values: dict[str, str]) -> str:
 class _Filler:
     def __init__(self, dialect: Dialect, values: dict[str, str], *, only_known: bool) -> None:
         self._values, self._only_known = values, only_known
-        self._rules = _rules(habits_of(dialect), "\\" in dialect.tokenizer_class.STRING_ESCAPES)
+        self._rules = _rules(habits_of(dialect), dialect.tokenizer_class)
 
     def fill(self, sql: str) -> str:
         return self._rules.scanner.sub(self._replacement, sql)
@@ -105,19 +105,27 @@ def _plain(name: str) -> str:
 class _Rules:
     """One pattern that passes over a script's comments and strings, and stops at all that may be replaced."""
 
-    def __init__(self, habits: Habits, has_backslashes: bool) -> None:
+    def __init__(self, habits: Habits, tokenizer: type[Tokenizer]) -> None:
         settings = [(each, None) for each in (_JINJA_SETTING, habits.client_setting) if each]
         commands: list[tuple[str, str | None]] = [*settings, *habits.client_commands, *_JINJA]
         self.commands = [(re.compile(pattern, _FLAGS), template) for pattern, template in commands]
         self.variable = re.compile("|".join(filter(None, [*_VARIABLES, habits.client_variable])), _FLAGS)
-        escape = r"\\(?s:.)|" if has_backslashes else ""
-        # A template inside a string may have quotes of its own.
-        quoted = (rf"{q}(?:[^{q}{{\\]++|{escape}\{{\{{[^{{}}]*\}}\}}|[{{\\])*+{q}" for q in "'\"`")
         kinds = {f"c{number}": pattern for number, (pattern, _) in enumerate(commands)}
-        kinds |= {"comment": r"--[^\n]*+|/\*(?s:.*?)\*/", "text": "|".join([*quoted, self.variable.pattern])}
+        marks = "|".join(each for each in tokenizer.COMMENTS if isinstance(each, str))
+        kinds["comment"] = rf"(?<![:/])(?:{marks})[^\n]*+|/\*(?s:.*?)\*/"
+        kinds["text"] = "|".join([*_strings(tokenizer), self.variable.pattern])
         if habits.client_has_colons:
             kinds["colon"] = r"""(?<![\w:)\]'"$]):(?:[a-z_]\w*|'\w+'|"\w+")"""
         self.scanner = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items()), _FLAGS)
+
+
+def _strings(tokenizer: type[Tokenizer]) -> Iterator[str]:
+    """A template inside a string may have quotes of its own."""
+    escape = r"\\(?s:.)|" if "\\" in tokenizer.STRING_ESCAPES else ""
+    yield r"\be'(?:[^'\\]++|\\(?s:.))*+'"
+    if tokenizer.HEREDOC_STRINGS or "$$" in tokenizer.RAW_STRINGS:
+        yield r"(?<!\w)(?P<dollars>\$\w*\$)(?s:.*?)(?P=dollars)"
+    yield from (rf"{q}(?:[^{q}{{\\]++|{escape}\{{\{{[^{{}}]*\}}\}}|[{{\\])*+{q}" for q in "'\"`")
 
 
 _rules = cache(_Rules)

@@ -6,6 +6,7 @@ from domain.sql.dialects.habits import INCLUDE, NAME, Habits, Rewrites, moved
 from domain.sql.phrases import STRING, Edit, Phrase
 from domain.sql.transfers import option
 
+_AFTER_A_NAME = (".", ",", ")", "AS", "ON", "WHERE", "JOIN", "LEFT", "INNER", "GROUP BY", "ORDER BY", "LIMIT", "UNION")
 _CHANGES = rf"(?:apply changes|auto cdc) into {NAME} from (.+?) keys ?\(.*?"
 
 
@@ -57,8 +58,13 @@ class Spark(Hive):
                 inside = statement.inside(at + 1)
                 first = inside.items()[0]
                 yield at, at + len(inside) + 3, f" IDENTIFIER({first}) " if first.words == [STRING] else f" {inside} "
-            elif statement.word(at - 1) != "," and statement.word(at + 1) not in (".", "WHERE", "AS", "ON", ")", ","):
-                yield from [(at, at + 1, "")] * (at + 1 < len(statement))
+            # Before these, it is the name of a table.
+            elif (
+                statement.word(at - 1) != ","
+                and at + 1 < len(statement)
+                and statement.word(at + 1) not in _AFTER_A_NAME
+            ):
+                yield at, at + 1, ""
         # A pipeline's own tables are in its schema.
         for at in statement.positions("LIVE"):
             if statement.word(at + 1) == "." and statement.word(at - 1) in ("FROM", "JOIN", "INTO"):

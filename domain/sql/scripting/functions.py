@@ -36,15 +36,23 @@ def name_of(function: exp.Anonymous) -> exp.Table:
     return exp.Table(**dict(zip(("this", "db", "catalog"), parts, strict=False)))
 
 
-def arguments_of(function: exp.Anonymous, dialect: Dialect) -> list[Phrase]:
-    return [Phrase.of(each.sql(dialect), dialect) for each in function.expressions if not each.find(exp.Table)]
+def arguments_of(function: exp.Anonymous, dialect: Dialect, query: exp.Expr | None = None) -> list[Phrase]:
+    """Within a query, each is that query's column."""
+
+    def text(argument: exp.Expr) -> str:
+        if query is None or not argument.find(exp.Column):
+            return argument.sql(dialect)
+        column = query.copy()
+        column.set("expressions", [argument.copy()])
+        return f"({column.sql(dialect)})"
+
+    return [Phrase.of(text(each), dialect) for each in function.expressions]
 
 
 def lone_function(statement: exp.Expr) -> exp.Anonymous | None:
-    """The function of a SELECT that has nothing else."""
-    if not isinstance(statement, exp.Select) or statement.args.get("from_") or len(statement.selects) != 1:
-        return None
-    return _function(statement.selects[0].unalias())
+    """The function of a SELECT that selects nothing else."""
+    is_lone = isinstance(statement, exp.Select) and len(statement.expressions) == 1
+    return _function(statement.expressions[0].unalias()) if is_lone else None
 
 
 def table_functions(statement: exp.Expr) -> Iterator[exp.Anonymous]:

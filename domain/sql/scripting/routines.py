@@ -10,6 +10,7 @@ from domain.sql.marks import Defaults
 from domain.sql.phrases import STRING, Phrase
 from domain.sql.scripting.splitting import Piece, Role, split
 from domain.sql.scripting.variables import key_of_variable
+from domain.sql.templates import rendered
 
 _SQL = ("sql", "plpgsql")
 _MODES = {"IN", "OUT", "INOUT", "VARIADIC", "OUTPUT"}
@@ -74,7 +75,8 @@ class Routine(NamedTuple):
         yield from split(header.restated(self._preamble()), is_body=True)
         for at, word in header.outermost(1) if not self.body else ():
             if word == STRING and (header.word(at - 1) == "AS" or not self.kind):
-                yield from split(header[at:].restated(header.tokens[at].text), is_body=True)
+                body = rendered(header.tokens[at].text, header.dialect, {})
+                yield from split(header[at:].restated(body), is_body=True)
         yield from self.body
         if (result := header[header.before("RETURNS") + 1 :]).word(0) == "@":
             yield Piece(header.restated(f"SELECT * FROM {result[:2]}"))

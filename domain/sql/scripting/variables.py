@@ -40,6 +40,12 @@ def key_of_variable(name: Phrase) -> str:
     return "@" * (name.word(0) == "@") + name.tokens[is_marked].text.lower()
 
 
+def keys_in(phrase: Phrase) -> set[str]:
+    """The keys of the variables that it may mention."""
+    signs = ("@" if word in ("@", "$") else "" for word in ("", *phrase.words))
+    return {sign + token.text.lower() for sign, token in zip(signs, phrase.tokens, strict=False)}
+
+
 class Variables:
     def __init__(self, caller: "Variables | None" = None, *, sees_all: bool = False) -> None:
         """A routine sees its session's variables and its trigger's rows, and no others of its caller's."""
@@ -72,8 +78,8 @@ class Variables:
 
     def may_feed(self, phrase: Phrase) -> bool:
         """Whether it may mention a variable that holds something from a table."""
-        names = {key.lstrip("@") for key, each in self._known.items() if each.held}
-        return bool(names) and not names.isdisjoint(token.text.lower() for token in phrase.tokens)
+        feeding = {key for key, each in self._known.items() if each.held}
+        return bool(feeding) and not feeding.isdisjoint(keys_in(phrase))
 
     def fill(self, statement: exp.Expr, *, bare_names: bool) -> None:
         """Puts what each variable holds in place of its mentions. Without `bare_names`, those are columns."""

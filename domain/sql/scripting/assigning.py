@@ -1,0 +1,140 @@
+"""The statements that give a variable or a cursor its value."""
+
+from collections.abc import Container
+
+from domain.sql.dialects import Habits
+from domain.sql.phrases import STRING, Phrase
+from domain.sql.scripting.steps import Assignment, Step
+from domain.sql.scripting.variables import key_of_variable
+
+_QUERIES = ("SELECT", "WITH", "EXECUTE", "INSERT", "UPDATE", "DELETE", "MERGE")
+
+
+def keys_of(names: Phrase) -> list[str]:
+    return [key_of_variable(each) for each in names.unwrapped().items()]
+
+
+def declared(item: Phrase) -> list[Step]:
+    """What follows DECLARE or LET."""
+    while item.word(0) in ("OR", "REPLACE", "VARIABLE", "VAR"):
+        item = item[1:]
+    if not item or item.word(0) in ("PRAGMA", "TYPE", "SUBTYPE"):
+        return []
+    if item.word(0) == "@" and (at := item[:4].find("TABLE")):
+        return [item.restated(f"CREATE TABLE {item[:2]} {item[at + 1 :]}")]
+    if item.find("CURSOR") is not None:
+        keys, at = [key_of_variable(item.after("CURSOR"))], item.find("FOR", "IS")
+    else:
+        at = item.find(":=", "=", "DEFAULT")
+        # In `a, b NUMERIC`, each name but the last stands alone.
+        names = item[:at].items()
+        keys = [
+            key_of_variable(each) for before, each in zip([item[:1], *names], names, strict=False) if len(before) == 1
+        ]
+    return [Assignment(keys, item[at + 1 :] if at else None, is_declaration=True)]
+
+
+def looped(head: Phrase) -> list[Step]:
+    """What stands between FOR and the loop's body."""
+    at = head.find("IN", "AS")
+    if not at:
+        return []
+    rows = head[at + 1 :].after("ARRAY")
+    if rows.find("CURSOR") is not None:
+        rows = rows[rows.before("FOR") + 1 :]
+    is_range = rows.unwrapped().word(0) not in _QUERIES and (rows.find("TO") is not None or ".." in rows.flat)
+    return [Assignment(keys_of(head[:at]), None if is_range else rows, is_declaration=True)]
+
+
+def assigned(statement: Phrase) -> list[Step] | None:
+    """`total := …`, or `row.total := …`."""
+    at = statement.name_end(0)
+    while statement.word(at) in ("(", "[", "."):
+        at = at + 2 if statement.word(at) == "." else statement.before(")", "]", start=at) + 1
+    if statement.word(at) not in (":=", "="):
+        return None
+    return [Assignment([key_of_variable(statement)], statement[at + 1 :], is_part=at > 1)]
+
+
+def set_to(statement: Phrase, habits: Habits, variables: Container[str]) -> list[Step] | None:
+    """None for a SET of an option."""
+    settings = statement[1:].after("VAR", "VARIABLE")
+    steps: list[Step] = []
+    for item in settings.items() if settings.find("SELECT") is None else [settings]:
+        at = item.find("=", ":=")
+        if at and (item.word(0) == "(" or len(item[:at].after("@")) == 1):
+            # Snowflake sets `day`, and reads `$day`.
+            keys = [
+                f"@{key}" if habits.variables_need_colon and key not in variables else key for key in keys_of(item[:at])
+            ]
+            value = item[item.before("FOR") + 1 :] if item.word(at + 1) == "CURSOR" else item[at + 1 :]
+            if all(key in variables or key.startswith("@") for key in keys):
+                steps.append(Assignment(keys, value))
+    return steps or None
+
+
+def returned(statement: Phrase) -> list[Step]:
+    value = statement[1:].after("QUERY", "TABLE", "NEXT").unwrapped()
+    if statement.word(1) == "TABLE" and len(value) == 1:
+        return [statement.restated(f"SELECT * FROM IDENTIFIER({value})")]
+    return [value if value.word(0) in _QUERIES else Assignment([], value)]
+
+
+def fetched(statement: Phrase) -> list[Step]:
+    into = statement.find("INTO")
+    if not into:
+        return []
+    cursor = statement[into - (2 if statement.word(into - 2) == "@" else 1) : into]
+    return [Assignment(keys_of(statement[into + 1 : statement.before("LIMIT")]), cursor)]
+
+
+def opened(statement: Phrase) -> list[Step]:
+    """OPEN may give a cursor its query, or the text of one."""
+    at = statement.find("FOR")
+    if not at:
+        return []
+    query = statement[at + 1 :]
+    query = query if query.unwrapped().word(0) in _QUERIES else query.restated(f"EXECUTE IMMEDIATE {query}")
+    return [Assignment([key_of_variable(statement[1:])], query)]
+
+
+def prepared(statement: Phrase) -> list[Step]:
+    """A prepared statement is a variable that holds its text."""
+    text = statement[statement.before("FROM", "AS") + 1 :]
+    if len(text) > 1 and text.word(0) not in ("@", STRING):
+        text = text.restated(text.literal(str(text)))
+    return [Assignment([key_of_variable(statement[1:])], text)]
+
+
+def selected_into(statement: Phrase, habits: Habits, variables: Container[str]) -> list[Step] | None:
+    """SELECT … INTO or RETURNING … INTO. None if it fills a table."""
+    for at in statement.positions("INTO"):
+        names = statement[at + 1 :].after("STRICT")
+        verbs = [word for _, word in statement[:at].outermost() if word in ("SELECT", "RETURNING", "INSERT", "MERGE")]
+        is_clause = verbs[-1:] == ["RETURNING"] or (verbs and {"INSERT", "MERGE"}.isdisjoint(verbs))
+        if not is_clause or not names or statement.word(at - 1) in ("INSERT", "MERGE"):
+            continue
+        if habits.selects_into_variables or key_of_variable(names) in variables:
+            end = names.name_end(0)
+            while names.word(end) == ",":
+                end = names.name_end(end + 1)
+            rest = statement.edited([(at, len(statement) - len(names) + end, " ")])
+            return [Assignment(keys_of(names[:end]), rest)]
+    return None
+
+
+def selected_to(statement: Phrase, habits: Habits) -> list[Step] | None:
+    """T-SQL's `SELECT @latest = max(day) FROM …`, which returns no rows."""
+    start = statement.find("SELECT") if "@" in statement.words else None
+    if start is None or statement[:start].find("INSERT") is not None:
+        return None
+    sign, end = "=" if habits.semicolons_are_optional else ":=", statement.before("FROM", "WHERE", start=start)
+    signs = [at for at, word in statement[:end].outermost(start) if word == sign and statement.word(at - 2) == "@"]
+    keys = [key_of_variable(statement[at - 2 :]) for at in signs]
+    if not signs:
+        return None
+    if end < len(statement):
+        return [Assignment(keys, statement.edited((at - 2, at + 1, "") for at in signs))]
+    # With no table, each value may be a text of its own.
+    ends = [*(at - 3 for at in signs[1:]), end]
+    return [Assignment([key], statement[at + 1 : last]) for key, at, last in zip(keys, signs, ends, strict=True)]
