@@ -258,7 +258,17 @@ def _same_table(named: exp.Expr, tables: Sequence[exp.Expr]) -> exp.Expr | None:
     name, schema = named.name.lower(), named.text("db").lower()
     by_alias = [table for table in tables if not schema and table.alias.lower() == name]
     by_name = [table for table in tables if (table.name.lower(), table.text("db").lower()) == (name, schema)]
+    # T-SQL's #orders and @orders are not the table orders.
+    by_name = [table for table in by_name if sign_of(table) == sign_of(named)]
     return next(iter(by_alias + by_name), None)
+
+
+def sign_of(table: exp.Expr) -> str:
+    """T-SQL's mark of a temporary table or a table variable."""
+    name = table.this
+    if isinstance(name, exp.Parameter):
+        return "@"
+    return "#" if isinstance(name, exp.Expr) and (name.args.get("temporary") or name.args.get("global_")) else ""
 
 
 def _assign(target: exp.Table, assignments: Sequence[exp.Expr], rows: exp.Select) -> DmlChange:

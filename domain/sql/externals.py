@@ -10,7 +10,7 @@ from domain.sql.phrases import Phrase
 from domain.sql.rewriting import select_of
 from domain.sql.transfers import option, within_data_source
 
-_OPTIONS = ("LOCATION", "EXTERNAL_LOCATION", "PATH", "URIS", "S3", "HDFS")
+_OPTIONS = ("LOCATION", "EXTERNAL_LOCATION", "PATH", "FILENAME", "URIS", "S3", "HDFS")
 # These keep a table of their own at the location, which is no source of it.
 _TABLE_FORMATS = {"delta", "iceberg", "hudi", "paimon"}
 

@@ -66,6 +66,8 @@ def parse_statement(phrase: Phrase) -> Iterator[exp.Expr]:
         if phrase.word(0) == "CREATE" and phrase.find("TABLE", "VIEW"):
             raise phrase.syntax_error()
         raise NotUnderstoodError(f"the effect of its {first.text.upper()[:30]} statement is not known")
+    if statement.args.get("properties") and statement.args["properties"].find(exp.ExecuteAsProperty):
+        raise NotUnderstoodError("a table is filled from something that is not a query")
     correct_names(statement, habits_of(phrase.dialect))
     yield statement
 

@@ -5,6 +5,8 @@ from functools import cache
 from itertools import pairwise
 
 from sqlglot import Dialect, Tokenizer, exp
+from sqlglot.dialects.athena import Athena
+from sqlglot.dialects.trino import Trino
 from sqlglot.errors import ParseError, SqlglotError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
@@ -129,6 +131,9 @@ class Phrase:
 
     def tree(self) -> exp.Expr | None:
         try:
+            # Athena reads a statement as Hive's or as Trino's, and its own tokenizer tells which.
+            if isinstance(self.dialect, Athena):
+                return self.dialect.parse("\n" * (self.line - 1) + str(self))[0]
             return self.dialect.parser().parse(self.tokens, self.sql)[0]
         except ParseError as error:
             if isinstance(error.__cause__, RecursionError):
@@ -176,4 +181,6 @@ def _words(tokens: list[Token]) -> Iterator[str]:
 @cache
 def _plain_tokenizer(tokenizer: type[Tokenizer]) -> type[Tokenizer]:
     """sqlglot's own makes one token of all that follows a word such as BEGIN or REPLACE."""
+    if tokenizer is Athena.tokenizer_class:
+        return type("Athena", (Trino.Tokenizer,), {"COMMANDS": set(), "IDENTIFIERS": ['"', "`"]})
     return type(tokenizer.__name__, (tokenizer,), {"COMMANDS": set()})

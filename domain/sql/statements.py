@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
-from domain.sql.changes import WRITTEN
+from domain.sql.changes import WRITTEN, sign_of
 
 Name = tuple[str, ...]
 
@@ -33,7 +33,7 @@ def moves_no_data(statement: exp.Expr) -> bool:
     if isinstance(statement, exp.Command):
         return _COMMAND_WITHOUT_DATA.match(f"{statement.name} {statement.text('expression')}") is not None
     if isinstance(statement, exp.Create):
-        return not creates_table(statement)
+        return not creates_table(statement) and not statement.find(exp.Select, exp.Clone)
     return statement.key in _WITHOUT_DATA
 
 
@@ -81,9 +81,8 @@ def is_bare_query(statement: exp.Expr) -> bool:
 
 def name_of(table: exp.Table) -> Name:
     """In lower case, with T-SQL's marks of a temporary table or a table variable."""
-    is_marked = table.this and (table.this.args.get("temporary") or table.this.args.get("global_"))
-    if is_marked or isinstance(table.this, exp.Parameter):
-        return (f"{'#' if is_marked else '@'}{table.this.name.lower()}",)
+    if sign := sign_of(table):
+        return (f"{sign}{table.this.name.lower()}",)
     return tuple(part.name.lower() for part in table.parts)
 
 

@@ -58,6 +58,9 @@ def _copy(statement: Phrase) -> str | None:
     if not at:
         return None
     left, right = statement[:at], statement[at + 1 :]
+    if left.word(0) != "(" and left.word(end := left.name_end(0)) == "(":
+        # A column may have its number in the file, or a default, after its name.
+        left = left.restated(f"{left[:end]} ({', '.join(str(each[:1]) for each in left.inside(end).items())})")
     if statement.word(at) == "TO":
         return unload(_rows(left), _paths(right, 0))
     if paths := _paths(left, 0):

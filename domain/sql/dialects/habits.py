@@ -110,4 +110,5 @@ def moved(source: int, target: int) -> str:
     return rf"INSERT INTO \{target} SELECT * FROM \{source}"
 
 
+SYNONYM = (rf"create (?:or replace )?(?:public )?synonym {NAME} for {NAME}", r"CREATE VIEW \1 AS SELECT * FROM \2")
 EXCHANGE = (rf"alter table {NAME} exchange (?:sub)?partition .+? with table {NAME}.*", f"{moved(2, 1)}; {moved(1, 2)}")

@@ -16,6 +16,7 @@ class Teradata(Habits):
     sees_aliases_in = ("expressions", "where")
     restatements = (
         (rf"database {NAME}", r"USE SCHEMA \1"),
+        (r"update (\S+) (from .+?) (set .+?)( where .*)?", r"UPDATE \1 \3 \2\4"),
         (r"replace (view .*)", r"CREATE \1"),
         (r"lock(?:ing)? .*? for (?:access|read|write) (?:mode )?(.*)", r"\1"),
         (r"(?:collect stat|bt|et)\w*\b.*", ""),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from domain.sql.dialects.habits import INCLUDE, NAME, Habits, moved
+from domain.sql.dialects.habits import INCLUDE, NAME, SYNONYM, Habits, moved
 from domain.sql.phrases import STRING, Edit, Phrase
 from domain.sql.transfers import files, load, within_data_source
 
@@ -32,6 +32,7 @@ class TSql(Habits):
     recurses_unasked = True
     changes_through_ctes = True
     restatements = (
+        SYNONYM,
         (rf"alter table {NAME} switch (?:partition .+? )?to {NAME}.*", moved(1, 2)),
         (
             r"(?:exec(?:ute)? )?(?:\S+\.)?sp_rename (?:@objname ?= ?)?N?'([^'.]+(?:\.[^'.]+)?)' ?, ?"

@@ -14,10 +14,10 @@ from domain.sql.shapes import UNKNOWN
 # Built-in table functions that sqlglot does not know. They make rows of their arguments alone, or read the catalog.
 _BUILT_IN = re.compile(
     r"(?:sys|pg_catalog|information_schema|.*\.information_schema)\..*|(?:.*\.)?xml_nodes"
-    r"|(?:jsonb?|xml|regexp|generate|string|strtok|split|parse|variant|pg|st|h3|ts|pragma|duckdb|sys)_?\w*"
-    r"|(?:pos)?explode\w*|inline\w*|un(?:nest|pivot)\w*|stack|range|sequence|series|numbers\w*|zeros|values|flatten"
-    r"|generator|each|[sa]?(?:keys|vals)|populate_record\w*|aclexplode|array\w*|list\w*|open(?:json|xml)|repeat|table"
-    r"|tumble|hop|cumulate|session|udtf\w*"
+    r"|(?:json|xml|regexp|strtok|split|explode|posexplode|inline|unnest|numbers|populate_record|udtf)\w*"
+    r"|(?:string|parse|variant|array|pg|st|h3|ts|pragma|duckdb)_\w+|generate_?(?:series|subscripts|random|\w*array)"
+    r"|stack|range|sequence|series|zeros|values|flatten|generator|each|[sa](?:keys|vals)|aclexplode|open(?:json|xml)"
+    r"|repeat|tumble|hop|cumulate|session"
 )
 _WHOLE_OPERANDS = (exp.Select, exp.Alias, exp.Where, exp.Connector, exp.Group, exp.Ordered, exp.Join, exp.AggFunc)
 
@@ -62,6 +62,8 @@ def table_functions(statement: exp.Expr) -> Iterator[exp.Anonymous]:
             isinstance(source.parent, exp.From | exp.Join | exp.Lateral | exp.Merge) or source.arg_key == "laterals"
         )
         function = _function(source.this) if is_source and not source.args.get("view") else None
+        if function and function.name.upper() == "TABLE" and function.expressions:
+            function = _function(function.expressions[0])
         if function and not function.find(exp.TableArgument):
             name = ".".join(part.name.lower() for part in name_of(function).parts)
             if not _BUILT_IN.fullmatch(name):

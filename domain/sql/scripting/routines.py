@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.marks import Defaults
 from domain.sql.phrases import STRING, Phrase
@@ -100,6 +101,8 @@ def routines_in(definition: Piece, file: str, defaults: Defaults) -> Iterator[Ro
     """The routine, and those that it declares: a package's are named after it."""
     header, whole = definition.phrase, definition.whole or definition.phrase
     kind = {"PROC": "PROCEDURE", "BODY": "PACKAGE"}.get(header.word(0), header.word(0))
+    # Teradata's macros are run, and DuckDB's are functions.
+    kind = "FUNCTION" if kind == "MACRO" and not habits_of(header.dialect).executes_routines else kind
     at = _name_position(header)
     if header.has(at, "IDENTIFIER", "(", STRING, ")"):
         header = header.edited([(at, at + 4, header.tokens[at + 2].text)])

@@ -169,7 +169,7 @@ class _Splitter:
         body: tuple[Piece, ...] = ()
         if opening and self._habits.semicolons_are_optional:
             body = tuple(self.rest())
-        elif opening and self._word(kind) == "MACRO" and self._word(opening) == "(":
+        elif opening and self._word(kind) == "MACRO" and self._word(opening) == "(" and self._habits.executes_routines:
             body = tuple(self._macro())
         elif opening:
             outside, self._has_sections = self._has_sections, self._habits.declares_in_sections
