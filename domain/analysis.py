@@ -70,9 +70,8 @@ def _analyse(task: AnalysisTask, sql: SqlText, limits: Limits) -> AnalysisResult
     sides = (task.input.inputs, task.input.outputs, task.input.certain_inputs)
     inputs, outputs, certain = (tuple(sorted(datasets[key] for key in side if key in datasets)) for side in sides)
     read = read_flink if sql.dialect == FLINK else read_sql
-    request = SqlRequest(
-        sql.query, sql.dialect, inputs, outputs, task.input.role, certain, sql.home, sql.routine, task.routines
-    )
+    request = SqlRequest(sql.query, sql.dialect, inputs, outputs, task.input.role, certain)
+    request = request._replace(home=sql.home, routine=sql.routine, idle=sql.idle, known=task.routines)
     schemas = {datasets[key]: each for key, each in task.schemas.items()}
     reading = _without_forgotten(read(request, schemas))
     for namespace, name in (*(write.target for write in reading.writes), *reading.dropped) if sql.writable else ():

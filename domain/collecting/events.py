@@ -67,6 +67,7 @@ class Reading:
     routine: str = ""
     routines: Sequence["Reading"] = ()
     has_calls: bool = False
+    idle: Collection[str] = ()
     # SQL that only lies in a repository or a catalog has dropped nothing.
     has_run: bool = True
 
@@ -208,6 +209,7 @@ def _sql(reading: Reading) -> Json:
     own = {
         "catchment_home": reading.home and {"namespace": reading.home.namespace, "defaultSchema": reading.home.schema},
         "catchment_routine": reading.routine,
+        "catchment_idle": sorted(reading.idle),
         "catchment_keepsTables": not reading.has_run,
     }
     return {"query": reading.sql, "dialect": reading.dialect, **{key: value for key, value in own.items() if value}}

@@ -13,7 +13,7 @@ from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.externals import with_locations
 from domain.sql.findings import DatasetName, Details, Field, Findings, ScriptError, ScriptFile, untraced
-from domain.sql.marks import SPOT, Gap, Unread, qualified
+from domain.sql.marks import SPOT, UNSET, Gap, Unread, qualified
 from domain.sql.naming import EventCatalog
 from domain.sql.scripting.library import Library, defaults_of
 from domain.sql.scripting.routines import Routine
@@ -38,6 +38,8 @@ class Surroundings:
     schemas: dict[NormalName, Sequence[str]] = field(default_factory=dict)
     # By their labels.
     routines: dict[str, list[SqlText]] = field(default_factory=dict)
+    # The labels of the functions that move no data.
+    idle: set[str] = field(default_factory=set)
     stages: dict[Name, str] = field(default_factory=dict)
 
     def columns(self, table: tuple[str, str]) -> Sequence[str] | None:
@@ -72,19 +74,21 @@ class ScriptReader:
 
     def __init__(self, sources: Sequence[ScriptFile], surroundings: Surroundings) -> None:
         self._surroundings, self._dialect = surroundings, Dialect.get_or_raise(surroundings.dialect)
+        self.idle: set[str] = set()
         self._start()
         for source in sources:
             with source.named_in_errors():
                 self._run(source)
         self.stages = self._runner.stages
-        self._defined = list(self._runner.routines)
+        self._defined = [each for each in self._runner.routines if each.is_job]
+        self.idle = {each.name.name.lower() for each in self._runner.routines if each.is_idle}
         self.own = self._found()
 
     def routines(self) -> dict[SqlText, list[Routine]]:
         """Each definition as a job would state it, with its overloads."""
         by_name: dict[str, list[Routine]] = {}
         names = EventCatalog([], [], self._surroundings.columns, self._dialect, self._surroundings.home)
-        for each in (each for each in self._defined if each.is_job):
+        for each in self._defined:
             name = qualified(each.name, defaults=each.defaults)
             try:
                 by_name.setdefault(names.table(name)[1], []).append(each)
@@ -107,7 +111,7 @@ class ScriptReader:
             self._called.add(label)
             return surroundings.routines.get(label, ())
 
-        library = Library(self._dialect, definitions)
+        library = Library(self._dialect, definitions, idle_labels=surroundings.idle | self.idle)
         self._runner = Runner(self._dialect, library.find, surroundings.stages, defaults_of(surroundings.home))
 
     def _run(self, source: ScriptFile) -> None:
@@ -135,7 +139,7 @@ class ScriptReader:
             _note_definition(statement, self._dialect)
         catalog = _Catalog(self._dialect, self._surroundings)
         script = Script(self._dialect, catalog, _CLIENT)
-        findings = _findings(script.add_all(with_locations(statements)), catalog)
+        findings = _findings(script.add_all(with_locations(statements), every_select=True), catalog)
         calls = {
             Gap(each.meta[SPOT], each.text("cause"))
             for each in statements
@@ -143,7 +147,8 @@ class ScriptReader:
         }
         causes = {gap.cause: gap for gap in reversed(script.gaps)}
         findings.remarks[:0] = (
-            f"{gap.spot.file}:{gap.spot.line}: Not read, since {gap.cause}" for gap in sorted(causes.values())
+            f"{gap.spot.file}:{gap.spot.line}: Not read, since {with_advice(gap.cause)}"
+            for gap in sorted(causes.values())
         )
         added = {
             table: each for name, each in _added_columns(statements, self._dialect) if (table := catalog.find(name))
@@ -183,6 +188,10 @@ class _Catalog:
 
     def columns(self, table: DatasetName) -> Sequence[str] | None:
         return self.names.columns(table)
+
+
+def with_advice(cause: str) -> str:
+    return f"{cause}. Give it with --var" if UNSET.search(cause) else cause
 
 
 def _note_definition(statement: exp.Expr, dialect: Dialect) -> None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import takewhile
 from typing import NamedTuple
 
 from domain.collecting import events
@@ -33,14 +34,19 @@ class Repository:
         self._made: dict[NormalName, dict[str, Sequence[str] | None]] = defaultdict(dict)
         self._added: dict[NormalName, dict[str, list[Field] | None]] = defaultdict(dict)
         self._definers: dict[str, list[str]] = defaultdict(list)
+        # As in migrations, the last file to define a routine replaces it. By its name and number of parameters.
+        self._last_file: dict[tuple[str, int], str] = {}
 
     def add(self, source: ScriptFile) -> None:
+        """In the order of their names."""
         self._sources[source.file] = source
         script = self._read(source.file, Surroundings(self._surroundings.dialect, self._surroundings.home))
         if isinstance(script, PlainScript):
             self._surroundings.stages |= script.stages
-            for routine in script.routines:
+            self._surroundings.idle |= script.idle
+            for routine, (first, *_) in script.defined.items():
                 self._surroundings.learn(routine)
+                self._last_file[routine.routine.lower(), len(first.parameters)] = source.file
                 self._definers[routine.label].append(source.file)
 
     def outcomes(self) -> Iterator[Outcome]:
@@ -52,14 +58,19 @@ class Repository:
             needs_stage = self._surroundings.stages and may_use_stage(self._sources[file].text)
             # Schemas tell nothing more of a file that only defines tables, or fills them with constants.
             reads = any(part.findings.inputs or part.called or None in part.created.values() for part in _parts(script))
-            if (reads and self._needs(file)) or needs_stage:
+            calls_idle = any(part.called & self._surroundings.idle for part in _parts(script))
+            if (reads and self._needs(file)) or needs_stage or calls_idle:
                 script = self._read(file, self._surroundings)
                 for table in self._tables_of(script):
                     self._settle(table)
             if isinstance(script, ScriptError):
                 yield Outcome(file, None, script)
                 continue
-            reading = script.reading()
+            last = {
+                text: self._last_file.get((text.routine.lower(), len(each[0].parameters)), file)
+                for text, each in script.defined.items()
+            }
+            reading = script.reading({text for text in last if last[text] != file})
             self._complete(reading.findings)
             yield Outcome(file, reading, script.fault)
 
@@ -83,7 +94,10 @@ class Repository:
         parts = _parts(self._scripts[file])
         makers = (other for part in parts for table in part.consulted for other in self._made.get(table, ()))
         definers = (other for part in parts for label in part.called for other in self._definers.get(label, ()))
-        return sorted({*makers, *definers} - {file})
+        script = self._scripts[file]
+        labels = [text.label for text in script.routines] if isinstance(script, PlainScript) else []
+        earlier = (other for label in labels for other in takewhile(file.__ne__, self._definers[label]))
+        return sorted({*makers, *definers, *earlier} - {file})
 
     def _settle(self, table: NormalName) -> None:
         """Its columns are known if all the files that make it agree, and the others only add to them."""

@@ -1,12 +1,12 @@
 """Reads the files of one job as one script."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from sqlglot import Dialect
 
 from domain.collecting.events import Reading
-from domain.collecting.plain import Found, ScriptReader, Surroundings
+from domain.collecting.plain import Found, ScriptReader, Surroundings, with_advice
 from domain.errors import InvalidInputError
 from domain.flink.definitions import DEFAULT_CATALOG, DEFAULT_DATABASE
 from domain.flink.placing import GivenNamespace
@@ -89,8 +89,9 @@ class PlainScript:
             each.text.rstrip() for each in sources
         )
         reader = ScriptReader(sources, surroundings)
-        self.own, self.stages = reader.own, reader.stages
-        self.routines = {text: reader.read_routine(overloads) for text, overloads in reader.routines().items()}
+        self.own, self.stages, self.idle = reader.own, reader.stages, reader.idle
+        self.defined = reader.routines()
+        self.routines = {text: reader.read_routine(overloads) for text, overloads in self.defined.items()}
 
     @property
     def fault(self) -> ScriptError | None:
@@ -101,26 +102,33 @@ class PlainScript:
         if not faults or has_lineage or (self.routines and not any(part.unread for part in parts)):
             return None
         spot, cause = faults[0]
-        return ScriptError(spot.line, f"The script cannot be read: {cause}", spot.file)
+        return ScriptError(spot.line, f"The script cannot be read: {with_advice(cause)}", spot.file)
 
-    def reading(self) -> Reading:
+    def reading(self, superseded: Container[SqlText] = ()) -> Reading:
         """A script that does no more than define one routine is that routine."""
         surroundings, own = self._surroundings, self.own.findings
         script = SqlText(self._sql, surroundings.dialect, home=surroundings.home)
-        if len(self.routines) != 1 or any(own.links.values()):
+        jobs = [(text, found) for text, found in self.routines.items() if text not in superseded and self._is_job(text)]
+        if len(jobs) != 1 or any(own.links.values()):
             reading = self._reading(script, self.own)
-            reading.routines = [self._reading(*each) for each in self.routines.items()]
+            reading.routines = [self._reading(*each) for each in jobs]
             return reading
-        ((text, found),) = self.routines.items()
+        ((text, found),) = jobs
         found.findings.details |= own.details
         found.findings.remarks[:0] = own.remarks
         return self._reading(text, found)
+
+    def _is_job(self, text: SqlText) -> bool:
+        """Most triggers only stamp their own row."""
+        findings = self.routines[text].findings
+        return self.defined[text][0].kind != "TRIGGER" or bool(findings.links or findings.remarks)
 
     def _reading(self, text: SqlText, found: Found) -> Reading:
         for target in found.unread:
             found.findings.links.setdefault(target, {})
         reading = Reading(text.query, self._surroundings.dialect, found.findings, home=text.home, routine=text.routine)
-        reading.has_calls = bool(found.called)
+        reading.idle = found.called & (self._surroundings.idle | self.idle)
+        reading.has_calls = bool(found.called - reading.idle)
         # The server reads it as we did, unless it needs a stage that another text defines.
         is_alike = not (self._surroundings.stages or (self.stages and text.routine)) or not may_use_stage(text.query)
         from_sql = {target: set(sources) for target, sources in found.findings.links.items() if sources and is_alike}

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 from sqlglot import Dialect
 
@@ -13,7 +14,9 @@ from domain.history.analyses import Home, SqlText
 from domain.naming.names import address_of, normalise
 from domain.secrets.sql import blank_sql
 from domain.sql.dialects import dialect_named, habits_of
+from domain.sql.errors import NotUnderstoodError
 from domain.sql.findings import ScriptError, ScriptFile
+from domain.sql.scripting.library import routine_of
 
 
 def read_routines(
@@ -28,8 +31,12 @@ def read_routines(
         normalise(*survey.dataset(name)): [each.name for each in table.columns] for name, table in survey.tables.items()
     }
     for text in texts.values():
-        if text.query:
-            known.learn(text)
+        with suppress(NotUnderstoodError):
+            routine = routine_of(text, Dialect.get_or_raise(known.dialect))
+            if routine and all(each.is_idle for each in (routine, *routine.overloads)):
+                known.idle.add(text.label)
+            elif routine:
+                known.learn(text)
     for name, text in texts.items():
         if schemas and name.schema not in schemas:
             continue
@@ -73,12 +80,9 @@ def _read(text: SqlText, known: Surroundings) -> Reading | None:
     if not text.query:
         raise ScriptError(1, "The database does not show its definition")
     known.home = text.home or known.home
-    script = PlainScript([ScriptFile(text.routine, text.query)], known)
-    if fault := script.fault:
-        raise fault
-    reading = script.reading()
+    reading = PlainScript([ScriptFile(text.routine, text.query)], known).reading()
     if not reading.routine:
         return None
+    # The crawl says better than a routine's own statements which columns its tables have.
     reading.routine, reading.findings.details = text.routine, {}
-    is_idle = not reading.findings.links and not reading.findings.inputs and "TRIGGER" in text.query[:40].upper()
-    return None if is_idle else reading
+    return reading

@@ -232,7 +232,9 @@ class _Reader:
         query, dialect = (sql.query, FLINK) if is_flink else (mask_literals(sql.query), sql.dialect)
         if query := self.datasets.producer.sql_to_read(query, job_type):
             home = Home(sql.home.namespace, sql.home.default_schema) if sql.home else None
-            text = SqlText(query, dialect, sql.writable, not sql.keeps_tables, home, sql.routine if home else "")
+            text = SqlText(
+                query, dialect, sql.writable, not sql.keeps_tables, home, sql.routine if home else "", sql.idle
+            )
             self.report.calls = not (is_flink or self.report.has_datasets) and may_call(query)
             if home and text.routine:
                 self.report.routine = label_key(text.label), normalise(home.namespace, text.routine.lower()).key

@@ -7,10 +7,12 @@ import re
 from collections import deque
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
+from itertools import chain
 
 from domain.secrets.calls import DEEPEST_BRACKETS, LIST_MARKS, literals_at
 from domain.secrets.edits import BLANK, QUOTED_BLANK, Edit
 from domain.secrets.names import is_harmless, is_likely_secret, is_possibly_secret, is_surely_secret
+from domain.secrets.sql_pieces import after_command, after_string
 from domain.secrets.sql_tokens import Token, token_at
 
 # From one of these words on, to the end of its brackets or statement, names are those of columns.
@@ -82,7 +84,11 @@ class Statements:
             elif token.word == "identified":
                 edits = _identified_by(sql, tokens, index, place)
             elif token.word in ("connect", "conn"):
-                edits = _connected(sql, token)
+                edits = chain(_connected(sql, token), after_command(sql, tokens, index))
+            elif token.word in ("setvar", "define", "set"):
+                edits = after_command(sql, tokens, index)
+            elif token.is_string and (pieces := list(after_string(tokens, index))):
+                edits = iter(pieces)
             elif (token.word in _KEYS or is_possibly_secret(token.content)) and _names_secret(tokens, index, place):
                 edits = _setting(sql, tokens, index, place)
             else:

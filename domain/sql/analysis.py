@@ -38,24 +38,21 @@ class Script(Generic[T]):
         self.gaps: list[Gap] = []
         self.unread_targets: list[exp.Table] = []
 
-    def add_all(self, statements: Sequence[exp.Expr]) -> list[Write[T]]:
+    def add_all(self, statements: Sequence[exp.Expr], *, every_select: bool = False) -> list[Write[T]]:
         """One write for each target. Looking ahead, this also sees through tables that are dropped or renamed.
 
-        Of the bare SELECTs only the last that reads a table counts, and only if nothing else writes its target.
+        Bare SELECTs count only if nothing else writes their target. Unless `every_select` does, it is the last one.
         """
-        staging = kinds.staging_statements(statements)
-        selects = [
-            (each.find(exp.Table) is not None, at) for at, each in enumerate(statements) if kinds.is_bare_query(each)
-        ]
-        _, last_select = max(selects, default=(False, None))
+        staging, results = kinds.staging_statements(statements), kinds.results(statements, every_select=every_select)
         writes: list[Write[T]] = []
         selected: list[Write[T]] = []
         for position, original in enumerate(statements):
             statement, self._tables.spot = original.copy(), original.meta_get(SPOT) or Spot()
             try:
+                self._tables.prefer_columns(statement)
                 writes += self._changing_ctes(statement)
-                if position == last_select:
-                    selected = self._add(statement)
+                if position in results:
+                    selected += self._add(statement)
                 elif not kinds.is_bare_query(statement):
                     writes += self._add(statement, is_staging=position in staging)
             except Exception as error:

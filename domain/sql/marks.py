@@ -14,6 +14,8 @@ PATH = "path"
 STAGE = "stage"
 HIDDEN = "hidden"
 DEFAULTS = "defaults"
+# On a variable's value: the name that was written, which is a column if a table of the statement has it.
+OR_COLUMN = "or_column"
 
 # Text that is known only when the SQL runs. Every dialect takes it for a name, or for a part of one.
 UNSET = re.compile(r"‹\w*›")  # noqa: RUF001
@@ -43,6 +45,7 @@ class Defaults(NamedTuple):
 class Unread(exp.Expression):
     """A statement that could not be read. `this` is the table that it seems to write."""
 
+    # `is_call`: it is sound, and only what it calls or includes is not known.
     arg_types = {"this": False, "cause": True, "creates_temporary": False, "is_call": False}  # noqa: RUF012
 
 

@@ -74,19 +74,33 @@ def parse_statement(phrase: Phrase) -> Iterator[exp.Expr]:
 
 def unread(statement: Phrase, cause: str) -> Unread:
     """With the table that its first words say it writes."""
-    verb = statement.find("INSERT", "UPDATE", "MERGE", "DELETE", "INTO")
-    if statement.word(0) == "CREATE":
-        verb = statement.find("TABLE", "VIEW")
-    # An UPDATE or a DELETE may name an alias, and an INTO a variable.
-    if verb is None or (
-        statement.word(verb) in ("UPDATE", "DELETE", "INTO") and not {"#", "@"} & set(statement.words[verb : verb + 3])
-    ):
+    verbs = ("TABLE", "VIEW") if statement.word(0) == "CREATE" else ("INSERT", "UPDATE", "MERGE", "DELETE", "INTO")
+    verb = statement.find(*verbs)
+    if verb is None:
         return Unread(cause=cause)
     name = next((at for at in range(verb + 1, len(statement)) if statement.word(at) not in _BEFORE_A_TARGET), verb)
+    if statement.word(verb) in ("UPDATE", "DELETE") and statement.name_end(name) == name + 1:
+        name = _table_with_alias(statement, name)
+    # A SELECT may fill a variable.
+    elif (
+        statement.word(verb) == "INTO"
+        and statement.word(verb + 1) != "#"
+        and statement[:verb].find("SELECT") is not None
+    ):
+        return Unread(cause=cause)
     is_temporary = not {"TEMP", "TEMPORARY", "VOLATILE"}.isdisjoint(statement.words[:verb])
     with suppress(NotUnderstoodError):
         return Unread(this=statement.table(name), cause=cause, creates_temporary=is_temporary)
     return Unread(cause=cause)
+
+
+def _table_with_alias(statement: Phrase, name: int) -> int:
+    """Where the table stands, if the name at that position is its alias."""
+    for at in statement.positions("FROM", "JOIN"):
+        alias = statement[statement.name_end(at + 1) :].after("AS")[:1]
+        if str(alias).lower() == statement.tokens[name].text.lower() and at > name:
+            return at + 1
+    return name
 
 
 def _parse_or_skip(phrase: Phrase, command: exp.Command) -> exp.Expr:

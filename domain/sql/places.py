@@ -25,7 +25,7 @@ _ENDPOINTS = (
     (r"^https?://storage\.googleapis\.com/", "gs://"),
 )
 # The last parts of a path that only say which files of a folder are meant.
-_SELECTION = re.compile(rf"(?:/(?:\w+=)?(?:{UNSET.pattern}|[*\d_-])+(?:\.[\w.]+)?)+/?$")
+_SELECTION = re.compile(rf"(?=/[^/]*{UNSET.pattern})(?:/(?:\w+=)?(?:{UNSET.pattern}|[*\d_-])+(?:\.[\w.]+)?)+/?$")
 
 
 def storage_path(location: str) -> DatasetName:

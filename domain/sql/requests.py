@@ -29,6 +29,7 @@ class SqlRequest(NamedTuple):
     home: Home | None = None
     # The routine that the job is, among those that the SQL defines.
     routine: str = ""
+    idle: tuple[str, ...] = ()
     # The definitions of the routines that it may call.
     known: tuple[SqlText, ...] = ()
 
@@ -82,15 +83,16 @@ def _follow(request: SqlRequest, dialect: Dialect, asked: set[str]) -> Followed:
         asked.add(label)
         return [each for each in request.known if each.label == label]
 
-    library = Library(dialect, definitions, set(_databases(request)))
+    library = Library(dialect, definitions, set(_databases(request)), request.idle)
     runner = Runner(dialect, library.find, defaults=defaults_of(request.home))
     own = SqlText(request.query, request.dialect, home=request.home, routine=request.routine)
     if request.routine and (routine := routine_of(own, dialect)):
         routines = [routine]
     else:
         runner.run(request.query)
-        is_idle = request.outputs and not any(map(kinds.uses_rows, runner.statements))
-        routines = [each for each in runner.routines if is_idle and each.is_job]
+        # A collector, which gives a home, makes each of them a job of its own.
+        only_defines = request.outputs and not request.home and not any(map(kinds.uses_rows, runner.statements))
+        routines = [each for each in runner.routines if only_defines and each.is_job]
     for each in routines:
         runner.run_routine(each)
     home = request.home or next((each.home for each in library.used), None)

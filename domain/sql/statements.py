@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 
 from domain.sql.changes import WRITTEN, sign_of
+from domain.sql.marks import CONDITIONAL, SPOT
 
 Name = tuple[str, ...]
 
@@ -77,6 +78,17 @@ def into_of(statement: exp.Expr) -> exp.Expr | None:
 def is_bare_query(statement: exp.Expr) -> bool:
     """Whether it gives its rows to the client."""
     return isinstance(statement, exp.Query) and not into_of(statement)
+
+
+def results(statements: Sequence[exp.Expr], *, every_select: bool) -> set[int]:
+    """The positions of the bare SELECTs that count. Before the last that reads a table, the others are checks."""
+    selects = {at: each for at, each in enumerate(statements) if is_bare_query(each)}
+    if every_select or not selects:
+        return set(selects)
+    last = max(selects, key=lambda at: (selects[at].find(exp.Table) is not None, at))
+    # A template gives it once for each of its branches.
+    spot = selects[last].meta_get(SPOT) if selects[last].meta_get(CONDITIONAL) else None
+    return {at for at, each in selects.items() if at == last or (spot and each.meta_get(SPOT) == spot)}
 
 
 def name_of(table: exp.Table) -> Name:

@@ -1,11 +1,11 @@
 """Does what templates, drivers and clients do to a script before the database sees it. Lines keep their numbers.
 
-Nothing is evaluated: every branch of a template is kept, and a variable without a value becomes `marks.UNSET`.
+Nothing is evaluated. A variable without a value becomes `marks.UNSET`.
 """
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 
 from sqlglot import Dialect, Tokenizer
 
@@ -21,15 +21,20 @@ _VARIABLES = (
     r"(?<![@\w])@([a-z_]\w*)@",
     r"(?<![\\{])\{([a-z_][\w.]*)\}",
 )
+_TEMPLATE_VARIABLE = re.compile("|".join(_VARIABLES), _FLAGS)
+# OHDSI's `@schema.table`. Only a given value tells it from a stage or a variable.
+_NAME_PART = re.compile(r"(?<![\w@])@(\w+)(?=\.)|(?<=\.)@(\w+)")
 # psql's `:name`, `:'name'` and `:"name"`. Drivers have the first too.
 _WITH_COLON = re.compile(r"""(?<![\w:)\]'"$›]):(['"]?)([a-z_]\w*)\1""", _FLAGS)  # noqa: RUF001
-_PLACEHOLDER = r"""(?<![\w)\]'"%])(?:%(?:\(\w+\))?[sd]|(?<![:\[])[:?]\d+)\b|[#@]\{[^{}\n]*\}"""
+_PLACEHOLDER = r"""(?<![\w)\]'"%])(?:%(?:\(\w+\))?s|(?<![:\[])[:?]\d+)\b|[#@]\{[^{}\n]*\}"""
 _TAG_WORDS = "if|elif|else|for|set|do|raw|with|macro|call|import|from|snapshot|block|extends|end[a-z]+"
 _JINJA = (
-    (r"\{#(?s:.*?)#\}", ""),
-    (r"\{\{-?\s*config\s*\((?s:.*?)\)\s*-?\}\}", ""),
+    (r"\{#(?s:(?!\{#).)*?#\}", ""),
+    (r"\{\{-?\s*config\s*\((?s:(?!\{\{-?\s*config).)*?\)\s*-?\}\}", ""),
     (r"\{%[-+]?\s*include\b.*?%\}", INCLUDE),
-    (rf"\{{%[-+]?\s*(?:{_TAG_WORDS})\b(?s:.*?)%\}}", ""),
+    (rf"\{{%[-+]?\s*(?:{_TAG_WORDS})\b(?s:(?!\{{%).)*?%\}}", ""),
+    # JDBC's way to write a call.
+    (r"\{\s*(?:\?\s*=\s*)?(call\s[^{}]*)\}", r"\1"),
     (_PLACEHOLDER, unset()),
     ("%%", "%"),
 )
@@ -43,11 +48,11 @@ _WRAPPING = re.compile(
 
 def with_values(sql: str, dialect: Dialect, values: Mapping[str, str]) -> str:
     """Only puts in these values, which outrank the script's own."""
-    return (
-        _Filler(dialect, {name.lower(): value for name, value in values.items()}, only_known=True).fill(sql)
-        if values
-        else sql
-    )
+    if not values:
+        return sql
+    given = {name.lower(): value for name, value in values.items()}
+    sql = _NAME_PART.sub(lambda found: given.get((found[1] or found[2]).lower(), found[0]), sql)
+    return _Filler(dialect, given, only_known=True).fill(sql)
 
 
 def rendered(sql: str, dialect: Dialect, values: dict[str, str]) -> str:
@@ -69,6 +74,11 @@ class _Filler:
             return text
         if kind == "colon":
             return _WITH_COLON.sub(self._with_colon, text)
+        if text.startswith('"') and not self._rules.variable.fullmatch(text[1:-1]):
+            # "P&L" is a name, unless L has a value.
+            return _TEMPLATE_VARIABLE.sub(
+                self._value, self._rules.variable.sub(partial(self._value, only_known=True), text)
+            )
         if kind == "text" or self._only_known:
             return self._rules.variable.sub(self._value, text)
         pattern, template = self._rules.commands[int(kind[1:])]
@@ -82,12 +92,16 @@ class _Filler:
         stated = command.expand(template)
         return self._rules.variable.sub(self._value, stated) + "\n" * text.count("\n")
 
-    def _value(self, found: re.Match[str]) -> str:
+    def _value(self, found: re.Match[str], *, only_known: bool = False) -> str:
         written = next(filter(None, found.groups()))
         name, _, default = written.partition(":-")
         value = self._values.get(name.lower(), self._values.get(_plain(name)))
         if value is None:
-            value = found[0] if self._only_known else default or unset(_plain(name)) + "\n" * written.count("\n")
+            value = (
+                found[0]
+                if self._only_known or only_known
+                else default or unset(_plain(name)) + "\n" * written.count("\n")
+            )
         return value
 
     def _with_colon(self, found: re.Match[str]) -> str:
@@ -112,10 +126,10 @@ class _Rules:
         self.variable = re.compile("|".join(filter(None, [*_VARIABLES, habits.client_variable])), _FLAGS)
         kinds = {f"c{number}": pattern for number, (pattern, _) in enumerate(commands)}
         marks = "|".join(each for each in tokenizer.COMMENTS if isinstance(each, str))
-        kinds["comment"] = rf"(?<![:/])(?:{marks})[^\n]*+|/\*(?s:.*?)\*/"
+        kinds["comment"] = rf"(?<![:/])(?:{marks})[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
         kinds["text"] = "|".join([*_strings(tokenizer), self.variable.pattern])
         if habits.client_has_colons:
-            kinds["colon"] = r"""(?<![\w:)\]'"$]):(?:[a-z_]\w*|'\w+'|"\w+")"""
+            kinds["colon"] = r"""(?<![\w:)\]'"$]):(?:[a-z_]\w*+(?!\s*\])|'\w+'|"\w+")"""
         self.scanner = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items()), _FLAGS)
 
 
@@ -124,7 +138,7 @@ def _strings(tokenizer: type[Tokenizer]) -> Iterator[str]:
     escape = r"\\(?s:.)|" if "\\" in tokenizer.STRING_ESCAPES else ""
     yield r"\be'(?:[^'\\]++|\\(?s:.))*+'"
     if tokenizer.HEREDOC_STRINGS or "$$" in tokenizer.RAW_STRINGS:
-        yield r"(?<!\w)(?P<dollars>\$\w*\$)(?s:.*?)(?P=dollars)"
+        yield r"(?<!\w)(?P<dollars>\$\w*\$)(?s:.*?)(?:(?P=dollars)|\Z)"
     yield from (rf"{q}(?:[^{q}{{\\]++|{escape}\{{\{{[^{{}}]*\}}\}}|[{{\\])*+{q}" for q in "'\"`")
 
 

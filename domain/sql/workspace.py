@@ -8,7 +8,8 @@ from sqlglot import Dialect, exp
 
 from domain.sql.changes import WRITTEN
 from domain.sql.errors import NotUnderstoodError
-from domain.sql.marks import DEFAULTS, HIDDEN, PATH, STAGE, Gap, Spot, qualified
+from domain.sql.marks import DEFAULTS, HIDDEN, OR_COLUMN, PATH, STAGE, Gap, Spot, qualified
+from domain.sql.rewriting import OneOf
 from domain.sql.shapes import NO_TABLE, REST, Field, Hidden, Shape, doubt
 from domain.sql.spelling import spell
 from domain.sql.statements import Name, added_columns, is_same_table, name_of
@@ -77,6 +78,23 @@ class Workspace(Generic[T]):
             return Shape.of_table(self.identity(table), self.columns(table))
         except NotUnderstoodError as error:
             return self.hidden(str(error))
+
+    def prefer_columns(self, statement: exp.Expr) -> None:
+        """Where a name is both a variable and a column, most databases take the column."""
+        for value in [each for each in statement.find_all(OneOf) if each.meta_get(OR_COLUMN)]:
+            name, ctes = value.meta[OR_COLUMN], {each.alias.lower(): each for each in statement.find_all(exp.CTE)}
+            query = value.find_ancestor(exp.Select, exp.Update, exp.Delete, exp.Merge)
+            known = [
+                each.alias_or_name
+                for inner in statement.find_all(exp.CTE, exp.Subquery)
+                for each in inner.this.expressions
+                if inner.alias and inner.this is not query
+            ]
+            for table in query.find_all(exp.Table) if query else ():
+                is_outside = table.name.lower() not in ctes and not table.find_ancestor(OneOf, exp.Into)
+                known += self.shape(table).names or () if is_outside else ()
+            if query and name.name.lower() in map(str.lower, known):
+                value.replace(exp.Column(this=name.copy()))
 
     def expect(self, table: exp.Table) -> None:
         """T-SQL may write a temporary table that its caller made, or a variable of a table type."""

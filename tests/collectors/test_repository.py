@@ -121,13 +121,13 @@ def test_a_bad_file_keeps_its_lineage_and_one_that_has_gone_loses_it(repository)
 
 
 def test_variables_are_filled_in_and_a_secret_one_is_not_sent():
-    script = "INSERT INTO {{ params.area }}.t (x, y) SELECT a, '${db_password}' FROM ${AREA}.s WHERE day = '{{ ds }}'"
+    script = "INSERT INTO {{ params.area }}.t (x, y) SELECT s.a, '${db_password}' FROM ${AREA}.s, @area.u"
     values = ("--var", "area=raw", "--var", "db_password=hunter2")
 
     result = catchment("sql", "-", "--dialect", "postgres", "--job", "j", *values, stdin=script.encode())
 
     (event,) = map(json.loads, result.stdout.splitlines())
-    assert [each["name"] for each in event["inputs"] + event["outputs"]] == ["raw.s", "raw.t"]
+    assert [each["name"] for each in event["inputs"] + event["outputs"]] == ["raw.s", "raw.u", "raw.t"]
     assert "hunter2" not in result.stdout
 
 
@@ -152,3 +152,42 @@ def test_clones_of_a_repository_give_the_same_jobs(tmp_path):
         return [json.loads(line)["job"]["name"] for line in printed]
 
     assert jobs("one") == jobs("two") == ["warehouse/sql", "warehouse/sql/a.SQL"]
+
+
+def test_the_server_finds_no_more_than_the_command_did(repository):
+    def procedure(name, source):
+        body = f"PERFORM tidy(); INSERT INTO t (x) SELECT a FROM {source};"
+        return f"CREATE OR REPLACE PROCEDURE {name}() AS $$ BEGIN {body} END $$;"
+
+    repository.write(
+        V1=procedure("fill", "first"),
+        V10=procedure("fill", "last"),
+        V2=procedure("fill", "second"),
+        A_caller="CALL fill()",
+        checks="SELECT a FROM checked; SELECT a FROM t",
+        helpers="""CREATE FUNCTION tidy() RETURNS int AS $$ SELECT 1 $$ LANGUAGE sql;
+            CREATE FUNCTION stamp() RETURNS trigger AS $$ BEGIN NEW.at = now(); RETURN NEW; END $$ LANGUAGE plpgsql;""",
+        setup=f"INSERT INTO log (x) VALUES (1); {procedure('p', 'one')} {procedure('q', 'two')}",
+        triggers="CREATE TRIGGER stamped BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION stamp()",
+    )
+
+    assert "Warning" not in repository.send().stderr
+    assert {name: links for name, links in repository.jobs().items() if links} == {
+        "V10.sql": ["last>t"],
+        "A_caller.sql": ["last>t"],
+        "setup.sql:d.s.p": ["one>t"],
+        "setup.sql:d.s.q": ["two>t"],
+    }
+    assert repository.live.asset(repository.namespace, "d.s.checked")
+
+
+@pytest.mark.parametrize(
+    "mistake", ["INSRT INTO two SELECT a FROM raw", "UPDATE two SET x = (a FROM raw", "UPDATE w SET x = (a FROM two w"]
+)
+def test_a_typing_mistake_ends_no_link(repository, mistake):
+    repository.write(job="INSERT INTO one (x) SELECT a FROM raw; INSERT INTO two (x) SELECT a FROM raw")
+    repository.send()
+    repository.write(job=f"INSERT INTO one (x) SELECT a FROM raw; {mistake}")
+
+    assert "job.sql:1: Not read" in repository.send().stderr
+    assert repository.jobs()["job.sql"][:2] == ["raw>one", "raw>two"]

@@ -47,6 +47,12 @@ LEAKS = [
     {"pem": f"-----BEGIN PRIVATE KEY-----\n{SECRET * 9}\n-----END PRIVATE KEY-----"},
     {"query": f"-- don't log\nselect * from dblink('host=db password={SECRET}', 'select 1')"},
     {"query": f"SET fs.s3a.secret.key={SECRET}; create user x identified by {SECRET}"},
+    {"query": f':setvar DbPassword {SECRET}\n:connect db -U sa -P "{SECRET}"\nselect 1'},
+    {"query": f"DEFINE pwd = {SECRET}\n\\set api_token '{SECRET}'\nselect 1"},
+    {"query": f"do $$ begin execute format('alter role %I password %L', lower(a), '{SECRET}'); end $$"},
+    {
+        "query": f"select run('alter role x password ' || quote_literal('{SECRET}')), f('host=h password=' || '{SECRET}')"
+    },
     {"query": f"create credential c with secret=N'{SECRET}'; alter user x password=$${SECRET}$$"},
     {"query": f'create table t using jdbc options (url "jdbc:h2:mem", password "{SECRET}")'},
 ]

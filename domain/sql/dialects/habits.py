@@ -47,7 +47,12 @@ class Habits:
     # Scripts.
     # What stands between two files that are read as one. A file may end in a comment.
     separator = "\n;\n"
-    semicolons_are_optional = False
+    # IF and WHILE govern one statement, END needs no semicolon, and a routine runs to the end of its batch.
+    has_bare_blocks = False
+    # The sign in `SELECT @total = …`.
+    assigns_with = ":="
+    # A name that is both a variable and a column is the variable.
+    variables_hide_columns = False
     # One DECLARE opens a list of declarations, which BEGIN ends.
     declares_in_sections = False
     # A routine has such a list straight after its AS.
@@ -77,6 +82,13 @@ class Habits:
     def prepare(self, sql: str) -> str:
         """For what a client does that no single pattern can."""
         return sql
+
+    def batches(self, script: Phrase) -> Iterator[Phrase]:
+        """The parts that a client sends one by one."""
+        yield script
+
+    def statement_end(self, script: Phrase, start: int) -> int:
+        return script.before(start=start)
 
     def mend(self, statement: Phrase) -> Iterator[Edit]:  # noqa: ARG002
         """Changes that sqlglot needs to read the statement rightly. They are asked for until there are none."""

@@ -20,6 +20,7 @@ class MySql(Habits):
         (r"source \S+", INCLUDE),
     )
     selects_into_variables = True
+    variables_hide_columns = True
 
     def prepare(self, sql: str) -> str:
         first, *rest = _DELIMITER.split(_VERSIONED.sub(r"\1", sql))

@@ -30,13 +30,19 @@ class Postgres(Habits):
     )
     client_commands = (
         # The rows of a COPY follow it.
-        (r"(stdin\b[^;\n]*;)[ \t]*\r?\n(?s:.*?)^\\\.", r"\1"),
+        (r"(stdin\b[^;\n]*;)[ \t]*\r?\n(?:(?![^\n]*stdin;)[^\n]*\n)*?\\\.", r"\1"),
+        # psql takes a path without quotes too.
+        (
+            r"\\copy\s+(\(.*\)|[^\s(]+(?:\s*\([^()]*\))?)\s+(from|to)\s+(?!p?std(?:in|out)\b|program\b)([^\s';:]+).*",
+            r";COPY \1 \2 '\3';",
+        ),
         (r"\\copy\s(.*?)(?:\s--\s.*)?$", r";COPY \1;"),
         (r"\\(?:ir?|include(?:_relative)?)\s.*", INCLUDE),
         (r"\\gexec\b", "; EXECUTE rows;"),
         (r"""\\c(?:onnect)?[ \t]+("[^"\n]+"|\w+).*""", r";USE CATALOG \1;"),
         (r"\\gx?(?:set)?\b.*", ";"),
         (r"\\[a-z!?].*", ""),
+        (r"^[ \t]*#variable_conflict\s.*", ""),
     )
     client_has_colons = True
     client_setting = r"\\set[ \t]+(\w+)[ \t]*(?:'((?:[^'\n]|'')*)'|([^\s`]*)).*"

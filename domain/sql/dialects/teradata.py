@@ -16,7 +16,8 @@ class Teradata(Habits):
     sees_aliases_in = ("expressions", "where")
     restatements = (
         (rf"database {NAME}", r"USE SCHEMA \1"),
-        (r"update (\S+) (from .+?) (set .+?)( where .*)?", r"UPDATE \1 \3 \2\4"),
+        # sqlglot takes SET for the alias of the last table, if that has none.
+        (r"(update \S+ from (?:(?! set ).)+?)(?<! AS last_one) (set .*)", r"\1, (SELECT 1) AS last_one \2"),
         (r"replace (view .*)", r"CREATE \1"),
         (r"lock(?:ing)? .*? for (?:access|read|write) (?:mode )?(.*)", r"\1"),
         (r"(?:collect stat|bt|et)\w*\b.*", ""),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+from domain.sql.dialects import tsql_scripts
 from domain.sql.dialects.habits import INCLUDE, NAME, SYNONYM, Habits, moved
 from domain.sql.phrases import STRING, Edit, Phrase
 from domain.sql.transfers import files, load, within_data_source
@@ -42,13 +43,20 @@ class TSql(Habits):
         (rf"rename object (?::: ?)?{NAME} to {NAME}", r"ALTER TABLE \1 RENAME TO \2"),
     )
     separator = "\nGO\n"
-    semicolons_are_optional = True
+    has_bare_blocks = True
+    assigns_with = "="
     executes_routines = True
     harmless_calls = r"(\w*\.)*(sp_(add|update|drop)(extendedproperty|rolemember)|sp_(help|refresh|set_)\w*|xp_logevent"
     harmless_calls += r"|sp_(configure|rename|recompile|updatestats|getapplock|releaseapplock|send_dbmail|xml_\w+))"
     client_commands = ((r"^[ \t]*:r\s.*", INCLUDE), (r"^[ \t]*(?::[a-z]|!!).*", ""))
     client_setting = r"""^[ \t]*:setvar\s+(\w+)[ \t]*(?:"(.*)"|(\S*))"""
     client_variable = r"\$\((\w+)\)"
+
+    def batches(self, script: Phrase) -> Iterator[Phrase]:
+        return tsql_scripts.batches(script)
+
+    def statement_end(self, script: Phrase, start: int) -> int:
+        return tsql_scripts.end_without_semicolon(script, start)
 
     def mend(self, statement: Phrase) -> Iterator[Edit]:
         word = statement.word

@@ -4,14 +4,18 @@ from collections.abc import Container
 
 from domain.sql.dialects import Habits
 from domain.sql.phrases import STRING, Phrase
-from domain.sql.scripting.steps import Assignment, Step
+from domain.sql.scripting.steps import Assignment, Result, Step
 from domain.sql.scripting.variables import key_of_variable
 
 _QUERIES = ("SELECT", "WITH", "EXECUTE", "INSERT", "UPDATE", "DELETE", "MERGE")
 
 
 def keys_of(names: Phrase) -> list[str]:
-    return [key_of_variable(each) for each in names.unwrapped().items()]
+    """A record's field is a variable of its own."""
+    return [
+        key_of_variable(each) + (f".{each.tokens[2].text.lower()}" if each.word(1) == "." and each[2:] else "")
+        for each in names.unwrapped().items()
+    ]
 
 
 def declared(item: Phrase) -> list[Step]:
@@ -31,7 +35,7 @@ def declared(item: Phrase) -> list[Step]:
         keys = [
             key_of_variable(each) for before, each in zip([item[:1], *names], names, strict=False) if len(before) == 1
         ]
-    return [Assignment(keys, item[at + 1 :] if at else None, is_declaration=True)]
+    return [Assignment([key], item[at + 1 :] if at else None, is_declaration=True) for key in keys]
 
 
 def looped(head: Phrase) -> list[Step]:
@@ -53,7 +57,7 @@ def assigned(statement: Phrase) -> list[Step] | None:
         at = at + 2 if statement.word(at) == "." else statement.before(")", "]", start=at) + 1
     if statement.word(at) not in (":=", "="):
         return None
-    return [Assignment([key_of_variable(statement)], statement[at + 1 :], is_part=at > 1)]
+    return [Assignment(keys_of(statement[:at]), statement[at + 1 :], is_part=statement.word(1) in ("(", "["))]
 
 
 def set_to(statement: Phrase, habits: Habits, variables: Container[str]) -> list[Step] | None:
@@ -74,10 +78,9 @@ def set_to(statement: Phrase, habits: Habits, variables: Container[str]) -> list
 
 
 def returned(statement: Phrase) -> list[Step]:
-    value = statement[1:].after("QUERY", "TABLE", "NEXT").unwrapped()
-    if statement.word(1) == "TABLE" and len(value) == 1:
-        return [statement.restated(f"SELECT * FROM IDENTIFIER({value})")]
-    return [value if value.word(0) in _QUERIES else Assignment([], value)]
+    value = statement[1:].after("QUERY", "TABLE", "NEXT")
+    has_rows = len(value) < len(statement) - 1 or value.unwrapped().word(0) in _QUERIES
+    return [Result(value, has_rows)] if value or has_rows else []
 
 
 def fetched(statement: Phrase) -> list[Step]:
@@ -106,15 +109,16 @@ def prepared(statement: Phrase) -> list[Step]:
     return [Assignment([key_of_variable(statement[1:])], text)]
 
 
-def selected_into(statement: Phrase, habits: Habits, variables: Container[str]) -> list[Step] | None:
-    """SELECT … INTO or RETURNING … INTO. None if it fills a table."""
+def selected_into(statement: Phrase, variables: Container[str], *, fills_variables: bool) -> list[Step] | None:
+    """SELECT … INTO or RETURNING … INTO. None if it fills a table. With `fills_variables`, any name is a variable."""
     for at in statement.positions("INTO"):
         names = statement[at + 1 :].after("STRICT")
         verbs = [word for _, word in statement[:at].outermost() if word in ("SELECT", "RETURNING", "INSERT", "MERGE")]
         is_clause = verbs[-1:] == ["RETURNING"] or (verbs and {"INSERT", "MERGE"}.isdisjoint(verbs))
         if not is_clause or not names or statement.word(at - 1) in ("INSERT", "MERGE"):
             continue
-        if habits.selects_into_variables or key_of_variable(names) in variables:
+        is_table = names.word(0) in ("TEMP", "TEMPORARY", "TABLE", "#")
+        if (fills_variables and not is_table) or key_of_variable(names) in variables:
             end = names.name_end(0)
             while names.word(end) == ",":
                 end = names.name_end(end + 1)
@@ -128,7 +132,7 @@ def selected_to(statement: Phrase, habits: Habits) -> list[Step] | None:
     start = statement.find("SELECT") if "@" in statement.words else None
     if start is None or statement[:start].find("INSERT") is not None:
         return None
-    sign, end = "=" if habits.semicolons_are_optional else ":=", statement.before("FROM", "WHERE", start=start)
+    sign, end = habits.assigns_with, statement.before("FROM", "WHERE", start=start)
     signs = [at for at, word in statement[:end].outermost(start) if word == sign and statement.word(at - 2) == "@"]
     keys = [key_of_variable(statement[at - 2 :]) for at in signs]
     if not signs:

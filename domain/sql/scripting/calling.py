@@ -34,7 +34,8 @@ def executed(statement: Phrase, habits: Habits, variables: Container[str]) -> li
     end = rest.name_end(0)
     if rest.tokens[end - 1].text.lower() == "sp_executesql":
         text, *others = rest[end:].items()
-        return [Execution(text[3:] if text.word(2) == "=" else text, list(_bound(others[1:])))]
+        database = rest[:1] if rest.words[:end].count(".") > 1 else None
+        return [Execution(text[3:] if text.word(2) == "=" else text, list(_bound(others[1:])), database)]
     is_name = rest.word(0) not in ("IMMEDIATE", "(", "@", STRING) and key_of_variable(rest) not in variables
     if rest.word(0) in ("FUNCTION", "PROCEDURE") or (is_name and habits.executes_routines):
         return [called(rest.after("FUNCTION", "PROCEDURE"))]

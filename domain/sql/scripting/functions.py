@@ -39,10 +39,12 @@ def name_of(function: exp.Anonymous) -> exp.Table:
 def arguments_of(function: exp.Anonymous, dialect: Dialect, query: exp.Expr | None = None) -> list[Phrase]:
     """Within a query, each is that query's column."""
 
+    select = function.parent_select
+
     def text(argument: exp.Expr) -> str:
-        if query is None or not argument.find(exp.Column):
+        if not (select and select is query and select.args.get("from_") and argument.find(exp.Column)):
             return argument.sql(dialect)
-        column = query.copy()
+        column = select.copy()
         column.set("expressions", [argument.copy()])
         return f"({column.sql(dialect)})"
 
@@ -50,9 +52,20 @@ def arguments_of(function: exp.Anonymous, dialect: Dialect, query: exp.Expr | No
 
 
 def lone_function(statement: exp.Expr) -> exp.Anonymous | None:
-    """The function of a SELECT that selects nothing else."""
-    is_lone = isinstance(statement, exp.Select) and len(statement.expressions) == 1
+    """The function of a SELECT that has nothing else."""
+    is_lone = isinstance(statement, exp.Select) and len(statement.expressions) == 1 and not statement.args.get("from_")
     return _function(statement.expressions[0].unalias()) if is_lone else None
+
+
+def value_functions(statement: exp.Expr) -> list[exp.Anonymous]:
+    """Those that sqlglot does not know and that the statement runs, the inner ones first."""
+    is_run = isinstance(statement, exp.Query | exp.DML) or (statement.expression and statement.text("kind") == "TABLE")
+    found = reversed(list(statement.find_all(exp.Anonymous))) if is_run else ()
+    return [
+        each
+        for each in found
+        if not isinstance(each.find_ancestor(exp.Table, exp.Lateral, exp.Select), exp.Table | exp.Lateral)
+    ]
 
 
 def table_functions(statement: exp.Expr) -> Iterator[exp.Anonymous]:

@@ -10,7 +10,7 @@ from domain.sql.dialects import dialect_named
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.marks import Defaults, qualified
 from domain.sql.phrases import Phrase
-from domain.sql.scripting.routines import Routine, routines_in
+from domain.sql.scripting.routines import Routine, idle, routines_in
 from domain.sql.scripting.splitting import Role, split
 from domain.sql.statements import may_be_same, name_of
 from domain.sql.templates import rendered
@@ -18,12 +18,17 @@ from domain.sql.templates import rendered
 
 class Library:
     def __init__(
-        self, dialect: Dialect, definitions: Callable[[str], Sequence[SqlText]], namespaces: Collection[str] = ()
+        self,
+        dialect: Dialect,
+        definitions: Callable[[str], Sequence[SqlText]],
+        namespaces: Collection[str] = (),
+        idle_labels: Collection[str] = (),
     ) -> None:
         """`definitions` gives those with a last name, in lower case. A caller in known `namespaces` stays in them."""
         self._dialect, self._definitions = dialect, definitions
         self._addresses = {address_of(each) for each in namespaces}
         self._read: dict[SqlText, Routine | None] = {}
+        self._idle = set(idle_labels)
         self.used: list[SqlText] = []
 
     def find(self, name: exp.Table) -> Routine | None:
@@ -34,8 +39,11 @@ class Library:
             raise NotUnderstoodError(f"it calls {name.name[:200]}, which could be any of several routines")
         if narrowed and narrowed[0] not in self._read:
             self.used.append(narrowed[0])
+            self._idle.update(narrowed[0].idle)
             self._read[narrowed[0]] = routine_of(narrowed[0], self._dialect)
-        return self._read[narrowed[0]] if narrowed else None
+        if narrowed:
+            return self._read[narrowed[0]]
+        return idle(name, self._dialect) if name.name.lower() in self._idle else None
 
     def _may_be(self, text: SqlText, name: exp.Table) -> bool:
         is_alike = Dialect.get_or_raise(dialect_named(text.dialect or "") or "") == self._dialect

@@ -23,13 +23,15 @@ _BY_FIRST_WORD: dict[str, Callable[[Phrase], list[Step]]] = {
 }
 
 
-def steps_of(statement: Phrase, habits: Habits, variables: Container[str]) -> list[Step] | None:
+def steps_of(statement: Phrase, habits: Habits, variables: Container[str], *, is_body: bool) -> list[Step] | None:
     """None for plain SQL."""
     first = statement.word(0)
     if first in ("SELECT", "WITH", "INSERT", "UPDATE", "DELETE", "MERGE"):
         if first == "INSERT" and habits.executes_routines and (at := statement.find("EXEC", "EXECUTE")):
             return [Filling(statement[:at], statement[at:])]
-        return assigning.selected_into(statement, habits, variables) or assigning.selected_to(statement, habits)
+        fills_variables = habits.selects_into_variables or (is_body and habits.declares_in_sections)
+        into = assigning.selected_into(statement, variables, fills_variables=fills_variables)
+        return into or assigning.selected_to(statement, habits)
     if first == "SET":
         return assigning.set_to(statement, habits, variables)
     if first != "RETURN" and (steps := assigning.assigned(statement)):

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from sqlglot import exp
+from sqlglot import Dialect, exp
 
 from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError
-from domain.sql.marks import Defaults
+from domain.sql.marks import UNSET, Defaults
 from domain.sql.phrases import STRING, Phrase
 from domain.sql.scripting.splitting import Piece, Role, split
 from domain.sql.scripting.variables import key_of_variable
@@ -64,6 +64,10 @@ class Routine(NamedTuple):
         return has_rows or any(piece.phrase.find(*_ACTS) is not None for piece in self.pieces())
 
     @property
+    def is_idle(self) -> bool:
+        return self.kind == "FUNCTION" and self.language in _SQL and not self.is_job
+
+    @property
     def language(self) -> str:
         at = self.header.before("LANGUAGE", start=2 if self.kind else 0) + 1
         return self.header.tokens[at].text.lower() if at < len(self.header) and self.kind != "TRIGGER" else "sql"
@@ -79,6 +83,8 @@ class Routine(NamedTuple):
                 body = rendered(header.tokens[at].text, header.dialect, {})
                 yield from split(header[at:].restated(body), is_body=True)
         yield from self.body
+        if self.kind == "FUNCTION" and (outputs := [each.key for each in self.parameters if each.is_output]):
+            yield Piece(header.restated(f"RETURN {', '.join(outputs)}"))
         if (result := header[header.before("RETURNS") + 1 :]).word(0) == "@":
             yield Piece(header.restated(f"SELECT * FROM {result[:2]}"))
 
@@ -107,6 +113,8 @@ def routines_in(definition: Piece, file: str, defaults: Defaults) -> Iterator[Ro
     if header.has(at, "IDENTIFIER", "(", STRING, ")"):
         header = header.edited([(at, at + 4, header.tokens[at + 2].text)])
     name = header.table(at)
+    if UNSET.search(name.name):
+        raise NotUnderstoodError(f"a variable in the name {name.name[:200]} has no value")
     if kind != "PACKAGE":
         yield Routine(name, kind, header, whole, definition.body, file, defaults)
         return
@@ -120,6 +128,12 @@ def routines_in(definition: Piece, file: str, defaults: Defaults) -> Iterator[Ro
 def anonymous(block: Phrase) -> Routine:
     """PostgreSQL's DO."""
     return Routine(exp.table_(""), "", block, block, ())
+
+
+def idle(name: exp.Table, dialect: Dialect) -> Routine:
+    """Stands for a function that is known to move no data."""
+    nothing = Phrase.of("BEGIN END", dialect)
+    return Routine(name, "FUNCTION", nothing, nothing, ())
 
 
 def arguments_by_key(routine: Routine, arguments: Sequence[Phrase]) -> Iterator[tuple[Parameter, Phrase | None]]:

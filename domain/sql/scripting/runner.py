@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from sqlglot import Dialect, exp
 
 from domain.sql import statements as kinds
+from domain.sql.branches import versions_of
 from domain.sql.changes import returned_rows
 from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError
@@ -21,7 +22,7 @@ from domain.sql.scripting.routines import Routine, anonymous, arguments_by_key, 
 from domain.sql.scripting.splitting import Piece, Role, split
 from domain.sql.scripting.texts import texts_of
 from domain.sql.scripting.transcript import Frame, Rows, Transcript
-from domain.sql.scripting.variables import Held, Variables, key_of_variable, keys_in
+from domain.sql.scripting.variables import Held, Variables, key_of_variable, keys_in, rows_of
 from domain.sql.templates import rendered
 from domain.sql.transfers import restate_transfer
 
@@ -51,8 +52,10 @@ class Runner:
 
     def run(self, sql: str, file: str = "") -> None:
         """A later script goes on where this one ends. Only a fault of the whole text, an open quote, is raised."""
-        self._frame.spot = Spot(file)
-        self._run(split(Phrase.of(rendered(sql, self._dialect, self._settings), self._dialect)))
+        self._frame.spot, versions, defaults = Spot(file), versions_of(sql), self._frame.defaults
+        for version in versions:
+            self._frame.is_conditional, self._frame.defaults = len(versions) > 1, defaults
+            self._run(split(Phrase.of(rendered(version, self._dialect, self._settings), self._dialect)))
 
     def run_routine(self, routine: Routine) -> None:
         """As a call would, whose arguments are not known."""
@@ -77,6 +80,8 @@ class Runner:
                         self._follow(assigning.declared(piece.phrase))
                     case Role.LOOP:
                         self._follow(assigning.looped(piece.phrase))
+                    case Role.CONDITION if self._habits.functions_write and "(" in piece.phrase.words:
+                        self._rows(piece.phrase)
                     case Role.ROUTINE:
                         self.routines += routines_in(piece, frame.spot.file, frame.defaults)
         frame.is_conditional = was_conditional
@@ -90,7 +95,9 @@ class Runner:
                 self._enter(anonymous(statement), None, keeps_spot=False)
             elif statement.words == ["INCLUDE"]:
                 self._transcript.add(Unread(cause="it runs another file", is_call=True))
-            elif (found := steps_of(statement, self._habits, self._frame.variables)) is not None:
+            elif (
+                found := steps_of(statement, self._habits, self._frame.variables, is_body=bool(self._frame.callers))
+            ) is not None:
                 self._follow(found)
             elif (defaults := session.defaults_after(statement, self._frame.defaults)) is not None:
                 self._frame.defaults = defaults
@@ -106,6 +113,8 @@ class Runner:
             match step:
                 case steps.Assignment():
                     self._assign(step, self._frame.variables)
+                case steps.Result():
+                    self._return(step)
                 case steps.Call(name, arguments):
                     self._call(name.table(), arguments, is_certain=True)
                 case steps.Execution():
@@ -134,7 +143,10 @@ class Runner:
             return
         inside, variables = statement.inside(at + 1), self._frame.variables
         value = parse_value(inside)
-        result = variables.mentioned(value) if isinstance(value, exp.Column) else None
+        # Snowflake's TABLE(result).
+        result = (
+            variables.mentioned(value) if isinstance(value, exp.Column) and self._habits.variables_need_colon else None
+        )
         for name in [each.table for each in result.held] if result and result.held else texts_of(value, variables):
             self._spend(1)
             yield from self._with_names(statement.edited([(at, at + len(inside) + 3, f" {name} ")]))
@@ -143,7 +155,7 @@ class Runner:
         frame, transcript = self._frame, self._transcript
         if frame.rows and isinstance(statement, exp.Select) and not statement.args.get("from_"):
             frame.rows.texts = [texts_of(each, frame.variables) for each in statement.selects]
-        if self._habits.functions_write and self._follow_select(statement):
+        if self._habits.functions_write and self._follow_functions(statement):
             return
         mark_places(statement, self._dialect, self._habits.file_functions, self.stages)
         if kinds.creates_table(statement) and (paths := locations_of(phrase)):
@@ -151,7 +163,7 @@ class Runner:
         for function in functions.table_functions(statement):
             self._read_through(function)
         has_bare_names = not (self._habits.variables_need_colon and statement.find(exp.Table))
-        frame.variables.fill(statement, bare_names=has_bare_names)
+        frame.variables.fill(statement, bare_names=has_bare_names, hides_columns=self._habits.variables_hide_columns)
         if UNSET.search(str(phrase)) and functions.blank_unset(statement):
             transcript.add(Unread(cause="a part of it is only known when the SQL runs"))
         transcript.add(statement)
@@ -168,7 +180,7 @@ class Runner:
         if key in variables and variables[key].is_result and (not rest or len(rest.unwrapped()) < len(rest)):
             return Rows([each.table for each in variables[key].held], [variables[key].texts])
         if len(value) == 1 and (value.strings() or value.word(0).isdigit()):
-            return Rows(texts=[[value.tokens[0].text]])
+            return Rows(texts=[value.strings()] if value.strings() else [])
         with self._transcript.within(rows=rows):
             self._statement(value if value.word(0) in _GIVES_ROWS else value.restated(f"SELECT {value}"))
         return rows
@@ -176,8 +188,7 @@ class Runner:
     def _assign(self, step: steps.Assignment, variables: Variables) -> None:
         keys, value, is_declaration, is_part = step
         rows = self._rows(value) if value else Rows()
-        # Several variables take a column each, but `DECLARE a, b DEFAULT 0` gives them the same.
-        columns = [f"c{at}" for at in range(len(keys))] if keys[1:] and not (is_declaration and rows.texts) else []
+        columns = [f"c{at}" for at in range(len(keys))] if keys[1:] else []
         if columns and rows.tables:
             rows.tables = [self._transcript.keep(rows.query(), list(map(exp.to_identifier, columns)))]
         for position, key in enumerate(keys):
@@ -190,6 +201,17 @@ class Runner:
             variables.assign(key, held, texts, keeps_old=is_part or is_new)
             variables[key].is_result = bool(held) and not columns and not rows.texts
 
+    def _return(self, step: steps.Result) -> None:
+        frame, value = self._frame, step.value
+        if not value and frame.callers:
+            names = [each.sql(self._dialect) for each in frame.callers[-1].result_columns]
+            value = Phrase.of(
+                ", ".join(each if each.lower() in frame.variables else "NULL" for each in names), self._dialect
+            )
+        for table in self._rows(value).tables:
+            if frame.rows or step.has_rows:
+                self._transcript.add(rows_of(Held(table)))
+
     def _execute(self, step: steps.Execution) -> None:
         outer, value = self._frame.variables, parse_value(step.text)
         texts, inner = texts_of(value, outer), Variables(outer, sees_all=True)
@@ -199,24 +221,30 @@ class Runner:
             self._assign(steps.Assignment([key], argument, is_declaration=True), inner)
         if any(outer.may_feed(argument) for _, argument in step.arguments):
             texts = list(map(calling.with_named_placeholders, texts))
+        defaults = Defaults(step.database.table().this) if step.database else self._frame.defaults
         for text in texts:
-            with self._transcript.costing_only(), self._transcript.within(variables=inner, keeps_spot=True):
+            with (
+                self._transcript.costing_only(),
+                self._transcript.within(variables=inner, defaults=defaults, keeps_spot=True),
+            ):
                 if UNSET.match(text.strip()):
                     raise NotUnderstoodError("the SQL that it executes is only known when it runs")
                 pieces = split(Phrase.of(rendered(text, self._dialect, {}), self._dialect))
                 self._spend(len(pieces))
                 self._run(pieces)
 
-    def _follow_select(self, statement: exp.Expr) -> bool:
-        """Follows `SELECT load_orders()`, which is there for what the function does. Returns whether that is all."""
-        function = functions.lone_function(statement)
-        if function is None:
-            return False
-        has_rows = statement.args.get("from_") is not None
-        # Where its value is used, it is most likely a built-in function.
-        is_used = has_rows or self._frame.rows is not None or isinstance(statement.expressions[0], exp.Alias)
-        arguments = functions.arguments_of(function, self._dialect, statement if has_rows else None)
-        return self._call(functions.name_of(function), arguments, is_certain=not is_used) and not has_rows
+    def _follow_functions(self, statement: exp.Expr) -> bool:
+        """Runs those that are known, as in `SELECT load_orders()`. Returns whether the statement does no more."""
+        lone = functions.lone_function(statement)
+        for function in functions.value_functions(statement):
+            name, arguments = functions.name_of(function), functions.arguments_of(function, self._dialect, statement)
+            if function is not lone:
+                with self._transcript.within(rows=Rows()):
+                    self._call(name, arguments, is_certain=False)
+            # Where its value is used, it is most likely a built-in function.
+            elif self._call(name, arguments, is_certain=not self._frame.rows and not statement.expressions[0].alias):
+                return True
+        return False
 
     def _read_through(self, function: exp.Anonymous) -> None:
         """Gives a table function the rows of its definition."""

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from domain.sql.dialects import habits_of
 from domain.sql.phrases import STRING, Phrase
-from domain.sql.scripting.boundaries import batches, end_without_semicolon
 
 _ROUTINE = re.compile(
     r"(?:CREATE|REPLACE|ALTER) (?:(?:OR|REPLACE|ALTER|TEMP|TEMPORARY|SECURE|(?:NON)?EDITIONABLE|CONSTRAINT) )*"
@@ -27,6 +26,7 @@ class Role(Enum):
     DECLARATION = auto()
     # What stands between FOR and the loop's body.
     LOOP = auto()
+    CONDITION = auto()
     # All of a definition, from the word that gives its kind.
     ROUTINE = auto()
 
@@ -42,7 +42,7 @@ class Piece(NamedTuple):
 
 def split(script: Phrase, *, is_body: bool = False) -> list[Piece]:
     """`is_body`: it is the inside of a routine or a block."""
-    parts = batches(script) if habits_of(script.dialect).semicolons_are_optional else [script]
+    parts = habits_of(script.dialect).batches(script)
     return [piece for part in parts for piece in _Splitter(part, is_body).rest()]
 
 
@@ -73,12 +73,14 @@ class _Splitter:
             yield from self._declarations(is_conditional)
         elif name := self._routine_name():
             yield from self._routine(name)
-        elif self._habits.semicolons_are_optional and word in ("IF", "ELSE", "WHILE"):
-            self._at = at + 1 if word == "ELSE" else end_without_semicolon(script, at)
+        elif self._habits.has_bare_blocks and word in ("IF", "ELSE", "WHILE"):
+            self._at = at + 1 if word == "ELSE" else self._habits.statement_end(script, at)
             yield from self._statement(is_conditional=True)
         elif (body := self._body_of_control(word)) is not None:
             if word in ("FOR", "FOREACH"):
                 yield Piece(script[at + 1 : body - 1], Role.LOOP)
+            elif word in ("IF", "WHILE"):
+                yield Piece(script[at + 1 : body - 1], Role.CONDITION, is_conditional)
             self._at = body
             yield from self._until_end(is_conditional=True)
         else:
@@ -86,18 +88,14 @@ class _Splitter:
             yield Piece(self._take(), is_conditional=is_conditional)
 
     def _take(self) -> Phrase:
-        script, start = self._script, self._at
-        if self._habits.semicolons_are_optional:
-            self._at = end_without_semicolon(script, start)
-        else:
-            self._at = script.before(start=start)
-        return script[start : self._at]
+        start, self._at = self._at, self._habits.statement_end(self._script, self._at)
+        return self._script[start : self._at]
 
     def _skip_label(self) -> None:
         if self._script.has(self._at, "<", "<"):
             self._at += 5
         elif self._word(self._at + 1) == ":" and (
-            self._habits.semicolons_are_optional or self._word(self._at + 2) in ("BEGIN", *_LOOPS)
+            self._habits.has_bare_blocks or self._word(self._at + 2) in ("BEGIN", *_LOOPS)
         ):
             self._at += 2
 
@@ -114,10 +112,10 @@ class _Splitter:
         return found and found + 1
 
     def _until_end(self, is_conditional: bool) -> Iterator[Piece]:
-        script, is_tsql = self._script, self._habits.semicolons_are_optional
+        script, is_bare = self._script, self._habits.has_bare_blocks
         while self._at < len(script):
             word = self._word(self._at)
-            if word == "END" and is_tsql:
+            if word == "END" and is_bare:
                 self._at += 1 + (self._word(self._at + 1) in ("TRY", "CATCH"))
                 return
             if word in ("END", "UNTIL"):
@@ -125,7 +123,7 @@ class _Splitter:
                 return
             if word in ("ELSIF", "ELSEIF", "WHEN"):
                 self._at, is_conditional = script.before("THEN", start=self._at) + 1, True
-            elif word in ("ELSE", "EXCEPTION") and not is_tsql:
+            elif word in ("ELSE", "EXCEPTION") and not is_bare:
                 self._at, is_conditional = self._at + 1, True
             else:
                 yield from self._statement(is_conditional)
@@ -140,7 +138,7 @@ class _Splitter:
             yield from self._statement(is_conditional=True)
         else:
             declared = self._take()[1:]
-            is_list = self._habits.semicolons_are_optional and "CURSOR" not in declared.words[:4]
+            is_list = self._habits.has_bare_blocks and "CURSOR" not in declared.words[:4]
             yield from (Piece(each, Role.DECLARATION) for each in (declared.items() if is_list else [declared]))
 
     def _section(self) -> Iterator[Piece]:
@@ -155,7 +153,7 @@ class _Splitter:
     def _routine_name(self) -> int | None:
         """Where its name stands, if a routine is defined here."""
         word = self._word(self._at)
-        if word not in ("CREATE", "REPLACE") and not (word == "ALTER" and self._habits.semicolons_are_optional):
+        if word not in ("CREATE", "REPLACE") and not (word == "ALTER" and self._habits.has_bare_blocks):
             return None
         found = _ROUTINE.match(" ".join(self._script.words[self._at : self._at + 16]) + " ")
         return found and self._at + found[0].count(" ")
@@ -167,7 +165,7 @@ class _Splitter:
         self._at = opening or script.before(start=name)
         header = script[kind : self._at]
         body: tuple[Piece, ...] = ()
-        if opening and self._habits.semicolons_are_optional:
+        if opening and self._habits.has_bare_blocks:
             body = tuple(self.rest())
         elif opening and self._word(kind) == "MACRO" and self._word(opening) == "(" and self._habits.executes_routines:
             body = tuple(self._macro())

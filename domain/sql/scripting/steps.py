@@ -11,8 +11,16 @@ class Assignment(NamedTuple):
     # An expression, or a statement that gives rows.
     value: Phrase | None
     is_declaration: bool = False
-    # It sets one field or item, and leaves the others.
+    # It sets one item of a collection, and leaves the others.
     is_part: bool = False
+
+
+class Result(NamedTuple):
+    """What a routine returns. With no value, it is a row of the variables that its result's columns are."""
+
+    value: Phrase
+    # Rows count even where no caller takes them, as a bare query's do.
+    has_rows: bool
 
 
 class Call(NamedTuple):
@@ -26,6 +34,8 @@ class Execution(NamedTuple):
     text: Phrase
     # Each value that it is given, under every key by which it may ask for that.
     arguments: list[tuple[str, Phrase]]
+    # The one that it runs in, if that is another.
+    database: Phrase | None = None
 
 
 class Filling(NamedTuple):
@@ -36,4 +46,4 @@ class Filling(NamedTuple):
 
 
 # A phrase is another statement to run in its place.
-Step = Assignment | Call | Execution | Filling | Phrase
+Step = Assignment | Result | Call | Execution | Filling | Phrase

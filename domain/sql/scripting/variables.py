@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from domain.sql.marks import unset
+from domain.sql.marks import OR_COLUMN, UNSET, unset
 from domain.sql.phrases import Phrase
 from domain.sql.rewriting import OneOf, select_of
 
@@ -51,9 +51,13 @@ class Variables:
         """A routine sees its session's variables and its trigger's rows, and no others of its caller's."""
         inherited = caller._known.items() if caller else ()
         self._known: dict[str, Variable] = {
-            key: each for key, each in inherited if sees_all or key.startswith("@") or key in ("new", "old")
+            key: each
+            for key, each in inherited
+            if sees_all or key.startswith("@") or key.partition(".")[0] in ("new", "old")
         }
         self._known |= {key: Variable() for key in _BUILT_IN if caller}
+        # What was put into the text of dynamic SQL, by the names that stand for it there.
+        self._inserted: dict[str, exp.Expr] = caller._inserted if caller else {}
 
     def __contains__(self, key: object) -> bool:
         return key in self._known
@@ -76,18 +80,47 @@ class Variables:
     def mentioned(self, node: exp.Expr) -> Variable | None:
         return self._known.get(_key(node))
 
+    def unknown_text(self, value: exp.Expr) -> str:
+        """Stands for a value in the text of dynamic SQL. If it comes from a table, `fill` gives it back there."""
+        name = value.name if isinstance(value, exp.Column | exp.Parameter | exp.Placeholder) else "value"
+        filled = exp.Paren(this=value.copy())
+        self.fill(filled, bare_names=True)
+        if not filled.find(exp.Table):
+            return unset(name)
+        text = unset(f"{name[:40]}_{len(self._inserted)}").lower()
+        self._inserted[text] = filled
+        return text
+
     def may_feed(self, phrase: Phrase) -> bool:
         """Whether it may mention a variable that holds something from a table."""
-        feeding = {key for key, each in self._known.items() if each.held}
-        return bool(feeding) and not feeding.isdisjoint(keys_in(phrase))
+        feeding = {key.partition(".")[0] for key, each in self._known.items() if each.held}
+        return bool(feeding and not feeding.isdisjoint(keys_in(phrase))) or bool(
+            self._inserted and UNSET.search(str(phrase))
+        )
 
-    def fill(self, statement: exp.Expr, *, bare_names: bool) -> None:
+    def fill(self, statement: exp.Expr, *, bare_names: bool, hides_columns: bool = True) -> None:
         """Puts what each variable holds in place of its mentions. Without `bare_names`, those are columns."""
         for node, key, member in list(self._mentions(statement)) if self._known else ():
-            if bare_names or member or not isinstance(node, exp.Column):
-                value = _value(self._known[key], member)
+            is_bare = isinstance(node, exp.Column) and not member
+            if bare_names or not is_bare:
+                value = self._value(key, member)
+                value.meta[OR_COLUMN] = node.this.copy() if is_bare and not hides_columns else None
                 is_selected = isinstance(node.parent, exp.Select) and isinstance(node, exp.Column) and not node.is_star
                 node.replace(exp.Alias(this=value, alias=node.this.copy()) if is_selected else value)
+        for node in list(statement.find_all(exp.Column, exp.Literal)) if self._inserted else ():
+            if values := list(filter(None, map(self._inserted.get, UNSET.findall(node.name.lower())))):
+                node.replace(OneOf(expressions=[each.copy() for each in values]))
+
+    def _value(self, key: str, member: exp.Expr | None) -> exp.Expr:
+        """With the record's fields that were set one by one."""
+        fields = (
+            [f"{key}.{member.name.lower()}"]
+            if isinstance(member, exp.Identifier)
+            else [each for each in self._known if each.startswith(f"{key}.")]
+        )
+        rows = [rows_of(each, member) for each in self._known.get(key, Variable()).held]
+        rows += [rows_of(each) for name in fields for each in self._known.get(name, Variable()).held]
+        return OneOf(expressions=[exp.Subquery(this=each) for each in rows])
 
     def _mentions(self, statement: exp.Expr) -> Iterator[tuple[exp.Expr, str, exp.Expr | None]]:
         """Each with its key, and the field of a record that it takes."""
@@ -98,7 +131,9 @@ class Variables:
                 continue
             if isinstance(node, exp.Column) and node.table:
                 record, member = node.parts[0].name.lower(), node.parts[1]
-                if record in self._known and record not in sources:
+                if record not in sources and (
+                    record in self._known or f"{record}.{member.name.lower()}" in self._known
+                ):
                     yield node, record, member
             elif (key := _key(node)) not in self._known:
                 continue
@@ -113,10 +148,6 @@ def rows_of(held: Held, member: exp.Expr | None = None) -> exp.Select:
     name = exp.to_identifier(held.column) if held.column else member
     column = exp.Column(this=name.copy()) if isinstance(name, exp.Identifier) else exp.Star()
     return select_of([column], exp.table_(held.table))
-
-
-def _value(variable: Variable, member: exp.Expr | None) -> exp.Expr:
-    return OneOf(expressions=[exp.Subquery(this=rows_of(each, member)) for each in variable.held])
 
 
 def _key(node: exp.Expr) -> str:
