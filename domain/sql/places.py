@@ -50,6 +50,8 @@ def dataset_at(path: str) -> DatasetName:
 
 def place(path: str, dialect: Dialect, stages: Stages) -> exp.Table:
     """A table that stands for the files at a path. A stage whose URL is not known is a dataset of its own."""
+    if not path:
+        return hidden_table("")
     if path.startswith("@"):
         name, _, below = path[1:].partition("/")
         if name.startswith(("%", "~")) or ".%" in name:

@@ -50,9 +50,7 @@ LEAKS = [
     {"query": f':setvar DbPassword {SECRET}\n:connect db -U sa -P "{SECRET}"\nselect 1'},
     {"query": f"DEFINE pwd = {SECRET}\n\\set api_token '{SECRET}'\nselect 1"},
     {"query": f"do $$ begin execute format('alter role %I password %L', lower(a), '{SECRET}'); end $$"},
-    {
-        "query": f"select run('alter role x password ' || quote_literal('{SECRET}')), f('host=h password=' || '{SECRET}')"
-    },
+    {"query": f"select f('alter role x password ' || quote_literal('{SECRET}'), 'h password=' || '{SECRET}')"},
     {"query": f"create credential c with secret=N'{SECRET}'; alter user x password=$${SECRET}$$"},
     {"query": f'create table t using jdbc options (url "jdbc:h2:mem", password "{SECRET}")'},
 ]

@@ -1,6 +1,7 @@
 """Procedures, functions, triggers and tasks: what their definitions say, and which one a call means."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from sqlglot import Dialect, exp
@@ -61,7 +62,9 @@ class Routine(NamedTuple):
             return False
         result = self.header[self.header.before("RETURNS") :]
         has_rows = result.word(1) == "SETOF" or "TABLE" in (*result.words[:4], *self.whole.words[:4])
-        return has_rows or any(piece.phrase.find(*_ACTS) is not None for piece in self.pieces())
+        with suppress(NotUnderstoodError):
+            return has_rows or any(piece.phrase.positions(*_ACTS) for piece in self.pieces())
+        return True
 
     @property
     def is_idle(self) -> bool:
@@ -70,7 +73,8 @@ class Routine(NamedTuple):
     @property
     def language(self) -> str:
         at = self.header.before("LANGUAGE", start=2 if self.kind else 0) + 1
-        return self.header.tokens[at].text.lower() if at < len(self.header) and self.kind != "TRIGGER" else "sql"
+        name = self.header.tokens[at].text.lower() if at < len(self.header) and self.kind != "TRIGGER" else ""
+        return name if name.isidentifier() else "sql"
 
     def pieces(self) -> Iterator[Piece]:
         """What a call of it runs."""

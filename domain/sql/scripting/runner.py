@@ -89,7 +89,8 @@ class Runner:
     def _statement(self, statement: Phrase) -> None:
         with self._transcript.costing_only(statement):
             statement = mended(statement)
-            if (text := restate_transfer(statement) or self._habits.restate(statement)) is not None:
+            text = self._habits.restate(statement)
+            if text is not None or (text := restate_transfer(statement)):
                 self._run(split(statement.restated(text)))
             elif statement.word(0) == "DO" and statement.strings():
                 self._enter(anonymous(statement), None, keeps_spot=False)
