@@ -13,7 +13,7 @@ from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.externals import with_locations
 from domain.sql.findings import DatasetName, Details, Field, Findings, ScriptError, ScriptFile, untraced
-from domain.sql.marks import SPOT, UNSET, Gap, Unread, qualified
+from domain.sql.marks import SPOT, UNSET_VARIABLE, Gap, Unread, qualified
 from domain.sql.naming import EventCatalog
 from domain.sql.scripting.library import Library, defaults_of
 from domain.sql.scripting.routines import Routine
@@ -57,7 +57,7 @@ class Found:
     """What a script or a routine does, and what that rests on."""
 
     findings: Findings
-    # What could not be read, apart from calls of unknown routines.
+    # What could not be read for a mistake, or for a variable without a value.
     faults: list[Gap]
     # The tables that the statements among those seem to write.
     unread: set[DatasetName]
@@ -140,11 +140,8 @@ class ScriptReader:
         catalog = _Catalog(self._dialect, self._surroundings)
         script = Script(self._dialect, catalog, _CLIENT)
         findings = _findings(script.add_all(with_locations(statements), every_select=True), catalog)
-        calls = {
-            Gap(each.meta[SPOT], each.text("cause"))
-            for each in statements
-            if isinstance(each, Unread) and each.args.get("is_call")
-        }
+        unread = (each for each in statements if isinstance(each, Unread) and not each.args.get("is_sound"))
+        mistakes = {Gap(each.meta[SPOT], each.text("cause")) for each in unread}
         causes = {gap.cause: gap for gap in reversed(script.gaps)}
         findings.remarks[:0] = (
             f"{gap.spot.file}:{gap.spot.line}: Not read, since {with_advice(gap.cause)}"
@@ -155,7 +152,7 @@ class ScriptReader:
         }
         return Found(
             findings,
-            [gap for gap in script.gaps if gap not in calls],
+            [gap for gap in script.gaps if gap in mistakes or UNSET_VARIABLE.search(gap.cause)],
             set(filter(None, map(catalog.find, script.unread_targets))),
             {
                 table: each
@@ -191,7 +188,7 @@ class _Catalog:
 
 
 def with_advice(cause: str) -> str:
-    return f"{cause}. Give it with --var" if UNSET.search(cause) else cause
+    return f"{cause} (--var gives a variable its value)" if UNSET_VARIABLE.search(cause) else cause
 
 
 def _note_definition(statement: exp.Expr, dialect: Dialect) -> None:

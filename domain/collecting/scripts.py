@@ -66,7 +66,6 @@ def read_scripts(sources: Sequence[ScriptFile], dialect: str, namespace: str | N
         if fault := script.fault:
             raise fault
         reading = script.reading()
-        reading.findings.remarks += lack_of_namespace(dialect, namespace)
     findings = reading.findings
     if reading.routines:
         names = ", ".join(each.routine for each in reading.routines[:10])
@@ -74,8 +73,9 @@ def read_scripts(sources: Sequence[ScriptFile], dialect: str, namespace: str | N
     elif not findings.links and not findings.inputs and not reading.routine and not reading.has_calls:
         complaint = f"{', '.join(source.file for source in sources)}: No statement reads or writes a table"
         if not findings.details:
-            raise InvalidInputError(complaint)
+            raise InvalidInputError(". ".join([complaint, *findings.remarks[:1]]))
         findings.remarks.append(complaint)
+    findings.remarks += lack_of_namespace(dialect, namespace)
     return reading
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from domain.sql.marks import unset
+from domain.sql.marks import computed
 
 _TAG = re.compile(r"(?m)\{%[-+]?\s*(if|elif|else|endif|for|endfor)\b[^%]{0,999}%\}|^[ \t]*\\(if|elif|else|endif)\b.*")
 _MOST_VERSIONS = 16
@@ -24,7 +24,7 @@ def versions_of(sql: str) -> list[str]:
     while stray:
         versions, stray = _until_end(_joined(versions, [stray[1]]), parts)
     if len(versions) > _MOST_VERSIONS:
-        versions[_MOST_VERSIONS:] = [unset("branches")]
+        versions[_MOST_VERSIONS:] = [computed("branches")]
     return list(dict.fromkeys(versions))
 
 

@@ -18,7 +18,9 @@ DEFAULTS = "defaults"
 OR_COLUMN = "or_column"
 
 # Text that is known only when the SQL runs. Every dialect takes it for a name, or for a part of one.
-UNSET = re.compile(r"‹\w*›")  # noqa: RUF001
+UNSET = re.compile(r"[‹«]\w*[›»]")  # noqa: RUF001
+# Such text that is a template's variable, which the user can give a value.
+UNSET_VARIABLE = re.compile(r"‹\w+›")  # noqa: RUF001
 
 
 class Spot(NamedTuple):
@@ -45,13 +47,18 @@ class Defaults(NamedTuple):
 class Unread(exp.Expression):
     """A statement that could not be read. `this` is the table that it seems to write."""
 
-    # `is_call`: it is sound, and only what it calls or includes is not known.
-    arg_types = {"this": False, "cause": True, "creates_temporary": False, "is_call": False}  # noqa: RUF012
+    # `is_sound`: it has no mistake, and only what it runs is not known.
+    arg_types = {"this": False, "cause": True, "creates_temporary": False, "is_sound": False}  # noqa: RUF012
 
 
 def unset(name: str = "") -> str:
     """Without a name it is a driver's placeholder, which can only be a value."""
     return "‹" + re.sub(r"\W+", "_", name).strip("_")[:60] + "›"  # noqa: RUF001
+
+
+def computed(name: str = "value") -> str:
+    """Stands for what the script itself works out."""
+    return f"«{unset(name)[1:-1]}»"
 
 
 def hidden_table(cause: str) -> exp.Table:

@@ -250,7 +250,7 @@ class EventCatalog:
 
     def _unnamed(self, name: Sequence[_Part], shown: str) -> Dataset:
         if UNSET.search(shown):
-            raise NotUnderstoodError(f"a variable in the name {shown[:200]} has no value")
+            raise NotUnderstoodError(f"the name {shown[:200]} is only known when the SQL runs")
         if not (tables := self._neighbours):
             raise NotUnderstoodError(f"the event does not say where {shown[:200]} is")
         dataset = tables[0].sibling(name)

@@ -8,7 +8,7 @@ from sqlglot import Dialect, exp
 from domain.naming.names import address_of
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.findings import DatasetName
-from domain.sql.marks import PATH, STAGE, UNSET, hidden_table, unset
+from domain.sql.marks import PATH, STAGE, UNSET, computed, hidden_table
 from domain.sql.statements import Name, may_be_same, name_of
 from domain.sql.transfers import FILES_AT
 
@@ -112,4 +112,4 @@ def _paths(node: object, file_functions: str) -> list[str] | None:
     first = next(node.iter_expressions(), None)
     listed = first.expressions if first and not first.is_string and not isinstance(first, exp.Column) else [first]
     is_known = all(each and each.is_string for each in listed) and not isinstance(first, exp.Binary)
-    return [each.name for each in listed if each] if is_known else [unset("path")]
+    return [each.name for each in listed if each] if is_known else [computed("path")]

@@ -44,7 +44,7 @@ class Followed(NamedTuple):
 
     @property
     def faults(self) -> int:
-        return sum(isinstance(each, Unread) and not each.args.get("is_call") for each in self.statements)
+        return sum(isinstance(each, Unread) and not each.args.get("is_sound") for each in self.statements)
 
 
 def follow(request: SqlRequest, asked: set[str]) -> Followed:

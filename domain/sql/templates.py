@@ -23,7 +23,7 @@ _VARIABLES = (
 )
 _TEMPLATE_VARIABLE = re.compile("|".join(_VARIABLES), _FLAGS)
 # OHDSI's `@schema.table`. Only a given value tells it from a stage or a variable.
-_NAME_PART = re.compile(r"(?<![\w@])@(\w+)(?=\.)|(?<=\.)@(\w+)")
+_NAME_PART = re.compile(r"(?<![\w@])@(\w+)(?=`?\.)|(?<=\.)@(\w+)")
 # psql's `:name`, `:'name'` and `:"name"`. Drivers have the first too.
 _WITH_COLON = re.compile(r"""(?<![\w:)\]'"$›]):(['"]?)([a-z_]\w*)\1""", _FLAGS)  # noqa: RUF001
 _PLACEHOLDER = r"""(?<![\w)\]'"%])(?:%(?:\(\w+\))?s|(?<![:\[])[:?]\d+)\b|[#@]\{[^{}\n]*\}"""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from domain.sql.marks import unset
+from domain.sql.marks import UNSET, computed
 from domain.sql.phrases import STRING, Phrase
 
 FILES_AT = "files_at"
@@ -89,9 +89,9 @@ def _paths(statement: Phrase, at: int) -> list[str]:
     if word == "[":
         return statement[at : statement.before("]", start=at)].strings()
     if word == "PROGRAM":
-        return [unset("program")]
+        return [computed("program")]
     text = statement.tokens[at].text
-    if word.startswith(("@", unset()[0])):
+    if word.startswith("@") or UNSET.match(word):
         return [statement[at : statement.name_end(at)].flat]
     if word != STRING and not (not word and "://" in text):
         return []

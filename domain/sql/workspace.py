@@ -1,6 +1,6 @@
 """The tables as a script sees them: the catalog's, and those that its earlier statements made."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Generic, Protocol, TypeVar
 
@@ -81,20 +81,23 @@ class Workspace(Generic[T]):
 
     def prefer_columns(self, statement: exp.Expr) -> None:
         """Where a name is both a variable and a column, most databases take the column."""
+        known: dict[int, set[str]] = {}
         for value in [each for each in statement.find_all(OneOf) if each.meta_get(OR_COLUMN)]:
-            name, ctes = value.meta[OR_COLUMN], {each.alias.lower(): each for each in statement.find_all(exp.CTE)}
-            query = value.find_ancestor(exp.Select, exp.Update, exp.Delete, exp.Merge)
-            known = [
-                each.alias_or_name
-                for inner in statement.find_all(exp.CTE, exp.Subquery)
-                for each in inner.this.expressions
-                if inner.alias and inner.this is not query
-            ]
-            for table in query.find_all(exp.Table) if query else ():
-                is_outside = table.name.lower() not in ctes and not table.find_ancestor(OneOf, exp.Into)
-                known += self.shape(table).names or () if is_outside else ()
-            if query and name.name.lower() in map(str.lower, known):
+            name, query = value.meta[OR_COLUMN], value.find_ancestor(exp.Select, exp.Update, exp.Delete, exp.Merge)
+            if query and id(query) not in known:
+                known[id(query)] = {each.lower() for each in self._columns_in(query, statement)}
+            if query and name.name.lower() in known[id(query)]:
                 value.replace(exp.Column(this=name.copy()))
+
+    def _columns_in(self, query: exp.Expr, statement: exp.Expr) -> Iterator[str]:
+        """Those that its sources are known to have."""
+        ctes = {each.alias.lower(): each for each in statement.find_all(exp.CTE)}
+        for source in query.find_all(exp.Table, exp.Subquery):
+            inner = ctes.get(source.name.lower()) if isinstance(source, exp.Table) else source
+            if inner and inner.alias:
+                yield from (each.alias_or_name for each in inner.this.expressions)
+            elif isinstance(source, exp.Table) and not source.find_ancestor(OneOf, exp.Into):
+                yield from self.shape(source).names or ()
 
     def expect(self, table: exp.Table) -> None:
         """T-SQL may write a temporary table that its caller made, or a variable of a table type."""

@@ -79,7 +79,7 @@ def test_sources_are_declared_only_where_they_would_be_mistaken(selected, paddin
 
 @pytest.mark.parametrize(
     "fault",
-    ["INSERT INTO t SELECT (a FROM s", "SELECT 'open", 'INSERT INTO t SELECT * FROM "#x"'],
+    ["INSERT INTO t SELECT (a FROM s", "SELECT 'open", "INSERT INTO t SELECT * FROM ${area}.s"],
 )
 def test_a_fault_is_refused_with_its_file_and_line(fault):
     sources = [
@@ -129,3 +129,12 @@ def test_flink_sql_that_does_not_fit_its_event_is_set_aside(query, cause):
 
     assert reading.writes == []
     assert reading.warning.startswith(f"The job's SQL was set aside: {cause}")
+
+
+def test_a_sound_script_that_hides_its_sources_is_sent_with_a_warning():
+    reading = read(
+        "INSERT INTO t (x) SELECT a FROM recent(7); EXECUTE 'TRUNCATE ' || now()", "postgres", "postgres://db", "d.s"
+    )
+
+    assert [output.name for output in reading.findings.links] == ["d.s.t"]
+    assert reading.findings.remarks == ["job.sql:1: Not read, since what recent reads cannot be seen"]

@@ -77,6 +77,7 @@ class Postgres(Habits):
 
 class Redshift(Postgres):
     sees_aliases_in = ("expressions", "where")
+    functions_write = False
     restatements = (
         *Postgres.restatements,
         (rf"alter table {NAME} append from {NAME}.*", moved(2, 1)),

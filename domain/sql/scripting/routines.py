@@ -118,7 +118,7 @@ def routines_in(definition: Piece, file: str, defaults: Defaults) -> Iterator[Ro
         header = header.edited([(at, at + 4, header.tokens[at + 2].text)])
     name = header.table(at)
     if UNSET.search(name.name):
-        raise NotUnderstoodError(f"a variable in the name {name.name[:200]} has no value")
+        raise NotUnderstoodError(f"the name {name.name[:200]} is only known when the SQL runs")
     if kind != "PACKAGE":
         yield Routine(name, kind, header, whole, definition.body, file, defaults)
         return

@@ -11,7 +11,7 @@ from domain.sql.changes import returned_rows
 from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.externals import locations_of
-from domain.sql.marks import DEFAULTS, LOCATIONS, UNSET, Defaults, Spot, Unread, unset
+from domain.sql.marks import DEFAULTS, LOCATIONS, UNSET, Defaults, Spot, Unread, computed
 from domain.sql.masking import MASKED
 from domain.sql.parsing import mended, parse_statement, parse_value
 from domain.sql.phrases import Phrase
@@ -95,7 +95,7 @@ class Runner:
             elif statement.word(0) == "DO" and statement.strings():
                 self._enter(anonymous(statement), None, keeps_spot=False)
             elif statement.words == ["INCLUDE"]:
-                self._transcript.add(Unread(cause="it runs another file", is_call=True))
+                self._transcript.add(Unread(cause="it runs another file", is_sound=True))
             elif (
                 found := steps_of(statement, self._habits, self._frame.variables, is_body=bool(self._frame.callers))
             ) is not None:
@@ -196,7 +196,7 @@ class Runner:
             if is_declaration:
                 variables.declare(key)
             held = [Held(table, columns[position] if columns else None) for table in rows.tables]
-            texts = next(iter(rows.texts[position if columns else 0 :]), [unset(key)]) if value else []
+            texts = next(iter(rows.texts[position if columns else 0 :]), [computed(key)]) if value else []
             # One that is computed from its own old value has that among its origins already.
             is_new = self._frame.is_conditional and not (value and key in keys_in(value))
             variables.assign(key, held, texts, keeps_old=is_part or is_new)
@@ -267,7 +267,7 @@ class Runner:
         if routine := own[-1] if own else self._find_routine(name):
             self._enter_all(routine, arguments, keeps_spot=not own)
         elif is_certain:
-            self._transcript.give_up(Unread(cause=f"it calls {shown}, whose definition is not known", is_call=True))
+            self._transcript.give_up(Unread(cause=f"it calls {shown}, whose definition is not known", is_sound=True))
         return routine is not None
 
     def _enter_all(self, routine: Routine, arguments: Sequence[Phrase] | None, *, keeps_spot: bool) -> None:
@@ -287,7 +287,7 @@ class Runner:
             self._assign(steps.Assignment([parameter.key], value, is_declaration=True), variables)
             # A run's dates and numbers are masked, so they must not become part of a name.
             variable = variables[parameter.key]
-            variable.texts = [MASKED.sub(unset(parameter.key), text) for text in variable.texts]
+            variable.texts = [MASKED.sub(computed(parameter.key), text) for text in variable.texts]
         keeps_spot |= outer.keeps_spot
         rows = Rows() if outer.rows and routine.result_columns else outer.rows
         with self._transcript.within(

@@ -7,7 +7,7 @@ from itertools import count, islice, product
 from sqlglot import exp
 
 from domain.sql.expressions import function_name
-from domain.sql.marks import UNSET, unset
+from domain.sql.marks import UNSET, computed
 from domain.sql.scripting.variables import MOST_TEXTS, Variables
 
 # Doubling a text in each of a few statements must not fill the memory.
@@ -23,7 +23,7 @@ def _format(pattern: str, *values: str) -> str:
     def filled(slot: re.Match[str]) -> str:
         if slot[2] == "%":
             return "%"
-        value = next(iter(values[int(slot[1]) - 1 if slot[1] else next(positions) :]), unset())
+        value = next(iter(values[int(slot[1]) - 1 if slot[1] else next(positions) :]), computed())
         return _quoted(value) if slot[2] in "LT" else _as_name(value) if slot[2] == "I" else value
 
     return _SLOT.sub(filled, pattern)
@@ -49,7 +49,7 @@ _FUNCTIONS: dict[str, Callable[..., str]] = {
     "quote_ident": _as_name,
     "quotename": lambda name, quote="[": _quoted(name) if quote == "'" else f"[{name}]",
     "concatws": lambda separator, *parts: separator.join(parts),
-    "replace": lambda text, old, new="": text.replace(old, new) if len(text) * len(new) < _LONGEST * 10 else unset(),
+    "replace": lambda text, old, new="": text.replace(old, new) if len(text) * len(new) < _LONGEST * 10 else computed(),
     "upper": str.upper,
     "lower": str.lower,
 }
@@ -78,7 +78,7 @@ def texts_of(value: exp.Expr, variables: Variables) -> list[str]:
     if function := _FUNCTIONS.get(function_name(value)):
         operands = product(*(texts_of(each, variables) for each in _operands(value)))
         texts = [function(*each) for each in islice(operands, MOST_TEXTS + 1)]
-        return [text if len(text) < _LONGEST else unset("text") for text in texts]
+        return [text if len(text) < _LONGEST else computed("text") for text in texts]
     return [variables.unknown_text(value)]
 
 

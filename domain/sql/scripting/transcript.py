@@ -71,7 +71,9 @@ class Transcript:
                 return
             line = error.line if isinstance(error, NotUnderstoodError) and not frame.keeps_spot else None
             with self.within(spot=frame.spot._replace(line=line or frame.spot.line)):
-                self.give_up(unread(statement, cause) if statement else Unread(cause=cause))
+                given_up = unread(statement, cause) if statement else Unread(cause=cause)
+                given_up.set("is_sound", frame.keeps_spot or not statement)
+                self.give_up(given_up)
 
     def give_up(self, statement: Unread) -> None:
         self.add(statement)

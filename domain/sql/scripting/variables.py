@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from domain.sql.marks import OR_COLUMN, UNSET, unset
+from domain.sql.marks import OR_COLUMN, UNSET, computed
 from domain.sql.phrases import Phrase
 from domain.sql.rewriting import OneOf, select_of
 
@@ -75,7 +75,7 @@ class Variables:
         variable.held = [*(variable.held if keeps_old else ()), *held]
         variable.texts, variable.is_spent = list(dict.fromkeys([*old_texts, *texts])), False
         if len(variable.texts) > MOST_TEXTS:
-            variable.texts[MOST_TEXTS:] = [unset(key)]
+            variable.texts[MOST_TEXTS:] = [computed(key)]
 
     def mentioned(self, node: exp.Expr) -> Variable | None:
         return self._known.get(_key(node))
@@ -86,8 +86,8 @@ class Variables:
         filled = exp.Paren(this=value.copy())
         self.fill(filled, bare_names=True)
         if not filled.find(exp.Table):
-            return unset(name)
-        text = unset(f"{name[:40]}_{len(self._inserted)}").lower()
+            return computed(name)
+        text = computed(f"{name[:40]}_{len(self._inserted)}").lower()
         self._inserted[text] = filled
         return text
 
@@ -108,7 +108,8 @@ class Variables:
                 is_selected = isinstance(node.parent, exp.Select) and isinstance(node, exp.Column) and not node.is_star
                 node.replace(exp.Alias(this=value, alias=node.this.copy()) if is_selected else value)
         for node in list(statement.find_all(exp.Column, exp.Literal)) if self._inserted else ():
-            if values := list(filter(None, map(self._inserted.get, UNSET.findall(node.name.lower())))):
+            texts = UNSET.findall(node.name.lower()) if node.is_string else [node.name.lower()]
+            if (values := list(filter(None, map(self._inserted.get, texts)))) and not _is_assigned(node):
                 node.replace(OneOf(expressions=[each.copy() for each in values]))
 
     def _value(self, key: str, member: exp.Expr | None) -> exp.Expr:
@@ -162,5 +163,7 @@ def _is_assigned(node: exp.Expr) -> bool:
     parent = node.parent
     if isinstance(parent, exp.Tuple) and parent.arg_key == "this" and isinstance(parent.parent, exp.Insert):
         return True
+    if isinstance(parent, exp.Tuple):
+        node, parent = parent, parent.parent
     is_left_side = isinstance(parent, exp.EQ) and node is parent.this
     return is_left_side and isinstance(parent and parent.parent, exp.Update | exp.OnConflict)
