@@ -13,7 +13,7 @@ from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.externals import with_locations
 from domain.sql.findings import DatasetName, Details, Field, Findings, ScriptError, ScriptFile, untraced
-from domain.sql.marks import SPOT, UNSET_VARIABLE, Gap, Unread, qualified
+from domain.sql.marks import SPOT, UNSET_VARIABLE, Gap, Unread, first_of_each, qualified
 from domain.sql.naming import EventCatalog
 from domain.sql.scripting.library import Library, defaults_of
 from domain.sql.scripting.routines import Routine
@@ -142,10 +142,9 @@ class ScriptReader:
         findings = _findings(script.add_all(with_locations(statements), every_select=True), catalog)
         unread = (each for each in statements if isinstance(each, Unread) and not each.args.get("is_sound"))
         mistakes = {Gap(each.meta[SPOT], each.text("cause")) for each in unread}
-        causes = {gap.cause: gap for gap in reversed(script.gaps)}
         findings.remarks[:0] = (
             f"{gap.spot.file}:{gap.spot.line}: Not read, since {with_advice(gap.cause)}"
-            for gap in sorted(causes.values())
+            for gap in first_of_each(script.gaps)
         )
         added = {
             table: each for name, each in _added_columns(statements, self._dialect) if (table := catalog.find(name))

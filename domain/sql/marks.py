@@ -1,6 +1,7 @@
 """What reading a script notes on its trees, for the analysis that follows."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -49,6 +50,11 @@ class Unread(exp.Expression):
 
     # `is_sound`: it has no mistake, and only what it runs is not known.
     arg_types = {"this": False, "cause": True, "creates_temporary": False, "is_sound": False}  # noqa: RUF012
+
+
+def first_of_each(gaps: Iterable[Gap]) -> list[Gap]:
+    """One for each cause, in order."""
+    return sorted({gap.cause: gap for gap in sorted(gaps, reverse=True)}.values())
 
 
 def unset(name: str = "") -> str:

@@ -79,8 +79,8 @@ def unread(statement: Phrase, cause: str) -> Unread:
     if verb is None:
         return Unread(cause=cause)
     name = next((at for at in range(verb + 1, len(statement)) if statement.word(at) not in _BEFORE_A_TARGET), verb)
-    if statement.word(verb) in ("UPDATE", "DELETE") and statement.name_end(name) == name + 1:
-        name = _table_with_alias(statement, name)
+    if statement.word(verb) in ("UPDATE", "DELETE"):
+        name = statement.table_with_alias(name)
     # A SELECT may fill a variable.
     elif (
         statement.word(verb) == "INTO"
@@ -92,15 +92,6 @@ def unread(statement: Phrase, cause: str) -> Unread:
     with suppress(NotUnderstoodError):
         return Unread(this=statement.table(name), cause=cause, creates_temporary=is_temporary)
     return Unread(cause=cause)
-
-
-def _table_with_alias(statement: Phrase, name: int) -> int:
-    """Where the table stands, if the name at that position is its alias."""
-    for at in statement.positions("FROM", "JOIN"):
-        alias = statement[statement.name_end(at + 1) :].after("AS")[:1]
-        if str(alias).lower() == statement.tokens[name].text.lower() and at > name:
-            return at + 1
-    return name
 
 
 def _parse_or_skip(phrase: Phrase, command: exp.Command) -> exp.Expr:

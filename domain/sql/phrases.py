@@ -122,10 +122,20 @@ class Phrase:
             end += 1
         return min(end, len(self))
 
+    def name_at(self, start: int) -> "Phrase":
+        return self[start : self.name_end(start)]
+
+    def table_with_alias(self, name: int) -> int:
+        """Where the table stands, if a later FROM or JOIN gives it the name at that position as its alias."""
+        for at in (at for at in self.positions("FROM", "JOIN") if at > name):
+            if str(self[self.name_end(at + 1) :].after("AS")[:1]).lower() == str(self.name_at(name)).lower():
+                return at + 1
+        return name
+
     def table(self, start: int = 0) -> exp.Table:
         """The name that begins here."""
         try:
-            return exp.to_table(self[start : self.name_end(start)].flat, dialect=self.dialect)
+            return exp.to_table(self.name_at(start).flat, dialect=self.dialect)
         except (SqlglotError, ValueError) as error:
             raise self.syntax_error() from error
 
@@ -164,6 +174,10 @@ class Phrase:
 
     def literal(self, text: str) -> str:
         return exp.Literal.string(text).sql(self.dialect)
+
+
+def words_in(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
 
 def _words(tokens: list[Token]) -> Iterator[str]:

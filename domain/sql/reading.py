@@ -14,10 +14,10 @@ from domain.sql.effects import Effects, effects_of
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.externals import with_locations
 from domain.sql.inputs import named_datasets, no_tables, read_in_vain
-from domain.sql.marks import SPOT, Gap, Unread
+from domain.sql.marks import SPOT, Gap, Unread, first_of_each
 from domain.sql.masking import mask_literals
 from domain.sql.naming import Dataset, EventCatalog
-from domain.sql.requests import SqlRequest, follow
+from domain.sql.requests import Followed, SqlRequest, follow
 from domain.sql.select_lists import are_literal, as_written
 from domain.sql.statements import is_bare_query
 
@@ -83,28 +83,31 @@ def read_sql(request: SqlRequest, schemas: Schemas) -> SqlReading:
 def _read(request: SqlRequest, schemas: Schemas, asked: set[str]) -> SqlReading:
     run = follow(request, asked)
     if not (request.inputs or request.outputs or run.home):
-        # Nothing says where its tables are.
-        calls = [each for each in run.statements if asked and isinstance(each, Unread)]
-        if calls:
-            raise NotUnderstoodError(str(Gap(calls[0].meta[SPOT], calls[0].text("cause"))))
+        # Nothing says where its tables are, so all there is to tell is why a call was not followed.
+        if asked and (unread := next((each for each in run.statements if isinstance(each, Unread)), None)):
+            raise NotUnderstoodError(str(Gap(unread.meta[SPOT], unread.text("cause"))))
         return SqlReading()
     catalog = EventCatalog(request.inputs, request.outputs, schemas.get, run.dialect, run.home)
+
+    def stands_for_files(table: exp.Table, places: Sequence[exp.Table]) -> bool:
+        return bool(catalog.candidates(table)) and not any(map(catalog.candidates, places))
+
     statements = dbt.without_scratch_tables(run.statements, is_model=request.role is SqlRole.MODEL)
-    statements = with_locations(
-        statements, lambda table, places: bool(catalog.candidates(table)) and not any(map(catalog.candidates, places))
-    )
+    run = run._replace(statements=with_locations(statements, stands_for_files))
+    reading = _reading(run, request, catalog)
+    reading.respelled = sorted(catalog.respelled.items())
+    return reading
+
+
+def _reading(run: Followed, request: SqlRequest, catalog: EventCatalog) -> SqlReading:
+    statements = run.statements
     mentioned = named_datasets(statements, catalog)
     catalog.note_named(mentioned)
     writes, script = _writes(statements, request, catalog, run.dialect)
-    if script.gaps and not any(write.sources for write in writes):
-        raise NotUnderstoodError(str(script.gaps[0]))
     temporary = {dataset for table in script.temporary for dataset in catalog.candidates(table)}
-    loaded = {write.target for write in writes if write.is_loaded}
     unread_targets = set[Dataset]().union(*map(catalog.candidates, script.unread_targets))
     # A collector lists no input that it has not read in the SQL.
     partly_read = set() if request.home else unread_targets.union(write.target for write in writes if write.gaps)
-    if loaded and not any(write.sources for write in writes):
-        writes = []
     effects = Effects() if run.only_defines else _effects(statements, request, catalog, has_writes=bool(writes))
     reading = SqlReading(
         replaced=sorted(effects.replaced - temporary - partly_read),
@@ -112,22 +115,23 @@ def _read(request: SqlRequest, schemas: Schemas, asked: set[str]) -> SqlReading:
         dropped=sorted(effects.dropped - temporary),
     )
     # A swap also writes the old rows to the other table, which does not count if that is then dropped.
-    if writes := [write for write in writes if write.target not in effects.dropped & effects.swapped]:
-        named = mentioned - read_in_vain(statements, writes, catalog) | temporary
-        unread = set(request.inputs) - mentioned - set(request.outputs)
-        is_dbt = request.role in (SqlRole.MODEL, SqlRole.SNAPSHOT)
-        temporary |= no_tables(statements, unread, unread - set(request.certain_inputs) if is_dbt else (), catalog)
-        _check_against_event(
-            writes, named | temporary, request, catalog, effects.dropped, is_placed=run.home is not None
-        )
-        _describe_columns(writes, statements, request, catalog, run.dialect, reading)
-        reading.writes = [_stored(write) for write in sorted(writes, key=lambda write: write.target)]
-        reading.consulted = sorted(catalog.consulted)
-        reading.named = sorted({catalog.respelled.get(dataset, dataset) for dataset in named})
-        reading.temporary, reading.loaded, reading.partly_read = map(sorted, (temporary, loaded, partly_read))
-        reading.unread_targets = sorted(unread_targets)
-        reading.warning = partly_set_aside(script.gaps) if script.gaps else None
-    reading.respelled = sorted(catalog.respelled.items())
+    writes = [write for write in writes if write.target not in effects.dropped & effects.swapped]
+    if not writes:
+        return reading
+    named = mentioned - read_in_vain(statements, writes, catalog) | temporary
+    unread = set(request.inputs) - mentioned - set(request.outputs)
+    is_dbt = request.role in (SqlRole.MODEL, SqlRole.SNAPSHOT)
+    temporary |= no_tables(statements, unread, unread - set(request.certain_inputs) if is_dbt else (), catalog)
+    _check_against_event(writes, named | temporary, request, catalog, effects.dropped, is_placed=bool(run.home))
+    reading.is_literal = _describe_columns(writes, run, request, catalog)
+    reading.writes = [_stored(write) for write in sorted(writes, key=lambda write: write.target)]
+    reading.consulted = sorted(catalog.consulted)
+    reading.named = sorted({catalog.respelled.get(dataset, dataset) for dataset in named})
+    reading.temporary, reading.partly_read, reading.unread_targets = map(
+        sorted, (temporary, partly_read, unread_targets)
+    )
+    reading.loaded = sorted(write.target for write in writes if write.is_loaded)
+    reading.warning = _partly_set_aside(script.gaps) if script.gaps else None
     return reading
 
 
@@ -139,27 +143,29 @@ def _writes(
     only_output = request.outputs[0] if len(request.outputs) == 1 and not is_fragment else None
     script = Script(dialect, catalog, only_output)
     writes = script.add_all(statements)
-    has_query = any(map(is_bare_query, statements))
-    if not writes and len(request.outputs) > 1 and not is_fragment and has_query and not script.gaps:
+    if not any(write.sources for write in writes):
+        if script.gaps:
+            raise NotUnderstoodError(str(script.gaps[0]))
+        # The producer's report says best where files went that only it names.
+        if any(write.is_loaded for write in writes):
+            return [], script
+    if not writes and len(request.outputs) > 1 and not is_fragment and any(map(is_bare_query, statements)):
         raise NotUnderstoodError("it is a bare SELECT, and the event has several outputs")
     return _within_event(writes, request, catalog) if is_fragment else writes, script
 
 
 def _describe_columns(
-    writes: Sequence[Write[Dataset]],
-    statements: Sequence[exp.Expr],
-    request: SqlRequest,
-    catalog: EventCatalog,
-    dialect: Dialect,
-    reading: SqlReading,
-) -> None:
-    is_snapshot = request.role is SqlRole.SNAPSHOT and any(map(is_bare_query, statements))
-    reading.is_literal = are_literal(statements) and not is_snapshot
+    writes: Sequence[Write[Dataset]], run: Followed, request: SqlRequest, catalog: EventCatalog
+) -> bool:
+    """Gives each select list the form that a schema takes from it. Returns whether they rest on no schema."""
+    is_snapshot = request.role is SqlRole.SNAPSHOT and any(map(is_bare_query, run.statements))
+    is_literal = are_literal(run.statements) and not is_snapshot
     for write in writes:
         if write.columns and is_snapshot:
-            write.columns = dbt.with_snapshot_columns(write.columns, catalog.columns(write.target), dialect)
-        elif write.columns and reading.is_literal:
-            write.columns = as_written(write.columns, statements, dialect)
+            write.columns = dbt.with_snapshot_columns(write.columns, catalog.columns(write.target), run.dialect)
+        elif write.columns and is_literal:
+            write.columns = as_written(write.columns, run.statements, run.dialect)
+    return is_literal
 
 
 def _effects(
@@ -209,11 +215,10 @@ def _check_against_event(
         raise NotUnderstoodError(f"it reads {name}, which the event does not name, and not the input {_shown(unread)}")
 
 
-def partly_set_aside(gaps: Sequence[Gap]) -> str:
-    causes = list({gap.cause: gap for gap in reversed(gaps)}.values())
-    listed = "; ".join(map(str, sorted(causes)[:_MOST_GAPS]))
-    more = f"; and {len(causes) - _MOST_GAPS} more" if causes[_MOST_GAPS:] else ""
-    return f"Some of the job's SQL was set aside: {listed}{more}."
+def _partly_set_aside(gaps: Sequence[Gap]) -> str:
+    distinct_gaps = first_of_each(gaps)
+    more = f"; and {len(distinct_gaps) - _MOST_GAPS} more" if distinct_gaps[_MOST_GAPS:] else ""
+    return f"Some of the job's SQL was set aside: {'; '.join(map(str, distinct_gaps[:_MOST_GAPS]))}{more}."
 
 
 def _shown(dataset: Dataset) -> str:

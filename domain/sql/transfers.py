@@ -21,7 +21,7 @@ def restate_transfer(statement: Phrase) -> str | None:
     if first == "LOAD" and statement.word(1) in ("DATA", "XML") and (into := statement.find("INTO")):
         start = into + 1 + (statement.word(into + 1) == "TABLE")
         overwrites = statement.word(into - 1) == "OVERWRITE" and statement.find("PARTITION") is None
-        return load(statement[start : statement.name_end(start)], statement[:into].strings()[:1], overwrites=overwrites)
+        return load(statement.name_at(start), statement[:into].strings()[:1], overwrites=overwrites)
     return None
 
 
@@ -92,7 +92,7 @@ def _paths(statement: Phrase, at: int) -> list[str]:
         return [computed("program")]
     text = statement.tokens[at].text
     if word.startswith("@") or UNSET.match(word):
-        return [statement[at : statement.name_end(at)].flat]
+        return [statement.name_at(at).flat]
     if word != STRING and not (not word and "://" in text):
         return []
     more = _paths(statement, at + 2) if statement.has(at + 1, ",", STRING) and "://" in text else []

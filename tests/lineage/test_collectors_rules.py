@@ -5,6 +5,7 @@ from itertools import permutations
 import pytest
 
 from tests.support.events import dataset_event, declaration, lifecycle, named, run, table, time
+from tests.support.mappings import name_rule
 
 DEPLOYED = {"catchment_deployment": {"endsEarlierRun": True}}
 
@@ -53,3 +54,39 @@ def test_a_deployment_has_one_run_at_a_time(module_api):
 
         runs = module_api.job(job, "runs { nodes { state endedAt } }")["runs"]["nodes"]
         assert [tuple(each.values()) for each in runs] == [("RUNNING", None), ("FAILED", time(3)), ("ABORTED", time(2))]
+
+
+def listing(minute, jobs, lister):
+    facet = {"datasets": [], "jobs": [{"namespace": "jobs", "name": name} for name in jobs], "complete": True}
+    return declaration(minute, job=lister, catchment_inventory=facet)
+
+
+def test_a_job_that_an_inventory_leaves_out_is_retired_from_then_on(module_api):
+    for number, order in enumerate(permutations(range(4))):
+        job, lister = f"listed-{number}", f"lister-{number}"
+        events = [
+            listing(1, [job], lister),
+            declaration(1, "a", job, job),
+            listing(2, [], lister),
+            listing(4, [], lister),
+        ]
+        module_api.send(*(events[index] for index in order))
+
+        counts = [module_api.job(job, f'links(view: {{asOf: "{time(at)}"}}) {{ totalCount }}') for at in (1, 3)]
+        assert [each["links"]["totalCount"] for each in counts] == [1, 0], order
+
+
+def test_a_retirement_follows_its_job_into_a_group_and_through_a_rebuild(api):
+    api.send(
+        listing(1, ["part-1", "other"], "lister"), declaration(1, "a", "b", "part-1"), declaration(1, "a", "c", "other")
+    )
+    rule = name_rule(api, "part-*", scope="JOB", to="parts")
+    api.send(listing(2, ["other"], "lister"))
+    api.settle()
+    assert api.links() == ["a>c"]
+
+    api.edit("nameRuleDelete", id=rule)
+    api.settle()
+    assert api.links() == ["a>c"]
+    api.reread()
+    assert api.links() == ["a>c"]

@@ -29,7 +29,7 @@ class BigQuery(Habits):
         if statement.has(0, "LOAD", "DATA"):
             is_temporary = statement.word(3) in ("TEMP", "TEMPORARY")
             start = 5 if is_temporary else 3
-            table = statement[start : statement.name_end(start)]
+            table = statement.name_at(start)
             paths = option(statement, "URIS")
             if is_temporary:
                 return f"CREATE TEMP TABLE {table} AS SELECT * FROM {files(statement, paths)}"

@@ -65,7 +65,13 @@ class Spark(Hive):
                 and statement.word(at + 1) not in _AFTER_A_NAME
             ):
                 yield at, at + 1, ""
-        # A pipeline's own tables are in its schema.
-        for at in statement.positions("LIVE"):
+        # A pipeline calls its own schema LIVE.
+        is_pipeline = (
+            statement[: statement.before("TABLE", "VIEW", "INTO")][:6].positions(
+                "LIVE", "REFRESH", "STREAMING", "APPLY", "CDC"
+            )
+            and statement.word(0) != "SELECT"
+        )
+        for at in statement.positions("LIVE") if is_pipeline else ():
             if statement.word(at + 1) == "." and statement.word(at - 1) in ("FROM", "JOIN", "INTO"):
                 yield at, at + 2, ""

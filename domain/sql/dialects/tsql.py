@@ -1,27 +1,20 @@
 """SQL Server, Azure SQL, Synapse and Fabric."""
 
+import re
 from collections.abc import Iterator
 
 from sqlglot import exp
 
 from domain.sql.dialects import tsql_scripts
 from domain.sql.dialects.habits import INCLUDE, NAME, SYNONYM, Habits, moved
-from domain.sql.phrases import STRING, Edit, Phrase
+from domain.sql.phrases import STRING, Edit, Phrase, words_in
 from domain.sql.transfers import files, load, within_data_source
 
-_HINTS = {"TABLOCK", "TABLOCKX", "ROWLOCK", "PAGLOCK", "HOLDLOCK", "UPDLOCK", "SERIALIZABLE", "NOLOCK", "READPAST"}
-_METHODS = {
-    "value",
-    "query",
-    "exist",
-    "nodes",
-    "modify",
-    "write",
-    "tostring",
-    "getancestor",
-    "getlevel",
-    "isdescendantof",
-}
+_HINTS = words_in("TABLOCK TABLOCKX ROWLOCK PAGLOCK HOLDLOCK UPDLOCK SERIALIZABLE NOLOCK READPAST")
+# Those of XML, hierarchyid and spatial values.
+_METHOD = re.compile(
+    r"(?i:value|query|exist|nodes|modify|write|tostring|getancestor|getlevel|isdescendantof)|ST[A-Z][a-z]\w*"
+)
 _AFTER_OUTPUT = ("SELECT", "VALUES", "DEFAULT", "FROM", "WHERE", "OPTION", "EXEC", "EXECUTE", "OUTPUT")
 _CHANGES = ("INSERT", "UPDATE", "DELETE", "MERGE")
 
@@ -103,10 +96,8 @@ def _name_start(statement: Phrase, last: int) -> int:
 def _methods(statement: Phrase) -> Iterator[Edit]:
     """`x.value(…)` becomes `value(x, …)`, since sqlglot takes what stands before a call for a schema."""
     for dot in statement.positions("."):
-        name = (
-            statement.tokens[dot + 1].text if statement.word(dot + 2) == "(" and statement.word(dot - 1) != ")" else ""
-        )
-        if name.lower() not in _METHODS and not (name.startswith("ST") and name[3:4].islower()):
+        is_call = statement.word(dot + 2) == "(" and statement.word(dot - 1) != ")"
+        if not is_call or not _METHOD.fullmatch(name := statement.tokens[dot + 1].text):
             continue
         start = _name_start(statement, dot - 1)
         if statement.word(start - 1) not in ("INTO", "TABLE", "INSERT", "VIEW", "ON", "REFERENCES"):
@@ -129,19 +120,11 @@ def _with_output(statement: Phrase, at: int) -> str:
         return str(plain)
     verb = statement.find(*_CHANGES) or 0
     start = verb + 1 + (statement.word(verb + 1) in ("INTO", "FROM"))
-    target, source = statement[start : statement.name_end(start)], statement.find("USING", "FROM", start=start)
-    outputs = statement[at + 1 : into]
+    target, outputs = statement.name_at(statement.table_with_alias(start)), statement[at + 1 : into]
     named = {outputs.tokens[dot - 1].text.lower() for dot in outputs.positions(".")}
-    others = ""
-    if source and statement.word(verb) != "INSERT":
+    tables = [f"{target} AS {name}" for name in ("inserted", "deleted") if name in named]
+    if named - {"inserted", "deleted"} and (source := statement.find("USING", "FROM", start=start)):
         ending = ("ON",) if statement.word(verb) == "MERGE" else ("WHERE", "OPTION", "OUTPUT")
-        tables = statement[source + 1 : statement.before(*ending, start=source)]
-        # The target may be an alias, which the FROM clause gives.
-        for position in (each for each, _ in tables.outermost(1) if str(tables[each : each + 1]) == str(target)):
-            last = position - 1 - (tables.word(position - 1) == "AS")
-            if tables.word(last) not in (".", ",", "JOIN", "ON", "AND", "=") and tables.word(position + 1) != ".":
-                target = tables[max(0, _name_start(tables, last) - (tables.word(last - 1) == "#")) : last + 1]
-        others = str(tables) if named - {"inserted", "deleted"} else ""
-    rows = [f"{target} AS {name}" for name in ("inserted", "deleted") if name in named] + [others] * bool(others)
-    query = f"SELECT {outputs} FROM {', '.join(rows or [str(target)])}"
+        tables.append(str(statement[source + 1 : statement.before(*ending, start=source)]))
+    query = f"SELECT {outputs} FROM {', '.join(tables) or target}"
     return f"{plain}; {statement[:verb]} INSERT INTO {statement[into + 1 : end]} {query}"

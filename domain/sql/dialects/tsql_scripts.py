@@ -2,30 +2,25 @@
 
 from collections.abc import Iterator
 
-from domain.sql.phrases import Phrase
+from domain.sql.phrases import Phrase, words_in
 
 _VERBS = {"SELECT", "INSERT", "UPDATE", "DELETE", "MERGE"}
-_STARTERS = {"IF", "ELSE", "WHILE", "BEGIN", "END", "RETURN", "THROW", "BREAK", "CONTINUE", "GOTO", "WAITFOR", "PRINT"}
-_STARTERS |= {"CREATE", "ALTER", "DROP", "TRUNCATE", "DECLARE", "EXEC", "EXECUTE", "USE", "BULK", "DBCC", "RAISERROR"}
-_STARTERS |= {"COMMIT", "ROLLBACK", "SAVE", "GRANT", "REVOKE", "DENY", "UPDATE STATISTICS", "CHECKPOINT"}
-_STARTERS |= {"OPEN", "FETCH", "CLOSE", "DEALLOCATE"}
-_BEFORE_A_CONTINUATION = {"THEN", "UNION", "ALL", "EXCEPT", "INTERSECT", "AS", "FOR", "ON", "OR", "GRANT", ",", "."}
-_BEFORE_A_CONTINUATION |= {
-    "INNER",
-    "LEFT",
-    "RIGHT",
-    "FULL",
-    "OUTER",
-    "BULK",
-    "ROWS",
-    "ROW",
-    "REVOKE",
-    "DENY",
-    "AFTER",
-    "BEFORE",
-}
-_DROPPED = {"TABLE", "VIEW", "INDEX", "COLUMN", "CONSTRAINT", "SCHEMA", "PROCEDURE", "PROC", "FUNCTION", "TRIGGER"}
-_DROPPED |= {"TYPE", "SEQUENCE", "SYNONYM", "DATABASE", "USER", "ROLE", "POLICY"}
+_STARTERS = words_in(
+    """
+    ALTER BEGIN BREAK BULK CHECKPOINT CLOSE COMMIT CONTINUE CREATE DBCC DEALLOCATE DECLARE DENY DROP ELSE END EXEC
+    EXECUTE FETCH GOTO GRANT OPEN PRINT RAISERROR RETURN REVOKE ROLLBACK SAVE THROW TRUNCATE USE WAITFOR WHILE
+    """
+) | {"UPDATE STATISTICS"}
+# No statement ends in one of these.
+_UNFINISHED = words_in(
+    "AFTER ALL AS BEFORE BULK DENY EXCEPT FOR FULL GRANT INNER INTERSECT LEFT ON OR OUTER REVOKE RIGHT THEN UNION , ."
+)
+_DROPPED = words_in(
+    """
+    COLUMN CONSTRAINT DATABASE FUNCTION INDEX POLICY PROC PROCEDURE ROLE SCHEMA SEQUENCE SYNONYM
+    TABLE TRIGGER TYPE VIEW
+    """
+)
 
 
 def batches(script: Phrase) -> Iterator[Phrase]:
@@ -51,27 +46,30 @@ def end_without_semicolon(script: Phrase, start: int) -> int:
 
 
 def _starts_anew(script: Phrase, at: int, first: str, seen: set[str]) -> bool:
-    word, previous = script.word(at), script.word(at - 1)
-    if previous in _BEFORE_A_CONTINUATION and not (first == "SET" and previous == "ON"):
-        return first == "IF" and previous == "OR" and word in _STARTERS
-    if word == "WITH":
-        is_cte = script.word(at + 1) != "(" and script.word(at + 2) in ("AS", "(")
-        return is_cte and first in ("IF", "WHILE", "SET", "PRINT")
-    if word == "SET":
-        is_action = previous == "UPDATE" or (previous == "DELETE" and first == "ALTER")
-        return not is_action and ("SET" in seen or not seen & {"UPDATE", "ALTER"})
-    awaits_rows = "INSERT" in seen and not seen & {"SELECT", "VALUES", "EXEC", "EXECUTE", "BULK", "MERGE"}
-    if (word in ("SELECT", "EXEC", "EXECUTE") and awaits_rows) or (
-        first == "RETURN" and word == "SELECT" and len(seen) == 1
-    ):
+    """`seen` has the outermost words of the statement so far."""
+    word, previous, following = script.word(at), script.word(at - 1), script.word(at + 1)
+    if previous in _UNFINISHED and (first, previous) != ("SET", "ON"):
         return False
+    awaits_rows = "INSERT" in seen and seen.isdisjoint(("SELECT", "VALUES", "EXEC", "EXECUTE", "BULK", "MERGE"))
+    match word:
+        case "WITH":
+            is_cte = following != "(" and script.word(at + 2) in ("AS", "(")
+            return is_cte and first in ("IF", "WHILE", "SET", "PRINT")
+        case "SET":
+            is_action = previous == "UPDATE" or (first, previous) == ("ALTER", "DELETE")
+            return not is_action and ("SET" in seen or seen.isdisjoint(("UPDATE", "ALTER")))
+        case "SELECT" | "EXEC" | "EXECUTE" if awaits_rows or (previous, word) == ("RETURN", "SELECT"):
+            return False
+        # A trigger's test, UPDATE(column).
+        case "UPDATE" if first == "IF" and following == "(":
+            return False
+        case "FETCH":
+            return previous not in ("ROW", "ROWS")
+        case "IF":
+            return previous not in _DROPPED
+        case "ALTER" | "DROP" if first == "ALTER":
+            return not seen.isdisjoint(("ADD", "DROP", "COLUMN"))
     if word in _VERBS:
-        # UPDATE(column) is a trigger's test.
-        is_test = first == "IF" and word == "UPDATE" and script.word(at + 1) == "("
-        return not is_test and (
-            bool(seen & _VERBS) or "WITH" not in seen or first not in ("WITH", "CREATE", "ALTER", "DECLARE", "RETURN")
-        )
-    if word == "IF":
-        return previous not in _DROPPED
-    is_first_action = first == "ALTER" and word in ("ALTER", "DROP") and not seen & {"ADD", "DROP", "COLUMN"}
-    return word in _STARTERS and not is_first_action
+        follows_ctes = "WITH" in seen and first in ("WITH", "CREATE", "ALTER", "DECLARE", "RETURN")
+        return not follows_ctes or not seen.isdisjoint(_VERBS)
+    return word in _STARTERS

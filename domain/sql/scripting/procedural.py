@@ -3,15 +3,15 @@
 from collections.abc import Callable, Container
 
 from domain.sql.dialects import Habits
-from domain.sql.phrases import Phrase
+from domain.sql.phrases import Phrase, words_in
 from domain.sql.scripting import assigning, calling
 from domain.sql.scripting.steps import Assignment, Filling, Step
 
-_WITHOUT_DATA = frozenset(
+_WITHOUT_DATA = words_in(
     """
     ASSERT AWAIT BACKUP BREAK CLOSE CONTINUE DBCC DEALLOCATE DENY DISABLE ENABLE EXIT GET GOTO ITERATE LEAVE MOVE NULL
     PRINT RAISE RAISERROR RECONFIGURE RESIGNAL RESTORE REVERT SAVE SIGNAL THROW WAITFOR
-    """.split()  # noqa: SIM905
+    """
 ) | {"BEGIN TRANSACTION"}
 _BY_FIRST_WORD: dict[str, Callable[[Phrase], list[Step]]] = {
     "LET": lambda statement: assigning.declared(statement[1:]),

@@ -96,7 +96,7 @@ class Routine(NamedTuple):
         """What the header does before the body runs."""
         header = self.header
         if self.kind == "TRIGGER" and (at := header.find("ON")) and header.word(at + 1) not in ("DATABASE", "ALL"):
-            rows = f"SELECT * FROM {header[at + 1 : header.name_end(at + 1)]}"
+            rows = f"SELECT * FROM {header.name_at(at + 1)}"
             if header.words[-1] == "AS":
                 return f"CREATE TEMPORARY VIEW inserted AS {rows}; CREATE TEMPORARY VIEW deleted AS {rows}"
             return f"new := ({rows}); old := ({rows})"
