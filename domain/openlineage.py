@@ -218,7 +218,7 @@ class Sql(Wire):
     # Catchment's own fields: where its unqualified tables are, and the full name of the routine that the job is.
     home: SqlHome | None = msgspec.field(default=None, name="catchment_home")
     routine: str = msgspec.field(default="", name="catchment_routine")
-    # Catchment's own field: the last names of the functions that it calls and that move no data.
+    # Catchment's own field: the names of the functions that it calls and that move no data.
     idle: tuple[str, ...] = msgspec.field(default=(), name="catchment_idle")
 
 

@@ -43,3 +43,11 @@ def relax_garbage_collector() -> None:
     """Large results and batches make many live objects, which the default thresholds would scan again and again."""
     gc.freeze()
     gc.set_threshold(100_000, 10, 10)
+
+
+def known_encoding(encoding: str) -> str:
+    try:
+        b"a".decode(encoding, "replace")
+    except (LookupError, ValueError):
+        raise InvalidInputError(f"{encoding!r} is not a known encoding. Some are: utf-8, cp1252, shift-jis") from None
+    return encoding

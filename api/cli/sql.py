@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from api.cli.common import known_encoding
 from api.cli.sql_folder import send_folder
 from api.collectors import sql_files
 from api.collectors.delivery import Outlet, TokenOption, UrlOption, warn
@@ -28,6 +29,7 @@ def sql_command(
     default_schema: Annotated[str, Option(help="DB.SCHEMA; for Flink, CATALOG.DATABASE.")] = "",
     job_namespace: Annotated[str | None, Option(help="The job's; flink or sql unless given.")] = None,
     var: Annotated[list[str] | None, Option(help="NAME=VALUE, for ${NAME} and {{ NAME }}. May be repeated.")] = None,
+    encoding: Annotated[str, Option(help="That of files with no byte order mark.")] = "utf-8",
     state: Annotated[State | None, Option(help="What became of a Flink deployment.", case_sensitive=False)] = None,
     run_id: Annotated[uuid.UUID | None, Option(help="With --state: the run, such as Flink's job id.")] = None,
     url: UrlOption = None,
@@ -35,6 +37,7 @@ def sql_command(
 ) -> None:
     """Read the lineage of SQL scripts, and print or send it as OpenLineage events."""
     dialect, schema = known_dialect(dialect), default_schema.split(".") if default_schema else []
+    encoding = known_encoding(encoding)
     values, folder = _values(var or []), next((each for each in files or () if each.is_dir()), None)
     if folder and (state or len(files or ()) > 1):
         raise BadParameter("a folder goes without other files, and without --state", param_hint="FILES")
@@ -53,9 +56,9 @@ def sql_command(
     namespace = namespace and storable(blank_urls(namespace))
     named = Job(storable(job_namespace or (FLINK if dialect == FLINK else "sql")), storable(job))
     if folder:
-        send_folder(folder, named, dialect, namespace, schema, values, Outlet(url, token))
+        send_folder(folder, named, dialect, namespace, schema, values, encoding, Outlet(url, token))
         return
-    sources = [filled_in(sql_files.load(path), dialect, values) for path in files or ()]
+    sources = [filled_in(sql_files.load(path, encoding), dialect, values) for path in files or ()]
     reading = read_scripts(sources, dialect, namespace, schema) if sources else None
     remarks = [each for part in (reading.with_routines if reading else ()) for each in part.findings.remarks]
     warnings = Outlet(url, token).send_singly(_events(named, reading, state, run_id))

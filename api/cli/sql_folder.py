@@ -26,6 +26,7 @@ def send_folder(
     namespace: str | None,
     schema: Sequence[str],
     values: Mapping[str, str],
+    encoding: str,
     outlet: Outlet,
 ) -> None:
     at = datetime.now(UTC)
@@ -39,7 +40,7 @@ def send_folder(
         def sources() -> Iterator[ScriptFile]:
             for name in progress.track(names, description="Reading"):
                 try:
-                    yield filled_in(sql_files.load_from(folder, name), dialect, values)
+                    yield filled_in(sql_files.load_from(folder, name, encoding), dialect, values)
                 except InvalidInputError as error:
                     outcomes.append(Outcome(storable(name), None, error))
 

@@ -11,6 +11,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, echo
 
+from api.cli.common import known_encoding
 from api.collectors.delivery import Outlet, TokenOption, UrlOption
 from api.collectors.watch.catalog import FileCatalog, FolderCatalog, Reporter
 from api.collectors.watch.folder import list_files
@@ -45,7 +46,7 @@ def watch_command(
         raise InvalidInputError("--move-to does not work on Windows")
     if address_of(namespace).kind is not TechnologyKind.STORAGE:
         raise InvalidInputError("--namespace must name a file system, such as file or file://HOST")
-    reporter = Reporter(Outlet(url, token), storable(blank_urls(namespace)), _known(encoding))
+    reporter = Reporter(Outlet(url, token), storable(blank_urls(namespace)), known_encoding(encoding))
     root, destinations = _local(folder), [_local(each) for each in (move_to, archive_to) if each]
     # Every step is safe to cut short.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -67,14 +68,6 @@ def watch_command(
         raise Exit(130 if once else 0) from None
     except OSError as error:
         raise InvalidInputError(f"{error.filename or root}: {error.strerror}") from None
-
-
-def _known(encoding: str) -> str:
-    try:
-        b"a".decode(encoding, "replace")
-    except (LookupError, ValueError):
-        raise InvalidInputError(f"{encoding!r} is not a known encoding. Some are: utf-8, cp1252, shift-jis") from None
-    return encoding
 
 
 def _local(path: str) -> Path:

@@ -32,23 +32,27 @@ _LARGEST = 5 * MEGABYTE
 _DEFINITION = re.compile(rb"(?i)\b(?:create|replace|alter)\s+(?:definer\S*\s+)?(?:proc|function|trigger|task|package)")
 
 
-def load(path: Path, name: str | None = None) -> ScriptFile:
+def load(path: Path, encoding: str, name: str | None = None) -> ScriptFile:
+    """A byte order mark outranks the encoding."""
     name = storable(name or ("standard input" if str(path) == "-" else str(path)))
     try:
         content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
-        return ScriptFile(name, io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read())
+        marked = json.detect_encoding(content)
+        return ScriptFile(name, io.TextIOWrapper(io.BytesIO(content), encoding if marked == "utf-8" else marked).read())
     except OSError as error:
         raise InvalidInputError(f"{name}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise ScriptError(line, "This is not UTF-8 or UTF-16 text. Save the file as UTF-8", name) from None
+        raise ScriptError(
+            line, f"This is not {encoding.upper()} or UTF-16 text. Save the file as UTF-8, or give --encoding", name
+        ) from None
 
 
-def load_from(folder: Path, name: str) -> ScriptFile:
+def load_from(folder: Path, name: str, encoding: str) -> ScriptFile:
     path = folder / name
     if path.is_file() and path.stat().st_size > _LARGEST:
         raise InvalidInputError(f"{name}: A file in a folder may have at most {_LARGEST // MEGABYTE} MiB")
-    return load(path, name)
+    return load(path, encoding, name)
 
 
 def may_define_routines(path: Path) -> bool:

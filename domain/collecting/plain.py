@@ -38,7 +38,7 @@ class Surroundings:
     schemas: dict[NormalName, Sequence[str]] = field(default_factory=dict)
     # By their labels.
     routines: dict[str, list[SqlText]] = field(default_factory=dict)
-    # The labels of the functions that move no data.
+    # The full names of the functions that move no data, in lower case.
     idle: set[str] = field(default_factory=set)
     stages: dict[Name, str] = field(default_factory=dict)
 
@@ -74,26 +74,24 @@ class ScriptReader:
 
     def __init__(self, sources: Sequence[ScriptFile], surroundings: Surroundings) -> None:
         self._surroundings, self._dialect = surroundings, Dialect.get_or_raise(surroundings.dialect)
-        self.idle: set[str] = set()
+        self.idle: dict[str, Routine] = {}
         self._start()
         for source in sources:
             with source.named_in_errors():
                 self._run(source)
         self.stages = self._runner.stages
         self._defined = [each for each in self._runner.routines if each.is_job]
-        self.idle = {each.name.name.lower() for each in self._runner.routines if each.is_idle}
+        # An overload may move data.
+        jobs = {self._name(each).lower() for each in self._defined}
+        idle = ((self._name(each).lower(), each) for each in self._runner.routines if each.is_idle)
+        self.idle = {name: each for name, each in idle if name not in jobs}
         self.own = self._found()
 
     def routines(self) -> dict[SqlText, list[Routine]]:
         """Each definition as a job would state it, with its overloads."""
         by_name: dict[str, list[Routine]] = {}
-        names = EventCatalog([], [], self._surroundings.columns, self._dialect, self._surroundings.home)
         for each in self._defined:
-            name = qualified(each.name, defaults=each.defaults)
-            try:
-                by_name.setdefault(names.table(name)[1], []).append(each)
-            except NotUnderstoodError:
-                by_name.setdefault(each.name.name, []).append(each)
+            by_name.setdefault(self._name(each), []).append(each)
         return {self._text(name, overloads): overloads for name, overloads in by_name.items()}
 
     def read_routine(self, overloads: Sequence[Routine]) -> Found:
@@ -111,7 +109,7 @@ class ScriptReader:
             self._called.add(label)
             return surroundings.routines.get(label, ())
 
-        library = Library(self._dialect, definitions, idle_labels=surroundings.idle | self.idle)
+        library = Library(self._dialect, definitions, idle_names=surroundings.idle | self.idle.keys())
         self._runner = Runner(self._dialect, library.find, surroundings.stages, defaults_of(surroundings.home))
 
     def _run(self, source: ScriptFile) -> None:
@@ -122,6 +120,13 @@ class ScriptReader:
             # This finds the line of an open quote.
             tokenize(rendered(source.text, self._dialect, {}), self._dialect)
             raise ScriptError(1, f"The script cannot be read: {cause}") from None
+
+    def _name(self, routine: Routine) -> str:
+        names = EventCatalog([], [], self._surroundings.columns, self._dialect, self._surroundings.home)
+        try:
+            return names.table(qualified(routine.name, defaults=routine.defaults))[1]
+        except NotUnderstoodError:
+            return routine.name.name
 
     def _text(self, name: str, overloads: Sequence[Routine]) -> SqlText:
         database, (schema, *_) = overloads[0].defaults

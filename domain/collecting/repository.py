@@ -11,6 +11,7 @@ from domain.collecting.events import Job, Json, Reading
 from domain.collecting.plain import Found, Surroundings
 from domain.collecting.scripts import PlainScript, may_use_stage
 from domain.errors import InvalidInputError
+from domain.history.analyses import SqlText
 from domain.naming.names import NormalName, normalise
 from domain.sql.findings import Field, Findings, ScriptError, ScriptFile
 
@@ -34,8 +35,9 @@ class Repository:
         self._made: dict[NormalName, dict[str, Sequence[str] | None]] = defaultdict(dict)
         self._added: dict[NormalName, dict[str, list[Field] | None]] = defaultdict(dict)
         self._definers: dict[str, list[str]] = defaultdict(list)
-        # As in migrations, the last file to define a routine replaces it. By its name and number of parameters.
-        self._last_file: dict[tuple[str, int], str] = {}
+        # As in migrations, the last file to define a routine replaces it. By its name, then by its signature.
+        # A function that moves no data has no text.
+        self._last: dict[str, dict[str, tuple[str, SqlText | None]]] = defaultdict(dict)
 
     def add(self, source: ScriptFile) -> None:
         """In the order of their names."""
@@ -43,22 +45,29 @@ class Repository:
         script = self._read(source.file, Surroundings(self._surroundings.dialect, self._surroundings.home))
         if isinstance(script, PlainScript):
             self._surroundings.stages |= script.stages
-            self._surroundings.idle |= script.idle
-            for routine, (first, *_) in script.defined.items():
-                self._surroundings.learn(routine)
-                self._last_file[routine.routine.lower(), len(first.parameters)] = source.file
-                self._definers[routine.label].append(source.file)
+            for name, function in script.idle.items():
+                self._define(name, function.signature, source.file, None)
+            for text, overloads in script.defined.items():
+                for each in overloads:
+                    self._define(text.routine.lower(), each.signature, source.file, text)
+                self._definers[text.label].append(source.file)
 
     def outcomes(self) -> Iterator[Outcome]:
         """A file comes after those that it needs."""
+        for name, overloads in self._last.items():
+            if texts := [text for _, text in overloads.values() if text]:
+                self._surroundings.learn(texts[-1])
+            else:
+                self._surroundings.idle.add(name)
         for table in list(self._made):
             self._settle(table)
+        idle = {name.rpartition(".")[2] for name in self._surroundings.idle}
         for file in _in_order(list(self._sources), self._needs):
             script = self._scripts[file]
             needs_stage = self._surroundings.stages and may_use_stage(self._sources[file].text)
             # Schemas tell nothing more of a file that only defines tables, or fills them with constants.
             reads = any(part.findings.inputs or part.called or None in part.created.values() for part in _parts(script))
-            calls_idle = any(part.called & self._surroundings.idle for part in _parts(script))
+            calls_idle = any(part.called & idle for part in _parts(script))
             if (reads and self._needs(file)) or needs_stage or calls_idle:
                 script = self._read(file, self._surroundings)
                 for table in self._tables_of(script):
@@ -66,11 +75,13 @@ class Repository:
             if isinstance(script, ScriptError):
                 yield Outcome(file, None, script)
                 continue
-            last = {
-                text: self._last_file.get((text.routine.lower(), len(each[0].parameters)), file)
-                for text, each in script.defined.items()
-            }
-            reading = script.reading({text for text in last if last[text] != file})
+            reading = script.reading({text for text in script.defined if file not in self._files_of(text)})
+            for text in (
+                text for text in script.defined if self._files_of(text)[1:] and file == self._files_of(text)[-1]
+            ):
+                reading.findings.remarks.append(
+                    f"{file}: Other files overload {text.routine}. Calls take only this one"
+                )
             self._complete(reading.findings)
             yield Outcome(file, reading, script.fault)
 
@@ -86,6 +97,16 @@ class Repository:
             for table, fields in part.added.items():
                 self._added[normalise(*table)][file] = fields
         return script
+
+    def _define(self, name: str, signature: str, file: str, text: SqlText | None) -> None:
+        """The definitions stay in the order of their files."""
+        self._last[name].pop(signature, None)
+        self._last[name][signature] = file, text
+
+    def _files_of(self, routine: SqlText) -> list[str]:
+        """Those whose definitions of it stand, in order."""
+        standing = self._last[routine.routine.lower()].values()
+        return list(dict.fromkeys(file for file, text in standing if text))
 
     def _tables_of(self, script: PlainScript | ScriptError) -> list[NormalName]:
         return [normalise(*table) for part in _parts(script) for table in part.created]

@@ -127,8 +127,9 @@ class PlainScript:
         for target in found.unread:
             found.findings.links.setdefault(target, {})
         reading = Reading(text.query, self._surroundings.dialect, found.findings, home=text.home, routine=text.routine)
-        reading.idle = found.called & (self._surroundings.idle | self.idle)
-        reading.has_calls = bool(found.called - reading.idle)
+        idle = self._surroundings.idle | self.idle.keys()
+        reading.idle = [name for name in idle if name.rpartition(".")[2] in found.called]
+        reading.has_calls = bool(found.called)
         # The server reads it as we did, unless it needs a stage that another text defines.
         is_alike = not (self._surroundings.stages or (self.stages and text.routine)) or not may_use_stage(text.query)
         from_sql = {target: set(sources) for target, sources in found.findings.links.items() if sources and is_alike}

@@ -34,7 +34,7 @@ def read_routines(
         with suppress(NotUnderstoodError):
             routine = routine_of(text, Dialect.get_or_raise(known.dialect))
             if routine and all(each.is_idle for each in (routine, *routine.overloads)):
-                known.idle.add(text.label)
+                known.idle.add(text.routine.lower())
             elif routine:
                 known.learn(text)
     for name, text in texts.items():

@@ -32,7 +32,7 @@ class SqlText(NamedTuple):
     home: Home | None = None
     # If the job is a routine that the SQL defines, its full name.
     routine: str = ""
-    # The labels of the functions that it calls and that move no data. They are no jobs, so nothing else tells of them.
+    # The names of the functions that it calls and that move no data. They are no jobs, so nothing else tells of them.
     idle: tuple[str, ...] = ()
 
     @property

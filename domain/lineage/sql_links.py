@@ -18,6 +18,8 @@ class SqlLinks:
         self.loaded, self.partly_read = assets.ids(analysis.loaded), assets.ids(analysis.partly_read)
         self.replaced = assets.ids(name for name in analysis.replaced if not assets[name].is_part)
         self.partitioned, self.dropped = assets.ids(analysis.partitioned), assets.ids(analysis.dropped)
+        # A producer lists none of the tables inside a routine, so that says nothing about views.
+        self._calls = not analysis.called.isdisjoint(analysis.schemas)
         if analysis.writes:
             self._add_writes(analysis)
             self._fill_in_unresolved()
@@ -35,6 +37,7 @@ class SqlLinks:
         inputs = [self._assets[self._report.input_tables.get(name, name)] for name in self._report.inputs]
         sources = self.sources[target.id].keys()
         reads_view = bool(sources - {each.id for each in inputs} - self.targets.keys())
+        reads_view &= not self._calls or target.id in self._assets.ids(self._report.outputs)
         explained = (sources | self.targets.keys() | self.dropped if reads_view else self.named) | self.temporary
         if target.id in self.partly_read:
             explained = sources | self.temporary

@@ -42,6 +42,8 @@ _PHRASES = _WEBHOOKS | {
     "sudo -s": rf"{_PIPED}sudo -S\b",
     ".pgpass": r"""\becho ['"]?+(?:[^\s:]{1,200}+:){4}([^\s'"$]++)['"]?+ *+>[^\n]{0,99}\.pgpass""",
     "mc alias set": r"""\bmc alias set (?:\S{1,200}+ ){3}['"]?+([^\s'"$]++)""",
+    # psql's way to the shell.
+    "\\! ": r"(?m)^\\! [^\n]{0,200}?(?:PASSWORD|PWD|SECRET|TOKEN)\w{0,20}+=([^\s'\"$]++)",
     "key provided: ": r"(?i)\bkey provided: ([\w*-]++)",
     "logon ": r"(?im)^[ \t]*+\.?logon [\w./-]++, ?([^\s;,]++)(?=[;,]|[ \t]*+$)",
     " using ": r"(?i)\bconnect to \w++ user \w++ using ['\"]?+([^\s;'\"]++)",

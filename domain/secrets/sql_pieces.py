@@ -8,9 +8,10 @@ from domain.secrets.edits import Edit
 from domain.secrets.names import is_likely_secret
 from domain.secrets.sql_tokens import Token, token_at
 
-_VALUE = r"""(?:"([^"\n]*+)"|'([^'\n]*+)'|([^\s;'"]++))"""
+_VALUE = r"""(?:"([^"\n]*+)"|'((?:[^'\n]|'')*+)'|([^\s;'"]++))"""
 # sqlcmd's :setvar and :connect, psql's \set, and the DEFINE of SQL*Plus and SnowSQL.
 _SETTING = re.compile(rf"[ \t]++(\w++)(?:[ \t]*+=[ \t]*+|[ \t]++){_VALUE}")
+_REFERENCE = re.compile(r"\$\(\w+\)|\$\{.*|\{\{.*|`.*|&&?\d")
 _LOGIN = re.compile(rf"[^\n]{{0,400}}?\s-P[ \t]*+{_VALUE}")
 _OF_ACCOUNT = r"\b(?:role|user|login|with)\s[^;]{0,200}?\b(?:password|identified by)\s*+=?"
 _LEAD_IN = rf"(?i)(?:{_OF_ACCOUNT}|(?:password|pwd|secret)\s*+=)\s*+'*+"
@@ -23,12 +24,12 @@ def after_command(sql: str, tokens: list[Token], index: int) -> Iterator[Edit]:
     token, before = tokens[index], token_at(tokens, index - 1).word
     if (before, token.word) == (":", "connect"):
         found = _LOGIN.match(sql, token.end)
-    elif token.word in ("setvar", "define") or (before, token.word) == ("\\", "set"):
+    elif token.word in ("setvar", "setenv", "define", "def") or (before, token.word) == ("\\", "set"):
         found = _SETTING.match(sql, token.end)
         found = found if found and is_likely_secret(found[1]) else None
     else:
         return
-    if found and found.lastindex and not found[found.lastindex].startswith(("$", "{{", "&", "`", ":")):
+    if found and found.lastindex and not _REFERENCE.fullmatch(found[found.lastindex]):
         yield Edit(*found.span(found.lastindex))
 
 

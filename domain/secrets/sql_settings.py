@@ -85,7 +85,7 @@ class Statements:
                 edits = _identified_by(sql, tokens, index, place)
             elif token.word in ("connect", "conn"):
                 edits = chain(_connected(sql, token), after_command(sql, tokens, index))
-            elif token.word in ("setvar", "define", "set"):
+            elif token.word in ("setvar", "setenv", "define", "def", "set"):
                 edits = after_command(sql, tokens, index)
             elif token.is_string and (pieces := list(after_string(tokens, index))):
                 edits = iter(pieces)

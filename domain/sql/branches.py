@@ -1,11 +1,16 @@
-"""A template's branches, and psql's, exclude each other. So each is read in a version of the script of its own."""
+"""A template's branches, and psql's, exclude each other. So a script has several versions."""
 
 import re
 from collections.abc import Iterator
 
 from domain.sql.marks import computed
 
-_TAG = re.compile(r"(?m)\{%[-+]?\s*(if|elif|else|endif|for|endfor)\b[^%]{0,999}%\}|^[ \t]*\\(if|elif|else|endif)\b.*")
+_COMMENT = re.compile(r"(?s)\{#(?:(?!\{#).)*?#\}")
+# A loop is read once, so nothing stands between its turns.
+_SEPARATOR = re.compile(r"\{%[-+]?\s*if\s+not\s+loop\.\w+\s*-?%\}[^{]*\{%[-+]?\s*endif\s*-?%\}")
+_TAG = re.compile(
+    r"(?m)\{%[-+]?\s*(if|elif|else|endif|for|endfor)\b(?s:(?!%\}).){0,999}+%\}|^[ \t]*\\(if|elif|else|endif)\b.*"
+)
 _MOST_VERSIONS = 16
 
 # The tag before a stretch of text, and that text.
@@ -14,8 +19,12 @@ _Part = tuple[str, str]
 
 def versions_of(sql: str) -> list[str]:
     """As few as it takes for every branch to be in one. Lines keep their numbers."""
+    for pattern in (_COMMENT, _SEPARATOR):
+        sql = pattern.sub(lambda found: _lines(found[0]), sql)
     tags = list(_TAG.finditer(sql))
-    if not tags:
+    words = [tag[1] or tag[2] for tag in tags]
+    # A tag that is never closed stands in a string.
+    if not tags or words.count("if") != words.count("endif"):
         return [sql]
     ends = [*(tag.start() for tag in tags[1:]), len(sql)]
     parts = ((tag[1] or tag[2], _lines(tag[0]) + sql[tag.end() : end]) for tag, end in zip(tags, ends, strict=True))

@@ -90,7 +90,8 @@ def _read(request: SqlRequest, schemas: Schemas, asked: set[str]) -> SqlReading:
     catalog = EventCatalog(request.inputs, request.outputs, schemas.get, run.dialect, run.home)
 
     def stands_for_files(table: exp.Table, places: Sequence[exp.Table]) -> bool:
-        return bool(catalog.candidates(table)) and not any(map(catalog.candidates, places))
+        listed = set(catalog.candidates(table))
+        return bool(listed) and all(listed.issuperset(catalog.candidates(each)) for each in places)
 
     statements = dbt.without_scratch_tables(run.statements, is_model=request.role is SqlRole.MODEL)
     run = run._replace(statements=with_locations(statements, stands_for_files))

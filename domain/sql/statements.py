@@ -22,6 +22,7 @@ _COMMAND_WITHOUT_DATA = re.compile(
       | describe | discard | drop | end | explain | flush | go | grant | invalidate | listen | lock | msck | notify
       | optimize | print | raiserror | refresh | reindex | release | reset | revoke | rollback | savepoint | show
       | start | truncate | uncache | unlock | unset | use | vacuum
+      | alter \s+ table \s+ \S+ \s+ merge \s+ (?: sub )? partitions
       | update \s+ statistics | alter \s+ default | create \s+ (?: \w+ \s+ )? (?: policy | audit | publication ) )\b
     | (?: alter | begin | create | declare | set )\b
       (?! .* \b (?: select | insert | merge | call | execute | clone | append | exchange | switch

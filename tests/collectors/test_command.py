@@ -59,7 +59,11 @@ def test_several_files_are_one_script(revenue, tmp_path):
     [
         ("flink", b"CREATE TABLE t (a INT) WITH (\n'password' 'hunter2')", "FILE:2: Expected ="),
         ("flink", b"-- nothing yet\n", "FILE: No statement reads or writes a table"),
-        ("flink", b"SELECT 1;\n-- Gr\xf6\xdfe", "FILE:2: This is not UTF-8 or UTF-16 text. Save the file as UTF-8"),
+        (
+            "flink",
+            b"SELECT 1;\n-- Gr\xf6\xdfe",
+            "FILE:2: This is not UTF-8 or UTF-16 text. Save the file as UTF-8, or give --encoding",
+        ),
         ("flink", None, "FILE: No such file or directory"),
         ("cobol", b"SELECT 1", "'cobol' is not a known dialect."),
     ],

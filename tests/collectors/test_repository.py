@@ -191,3 +191,34 @@ def test_a_typing_mistake_ends_no_link(repository, mistake):
 
     assert "job.sql:1: Not read" in repository.send().stderr
     assert repository.jobs()["job.sql"][:2] == ["raw>one", "raw>two"]
+
+
+def test_an_overload_stands_and_a_function_that_is_emptied_does_not(repository):
+    def function(head, body):
+        return f"CREATE OR REPLACE FUNCTION {head} RETURNS void AS $$ BEGIN {body}; END $$ LANGUAGE plpgsql"
+
+    copy = "INSERT INTO t (x) SELECT a FROM "
+    repository.write(a=function("f(x int)", copy + "one"), b=function("f(x text)", copy + "two"))
+    repository.write(
+        V1=function("g()", copy + "old"), V2=function("g()", "RETURN"), caller="SELECT g(); SELECT other.g()"
+    )
+
+    warnings = [line for line in repository.send().stderr.splitlines() if line.startswith("Warning")]
+
+    assert [line[9:] for line in warnings] == [
+        "b.sql: Other files overload d.s.f. Calls take only this one",
+        "caller.sql:1: Not read, since it calls other.g, whose definition is not known",
+    ]
+    assert {name: links for name, links in repository.jobs().items() if ">" in "".join(links)} == {
+        "a.sql": ["one>t"],
+        "b.sql": ["two>t"],
+    }
+
+
+def test_files_in_another_encoding(tmp_path):
+    (tmp_path / "a.sql").write_text("INSERT INTO t (x) SELECT a FROM café", "cp1252")
+    (tmp_path / "b.sql").write_text("INSERT INTO t (x) SELECT a FROM thé", "utf-8-sig")
+
+    printed = catchment("sql", tmp_path, "--dialect", "postgres", "--encoding", "cp1252").stdout.splitlines()
+
+    assert [each["name"] for line in printed for each in json.loads(line).get("inputs", ())] == ["café", "thé"]

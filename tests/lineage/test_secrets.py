@@ -51,6 +51,8 @@ LEAKS = [
     {"query": f"DEFINE pwd = {SECRET}\n\\set api_token '{SECRET}'\nselect 1"},
     {"query": f"do $$ begin execute format('alter role %I password %L', lower(a), '{SECRET}'); end $$"},
     {"query": f"select f('alter role x password ' || quote_literal('{SECRET}'), 'h password=' || '{SECRET}')"},
+    {"query": f"\\setenv PGPASSWORD {SECRET}\n\\! PGPASSWORD={SECRET} pg_dump x\n\\set password 'it''s{SECRET}'"},
+    {"query": f'def pwd = {SECRET}\n:setvar Password "${SECRET}"\nselect 1'},
     {"query": f"create credential c with secret=N'{SECRET}'; alter user x password=$${SECRET}$$"},
     {"query": f'create table t using jdbc options (url "jdbc:h2:mem", password "{SECRET}")'},
 ]

@@ -123,3 +123,19 @@ def test_files_that_the_event_names_in_another_way_are_not_named_twice(api):
     api.send(run(1, [file("in/one.csv"), table("c")], "b d", **sql(script)))
 
     assert api.links() == ["c>d", "one.csv>b"]
+
+
+def test_a_routine_s_own_tables_take_none_of_the_event_s_inputs(api):
+    api.send(procedure(1, COPY), call(2, "INSERT INTO d (y) SELECT x FROM c; CALL load()", "c", "d"))
+
+    assert links(api) == ["a>b", "c>d"]
+
+
+def test_a_masked_number_makes_no_table(api):
+    event = procedure(1, "EXECUTE 'INSERT INTO b (y) SELECT x FROM ' || source")
+    event["job"]["facets"]["sql"]["query"] = event["job"]["facets"]["sql"]["query"].replace("()", "(source text)")
+
+    api.send(event, call(2, "CALL load('sales_' || '2026')"))
+
+    assert links(api) == []
+    assert "only known when the SQL runs" in warnings(api)[0]

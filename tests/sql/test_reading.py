@@ -85,6 +85,11 @@ def test_a_path_in_spark() -> None:
     assert links(reading) == lineage("m/t < raw/s: a=a")
 
 
+def test_a_table_and_its_location_may_be_one_dataset() -> None:
+    sql = "CREATE TABLE t USING parquet LOCATION 's3://lake/t' AS SELECT a FROM s"
+    assert links(read(sql, "s", "t", "s3://lake", "spark")) == lineage("t < s: a=a")
+
+
 def test_the_stated_dialect_outranks_the_namespace() -> None:
     assert links(read("SELECT `A` FROM m.s", "d.m.s", "d.m.t", dialect="spark")) == lineage("d.m.t < d.m.s: A=A")
 

@@ -23,6 +23,8 @@ class Habits:
     # A plain USE names a database, and not a schema.
     uses_databases = False
     lowers_names = False
+    # The bare names in a view or a routine are in its schema, and not in the session's.
+    looks_in_own_schema = False
     # Bare words that look like columns and are none, in lower case.
     pseudocolumns = ""
 
@@ -65,6 +67,8 @@ class Habits:
     calls_by_name = False
     # EXEC calls a routine, unless a string follows.
     executes_routines = False
+    # Routines of one name may differ in their parameters.
+    has_overloads = False
     # A function may change tables, so a SELECT of one is a call.
     functions_write = False
     # The built-in routines that move no data, by their names in lower case.

@@ -6,7 +6,8 @@ from domain.sql.dialects.habits import INCLUDE, NAME, Habits, Rewrites, moved
 from domain.sql.phrases import STRING, Edit, Phrase
 from domain.sql.transfers import option
 
-_AFTER_A_NAME = (".", ",", ")", "AS", "ON", "WHERE", "JOIN", "LEFT", "INNER", "GROUP BY", "ORDER BY", "LIMIT", "UNION")
+_AFTER_A_NAME: tuple[str, ...] = (".", ",", ")", "AS", "ON", "WHERE", "JOIN", "GROUP BY", "ORDER BY", "LIMIT", "UNION")
+_AFTER_A_NAME += ("LEFT", "RIGHT", "FULL", "INNER", "CROSS", "NATURAL", "LATERAL", "HAVING")
 _CHANGES = rf"(?:apply changes|auto cdc) into {NAME} from (.+?) keys ?\(.*?"
 
 

@@ -7,7 +7,7 @@ from domain.sql.dialects.habits import EXCHANGE, INCLUDE, Habits
 from domain.sql.phrases import Edit, Phrase
 from domain.sql.transfers import unload
 
-_DELIMITER = re.compile(r"(?im)^[ \t]*delimiter[ \t]+(\S+).*")
+_DELIMITER = re.compile(r"(?im)^[ \t]*delimiter[ \t]+(\S*[^\w\s,]\S*)[ \t]*(?:--.*)?$")
 # A dump puts views, routines and triggers into comments that the server runs.
 _VERSIONED = re.compile(r"(?s)/\*M?!\d{5,6}(.*?)\*/")
 

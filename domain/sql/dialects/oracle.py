@@ -1,15 +1,24 @@
 """Oracle, with SQL*Plus."""
 
+import re
 from collections.abc import Iterator
 
 from domain.sql.dialects.habits import EXCHANGE, INCLUDE, NAME, Habits
 from domain.sql.phrases import Edit, Phrase
 
-_COMMANDS = "spool|whenever|connect|column|col|show|undefine|variable|accept|ttitle|clear|host"
+_COMMAND = re.compile(
+    r"""(?ix) \s* (?: (?: prompt | rem | remark ) (?! \S )
+    | (?: spool | whenever | connect | column | col | show | undefine | variable | accept | ttitle | clear | host )
+      \b (?! \s* (?: [,=(.] | := ) )
+    | set \s+ \w+ \s+ (?: on | off | \d+ ) \b [^=]* $ )"""
+)
+# Other lines that need no semicolon: commands, and those of a comment.
+_ONE_LINE = re.compile(r"(?i)def(?:ine)?\s|exec|@|/?\*")
 
 
 class Oracle(Habits):
     pseudocolumns = "user|uid|ora_rowscn|sessiontimezone|dbtimezone|rownum|rowid"
+    looks_in_own_schema = True
     recurses_unasked = True
     changes_through_ctes = True
     restatements = (
@@ -30,12 +39,19 @@ class Oracle(Habits):
         (r"^[ \t]*/[ \t]*$", ";"),
         (r"^[ \t]*@.*", INCLUDE),
         (r"^[ \t]*exec(?:ute)?[ \t]+(?!immediate)(.*?)(?:\s--\s.*)?$", r";EXEC \1;"),
-        (r"^[ \t]*(?:prompt|rem|remark)(?![^\s]).*", ""),
-        (rf"^(?:{_COMMANDS})\b(?![ \t]*(?:by\b|[,=(]|:=)).*", ""),
-        (r"^[ \t]*set[ \t]+\w+[ \t]+(?:on|off|\d+)\b[^=\n]*$", ""),
     )
     client_setting = r"""^[ \t]*def(?:ine)?[ \t]+(\w+)[ \t]*=[ \t]*(?:'(.*)'|"(.*)"|([^\s;]*)).*"""
     client_variable = r"&&?(\w+)\.?"
+
+    def prepare(self, sql: str) -> str:
+        """Leaves out the commands of SQL*Plus that are words. Inside a statement, those are names."""
+        lines, is_between = sql.split("\n"), True
+        for number, line in enumerate(lines):
+            if is_between and _COMMAND.match(line):
+                lines[number] = ""
+            elif code := line.partition("--")[0].strip():
+                is_between = code.endswith((";", "/")) or (is_between and _ONE_LINE.match(code) is not None)
+        return "\n".join(lines)
 
     def mend(self, statement: Phrase) -> Iterator[Edit]:
         word = statement.word

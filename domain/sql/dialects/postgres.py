@@ -24,6 +24,7 @@ class Postgres(Habits):
         (rf"table {NAME}", r"SELECT * FROM \1"),
     )
     declares_in_sections = True
+    has_overloads = True
     functions_write = True
     harmless_calls = (
         r"pg_catalog\..*|cron\..*|pg_\w+|set_config|setval|nextval|txid_\w+|create_hypertable|add_\w+_policy"

@@ -14,6 +14,7 @@ _PLACE = r"(?:'([^']*)'|(\S+))"
 class Snowflake(Habits):
     default_schema = "PUBLIC"
     uses_databases = True
+    looks_in_own_schema = True
     pseudocolumns = r"metadata\$\w+"
     sees_aliases_in = ("expressions", "where")
     recurses_unasked = True
@@ -32,6 +33,7 @@ class Snowflake(Habits):
     declares_in_sections = True
     selects_into_variables = True
     variables_need_colon = True
+    has_overloads = True
     harmless_calls = r"system\$\w+"
     client_commands = ((r"^[ \t]*!(?:source|load)\s.*", INCLUDE), (r"^[ \t]*![a-z].*", ""))
     client_setting = r"""^[ \t]*!define\s+(\w+)\s*=\s*(?:"(.*)"|([^\s;]*));?"""

@@ -47,7 +47,10 @@ def looped(head: Phrase) -> list[Step]:
     if rows.find("CURSOR") is not None:
         rows = rows[rows.before("FOR") + 1 :]
     is_range = rows.unwrapped().word(0) not in _QUERIES and (rows.find("TO") is not None or ".." in rows.flat)
-    return [Assignment(keys_of(head[:at]), None if is_range else rows, is_declaration=True)]
+    is_cursor = (
+        not is_range and head.word(at + 1) != "ARRAY" and rows.unwrapped().word(0) not in (*_QUERIES, "VALUES", "TABLE")
+    )
+    return [Assignment(keys_of(head[:at]), None if is_range else rows, is_declaration=True, is_cursor=is_cursor)]
 
 
 def assigned(statement: Phrase) -> list[Step] | None:
@@ -88,7 +91,7 @@ def fetched(statement: Phrase) -> list[Step]:
     if not into:
         return []
     cursor = statement[into - (2 if statement.word(into - 2) == "@" else 1) : into]
-    return [Assignment(keys_of(statement[into + 1 : statement.before("LIMIT")]), cursor)]
+    return [Assignment(keys_of(statement[into + 1 : statement.before("LIMIT")]), cursor, is_cursor=True)]
 
 
 def opened(statement: Phrase) -> list[Step]:
@@ -128,7 +131,7 @@ def selected_into(statement: Phrase, variables: Container[str], *, fills_variabl
 
 
 def selected_to(statement: Phrase, habits: Habits) -> list[Step] | None:
-    """T-SQL's `SELECT @latest = max(day) FROM …`, which returns no rows."""
+    """T-SQL's `SELECT @latest = max(day) FROM …`, which returns no rows, and MySQL's with :=, which does."""
     start = statement.find("SELECT") if "@" in statement.words else None
     if start is None or statement[:start].find("INSERT") is not None:
         return None
@@ -137,8 +140,12 @@ def selected_to(statement: Phrase, habits: Habits) -> list[Step] | None:
     keys = [key_of_variable(statement[at - 2 :]) for at in signs]
     if not signs:
         return None
-    if end < len(statement):
-        return [Assignment(keys, statement.edited((at - 2, at + 1, "") for at in signs))]
-    # With no table, each value may be a text of its own.
-    ends = [*(at - 3 for at in signs[1:]), end]
-    return [Assignment([key], statement[at + 1 : last]) for key, at, last in zip(keys, signs, ends, strict=True)]
+    values = [statement[at + 1 : min(end, statement.before(",", start=at))] for at in signs]
+    if end == len(statement):
+        # With no table, each value may be a text of its own.
+        return [Assignment([key], value) for key, value in zip(keys, values, strict=True)]
+    query = statement.edited((at - 2, at + 1, "") for at in signs)
+    if sign == "=":
+        return [Assignment(keys, query)]
+    assigning = statement.edited([(start + 1, end, f" {', '.join(map(str, values))} ")])
+    return [query, Assignment(keys, assigning)]

@@ -36,8 +36,8 @@ def name_of(function: exp.Anonymous) -> exp.Table:
     return exp.Table(**dict(zip(("this", "db", "catalog"), parts, strict=False)))
 
 
-def arguments_of(function: exp.Anonymous, dialect: Dialect, query: exp.Expr | None = None) -> list[Phrase]:
-    """Within a query, each is that query's column."""
+def arguments_of(function: exp.Anonymous, dialect: Dialect, query: exp.Expr | None = None) -> Iterator[Phrase]:
+    """Within a query, each is that query's column. That is costly, so they are made only when they are taken."""
 
     select = function.parent_select
 
@@ -48,7 +48,7 @@ def arguments_of(function: exp.Anonymous, dialect: Dialect, query: exp.Expr | No
         column.set("expressions", [argument.copy()])
         return f"({column.sql(dialect)})"
 
-    return [Phrase.of(text(each), dialect) for each in function.expressions]
+    return (Phrase.of(text(each), dialect) for each in list(function.expressions))
 
 
 def lone_function(statement: exp.Expr) -> exp.Anonymous | None:

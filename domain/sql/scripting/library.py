@@ -22,17 +22,19 @@ class Library:
         dialect: Dialect,
         definitions: Callable[[str], Sequence[SqlText]],
         namespaces: Collection[str] = (),
-        idle_labels: Collection[str] = (),
+        idle_names: Collection[str] = (),
     ) -> None:
         """`definitions` gives those with a last name, in lower case. A caller in known `namespaces` stays in them."""
         self._dialect, self._definitions = dialect, definitions
         self._addresses = {address_of(each) for each in namespaces}
         self._read: dict[SqlText, Routine | None] = {}
-        self._idle = set(idle_labels)
+        self._idle = set(idle_names)
         self.used: list[SqlText] = []
 
     def find(self, name: exp.Table) -> Routine | None:
         found = [each for each in self._definitions(name.name.lower()) if self._may_be(each, name)]
+        if any(may_be_same(tuple(each.split(".")), name_of(name)) for each in self._idle):
+            return idle(name, self._dialect)
         # An overloaded or repeated name is told apart by the caller's defaults.
         narrowed = [each for each in found if self._may_be(each, qualified(name))] or found
         if len(narrowed) > 1:
@@ -41,9 +43,7 @@ class Library:
             self.used.append(narrowed[0])
             self._idle.update(narrowed[0].idle)
             self._read[narrowed[0]] = routine_of(narrowed[0], self._dialect)
-        if narrowed:
-            return self._read[narrowed[0]]
-        return idle(name, self._dialect) if name.name.lower() in self._idle else None
+        return self._read[narrowed[0]] if narrowed else None
 
     def _may_be(self, text: SqlText, name: exp.Table) -> bool:
         is_alike = Dialect.get_or_raise(dialect_named(text.dialect or "") or "") == self._dialect

@@ -35,6 +35,8 @@ class Routine(NamedTuple):
     file: str = ""
     # Those of the script where it was defined.
     defaults: Defaults = Defaults()
+    # The one that its name gives.
+    schema: exp.Expr | None = None
     # Later definitions under the same name. A call runs them all, since its types are not known.
     overloads: tuple["Routine", ...] = ()
 
@@ -45,6 +47,14 @@ class Routine(NamedTuple):
         listed = header.inside(start) if header.word(start) == "(" else header[start:-1]
         is_listed = header.word(start) in ("(", "@")
         return [_parameter(each) for each in listed.items()] if is_listed else []
+
+    @property
+    def signature(self) -> str:
+        """What tells it from others of its name."""
+        start = self.header.name_end(_name_position(self.header))
+        if not habits_of(self.header.dialect).has_overloads or self.header.word(start) != "(":
+            return ""
+        return ",".join(each[: each.before("=", "DEFAULT")].flat.lower() for each in self.header.inside(start).items())
 
     @property
     def result_columns(self) -> list[exp.Expr]:
@@ -120,13 +130,13 @@ def routines_in(definition: Piece, file: str, defaults: Defaults) -> Iterator[Ro
     if UNSET.search(name.name):
         raise NotUnderstoodError(f"the name {name.name[:200]} is only known when the SQL runs")
     if kind != "PACKAGE":
-        yield Routine(name, kind, header, whole, definition.body, file, defaults)
+        yield Routine(name, kind, header, whole, definition.body, file, defaults, name.args.get("db"))
         return
     shared = tuple(piece for piece in definition.body if piece.role is Role.DECLARATION)
     for member in (piece for piece in definition.body if piece.role is Role.ROUTINE and piece.body):
         for each in routines_in(member, file, defaults):
             full = exp.Table(this=each.name.this, db=name.this.copy(), catalog=name.args.get("db"))
-            yield each._replace(name=full, whole=whole, body=(*shared, *each.body))
+            yield each._replace(name=full, schema=name.args.get("db"), whole=whole, body=(*shared, *each.body))
 
 
 def anonymous(block: Phrase) -> Routine:

@@ -12,15 +12,14 @@ from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.externals import locations_of
 from domain.sql.marks import DEFAULTS, LOCATIONS, UNSET, Defaults, Spot, Unread, computed
-from domain.sql.masking import MASKED
 from domain.sql.parsing import mended, parse_statement, parse_value
 from domain.sql.phrases import Phrase
 from domain.sql.places import Stages, mark_places, place
 from domain.sql.scripting import assigning, calling, functions, session, steps
 from domain.sql.scripting.procedural import steps_of
 from domain.sql.scripting.routines import Routine, anonymous, arguments_by_key, routines_in
-from domain.sql.scripting.splitting import Piece, Role, split
-from domain.sql.scripting.texts import texts_of
+from domain.sql.scripting.splitting import Piece, Role, interleaved, split
+from domain.sql.scripting.texts import texts_of, unmasked
 from domain.sql.scripting.transcript import Frame, Rows, Transcript
 from domain.sql.scripting.variables import Held, Variables, key_of_variable, keys_in, rows_of
 from domain.sql.templates import rendered
@@ -52,10 +51,12 @@ class Runner:
 
     def run(self, sql: str, file: str = "") -> None:
         """A later script goes on where this one ends. Only a fault of the whole text, an open quote, is raised."""
-        self._frame.spot, versions, defaults = Spot(file), versions_of(sql), self._frame.defaults
-        for version in versions:
-            self._frame.is_conditional, self._frame.defaults = len(versions) > 1, defaults
-            self._run(split(Phrase.of(rendered(version, self._dialect, self._settings), self._dialect)))
+        self._frame.spot, before = Spot(file), dict(self._settings)
+        versions = []
+        for version in versions_of(sql):
+            self._settings = dict(before)
+            versions.append(split(Phrase.of(rendered(version, self._dialect, self._settings), self._dialect)))
+        self._run(interleaved(versions) if versions[1:] else versions[0])
 
     def run_routine(self, routine: Routine) -> None:
         """As a call would, whose arguments are not known."""
@@ -167,11 +168,17 @@ class Runner:
         frame.variables.fill(statement, bare_names=has_bare_names, hides_columns=self._habits.variables_hide_columns)
         if UNSET.search(str(phrase)) and functions.blank_unset(statement):
             transcript.add(Unread(cause="a part of it is only known when the SQL runs"))
-        transcript.add(statement)
+        view = kinds.created_table(statement) if statement.text("kind").upper() == "VIEW" else None
+        with transcript.within(
+            defaults=session.defaults_within(view.args.get("db"), frame.defaults, self._habits)
+            if view and self._habits.looks_in_own_schema
+            else frame.defaults
+        ):
+            transcript.add(statement)
         if frame.rows and statement.args.get("returning"):
             transcript.add(returned_rows(statement.copy()))
 
-    def _rows(self, value: Phrase) -> Rows:
+    def _rows(self, value: Phrase, *, is_cursor: bool = False) -> Rows:
         """Runs a statement or an expression for its result."""
         value, rows, variables = value.unwrapped(), Rows(), self._frame.variables
         if not value:
@@ -180,15 +187,19 @@ class Runner:
         # A cursor may be given arguments.
         if key in variables and variables[key].is_result and (not rest or len(rest.unwrapped()) < len(rest)):
             return Rows([each.table for each in variables[key].held], [variables[key].texts])
+        if is_cursor and key not in variables:
+            with self._transcript.within(rows=rows):
+                self._transcript.give_up(Unread(cause=f"it does not declare the cursor {key[:200]}", is_sound=True))
+            return rows
         if len(value) == 1 and (value.strings() or value.word(0).isdigit()):
-            return Rows(texts=[value.strings()] if value.strings() else [])
+            return Rows(texts=[[unmasked(text)] for text in value.strings()])
         with self._transcript.within(rows=rows):
             self._statement(value if value.word(0) in _GIVES_ROWS else value.restated(f"SELECT {value}"))
         return rows
 
     def _assign(self, step: steps.Assignment, variables: Variables) -> None:
-        keys, value, is_declaration, is_part = step
-        rows = self._rows(value) if value else Rows()
+        keys, value, is_declaration, is_part, is_cursor = step
+        rows = self._rows(value, is_cursor=is_cursor) if value else Rows()
         columns = [f"c{at}" for at in range(len(keys))] if keys[1:] else []
         if columns and rows.tables:
             rows.tables = [self._transcript.keep(rows.query(), list(map(exp.to_identifier, columns)))]
@@ -238,12 +249,14 @@ class Runner:
         """Runs those that are known, as in `SELECT load_orders()`. Returns whether the statement does no more."""
         lone = functions.lone_function(statement)
         for function in functions.value_functions(statement):
-            name, arguments = functions.name_of(function), functions.arguments_of(function, self._dialect, statement)
+            arguments = functions.arguments_of(function, self._dialect, statement)
             if function is not lone:
                 with self._transcript.within(rows=Rows()):
-                    self._call(name, arguments, is_certain=False)
+                    self._call(functions.name_of(function), arguments, is_certain=False, only_jobs=True)
+                continue
             # Where its value is used, it is most likely a built-in function.
-            elif self._call(name, arguments, is_certain=not self._frame.rows and not statement.expressions[0].alias):
+            is_used = self._frame.rows is not None or bool(statement.expressions[0].alias)
+            if self._call(functions.name_of(function), arguments, is_certain=not is_used):
                 return True
         return False
 
@@ -257,15 +270,16 @@ class Runner:
         elif rows.tables:
             functions.put_rows(function, rows.query(), self._frame.variables)
 
-    def _call(self, name: exp.Table, arguments: Sequence[Phrase], *, is_certain: bool) -> bool:
+    def _call(self, name: exp.Table, arguments: Iterable[Phrase], *, is_certain: bool, only_jobs: bool = False) -> bool:
         """Returns whether the routine is known. If it `is_certain` to be a user's, one that is not is a gap."""
         shown = ".".join(part.name for part in name.parts)[:200]
         if re.fullmatch(self._habits.harmless_calls, shown.lower()):
             return False
         name.meta[DEFAULTS] = self._frame.defaults
         own = [each for each in self.routines if kinds.may_be_same(kinds.name_of(each.name), kinds.name_of(name))]
-        if routine := own[-1] if own else self._find_routine(name):
-            self._enter_all(routine, arguments, keeps_spot=not own)
+        routine = own[-1] if own else self._find_routine(name)
+        if routine and (routine.is_job or not only_jobs):
+            self._enter_all(routine, list(arguments), keeps_spot=not own)
         elif is_certain:
             self._transcript.give_up(Unread(cause=f"it calls {shown}, whose definition is not known", is_sound=True))
         return routine is not None
@@ -285,14 +299,13 @@ class Runner:
         for parameter, argument in given:
             value = argument or (None if arguments is None else parameter.default)
             self._assign(steps.Assignment([parameter.key], value, is_declaration=True), variables)
-            # A run's dates and numbers are masked, so they must not become part of a name.
-            variable = variables[parameter.key]
-            variable.texts = [MASKED.sub(computed(parameter.key), text) for text in variable.texts]
         keeps_spot |= outer.keeps_spot
         rows = Rows() if outer.rows and routine.result_columns else outer.rows
         with self._transcript.within(
             variables=variables,
-            defaults=session.defaults_within(routine, outer.defaults),
+            defaults=session.defaults_within(
+                routine.schema, outer.defaults if routine.defaults == Defaults() else routine.defaults, self._habits
+            ),
             spot=outer.spot if keeps_spot or not routine.kind else Spot(routine.file),
             keeps_spot=keeps_spot,
             rows=rows,

@@ -4,11 +4,10 @@ import re
 
 from sqlglot import exp
 
-from domain.sql.dialects import habits_of
+from domain.sql.dialects import Habits, habits_of
 from domain.sql.marks import Defaults
 from domain.sql.phrases import STRING, Phrase
 from domain.sql.places import Stages
-from domain.sql.scripting.routines import Routine
 from domain.sql.statements import name_of
 from domain.sql.transfers import option
 
@@ -35,11 +34,13 @@ def defaults_after(statement: Phrase, before: Defaults) -> Defaults | None:
     return Defaults(last) if is_database else before._replace(schemas=(last,))
 
 
-def defaults_within(routine: Routine, caller: Defaults) -> Defaults:
-    """Databases differ in whether a routine looks in its own schema first, so that is used for what it alone has."""
-    defaults = caller if routine.defaults == Defaults() else routine.defaults
-    own = routine.name.args.get("db")
-    return defaults._replace(schemas=(*defaults.schemas, own)) if own and own not in defaults.schemas else defaults
+def defaults_within(own: exp.Expr | None, defaults: Defaults, habits: Habits) -> Defaults:
+    """For the body of a routine or a view. Its own schema is on its search path, in some databases first."""
+    if not own or own in defaults.schemas:
+        return defaults
+    return defaults._replace(
+        schemas=(own, *defaults.schemas) if habits.looks_in_own_schema else (*defaults.schemas, own)
+    )
 
 
 def stages_of(statement: Phrase) -> Stages | None:

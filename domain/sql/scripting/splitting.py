@@ -1,7 +1,8 @@
 """Cuts a script into statements, and leaves out the control flow around them. Every branch and loop counts as run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -50,6 +51,8 @@ class _Splitter:
     def __init__(self, script: Phrase, is_body: bool) -> None:
         self._script, self._habits, self._at = script, habits_of(script.dialect), 0
         self._word = script.word
+        # Of each package: where that begins, and what it declares.
+        self._specifications: dict[str, tuple[int, tuple[Piece, ...]]] = {}
         # Outside a body, PostgreSQL's DECLARE makes a single cursor.
         self._has_sections = self._habits.declares_in_sections and (is_body or self._habits.selects_into_variables)
 
@@ -173,6 +176,13 @@ class _Splitter:
             outside, self._has_sections = self._has_sections, self._habits.declares_in_sections
             body = (*(self._section() if self._habits.declares_unasked else ()), *self._statement(False))
             self._has_sections = outside
+        package = script.name_at(name).tokens[-1].text.lower() if name < len(script) else ""
+        if self._word(kind) == "PACKAGE":
+            self._specifications[package] = start, body
+        elif self._word(kind) == "BODY" and package in self._specifications:
+            # It may use the cursors that its specification declares.
+            start, declared = self._specifications[package]
+            body = (*declared, *body)
         yield Piece(header, Role.ROUTINE, whole=script[start : self._at], body=body)
 
     def _macro(self) -> Iterator[Piece]:
@@ -203,3 +213,30 @@ class _Splitter:
             table = next((at for at, word in words if word == "ON"), after_name)
             return next((at for at, word in words if at > table and word in (*_BODY_OPENERS, "SET", "EXECUTE")), None)
         return next((at for at, word in words if word in _BODY_OPENERS), None)
+
+
+def interleaved(versions: Sequence[list[Piece]]) -> list[Piece]:
+    """Of the versions of one script. What they share runs once, and each of the others as a branch."""
+    merged = _keyed(versions[0])
+    for version in map(_keyed, versions[1:]):
+        matcher = SequenceMatcher(None, [key for key, _ in merged], [key for key, _ in version], autojunk=False)
+        blocks = (
+            (tag, merged[start:end], version[other:last]) for tag, start, end, other, last in matcher.get_opcodes()
+        )
+        merged = [
+            (key, piece if tag == "equal" else piece._replace(is_conditional=True))
+            for tag, held, new in list(blocks)
+            for key, piece in (held if tag == "equal" else [*held, *new])
+        ]
+    return [piece for _, piece in merged]
+
+
+def _keyed(pieces: Sequence[Piece]) -> list[tuple[tuple[object, ...], Piece]]:
+    """After another USE, the same text is another statement."""
+    keyed: list[tuple[tuple[object, ...], Piece]] = []
+    defaults = ""
+    for piece in (each for each in pieces if each.phrase):
+        phrase = piece.whole or piece.phrase
+        defaults += phrase.flat if phrase.word(0) == "USE" or phrase.word(1) == "SEARCH_PATH" else ""
+        keyed.append(((phrase.line, phrase.flat, defaults), piece))
+    return keyed

@@ -13,6 +13,8 @@ class Assignment(NamedTuple):
     is_declaration: bool = False
     # It sets one item of a collection, and leaves the others.
     is_part: bool = False
+    # The value can only be the name of a cursor.
+    is_cursor: bool = False
 
 
 class Result(NamedTuple):

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from domain.sql.expressions import function_name
 from domain.sql.marks import UNSET, computed
+from domain.sql.masking import MASKED
 from domain.sql.scripting.variables import MOST_TEXTS, Variables
 
 # Doubling a text in each of a few statements must not fill the memory.
@@ -55,11 +56,16 @@ _FUNCTIONS: dict[str, Callable[..., str]] = {
 }
 
 
+def unmasked(text: str) -> str:
+    """A run's dates and numbers are masked, so what is left of them must not become part of a name."""
+    return MASKED.sub(computed(), text)
+
+
 def texts_of(value: exp.Expr, variables: Variables) -> list[str]:
     """What the expression may come to. Any part that is known only when it runs is `marks.UNSET`."""
     # A number is no text, since it may be counted up or added to.
     if isinstance(value, _STRINGS) and not value.is_number:
-        return [value.name]
+        return [unmasked(value.name)]
     if function_name(value) in ("chr", "char", "nchar") and (code := value.find(exp.Literal)) and code.is_int:
         return [chr(int(code.name))]
     if isinstance(value, _UNCHANGED):
