@@ -11,7 +11,7 @@ from domain.sql import changes as dml
 from domain.sql import statements as kinds
 from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError, cause_of
-from domain.sql.marks import CONDITIONAL, PATH, SPOT, Gap, Spot, Unread
+from domain.sql.marks import CONDITIONAL, HAS_VARIABLES, HIDDEN, PATH, SPOT, Gap, Spot, Unread
 from domain.sql.queries import shape_of_query
 from domain.sql.shapes import NO_TABLE, REST, UNKNOWN, Field, Origins, Shape, doubt_about, origins_of
 from domain.sql.spelling import spell
@@ -49,7 +49,8 @@ class Script(Generic[T]):
         for position, original in enumerate(statements):
             statement, self._tables.spot = original.copy(), original.meta_get(SPOT) or Spot()
             try:
-                self._tables.prefer_columns(statement)
+                if statement.meta_get(HAS_VARIABLES):
+                    self._tables.prefer_columns(statement)
                 writes += self._changing_ctes(statement)
                 if position in results:
                     selected += self._add(statement)
@@ -85,7 +86,7 @@ class Script(Generic[T]):
         self.gaps.append(Gap(tables.spot, cause))
         named = statement.this if isinstance(statement, (Unread, *_CHANGES)) else kinds.created_table(statement)
         target = named.find(exp.Table) if isinstance(named, exp.Expr) else None
-        if target is None:
+        if target is None or target.meta_get(HIDDEN) is not None:
             return
         if statement.args.get("creates_temporary") or kinds.is_temporary(statement):
             tables.temporary[kinds.name_of(target)] = NO_TABLE

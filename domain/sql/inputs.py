@@ -25,6 +25,8 @@ def no_tables(
     catalog: EventCatalog,
 ) -> set[Dataset]:
     """The unread inputs of which the SQL shows that they do not exist under that name."""
+    if not unread:
+        return set()
     ctes = {cte.alias.lower() for statement in statements for cte in statement.find_all(exp.CTE)}
     inlined = {each for each in unread if dbt.EPHEMERAL_PREFIX + each[1].lower().rpartition(".")[2] in ctes}
     if not (logical := set(unread).intersection(may_be_logical) - inlined):

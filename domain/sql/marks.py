@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-# On a statement: where it stands; that it is in a branch or a loop; the paths of an external table's files.
+# On a statement: where it stands; that it is in a branch or a loop; that variables are in its reach; the paths of an
+# external table's files.
 SPOT = "spot"
 CONDITIONAL = "conditional"
+HAS_VARIABLES = "has_variables"
 LOCATIONS = "locations"
 # On a table: the path that it stands for; that it is a stage; why it cannot be told; the defaults of its name.
 PATH = "path"

@@ -174,8 +174,9 @@ class EventCatalog:
         return name[:-1] if is_branch and (name[3:] or self._matches(name[:-1])) else name
 
     def _on_search_path(self, reference: exp.Table) -> tuple[_Part, ...]:
-        defaults = reference.meta_get(DEFAULTS)
-        schemas = range(len(defaults.schemas) if defaults else 1)
+        if not (defaults := reference.meta_get(DEFAULTS)):
+            return self._as_written(reference)
+        schemas = range(len(defaults.schemas))
         names = list(dict.fromkeys(self._as_written(qualified(reference, schema)) for schema in schemas))
         if len(names) == 1 or not self._neighbours:
             return names[0]

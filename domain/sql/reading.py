@@ -93,7 +93,9 @@ def _read(request: SqlRequest, schemas: Schemas, asked: set[str]) -> SqlReading:
         listed = set(catalog.candidates(table))
         return bool(listed) and all(listed.issuperset(catalog.candidates(each)) for each in places)
 
-    statements = dbt.without_scratch_tables(run.statements, is_model=request.role is SqlRole.MODEL)
+    statements = run.statements
+    if "__dbt_" in request.query.lower():
+        statements = dbt.without_scratch_tables(statements, is_model=request.role is SqlRole.MODEL)
     run = run._replace(statements=with_locations(statements, stands_for_files))
     reading = _reading(run, request, catalog)
     reading.respelled = sorted(catalog.respelled.items())

@@ -91,7 +91,8 @@ def _follow(request: SqlRequest, dialect: Dialect, asked: set[str]) -> Followed:
     else:
         runner.run(request.query)
         # A collector, which gives a home, makes each of them a job of its own.
-        only_defines = request.outputs and not request.home and not any(map(kinds.uses_rows, runner.statements))
+        may_stand_for_them = runner.routines and request.outputs and not request.home
+        only_defines = may_stand_for_them and not any(map(kinds.uses_rows, runner.statements))
         routines = [each for each in runner.routines if only_defines and each.is_job]
     for each in routines:
         runner.run_routine(each)

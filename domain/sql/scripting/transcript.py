@@ -9,7 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from domain.sql.errors import NotUnderstoodError, cause_of
-from domain.sql.marks import CONDITIONAL, DEFAULTS, SPOT, Defaults, Spot, Unread, hidden_table
+from domain.sql.marks import CONDITIONAL, DEFAULTS, HAS_VARIABLES, SPOT, Defaults, Spot, Unread, hidden_table
 from domain.sql.parsing import unread
 from domain.sql.phrases import Phrase
 from domain.sql.rewriting import select_of
@@ -88,7 +88,9 @@ class Transcript:
             return
         for table in statement.find_all(exp.Table) if frame.defaults != Defaults() else ():
             table.meta[DEFAULTS] = frame.defaults
-        statement.meta.update({SPOT: frame.spot, CONDITIONAL: frame.is_conditional})
+        statement.meta.update(
+            {SPOT: frame.spot, CONDITIONAL: frame.is_conditional, HAS_VARIABLES: not frame.variables.is_empty}
+        )
         self.statements.append(statement)
 
     def keep(self, query: exp.Expr, columns: Sequence[exp.Expr] = ()) -> str:

@@ -65,6 +65,10 @@ class Variables:
     def __getitem__(self, key: str) -> Variable:
         return self._known.setdefault(key, Variable())
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._known
+
     def declare(self, key: str) -> None:
         self._known[key] = Variable()
 
