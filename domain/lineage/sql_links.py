@@ -45,9 +45,8 @@ class SqlLinks:
 
     def _add_writes(self, analysis: Analysis) -> None:
         dropped_or_altered = self._assets.ids(self._report.outputs) - self._assets.ids(self._report.written())
-        for name, sources in (
-            dict.fromkeys(analysis.loaded | analysis.partly_read, Sources()) | analysis.writes
-        ).items():
+        writes = dict.fromkeys(analysis.loaded | analysis.partly_read, Sources()) | analysis.writes
+        for name, sources in writes.items():
             if (target := self._assets[name]).id not in dropped_or_altered:
                 self.targets[target.id] = target
                 found = self.sources.setdefault(target.id, defaultdict(set))

@@ -120,10 +120,8 @@ class Script(Generic[T]):
     def _changing_ctes(self, statement: exp.Expr) -> list[Write[T]]:
         """Takes each statement out of its CTE, and leaves the rows that it returns."""
         writes = []
-        with_ = (statement.expression or statement if isinstance(statement, exp.Create) else statement).args.get(
-            "with_"
-        )
-        ctes = with_.expressions if with_ else []
+        query = statement.expression if isinstance(statement, exp.Create) and statement.expression else statement
+        ctes = query.args["with_"].expressions if query.args.get("with_") else []
         for position, cte in enumerate(ctes):
             if isinstance(cte.this, _CHANGES):
                 earlier = exp.With(expressions=[each.copy() for each in ctes[:position]]) if position else None

@@ -145,7 +145,8 @@ class EventCatalog:
         self._spare_inputs = [
             each.dataset for each in self._inputs if each.dataset not in named and each.dataset[0] not in databases
         ]
-        self._spare_outputs = [each.dataset for each in self._outputs if each.dataset not in named]
+        outputs = (each.dataset for each in self._outputs if each.dataset not in named)
+        self._spare_outputs = [each for each in outputs if address_of(each[0]).kind is not TechnologyKind.DATABASE]
 
     def _stand_in(self, files: exp.Table) -> Dataset | None:
         """A producer may know the files by another name: it has looked into the stage, or listed the folder."""

@@ -90,6 +90,11 @@ def test_a_table_and_its_location_may_be_one_dataset() -> None:
     assert links(read(sql, "s", "t", "s3://lake", "spark")) == lineage("t < s: a=a")
 
 
+def test_unloaded_files_are_not_taken_for_a_table_that_the_sql_does_not_name() -> None:
+    sql = "INSERT INTO t (x) SELECT a FROM s; COPY t (x) TO '/out.csv'"
+    assert links(read(sql, "d.m.s", "d.m.t d.m.other")) == lineage("d.m.t < d.m.s: x=a", "/out.csv < d.m.t: x=x")
+
+
 def test_the_stated_dialect_outranks_the_namespace() -> None:
     assert links(read("SELECT `A` FROM m.s", "d.m.s", "d.m.t", dialect="spark")) == lineage("d.m.t < d.m.s: A=A")
 
