@@ -320,7 +320,7 @@ def test_any_order_of_arrival_gives_one_graph(api, seed):
 @pytest.mark.parametrize(
     ("query", "dialect", "inputs", "outputs", "links"),
     [
-        ("DROP TABLE IF EXISTS t; LOAD DATA INTO t FROM FILES (uris = ['gs://b/a'])", "bigquery", "a", "t", "a>t"),
+        ("DROP TABLE IF EXISTS t; LOAD DATA INTO t FROM FILES (uris = ['gs://b/f'])", "bigquery", "a", "t", "a>t f>t"),
         ("SELECT max(x) INTO @m FROM b; INSERT INTO t SELECT x FROM a WHERE x > @m", "mysql", "a b", "t", "a>t b>t"),
         ("CREATE TEMP TABLE k AS SELECT x FROM b; INSERT INTO t SELECT f(x) FROM a", "postgres", "a b", "t", "a>t b>t"),
         ("INSERT INTO t SELECT x FROM a; INSERT INTO u SELECT x FROM v", "postgres", "a", "t u", "a>t a>u v>u"),

@@ -58,6 +58,10 @@ class Postgres(Habits):
                 yield at + 2 + end - (inside.word(end) == "ON"), at + 2 + len(inside), ""
             elif statement.word(at) == "JSON_ARRAYAGG":
                 yield at, at + 1, "json_agg"
+        # A view's definition gives each path of a JSON_TABLE a name, which sqlglot refuses.
+        for at in statement.positions("COLUMNS"):
+            if statement.word(at - 2) == "AS" and statement.word(at + 1) == "(":
+                yield at - 2, at, ""
         for at in statement.positions("FORMAT"):
             if statement.word(at + 1) == "JSON" and statement.word(at - 1) not in ("(", ","):
                 yield at, at + 2, ""
