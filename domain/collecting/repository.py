@@ -75,13 +75,13 @@ class Repository:
             if isinstance(script, ScriptError):
                 yield Outcome(file, None, script)
                 continue
-            reading = script.reading({text for text in script.defined if file not in self._files_of(text)})
-            for text in (
-                text for text in script.defined if self._files_of(text)[1:] and file == self._files_of(text)[-1]
-            ):
-                reading.findings.remarks.append(
-                    f"{file}: Other files overload {text.routine}. Calls take only this one"
-                )
+            standing = {text: self._files_of(text) for text in script.defined}
+            reading = script.reading({text for text, files in standing.items() if file not in files})
+            reading.findings.remarks += (
+                f"{file}: Other files overload {text.routine}. Calls take only this one"
+                for text, files in standing.items()
+                if files[1:] and file == files[-1]
+            )
             self._complete(reading.findings)
             yield Outcome(file, reading, script.fault)
 
@@ -156,7 +156,7 @@ def declarations(lister: Job, outcomes: Sequence[Outcome], at: datetime, *, comp
 
 
 def _parts(script: PlainScript | ScriptError) -> list[Found]:
-    return [] if isinstance(script, ScriptError) else [script.own, *script.routines.values()]
+    return [] if isinstance(script, ScriptError) else script.parts
 
 
 def _in_order(files: Sequence[str], needs: Callable[[str], list[str]]) -> list[str]:

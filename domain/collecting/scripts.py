@@ -94,9 +94,13 @@ class PlainScript:
         self.routines = {text: reader.read_routine(overloads) for text, overloads in self.defined.items()}
 
     @property
+    def parts(self) -> list[Found]:
+        return [self.own, *self.routines.values()]
+
+    @property
     def fault(self) -> ScriptError | None:
         """Why it is refused: a statement cannot be read, and the others give no lineage."""
-        parts = [self.own, *self.routines.values()]
+        parts = self.parts
         faults = [gap for part in parts for gap in part.faults]
         has_lineage = any(sources for part in parts for sources in part.findings.links.values())
         if not faults or has_lineage or (self.routines and not any(part.unread for part in parts)):

@@ -9,11 +9,9 @@ from domain.naming.names import address_of
 from domain.sql.dialects import dialect_named
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.marks import Defaults, qualified
-from domain.sql.phrases import Phrase
 from domain.sql.scripting.routines import Routine, idle, routines_in
-from domain.sql.scripting.splitting import Role, split
+from domain.sql.scripting.splitting import Role, pieces_of
 from domain.sql.statements import may_be_same, name_of
-from domain.sql.templates import rendered
 
 
 class Library:
@@ -53,7 +51,7 @@ class Library:
 
 def routine_of(text: SqlText, dialect: Dialect) -> Routine | None:
     """The routine that the text is said to define. It may define others too."""
-    pieces = split(Phrase.of(rendered(text.query, dialect, {}), dialect))
+    pieces = pieces_of(text.query, dialect)
     defaults, wanted = defaults_of(text.home), tuple(text.routine.lower().split("."))
     defined = (each for piece in pieces if piece.role is Role.ROUTINE for each in routines_in(piece, "", defaults))
     found = [each for each in defined if may_be_same(name_of(each.name), wanted)]

@@ -18,11 +18,10 @@ from domain.sql.places import Stages, mark_places, place
 from domain.sql.scripting import assigning, calling, functions, session, steps
 from domain.sql.scripting.procedural import steps_of
 from domain.sql.scripting.routines import Routine, anonymous, arguments_by_key, routines_in
-from domain.sql.scripting.splitting import Piece, Role, interleaved, split
+from domain.sql.scripting.splitting import Piece, Role, interleaved, pieces_of, split
 from domain.sql.scripting.texts import texts_of, unmasked
 from domain.sql.scripting.transcript import Frame, Rows, Transcript
 from domain.sql.scripting.variables import Held, Variables, key_of_variable, keys_in, rows_of
-from domain.sql.templates import rendered
 from domain.sql.transfers import restate_transfer
 
 # Finds a routine that the script does not define.
@@ -55,7 +54,7 @@ class Runner:
         versions = []
         for version in versions_of(sql):
             self._settings = dict(before)
-            versions.append(split(Phrase.of(rendered(version, self._dialect, self._settings), self._dialect)))
+            versions.append(pieces_of(version, self._dialect, self._settings))
         self._run(interleaved(versions) if versions[1:] else versions[0])
 
     def run_routine(self, routine: Routine) -> None:
@@ -241,7 +240,7 @@ class Runner:
             ):
                 if UNSET.match(text.strip()):
                     raise NotUnderstoodError("the SQL that it executes is only known when it runs")
-                pieces = split(Phrase.of(rendered(text, self._dialect, {}), self._dialect))
+                pieces = pieces_of(text, self._dialect)
                 self._spend(len(pieces))
                 self._run(pieces)
 

@@ -6,8 +6,11 @@ from difflib import SequenceMatcher
 from enum import Enum, auto
 from typing import NamedTuple
 
+from sqlglot import Dialect
+
 from domain.sql.dialects import habits_of
 from domain.sql.phrases import STRING, Phrase
+from domain.sql.templates import rendered
 
 _ROUTINE = re.compile(
     r"(?:CREATE|REPLACE|ALTER) (?:(?:OR|REPLACE|ALTER|TEMP|TEMPORARY|SECURE|(?:NON)?EDITIONABLE|CONSTRAINT) )*"
@@ -39,6 +42,11 @@ class Piece(NamedTuple):
     # Of a routine: its whole definition, and its statements unless a string holds them.
     whole: Phrase | None = None
     body: tuple["Piece", ...] = ()
+
+
+def pieces_of(sql: str, dialect: Dialect, settings: dict[str, str] | None = None) -> list[Piece]:
+    """Of a text that may hold templates. What it sets is added to `settings`."""
+    return split(Phrase.of(rendered(sql, dialect, {} if settings is None else settings), dialect))
 
 
 def split(script: Phrase, *, is_body: bool = False) -> list[Piece]:
