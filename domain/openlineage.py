@@ -63,6 +63,8 @@ class Schema(Wire):
     fields: list[Field] | None = None
     # Catchment's own field: the schema is a select list, and so is full though it has no types.
     is_select_list: bool = msgspec.field(default=False, name="catchment_selectList")
+    # Catchment's own field: whether it has all the columns, where its types would suggest otherwise.
+    is_complete: bool | None = msgspec.field(default=None, name="catchment_complete")
 
 
 class Symlink(Named):
@@ -231,10 +233,26 @@ class ErrorMessage(Wire):
     message: str
 
 
+class JobOutput(Named):
+    job: Filled
+
+
+class Cover(Wire):
+    job_prefix: Filled
+    namespace: str
+
+
 class Inventory(Wire):
     datasets: list[Named]
     complete: bool
     jobs: list[Named] = msgspec.field(default_factory=list)
+    # The jobs of these two are in the namespace of the inventory's own.
+    outputs: list[JobOutput] = msgspec.field(default_factory=list)
+    covers: list[Cover] = msgspec.field(default_factory=list)
+
+
+class Declaration(Wire):
+    only_outputs: bool = False
 
 
 class InventoryScope(Wire):
@@ -290,6 +308,7 @@ DATASET_FACETS: Shapes = {
 }
 JOB_FACETS: Shapes = {
     **DESCRIBING_FACETS,
+    "catchment_declaration": Declaration,
     "catchment_inventory": Inventory,
     "catchment_scope": InventoryScope,
     "jobType": JobType,

@@ -3,11 +3,15 @@ import gc
 from collections.abc import Awaitable, Callable
 from typing import Annotated, TypeVar
 
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from typer import BadParameter, Option
 
 from api.settings import Settings
 from domain.errors import InvalidInputError
 from domain.instants import Instant, parse_instant
+from domain.secrets.text import blank_urls
+from domain.text import storable
 from persistence.database import Database, open_database
 from persistence.engine.dialects import dialect_for
 
@@ -51,3 +55,13 @@ def known_encoding(encoding: str) -> str:
     except (LookupError, ValueError):
         raise InvalidInputError(f"{encoding!r} is not a known encoding. Some are: utf-8, cp1252, shift-jis") from None
     return encoding
+
+
+def clean_namespace(namespace: str | None) -> str | None:
+    return namespace and storable(blank_urls(namespace))
+
+
+def progress_bar() -> Progress:
+    """On standard error, since events may go to standard output."""
+    columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn())
+    return Progress(*columns, console=Console(stderr=True), redirect_stdout=False)

@@ -5,10 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
+from api.cli.common import clean_namespace
 from api.collectors.delivery import Outlet, TokenOption, UrlOption, warn
 from domain.collecting.crawling import crawl_events, tables_within
-from domain.secrets.text import blank_urls
-from domain.text import storable
 from persistence.reflection.sources import survey_database
 
 
@@ -28,7 +27,7 @@ def crawl_command(
     outlet = Outlet(url, token)
     # Taken before reading, so that whatever a pipeline reports meanwhile is newer than the crawl.
     at = datetime.now(UTC)
-    survey = survey_database(source, namespace and storable(blank_urls(namespace)))
+    survey = survey_database(source, clean_namespace(namespace))
     schemas = schema or survey.chosen_schemas
     found = [survey.tables[name] for name in tables_within(survey, schemas)]
     outlet.send(crawl_events(survey, schemas, at, warn))

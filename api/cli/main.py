@@ -15,6 +15,7 @@ _COMMANDS = {
     "import": "api.cli.importing:import_command",
     "token": "api.cli.tokens:TOKEN_COMMANDS",
     "sql": "api.cli.sql:sql_command",
+    "dbt": "api.cli.dbt:dbt_command",
     "crawl": "api.cli.crawl:crawl_command",
     "watch": "api.cli.watch:watch_command",
     "consume": "api.cli.consume:consume_command",

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from api.cli.common import known_encoding
+from api.cli.common import clean_namespace, known_encoding
 from api.cli.sql_folder import send_folder
 from api.collectors import sql_files
 from api.collectors.delivery import Outlet, TokenOption, UrlOption, warn
@@ -15,7 +15,6 @@ from domain.collecting import events
 from domain.collecting.events import Job, Json, Reading, State
 from domain.collecting.scripts import filled_in, known_dialect, read_scripts
 from domain.history.analyses import FLINK
-from domain.secrets.text import blank_urls
 from domain.text import storable
 
 
@@ -53,7 +52,7 @@ def sql_command(
         raise BadParameter("it needs --state", param_hint="--run-id")
     if not files and state in (None, State.STARTED):
         raise BadParameter("name at least one, or - for standard input", param_hint="FILES")
-    namespace = namespace and storable(blank_urls(namespace))
+    namespace = clean_namespace(namespace)
     named = Job(storable(job_namespace or (FLINK if dialect == FLINK else "sql")), storable(job))
     if folder:
         send_folder(folder, named, dialect, namespace, schema, values, encoding, Outlet(url, token))

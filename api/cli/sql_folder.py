@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from typer import Exit, echo
 
+from api.cli.common import progress_bar
 from api.collectors import sql_files
 from api.collectors.delivery import Outlet, warn
 from domain.collecting.events import Job
@@ -34,8 +33,7 @@ def send_folder(
     if not names:
         raise InvalidInputError(f"{folder}: {errors[0].strerror if errors else 'There is no .sql file in it'}")
     outcomes: list[Outcome] = []
-    columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
+    with progress_bar() as progress:
 
         def sources() -> Iterator[ScriptFile]:
             for name in progress.track(names, description="Reading"):

@@ -17,6 +17,7 @@ from domain.sql.findings import DatasetName, Details, Findings
 Json = dict[str, Any]
 
 PRODUCER = "urn:catchment:collectors"
+DELETED: Json = {"_deleted": True}
 # Tells the server that the deployment's running run has ended. The command cannot know that run's id.
 _ENDS_EARLIER_RUN: Json = {"catchment_deployment": {"endsEarlierRun": True}}
 
@@ -24,15 +25,20 @@ _SPECIFICATION = "https://openlineage.io/spec"
 _CORE = f"{_SPECIFICATION}/2-0-2/OpenLineage.json#/$defs"
 _FACETS = {
     "columnLineage": "1-2-0/ColumnLineageDatasetFacet.json#/$defs/ColumnLineageDatasetFacet",
+    "dataQualityAssertions": "1-2-0/DataQualityAssertionsDatasetFacet.json#/$defs/DataQualityAssertionsDatasetFacet",
     "datasetType": "1-0-1/DatasetTypeDatasetFacet.json#/$defs/DatasetTypeDatasetFacet",
     "documentation": "1-1-0/DocumentationDatasetFacet.json#/$defs/DocumentationDatasetFacet",
     "hierarchy": "1-0-0/HierarchyDatasetFacet.json#/$defs/HierarchyDatasetFacet",
     "jobType": "2-0-4/JobTypeJobFacet.json#/$defs/JobTypeJobFacet",
     "lifecycleStateChange": "1-0-1/LifecycleStateChangeDatasetFacet.json#/$defs/LifecycleStateChangeDatasetFacet",
     "lineage": "1-0-0/LineageFacet.json#/$defs/LineageJobFacet",
+    "ownership": "1-0-1/OwnershipDatasetFacet.json#/$defs/OwnershipDatasetFacet",
     "schema": "1-2-0/SchemaDatasetFacet.json#/$defs/SchemaDatasetFacet",
+    "sourceCode": "1-0-1/SourceCodeJobFacet.json#/$defs/SourceCodeJobFacet",
     "sql": "1-1-0/SQLJobFacet.json#/$defs/SQLJobFacet",
     "symlinks": "1-0-1/SymlinksDatasetFacet.json#/$defs/SymlinksDatasetFacet",
+    "tags": "1-0-0/TagsDatasetFacet.json#/$defs/TagsDatasetFacet",
+    "test": "1-0-2/TestRunFacet.json#/$defs/TestRunFacet",
 }
 
 
@@ -80,6 +86,27 @@ def facets(**bodies: Json | None) -> Json:
     return {name: {"_producer": PRODUCER, "_schemaURL": _schema(name), **body} for name, body in bodies.items() if body}
 
 
+def job_facets(**bodies: Json | None) -> Json:
+    """Like `facets`. Where datasets have a facet of the same name, a job's has a schema of its own."""
+    stated = facets(**bodies)
+    for name, facet in stated.items():
+        facet["_schemaURL"] = _schema(name).replace("DatasetFacet", "JobFacet")
+    return stated
+
+
+def job_event(job: Job, stated: Json, at: datetime) -> Json:
+    return _event("JobEvent", at) | {"job": {"namespace": job.namespace, "name": job.name, "facets": stated}}
+
+
+def dataset_event(name: DatasetName, stated: Json, at: datetime) -> Json:
+    return _event("DatasetEvent", at) | {"dataset": {**name._asdict(), "facets": stated}}
+
+
+def run(event_type: str, run_id: UUID, stated: Json) -> Json:
+    """What makes a job's event a run's."""
+    return {"schemaURL": f"{_CORE}/RunEvent", "eventType": event_type, "run": {"runId": str(run_id), "facets": stated}}
+
+
 def job_of_routine(script: Job, routine: Reading) -> Job:
     return Job(script.namespace, f"{script.name}:{routine.routine}")
 
@@ -101,12 +128,12 @@ def declaration(job: Job, reading: Reading, at: datetime) -> Json:
         for output in sorted(reading.declared)
         for sources in [sorted(findings.links[output])]
     ]
-    job_facets = facets(
+    stated = facets(
         jobType=_job_type(reading),
         sql=_sql(reading),
         lineage={"entries": entries} if entries else None,
     )
-    return _job_event(job, job_facets, at) | {
+    return job_event(job, stated, at) | {
         "inputs": [_dataset(name, findings.about(name)) for name in sorted(findings.inputs)],
         "outputs": [
             _dataset(name, findings.about(name), _column_lineage(sources))
@@ -123,9 +150,8 @@ def definitions(findings: Findings, at: datetime) -> Iterator[Json]:
         # Symlinks add up, so a name that was given to another dataset before would make one asset of the two.
         kind = "LOCATION" if address_of(dataset.namespace).kind is TechnologyKind.STORAGE else "TABLE"
         symlinks: Json = {"identifiers": [{**dataset._asdict(), "type": kind}]}
-        for turn, facet in enumerate([{"_deleted": True}, symlinks], 1):
-            named = {**alias._asdict(), "facets": facets(symlinks=facet)}
-            yield _event("DatasetEvent", at + timedelta(microseconds=turn)) | {"dataset": named}
+        for turn, facet in enumerate([DELETED, symlinks], 1):
+            yield dataset_event(alias, facets(symlinks=facet), at + timedelta(microseconds=turn))
 
 
 def start(job: Job, reading: Reading, run_id: UUID | None, at: datetime) -> list[Json]:
@@ -137,7 +163,7 @@ def start(job: Job, reading: Reading, run_id: UUID | None, at: datetime) -> list
 
 def end(job: Job, reading: Reading | None, state: State, run_id: UUID | None, at: datetime) -> Json:
     """Names no datasets: the lineage stays that of the script that was started, whatever the file holds by now."""
-    return _job_event(job, facets(jobType=_job_type(reading)) if reading else {}, at) | _run(state, run_id)
+    return job_event(job, facets(jobType=_job_type(reading)) if reading else {}, at) | _run(state, run_id)
 
 
 def inventory(
@@ -155,7 +181,7 @@ def inventory(
     """
     listed = {"datasets": [name._asdict() for name in sorted(datasets)], "complete": complete}
     listed |= {"jobs": [{"namespace": each.namespace, "name": each.name} for each in jobs]} if jobs else {}
-    return _job_event(job, facets(catchment_inventory=listed, catchment_scope=scope), at)
+    return job_event(job, facets(catchment_inventory=listed, catchment_scope=scope), at)
 
 
 def existence(name: DatasetName, details: Details, more_facets: Json, at: datetime) -> Json:
@@ -166,16 +192,15 @@ def existence(name: DatasetName, details: Details, more_facets: Json, at: dateti
 
 
 def removal(name: DatasetName, at: datetime) -> Json:
-    dropped = facets(lifecycleStateChange={"lifecycleStateChange": "DROP"})
-    return _event("DatasetEvent", at) | {"dataset": {**name._asdict(), "facets": dropped}}
+    return dataset_event(name, facets(lifecycleStateChange={"lifecycleStateChange": "DROP"}), at)
 
 
 def lineage_facets(sources: dict[DatasetName, set[Relation]] | None) -> Json:
     """For a dataset event, where they replace its earlier sources. None withdraws those and names no others."""
     inputs = [{"type": "DATASET", **each._asdict()} for each in sorted(sources or ())]
     stated = facets(
-        lineage={"_deleted": True} if sources is None else {"inputs": inputs},
-        columnLineage=_column_lineage(sources or {}) or {"_deleted": True},
+        lineage=DELETED if sources is None else {"inputs": inputs},
+        columnLineage=_column_lineage(sources or {}) or DELETED,
     )
     stated["lineage"]["_schemaURL"] = _schema("lineage").replace("JobFacet", "DatasetFacet")
     return stated
@@ -184,7 +209,7 @@ def lineage_facets(sources: dict[DatasetName, set[Relation]] | None) -> Json:
 def completed_copy(job: Job, inputs: Iterable[DatasetName], outputs: Iterable[DatasetName], at: datetime) -> Json:
     job_type = {"processingType": "BATCH", "integration": "CATCHMENT", "jobType": "JOB"}
     sides = {"inputs": [name._asdict() for name in inputs], "outputs": [name._asdict() for name in outputs]}
-    return _job_event(job, facets(jobType=job_type), at) | _run(State.FINISHED, uuid4()) | sides
+    return job_event(job, facets(jobType=job_type), at) | _run(State.FINISHED, uuid4()) | sides
 
 
 def _schema(facet: str) -> str:
@@ -195,14 +220,9 @@ def _event(kind: str, at: datetime) -> Json:
     return {"eventTime": at.isoformat(timespec="microseconds"), "producer": PRODUCER, "schemaURL": f"{_CORE}/{kind}"}
 
 
-def _job_event(job: Job, job_facets: Json, at: datetime) -> Json:
-    return _event("JobEvent", at) | {"job": {"namespace": job.namespace, "name": job.name, "facets": job_facets}}
-
-
 def _run(state: State, run_id: UUID | None) -> Json:
     ends_only_itself = run_id is not None and state is not State.STARTED
-    run = {"runId": str(run_id or uuid4()), "facets": {} if ends_only_itself else facets(**_ENDS_EARLIER_RUN)}
-    return {"schemaURL": f"{_CORE}/RunEvent", "eventType": _EVENT_TYPES[state], "run": run}
+    return run(_EVENT_TYPES[state], run_id or uuid4(), {} if ends_only_itself else facets(**_ENDS_EARLIER_RUN))
 
 
 def _sql(reading: Reading) -> Json:

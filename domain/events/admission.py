@@ -8,7 +8,7 @@ from domain.errors import ForbiddenError, InvalidInputError
 from domain.events.decoder import Decoder
 from domain.events.event import Event
 from domain.events.lazy_json import parse_rest
-from domain.history.lifecycle import LISTED_JOB
+from domain.history.listings import LISTED_JOB
 from domain.history.reports import LifecycleChange
 from domain.instants import DAY, format_instant, now
 from domain.keys import Key

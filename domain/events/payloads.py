@@ -1,6 +1,6 @@
 """Reads an event's payload: its job and datasets, which are mostly the same from run to run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -13,8 +13,8 @@ from domain.events.facets import DecodeContext, Facets, read_facets
 from domain.events.sources import add_job_lineage
 from domain.history.analyses import FLINK, Home, SqlText, set_aside
 from domain.history.jobs import JobRecord, JobType, Parentage, job_key
-from domain.history.lifecycle import LISTED_JOB
-from domain.history.names import Certainty, NameRecord
+from domain.history.listings import LISTED_JOB, Cover, listed_output
+from domain.history.names import Certainty, NameRecord, name_key
 from domain.history.reports import LifecycleChange, Mode, Output, Report
 from domain.history.routines import label_key, may_call
 from domain.history.runs import Authority, RowCount
@@ -22,7 +22,7 @@ from domain.history.steps import StepEffect
 from domain.instants import Instant
 from domain.keys import Blobs, Key, encode, key_of_bytes
 from domain.limits import Limits
-from domain.naming.names import normalise
+from domain.naming.names import address_of, normalise
 from domain.naming.parts import DBT_SCRATCH
 from domain.openlineage import text_at
 from domain.producers import Producer, producer_of, producer_of_retired
@@ -156,8 +156,7 @@ class _Reader:
             for name in self.datasets.names.values():
                 name.certainty = max(name.certainty, Certainty.UNCONFIRMED)
         if inventory := facets.get("catchment_inventory", openlineage.Inventory):
-            found = frozenset(self.datasets.mention(each.namespace, each.name) for each in inventory.datasets)
-            payload.inventory = (inventory.complete, found.union(map(self._listed_job, inventory.jobs)))
+            payload.inventory = (inventory.complete, frozenset(self._entries(inventory, job.namespace)))
 
         if has_run:
             payload.rows_read, payload.rows_written = map(self.datasets.row_counts, (inputs, outputs))
@@ -166,11 +165,15 @@ class _Reader:
         if lineage and not lineage.entries:
             report.inputs, report.outputs = set(), {}
             identify(record, producer if record.type else producer_of_retired(job.name), facets.contents)
-        if report.has_datasets or lineage or "sql" in facets.known or "lineage" in facets.deleted:
+        if (declaration := facets.get("catchment_declaration", openlineage.Declaration)) and declaration.only_outputs:
+            report.declares_outputs, report.certain_inputs = True, set(report.inputs)
+            payload.effect = StepEffect.REPLACES_SOURCES
+        elif report.has_datasets or lineage or "sql" in facets.known or "lineage" in facets.deleted:
             payload.effect = StepEffect.REPLACES_ALL
 
     def read_dataset_event(self, dataset: openlineage.Dataset) -> None:
-        read = self.datasets.read(dataset, "dataset", writer=True)
+        self.datasets.producer = producer = producer_of("", self.message.producer)
+        read = self.datasets.read(dataset, "dataset", writer=not producer.has_stale_schemas)
         named = self.datasets.names[read.key]
         named.certainty = Certainty.CERTAIN
         if read.facets.get("datasetType", openlineage.DatasetType) or "datasetType" in read.facets.deleted:
@@ -205,6 +208,14 @@ class _Reader:
             record.producer = (self.context.at, self.message.producer)
         self.payload.jobs.append(record)
         return record, facets
+
+    def _entries(self, inventory: openlineage.Inventory, job_namespace: str) -> Iterator[Key]:
+        yield from (self.datasets.mention(each.namespace, each.name) for each in inventory.datasets)
+        yield from map(self._listed_job, inventory.jobs)
+        for each in inventory.outputs:
+            name = name_key(each.namespace, address_of(each.namespace).whole(each.name))
+            yield listed_output(job_namespace, each.job, name)
+        yield from (Cover(job_namespace, each.job_prefix, each.namespace).entry for each in inventory.covers)
 
     def _listed_job(self, named: openlineage.Named) -> Key:
         job = openlineage.Job(namespace=named.namespace, name=named.name)

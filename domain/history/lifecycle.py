@@ -5,13 +5,11 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
+from domain.history.listings import LISTED_JOB
 from domain.history.names import FromSql
 from domain.history.reports import LifecycleChange, Mode, Report, unite
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key
-
-# In an inventory, this and its key stand for a job.
-LISTED_JOB = "job"
 
 _LAST = chr(0x10FFFF)
 

@@ -113,6 +113,10 @@ class Report(msgspec.Struct, omit_defaults=True):
     certain_inputs: set[Key] = set()
     # For change capture: the last parts of each name, by which a table and its topic are paired.
     labels: dict[Key, tuple[str, ...]] = {}
+    # A declaration that gives all the sources of its outputs, and leaves the job's other links alone.
+    declares_outputs: bool = False
+    # The tables that its job no longer writes. Such a report comes from an inventory, and has nothing else.
+    withdrawn: set[Key] = set()
     # It comes from the run's family, and from no event. Only such a report has the next three.
     is_learnt: bool = False
     # The SQL of its child runs that name no datasets, in order; and what its other children read and wrote.
@@ -146,7 +150,9 @@ class Report(msgspec.Struct, omit_defaults=True):
     def names(self) -> set[Key]:
         ends = (self.virtual_link.source, self.virtual_link.target) if self.virtual_link else ()
         of_children = self.read_by_children | self.written_by_children
-        return self.read().union(self.outputs, self.trimmed, self.input_tables.values(), ends, of_children)
+        return self.read().union(
+            self.outputs, self.trimmed, self.input_tables.values(), ends, of_children, self.withdrawn
+        )
 
     def written(self) -> dict[Key, Output]:
         if self.mode is Mode.TEST:
@@ -193,6 +199,7 @@ def unite(reports: Sequence[Report], normal: Callable[[Key], Key] = str) -> Repo
         union.calls = union.calls if report.sql is None else report.calls
         union.awaits_sql |= report.awaits_sql
         union.may_refresh |= report.may_refresh
+        union.declares_outputs |= report.declares_outputs
         union.is_partial |= report.is_partial
         union.is_outsider |= report.is_outsider
         union.certain_inputs |= report.certain_inputs

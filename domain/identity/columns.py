@@ -27,7 +27,7 @@ def columns_of(schemas: Sequence[openlineage.Schema]) -> list[SchemaColumn]:
         if schema.is_select_list:
             columns = {each.name: each for column in reported for each in _selected(spelling.of(column.name), earlier)}
             continue
-        full = has_types(schema.fields or [])
+        full = is_full(schema)
         if full and not earlier:
             columns = {column.name: column for column in reported}
             continue
@@ -35,6 +35,8 @@ def columns_of(schemas: Sequence[openlineage.Schema]) -> list[SchemaColumn]:
         for column in reported:
             held = earlier.get(spelling.of(column.name), column._replace(selectable=False))
             kept = column if full else held
+            if column.type and not (kept.selectable and kept.type):
+                kept = kept._replace(type=column.type)
             columns[kept.name] = kept._replace(description=column.description or held.description)
     return list(columns.values())
 
@@ -49,9 +51,13 @@ def _selected(name: str, earlier: Mapping[str, SchemaColumn]) -> Iterator[Schema
     yield from (column for column in earlier.values() if not column.selectable and column.name.startswith(f"{name}."))
 
 
-def has_types(fields: list[openlineage.Field]) -> bool:
+def is_full(schema: openlineage.Schema) -> bool:
     """A schema with types is full, and one without is partial: dbt may list only the documented columns, untyped."""
-    return any(field.name and (field.type or has_types(field.fields or [])) for field in fields)
+    return _has_types(schema.fields or []) if schema.is_complete is None else schema.is_complete
+
+
+def _has_types(fields: list[openlineage.Field]) -> bool:
+    return any(field.name and (field.type or _has_types(field.fields or [])) for field in fields)
 
 
 def in_order(fields: list[openlineage.Field]) -> list[openlineage.Field]:

@@ -8,7 +8,7 @@ from domain import openlineage
 from domain.history.eras import SchemaVersion
 from domain.history.facts import DELETED, Fact, Facts, keep_greatest
 from domain.history.names import NameRecord
-from domain.identity.columns import has_types, in_order
+from domain.identity.columns import in_order, is_full
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key, encode, key_of_bytes
 
@@ -26,9 +26,9 @@ def schema_facts(fact: Fact, schema: openlineage.Schema | None, *, writer: bool,
         return {_DELETION: fact}
     if not schema or not schema.fields:
         return {}
-    is_full = has_types(schema.fields)
-    content = _columns_key(selectable(schema)) if is_full else fact.facet
-    words = ("" if is_full else _PARTIAL, _STALE if is_stale else "", "writer" if writer else "reader", content)
+    full = is_full(schema)
+    content = _columns_key(selectable(schema)) if full else fact.facet
+    words = ("" if full else _PARTIAL, _STALE if is_stale else "", "writer" if writer else "reader", content)
     return {" ".join(filter(None, words)): fact._replace(rank=WRITERS_RANK if writer else 0)}
 
 
@@ -50,7 +50,7 @@ def _columns_key(columns: tuple[str, ...]) -> Key:
 def schemas_in_force(names: Sequence[NameRecord], *, only_reported: bool = False) -> list[Key]:
     """The best full schema, a select list that is better, and all partial ones, weakest first."""
     # The usual case, which every repeated run asks about. The general one takes three times as long.
-    if len(names) == 1 and not names[0].from_sql and all(map(_is_full, names[0].schemas)):
+    if len(names) == 1 and not names[0].from_sql and all(map(_is_full_slot, names[0].schemas)):
         return [max(names[0].schemas.values()).facet] if names[0].schemas else []
     facts: Facts = {}
     for name in names:
@@ -180,5 +180,5 @@ def _ranked(entries: Sequence[tuple[Fact, str, Instant]]) -> list[tuple[Fact, st
     return [entry[:2] for entry in sorted(held, key=strength)]
 
 
-def _is_full(slot: str) -> bool:
+def _is_full_slot(slot: str) -> bool:
     return not slot.startswith((_PARTIAL, _DELETION))

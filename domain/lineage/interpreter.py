@@ -51,6 +51,8 @@ class Interpreter:
             confirms = run.is_proven and not step.is_backfill and position == 0
             self._add_run(lineage, run, confirms=confirms, may_replace=may_replace and completed and position == 0)
             lineage.unread_targets |= self.assets.ids(analysis.unread_targets)
+            if report.withdrawn:
+                lineage.complete_targets |= self.assets.ids(report.withdrawn) | {NOWHERE}
             if report.virtual_link:
                 self._add_virtual_link(lineage, report.virtual_link)
             if position == 0 and len(analyses) > 1:

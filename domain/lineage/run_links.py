@@ -72,7 +72,7 @@ class RunLinks:
         return Said(
             sources,
             {source for source, basis, _ in sources if (source, target.id) in sql.unresolved and basis <= Basis.SQL},
-            is_complete=has_all_sources or is_explained or output.declared is not None,
+            is_complete=has_all_sources or is_explained or output.declared is not None or self.report.declares_outputs,
             replaces=is_whole and has_all_sources and target.id not in ids,
             is_member=target.is_member,
         )

@@ -13,6 +13,7 @@ from persistence.database import Transaction
 from persistence.derive.expiry import expire_flows
 from persistence.derive.flows import derive_flows
 from persistence.derive.stale import Stale
+from persistence.derive.withdrawals import withdraw_late_flows
 from persistence.engine import AnySelect, Dialect, Parameter, finds_any, unindexed
 from persistence.record.analyses import reopen
 from persistence.tables import assets, flows, system_jobs, system_links
@@ -38,6 +39,7 @@ async def derive_graph(db: Transaction, stale: Stale, analysis_round: int = 0) -
     parts = list(_in_parts(sorted(stale.jobs.items())))
     while parts:
         changed, outdated = await derive_flows(db, dict(parts.pop(0)))
+        outdated |= await withdraw_late_flows(db, changed)
         to_sum_up.update(flow.job for flow in changed)
         ends.update(end for flow in changed for end in (flow.source, flow.target))
         parts += _in_parts(sorted(outdated.jobs.items()))

@@ -14,6 +14,7 @@ from persistence.derive.graph import derive_graph
 from persistence.derive.inventories import names_in_scopes, scope_keys
 from persistence.derive.remapping import note_namespaces
 from persistence.derive.stale import Stale
+from persistence.derive.withdrawals import withdraw_by_inventories
 from persistence.record.events import keep_events
 from persistence.record.history import merge_history
 from persistence.record.routines import save_routines
@@ -63,4 +64,6 @@ async def add_events(db: Transaction, received: Sequence[Event], limits: Limits)
     steps = history.steps - await shortcuts.repeated_steps(db, history)
     stale |= Stale(analyses=await save_routines(db, events))
     reopened = await derive_graph(db, stale | Stale.of_jobs((job_id, step.at) for job_id, step in steps))
+    if (withdrawn := await withdraw_by_inventories(db, events)).jobs:
+        await derive_graph(db, withdrawn)
     return PendingAnalyses(history.pending, reopened)

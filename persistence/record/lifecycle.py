@@ -5,6 +5,7 @@ from sqlalchemy import func, select
 
 from domain.events.event import Event
 from domain.history.lifecycle import EntryChanges, Inventory, LifecycleEntry, vanished
+from domain.history.listings import lists_outputs
 from domain.instants import BEGINNING, FOREVER
 from domain.keys import Key
 from persistence.database import Transaction
@@ -35,6 +36,7 @@ async def save_inventories(db: Transaction, events: Sequence[Event], job_ids: Ma
         drops.replace(vanished(known), vanished([*known, *news]))
         rows = [
             {"job_id": job_id, "complete": complete, "at": at, "key": event, "names_key": await save_blob(db, names)}
+            | {"lists_outputs": complete and lists_outputs(names)}
             for at, complete, event, names in news
         ]
         await db.insert_new(inventories, rows)

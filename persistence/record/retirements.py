@@ -3,7 +3,8 @@
 import msgspec
 
 from domain.history.jobs import JobRecord
-from domain.history.lifecycle import LISTED_JOB, EntryChanges, LifecycleEntry
+from domain.history.lifecycle import EntryChanges, LifecycleEntry
+from domain.history.listings import LISTED_JOB
 from domain.history.steps import RETIREMENT, Step
 from domain.keys import key_of
 from persistence.database import Transaction

@@ -226,11 +226,15 @@ class LifecycleEntry(SQLModel, table=True):
 
 
 class Inventory(SQLModel, table=True):
+    __table_args__ = (flagged_index("inventory", "lists_outputs", "at"),)
+
     job_id: int = bigint(primary_key=True)
     complete: bool = Field(primary_key=True)
     at: int = bigint(primary_key=True)
     key: str = string(primary_key=True)
     names_key: str = string()
+    # It is complete, and says which outputs its project's jobs have.
+    lists_outputs: bool | None
 
 
 class Routine(SQLModel, table=True):

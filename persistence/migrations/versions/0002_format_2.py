@@ -41,6 +41,8 @@ def upgrade() -> None:
     _add_currency()
     _add_name_rules()
     _add_routines()
+    op.add_column("inventory", sa.Column("lists_outputs", sa.Boolean()))
+    _flagged_index("inventory", "lists_outputs", "at")
     op.execute(
         """INSERT INTO rereading (id, record) SELECT 1, '{"purpose": "upgrade"}'
         WHERE EXISTS (SELECT 1 FROM name) OR EXISTS (SELECT 1 FROM job) OR EXISTS (SELECT 1 FROM unreadable_message)"""
