@@ -1,4 +1,4 @@
-"""Reads JSON documents, arrays and JSON Lines one value at a time, and carries on after a broken one."""
+"""Reads JSON documents, arrays, JSON Lines and Marquez's pages one event at a time, and goes on after a broken one."""
 
 import json
 import re
@@ -24,6 +24,9 @@ _LANDMARK = re.compile(r'\\[^\n]|["{}\[\],]|\n[ \t]*(?=[^\s}\]])')
 _NESTING = {"{": 1, "[": 1, ",": 0, "}": -1, "]": -1}
 # A line of a log, such as "[INFO] Sending", opens no array.
 _ARRAY_START = re.compile(r'\[\s*(?:[{\["\]]|\Z|(?:null|true|false|-?[\d.]+)\s*,)')
+# Marquez lists its events in pages of `events` and `totalCount`.
+_PAGE_START = re.compile(r'\{\s*(?:"totalCount"\s*:\s*\d+\s*,\s*)?"events"\s*:\s*\[')
+_PAGE_END = re.compile(r'(?:"totalCount"\s*:\s*\d+\s*)?\}')
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -47,10 +50,14 @@ class JsonStream:
         self._line, self._column = 1, 0
         self._short_lines = 0
         self._in_array = False
+        # Within a page: whether that stands in an array.
+        self._page_in_array: bool | None = None
         self._failure: Exception | None = None
 
     def __iter__(self) -> Iterator[Item]:
         while first := self._next_content():
+            if self._passes_edge_of_page():
+                continue
             if first == "]" if self._in_array else _ARRAY_START.match(self._buffer, self._at):
                 self._in_array = not self._in_array
                 self._advance(self._at + 1)
@@ -71,6 +78,22 @@ class JsonStream:
                 yield Item(line, error=error)
         if self._in_array:
             yield Item(self._line, error=UnreadableError("The array is never closed: was it cut short?"))
+
+    def _passes_edge_of_page(self) -> bool:
+        """A page's events are read as an array's are, so that no page is too large."""
+        if len(self._buffer) - self._at < _LOOKAHEAD and not self._failure:
+            self._read_ahead()
+        if self._page_in_array is None and (edge := _PAGE_START.match(self._buffer, self._at)):
+            self._page_in_array, self._in_array = self._in_array, True
+        elif (
+            self._page_in_array is not None and not self._in_array and (edge := _PAGE_END.match(self._buffer, self._at))
+        ):
+            self._in_array = self._page_in_array
+            self._page_in_array = None
+        else:
+            return False
+        self._advance(edge.end())
+        return True
 
     def _next_content(self) -> str | None:
         while not (content := _CONTENT.search(self._buffer, self._at)):
@@ -161,17 +184,20 @@ class JsonStream:
         return line
 
     def _read_more(self) -> bool:
-        """Doubles the buffer. A read error is raised only once everything before it has been used."""
-        if self._failure:
+        """A read error is raised only once everything before it has been used."""
+        has_more = not self._failure and self._read_ahead()
+        if self._failure and not has_more:
             raise self._failure
+        return has_more
+
+    def _read_ahead(self) -> bool:
+        """Doubles the buffer."""
         pieces, missing = [], max(_CHUNK, len(self._buffer) - self._at)
         try:
             while missing > 0 and (piece := self._read_piece()):
                 pieces.append(piece)
                 missing -= len(piece)
         except Exception as error:
-            if not pieces:
-                raise
             self._failure = error
         more = "".join(pieces)
         if more:

@@ -48,7 +48,11 @@ class Decoder:
         if not isinstance(value, dict):
             raise InvalidInputError("event: Expected `object`")
         if value and _EVENT_FIELDS.isdisjoint(value):
-            raise OtherDocumentError("This is no OpenLineage event: eventTime is missing, and so are job and dataset")
+            is_dbt = openlineage.text_at(value, "metadata", "dbt_schema_version")
+            cause = (
+                "`catchment dbt` reads dbt's files" if is_dbt else "eventTime is missing, and so are job and dataset"
+            )
+            raise OtherDocumentError(f"This is no OpenLineage event: {cause}")
         rest = dict(value)
         members = {name: rest.pop(name) for name in PAYLOAD_FIELDS if name in rest}
         cleaned = self.clean(rest)

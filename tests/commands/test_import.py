@@ -75,3 +75,22 @@ def test_import_and_rebuild_run_beside_a_server(api, tmp_path):
     assert catchment("rebuild", "--database", api.database).returncode == 0
     assert api.job("job", "links { totalCount }") == {"links": {"totalCount": 800}}
     assert api.job("live", "runs { totalCount }") == {"runs": {"totalCount": sent}}
+
+
+def test_the_pages_of_marquez_are_imported_with_their_nulls(database, tmp_path):
+    def as_listed(event):
+        unset = {"inputFacets": None, "outputFacets": None, "facets": dict.fromkeys(("schema", "description"))}
+        sides = {side: [each | unset for each in event[side]] for side in ("inputs", "outputs")}
+        of_run = event["run"] | {"facets": {"nominalTime": None, "parent": None}}
+        return event | sides | {"run": of_run, "job": event["job"] | {"facets": {"sql": None}}, "schemaURL": None}
+
+    for number, steps in enumerate([(3, 2), (1,), ()]):
+        page = {"events": [as_listed(step(each)) for each in steps], "totalCount": 3}
+        (tmp_path / f"page-{number}.json").write_text(json.dumps(page))
+
+    result = catchment("import", tmp_path, "--database", database)
+
+    assert (result.returncode, result.stdout) == (0, "Events imported: 3. Failed: 0.\n")
+    assert "warning" not in result.stderr
+    with serving(database) as api:
+        assert api.links() == ["t1>t2", "t2>t3", "t3>t4"]

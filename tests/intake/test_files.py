@@ -19,6 +19,7 @@ NAMES = [event["job"]["name"] for event in EVENTS]
 ONE, TWO, THREE = LINES = [json.dumps(event, ensure_ascii=False) for event in EVENTS]
 JSON_LINES = "\n".join(LINES) + "\n"
 INDENTED = json.dumps(EVENTS, indent=2, ensure_ascii=False)
+PAGES = [json.dumps({"events": each, "totalCount": 3}) for each in (EVENTS[:2], EVENTS[2:], [])]
 
 
 def zipped(members):
@@ -49,6 +50,10 @@ WHOLE = {
     "array with a last comma": f"[{ONE},{TWO},{THREE},]",
     "an array on each line": f"[{ONE}]\n[]\n[{TWO},{THREE}]",
     "indented documents": "\n".join(json.dumps(event, indent="\t") for event in EVENTS),
+    "a page of Marquez": json.dumps({"events": EVENTS, "totalCount": 3}),
+    "an indented page with its count first": json.dumps({"totalCount": 3, "events": EVENTS}, indent=2),
+    "pages in a row, the last one empty": "".join(PAGES),
+    "an array of pages": f"[{','.join(PAGES)}]",
     "gzip": gzip.compress(INDENTED.encode()),
     "gzips, concatenated": b"".join(gzip.compress(line.encode()) for line in LINES),
     "zip from macOS": zipped(
@@ -80,6 +85,7 @@ BROKEN = {
         "file/b.json",
     ),
     "a stray word in an array": (f"[{ONE}, oops, {THREE}]", "file:1"),
+    "a slip in a page": (f'{{"events": [{ONE}, {{"a" 1}}, {THREE}], "totalCount": 3}}', "file:1"),
     "a line that is no event": (f"{ONE}\n{{}}\n{THREE}", "file:2"),
     "a line in another encoding": (f"{ONE}\n".encode() + ONE.encode("cp1252") + f"\n{THREE}".encode(), "file:2"),
     "deep nesting": (f'{ONE}\n{{"a": {"[" * 50_000}\n{THREE}', "file:2"),
@@ -98,6 +104,7 @@ def test_a_broken_event_costs_no_other(fault):
 
 def test_a_file_that_was_cut_short_gives_what_it_has():
     assert read(f"[{ONE},\n{TWO}") == [*NAMES[:2], "file:2"]
+    assert read(f'{{"events": [{ONE},\n{TWO}') == [*NAMES[:2], "file:2"]
     assert read(gzip.compress(JSON_LINES.encode())[:-8]) == [*NAMES, "file"]
 
 
@@ -109,3 +116,9 @@ def test_events_that_straddle_reads_are_whole_and_an_oversized_one_is_skipped(se
     found = read(f"[{separator.join(events)}]", max_event_bytes=400_000)
 
     assert found == ["70001", "300003", "file:3" if separator == "\n" else "file:1", "130007", "5"]
+
+
+def test_a_page_may_be_larger_than_an_event_may():
+    page = json.dumps({"events": EVENTS * 1_000, "totalCount": 6_000})
+
+    assert read(page + page, max_event_bytes=1_000) == NAMES * 2_000
