@@ -50,6 +50,7 @@ def create_app(settings: Settings) -> Starlette:
                 yield
         finally:
             await listeners.aclose()
+            await operations.aclose()
             await events.writer.drain()
             await database.close()
 

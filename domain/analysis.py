@@ -47,6 +47,8 @@ class AnalysisTask(NamedTuple):
 class AnalysisResult(NamedTuple):
     analysis: Analysis
     names: tuple[NameRecord, ...] = ()
+    # The columns that the SQL names and a table's schema lacks, used or not, in lower case.
+    missing: frozenset[tuple[Key, str]] = frozenset()
 
 
 def analyse(task: AnalysisTask, limits: Limits) -> AnalysisResult:
@@ -65,13 +67,18 @@ def analyse(task: AnalysisTask, limits: Limits) -> AnalysisResult:
     return result
 
 
+def request_of(task: AnalysisTask, sql: SqlText) -> SqlRequest:
+    sides = (task.input.inputs, task.input.outputs, task.input.certain_inputs)
+    inputs, outputs, certain = (
+        tuple(sorted((name.namespace, name.name) for key in side if (name := task.names.get(key)))) for side in sides
+    )
+    request = SqlRequest(sql.query, sql.dialect, inputs, outputs, task.input.role, certain)
+    return request._replace(home=sql.home, routine=sql.routine, idle=sql.idle, known=task.routines)
+
+
 def _analyse(task: AnalysisTask, sql: SqlText, limits: Limits) -> AnalysisResult:
     datasets = {key: (name.namespace, name.name) for key, name in task.names.items()}
-    sides = (task.input.inputs, task.input.outputs, task.input.certain_inputs)
-    inputs, outputs, certain = (tuple(sorted(datasets[key] for key in side if key in datasets)) for side in sides)
-    read = read_flink if sql.dialect == FLINK else read_sql
-    request = SqlRequest(sql.query, sql.dialect, inputs, outputs, task.input.role, certain)
-    request = request._replace(home=sql.home, routine=sql.routine, idle=sql.idle, known=task.routines)
+    read, request = read_flink if sql.dialect == FLINK else read_sql, request_of(task, sql)
     schemas = {datasets[key]: each for key, each in task.schemas.items()}
     reading = _without_forgotten(read(request, schemas))
     for namespace, name in (*(write.target for write in reading.writes), *reading.dropped) if sql.writable else ():
@@ -82,7 +89,7 @@ def _analyse(task: AnalysisTask, sql: SqlText, limits: Limits) -> AnalysisResult
     found = _keyed(
         reading,
         {datasets[key]: name.scope for key, name in task.names.items()},
-        inputs + outputs,
+        request.inputs + request.outputs,
         Scope(datasets=sql.writable),
     )
     if any(len(name.name) > limits.max_name_length for name in found.names):
@@ -116,6 +123,10 @@ def _listed(datasets: Collection[Dataset]) -> str:
 
 def refusal(cause: str, called: Collection[str] = ()) -> AnalysisResult:
     return AnalysisResult(Analysis(called=set(map(label_key, called)), warning=set_aside(cause)))
+
+
+def overrun(limits: Limits) -> AnalysisResult:
+    return refusal(str(limits.exceeded("max_sql_seconds", "the time to analyse it, in seconds,")))
 
 
 def next_try(failures: int, failed_at: Instant) -> Instant:
@@ -174,4 +185,5 @@ def _keyed(
     )
     for dataset in reported:
         key(dataset)
-    return AnalysisResult(found, tuple(names.values()))
+    missing = frozenset((key(dataset), column) for dataset, column in reading.missing if dataset in names)
+    return AnalysisResult(found, tuple(names.values()), missing)

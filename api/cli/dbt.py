@@ -1,5 +1,6 @@
 """The `dbt` command."""
 
+import os
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
@@ -21,15 +22,12 @@ _REMEMBERED_MEMBERS = 30_000
 TargetOption = Annotated[
     str | None, Option(help="A name for dbt's target, if its database and schema do not tell it from the others.")
 ]
-JobNamespaceOption = Annotated[
-    str, Option(help="As dbt-ol names it.", envvar=["CATCHMENT_JOB_NAMESPACE", "OPENLINEAGE_NAMESPACE"])
-]
 
 
 def dbt_command(
     target_folder: Annotated[Path, Argument(help="The folder with manifest.json, or that file.")],
     namespace: Annotated[str | None, Option(help="The warehouse: postgres://db:5432. BigQuery needs none.")] = None,
-    job_namespace: JobNamespaceOption = "dbt",
+    job_namespace: Annotated[str | None, Option(help="As for dbt-ol: OPENLINEAGE_NAMESPACE, or else dbt.")] = None,
     target: TargetOption = None,
     results: Annotated[bool, Option(help="Whether to report the tests in run_results.json.")] = True,
     url: UrlOption = None,
@@ -48,7 +46,8 @@ def dbt_command(
     echo(f"Read {project.name}. {counts} Runs of tests: {len(runs) // 2:,}.", err=True)
 
 
-def read_project(path: Path, namespace: str | None, job_namespace: str) -> Project:
+def read_project(path: Path, namespace: str | None, job_namespace: str | None) -> Project:
+    job_namespace = job_namespace or os.environ.get("OPENLINEAGE_NAMESPACE") or "dbt"
     relax_garbage_collector()
     project = dbt_files.load_project(path, clean_namespace(namespace), storable(job_namespace))
     if lacking := uncompiled(project):

@@ -16,6 +16,7 @@ _COMMANDS = {
     "token": "api.cli.tokens:TOKEN_COMMANDS",
     "sql": "api.cli.sql:sql_command",
     "dbt": "api.cli.dbt:dbt_command",
+    "check": "api.cli.check:check_command",
     "crawl": "api.cli.crawl:crawl_command",
     "watch": "api.cli.watch:watch_command",
     "consume": "api.cli.consume:consume_command",

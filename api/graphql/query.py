@@ -10,6 +10,7 @@ from api.graphql.common.declaring import argument, attribute, object_type, resol
 from api.graphql.common.interfaces import Node
 from api.graphql.common.lookups import entity_by_id, link_between, node_by_id, system_link_between
 from api.graphql.common.walks import MaxNodes
+from api.graphql.investigation.preview import PreviewQueries
 from api.graphql.investigation.routes import RouteQueries
 from api.graphql.mappings.queries import MappingQueries
 from api.graphql.runtime.context import Info
@@ -43,7 +44,7 @@ class ViewerType:
 
 
 @object_type("Query")
-class Query(RouteQueries, MappingQueries):
+class Query(RouteQueries, PreviewQueries, MappingQueries):
     """Start from an asset, a job or a system, and follow its lineage. What is not found is null."""
 
     @resolver(ViewerType)

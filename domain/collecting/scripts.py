@@ -57,7 +57,15 @@ def lack_of_namespace(dialect: str, namespace: str | None) -> list[str]:
     return [f"No namespace was given, so the tables are in {dialect!r} and meet no others"] * is_lacking
 
 
-def read_scripts(sources: Sequence[ScriptFile], dialect: str, namespace: str | None, schema: Sequence[str]) -> Reading:
+def read_scripts(
+    sources: Sequence[ScriptFile],
+    dialect: str,
+    namespace: str | None,
+    schema: Sequence[str],
+    *,
+    needs_tables: bool = True,
+) -> Reading:
+    """With `needs_tables`, it refuses a script that reads, writes and defines none."""
     if dialect == FLINK:
         reading = read_deployment(sources, namespace, schema)
     else:
@@ -72,7 +80,7 @@ def read_scripts(sources: Sequence[ScriptFile], dialect: str, namespace: str | N
         findings.remarks.append(f"Each routine that the script defines is a job of its own: {names}")
     elif not findings.links and not findings.inputs and not reading.routine and not reading.has_calls:
         complaint = f"{', '.join(source.file for source in sources)}: No statement reads or writes a table"
-        if not findings.details:
+        if needs_tables and not findings.details:
             raise InvalidInputError(". ".join([complaint, *findings.remarks[:1]]))
         findings.remarks.append(complaint)
     findings.remarks += lack_of_namespace(dialect, namespace)

@@ -1,10 +1,12 @@
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
+from sys import maxsize
 from typing import NamedTuple
 
 from domain.catalog.graphs import ColumnId
 from domain.lineage.evidence import NOWHERE
+from domain.lineage.walk import Direction, WalkRequest, walk
 
 # In place of a column's name: all the asset's columns, known or not.
 WHOLE = ""
@@ -15,6 +17,9 @@ class Dependent(NamedTuple):
 
     job_id: int
     column: ColumnId
+
+
+Dependents = Callable[[Collection[ColumnId]], Awaitable[Mapping[ColumnId, list[Dependent]]]]
 
 
 @dataclass
@@ -41,11 +46,27 @@ def overlaps(columns: Collection[ColumnId]) -> Callable[[ColumnId], set[ColumnId
     return lambda given: within[given] | known.intersection((given[0], outer) for outer in with_enclosing(given[1]))
 
 
-def next_affected(dependents: Collection[Dependent]) -> set[ColumnId]:
+def _next_affected(dependents: Collection[Dependent]) -> set[ColumnId]:
     wholly = {asset_id for _, (asset_id, name) in dependents if name == WHOLE}
     return {
         (asset_id, WHOLE if asset_id in wholly else name) for _, (asset_id, name) in dependents if asset_id != NOWHERE
     }
+
+
+async def walk_impact(
+    bases: frozenset[ColumnId], depth: int, dependents: Dependents
+) -> tuple[Collection[ColumnId], dict[ColumnId, list[Dependent]]]:
+    """The columns that are reached, and what depends on each."""
+    found: dict[ColumnId, list[Dependent]] = {}
+
+    async def neighbours(frontier: Collection[ColumnId], _direction: Direction) -> dict[ColumnId, set[ColumnId]]:
+        loaded = await dependents(frontier)
+        found.update((column, loaded[column]) for column in frontier)
+        return {column: _next_affected(found[column]) for column in frontier}
+
+    reach = await walk(WalkRequest(bases, 0, depth, maxsize), neighbours)
+    await neighbours(reach.depths.keys() - found.keys(), Direction.DOWNSTREAM)
+    return reach.depths, found
 
 
 def impact_of(

@@ -13,7 +13,7 @@ from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.marks import CONDITIONAL, HAS_VARIABLES, HIDDEN, PATH, SPOT, Gap, Spot, Unread
 from domain.sql.queries import shape_of_query
-from domain.sql.shapes import NO_TABLE, REST, UNKNOWN, Field, Origins, Shape, doubt_about, origins_of
+from domain.sql.shapes import NO_TABLE, REST, UNKNOWN, Field, Missing, Origins, Shape, doubt_about, origins_of
 from domain.sql.spelling import spell
 from domain.sql.workspace import Catalog, Workspace
 from domain.sql.writes import Write, by_target, write_of
@@ -37,6 +37,7 @@ class Script(Generic[T]):
         # The statements that could not be read, and the lasting tables that those seem to write.
         self.gaps: list[Gap] = []
         self.unread_targets: list[exp.Table] = []
+        self.missing: Missing = {}
 
     def add_all(self, statements: Sequence[exp.Expr], *, every_select: bool = False) -> list[Write[T]]:
         """One write for each target. Looking ahead, this also sees through tables that are dropped or renamed.
@@ -115,7 +116,7 @@ class Script(Generic[T]):
         raise NotUnderstoodError(f"the effect of its {word.upper()[:30]} statement is not known")
 
     def _shape(self, query: exp.Expr) -> Shape:
-        return shape_of_query(query, self._dialect, self._tables.shape)
+        return shape_of_query(query, self._dialect, self._tables.shape, self.missing)
 
     def _changing_ctes(self, statement: exp.Expr) -> list[Write[T]]:
         """Takes each statement out of its CTE, and leaves the rows that it returns."""
@@ -220,7 +221,8 @@ class Script(Generic[T]):
             return self._tables.shape(table)
 
         for change in changes:
-            shapes.append(self._placed(shape_of_query(change.query, self._dialect, shape_of_table), change))
+            shape = shape_of_query(change.query, self._dialect, shape_of_table, self.missing)
+            shapes.append(self._placed(shape, change))
         if temporary:
             for shape in shapes:
                 self._tables.fill(temporary, shape)

@@ -19,7 +19,7 @@ from domain.sql.expressions import function_name
 from domain.sql.inference import Inference, enclosing, visible_sources
 from domain.sql.marks import bare_name
 from domain.sql.rewriting import REST_PREFIX, simplify_sources
-from domain.sql.shapes import REST, Field, Shape, doubt
+from domain.sql.shapes import REST, Field, Missing, Shape, doubt
 from domain.sql.spelling import lower, spelling_of
 from domain.sql.tracing import AS_WRITTEN, COLUMN_LIST, JOIN_KEYS, trace
 
@@ -34,8 +34,8 @@ _ROOM_FOR_ALIASES = 30_000
 _UNTYPED = exp.DataType.build("unknown")
 
 
-def shape_of_query(query: exp.Expr, dialect: Dialect, shape_of_table: ShapeOfTable) -> Shape:
-    """Changes the query in place, so it cannot be used again."""
+def shape_of_query(query: exp.Expr, dialect: Dialect, shape_of_table: ShapeOfTable, missing: Missing) -> Shape:
+    """Changes the query in place, so it cannot be used again. Adds to `missing`."""
     simplify_sources(query, dialect)
     named = _lower_names(query, dialect)
     # The names that the qualifier makes up must be in lower case too.
@@ -52,11 +52,13 @@ def shape_of_query(query: exp.Expr, dialect: Dialect, shape_of_table: ShapeOfTab
     unbound = (each for each in named if each.name not in tables and not each.find_ancestor(exp.Lock, exp.Into))
     missed = [each for each in unbound if each.name and (each.db or each.name not in ctes)]
     read = frozenset().union(*(shape_of_table(each.meta[_REFERENCE]).tables for each in missed))
-    shape = _traced(query, scopes, tables, dialect)
+    shape = _traced(query, scopes, tables, dialect, missing)
     return Shape(shape.fields, shape.rows | doubt(read), shape.tables | read) if read else shape
 
 
-def _traced(query: exp.Expr, scopes: Sequence[Scope], tables: dict[str, Shape], dialect: Dialect) -> Shape:
+def _traced(
+    query: exp.Expr, scopes: Sequence[Scope], tables: dict[str, Shape], dialect: Dialect, missing: Missing
+) -> Shape:
     try:
         for scope in scopes:
             _prepare_outputs(scope, dialect)
@@ -65,7 +67,7 @@ def _traced(query: exp.Expr, scopes: Sequence[Scope], tables: dict[str, Shape], 
         schema = MappingSchema(dict(columns), dialect=dialect, normalize=False)
         most_nodes = sum(1 for _ in query.walk()) + sum(map(len, columns.values())) * 8 + _ROOM_FOR_ALIASES
         qualify_columns(query, schema, allow_partial_qualification=True, max_nodes=most_nodes)
-        return trace(traverse_scope(query), tables)
+        return trace(traverse_scope(query), tables, missing)
     except SqlglotError:
         read = frozenset().union(*(shape.tables for shape in tables.values()))
         return Shape((Field(REST, "", doubt(read), is_rest=True),), doubt(read), read)

@@ -47,6 +47,8 @@ class SqlReading(msgspec.Struct):
     writes: list[SqlWrite] = []
     # The datasets whose schemas were asked for, known or not. No other schema can change this reading.
     consulted: list[Dataset] = []
+    # The columns that the SQL names and one of those lacks, used or not, in lower case.
+    missing: list[tuple[Dataset, str]] = []
     # A dataset as the event spells it, and as the database does. The other fields use the second spelling.
     respelled: list[tuple[Dataset, Dataset]] = []
     # The event's datasets that the SQL accounts for. One that is in no write has no link: it is only emptied, say.
@@ -129,6 +131,7 @@ def _reading(run: Followed, request: SqlRequest, catalog: EventCatalog) -> SqlRe
     reading.is_literal = _describe_columns(writes, run, request, catalog)
     reading.writes = [_stored(write) for write in sorted(writes, key=lambda write: write.target)]
     reading.consulted = sorted(catalog.consulted)
+    reading.missing = [(table, name) for table in reading.consulted for name in sorted(script.missing.get(table, ()))]
     reading.named = sorted({catalog.respelled.get(dataset, dataset) for dataset in named})
     reading.temporary, reading.partly_read, reading.unread_targets = map(
         sorted, (temporary, partly_read, unread_targets)

@@ -26,6 +26,8 @@ class Origin(NamedTuple):
 
 Origins = frozenset[Origin]
 NOTHING: Origins = frozenset()
+# By table, the columns that a query names, and that only this table or others like it could have given.
+Missing = dict[Hashable, set[str]]
 
 
 def through(origins: Origins, step: Type, masking: bool = False) -> Origins:

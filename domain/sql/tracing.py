@@ -14,6 +14,7 @@ from domain.sql.shapes import (
     NOTHING,
     REST,
     Field,
+    Missing,
     Origin,
     Origins,
     Shape,
@@ -38,9 +39,9 @@ _CLAUSE_TYPES = {
 _KEY_LISTS = (exp.Group, exp.Order, exp.Cluster, exp.Ordered, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)
 
 
-def trace(scopes: Sequence[Scope], tables: Mapping[str, Shape]) -> Shape:
+def trace(scopes: Sequence[Scope], tables: Mapping[str, Shape], missing: Missing) -> Shape:
     """Scopes come innermost first. With a recursive CTE they are traced again until nothing is added."""
-    tracer = _Tracer(scopes, tables)
+    tracer = _Tracer(scopes, tables, missing)
     while True:
         before, tracer.shapes = tracer.shapes, {}
         tracer.previous = before
@@ -50,9 +51,9 @@ def trace(scopes: Sequence[Scope], tables: Mapping[str, Shape]) -> Shape:
 
 
 class _Tracer:
-    def __init__(self, scopes: Sequence[Scope], tables: Mapping[str, Shape]) -> None:
+    def __init__(self, scopes: Sequence[Scope], tables: Mapping[str, Shape], missing: Missing) -> None:
         self.scopes = {id(scope.expression): scope for scope in scopes}
-        self.tables = tables
+        self.tables, self.missing = tables, missing
         self.shapes: dict[Scope, Shape] = {}
         self.previous: dict[Scope, Shape] = {}
         self.met_recursion = False
@@ -261,7 +262,7 @@ class _ScopeTracer:
     def _field(self, column: exp.Column) -> Field:
         key, spelling = column.name, spelling_of(column.this)
         if column.table and (source := self._source(column.table)):
-            return source.field(key, spelling)
+            return source.find(key, spelling) or self._lacking(source.field(key, spelling))
         if not column.table:
             if selected := next((field for field in self._fields if field.key == key), None):
                 return selected
@@ -269,8 +270,14 @@ class _ScopeTracer:
             if len(owners) == 1 or (owners and key in self._query.meta_get(JOIN_KEYS, ())):
                 return owners[0]
             if len(self._sources) == 1 and not self._scope.can_be_correlated:
-                return next(iter(self._sources.values())).field(key, spelling)
-        return Field(key, spelling, self._doubt())
+                return self._lacking(next(iter(self._sources.values())).field(key, spelling))
+        return self._lacking(Field(key, spelling, self._doubt()))
+
+    def _lacking(self, field: Field) -> Field:
+        """Takes note of it, since it leaves no trace in the result unless a later step uses it."""
+        for origin in field.origins:
+            self._tracer.missing.setdefault(origin.table, set()).add(field.key)
+        return field
 
     def _doubt(self) -> Origins:
         """The origins of a column that no source is known to have: any source whose columns are unknown."""

@@ -109,7 +109,7 @@ class ReplayedJobs:
                 replaced=[job_id for job_id in known if any(each.replaces_all for each in self._lineages(job_id))],
             )
             for row in rows:
-                self.flows[row.job_id].add(_flow(row))
+                self.flows[row.job_id].add(flow_of(row))
 
     async def _rivals(self, starts: Mapping[int, Instant]) -> dict[int, Instant]:
         """The jobs that must join these, or start earlier, each with its start."""
@@ -165,7 +165,7 @@ def _rivals(sql: Dialect) -> CompoundSelect[Any]:
     return union_all(into("written").where(flows.c.replaces), into("replaced"), displaced)
 
 
-def _flow(row: Row) -> Flow:
+def flow_of(row: Row) -> Flow:
     evidence = Evidence(
         Basis(row.basis), row.set_key, row.partial, row.beyond_schema, bool(row.replaces), bool(row.confirmed)
     )

@@ -22,10 +22,9 @@ from persistence.database.blobs import load_blobs
 from persistence.engine import AnySelect, Row
 from persistence.reads.analyses import analyses_by_run
 from persistence.reads.paging import Listing, ListOwners, contains
-from persistence.reads.records import step_of
-from persistence.reads.steps import latest_step
+from persistence.reads.steps import latest_steps
 from persistence.reads.views import ends, shown, shown_links
-from persistence.tables import flows, job_aliases, job_records, job_redirects, jobs, steps
+from persistence.tables import flows, job_aliases, job_records, job_redirects, jobs
 from persistence.tables.paths import beneath
 
 _JOBS = select(jobs, job_records.c.key, job_records.c.record).where(job_records.c.id == jobs.c.id)
@@ -90,9 +89,7 @@ async def jobs_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> di
 
 async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, list[str]]:
     """The warnings of each job's latest step."""
-    is_latest = (steps.c.job_id == jobs.c.id) & (steps.c.key == latest_step(steps.c.key, jobs.c.id))
-    query = select(steps).join_from(jobs, steps, is_latest)
-    last = {row.job_id: step_of(row) for row in await db.rows(query.where(db.among(jobs.c.id, ids)))}
+    last = await latest_steps(db, ids)
     reports = await load_blobs(db, {key for step in last.values() for key in step.report_keys}, Report)
     runs = {run for step in last.values() for run in step.content.runs}
     analyses, interruptions = await analyses_by_run(db, runs, reports)

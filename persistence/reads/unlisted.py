@@ -17,9 +17,8 @@ from domain.lineage.evidence import NOWHERE
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
 from persistence.reads.mappings import current_mappings
-from persistence.reads.records import step_of
-from persistence.reads.steps import latest_step, other_steps
-from persistence.tables import flows, job_records, jobs, names, steps
+from persistence.reads.steps import latest_steps
+from persistence.tables import flows, job_records, jobs, names
 
 _JOBS = select(job_records).where(job_records.c.id == jobs.c.id, jobs.c.home_id.is_(None))
 
@@ -98,8 +97,6 @@ async def _covered(
 
 
 async def _reported_outputs(db: Transaction, job_ids: Collection[int], before: Instant) -> dict[int, set[Key]]:
-    last = latest_step(steps.c.key, jobs.c.id, other_steps.c.at < before)
-    query = select(steps).join_from(jobs, steps, (steps.c.job_id == jobs.c.id) & (steps.c.key == last))
-    keys = {row.job_id: step_of(row).report_keys for row in await db.rows(query.where(db.among(jobs.c.id, job_ids)))}
+    keys = {job_id: step.report_keys for job_id, step in (await latest_steps(db, job_ids, before)).items()}
     reports = await load_blobs(db, set[Key]().union(*keys.values()), Report)
     return {job_id: {name for key in keys.get(job_id, ()) for name in reports[key].outputs} for job_id in job_ids}

@@ -8,7 +8,8 @@ from pathlib import Path
 import watchfiles
 from typer import echo
 
-from api.collectors.delivery import OutageError, warn
+from api.collectors.client import OutageError
+from api.collectors.delivery import warn
 from api.collectors.watch.catalog import FileCatalog, FolderCatalog, Reporter
 from api.collectors.watch.folder import Settling, Version, list_files
 from api.collectors.watch.onboarding import Onboarding

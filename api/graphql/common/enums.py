@@ -12,6 +12,8 @@ from domain.lineage.walk import Direction, Side
 from domain.naming.mappings import NamespaceMatch
 from domain.naming.name_rules import MappingScope, NameAction
 from domain.naming.technologies import TechnologyKind
+from domain.previewing.tables import ChangeKind
+from domain.previewing.uses import Verdict
 from domain.relations import TransformationType
 
 describe_enum(
@@ -142,4 +144,19 @@ describe_enum(
     "How a rule compares namespaces, each in its normal form.",
     EXACT="The whole namespace.",
     PREFIX="Its beginning.",
+)
+describe_enum(
+    ChangeKind,
+    "What a change does to a table or a column.",
+    REMOVED="It is dropped or renamed, or nothing writes the table any more.",
+    RETYPED="It gets another type. From one family to another, as from a number to text, that breaks its users.",
+    RECOMPUTED="It is computed differently. For a table, that may change its rows.",
+    UNKNOWN="The table's columns are not known, before the change or after it, so any may go.",
+)
+describe_enum(
+    Verdict,
+    "Whether a change may ship.",
+    BREAKS="Something uses what it takes away.",
+    UNKNOWN="That cannot be told, since columns are not known or SQL was not read.",
+    SAFE="Nothing that Catchment knows of breaks.",
 )

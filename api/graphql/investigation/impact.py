@@ -1,6 +1,5 @@
 from collections.abc import Collection
 from dataclasses import replace
-from sys import maxsize
 from typing import Annotated
 
 import strawberry
@@ -17,10 +16,9 @@ from domain.catalog.entities import Asset, Job, System
 from domain.catalog.graphs import ColumnId
 from domain.errors import InvalidInputError
 from domain.identity.columns import nearest_columns
-from domain.investigation.impact import WHOLE, Dependent, Impact, impact_of, next_affected
+from domain.investigation.impact import WHOLE, Impact, impact_of, walk_impact
 from domain.keys import key_of
 from domain.lineage.view import View
-from domain.lineage.walk import Direction, WalkRequest, walk
 from persistence.reads.assets import assets_among
 from persistence.reads.columns import columns_by_asset
 from persistence.reads.investigation.impact import archived_among, column_of, dependents, owners_of, systems_holding
@@ -76,19 +74,13 @@ class ImpactField:
         context, shown = info.context, view_of(view)
         lists_archived = bool(view and view.include_archived)
         bases = await _bases(info, asset, columns or (), shown)
-        found: dict[ColumnId, list[Dependent]] = {}
-
-        async def neighbours(frontier: Collection[ColumnId], _direction: Direction) -> dict[ColumnId, set[ColumnId]]:
-            loaded = await context.load_all(dependents, frontier, shown)
-            found.update((column, loaded[column]) for column in frontier)
-            return {column: next_affected(found[column]) for column in frontier}
-
-        reach = await walk(
-            WalkRequest(bases, 0, bounded(info, "depth", depth, 0, "max_walk_depth"), maxsize), neighbours
+        reached, found = await walk_impact(
+            bases,
+            bounded(info, "depth", depth, 0, "max_walk_depth"),
+            lambda frontier: context.load_all(dependents, frontier, shown),
         )
-        await neighbours(reach.depths.keys() - found.keys(), Direction.DOWNSTREAM)
         impact_id = f"Impact:{asset.id}.{key_of(sorted(bases), depth, shown, lists_archived)}"
-        impact = impact_of(impact_id, asset.id, reach.depths, found)
+        impact = impact_of(impact_id, asset.id, reached, found)
         hidden = set() if lists_archived else await context.once(archived_among, impact.asset_ids, shown)
         return replace(impact, asset_ids=impact.asset_ids - hidden)
 

@@ -11,6 +11,7 @@ from strawberry.dataloader import DataLoader
 from api.graphql.runtime.budget import Budget
 from api.graphql.runtime.documents import Document
 from api.workers.listeners import Listener
+from api.workers.processes import SqlProcesses
 from api.workers.scheduling import HeavyQueryPacer
 from domain.access import Caller
 from domain.limits import Limits
@@ -56,9 +57,10 @@ class Context:
         document: Document,
         listener: Listener | None,
         pacer: HeavyQueryPacer,
+        sql_reader: SqlProcesses,
     ) -> None:
         self.caller, self.session, self.limits = caller, session, limits
-        self.document, self.listener = document, listener
+        self.document, self.listener, self.sql_reader = document, listener, sql_reader
         self.budget, self._pacer = Budget(limits), pacer
         self._loaders: dict[Hashable, DataLoader[_Request, Any]] = {}
 

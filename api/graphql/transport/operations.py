@@ -17,6 +17,7 @@ from api.graphql.schema import schema
 from api.settings import Settings
 from api.telemetry.metrics import count_operation
 from api.workers.listeners import Listener
+from api.workers.processes import SqlProcesses
 from api.workers.scheduling import HeavyQueryPacer
 from domain.access import Caller, Permission
 from domain.errors import ForbiddenError, InvalidInputError, LimitError, RefusalError
@@ -42,6 +43,11 @@ class Operations:
         self._database, self._settings = database, settings
         self._documents = DocumentChecker(schema._schema, settings)
         self._heavy_ones = asyncio.Lock()
+        # Previews have processes of their own, so that they hold up no event's analysis.
+        self._sql_reader = SqlProcesses(settings.max_sql_seconds)
+
+    async def aclose(self) -> None:
+        await self._sql_reader.aclose()
 
     async def results(
         self, caller: Caller, operation: Operation, listener: Listener | None = None
@@ -101,7 +107,8 @@ class Operations:
 
     def _context(self, caller: Caller, document: Document, listener: Listener | None = None) -> Context:
         session = Session(self._database, self._settings.max_query_seconds)
-        return Context(caller, session, self._settings, document, listener, HeavyQueryPacer(self._heavy_ones))
+        pacer = HeavyQueryPacer(self._heavy_ones)
+        return Context(caller, session, self._settings, document, listener, pacer, self._sql_reader)
 
 
 def refusal(error: RefusalError) -> ExecutionResult:

@@ -33,6 +33,11 @@ class TSql(Habits):
             r"(?:@newname ?= ?)?N?'([^'.]+)'(?: ?, ?(?:@objtype ?= ?)?N?'object')?",
             r"ALTER TABLE \1 RENAME TO \2",
         ),
+        (
+            r"(?:exec(?:ute)? )?(?:\S+\.)?sp_rename (?:@objname ?= ?)?N?'([^']+)\.([^'.]+)' ?, ?"
+            r"(?:@newname ?= ?)?N?'([^'.\]]+)' ?, ?(?:@objtype ?= ?)?N?'column'",
+            r"ALTER TABLE \1 RENAME COLUMN \2 TO [\3]",
+        ),
         (rf"rename object (?::: ?)?{NAME} to {NAME}", r"ALTER TABLE \1 RENAME TO \2"),
     )
     separator = "\nGO\n"

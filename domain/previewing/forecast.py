@@ -1,0 +1,156 @@
+"""Lays a change's events over the stored tables, and reads each job that is changed or reads what is."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from domain.history.analyses import FLINK
+from domain.history.names import NameRecord, Sighting
+from domain.identity.columns import SchemaColumn, columns_of, is_full
+from domain.investigation.impact import WHOLE
+from domain.keys import Key
+from domain.limits import Limits
+from domain.lineage.evidence import NOWHERE, Evidence
+from domain.previewing.baseline import Baseline
+from domain.previewing.effects import Writing, effect_of, reported_types
+from domain.previewing.estate import Estate
+from domain.previewing.jobs import Apart, ProposedJob
+from domain.previewing.proposal import Proposed
+from domain.previewing.tables import Effect
+from domain.relations import Relation, RelationSets
+from domain.sql.naming import Dataset
+from domain.sql.revisions import Revision
+
+# Jobs that feed each other could change each other's columns for ever.
+_MOST_READINGS = 20
+
+
+class Forecast:
+    def __init__(self, proposal: Sequence[Proposed], baseline: Baseline, apart: Apart, limits: Limits) -> None:
+        self.proposal = sorted(proposal, key=lambda each: each.event.at)
+        self.baseline, self.estate = baseline, Estate(baseline)
+        self.jobs: list[ProposedJob] = []
+        # The tables that an event says are there, whoever writes them.
+        self.described: set[int] = set()
+        self._apart, self._limits = apart, limits
+        self._touched: dict[ProposedJob, set[int]] = defaultdict(set)
+
+    async def work_out(self) -> None:
+        await self.estate.add_names(name for each in self.proposal for name in each.event.payload.names)
+        await self._find_jobs()
+        unchanged = [job for job in self.jobs if not job.is_changed]
+        self._fill_in({job.proposed for job in unchanged})
+        for job in self.jobs:
+            job.note_sources(self.estate)
+        for position, each in enumerate(self.proposal):
+            self._apply_what_is_stated(position, each)
+        for job in unchanged:
+            self._put(job, self._effects_of_schemas(job.proposed))
+        await self._read_until_settled()
+
+    async def _find_jobs(self) -> None:
+        declared = [(position, each, key) for position, each in enumerate(self.proposal) if (key := each.job_key)]
+        stored = await self.baseline.jobs({key for _, _, key in declared})
+        ends = (end for job in stored.values() for flow in job.flows for end in (flow.source, flow.target))
+        await self.estate.add_tables(ends)
+        self.jobs = [ProposedJob(position, each, stored.get(key)) for position, each, key in declared]
+        for job in self.jobs:
+            if (sql := job.proposed.sql) and sql.routine:
+                self.estate.add_routine(sql, is_changed=not job.stored or job.stored.query != job.proposed.query)
+        for job in self.jobs:
+            job.compare(self.estate)
+
+    def _fill_in(self, unchanged: set[Proposed]) -> None:
+        """The schema of a table that the change leaves as it is may tell what `*` gives."""
+        for proposed in self.proposal:
+            for name, schema in proposed.schemas.items():
+                is_written = name in proposed.report.outputs if proposed.event.jobs else proposed.is_trusted(schema)
+                if is_full(schema) and (proposed in unchanged or not is_written):
+                    self.estate.table(name).fill_in(columns_of([schema]))
+
+    def _apply_what_is_stated(self, position: int, proposed: Proposed) -> None:
+        """Drops, and the schema of a dataset event."""
+        if not proposed.event.jobs:
+            name = proposed.event.payload.names[0].key
+            self.described.add((table := self.estate.table(name)).id)
+            if (schema := proposed.schemas.get(name)) and proposed.is_trusted(schema):
+                table.put((position, 0), Effect(columns_of([schema])))
+        for name in proposed.dropped:
+            self.estate.table(name).put((position, 2), Effect(is_dropped=True))
+
+    def _effects_of_schemas(self, proposed: Proposed) -> dict[int, Effect]:
+        """Of a job whose code is the same. A script's schemas only repeat its code."""
+        sql = proposed.sql
+        if sql and (sql.home or sql.dialect == FLINK):
+            return {}
+        return {
+            table.id: Effect(
+                columns_of([schema]) if is_full(schema) and not proposed.has_stale_schemas else None,
+                types=reported_types(proposed, schema, table),
+                dialect=proposed.dialect,
+            )
+            for name, schema in proposed.schemas.items()
+            if name in proposed.report.outputs
+            for table in [self.estate.table(name)]
+        }
+
+    async def _read_until_settled(self) -> None:
+        """Collectors send a job after those that it reads, so one round is usually enough."""
+        for _ in range(_MOST_READINGS):
+            is_settled = True
+            for job in self.jobs:
+                if job.is_due(self.estate):
+                    await job.read(self.estate, self._apart, self._limits)
+                    self._put(job, await self._effects(job))
+                    job.note_sources(self.estate)
+                    is_settled = False
+            if is_settled:
+                return
+        for job in [job for job in self.jobs if job.is_due(self.estate)]:
+            self._put(job, {target: Effect(is_unknown=True) for target in self._touched[job]})
+
+    def _put(self, job: ProposedJob, effects: dict[int, Effect]) -> None:
+        for asset_id in self._touched[job] | effects.keys():
+            self.estate.tables[asset_id].put(job.turn, effects.get(asset_id))
+        self._touched[job] = set(effects)
+
+    async def _effects(self, job: ProposedJob) -> dict[int, Effect]:
+        revision = job.revision or Revision()
+        named = {*revision.altered, *revision.defined, *revision.dropped, *filter(None, revision.recomputed)}
+        records = {dataset: NameRecord(*dataset, Sighting(0, indirect=True)) for dataset in named}
+        await self.estate.add_names(records.values())
+        ids: dict[Dataset | None, int] = {each: self.estate.table(name.key).id for each, name in records.items()}
+
+        effects = await self._effects_of_writing(job, revision, ids)
+        for dataset in (*revision.defined, *revision.altered, *revision.dropped):
+            effect = effects.setdefault(ids[dataset], Effect(dialect=job.proposed.dialect))
+            if defined := revision.defined.get(dataset):
+                effect.schema = [SchemaColumn(name, kind or None, selectable=True) for name, kind in defined.items()]
+            effect.alterations, effect.is_dropped = revision.altered.get(dataset, ()), dataset in revision.dropped
+        return effects
+
+    async def _effects_of_writing(
+        self, job: ProposedJob, revision: Revision, ids: dict[Dataset | None, int]
+    ) -> dict[int, Effect]:
+        assert job.lineage is not None
+        estate, analysis, flows = self.estate, job.result.analysis, job.stored.flows if job.stored else []
+        old_relations, names = await self.baseline.relations(flows), defaultdict[int, set[Key]](set)
+        for name in job.proposed.report.names() | analysis.names():
+            names[estate.table(name).id].add(name)
+        # SQL that was wrapped in other statements can be told from the new, but not compared with it.
+        uncompared = {WHOLE} if job.stored and job.stored.child_queries else set()
+
+        def writing(target: int, sources: dict[int, Evidence]) -> Writing:
+            old = {
+                each.source: _with_relations(each.evidence, old_relations) for each in flows if each.target == target
+            }
+            new = {source: _with_relations(each, job.relations) for source, each in sources.items()}
+            recomputed = (each for table, each in revision.recomputed.items() if ids.get(table, target) == target)
+            found = analysis, job.is_changed, uncompared.union(*recomputed), revision.casts
+            return Writing(job.proposed, estate.tables[target], names[target], old, new, *found)
+
+        written = (each for each in job.lineage.sources.items() if each[0] != NOWHERE)
+        return {target: effect_of(writing(target, sources), estate.tables) for target, sources in written}
+
+
+def _with_relations(evidence: Evidence, sets: RelationSets) -> tuple[Evidence, Sequence[Relation]]:
+    return evidence, sets[evidence.relations] if evidence.relations else ()

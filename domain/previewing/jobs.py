@@ -1,0 +1,135 @@
+"""A declared job beside the stored one: whether its code differs, and what it does to the tables as they will be."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+from domain.analysis import AnalysisResult, AnalysisTask, analyse, overrun, request_of
+from domain.history.analyses import FLINK, Analysis, AnalysisInput, SqlText, analysis_input_of
+from domain.history.routines import may_call
+from domain.limits import Limits
+from domain.lineage.evidence import StepLineage
+from domain.lineage.interpreter import Interpreter
+from domain.lineage.replay import Past, Shift, Turn, replay
+from domain.lineage.resolving import ResolvedNames
+from domain.lineage.see_through import Inflows
+from domain.previewing.baseline import StoredJob
+from domain.previewing.estate import Estate
+from domain.previewing.proposal import Proposed
+from domain.relations import RelationSets
+from domain.sql.revisions import Revision, revise
+
+T = TypeVar("T")
+
+# A routine may call another, which calls a third.
+_MOST_TRIES = 20
+_END_OF_QUERY = re.compile(r"\s*(?:[);]|\Z)")
+
+
+class Apart(Protocol):
+    async def __call__(self, function: Callable[..., T], /, *arguments: object) -> T | None:
+        """Calls it where it can be stopped. None if it took too long."""
+
+
+@dataclass(eq=False)
+class ProposedJob:
+    position: int
+    proposed: Proposed
+    stored: StoredJob | None
+    is_changed: bool = True
+    # Until it is read, it is taken to do what it does today.
+    lineage: StepLineage | None = None
+    relations: RelationSets = field(default_factory=RelationSets)
+    result: AnalysisResult = field(default_factory=lambda: AnalysisResult(Analysis()))
+    revision: Revision | None = None
+    dropped: set[int] = field(default_factory=set)
+    # The state of each table that it reads, when it was last looked at.
+    seen: dict[int, object] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.proposed.event.jobs[0].name
+
+    @property
+    def turn(self) -> tuple[int, int]:
+        return self.position, 1
+
+    def compare(self, estate: Estate) -> None:
+        """Decides whether it is changed. Most of a project is not, and needs no reading."""
+        proposed, stored = self.proposed, self.stored
+        if stored and self._is_stored_for_same_tables(estate):
+            if proposed.sql and stored.child_queries:
+                self.is_changed = not any(_wraps(each, proposed.sql.query.strip()) for each in stored.child_queries)
+            elif proposed.query is not None:
+                self.is_changed = proposed.query != stored.query or (
+                    estate.changes_routines and may_call(proposed.query)
+                )
+            elif proposed.checksum:
+                self.is_changed = proposed.checksum != stored.checksum
+
+    def note_sources(self, estate: Estate) -> None:
+        sources = estate.ids(self.proposed.report.read() | self.result.analysis.consulted)
+        self.seen = estate.states(sources.union(flow.source for flow in self.stored.flows) if self.stored else sources)
+
+    def is_due(self, estate: Estate) -> bool:
+        return (self.is_changed and self.lineage is None) or estate.states(self.seen) != self.seen
+
+    async def read(self, estate: Estate, apart: Apart, limits: Limits) -> None:
+        report, sql, step = self.proposed.report, self.proposed.sql, self.proposed.event.step
+        given = analysis_input_of([report])
+        if sql and given:
+            await self._analyse(given, sql, estate, apart, limits)
+        if sql and self.revision is None and self.is_changed and sql.dialect != FLINK:
+            task = await self._task(given or AnalysisInput("", (), ()), sql, estate)
+            request = request_of(task, sql)._replace(query=self.proposed.query or "")
+            self.revision = await apart(revise, request, self._old_query(estate)) or Revision(
+                unread=["it took too long"]
+            )
+
+        assert step is not None
+        analysis, (run,) = self.result.analysis, step.content.runs
+        names = ResolvedNames({key: estate.resolved(key) for key in report.names() | analysis.names()})
+        interpreter = Interpreter({run[0]: report}, {run: analysis}, names, Inflows(set(), {}, self.relations))
+        self.lineage = interpreter.step_lineage(step)
+        self.dropped = estate.ids(analysis.dropped | self.proposed.dropped)
+
+    def ended_targets(self) -> set[int]:
+        """The tables that it writes today, and will not."""
+        if not (self.stored and self.lineage):
+            return set()
+        held = {flow._replace(evidence=flow.evidence._replace(relations=None)) for flow in self.stored.flows}
+        job_id, at = self.stored.id, 1 + max((flow.valid_from for flow in held), default=0)
+        after = replay(Past(held), {job_id: at}, [Turn(at, job_id, Shift(), self.lineage)], self.relations)
+        return {flow.target for flow in held} - {flow.target for flow in after if flow.valid_until > at}
+
+    def _is_stored_for_same_tables(self, estate: Estate) -> bool:
+        """A job that runs in two warehouses has the code of the one that it ran in last."""
+        return self.stored is not None and estate.ids(self.proposed.report.written()) <= self.stored.outputs
+
+    def _old_query(self, estate: Estate) -> str | None:
+        stored = self.stored
+        is_other_warehouse = self.proposed.report.declares_outputs and not self._is_stored_for_same_tables(estate)
+        return None if stored is None or stored.child_queries or is_other_warehouse else stored.query
+
+    async def _analyse(self, given: AnalysisInput, sql: SqlText, estate: Estate, apart: Apart, limits: Limits) -> None:
+        """Only an analysis tells which schemas and routines it needs, so it is repeated until it has had them all."""
+        task, last = await self._task(given, sql, estate), None
+        for _ in range(_MOST_TRIES):
+            if last and (task.schemas, task.routines) == (last.schemas, last.routines):
+                return
+            self.result, last = await apart(analyse, task, limits) or overrun(limits), task
+            await estate.add_names(self.result.names)
+            task = await self._task(given, sql, estate)
+
+    async def _task(self, given: AnalysisInput, sql: SqlText, estate: Estate) -> AnalysisTask:
+        analysis = self.result.analysis
+        names = {key: estate.names[key] for key in (*given.inputs, *given.outputs, *analysis.consulted)}
+        schemas = {key: columns for key in names if (columns := estate.table(key).selectable(self.turn))}
+        return AnalysisTask(given, (sql,), names, schemas, {}, None, 0, 0, await estate.routines(analysis.called))
+
+
+def _wraps(statement: str, query: str) -> bool:
+    """Whether the statement is what dbt makes of this select."""
+    start = statement.find(query)
+    return start >= 0 and _END_OF_QUERY.match(statement, start + len(query)) is not None

@@ -1,0 +1,117 @@
+"""What is new in one version of a job's SQL, beyond the links and select lists that its analysis gives."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from domain.sql import statements as kinds
+from domain.sql.alterations import Alteration, alterations_of, defined_columns, may_remove_unseen, type_text
+from domain.sql.effects import effects_of
+from domain.sql.errors import cause_of
+from domain.sql.formulas import Formulas
+from domain.sql.marks import SPOT, Gap, Spot, Unread
+from domain.sql.naming import Dataset, EventCatalog
+from domain.sql.requests import SqlRequest, follow
+
+
+@dataclass
+class Revision:
+    # By table, the lower-case names of the columns that are computed differently, or ROWS. None stands for all tables.
+    recomputed: dict[Dataset | None, set[str]] = field(default_factory=dict)
+    # The types that it now casts those columns to.
+    casts: dict[str, str] = field(default_factory=dict)
+    altered: dict[Dataset, list[Alteration]] = field(default_factory=dict)
+    # All the columns of each table that it defines, and did not before.
+    defined: dict[Dataset, dict[str, str]] = field(default_factory=dict)
+    dropped: set[Dataset] = field(default_factory=set)
+    # Why the effect of some new statement cannot be told.
+    unread: list[str] = field(default_factory=list)
+
+
+def revise(request: SqlRequest, old_query: str | None) -> Revision:
+    """Never raises for bad SQL. Without the old query, nothing counts as computed differently."""
+    try:
+        return _Reviser(request, old_query).revision
+    except Exception as error:
+        return Revision(unread=[cause_of(error)])
+
+
+class _Reviser:
+    def __init__(self, request: SqlRequest, old_query: str | None) -> None:
+        run = follow(request, set())
+        self._dialect, self.revision = run.dialect, Revision()
+        self._catalog = EventCatalog(request.inputs, request.outputs, lambda _: None, run.dialect, run.home)
+        new, old = _comparable(run.statements), _earlier(request, old_query)
+        same = set(new).intersection(old)
+        added, removed = ([each for each in side if each not in same] for side in (new, old))
+
+        dropped, dropped_before = (effects_of(side, self._find).dropped for side in (new, old))
+        self.revision.dropped = dropped - dropped_before
+        for statement in added:
+            self._add_definition(statement, removed)
+        for table in {self._written(each) for each in (*added, *removed) if _computes(each)} if old else ():
+            self._compare(table, added, removed)
+
+    def _find(self, table: exp.Table) -> Dataset | None:
+        return self._catalog.listed(table)
+
+    def _written(self, statement: exp.Expr) -> Dataset | None:
+        """None for a bare SELECT or a temporary table, which may feed any of the job's tables."""
+        named = statement.this if isinstance(statement, exp.DML | exp.Alter) else kinds.created_table(statement)
+        table = named.find(exp.Table) if isinstance(named, exp.Expr) else None
+        return self._find(table) if table and not kinds.is_temporary(statement) else None
+
+    def _add_definition(self, statement: exp.Expr, removed: Sequence[exp.Expr]) -> None:
+        revision, spot = self.revision, statement.meta_get(SPOT) or Spot()
+        if isinstance(statement, Unread):
+            revision.unread.append(str(Gap(spot, statement.text("cause"))))
+        elif may_remove_unseen(statement):
+            revision.unread.append(str(Gap(spot, "it alters or drops something, in a way that is not read")))
+        if (table := self._written(statement)) is None:
+            return
+        if isinstance(statement, exp.Alter):
+            revision.altered.setdefault(table, []).extend(alterations_of(statement, self._dialect))
+        elif columns := defined_columns(statement, self._dialect):
+            versions = (defined_columns(each, self._dialect) for each in removed if self._written(each) == table)
+            if before := next(filter(None, versions), None):
+                revision.altered.setdefault(table, []).extend(_differences(before, columns))
+            elif not statement.args.get("exists"):
+                revision.defined[table] = columns
+                revision.altered.pop(table, None)
+
+    def _compare(self, table: Dataset | None, added: Sequence[exp.Expr], removed: Sequence[exp.Expr]) -> None:
+        new, old = (
+            Formulas([each.copy() for each in side if _computes(each) and self._written(each) == table])
+            for side in (added, removed)
+        )
+        self.revision.recomputed[table] = names = new.differences(old)
+        casts = ((name, new.cast_of(name)) for name in names)
+        self.revision.casts |= {
+            name: type_text(to, self._dialect) for name, to in casts if to != old.cast_of(name) and to
+        }
+
+
+def _earlier(request: SqlRequest, query: str | None) -> list[exp.Expr]:
+    try:
+        return _comparable(follow(request._replace(query=query), set()).statements) if query else []
+    except Exception:
+        return []
+
+
+def _comparable(statements: Iterable[exp.Expr]) -> list[exp.Expr]:
+    """Layout and comments make no difference to a tree. This makes the case of unquoted names make none."""
+    copies = [each.copy() for each in statements]
+    for name in (each for statement in copies for each in statement.find_all(exp.Identifier)):
+        if not name.quoted:
+            name.set("this", name.name.lower())
+    return copies
+
+
+def _computes(statement: exp.Expr) -> bool:
+    return isinstance(statement, exp.DML | exp.Query) or (kinds.creates_table(statement) and bool(statement.expression))
+
+
+def _differences(before: dict[str, str], after: dict[str, str]) -> list[Alteration]:
+    gone = [Alteration(name, None) for name in before if name not in after]
+    return gone + [Alteration(name, kind) for name, kind in after.items() if before.get(name) != kind]

@@ -1,0 +1,143 @@
+"""Today's graph, as a preview reads it. Nothing here writes."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+import msgspec
+from sqlalchemy import Column, func, select
+
+from domain import openlineage
+from domain.catalog.entities import QualifiedName
+from domain.events.event import Event
+from domain.history.analyses import SqlText
+from domain.history.facts import in_force
+from domain.history.jobs import JobRecord
+from domain.history.lifecycle import Inventory, vanished
+from domain.history.listings import LISTED_JOB, Listing, lists_outputs
+from domain.history.names import NameRecord
+from domain.history.reports import Report
+from domain.history.routines import Definition, history_of
+from domain.identity.columns import SchemaColumn, stored_columns
+from domain.instants import BEGINNING, FOREVER
+from domain.keys import Key
+from domain.lineage.replay import Flow
+from domain.lineage.view import TODAY, View
+from domain.previewing.baseline import Departures, StoredJob
+from domain.relations import RelationSets
+from persistence.database import Transaction
+from persistence.database.blobs import load_blobs
+from persistence.derive.relations import load_relation_sets
+from persistence.derive.replayed import flow_of
+from persistence.reads.assets import assets_by_name, assets_by_name_key
+from persistence.reads.mappings import current_mappings
+from persistence.reads.steps import latest_steps
+from persistence.reads.unlisted import unlisted_outputs
+from persistence.reads.views import shown
+from persistence.tables import assets, flows, inventories, job_records, names, routines, schemas
+
+_SCHEMAS = select(*schemas.c["id", "schema_columns"]).where(assets.c.id == schemas.c.id, assets.c.archived_at.is_(None))
+
+
+class StoredBaseline:
+    def __init__(self, db: Transaction) -> None:
+        self._db = db
+        self._new_ids: dict[object, int] = {}
+
+    async def asset_ids(self, wanted: Collection[NameRecord]) -> Mapping[Key, int]:
+        spelled = await assets_by_name_key(self._db, [name.key for name in wanted])
+        # A job-local name is no other job's.
+        others = {name.key: QualifiedName(name.namespace, name.name) for name in wanted if not name.scope}
+        found = await assets_by_name(self._db, {name for key, name in others.items() if key not in spelled})
+        mappings = await current_mappings(self._db)
+
+        def id_of(name: NameRecord) -> int:
+            if asset := spelled.get(name.key) or (name.key in others and found.get(others[name.key])):
+                return asset.id
+            normal = name.scope, mappings.normalise(name.namespace, name.name)
+            return self._new_ids.setdefault(normal, -1 - len(self._new_ids))
+
+        return {name.key: id_of(name) for name in wanted}
+
+    async def columns(self, asset_ids: Collection[int]) -> Mapping[int, Sequence[SchemaColumn]]:
+        rows = await self._db.matching(_SCHEMAS, schemas.c.id, asset_ids)
+        return {row.id: [SchemaColumn(*each) for each in stored_columns(row.schema_columns)] for row in rows}
+
+    async def jobs(self, keys: Collection[Key]) -> Mapping[Key, StoredJob]:
+        db, rows = self._db, await self._db.where(job_records.c.key, keys, *job_records.c)
+        facets = {row.id: dict(in_force([msgspec.json.decode(row.record, type=JobRecord).facets])) for row in rows}
+        stated = await load_blobs(db, {each["sql"] for each in facets.values() if "sql" in each}, openlineage.Sql)
+        jobs = {
+            job_id: StoredJob(job_id, query=stated[each["sql"]].query if "sql" in each else None)
+            for job_id, each in facets.items()
+        }
+        for flow in await self.flows_of(jobs):
+            jobs[flow.job].flows.append(flow)
+
+        last = await latest_steps(db, jobs)
+        reports = await load_blobs(db, {key for step in last.values() for key in step.report_keys}, Report)
+        texts = await load_blobs(db, {key for each in reports.values() for key in each.child_sql}, SqlText)
+        ids = await db.by_key(names.c.key, {key for each in reports.values() for key in each.outputs}, names.c.asset_id)
+        for job_id, step in last.items():
+            job, own = jobs[job_id], [reports[key] for key in step.report_keys]
+            job.checksum = facets[job_id].get("catchment_checksum")
+            job.outputs = {ids[name] for each in own for name in each.outputs}
+            job.child_queries = [texts[key].query for each in own for key in each.child_sql]
+        return {row.key: jobs[row.id] for row in rows if row.id in last}
+
+    async def dbt_jobs(self, job_ids: Collection[int]) -> set[int]:
+        rows = await self._db.where(job_records.c.id, job_ids, *job_records.c)
+        types = {row.id: msgspec.json.decode(row.record, type=JobRecord).type for row in rows}
+        return {job_id for job_id, kind in types.items() if kind and kind.integration == "DBT"}
+
+    async def routines(self, label: Key) -> Sequence[SqlText]:
+        rows = await self._db.where(routines.c.label_key, [label], *routines.c)
+        keys = history_of(Definition(row.at, row.sql_key, row.name_key) for row in rows)[-1].schema.split()
+        return list((await load_blobs(self._db, keys, SqlText)).values())
+
+    async def departures(self, events: Sequence[Event]) -> Departures:
+        db, proposed = self._db, {event.jobs[0].key: event.inventory for event in events if event.inventory}
+        stored, gone, outputs = await self._inventories(proposed), set[Key](), set[tuple[int, int]]()
+        for key, inventory in proposed.items():
+            if inventory.complete:
+                gone |= {each.name for each in vanished([*stored[key], inventory._replace(at=FOREVER)])}
+            if inventory.complete and lists_outputs(inventory.names):
+                earlier = Listing(name for each in stored[key] if each.complete for name in each.names)
+                outputs |= {
+                    each[:2] for each in await unlisted_outputs(db, Listing(inventory.names), earlier, FOREVER - 1)
+                }
+        jobs = await db.by_key(job_records.c.key, {name.removeprefix(LISTED_JOB) for name in gone}, job_records.c.id)
+        return Departures(
+            set(jobs.values()), outputs, set((await db.by_key(names.c.key, gone, names.c.asset_id)).values())
+        )
+
+    async def flows_of(self, job_ids: Collection[int]) -> Sequence[Flow]:
+        return await self._flows(flows.c.job_id, job_ids, TODAY)
+
+    async def flows_at(self, asset_ids: Collection[int]) -> Sequence[Flow]:
+        view = View(include_archived=False)
+        sides = [await self._flows(end, asset_ids, view) for end in flows.c["source_id", "target_id"]]
+        return sorted({flow for side in sides for flow in side}, key=lambda flow: flow[:3])
+
+    async def relations(self, of_flows: Collection[Flow]) -> RelationSets:
+        sets = RelationSets()
+        await load_relation_sets(
+            self._db, {each.evidence.relations for each in of_flows if each.evidence.relations}, sets
+        )
+        return sets
+
+    async def _flows(self, key: Column[int], values: Collection[int], view: View) -> list[Flow]:
+        rows = await self._db.rows(select(flows).where(self._db.among(key, values), shown(view))) if values else []
+        return list(map(flow_of, rows))
+
+    async def _inventories(self, job_keys: Collection[Key]) -> dict[Key, list[Inventory]]:
+        """Each job's last complete one, and those that have added to it."""
+        other = inventories.alias()
+        last = select(func.coalesce(func.max(other.c.at), BEGINNING))
+        last = last.where(other.c.job_id == inventories.c.job_id, other.c.complete)
+        query = select(inventories, job_records.c.key.label("job_key")).where(job_records.c.id == inventories.c.job_id)
+        query = query.where(self._db.among(job_records.c.key, job_keys), inventories.c.at >= last.scalar_subquery())
+        rows = await self._db.rows(query)
+        listed, found = await load_blobs(self._db, {row.names_key for row in rows}, frozenset[Key]), defaultdict(list)
+        for row in rows:
+            found[row.job_key].append(Inventory(row.at, row.complete, row.key, listed[row.names_key]))
+        return found
