@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import clients, extremes, fast_paths, growth, names, peer, rereading
+from benchmarks import clients, dbt, extremes, fast_paths, growth, names, peer, rereading
 
 BENCHMARKS = {
     "peer": (peer.compare, 10_000),
@@ -12,6 +12,7 @@ BENCHMARKS = {
     "runs": (growth.by_runs, 500),
     "extremes": (extremes.extremes, 10_000),
     "names": (names.name_rules, 100_000),
+    "dbt": (dbt.dbt_project, 5_000),
     "fast-paths": (fast_paths.all_fast_paths, 200_000),
     "rereading": (rereading.beside_a_server, 10_000),
 }

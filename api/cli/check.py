@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from enum import Enum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from typer import Argument, BadParameter, Exit, Option, echo
@@ -109,12 +109,4 @@ def _of_sql(scripts: Scripts, at: datetime) -> tuple[Iterable[Json], list[str]]:
 
 def _as_json(event: Json) -> str:
     """A large project would otherwise exceed the server's limit on the number of values in a query."""
-    return msgspec.json.encode(_bare(event)).decode()
-
-
-def _bare(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(_bare, value))
-    if not isinstance(value, dict):
-        return value
-    return {name: _bare(each) for name, each in value.items() if name not in ("_schemaURL", "schemaURL")}
+    return msgspec.json.encode(event).decode()

@@ -1,5 +1,6 @@
 """How a command talks to a server."""
 
+import gzip
 import time
 from functools import cached_property
 from typing import Any
@@ -32,21 +33,22 @@ class Client:
     def _http(self) -> httpx.Client:
         return httpx.Client(headers=self._headers, timeout=_TIMEOUT)
 
-    def post(self, path: str, body: bytes) -> httpx.Response:
+    def post(self, path: str, body: bytes, headers: dict[str, str] | None = None) -> httpx.Response:
         endpoint = self._root.copy_with(path=self._root.path.rstrip("/") + path)
         try:
             for attempt in range(_ATTEMPTS - 1):
-                response = self._http.post(endpoint, content=body)
+                response = self._http.post(endpoint, content=body, headers=headers)
                 if response.status_code != httpx.codes.SERVICE_UNAVAILABLE:
                     return response
                 asked = response.headers.get("Retry-After", "")
                 time.sleep(min(int(asked) if asked.isdecimal() else 2**attempt, _LONGEST_WAIT))
-            return self._http.post(endpoint, content=body)
+            return self._http.post(endpoint, content=body, headers=headers)
         except httpx.HTTPError as error:
             raise OutageError(f"Cannot reach {shown(endpoint)}: {str(error) or type(error).__name__}") from None
 
     def query(self, query: str, **variables: object) -> dict[str, Any]:
-        response = self.post(_GRAPHQL, msgspec.json.encode({"query": query, "variables": variables}))
+        body = gzip.compress(msgspec.json.encode({"query": query, "variables": variables}), compresslevel=6)
+        response = self.post(_GRAPHQL, body, {"Content-Encoding": "gzip"})
         match accepted(response):
             case {"errors": [{"message": str(cause)}, *_]}:
                 raise DeliveryError(f"{shown(response.url)} refused: {cause}")

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 import httpx
@@ -33,9 +34,14 @@ class Outlet:
         return self._send_singly(map(msgspec.json.encode, events))
 
     def send(self, events: Iterable[Json]) -> None:
-        for batch in _batches(map(msgspec.json.encode, events)):
-            if not self._send_batch(batch):
-                self._send_singly(batch)
+        """In order. Each batch is made while the one before is on its way."""
+        batches = _batches(map(msgspec.json.encode, events))
+        with ThreadPoolExecutor(1) as maker:
+            making = maker.submit(next, batches, None)
+            while batch := making.result():
+                making = maker.submit(next, batches, None)
+                if not self._send_batch(batch):
+                    self._send_singly(batch)
 
     def _send_singly(self, bodies: Iterable[bytes]) -> list[str]:
         warnings = []

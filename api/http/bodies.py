@@ -18,7 +18,7 @@ class UnsupportedEncodingError(InvalidInputError):
     pass
 
 
-async def read_body(request: Request, limits: Limits, limit: Limit) -> bytes:
+async def read_body(request: Request, limits: Limits, limit: Limit, unpacked_limit: Limit | None = None) -> bytes:
     """The body, unpacked. Reading stops as soon as it is past the limit."""
     encoding = request.headers.get("content-encoding", "identity").lower()
     if encoding not in ("identity", "gzip", "x-gzip"):
@@ -34,7 +34,7 @@ async def read_body(request: Request, limits: Limits, limit: Limit) -> bytes:
     if encoding == "identity":
         return body.getvalue()
     body.seek(0)
-    return await run_in_threadpool(_unpacked, body, limits, limit)
+    return await run_in_threadpool(_unpacked, body, limits, unpacked_limit or limit)
 
 
 def _unpacked(body: io.BytesIO, limits: Limits, limit: Limit) -> bytes:

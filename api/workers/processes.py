@@ -15,11 +15,14 @@ T = TypeVar("T")
 
 # The whole program of such a process, which imports none of the server. Its first reply says that it is ready.
 _PROGRAM = """
-import os, pickle, sys
+import gc, os, pickle, sys
 # With the server's listening socket, a process that stalls would keep the next server off its port.
 os.closerange(3, 65536)
 sys.path[:] = sys.argv[1:]
 import domain.analysis
+# A syntax tree is many small objects, which the default thresholds would scan again and again.
+gc.freeze()
+gc.set_threshold(100_000)
 
 reply = None
 while True:

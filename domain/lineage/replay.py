@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from domain.history.steps import StepEffect
 from domain.instants import BEGINNING, DAY, FOREVER, Instant
-from domain.lineage.evidence import NOWHERE, Basis, Evidence, StepLineage, add_up
+from domain.lineage.evidence import NOWHERE, Basis, ColumnCoverage, Evidence, StepLineage, add_up, coverage_of
 from domain.relations import RelationSets
 
 # Longer than the gap of a monthly job. Without a limit, one rollback would keep the old job's links for ever.
@@ -171,10 +171,11 @@ class _Tables:
         return self._removed_files.get(flow.source, FOREVER) <= turn.at or flow.source in turn.lineage.pending_sources
 
     def _updated(self, held: Evidence, new: Evidence, lineage: StepLineage, *, closes: bool) -> Evidence:
-        """A completed run replaces a link's evidence, but keeps the old relations if it has none. Others add to it."""
+        """A completed run replaces a link's evidence, but for relations that it does not know. Others add to it."""
         if lineage.effect is StepEffect.REPLACES_ALL:
             return new
         if not closes:
             return add_up(held, new, self._relation_sets)
-        kept = new if new.relations or not held.relations else held._replace(basis=new.basis)
+        is_known = new.relations or coverage_of([new]) is ColumnCoverage.COMPLETE
+        kept = new if is_known or not held.relations else held._replace(basis=new.basis)
         return kept._replace(replaces=held.replaces or new.replaces, confirmed=held.confirmed or new.confirmed)

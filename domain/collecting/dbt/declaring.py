@@ -18,7 +18,7 @@ def declarations(project: Project, target: str | None, at: datetime, *, describe
     times = (at + timedelta(microseconds=10 * turn) for turn in range(count_declarations(project)))
     yield _inventory(project, target or project.target, next(times)) | BY_DBT
     for node in project.sources:
-        stated = schema_facet(project, node) | (table_facets(project, node) if described else {})
+        stated = schema_facet(project, node, described=described) | (table_facets(project, node) if described else {})
         yield events.dataset_event(project.table(node), stated, next(times)) | BY_DBT
     for node in project.built:
         yield _declaration(project, node, next(times), described) | BY_DBT
@@ -48,7 +48,7 @@ def _declaration(project: Project, node: Node, at: datetime, described: bool) ->
     of_job = job_identity(project, node, node.resource_type.upper()) | _code(project, node)
     # The same job may build the model in another warehouse too.
     of_job |= job_facets(catchment_declaration={"onlyOutputs": True})
-    of_table = schema_facet(project, node) | model_facet(node)
+    of_table = schema_facet(project, node, described=described) | model_facet(node)
     if described:
         of_job, of_table = of_job | job_details(project, node), of_table | table_facets(project, node)
     return events.job_event(project.job(node), of_job, at) | {

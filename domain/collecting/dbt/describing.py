@@ -12,7 +12,7 @@ _VIEWS: dict[str, Json] = {"view": {}, "materialized_view": {"subType": "MATERIA
 _TABLES = ("table", "incremental", "seed", "snapshot", "dynamic_table")
 
 
-def schema_facet(project: Project, node: Node) -> Json:
+def schema_facet(project: Project, node: Node, *, described: bool) -> Json:
     catalogued = project.catalogued(node)
     documented = {_folded(each.name): each for each in (node.columns or {}).values()}
     stored = sorted(catalogued.columns.values(), key=lambda each: each.index) if catalogued else []
@@ -27,7 +27,7 @@ def schema_facet(project: Project, node: Node) -> Json:
         return _filled(
             name=found.name if found else written.name.strip('"`') if written and name in documented else name,
             type=next(filter(None, reversed(types) if has_contract else types), None),
-            description=(written and written.description) or (found and found.comment),
+            description=described and ((written and written.description) or (found and found.comment)),
         )
 
     fields = _nested(map(field, certain or known or documented))
