@@ -56,9 +56,7 @@ def dbt_project(postgres, count):
         assert len(found["assetByName"]["columns"]) == len(_COLUMNS)
         command("send them again", "dbt")
         command("check no change", "check")
-        first = nodes[
-            next(key for node in nodes.values() for key in node["depends_on"]["nodes"] if key.startswith("model"))
-        ]
+        first = nodes[nodes[f"model.shop.m{count // _LAYERS}"]["depends_on"]["nodes"][0]]
         first["compiled_code"] = first["compiled_code"].replace("is not null", "> 0")
         command("check a filter in the first layer", "check")
         first["compiled_code"] = first["compiled_code"].replace("base.column_0,", "base.column_0 as renamed,")

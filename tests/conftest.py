@@ -63,6 +63,11 @@ def node(pytestconfig):
         missing(pytestconfig, "The example client, since Node 20 or newer with npm was not found on PATH.")
 
 
+@pytest.fixture(scope="session")
+def dbt(pytestconfig):
+    return shutil.which("dbt") or missing(pytestconfig, "The recipe for CI, since dbt-postgres was not found on PATH.")
+
+
 def new_database(request, tmp_path_factory):
     if request.param == "sqlite":
         return str(tmp_path_factory.mktemp("sqlite") / "catchment.db")
