@@ -37,7 +37,7 @@ query Check($events: [JSON!]!) {
     affectedAssets { ...Table owners }
   }
 }
-fragment Table on Asset { id namespace name system { name } }
+fragment Table on Asset { id namespace name label system { name } }
 """
 
 

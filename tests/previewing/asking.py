@@ -14,8 +14,11 @@ def ask(api, events):
 
 
 def preview(api, events):
+    return lines(ask(api, events))
+
+
+def lines(found):
     """The verdict, then each change as 'table.column KIND: job VERDICT, …'."""
-    found = ask(api, events)
     return [found["verdict"], *sorted(map(_line, found["changes"]))]
 
 

@@ -239,7 +239,7 @@ def test_a_seed_goes_by_its_header_and_a_python_model_by_its_checksum(api, shop)
 
 @pytest.mark.usefixtures("sent")
 def test_a_planned_table_breaks_too(api, shop):
-    plan_job(api, api.id(table("totals")), plan_table(api, "plan"), "total sum", name="planned")
+    plan_job(api, api.id(table("totals")), plan_table(api, "plan"), "total sum IDENTITY", name="planned")
     shop.models["totals"] = "select id from {orders} group by 1"
 
     assert preview(api, shop.events()) == ["BREAKS", "totals.total REMOVED: planned BREAKS"]

@@ -1,0 +1,121 @@
+"""`catchment check` on folders of SQL."""
+
+import json
+
+import pytest
+
+from tests.previewing.asking import lines
+from tests.support.events import dataset, run
+from tests.support.processes import catchment
+
+FILES = {
+    "1_people": "CREATE TABLE people (id int, email text, age int)",
+    "2_adults": "CREATE VIEW adults AS SELECT * FROM people WHERE age > 17",
+    "3_fill": "CREATE PROCEDURE fill() AS $$ BEGIN INSERT INTO ages (age) SELECT age FROM people; END $$",
+    "4_nightly": "CALL fill()",
+}
+
+
+class Repository:
+    """Sent once, with a job that reads a column and one that writes it. Each check has a copy with some changes."""
+
+    def __init__(self, live, folders):
+        self.live, self.folders, self.namespace = live, folders, "postgres://checked:5432"
+        assert self.run("sql", {}).returncode == 0
+        adults, ages, people = (dataset(self.namespace, f"d.s.{name}") for name in ("adults", "ages", "people"))
+        copied = {"fields": {"email": {"inputFields": [adults | {"field": "email"}]}}}
+        loaded = {"fields": {"id": {"inputFields": [{"namespace": "s3://in", "name": "people", "field": "id"}]}}}
+        live.api.send(
+            run(1, [adults], [dataset("s3://out", "mail", columnLineage=copied)], job="mailer"),
+            run(1, [ages], job="chart"),
+            run(1, [], [people | {"facets": {"columnLineage": loaded}}], job="loader"),
+        )
+        live.api.settle()
+
+    def run(self, command, changes, *options):
+        folder = self.folders.mktemp("sql")
+        for name, text in (FILES | changes).items():
+            if text is not None:
+                (folder / f"{name}.sql").write_text(text)
+        place = ("--namespace", self.namespace, "--default-schema", "d.s", "--job", "checked")
+        return catchment(command, folder, "--dialect", "postgres", *place, *self.live.options, *options)
+
+
+@pytest.fixture(scope="module")
+def repository(live, tmp_path_factory):
+    return Repository(live, tmp_path_factory)
+
+
+EMAIL_GOES = ["BREAKS", "adults.email REMOVED: mailer BREAKS", "people.email REMOVED"]
+CHANGES = {
+    "nothing": ({}, ["SAFE"]),
+    "a migration that adds": ({"5": "ALTER TABLE people ADD COLUMN note text; CREATE INDEX ON people (id)"}, ["SAFE"]),
+    "a migration that renames": ({"5": "ALTER TABLE people RENAME COLUMN email TO mail"}, EMAIL_GOES),
+    "an edited definition": ({"1_people": "CREATE TABLE people (id int, age int)"}, EMAIL_GOES),
+    "a dropped column that another job fills": (
+        {"5": "ALTER TABLE people DROP COLUMN id"},
+        ["BREAKS", "adults.id REMOVED", "people.id REMOVED: loader BREAKS"],
+    ),
+    "a new type": (
+        {"5": "ALTER TABLE people ALTER email TYPE int USING 0"},
+        ["BREAKS", "adults.email RETYPED: mailer BREAKS", "people.email RETYPED"],
+    ),
+    "a dropped view": ({"5": "DROP VIEW adults"}, ["BREAKS", "adults REMOVED: mailer BREAKS"]),
+    "a deleted file": ({"2_adults": None}, ["BREAKS", "adults REMOVED: mailer BREAKS"]),
+    "a renamed file": ({"2_adults": None, "2_grown": FILES["2_adults"]}, ["SAFE"]),
+    "another filter": (
+        {"2_adults": FILES["2_adults"].replace("17", "20")},
+        ["SAFE", "adults RECOMPUTED: mailer SAFE"],
+    ),
+    "a procedure that writes elsewhere": (
+        {"3_fill": FILES["3_fill"].replace("ages", "years")},
+        ["BREAKS", "ages REMOVED: chart BREAKS"],
+    ),
+    "DDL that is not read": ({"5": "ALTER TABLE people SET SCHEMA old"}, ["UNKNOWN"]),
+    "a file that cannot be read": ({"5": "SELECT 'open"}, ["UNKNOWN"]),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_to_a_folder(repository, change):
+    files, expected = CHANGES[change]
+
+    result = repository.run("check", files, "--format", "json")
+
+    assert lines(json.loads(result.stdout)) == expected
+    assert result.returncode == ["SAFE", "BREAKS", "UNKNOWN"].index(expected[0])
+
+
+def test_one_migration_is_checked_by_itself_unless_its_tables_are_unknown(repository):
+    def check(schema):
+        place = ("--namespace", repository.namespace, "--default-schema", schema, "--job", "migration")
+        sql = b"ALTER TABLE adults DROP COLUMN email"
+        return catchment("check", "-", "--dialect", "postgres", *place, *repository.live.options, stdin=sql)
+
+    assert (check("d.s").returncode, check("d.mistyped").returncode) == (1, 2)
+
+
+def test_a_flink_deployment_takes_away_only_what_it_wrote(live, tmp_path):
+    def command(name, columns):
+        defined = ", ".join(f"{each} STRING" for each in columns.split(", "))
+        topic = "'connector' = 'kafka', 'properties.bootstrap.servers' = 'checked:9092', 'topic'"
+        script = f"""CREATE TABLE a (x STRING, y STRING) WITH ({topic} = 'a');
+            CREATE TABLE b ({defined}) WITH ({topic} = 'b'); INSERT INTO b SELECT {columns} FROM a"""
+        (tmp_path / "job.sql").write_text(script)
+        return catchment(name, tmp_path / "job.sql", "--dialect", "flink", "--job", "checked", *live.options)
+
+    command("sql", "x, y")
+    topic = dataset("kafka://checked:9092", "b")
+    copied = {"fields": {"y": {"inputFields": [topic | {"field": "y"}]}}}
+    live.api.send(run(1, [topic], [dataset("s3://out", "y", columnLineage=copied)], job="sink"))
+
+    assert [command("check", each).returncode for each in ("x, y", "y", "x")] == [0, 0, 1]
+
+
+def test_a_check_that_fails_cannot_tell(repository):
+    for options in (("--token", "unknown"), ("--encoding", "none")):
+        result = repository.run("check", {}, *options, "--format", "markdown")
+
+        assert result.returncode == 2
+        assert result.stdout.startswith("### Catchment: Cannot tell whether")
+        assert "Error: " in result.stderr

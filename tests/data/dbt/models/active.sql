@@ -1,0 +1,2 @@
+{{ config(materialized="ephemeral") }}
+select * from {{ source("app", "people") }} where not closed
