@@ -10,7 +10,7 @@ from pathlib import Path
 from domain.errors import InvalidInputError
 from domain.limits import MEGABYTE
 from domain.sql.findings import ScriptError, ScriptFile
-from domain.text import storable
+from domain.text import natural_order, storable
 
 _SUFFIXES = {
     ".sql",
@@ -71,12 +71,7 @@ def files_in(folder: Path) -> tuple[list[str], list[OSError]]:
         folders[:] = [each for each in folders if not each.startswith(".")]
         paths = (Path(parent, each) for each in files if not each.startswith("."))
         names += (path.relative_to(folder).as_posix() for path in paths if path.suffix.lower() in _SUFFIXES)
-    return sorted(names, key=_naturally), errors
-
-
-def _naturally(name: str) -> str:
-    """V2 comes before V10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
+    return sorted(names, key=natural_order), errors
 
 
 def name_of(folder: Path) -> str:

@@ -25,8 +25,8 @@ _NESTING = {"{": 1, "[": 1, ",": 0, "}": -1, "]": -1}
 # A line of a log, such as "[INFO] Sending", opens no array.
 _ARRAY_START = re.compile(r'\[\s*(?:[{\["\]]|\Z|(?:null|true|false|-?[\d.]+)\s*,)')
 # Marquez lists its events in pages of `events` and `totalCount`.
-_PAGE_START = re.compile(r'\{\s*(?:"totalCount"\s*:\s*\d+\s*,\s*)?"events"\s*:\s*\[')
-_PAGE_END = re.compile(r'(?:"totalCount"\s*:\s*\d+\s*)?\}')
+_PAGE_START = re.compile(r'\{\s*(?:"totalCount"\s*:[^,{}\[\]]{1,99},\s*)?"events"\s*:\s*\[')
+_PAGE_END = re.compile(r'(?:"totalCount"[^,{}\[\]]{1,99})?\}')
 _decode = json.JSONDecoder().raw_decode
 
 

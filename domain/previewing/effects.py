@@ -1,7 +1,7 @@
 """What one declared job does to each table that it writes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from domain import openlineage
@@ -14,6 +14,7 @@ from domain.previewing.proposal import Proposed
 from domain.previewing.tables import Effect, Table, by_name
 from domain.relations import Directness, Relation, TransformationType
 from domain.sql.alterations import Alteration
+from domain.sql.revisions import Revision
 from domain.sql.types import TypeChange, type_change
 
 # For each source of one table: the evidence for its link, and that link's relations.
@@ -35,7 +36,7 @@ class Writing:
     is_changed: bool
     # What comparing the two versions of its SQL found.
     recomputed: set[str]
-    casts: Mapping[str, str]
+    revision: Revision
 
     @property
     def schema(self) -> openlineage.Schema | None:
@@ -64,10 +65,17 @@ def effect_of(writing: Writing, tables: Mapping[int, Table]) -> Effect:
     )
 
     # Weakest first. A catalog that only repeats the old type says nothing, since it may be older than the change.
-    effect.types = dict(_inherited_types(writing.new, effect.recomputed, tables))
+    effect.types = {
+        name: kind
+        for name, (source, copied) in _copies(writing.new, tables).items()
+        if copied in source.after and (kind := source.after[copied].type)
+        if name in effect.recomputed or source.retyping(copied) is not TypeChange.NONE
+    }
     effect.types |= reported_types(proposed, schema, writing.table, effect.recomputed)
     if not is_trusted:
-        effect.types |= {name: kind for name, kind in writing.casts.items() if name in effect.recomputed}
+        effect.types |= {name: kind for name, kind in writing.revision.casts.items() if name in effect.recomputed}
+    copied_types = {name: source.old_type(copied) for name, (source, copied) in _copies(writing.old, tables).items()}
+    effect.old_types = {name: kind for name, kind in copied_types.items() if kind} | writing.revision.old_casts
     return effect
 
 
@@ -123,15 +131,14 @@ def _with_other_relations(old: Inflow, new: Inflow) -> set[str]:
     return {target for target, *_ in before ^ after}
 
 
-def _inherited_types(inflow: Inflow, recomputed: set[str], tables: Mapping[int, Table]) -> Iterator[tuple[str, str]]:
-    """A column that is a plain copy has its source's type."""
+def _copies(inflow: Inflow, tables: Mapping[int, Table]) -> dict[str, tuple[Table, str]]:
+    """The source of each column that is a plain copy, and so has that source's type."""
     direct = defaultdict(list)
     for source, (_, relations) in inflow.items():
         for each in (each for each in relations if each.directness is Directness.DIRECT):
-            direct[each.target.casefold()].append((tables[source], each))
-    for name, ((table, relation), *others) in direct.items():
-        copied = relation.source.casefold()
-        is_copy = not others and relation.type == TransformationType.IDENTITY.value
-        column = table.after.get(copied)
-        if is_copy and column and column.type and (name in recomputed or table.retyping(copied) is not TypeChange.NONE):
-            yield name, column.type
+            direct[each.target.casefold()].append((source, each))
+    return {
+        name: (tables[source], relation.source.casefold())
+        for name, ((source, relation), *others) in direct.items()
+        if not others and relation.type == TransformationType.IDENTITY.value
+    }

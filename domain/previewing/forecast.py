@@ -14,6 +14,7 @@ from domain.previewing.baseline import Baseline
 from domain.previewing.effects import Writing, effect_of, reported_types
 from domain.previewing.estate import Estate
 from domain.previewing.jobs import Apart, ProposedJob
+from domain.previewing.migrations import note_superseded_views
 from domain.previewing.proposal import Proposed
 from domain.previewing.tables import Effect
 from domain.relations import Relation, RelationSets
@@ -37,6 +38,7 @@ class Forecast:
     async def work_out(self) -> None:
         await self.estate.add_names(name for each in self.proposal for name in each.event.payload.names)
         await self._find_jobs()
+        note_superseded_views(self.jobs, self.estate)
         unchanged = [job for job in self.jobs if not job.is_changed]
         self._fill_in({job.proposed for job in unchanged})
         for job in self.jobs:
@@ -108,6 +110,11 @@ class Forecast:
         for job in [job for job in self.jobs if job.is_due(self.estate)]:
             self._put(job, {target: Effect(is_unknown=True) for target in self._touched[job]})
 
+    def altering(self, asset_id: int) -> list[ProposedJob]:
+        """The jobs whose DDL changes the table."""
+        turns = self.estate.tables[asset_id].altered_in if asset_id in self.estate.tables else ()
+        return [job for job in self.jobs if job.turn in turns] if turns else []
+
     def _put(self, job: ProposedJob, effects: dict[int, Effect]) -> None:
         for asset_id in self._touched[job] | effects.keys():
             self.estate.tables[asset_id].put(job.turn, effects.get(asset_id))
@@ -145,10 +152,10 @@ class Forecast:
             }
             new = {source: _with_relations(each, job.relations) for source, each in sources.items()}
             recomputed = (each for table, each in revision.recomputed.items() if ids.get(table, target) == target)
-            found = analysis, job.is_changed, uncompared.union(*recomputed), revision.casts
+            found = analysis, job.is_changed, uncompared.union(*recomputed), revision
             return Writing(job.proposed, estate.tables[target], names[target], old, new, *found)
 
-        written = (each for each in job.lineage.sources.items() if each[0] != NOWHERE)
+        written = (each for each in job.lineage.sources.items() if each[0] not in {NOWHERE, *job.superseded})
         return {target: effect_of(writing(target, sources), estate.tables) for target, sources in written}
 
 

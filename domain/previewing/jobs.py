@@ -44,6 +44,8 @@ class ProposedJob:
     result: AnalysisResult = field(default_factory=lambda: AnalysisResult(Analysis()))
     revision: Revision | None = None
     dropped: set[int] = field(default_factory=set)
+    # The views that a later file defines again.
+    superseded: set[int] = field(default_factory=set)
     # The state of each table that it reads, when it was last looked at.
     seen: dict[int, object] = field(default_factory=dict)
 

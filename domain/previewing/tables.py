@@ -43,9 +43,11 @@ class Effect:
     schema: Sequence[SchemaColumn] | None = None
     select_list: Sequence[str] | None = None
     alterations: Sequence[Alteration] = ()
-    # These two go by names in folded case. WHOLE is recomputed if its rows are.
+    # These three go by names in folded case. WHOLE is recomputed if its rows are.
     types: dict[str, str] = field(default_factory=dict)
     recomputed: set[str] = field(default_factory=set)
+    # What the types were, as far as the old SQL tells. They count where none is stored.
+    old_types: dict[str, str] = field(default_factory=dict)
     # It may have lost columns without their being named here.
     is_unknown: bool = False
     is_dropped: bool = False
@@ -76,9 +78,9 @@ class Table:
         return [False, *fates][-1]
 
     @property
-    def is_altered(self) -> bool:
+    def altered_in(self) -> set[Turn]:
         """By DDL, which those who write the table depend on too."""
-        return any(each.is_dropped or each.alterations for each in self._effects.values())
+        return {turn for turn, each in self._effects.items() if each.is_dropped or each.alterations}
 
     @property
     def is_touched(self) -> bool:
@@ -110,9 +112,14 @@ class Table:
         self.after = reduce(_applied, self.effects, self.before)
 
     def retyping(self, name: str) -> TypeChange:
-        old, new = self.before.get(name), self.after.get(name)
+        new = self.after.get(name)
         dialect = next((each.dialect for each in self._effects.values() if each.dialect), None)
-        return type_change(old.type, new.type, dialect) if old and new else TypeChange.NONE
+        return type_change(self.old_type(name), new.type if new else None, dialect)
+
+    def old_type(self, name: str) -> str | None:
+        stored = self.before.get(name)
+        inferred = (each.old_types.get(name) for each in self._effects.values())
+        return (stored.type if stored else None) or next(filter(None, inferred), None)
 
     def changes(self, used: Iterable[str]) -> Iterator[Change]:
         """`used` are the columns that relations name, which is all that is known of a table without a schema."""
@@ -128,7 +135,7 @@ class Table:
                 if gone.isdisjoint(with_enclosing(name)[:-1]):
                     yield Change(self.id, column.name, ChangeKind.REMOVED, column.type, breaks=True)
             elif (retyping := self.retyping(name)) is not TypeChange.NONE:
-                types = column.type, self.after[name].type
+                types = self.old_type(name), self.after[name].type
                 yield Change(self.id, column.name, ChangeKind.RETYPED, *types, retyping is TypeChange.ACROSS_FAMILIES)
             elif name in recomputed and WHOLE not in recomputed:
                 yield Change(self.id, column.name, ChangeKind.RECOMPUTED)

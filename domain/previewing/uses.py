@@ -10,6 +10,7 @@ from domain.catalog.graphs import ColumnId
 from domain.investigation.impact import WHOLE, Dependent, Dependents, overlaps, walk_impact
 from domain.lineage.evidence import NOWHERE, ColumnCoverage, Evidence, coverage_of
 from domain.previewing.forecast import Forecast
+from domain.previewing.migrations import is_past
 from domain.previewing.outcome import Outcome, outcome_of
 from domain.previewing.tables import Change, ChangeKind, Table
 from domain.relations import Relation
@@ -64,11 +65,15 @@ async def preview(forecast: Forecast, dependents: Dependents, depth: int) -> Pre
     is_dbt = any(job.proposed.has_stale_schemas for job in forecast.jobs)
     # dbt's tests are part of its project, and it tells by itself which of them a change breaks.
     tests = await forecast.baseline.dbt_jobs(lone_readers) if is_dbt else set()
-    leaving, entering = defaultdict(list), defaultdict(list)
+    leaving, entering = (defaultdict[int, list[_Link]](list) for _ in range(2))
+    declared = {job.stored.id if job.stored else job.name: job for job in forecast.jobs}
     for link in _links(forecast, outcome):
-        if link.target != NOWHERE or link.job not in tests:
-            leaving[link.source].append(link)
-            entering[link.target].append(link)
+        job = declared.get(link.job)
+        if (link.target == NOWHERE and link.job in tests) or (job and link.target in job.superseded):
+            continue
+        for table, links in ((link.source, leaving), (link.target, entering)):
+            if not (job and is_past(job, link.target, forecast.altering(table), forecast.estate)):
+                links[table].append(link)
 
     uses = {
         change: list(_at_risk(change, table, leaving[table.id], entering[table.id], outcome.own_jobs))
@@ -135,7 +140,7 @@ def _at_risk(
             yield use(link, Verdict.BREAKS)
         elif is_vague:
             yield use(link, Verdict.UNKNOWN)
-    if change.kind is ChangeKind.REMOVED and table.is_altered:
+    if change.kind is ChangeKind.REMOVED and table.altered_in:
         filling = (link for link in writers if names_it(each.target for each in link.relations))
         yield from (use(link, Verdict.BREAKS)._replace(target_id=NOWHERE) for link in filling)
 

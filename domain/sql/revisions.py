@@ -19,8 +19,9 @@ from domain.sql.requests import SqlRequest, follow
 class Revision:
     # By table, the lower-case names of the columns that are computed differently, or ROWS. None stands for all tables.
     recomputed: dict[Dataset | None, set[str]] = field(default_factory=dict)
-    # The types that it now casts those columns to.
+    # The types that it casts those columns to, and that it used to, where they differ.
     casts: dict[str, str] = field(default_factory=dict)
+    old_casts: dict[str, str] = field(default_factory=dict)
     altered: dict[Dataset, list[Alteration]] = field(default_factory=dict)
     # All the columns of each table that it defines, and did not before.
     defined: dict[Dataset, dict[str, str]] = field(default_factory=dict)
@@ -86,10 +87,9 @@ class _Reviser:
             for side in (added, removed)
         )
         self.revision.recomputed[table] = names = new.differences(old)
-        casts = ((name, new.cast_of(name)) for name in names)
-        self.revision.casts |= {
-            name: type_text(to, self._dialect) for name, to in casts if to != old.cast_of(name) and to
-        }
+        for name in (name for name in names if new.cast_of(name) != old.cast_of(name)):
+            for casts, side in ((self.revision.casts, new), (self.revision.old_casts, old)):
+                casts |= {name: type_text(to, self._dialect)} if (to := side.cast_of(name)) else {}
 
 
 def _earlier(request: SqlRequest, query: str | None) -> list[exp.Expr]:

@@ -13,6 +13,9 @@ FILES = {
     "2_adults": "CREATE VIEW adults AS SELECT * FROM people WHERE age > 17",
     "3_fill": "CREATE PROCEDURE fill() AS $$ BEGIN INSERT INTO ages (age) SELECT age FROM people; END $$",
     "4_nightly": "CALL fill()",
+    "4_once": "CREATE TABLE notes (id int, note text); INSERT INTO old_notes (note) SELECT note FROM notes",
+    "4_view": "CREATE VIEW noted AS SELECT id, note FROM notes",
+    "4_view_again": "CREATE OR REPLACE VIEW noted AS SELECT id FROM notes",
 }
 
 
@@ -55,6 +58,11 @@ CHANGES = {
     "a dropped column that another job fills": (
         {"5": "ALTER TABLE people DROP COLUMN id"},
         ["BREAKS", "adults.id REMOVED", "people.id REMOVED: loader BREAKS"],
+    ),
+    "a column that only past migrations used": ({"5": "ALTER TABLE notes DROP note"}, ["SAFE", "notes.note REMOVED"]),
+    "a column that a view still uses": (
+        {"5": "ALTER TABLE notes DROP id"},
+        ["BREAKS", "notes.id REMOVED: sql BREAKS"],
     ),
     "a new type": (
         {"5": "ALTER TABLE people ALTER email TYPE int USING 0"},

@@ -125,7 +125,7 @@ CHANGES = {
     ),
     "a cast within the family": (
         {"staged": "select id::bigint as id, email, amount * 2 as amount from {raw}"},
-        ["SAFE", "orders.id RETYPED", "staged.id RETYPED"],
+        ["SAFE", "orders.id RETYPED", "staged.id RETYPED", "totals.id RETYPED"],
     ),
     "a star over an unknown table": (
         {"orders": "select * from elsewhere.other.thing"},

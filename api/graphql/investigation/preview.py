@@ -134,7 +134,9 @@ class PreviewQueries:
 
         async def load(frontier: Collection[ColumnId]) -> dict[ColumnId, list[Dependent]]:
             keys = {column: column_of(*column) for column in frontier}
-            loaded = await context.load_all(dependents, set(keys.values()), TODAY)
+            context.budget.visit(1)
+            await context.pause_if_heavy()
+            loaded = await context.load_all(dependents, set(keys.values()), TODAY) if keys else {}
             return {column: loaded[key] for column, key in keys.items()}
 
         proposal = await _proposal(context, events)

@@ -1,0 +1,36 @@
+"""In a folder of migrations, the earlier files have run already. What they read then cannot break now."""
+
+from collections.abc import Sequence
+
+from domain.previewing.estate import Estate
+from domain.previewing.jobs import ProposedJob
+from domain.text import natural_order
+
+
+def note_superseded_views(jobs: Sequence[ProposedJob], estate: Estate) -> None:
+    """Of the files that define one view, the last by name counts."""
+    definers: dict[int, ProposedJob] = {}
+    for job in sorted(filter(_is_file, jobs), key=lambda job: natural_order(job.name)):
+        for view in _views(job, estate):
+            if earlier := definers.get(view):
+                earlier.superseded.add(view)
+            definers[view] = job
+
+
+def is_past(job: ProposedJob, target: int, altering: Sequence[ProposedJob], estate: Estate) -> bool:
+    """Whether the job wrote its target before those alter a table that it uses. A view goes on reading."""
+    folder = job.name.rpartition("/")[0]
+    later = (each for each in altering if natural_order(each.name) > natural_order(job.name))
+    is_earlier = _is_file(job) and any(_is_file(each) and each.name.rpartition("/")[0] == folder for each in later)
+    is_dropped = target in estate.tables and estate.tables[target].is_dropped
+    return is_earlier and (is_dropped or target not in _views(job, estate))
+
+
+def _is_file(job: ProposedJob) -> bool:
+    sql = job.proposed.sql
+    return bool(sql and sql.home and not sql.routine and "/" in job.name)
+
+
+def _views(job: ProposedJob, estate: Estate) -> set[int]:
+    names = (each for each in job.proposed.event.payload.names if each.key in job.proposed.report.outputs)
+    return estate.ids(each.key for each in names if each.dataset_type and each.dataset_type[1] == "VIEW")
