@@ -253,6 +253,15 @@ class Inventory(Wire):
 
 class Declaration(Wire):
     only_outputs: bool = False
+    template: str | None = None
+
+
+class Exposure(Wire):
+    name: str
+
+
+class Exposures(Wire):
+    exposures: list[Exposure] = msgspec.field(default_factory=list)
 
 
 class InventoryScope(Wire):
@@ -305,6 +314,7 @@ DATASET_FACETS: Shapes = {
     "hierarchy": Hierarchy,
     "columnLineage": ColumnLineage,
     "lineage": DatasetLineage,
+    "dbt_exposures": Exposures,
 }
 JOB_FACETS: Shapes = {
     **DESCRIBING_FACETS,

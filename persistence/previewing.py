@@ -8,12 +8,13 @@ from sqlalchemy import Column, func, select
 
 from domain import openlineage
 from domain.catalog.entities import QualifiedName
+from domain.collecting.events import CRAWL
 from domain.events.event import Event
 from domain.history.analyses import SqlText
 from domain.history.facts import in_force
 from domain.history.jobs import JobRecord
 from domain.history.lifecycle import Inventory, vanished
-from domain.history.listings import LISTED_JOB, Listing, lists_outputs
+from domain.history.listings import LISTED_JOB, Listing, WideListing, lists_outputs
 from domain.history.names import NameRecord
 from domain.history.reports import Report
 from domain.history.routines import Definition, history_of
@@ -21,8 +22,8 @@ from domain.identity.columns import SchemaColumn, stored_columns
 from domain.instants import BEGINNING, FOREVER
 from domain.keys import Key
 from domain.lineage.replay import Flow
-from domain.lineage.view import TODAY, View
-from domain.previewing.baseline import Departures, StoredJob
+from domain.lineage.view import TODAY
+from domain.previewing.baseline import Departures, Origins, Place, StoredJob
 from domain.relations import RelationSets
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
@@ -33,9 +34,9 @@ from persistence.reads.mappings import current_mappings
 from persistence.reads.steps import latest_steps
 from persistence.reads.unlisted import unlisted_outputs
 from persistence.reads.views import shown
-from persistence.tables import assets, flows, inventories, job_records, names, routines, schemas
+from persistence.tables import flows, inventories, job_records, names, routines, schemas
 
-_SCHEMAS = select(*schemas.c["id", "schema_columns"]).where(assets.c.id == schemas.c.id, assets.c.archived_at.is_(None))
+_WHOLE = schemas.c["id", "whole_key", "grouped_by_user"]
 
 
 class StoredBaseline:
@@ -43,34 +44,34 @@ class StoredBaseline:
         self._db = db
         self._new_ids: dict[object, int] = {}
 
-    async def asset_ids(self, wanted: Collection[NameRecord]) -> Mapping[Key, int]:
+    async def places(self, wanted: Collection[NameRecord]) -> Mapping[Key, Place]:
         spelled = await assets_by_name_key(self._db, [name.key for name in wanted])
         # A job-local name is no other job's.
         others = {name.key: QualifiedName(name.namespace, name.name) for name in wanted if not name.scope}
         found = await assets_by_name(self._db, {name for key, name in others.items() if key not in spelled})
         mappings = await current_mappings(self._db)
+        ids = {asset.id for asset in (*spelled.values(), *found.values())}
+        wholes = {row.id: row for row in await self._db.where(schemas.c.id, ids, *_WHOLE)}
 
-        def id_of(name: NameRecord) -> int:
-            if asset := spelled.get(name.key) or (name.key in others and found.get(others[name.key])):
-                return asset.id
-            normal = name.scope, mappings.normalise(name.namespace, name.name)
-            return self._new_ids.setdefault(normal, -1 - len(self._new_ids))
+        def place(name: NameRecord) -> Place:
+            normal = mappings.normalise(name.namespace, name.name)
+            if not (asset := spelled.get(name.key) or (name.key in others and found.get(others[name.key]))):
+                return Place(self._new_ids.setdefault((name.scope, normal), -1 - len(self._new_ids)))
+            is_part = wholes[asset.id].whole_key not in (None, normal.key)
+            return Place(asset.id, is_part, is_part and bool(wholes[asset.id].grouped_by_user))
 
-        return {name.key: id_of(name) for name in wanted}
+        return {name.key: place(name) for name in wanted}
 
     async def columns(self, asset_ids: Collection[int]) -> Mapping[int, Sequence[SchemaColumn]]:
-        rows = await self._db.matching(_SCHEMAS, schemas.c.id, asset_ids)
+        rows = await self._db.where(schemas.c.id, asset_ids, *schemas.c["id", "schema_columns"])
         return {row.id: [SchemaColumn(*each) for each in stored_columns(row.schema_columns)] for row in rows}
 
     async def jobs(self, keys: Collection[Key]) -> Mapping[Key, StoredJob]:
         db, rows = self._db, await self._db.where(job_records.c.key, keys, *job_records.c)
         facets = {row.id: dict(in_force([msgspec.json.decode(row.record, type=JobRecord).facets])) for row in rows}
         stated = await load_blobs(db, {each["sql"] for each in facets.values() if "sql" in each}, openlineage.Sql)
-        jobs = {
-            job_id: StoredJob(job_id, query=stated[each["sql"]].query if "sql" in each else None)
-            for job_id, each in facets.items()
-        }
-        for flow in await self.flows_of(jobs):
+        jobs = {job_id: StoredJob(job_id, sql=stated.get(each.get("sql", ""))) for job_id, each in facets.items()}
+        for flow in await self._flows(flows.c.job_id, jobs):
             jobs[flow.job].flows.append(flow)
 
         last = await latest_steps(db, jobs)
@@ -84,10 +85,13 @@ class StoredBaseline:
             job.child_queries = [texts[key].query for each in own for key in each.child_sql]
         return {row.key: jobs[row.id] for row in rows if row.id in last}
 
-    async def dbt_jobs(self, job_ids: Collection[int]) -> set[int]:
+    async def origins(self, job_ids: Collection[int]) -> Origins:
         rows = await self._db.where(job_records.c.id, job_ids, *job_records.c)
-        types = {row.id: msgspec.json.decode(row.record, type=JobRecord).type for row in rows}
-        return {job_id for job_id, kind in types.items() if kind and kind.integration == "DBT"}
+        jobs = {row.id: msgspec.json.decode(row.record, type=JobRecord) for row in rows}
+        return Origins(
+            {job_id for job_id, job in jobs.items() if job.type and job.type.integration == "DBT"},
+            {job_id for job_id, job in jobs.items() if job.dataset_key or job.namespace == CRAWL},
+        )
 
     async def routines(self, label: Key) -> Sequence[SqlText]:
         rows = await self._db.where(routines.c.label_key, [label], *routines.c)
@@ -96,26 +100,26 @@ class StoredBaseline:
 
     async def departures(self, events: Sequence[Event]) -> Departures:
         db, proposed = self._db, {event.jobs[0].key: event.inventory for event in events if event.inventory}
-        stored, gone, outputs = await self._inventories(proposed), set[Key](), set[tuple[int, int]]()
-        for key, inventory in proposed.items():
-            if inventory.complete:
-                gone |= {each.name for each in vanished([*stored[key], inventory._replace(at=FOREVER)])}
-            if inventory.complete and lists_outputs(inventory.names):
+        stored, found = await self._inventories(proposed), Departures(set(), set(), set(), set())
+        gone: set[Key] = set()
+        for key, inventory in (each for each in proposed.items() if each[1].complete):
+            gone |= {each.name for each in vanished([*stored[key], inventory._replace(at=FOREVER)])}
+            if lists_outputs(inventory.names):
                 earlier = Listing(name for each in stored[key] if each.complete for name in each.names)
-                outputs |= {
-                    each[:2] for each in await unlisted_outputs(db, Listing(inventory.names), earlier, FOREVER - 1)
-                }
-        jobs = await db.by_key(job_records.c.key, {name.removeprefix(LISTED_JOB) for name in gone}, job_records.c.id)
-        return Departures(
-            set(jobs.values()), outputs, set((await db.by_key(names.c.key, gone, names.c.asset_id)).values())
-        )
-
-    async def flows_of(self, job_ids: Collection[int]) -> Sequence[Flow]:
-        return await self._flows(flows.c.job_id, job_ids, TODAY)
+                unlisted = await unlisted_outputs(db, Listing(inventory.names), earlier, FOREVER - 1)
+                found.outputs.update((each.job_id, each.asset_id) for each in unlisted)
+                wider = (
+                    set()
+                    if stored[key]
+                    else await unlisted_outputs(db, WideListing(inventory.names), earlier, FOREVER - 1)
+                )
+                found.strays.update(each.asset_id for each in wider - unlisted)
+        found.jobs.update(name.removeprefix(LISTED_JOB) for name in gone if name.startswith(LISTED_JOB))
+        found.tables.update((await db.by_key(names.c.key, gone, names.c.asset_id)).values())
+        return found
 
     async def flows_at(self, asset_ids: Collection[int]) -> Sequence[Flow]:
-        view = View(include_archived=False)
-        sides = [await self._flows(end, asset_ids, view) for end in flows.c["source_id", "target_id"]]
+        sides = [await self._flows(end, asset_ids) for end in flows.c["source_id", "target_id"]]
         return sorted({flow for side in sides for flow in side}, key=lambda flow: flow[:3])
 
     async def relations(self, of_flows: Collection[Flow]) -> RelationSets:
@@ -125,8 +129,8 @@ class StoredBaseline:
         )
         return sets
 
-    async def _flows(self, key: Column[int], values: Collection[int], view: View) -> list[Flow]:
-        rows = await self._db.rows(select(flows).where(self._db.among(key, values), shown(view))) if values else []
+    async def _flows(self, key: Column[int], values: Collection[int]) -> list[Flow]:
+        rows = await self._db.rows(select(flows).where(self._db.among(key, values), shown(TODAY))) if values else []
         return list(map(flow_of, rows))
 
     async def _inventories(self, job_keys: Collection[Key]) -> dict[Key, list[Inventory]]:

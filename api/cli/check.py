@@ -71,9 +71,10 @@ def check_command(
     encoding: EncodingOption = "utf-8",
 ) -> None:
     """Tell what a change to a dbt project or to SQL would break. Exits with 1 if anything, and 2 if it cannot tell."""
-    is_dbt = len(files) == 1 and (manifest_at(files[0]) is not None or not (dialect or files[0].is_file()))
+    is_dbt = len(files) == 1 and manifest_at(files[0]) is not None
     if not (is_dbt or dialect):
-        raise BadParameter("SQL needs one. For dbt, give its target folder", param_hint="--dialect")
+        cause = f"SQL needs one. For dbt, give the folder with manifest.json, which {files[0]} is not"
+        raise BadParameter(cause, param_hint="--dialect")
     try:
         server, at, faults = Client(url, token), datetime.now(UTC), list[str]()
         proposed: Iterable[Json]
@@ -89,6 +90,8 @@ def check_command(
     except Exception as error:
         # A crash would exit with 1, which says that something breaks.
         echo(f"Error: {error}" if isinstance(error, RefusalError) else traceback.format_exc(), err=True)
+        if format is Format.TEXT:
+            raise Exit(_EXIT_STATUS["UNKNOWN"]) from None
         preview, faults = {"changes": [], "breakages": [], "affectedAssets": [], "warnings": []}, [str(error)]
     if faults:
         verdict = "BREAKS" if preview.get("verdict") == "BREAKS" else "UNKNOWN"
@@ -98,13 +101,18 @@ def check_command(
 
 
 def _of_sql(scripts: Scripts, at: datetime) -> tuple[Iterable[Json], list[str]]:
-    """The server compares the DDL itself, so no table's definition is sent. Nor is a file that was not read at all."""
+    """The events, and why some files could not be read at all."""
     if scripts.folder is None:
         return events.declarations(scripts.job, scripts.read(needs_tables=False), at), []
     folder = read_folder(scripts.folder, scripts)
     # The server tells whether the statements that were not understood are new.
     folder.outcomes = [each._replace(fault=None) if each.reading else each for each in folder.outcomes]
-    return (each for each in folder.declarations(at) if "job" in each), folder.faults
+    return map(_without_schema, folder.declarations(at)), folder.faults
+
+
+def _without_schema(event: Json) -> Json:
+    """The server compares the DDL with the old. A schema would blame the change for the database's drift too."""
+    return event | {"dataset": event["dataset"] | {"facets": {}}} if "dataset" in event else event
 
 
 def _as_json(event: Json) -> str:

@@ -10,7 +10,7 @@ Json = dict[str, Any]
 _LONGEST_COMMENT = 60_000
 _MOST_AFFECTED = 30
 _VERDICTS = ("BREAKS", "UNKNOWN", "SAFE")
-_USES = {"BREAKS": "Breaks", "UNKNOWN": "May break, since columns are not known", "SAFE": "Is affected"}
+_USES = {"BREAKS": "Breaks", "UNKNOWN": "May break", "SAFE": "Is affected"}
 
 
 def as_text(preview: Json) -> str:
@@ -44,11 +44,14 @@ def _lines(preview: Json, quoted: Callable[[str], str]) -> Iterator[tuple[int, s
             job = quoted(use["jobName"]) + (
                 f" in {quoted(name)}" if (name := (use["job"] or {}).get("namespace")) else ""
             )
-            yield 1, f"{_USES[use['verdict']]}: {job}{through}{writes}{_owners(use, quoted)}"
+            is_vague = use["verdict"] == "UNKNOWN" and change["kind"] == "REMOVED"
+            why = ". Which columns it uses is unknown" if is_vague else ""
+            yield 1, f"{_USES[use['verdict']]}: {job}{through}{writes}{why}{_owners(use, quoted)}"
     if affected:
         yield 0, f"Downstream: {_counted(len(affected), 'table')}"
         yield from ((1, _placed(each, quoted) + _owners(each, quoted)) for each in affected[:_MOST_AFFECTED])
-        yield from [(1, f"and {len(affected) - _MOST_AFFECTED:,} more")] * (len(affected) > _MOST_AFFECTED)
+    if rest := affected[_MOST_AFFECTED:]:
+        yield 1, f"and {len(rest):,} more"
 
 
 def _headline(preview: Json) -> str:
@@ -63,10 +66,11 @@ def _what_happens(change: Json, quoted: Callable[[str], str]) -> str:
         case "REMOVED":
             return "goes" if change["column"] else "goes, or is no longer written"
         case "RETYPED":
-            return f"changes type from {quoted(change['oldType'])} to {quoted(change['newType'])}"
+            old = quoted(change["oldType"]) if change["oldType"] else "one that is not known"
+            return f"changes type from {old} to {quoted(change['newType'])}"
         case "RECOMPUTED":
             return "is computed differently"
-    return "has columns that are not known, before or after this change"
+    return "has unknown columns, before or after this change"
 
 
 def _rank(change: Json) -> int:

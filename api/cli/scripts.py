@@ -55,7 +55,10 @@ def scripts_of(
     if job is None and folder:
         job = sql_files.name_of(folder)
     if not job or not job.strip():
-        raise BadParameter("it is empty" if job is not None else "only a folder needs none", param_hint="--job")
+        raise BadParameter(
+            "it is empty" if job is not None else "it is missing, and only a folder has a name of its own",
+            param_hint="--job",
+        )
     if len(schema) > 2 or not all(schema):
         raise BadParameter("write it as DB.SCHEMA, or as one name", param_hint="--default-schema")
     named = Job(storable(job_namespace or (FLINK if dialect == FLINK else "sql")), storable(job))

@@ -30,6 +30,9 @@ _SUFFIXES = {
 # In a repository, a larger file is a dump of rows, and would take minutes.
 _LARGEST = 5 * MEGABYTE
 _DEFINITION = re.compile(rb"(?i)\b(?:create|replace|alter)\s+(?:definer\S*\s+)?(?:proc|function|trigger|task|package)")
+# What undoes a migration has not run. These are the marks of goose, sql-migrate, dbmate, MyBatis and Play.
+_DOWN_SECTION = re.compile(r"(?im)^(?:--|#)[ \t-]*(?:\+(?:goose|migrate) down|migrate:down|//@undo|!downs)\b")
+_UNDOING_FILE = re.compile(r"(?:.*\.)?down\.sql|U\d[\d._]*__.*")
 
 
 def load(path: Path, encoding: str, name: str | None = None) -> ScriptFile:
@@ -38,7 +41,8 @@ def load(path: Path, encoding: str, name: str | None = None) -> ScriptFile:
     try:
         content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
         marked = json.detect_encoding(content)
-        return ScriptFile(name, io.TextIOWrapper(io.BytesIO(content), encoding if marked == "utf-8" else marked).read())
+        text = io.TextIOWrapper(io.BytesIO(content), encoding if marked == "utf-8" else marked).read()
+        return ScriptFile(name, _DOWN_SECTION.split(text, 1)[0])
     except OSError as error:
         raise InvalidInputError(f"{name}: {error.strerror}") from None
     except UnicodeDecodeError as error:
@@ -64,12 +68,15 @@ def may_define_routines(path: Path) -> bool:
 
 
 def files_in(folder: Path) -> tuple[list[str], list[OSError]]:
-    """Their paths within it, and why some subfolders could not be listed. Hidden names are left out."""
+    """Their paths within it, and why some subfolders could not be listed. Hidden and undo scripts are left out."""
     names: list[str] = []
     errors: list[OSError] = []
     for parent, folders, files in os.walk(folder, onerror=errors.append):
         folders[:] = [each for each in folders if not each.startswith(".")]
-        paths = (Path(parent, each) for each in files if not each.startswith("."))
+        if "deploy" in folders:
+            # These are Sqitch's.
+            folders[:] = [each for each in folders if each not in ("revert", "verify")]
+        paths = (Path(parent, each) for each in files if not (each.startswith(".") or _UNDOING_FILE.fullmatch(each)))
         names += (path.relative_to(folder).as_posix() for path in paths if path.suffix.lower() in _SUFFIXES)
     return sorted(names, key=natural_order), errors
 

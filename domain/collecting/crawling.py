@@ -5,7 +5,7 @@ from datetime import datetime
 from urllib.parse import quote
 
 from domain.collecting import events
-from domain.collecting.events import Job, Json, facets
+from domain.collecting.events import CRAWL, Job, Json, facets
 from domain.collecting.stored_routines import read_routines
 from domain.collecting.survey import Survey, Table, TableName
 from domain.collecting.views import ViewReader
@@ -48,7 +48,7 @@ def _job(survey: Survey, schema: str) -> Job:
     """Named after exactly what was looked at, since a job's inventory archives what it no longer lists."""
     path = [quote(part, safe=" ") for part in (survey.database, schema) if part]
     place = "/".join([address_of(survey.namespace).namespace, *path])
-    return Job("crawl", f"{place} ({survey.vantage})" if survey.vantage else place)
+    return Job(CRAWL, f"{place} ({survey.vantage})" if survey.vantage else place)
 
 
 def _scope(survey: Survey, schema: str) -> Json | None:

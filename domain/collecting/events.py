@@ -17,6 +17,8 @@ from domain.sql.findings import DatasetName, Details, Findings
 Json = dict[str, Any]
 
 PRODUCER = "urn:catchment:collectors"
+# The namespace of a crawl's jobs.
+CRAWL = "crawl"
 DELETED: Json = {"_deleted": True}
 # Tells the server that the deployment's running run has ended. The command cannot know that run's id.
 _ENDS_EARLIER_RUN: Json = {"catchment_deployment": {"endsEarlierRun": True}}

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from sqlglot import Dialect
 
-from domain.collecting.events import Job, Reading
+from domain.collecting.events import CRAWL, Job, Reading
 from domain.collecting.plain import Surroundings
 from domain.collecting.scripts import PlainScript
 from domain.collecting.survey import Survey, TableName
@@ -40,7 +40,7 @@ def read_routines(
     for name, text in texts.items():
         if schemas and name.schema not in schemas:
             continue
-        job = Job("crawl", f"{address_of(survey.namespace).namespace}/{text.routine}")
+        job = Job(CRAWL, f"{address_of(survey.namespace).namespace}/{text.routine}")
         try:
             reading = _read(text, known)
         except ScriptError as error:

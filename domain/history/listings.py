@@ -53,6 +53,14 @@ class Listing:
         return {each.namespace for each in fitting if each.job_namespace == job_namespace}
 
 
+class WideListing(Listing):
+    """Also speaks for the jobs of its packages in every other schema. A dbt prefix ends in the package."""
+
+    def namespaces_of(self, job_namespace: str, job_name: str) -> set[str]:
+        fitting = (each for each in self.covers if f".{each.job_prefix[:-1].rpartition('.')[2]}." in job_name)
+        return {each.namespace for each in fitting if each.job_namespace == job_namespace}
+
+
 def listed_output(job_namespace: str, job_name: str, name: Key) -> str:
     return ListedOutput(job_key(job_namespace, job_name), name).entry
 

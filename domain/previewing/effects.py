@@ -37,6 +37,8 @@ class Writing:
     # What comparing the two versions of its SQL found.
     recomputed: set[str]
     revision: Revision
+    # The columns that it loses with its sources, though its SQL lists them.
+    passed_on: set[str]
 
     @property
     def schema(self) -> openlineage.Schema | None:
@@ -54,7 +56,7 @@ def effect_of(writing: Writing, tables: Mapping[int, Table]) -> Effect:
     stated = columns_of([schema]) if schema else []
     is_trusted = bool(schema and proposed.is_trusted(schema))
     if selected and (proposed.has_stale_schemas or not is_trusted):
-        effect.select_list = selected
+        effect.select_list = [name for name in selected if name.casefold() not in writing.passed_on]
     elif schema and is_full(schema) and writing.is_changed and effect.dialect == FLINK:
         # A sink declares only the columns that it writes.
         effect.alterations = [Alteration(name, None) for name in _targets(writing.old) - by_name(stated).keys()]
@@ -65,15 +67,15 @@ def effect_of(writing: Writing, tables: Mapping[int, Table]) -> Effect:
     )
 
     # Weakest first. A catalog that only repeats the old type says nothing, since it may be older than the change.
-    effect.types = {
-        name: kind
-        for name, (source, copied) in _copies(writing.new, tables).items()
-        if copied in source.after and (kind := source.after[copied].type)
-        if name in effect.recomputed or source.retyping(copied) is not TypeChange.NONE
-    }
+    for name, (source, copied) in _copies(writing.new, tables).items():
+        if source.retyping(copied) is not TypeChange.NONE:
+            effect.retyped.add(name)
+        if name in effect.retyped | effect.recomputed and copied in source.after:
+            effect.types |= {name: kind} if (kind := source.after[copied].type) else {}
     effect.types |= reported_types(proposed, schema, writing.table, effect.recomputed)
-    if not is_trusted:
-        effect.types |= {name: kind for name, kind in writing.revision.casts.items() if name in effect.recomputed}
+    casts = {name: kind for name, kind in writing.revision.casts.items() if name in effect.recomputed}
+    effect.types |= {} if is_trusted else casts
+    effect.retyped |= casts.keys()
     copied_types = {name: source.old_type(copied) for name, (source, copied) in _copies(writing.old, tables).items()}
     effect.old_types = {name: kind for name, kind in copied_types.items() if kind} | writing.revision.old_casts
     return effect
@@ -90,8 +92,8 @@ def reported_types(
         return stated
     counted = stated.keys() if is_full(schema) else stated.keys() & recomputed
     old = {name: each.type for name, each in table.before.items()}
-    changes = {name: type_change(old.get(name), stated[name], proposed.dialect) for name in counted}
-    return {name: stated[name] for name in counted if changes[name] is not TypeChange.NONE}
+    changes = {name: type_change(old.get(name), stated[name], proposed.dialect) for name in counted if old.get(name)}
+    return {name: stated[name] for name, change in changes.items() if change is not TypeChange.NONE}
 
 
 def _may_lose_columns(writing: Writing, *, defines_columns: bool) -> bool:

@@ -1,15 +1,17 @@
 """The tables and routines that a change touches, with the change laid over what is stored."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from domain.history.analyses import SqlText
-from domain.history.names import NameRecord
+from domain.history.names import NameRecord, Sighting
 from domain.history.routines import label_key
 from domain.identity.columns import Spelling
+from domain.instants import BEGINNING
 from domain.keys import Key
 from domain.lineage.resolving import ResolvedName
-from domain.previewing.baseline import Baseline
+from domain.previewing.baseline import Baseline, Place
 from domain.previewing.tables import Table
+from domain.sql.naming import Dataset
 
 
 class Estate:
@@ -20,15 +22,29 @@ class Estate:
         # Those that exist today.
         self.known: set[int] = set()
         self.changes_routines = False
-        self._ids: dict[Key, int] = {}
+        self._places: dict[Key, Place] = {}
         self._proposed_routines: list[SqlText] = []
         self._routines: dict[Key, list[SqlText]] = {}
 
     async def add_names(self, names: Iterable[NameRecord]) -> None:
-        if new := {name.key: name for name in names if name.key not in self.names}:
+        listed = list(names)
+        if new := {name.key: name for name in listed if name.key not in self.names}:
             self.names |= new
-            self._ids |= (found := await self._baseline.asset_ids(new.values()))
-            await self.add_tables(found.values())
+            self._places |= await self._baseline.places(new.values())
+            for name in (each for each in listed if each.symlinks):
+                self._join([name.key, *name.symlinks])
+            await self.add_tables(self.ids(new))
+
+    async def add_datasets(self, datasets: Iterable[Dataset]) -> dict[Dataset, Table]:
+        """As SQL names them."""
+        records = {dataset: NameRecord(*dataset, Sighting(BEGINNING, indirect=True)) for dataset in datasets}
+        await self.add_names(records.values())
+        return {dataset: self.table(record.key) for dataset, record in records.items()}
+
+    def _join(self, names: Sequence[Key]) -> None:
+        """A symlink makes a new name one more of an asset's."""
+        place = max(self._places[each] for each in names)
+        self._places |= {each: place for each in names if self._places[each].asset_id < 0}
 
     async def add_tables(self, asset_ids: Iterable[int]) -> None:
         if new := set(asset_ids) - self.tables.keys():
@@ -41,10 +57,13 @@ class Estate:
         self.changes_routines |= is_changed
 
     def table(self, name: Key) -> Table:
-        return self.tables[self._ids[name]]
+        return self.tables[self._places[name].asset_id]
+
+    def is_part(self, name: Key) -> bool:
+        return self._places[name].is_part
 
     def ids(self, names: Iterable[Key]) -> set[int]:
-        return {self._ids[name] for name in names}
+        return {self._places[name].asset_id for name in names}
 
     def states(self, asset_ids: Iterable[int]) -> dict[int, object]:
         return {each: self.tables[each].state for each in asset_ids}
@@ -52,7 +71,7 @@ class Estate:
     def resolved(self, name: Key) -> ResolvedName:
         table, normal = self.table(name), self.names[name].normal
         spelling = Spelling(column.name for column in table.after.values())
-        return ResolvedName(table.id, normal.key, normal.address.namespace, spelling, is_part=False, is_member=False)
+        return ResolvedName(table.id, normal.key, normal.address.namespace, spelling, *self._places[name][1:])
 
     async def routines(self, labels: Collection[Key]) -> tuple[SqlText, ...]:
         for label in set(labels) - self._routines.keys():

@@ -3,23 +3,22 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from domain.history.analyses import FLINK
-from domain.history.names import NameRecord, Sighting
+from domain.history.analyses import FLINK, Home
 from domain.identity.columns import SchemaColumn, columns_of, is_full
-from domain.investigation.impact import WHOLE
 from domain.keys import Key
 from domain.limits import Limits
 from domain.lineage.evidence import NOWHERE, Evidence
-from domain.previewing.baseline import Baseline
+from domain.previewing.baseline import Baseline, Departures, StoredJob
 from domain.previewing.effects import Writing, effect_of, reported_types
 from domain.previewing.estate import Estate
 from domain.previewing.jobs import Apart, ProposedJob
-from domain.previewing.migrations import note_superseded_views
+from domain.previewing.migrations import note_moved_files, note_superseded_views
 from domain.previewing.proposal import Proposed
-from domain.previewing.tables import Effect
+from domain.previewing.tables import Effect, Turn
 from domain.relations import Relation, RelationSets
 from domain.sql.naming import Dataset
-from domain.sql.revisions import Revision
+from domain.sql.requests import SqlRequest
+from domain.sql.revisions import Revision, revise
 
 # Jobs that feed each other could change each other's columns for ever.
 _MOST_READINGS = 20
@@ -30,8 +29,12 @@ class Forecast:
         self.proposal = sorted(proposal, key=lambda each: each.event.at)
         self.baseline, self.estate = baseline, Estate(baseline)
         self.jobs: list[ProposedJob] = []
-        # The tables that an event says are there, whoever writes them.
+        self.departures = Departures(set(), set(), set(), set())
+        # The stored jobs that the change retires.
+        self.retired: list[StoredJob] = []
+        # The tables that an event says are there; and those whose CREATE has gone from some script.
         self.described: set[int] = set()
+        self.undefined: set[int] = set()
         self._apart, self._limits = apart, limits
         self._touched: dict[ProposedJob, set[int]] = defaultdict(set)
 
@@ -48,13 +51,17 @@ class Forecast:
         for job in unchanged:
             self._put(job, self._effects_of_schemas(job.proposed))
         await self._read_until_settled()
+        await self._note_undefined()
 
     async def _find_jobs(self) -> None:
         declared = [(position, each, key) for position, each in enumerate(self.proposal) if (key := each.job_key)]
-        stored = await self.baseline.jobs({key for _, _, key in declared})
+        self.departures = await self.baseline.departures([each.event for each in self.proposal])
+        stored = await self.baseline.jobs(self.departures.jobs.union(key for _, _, key in declared))
         ends = (end for job in stored.values() for flow in job.flows for end in (flow.source, flow.target))
         await self.estate.add_tables(ends)
         self.jobs = [ProposedJob(position, each, stored.get(key)) for position, each, key in declared]
+        self.retired = [stored[key] for key in sorted(self.departures.jobs & stored.keys())]
+        note_moved_files(self.jobs, self.retired, self.estate)
         for job in self.jobs:
             if (sql := job.proposed.sql) and sql.routine:
                 self.estate.add_routine(sql, is_changed=not job.stored or job.stored.query != job.proposed.query)
@@ -71,29 +78,26 @@ class Forecast:
 
     def _apply_what_is_stated(self, position: int, proposed: Proposed) -> None:
         """Drops, and the schema of a dataset event."""
+        turn = Turn(position, is_stated=True)
         if not proposed.event.jobs:
             name = proposed.event.payload.names[0].key
-            self.described.add((table := self.estate.table(name)).id)
             if (schema := proposed.schemas.get(name)) and proposed.is_trusted(schema):
-                table.put((position, 0), Effect(columns_of([schema])))
-        for name in proposed.dropped:
-            self.estate.table(name).put((position, 2), Effect(is_dropped=True))
+                self.estate.table(name).put(turn, Effect(columns_of([schema])))
+        self.described |= self.estate.ids(proposed.schemas if proposed.event.jobs else [name])
+        for name in (each for each in proposed.dropped if not self.estate.is_part(each)):
+            self.estate.table(name).put(turn, Effect(is_dropped=True))
 
     def _effects_of_schemas(self, proposed: Proposed) -> dict[int, Effect]:
         """Of a job whose code is the same. A script's schemas only repeat its code."""
         sql = proposed.sql
         if sql and (sql.home or sql.dialect == FLINK):
             return {}
-        return {
-            table.id: Effect(
-                columns_of([schema]) if is_full(schema) and not proposed.has_stale_schemas else None,
-                types=reported_types(proposed, schema, table),
-                dialect=proposed.dialect,
-            )
-            for name, schema in proposed.schemas.items()
-            if name in proposed.report.outputs
-            for table in [self.estate.table(name)]
-        }
+        effects = {}
+        for name in proposed.schemas.keys() & proposed.report.outputs.keys():
+            schema, table = proposed.schemas[name], self.estate.table(name)
+            columns = columns_of([schema]) if is_full(schema) and not proposed.has_stale_schemas else None
+            effects[table.id] = Effect(columns, types=reported_types(proposed, schema, table), dialect=proposed.dialect)
+        return effects
 
     async def _read_until_settled(self) -> None:
         """Collectors send a job after those that it reads, so one round is usually enough."""
@@ -110,6 +114,15 @@ class Forecast:
         for job in [job for job in self.jobs if job.is_due(self.estate)]:
             self._put(job, {target: Effect(is_unknown=True) for target in self._touched[job]})
 
+    async def _note_undefined(self) -> None:
+        revisions = [job.revision for job in self.jobs]
+        for sql in (job.sql for job in self.retired):
+            if sql and sql.home and not sql.routine:
+                request = SqlRequest("", sql.dialect, (), (), home=Home(sql.home.namespace, sql.home.default_schema))
+                revisions.append(await self._apart(revise, request, sql.query))
+        tables = await self.estate.add_datasets(name for each in revisions if each for name in each.undefined)
+        self.undefined = {table.id for table in tables.values()}
+
     def altering(self, asset_id: int) -> list[ProposedJob]:
         """The jobs whose DDL changes the table."""
         turns = self.estate.tables[asset_id].altered_in if asset_id in self.estate.tables else ()
@@ -123,16 +136,17 @@ class Forecast:
     async def _effects(self, job: ProposedJob) -> dict[int, Effect]:
         revision = job.revision or Revision()
         named = {*revision.altered, *revision.defined, *revision.dropped, *filter(None, revision.recomputed)}
-        records = {dataset: NameRecord(*dataset, Sighting(0, indirect=True)) for dataset in named}
-        await self.estate.add_names(records.values())
-        ids: dict[Dataset | None, int] = {each: self.estate.table(name.key).id for each, name in records.items()}
-
+        ids: dict[Dataset | None, int] = {
+            name: each.id for name, each in (await self.estate.add_datasets(named)).items()
+        }
         effects = await self._effects_of_writing(job, revision, ids)
         for dataset in (*revision.defined, *revision.altered, *revision.dropped):
             effect = effects.setdefault(ids[dataset], Effect(dialect=job.proposed.dialect))
             if defined := revision.defined.get(dataset):
                 effect.schema = [SchemaColumn(name, kind or None, selectable=True) for name, kind in defined.items()]
+            effect.is_unknown |= defined == {}
             effect.alterations, effect.is_dropped = revision.altered.get(dataset, ()), dataset in revision.dropped
+            effect.retyped |= {each.column.casefold() for each in effect.alterations if each.type is not None}
         return effects
 
     async def _effects_of_writing(
@@ -143,8 +157,6 @@ class Forecast:
         old_relations, names = await self.baseline.relations(flows), defaultdict[int, set[Key]](set)
         for name in job.proposed.report.names() | analysis.names():
             names[estate.table(name).id].add(name)
-        # SQL that was wrapped in other statements can be told from the new, but not compared with it.
-        uncompared = {WHOLE} if job.stored and job.stored.child_queries else set()
 
         def writing(target: int, sources: dict[int, Evidence]) -> Writing:
             old = {
@@ -152,7 +164,7 @@ class Forecast:
             }
             new = {source: _with_relations(each, job.relations) for source, each in sources.items()}
             recomputed = (each for table, each in revision.recomputed.items() if ids.get(table, target) == target)
-            found = analysis, job.is_changed, uncompared.union(*recomputed), revision
+            found = analysis, job.is_changed, set[str]().union(*recomputed), revision, job.passed_on
             return Writing(job.proposed, estate.tables[target], names[target], old, new, *found)
 
         written = (each for each in job.lineage.sources.items() if each[0] not in {NOWHERE, *job.superseded})

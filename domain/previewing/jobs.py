@@ -8,15 +8,18 @@ from typing import Protocol, TypeVar
 from domain.analysis import AnalysisResult, AnalysisTask, analyse, overrun, request_of
 from domain.history.analyses import FLINK, Analysis, AnalysisInput, SqlText, analysis_input_of
 from domain.history.routines import may_call
+from domain.investigation.impact import WHOLE
 from domain.limits import Limits
 from domain.lineage.evidence import StepLineage
 from domain.lineage.interpreter import Interpreter
-from domain.lineage.replay import Past, Shift, Turn, replay
+from domain.lineage.replay import Past, Shift, replay
+from domain.lineage.replay import Turn as ReplayedTurn
 from domain.lineage.resolving import ResolvedNames
 from domain.lineage.see_through import Inflows
 from domain.previewing.baseline import StoredJob
 from domain.previewing.estate import Estate
 from domain.previewing.proposal import Proposed
+from domain.previewing.tables import Turn, selectable
 from domain.relations import RelationSets
 from domain.sql.revisions import Revision, revise
 
@@ -44,6 +47,11 @@ class ProposedJob:
     result: AnalysisResult = field(default_factory=lambda: AnalysisResult(Analysis()))
     revision: Revision | None = None
     dropped: set[int] = field(default_factory=set)
+    # By table, the columns that its SQL names to no avail; and those that its old SQL did, if it is changed.
+    missing: dict[int, set[str]] = field(default_factory=dict)
+    missing_before: set[str] = field(default_factory=set)
+    # Those of them that only a macro has listed.
+    passed_on: set[str] = field(default_factory=set)
     # The views that a later file defines again.
     superseded: set[int] = field(default_factory=set)
     # The state of each table that it reads, when it was last looked at.
@@ -54,8 +62,8 @@ class ProposedJob:
         return self.proposed.event.jobs[0].name
 
     @property
-    def turn(self) -> tuple[int, int]:
-        return self.position, 1
+    def turn(self) -> Turn:
+        return Turn(self.position, is_stated=False)
 
     def compare(self, estate: Estate) -> None:
         """Decides whether it is changed. Most of a project is not, and needs no reading."""
@@ -70,6 +78,13 @@ class ProposedJob:
             elif proposed.checksum:
                 self.is_changed = proposed.checksum != stored.checksum
 
+    def old_query(self, estate: Estate) -> str | None:
+        if self.stored is None or (
+            self.proposed.report.declares_outputs and not self._is_stored_for_same_tables(estate)
+        ):
+            return None
+        return "\n;\n".join(self.stored.child_queries) or self.stored.query
+
     def note_sources(self, estate: Estate) -> None:
         sources = estate.ids(self.proposed.report.read() | self.result.analysis.consulted)
         self.seen = estate.states(sources.union(flow.source for flow in self.stored.flows) if self.stored else sources)
@@ -82,12 +97,9 @@ class ProposedJob:
         given = analysis_input_of([report])
         if sql and given:
             await self._analyse(given, sql, estate, apart, limits)
-        if sql and self.revision is None and self.is_changed and sql.dialect != FLINK:
-            task = await self._task(given or AnalysisInput("", (), ()), sql, estate)
-            request = request_of(task, sql)._replace(query=self.proposed.query or "")
-            self.revision = await apart(revise, request, self._old_query(estate)) or Revision(
-                unread=["it took too long"]
-            )
+        self._note_missing(estate)
+        if sql and self.revision is None and self.is_changed:
+            await self._revise(given or AnalysisInput("", (), ()), sql, estate, apart, limits)
 
         assert step is not None
         analysis, (run,) = self.result.analysis, step.content.runs
@@ -102,17 +114,35 @@ class ProposedJob:
             return set()
         held = {flow._replace(evidence=flow.evidence._replace(relations=None)) for flow in self.stored.flows}
         job_id, at = self.stored.id, 1 + max((flow.valid_from for flow in held), default=0)
-        after = replay(Past(held), {job_id: at}, [Turn(at, job_id, Shift(), self.lineage)], self.relations)
+        after = replay(Past(held), {job_id: at}, [ReplayedTurn(at, job_id, Shift(), self.lineage)], self.relations)
         return {flow.target for flow in held} - {flow.target for flow in after if flow.valid_until > at}
 
     def _is_stored_for_same_tables(self, estate: Estate) -> bool:
         """A job that runs in two warehouses has the code of the one that it ran in last."""
         return self.stored is not None and estate.ids(self.proposed.report.written()) <= self.stored.outputs
 
-    def _old_query(self, estate: Estate) -> str | None:
-        stored = self.stored
-        is_other_warehouse = self.proposed.report.declares_outputs and not self._is_stored_for_same_tables(estate)
-        return None if stored is None or stored.child_queries or is_other_warehouse else stored.query
+    def _note_missing(self, estate: Estate) -> None:
+        lacking = [(estate.table(name), column) for name, column in self.result.missing]
+        self.passed_on = {
+            column for table, column in lacking if table.was_known and self.proposed.lists_by_itself(column)
+        }
+        self.missing = {}
+        for table, column in (each for each in lacking if each[1] not in self.passed_on):
+            self.missing.setdefault(table.id, set()).add(column)
+
+    async def _revise(self, given: AnalysisInput, sql: SqlText, estate: Estate, apart: Apart, limits: Limits) -> None:
+        old, task = self.old_query(estate), await self._task(given, sql, estate)
+        if sql.dialect == FLINK:
+            self.revision = Revision(recomputed={None: {WHOLE}} if old else {})
+            return
+        # The SQL of child runs is kept only with its literals masked.
+        new = sql.query if self.stored and self.stored.child_queries else self.proposed.query
+        revision = await apart(revise, request_of(task, sql)._replace(query=new or ""), old)
+        self.revision = revision or Revision(unread=["it took too long"])
+        if old and any(estate.tables[each].was_known for each in self.missing):
+            schemas = {key: columns for key in task.names if (columns := selectable(estate.table(key).before))}
+            before = await apart(analyse, task._replace(scripts=(sql._replace(query=old),), schemas=schemas), limits)
+            self.missing_before = {column for _, column in (before or self.result).missing}
 
     async def _analyse(self, given: AnalysisInput, sql: SqlText, estate: Estate, apart: Apart, limits: Limits) -> None:
         """Only an analysis tells which schemas and routines it needs, so it is repeated until it has had them all."""

@@ -1,10 +1,21 @@
-"""In a folder of migrations, the earlier files have run already. What they read then cannot break now."""
+"""The files of a folder: which have only moved, which are superseded, and which are migrations that have run."""
 
 from collections.abc import Sequence
 
+from domain.previewing.baseline import StoredJob
 from domain.previewing.estate import Estate
 from domain.previewing.jobs import ProposedJob
 from domain.text import natural_order
+
+
+def note_moved_files(jobs: Sequence[ProposedJob], retired: list[StoredJob], estate: Estate) -> None:
+    """A new job takes the place of a retired one that has its SQL, or else its outputs."""
+    for job in (each for each in jobs if each.stored is None and each.proposed.query):
+        outputs = estate.ids(job.proposed.report.written())
+        alike = [each for each in retired if each.query == job.proposed.query]
+        for stored in (alike or [each for each in retired if outputs and each.outputs == outputs])[:1]:
+            job.stored = stored
+            retired.remove(stored)
 
 
 def note_superseded_views(jobs: Sequence[ProposedJob], estate: Estate) -> None:

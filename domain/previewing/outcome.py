@@ -1,20 +1,16 @@
 """What a forecast comes to: the changes to tables, and the links that will still lead to or from those."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from domain.history.listings import lists_outputs
-from domain.history.reports import SqlRole
 from domain.investigation.impact import WHOLE
 from domain.lineage.evidence import NOWHERE, Basis
 from domain.lineage.replay import Flow
-from domain.previewing.baseline import Departures
+from domain.previewing.baseline import StoredJob
 from domain.previewing.forecast import Forecast
-from domain.previewing.tables import Change, ChangeKind
+from domain.previewing.tables import Change, ChangeKind, Verdict
 from domain.relations import RelationSets
-
-_NOTHING_KNOWN = "Catchment knows none of these {}, so it cannot tell what uses them. {}"
 
 
 class Outcome(NamedTuple):
@@ -22,71 +18,97 @@ class Outcome(NamedTuple):
     # Today's flows into and out of those tables, but for the flows that the change ends or states anew.
     lasting: list[Flow]
     relations: RelationSets
-    # The stored jobs that the change declares or retires.
+    # The stored jobs that the change declares or retires, and those that only report the same code again.
     own_jobs: set[int]
-    # Why the effect cannot be told, apart from columns that are not known.
-    warnings: list[str]
+    retired_jobs: set[int]
 
 
 async def outcome_of(forecast: Forecast) -> Outcome:
-    estate, baseline = forecast.estate, forecast.baseline
-    departures = await baseline.departures([each.event for each in forecast.proposal])
+    estate, baseline, departures = forecast.estate, forecast.baseline, forecast.departures
+    retired = [*forecast.retired, *_dropped_routines(forecast)]
     ended = {target for job in forecast.jobs for target in job.ended_targets()}
-    ended |= {flow.target for flow in await baseline.flows_of(departures.jobs)}
-    ended |= {table for _, table in departures.outputs}
+    ended |= {flow.target for job in retired for flow in job.flows} | {table for _, table in departures.outputs}
     await estate.add_tables(ended | departures.tables)
-    touched = ended | departures.tables | {each.id for each in estate.tables.values() if each.is_touched}
+    touched = {each.id for each in estate.tables.values() if each.is_touched}
+    touched = (touched | ended | forecast.undefined | departures.tables) & estate.known
 
-    flows = await baseline.flows_at(touched & estate.known)
-    restated = {job.stored.id for job in forecast.jobs if job.stored and job.lineage} | departures.jobs
+    flows = await baseline.flows_at(touched)
+    relations = await baseline.relations(flows)
+    own_jobs = {job.stored.id for job in forecast.jobs if job.stored}.union(job.id for job in retired)
+    own_jobs |= {job_id for job_id, _ in departures.outputs}
+    echoes = await _echoes(forecast, flows, relations, own_jobs)
+    restated = {job.stored.id for job in forecast.jobs if job.stored and job.lineage}.union(job.id for job in retired)
     lasting = [
         each
         for each in flows
         if each.job not in restated and (each.job, each.target or each.source) not in departures.outputs
+        if each not in echoes
     ]
-    relations = await baseline.relations(flows)
-    used = defaultdict(set)
-    for flow in (each for each in flows if each.evidence.relations):
-        for relation in relations[flow.evidence.relations or ""]:
-            used[flow.source].add(relation.source)
-            used[flow.target].add(relation.target)
 
-    gone = departures.tables | (ended & _unwritten(forecast, flows, lasting, departures))
-    changes: list[Change] = []
-    for table in (estate.tables[each] for each in sorted(touched & estate.known)):
+    written = _written(forecast, retired)
+    gone = departures.tables | (forecast.undefined - forecast.described - written)
+    gone |= (ended & _left_unwritten(forecast, flows, lasting)) - written
+    used, changes = _used_columns(flows, relations), list[Change]()
+    for table in (estate.tables[each] for each in sorted(touched)):
         if table.is_dropped or table.id in gone:
-            changes.append(Change(table.id, WHOLE, ChangeKind.REMOVED, breaks=True))
+            changes.append(Change(table.id, WHOLE, ChangeKind.REMOVED, Verdict.BREAKS))
         else:
             changes += table.changes(sorted(used[table.id] - {WHOLE}))
-    own_jobs = {job.stored.id for job in forecast.jobs if job.stored} | {job for job, _ in departures.outputs}
-    warnings = [*_unread(forecast), *([] if changes else _lack_of_baseline(forecast))]
-    return Outcome(changes, lasting, relations, own_jobs | departures.jobs, warnings)
+    own_jobs |= {each.job for each in echoes} - {each.job for each in lasting}
+    return Outcome(changes, lasting, relations, own_jobs, {job.id for job in retired})
 
 
-def _unwritten(forecast: Forecast, flows: Sequence[Flow], lasting: Sequence[Flow], departures: Departures) -> set[int]:
-    """The tables that a job writes today, and none will."""
+def _dropped_routines(forecast: Forecast) -> list[StoredJob]:
+    """One that is dropped in order to be defined again is changed, and so has been read."""
+    labels = {label for job in forecast.jobs if job.revision for label in job.revision.dropped_routines}
+    routines = [(job, sql.label) for job in forecast.jobs if (sql := job.proposed.sql) and sql.routine]
+    labels -= {label for job, label in routines if job.is_changed}
+    return [job.stored for job, label in routines if label in labels and job.stored]
+
+
+async def _echoes(forecast: Forecast, flows: Sequence[Flow], relations: RelationSets, own_jobs: set[int]) -> set[Flow]:
+    """A crawl finds the change's own view or routine, and a scheduler reports that it ran the change's own SQL."""
+
+    def pairs(flow: Flow) -> frozenset[tuple[str, str]]:
+        known = relations.get(flow.evidence.relations or "", ())
+        return frozenset((each.source.casefold(), each.target.casefold()) for each in known)
+
+    own = defaultdict(set)
+    for flow in (each for each in flows if each.job in own_jobs and NOWHERE not in (each.source, each.target)):
+        own[flow.source, flow.target].add(pairs(flow))
+    others = [each for each in flows if each.job not in own_jobs and each.evidence.basis is not Basis.MANUAL]
+    crawled = (await forecast.baseline.origins({each.job for each in others})).crawl
+    targets = {target for _, target in own}
+    return {
+        each
+        for each in others
+        if (each.job in crawled and each.target in targets) or (pairs(each) and pairs(each) in own[each[1:3]])
+    }
+
+
+def _written(forecast: Forecast, retired: Sequence[StoredJob]) -> set[int]:
+    """By the change's own jobs."""
+    written, gone = set[int](), {job.id for job in retired}
+    for job in (each for each in forecast.jobs if not (each.stored and each.stored.id in gone)):
+        written.update(job.lineage.sources if job.lineage else job.stored.outputs if job.stored else ())
+    return written
+
+
+def _left_unwritten(forecast: Forecast, flows: Sequence[Flow], lasting: Sequence[Flow]) -> set[int]:
+    """The tables that a job writes today, and no job outside the change will."""
     written = {each.target for each in lasting if each.evidence.basis is not Basis.MANUAL}
     # A project's table goes with its model, though the task that runs the project may report it too.
-    written -= {each.target for each in flows if (each.job, each.target) in departures.outputs}
-    for job in forecast.jobs:
-        written.update(job.lineage.sources if job.lineage else job.stored.outputs if job.stored else ())
-    return {each.target for each in flows} - written - forecast.described - {NOWHERE}
+    written -= {each.target for each in flows if (each.job, each.target) in forecast.departures.outputs}
+    # A model may become a source.
+    sources = (each.event for each in forecast.proposal if each.has_stale_schemas and not each.event.jobs)
+    written |= forecast.estate.ids(event.payload.names[0].key for event in sources)
+    return {each.target for each in flows} - written - {NOWHERE}
 
 
-def _unread(forecast: Forecast) -> Iterator[str]:
-    for job in forecast.jobs:
-        for cause in job.revision.unread[:1] if job.revision else ():
-            yield f"Not all that is new in the SQL of {job.name} was read: {cause}."
-
-
-def _lack_of_baseline(forecast: Forecast) -> Iterator[str]:
-    """Under a wrong namespace, or a target of CI's own, everything would seem new and so safe."""
-    estate, events = forecast.estate, [each.event for each in forecast.proposal]
-    if any(event.inventory and lists_outputs(event.inventory.names) for event in events):
-        # Sources and snapshots are often the same in every target.
-        reports = (job.proposed.report for job in forecast.jobs if job.proposed.report.sql_role is SqlRole.MODEL)
-        if (models := estate.ids(name for each in reports for name in each.outputs)) and not models & estate.known:
-            advice = "Compile for the production target, give its namespace, and send it with `catchment dbt` first."
-            yield _NOTHING_KNOWN.format("models", advice)
-    elif estate.names and not estate.ids(estate.names) & estate.known:
-        yield _NOTHING_KNOWN.format("tables", "Give the namespace and the default schema that production has.")
+def _used_columns(flows: Sequence[Flow], relations: RelationSets) -> dict[int, set[str]]:
+    used = defaultdict(set)
+    for flow in flows:
+        for relation in relations.get(flow.evidence.relations or "", ()):
+            used[flow.source].add(relation.source)
+            used[flow.target].add(relation.target)
+    return used

@@ -1,5 +1,6 @@
 """The events of a change that has not shipped."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -35,6 +36,10 @@ class Proposed:
     schemas: dict[Key, openlineage.Schema]
     # Its schemas come from documentation or a saved catalog, unless they say that they are complete.
     has_stale_schemas: bool
+    # The names of the dbt exposures that read each dataset.
+    exposures: dict[Key, list[str]]
+    # The source of SQL in which a macro has listed the columns that the warehouse has today.
+    template: str | None
 
     @property
     def job_key(self) -> Key | None:
@@ -54,9 +59,17 @@ class Proposed:
         entries = self.event.lifecycle | lifecycle_entries_of([self.report], self.event.at, "")
         return {name for _, _, _, kind, name in entries if kind is EntryKind.DROPPED}
 
+    def lists_by_itself(self, column: str) -> bool:
+        """Whether a macro has put the column into the SQL, and will leave it out once it has gone."""
+        return self.template is not None and not mentions(self.template, column)
+
     def is_trusted(self, schema: openlineage.Schema) -> bool:
         """Whether the table will have these columns and no others."""
         return is_full(schema) and (not self.has_stale_schemas or bool(schema.is_complete))
+
+
+def mentions(code: str, word: str) -> bool:
+    return re.search(rf"(?i)(?<!\w){re.escape(word)}(?!\w)", code) is not None
 
 
 def read_proposed(values: Sequence[object], first: int, decoder: Decoder) -> list[Proposed]:
@@ -83,6 +96,8 @@ def _proposed(event: Event) -> Proposed:
     report = blob(event.payload.report_key, Report) if event.jobs else Report()
     facets = dict(in_force([event.jobs[0].facets])) if event.jobs else {}
     stated = {name.key: fact.facet for name in event.payload.names for fact in name.schemas.values() if fact.facet}
+    described = ((name.key, name.facets.get("dbt_exposures")) for name in event.payload.names)
+    exposed = {name: fact.facet for name, fact in described if fact and fact.facet}
     producer = msgspec.json.decode(body, type=_Origin).producer
     return Proposed(
         event,
@@ -91,6 +106,8 @@ def _proposed(event: Event) -> Proposed:
         blob(facets["sql"], openlineage.Sql).query if "sql" in facets else None,
         {name: blob(key, openlineage.Schema) for name, key in stated.items()},
         producer_of(event.payload.sent_by[0], producer).has_stale_schemas,
+        {name: [each.name for each in blob(key, openlineage.Exposures).exposures] for name, key in exposed.items()},
+        blob(key, openlineage.Declaration).template if (key := facets.get("catchment_declaration")) else None,
     )
 
 

@@ -13,8 +13,24 @@ from domain.sql.types import TypeChange, type_change
 
 # By their names in folded case.
 Columns = dict[str, SchemaColumn]
-# When an effect comes: its event's position, and its place within that event.
-Turn = tuple[int, int]
+
+
+class Turn(NamedTuple):
+    """When an effect comes: its event's position, and whether the event states it or its job's code brings it about."""
+
+    position: int
+    is_stated: bool
+
+
+class Verdict(Enum):
+    """From the worst."""
+
+    BREAKS = "BREAKS"
+    UNKNOWN = "UNKNOWN"
+    SAFE = "SAFE"
+
+
+_VERDICTS = {TypeChange.ACROSS_FAMILIES: Verdict.BREAKS, TypeChange.UNKNOWN: Verdict.UNKNOWN}
 
 
 class ChangeKind(Enum):
@@ -29,10 +45,10 @@ class Change(NamedTuple):
     # WHOLE for the table itself.
     column: str
     kind: ChangeKind
+    # What becomes of a job that is known to use it.
+    verdict: Verdict
     old_type: str | None = None
     new_type: str | None = None
-    # What uses it will fail.
-    breaks: bool = False
 
 
 @dataclass
@@ -43,11 +59,13 @@ class Effect:
     schema: Sequence[SchemaColumn] | None = None
     select_list: Sequence[str] | None = None
     alterations: Sequence[Alteration] = ()
-    # These three go by names in folded case. WHOLE is recomputed if its rows are.
+    # These four go by names in folded case. WHOLE is recomputed if its rows are.
     types: dict[str, str] = field(default_factory=dict)
     recomputed: set[str] = field(default_factory=set)
     # What the types were, as far as the old SQL tells. They count where none is stored.
     old_types: dict[str, str] = field(default_factory=dict)
+    # The columns whose type the code sets anew, so that it may differ though the two cannot be compared.
+    retyped: set[str] = field(default_factory=set)
     # It may have lost columns without their being named here.
     is_unknown: bool = False
     is_dropped: bool = False
@@ -74,8 +92,8 @@ class Table:
 
     @property
     def is_dropped(self) -> bool:
-        fates = (each.is_dropped for each in self.effects if each.is_dropped or each.schema or each.select_list)
-        return [False, *fates][-1]
+        telling = (each for each in reversed(self.effects) if each.is_dropped or each.schema or each.select_list)
+        return next((each.is_dropped for each in telling), False)
 
     @property
     def altered_in(self) -> set[Turn]:
@@ -98,7 +116,7 @@ class Table:
         others = [effect for turn, effect in sorted(self._effects.items()) if turn != reader]
         columns = reduce(_applied, others, self.before) if reader in self._effects else self.after
         is_unknown = any(each.is_unknown for each in others)
-        return () if is_unknown else tuple(each.name for each in columns.values() if each.selectable)
+        return () if is_unknown else selectable(columns)
 
     def fill_in(self, columns: Iterable[SchemaColumn]) -> None:
         """Call it before any effect is put."""
@@ -114,7 +132,9 @@ class Table:
     def retyping(self, name: str) -> TypeChange:
         new = self.after.get(name)
         dialect = next((each.dialect for each in self._effects.values() if each.dialect), None)
-        return type_change(self.old_type(name), new.type if new else None, dialect)
+        change = type_change(self.old_type(name), new.type if new else None, dialect)
+        is_set_anew = any(name in each.retyped for each in self._effects.values())
+        return TypeChange.NONE if change is TypeChange.UNKNOWN and not is_set_anew else change
 
     def old_type(self, name: str) -> str | None:
         stored = self.before.get(name)
@@ -133,19 +153,23 @@ class Table:
         for name, column in before.items():
             if name in gone:
                 if gone.isdisjoint(with_enclosing(name)[:-1]):
-                    yield Change(self.id, column.name, ChangeKind.REMOVED, column.type, breaks=True)
+                    yield Change(self.id, column.name, ChangeKind.REMOVED, Verdict.BREAKS, column.type)
             elif (retyping := self.retyping(name)) is not TypeChange.NONE:
                 types = self.old_type(name), self.after[name].type
-                yield Change(self.id, column.name, ChangeKind.RETYPED, *types, retyping is TypeChange.ACROSS_FAMILIES)
+                yield Change(self.id, column.name, ChangeKind.RETYPED, _VERDICTS.get(retyping, Verdict.SAFE), *types)
             elif name in recomputed and WHOLE not in recomputed:
-                yield Change(self.id, column.name, ChangeKind.RECOMPUTED)
+                yield Change(self.id, column.name, ChangeKind.RECOMPUTED, Verdict.SAFE)
         if not self.was_known:
             unlisted = sorted(removed - before.keys() - self.after.keys())
-            yield from (Change(self.id, name, ChangeKind.REMOVED, breaks=True) for name in unlisted)
+            yield from (Change(self.id, name, ChangeKind.REMOVED, Verdict.BREAKS) for name in unlisted)
         if WHOLE in recomputed:
-            yield Change(self.id, WHOLE, ChangeKind.RECOMPUTED)
+            yield Change(self.id, WHOLE, ChangeKind.RECOMPUTED, Verdict.SAFE)
         if self.is_unknown or (has_all and not self.was_known):
-            yield Change(self.id, WHOLE, ChangeKind.UNKNOWN)
+            yield Change(self.id, WHOLE, ChangeKind.UNKNOWN, Verdict.UNKNOWN)
+
+
+def selectable(columns: Columns) -> tuple[str, ...]:
+    return tuple(each.name for each in columns.values() if each.selectable)
 
 
 def by_name(columns: Iterable[SchemaColumn]) -> Columns:
@@ -163,13 +187,13 @@ def _applied(held: Columns, effect: Effect) -> Columns:
         if name in held and not column.type:
             columns[name] = column._replace(type=held[name].type)
     is_known = any(column.selectable for column in columns.values())
-    for name, kind in effect.alterations:
+    for name, kind, old_name in effect.alterations:
         folded = name.casefold()
         if kind is None:
             columns = {key: each for key, each in columns.items() if folded not in with_enclosing(key)}
         else:
             column = columns.get(folded) or SchemaColumn(name, selectable=is_known)
-            columns[folded] = column._replace(type=kind or column.type)
+            columns[folded] = column._replace(type=kind or columns.get(old_name.casefold(), column).type)
     return columns | {name: columns[name]._replace(type=kind) for name, kind in effect.types.items() if name in columns}
 
 

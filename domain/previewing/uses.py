@@ -3,32 +3,23 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum
 from typing import NamedTuple
 
 from domain.catalog.graphs import ColumnId
 from domain.investigation.impact import WHOLE, Dependent, Dependents, overlaps, walk_impact
-from domain.lineage.evidence import NOWHERE, ColumnCoverage, Evidence, coverage_of
+from domain.lineage.evidence import NOWHERE, Basis, ColumnCoverage, Evidence, coverage_of
+from domain.previewing.doubts import doubts_about
 from domain.previewing.forecast import Forecast
 from domain.previewing.migrations import is_past
 from domain.previewing.outcome import Outcome, outcome_of
-from domain.previewing.tables import Change, ChangeKind, Table
-from domain.relations import Relation
-
-
-class Verdict(Enum):
-    """From the worst."""
-
-    BREAKS = "BREAKS"
-    UNKNOWN = "UNKNOWN"
-    SAFE = "SAFE"
+from domain.previewing.tables import Change, ChangeKind, Table, Verdict
 
 
 class Use(NamedTuple):
     # What the job reads or writes. For a safe use, that may be downstream of the change.
     asset_id: int
     column: str
-    # A job that the change adds has only a name.
+    # A job that the change adds has only a name, as an exposure has.
     job: int | str
     target_id: int
     verdict: Verdict
@@ -54,95 +45,102 @@ class _Link(NamedTuple):
     source: int
     target: int
     evidence: Evidence
-    relations: Sequence[Relation]
-    # The source's columns that the job's SQL names to no avail, whether or not they reach the target.
-    missing: Collection[str] = ()
+    read: Collection[str] = ()
+    written: Collection[str] = ()
+    is_own: bool = False
 
 
 async def preview(forecast: Forecast, dependents: Dependents, depth: int) -> Preview:
-    outcome = await outcome_of(forecast)
-    lone_readers = {flow.job for flow in outcome.lasting if flow.target == NOWHERE}
-    is_dbt = any(job.proposed.has_stale_schemas for job in forecast.jobs)
-    # dbt's tests are part of its project, and it tells by itself which of them a change breaks.
-    tests = await forecast.baseline.dbt_jobs(lone_readers) if is_dbt else set()
-    leaving, entering = (defaultdict[int, list[_Link]](list) for _ in range(2))
-    declared = {job.stored.id if job.stored else job.name: job for job in forecast.jobs}
-    for link in _links(forecast, outcome):
-        job = declared.get(link.job)
-        if (link.target == NOWHERE and link.job in tests) or (job and link.target in job.superseded):
-            continue
-        for table, links in ((link.source, leaving), (link.target, entering)):
-            if not (job and is_past(job, link.target, forecast.altering(table), forecast.estate)):
-                links[table].append(link)
-
+    outcome, tables = await outcome_of(forecast), forecast.estate.tables
+    readers, writers = await _users(forecast, outcome)
     uses = {
-        change: list(_at_risk(change, table, leaving[table.id], entering[table.id], outcome.own_jobs))
+        change: list(_at_risk(change, tables[change.asset_id], readers[change.asset_id], writers[change.asset_id]))
         for change in outcome.changes
-        for table in [forecast.estate.tables[change.asset_id]]
     }
-    harmless = [each for each in uses if not each.breaks and each.kind is not ChangeKind.UNKNOWN]
     hit = {(use.target_id, WHOLE) for each in uses.values() for use in each if use.target_id > NOWHERE}
     bases = hit.union(_column_of(each) for each in uses if each.kind in (ChangeKind.RETYPED, ChangeKind.RECOMPUTED))
     reached, found = await walk_impact(frozenset(bases), depth, dependents)
 
     beyond = [each for column in reached for each in found[column]]
-    tests = (
-        await forecast.baseline.dbt_jobs({job for job, column in beyond if column[0] == NOWHERE}) if is_dbt else set()
-    )
-    for change in harmless:
-        uses[change] = await _first_outside(change, found, outcome.own_jobs | tests, depth, dependents)
+    inside = outcome.own_jobs | await _tests(forecast, {job for job, column in beyond if column[0] == NOWHERE})
+    for change in (each for each in outcome.changes if each.verdict is Verdict.SAFE):
+        uses[change] = await _first_outside(change, found, inside, depth, dependents)
     affected = {asset_id for _, (asset_id, _) in beyond}.union(asset_id for asset_id, _ in hit) - {NOWHERE}
     # That nobody knew a table's old columns matters only to those who use it.
-    tables = forecast.estate.tables
     told = (each for each in uses if uses[each] or each.kind is not ChangeKind.UNKNOWN or tables[each[0]].is_unknown)
-    return Preview({change: _distinct(uses[change]) for change in told}, affected, outcome.warnings)
+    return Preview({change: _distinct(uses[change]) for change in told}, affected, await doubts_about(forecast))
 
 
 def _column_of(change: Change) -> ColumnId:
     return change.asset_id, change.column.casefold()
 
 
-def _links(forecast: Forecast, outcome: Outcome) -> Iterator[_Link]:
-    for flow in outcome.lasting:
-        relations = outcome.relations.get(flow.evidence.relations or "", ())
-        yield _Link(flow.job, flow.source, flow.target, flow.evidence, relations)
-    for job in forecast.jobs:
-        missing = defaultdict(set)
-        for name, column in job.result.missing:
-            missing[forecast.estate.table(name).id].add(column)
+async def _tests(forecast: Forecast, lone_readers: Collection[int]) -> set[int]:
+    """dbt's tests are part of its project, and it tells by itself which of them a change breaks."""
+    is_dbt = any(job.proposed.has_stale_schemas for job in forecast.jobs)
+    return (await forecast.baseline.origins(lone_readers)).dbt if is_dbt else set()
+
+
+async def _users(forecast: Forecast, outcome: Outcome) -> tuple[dict[int, list[_Link]], dict[int, list[_Link]]]:
+    """The links out of each table, and those into it."""
+    tests = await _tests(forecast, {flow.job for flow in outcome.lasting if flow.target == NOWHERE})
+    declared = {job.stored.id if job.stored else job.name: job for job in forecast.jobs}
+    readers, writers = (defaultdict[int, list[_Link]](list) for _ in range(2))
+    for link in (*_lasting_links(outcome), *_declared_links(forecast, outcome), *_exposures(forecast)):
+        job = declared.get(link.job)
+        if (link.target == NOWHERE and link.job in tests) or (job and link.target in job.superseded):
+            continue
+        for table, links in ((link.source, readers), (link.target, writers)):
+            if not (job and is_past(job, link.target, forecast.altering(table), forecast.estate)):
+                links[table].append(link)
+    return readers, writers
+
+
+def _lasting_links(outcome: Outcome) -> Iterator[_Link]:
+    for job_id, source, target, evidence, *_ in outcome.lasting:
+        relations = outcome.relations.get(evidence.relations or "", ())
+        columns = [each.source for each in relations], [each.target for each in relations]
+        yield _Link(job_id, source, target, evidence, *columns, is_own=job_id in outcome.own_jobs)
+
+
+def _declared_links(forecast: Forecast, outcome: Outcome) -> Iterator[_Link]:
+    for job in (each for each in forecast.jobs if not (each.stored and each.stored.id in outcome.retired_jobs)):
         for target, sources in job.lineage.sources.items() if job.lineage else ():
-            for source, evidence in sources.items():
-                relations = job.relations.get(evidence.relations or "", ())
-                # Renaming a table reads it, and a model may read what it built last time.
-                if source != target and source not in job.dropped:
-                    yield _Link(
-                        job.stored.id if job.stored else job.name, source, target, evidence, relations, missing[source]
-                    )
+            # Renaming a table reads it, and a model may read what it built last time.
+            for source in sources.keys() - job.dropped - {target}:
+                relations = job.relations.get(sources[source].relations or "", ())
+                read = {each.source.casefold() for each in relations}.union(job.missing.get(source, ())) - job.passed_on
+                name, written = job.stored.id if job.stored else job.name, [each.target for each in relations]
+                yield _Link(name, source, target, sources[source], read, written, is_own=True)
 
 
-def _at_risk(
-    change: Change, table: Table, readers: Iterable[_Link], writers: Iterable[_Link], own_jobs: Collection[int]
-) -> Iterator[Use]:
+def _exposures(forecast: Forecast) -> Iterator[_Link]:
+    for name, exposures in (pair for each in forecast.proposal for pair in each.exposures.items()):
+        table = forecast.estate.table(name)
+        yield from (_Link(each, table.id, NOWHERE, Evidence(Basis.INPUTS_OUTPUTS)) for each in exposures)
+
+
+def _at_risk(change: Change, table: Table, readers: Sequence[_Link], writers: Sequence[_Link]) -> Iterator[Use]:
     def use(link: _Link, verdict: Verdict) -> Use:
         return Use(change.asset_id, change.column, link.job, link.target, verdict)
 
     def names_it(columns: Iterable[str]) -> bool:
         return not change.column or any(touches((table.id, each.casefold())) for each in columns)
 
-    touches, is_retyped = overlaps([_column_of(change)]), change.kind is ChangeKind.RETYPED
-    for link in readers:
+    touches = overlaps([_column_of(change)])
+    for link in readers if change.verdict is not Verdict.SAFE else ():
         is_vague = coverage_of([link.evidence]) is not ColumnCoverage.COMPLETE
         if change.kind is ChangeKind.UNKNOWN:
-            yield from [use(link, Verdict.UNKNOWN)] * (table.is_unknown or is_vague)
-        elif not change.breaks or (is_retyped and (link.job in own_jobs or isinstance(link.job, str))):
+            if table.is_unknown or is_vague:
+                yield use(link, Verdict.UNKNOWN)
+        elif change.kind is ChangeKind.RETYPED and link.is_own:
             continue
-        elif names_it([*(each.source for each in link.relations), *link.missing]):
-            yield use(link, Verdict.BREAKS)
+        elif names_it(link.read):
+            yield use(link, change.verdict)
         elif is_vague:
             yield use(link, Verdict.UNKNOWN)
     if change.kind is ChangeKind.REMOVED and table.altered_in:
-        filling = (link for link in writers if names_it(each.target for each in link.relations))
-        yield from (use(link, Verdict.BREAKS)._replace(target_id=NOWHERE) for link in filling)
+        yield from (use(link, Verdict.BREAKS)._replace(target_id=NOWHERE) for link in writers if names_it(link.written))
 
 
 async def _first_outside(

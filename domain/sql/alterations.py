@@ -10,9 +10,13 @@ from domain.sql import statements as kinds
 
 # What the parser left as text, and yet may take a column or a table away.
 _MAY_REMOVE = re.compile(
-    r"""(?isx) \b (?: drop | modify | change | rename | replace | alter | set \s+ (?: unused | schema ) )
+    r"""(?isx) \b (?: drop | modify | change | rename | replace | alter | transfer | set \s+ (?: unused | schema ) )
     (?! \s+ (?: constraint | index | key | primary | foreign | partition | subpartition | default | not | tag ) \b )
     [\s(]"""
+)
+_COLUMN_OPTION = re.compile(
+    r"""(?isx) \b (?: alter | modify ) \s+ (?: column \s+ )? \S+ \s+
+    (?: set (?! \s+ data \s+ type ) | unset | reset | restart | add | drop | comment ) \b [^,]*"""
 )
 
 
@@ -20,6 +24,8 @@ class Alteration(NamedTuple):
     column: str
     # None if the column goes, and empty if it comes with a type that is not known.
     type: str | None
+    # The column that it was, whose type it keeps.
+    old_name: str = ""
 
 
 def alterations_of(alter: exp.Alter, dialect: Dialect) -> Iterator[Alteration]:
@@ -29,7 +35,8 @@ def alterations_of(alter: exp.Alter, dialect: Dialect) -> Iterator[Alteration]:
                 columns = each.expressions if isinstance(each, exp.Schema) else [each]
                 yield from (Alteration(_path(column), None) for column in columns)
         elif isinstance(action, exp.RenameColumn):
-            yield from (Alteration(_path(action.this), None), Alteration(_path(action.args["to"]), ""))
+            yield Alteration(_path(action.args["to"]), "", _path(action.this))
+            yield Alteration(_path(action.this), None)
         elif isinstance(action, exp.AlterColumn):
             if new := action.args.get("rename_to"):
                 yield Alteration(action.name, None)
@@ -51,23 +58,35 @@ def defined_columns(statement: exp.Expr, dialect: Dialect) -> dict[str, str]:
     return {each.name: type_text(each.kind, dialect) for each in columns}
 
 
+def dropped_routines(statement: exp.Expr) -> list[str]:
+    """Their last names, in lower case."""
+    is_so = isinstance(statement, exp.Drop) and statement.text("kind").upper() in ("PROCEDURE", "PROC", "FUNCTION")
+    return [each.name.lower() for each in statement.find_all(exp.Table)] if is_so else []
+
+
 def may_remove_unseen(statement: exp.Expr) -> bool:
     """Whether it may take away more than `alterations_of` and the effects of the script tell."""
     if isinstance(statement, exp.Drop):
         return statement.text("kind").upper() in ("SCHEMA", "DATABASE")
     if isinstance(statement, exp.Command):
-        words = f"{statement.name} {statement.text('expression')}"
+        words = _words(statement)
         of_table = re.match(r"(?i)\s*(?:alter|drop)\s+(?:\w+\s+)?(?:table|view|schema|database)\b", words)
-        return bool(of_table and (words[0] in "dD" or _MAY_REMOVE.search(words, of_table.end())))
+        return bool(
+            of_table and (words[0] in "dD" or _MAY_REMOVE.search(_COLUMN_OPTION.sub("", words[of_table.end() :])))
+        )
     return isinstance(statement, exp.Alter) and any(
         isinstance(each, exp.ReplaceColumns)
-        or (isinstance(each, exp.Command) and _MAY_REMOVE.match(f"{each.name} {each.text('expression')}"))
+        or (isinstance(each, exp.Command) and _MAY_REMOVE.match(_COLUMN_OPTION.sub("", _words(each))))
         for each in statement.args.get("actions") or ()
     )
 
 
 def type_text(data_type: exp.Expr | None, dialect: Dialect) -> str:
     return data_type.sql(dialect, comments=False) if data_type else ""
+
+
+def _words(command: exp.Command) -> str:
+    return f"{command.name} {command.text('expression')}"
 
 
 def _path(column: exp.Expr) -> str:

@@ -5,6 +5,7 @@ It goes by names alone, so it may say too much where one name means two things.
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from math import inf
 
 from sqlglot import exp
 
@@ -17,7 +18,7 @@ class Formulas:
 
     def __init__(self, statements: Sequence[exp.Expr]) -> None:
         self._by_name: dict[str, list[exp.Expr]] = defaultdict(list)
-        selects = [each for statement in statements for each in statement.find_all(exp.Select)]
+        selects = [each for statement in statements for each in sorted(statement.find_all(exp.Select), key=_stage)]
         lists = [(each, _names_of(each)) for each in selects if not _is_within_value(each)]
         for select, names in lists:
             for position, projection in enumerate(select.expressions):
@@ -48,14 +49,20 @@ class Formulas:
     def cast_of(self, name: str) -> exp.DataType | None:
         """The type that the SQL gives a column in so many words."""
         for _ in self._by_name:
-            values = {each.unnest() for each in self._by_name.get(name, ())}
-            types = {each.to if isinstance(each, exp.Cast) else None for each in values}
-            if len(types) == 1 and None not in types:
-                return types.pop()
-            if len(values) != 1 or not isinstance(renamed := values.pop(), exp.Column):
+            if not (values := self._by_name.get(name)):
                 break
-            name = renamed.name.lower()
+            if not isinstance(last := values[-1].unnest(), exp.Column):
+                return last.to if isinstance(last, exp.Cast) else None
+            name = last.name.lower()
         return None
+
+
+def _stage(select: exp.Select) -> tuple[float, int]:
+    """Sorts each select after those that it reads."""
+    cte = select.find_ancestor(exp.CTE)
+    while cte and (outer := cte.find_ancestor(exp.CTE)):
+        cte = outer
+    return cte.index or 0 if cte else inf, -select.depth
 
 
 def _is_within_value(select: exp.Select) -> bool:

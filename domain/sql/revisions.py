@@ -5,8 +5,16 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from domain.history.reports import SqlRole
 from domain.sql import statements as kinds
-from domain.sql.alterations import Alteration, alterations_of, defined_columns, may_remove_unseen, type_text
+from domain.sql.alterations import (
+    Alteration,
+    alterations_of,
+    defined_columns,
+    dropped_routines,
+    may_remove_unseen,
+    type_text,
+)
 from domain.sql.effects import effects_of
 from domain.sql.errors import cause_of
 from domain.sql.formulas import Formulas
@@ -23,9 +31,12 @@ class Revision:
     casts: dict[str, str] = field(default_factory=dict)
     old_casts: dict[str, str] = field(default_factory=dict)
     altered: dict[Dataset, list[Alteration]] = field(default_factory=dict)
-    # All the columns of each table that it defines, and did not before.
+    # The columns of each table that it defines, and did not before. None are listed for one that is LIKE another.
     defined: dict[Dataset, dict[str, str]] = field(default_factory=dict)
     dropped: set[Dataset] = field(default_factory=set)
+    dropped_routines: set[str] = field(default_factory=set)
+    # The tables that only the old version defines.
+    undefined: set[Dataset] = field(default_factory=set)
     # Why the effect of some new statement cannot be told.
     unread: list[str] = field(default_factory=list)
 
@@ -49,6 +60,7 @@ class _Reviser:
 
         dropped, dropped_before = (effects_of(side, self._find).dropped for side in (new, old))
         self.revision.dropped = dropped - dropped_before
+        self.revision.undefined = self._created(removed) - self._created(new) - dropped_before
         for statement in added:
             self._add_definition(statement, removed)
         for table in {self._written(each) for each in (*added, *removed) if _computes(each)} if old else ():
@@ -56,6 +68,9 @@ class _Reviser:
 
     def _find(self, table: exp.Table) -> Dataset | None:
         return self._catalog.listed(table)
+
+    def _created(self, statements: Iterable[exp.Expr]) -> set[Dataset]:
+        return {table for each in statements if kinds.creates_table(each) and (table := self._written(each))}
 
     def _written(self, statement: exp.Expr) -> Dataset | None:
         """None for a bare SELECT or a temporary table, which may feed any of the job's tables."""
@@ -69,6 +84,7 @@ class _Reviser:
             revision.unread.append(str(Gap(spot, statement.text("cause"))))
         elif may_remove_unseen(statement):
             revision.unread.append(str(Gap(spot, "it alters or drops something, in a way that is not read")))
+        revision.dropped_routines.update(dropped_routines(statement))
         if (table := self._written(statement)) is None:
             return
         if isinstance(statement, exp.Alter):
@@ -80,6 +96,8 @@ class _Reviser:
             elif not statement.args.get("exists"):
                 revision.defined[table] = columns
                 revision.altered.pop(table, None)
+        elif kinds.creates_table(statement) and not (statement.expression or statement.args.get("exists")):
+            revision.defined[table] = {}
 
     def _compare(self, table: Dataset | None, added: Sequence[exp.Expr], removed: Sequence[exp.Expr]) -> None:
         new, old = (
@@ -94,9 +112,12 @@ class _Reviser:
 
 def _earlier(request: SqlRequest, query: str | None) -> list[exp.Expr]:
     try:
-        return _comparable(follow(request._replace(query=query), set()).statements) if query else []
+        statements = follow(request._replace(query=query), set()).statements if query else []
     except Exception:
         return []
+    # With structured logs, dbt-ol reports the statement that dbt has made of a model's select.
+    selects = [each.expression.unnest() for each in statements if kinds.creates_table(each) and each.expression]
+    return _comparable(selects[:1] if selects and request.role is SqlRole.MODEL else statements)
 
 
 def _comparable(statements: Iterable[exp.Expr]) -> list[exp.Expr]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import BigInteger, select
+from sqlalchemy import BigInteger, func, select
 
 from domain.events.event import Event
 from domain.history.listings import Listing, lists_outputs
@@ -17,7 +17,7 @@ from persistence.derive.stale import Stale
 from persistence.engine import AnySelect, Dialect, Parameter, Row
 from persistence.reads.unlisted import unlisted_outputs
 from persistence.record.steps import replace_steps
-from persistence.tables import inventories, job_records
+from persistence.tables import inventories, job_records, names
 
 
 async def withdraw_by_inventories(db: Transaction, events: Sequence[Event]) -> Stale:
@@ -53,11 +53,27 @@ async def _withdraw(db: Transaction, inventory: Row, job_ids: Collection[int] | 
     entries = await load_blobs(db, set(filter(None, keys)), frozenset[Key])
     listing, earlier = (Listing(entries.get(key, ())) for key in keys)
     reports, new = Blobs(), {}
-    for job_id, _, name in await unlisted_outputs(db, listing, earlier, inventory.at, job_ids):
+    unlisted = await unlisted_outputs(db, listing, earlier, inventory.at, job_ids)
+    shared = await _listed_by_others(db, inventory) if unlisted else set()
+    for job_id, _, name in (each for each in unlisted if each[:2] not in shared):
         content = StepContent(StepEffect.REPLACES_SOURCES, ((reports.add(Report(withdrawn={name})),),))
         new[job_id, key_of("withdrawn", inventory.key, name)] = Step(inventory.at, inventory.key, content)
     await save_blobs(db, reports)
     return Stale.of_jobs((job_id, step.at) for job_id, step in await replace_steps(db, {}, new))
+
+
+async def _listed_by_others(db: Transaction, inventory: Row) -> set[tuple[int, int]]:
+    """Each job and table. Two targets may build the very same one, as with a snapshot in a schema of its own."""
+    other = inventories.alias()
+    last = select(func.max(other.c.at)).where(
+        other.c.job_id == inventories.c.job_id, other.c.complete, other.c.at < inventory.at
+    )
+    query = select(inventories.c.names_key).where(inventories.c.lists_outputs, inventories.c.job_id != inventory.job_id)
+    keys = await db.values(query.where(inventories.c.at == last.scalar_subquery()))
+    outputs = Listing(entry for each in (await load_blobs(db, keys, frozenset[Key])).values() for entry in each).outputs
+    job_ids = await db.by_key(job_records.c.key, {each.job for each in outputs}, job_records.c.id)
+    asset_ids = await db.by_key(names.c.key, {each.name for each in outputs}, names.c.asset_id)
+    return {(job_ids[job], asset_ids[name]) for job, name in outputs if job in job_ids and name in asset_ids}
 
 
 def _inventories_after(_sql: Dialect) -> AnySelect:

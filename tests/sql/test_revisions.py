@@ -39,7 +39,7 @@ def test_which_columns_are_computed_differently(query, old, new, names):
         ("postgres", "alter table t drop a, add b int", [("a", None), ("b", "INT")]),
         ("postgres", "alter table t alter a set not null, drop constraint k", []),
         ("mysql", "alter table t change a b int", [("a", None), ("b", "INT")]),
-        ("tsql", "exec sp_rename 's.t.a', 'b', 'COLUMN'", [("a", None), ("b", "")]),
+        ("tsql", "exec sp_rename 's.t.a', 'b', 'COLUMN'", [("b", ""), ("a", None)]),
         ("spark", "alter table t drop columns (a, b)", [("a", None), ("b", None)]),
         ("snowflake", "alter table t modify column a set data type date", [("a", "DATE")]),
     ],
@@ -47,7 +47,7 @@ def test_which_columns_are_computed_differently(query, old, new, names):
 def test_what_ddl_does_to_columns(dialect, sql, expected):
     found = revision(sql, dialect=dialect)
 
-    assert (list(found.altered.values()), found.unread) == ([expected], [])
+    assert ([each[:2] for own in found.altered.values() for each in own], found.unread) == (expected, [])
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,9 @@ def test_what_ddl_does_to_columns(dialect, sql, expected):
     [
         ("oracle", "alter table t drop (a, b)", True),
         ("oracle", "alter table t set unused column a", True),
+        ("tsql", "alter schema a transfer b.t", True),
+        ("postgres", "alter table t alter column a set statistics 100", False),
+        ("snowflake", "alter table t modify column a set masking policy p", False),
         ("postgres", "drop schema s cascade", True),
         ("postgres", "alter table t owner to x; grant select on t to y; drop index i", False),
     ],
@@ -71,7 +74,9 @@ def test_ddl_that_is_not_understood_is_told_if_it_may_take_something_away(dialec
         ("int4", "integer", "NONE"),
         ("varchar(10)", "varchar(20)", "WITHIN_FAMILY"),
         ("integer", "numeric", "WITHIN_FAMILY"),
-        ("integer", "a type of one's own", "WITHIN_FAMILY"),
+        ("integer", "a type of one's own", "UNKNOWN"),
+        ("integer", "uuid", "ACROSS_FAMILIES"),
+        ("json", "jsonb", "WITHIN_FAMILY"),
         ("timestamp without time zone", "text", "ACROSS_FAMILIES"),
     ],
 )

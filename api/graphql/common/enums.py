@@ -12,8 +12,7 @@ from domain.lineage.walk import Direction, Side
 from domain.naming.mappings import NamespaceMatch
 from domain.naming.name_rules import MappingScope, NameAction
 from domain.naming.technologies import TechnologyKind
-from domain.previewing.tables import ChangeKind
-from domain.previewing.uses import Verdict
+from domain.previewing.tables import ChangeKind, Verdict
 from domain.relations import TransformationType
 
 describe_enum(

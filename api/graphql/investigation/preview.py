@@ -22,8 +22,8 @@ from domain.investigation.impact import Dependent
 from domain.lineage.view import TODAY
 from domain.previewing.forecast import Forecast
 from domain.previewing.proposal import Proposed, read_proposed
-from domain.previewing.tables import ChangeKind
-from domain.previewing.uses import Preview, Verdict, preview
+from domain.previewing.tables import ChangeKind, Verdict
+from domain.previewing.uses import Preview, preview
 from persistence.previewing import StoredBaseline
 from persistence.reads.assets import assets_by_id
 from persistence.reads.details import details_by_asset, details_by_job, details_by_system
@@ -78,7 +78,7 @@ class BreakageType(_UseFields):
 class UseType(_UseFields):
     """A job that a change bears on."""
 
-    job: refs.Job | None = attribute("Null for a job that the change adds.")
+    job: refs.Job | None = attribute("Null for a job that the change adds, and for a dbt exposure.")
     job_name: str = attribute("That job's name.")
     verdict: Verdict = attribute("What becomes of it. If that is SAFE, it only gets other values.")
 

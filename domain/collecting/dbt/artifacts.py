@@ -51,6 +51,7 @@ class Config(Shape):
     on_schema_change: str | None = None
     full_refresh: Any = None
     delimiter: str | None = None
+    column_types: dict[str, Any] | None = None
     severity: str | None = None
     warn_if: Any = None
     error_if: Any = None
@@ -84,6 +85,7 @@ class Column(Documented):
 
 class Dependencies(Shape):
     nodes: list[str] | None = None
+    macros: list[str] | None = None
 
 
 class Checksum(Shape):
@@ -109,6 +111,7 @@ class Node(Documented, kw_only=True):
     relation_name: str | None = None
     language: str | None = None
     compiled_code: str | None = None
+    raw_code: str | None = None
     checksum: Checksum | None = None
     columns: dict[str, Column] | None = None
     depends_on: Dependencies | None = None
@@ -148,6 +151,11 @@ class Exposure(Shape):
     depends_on: Dependencies | None = None
 
 
+class Macro(Shape):
+    macro_sql: str = ""
+    depends_on: Dependencies | None = None
+
+
 class Group(Shape):
     name: str
     owner: Any = None
@@ -161,6 +169,7 @@ class Manifest(Artifact, kw_only=True):
     nodes: dict[str, Node]
     sources: dict[str, Node] | None = None
     exposures: dict[str, Exposure] | None = None
+    macros: dict[str, Macro] | None = None
     groups: dict[str, Group] | None = None
 
 

@@ -5,7 +5,14 @@ from datetime import datetime, timedelta
 
 from domain.collecting import events
 from domain.collecting.dbt.artifacts import Node
-from domain.collecting.dbt.describing import job_details, job_identity, model_facet, schema_facet, table_facets
+from domain.collecting.dbt.describing import (
+    exposures_facet,
+    job_details,
+    job_identity,
+    model_facet,
+    schema_facet,
+    table_facets,
+)
 from domain.collecting.dbt.project import Project
 from domain.collecting.events import DELETED, Job, Json, job_facets
 
@@ -18,8 +25,7 @@ def declarations(project: Project, target: str | None, at: datetime, *, describe
     times = (at + timedelta(microseconds=10 * turn) for turn in range(count_declarations(project)))
     yield _inventory(project, target or project.target, next(times)) | BY_DBT
     for node in project.sources:
-        stated = schema_facet(project, node, described=described) | (table_facets(project, node) if described else {})
-        yield events.dataset_event(project.table(node), stated, next(times)) | BY_DBT
+        yield events.dataset_event(project.table(node), _of_table(project, node, described), next(times)) | BY_DBT
     for node in project.built:
         yield _declaration(project, node, next(times), described) | BY_DBT
 
@@ -46,15 +52,20 @@ def _inventory(project: Project, target: str, at: datetime) -> Json:
 
 def _declaration(project: Project, node: Node, at: datetime, described: bool) -> Json:
     of_job = job_identity(project, node, node.resource_type.upper()) | _code(project, node)
+    template = {"template": node.raw_code} if node.sql and project.asks_for_columns(node) else {}
     # The same job may build the model in another warehouse too.
-    of_job |= job_facets(catchment_declaration={"onlyOutputs": True})
-    of_table = schema_facet(project, node, described=described) | model_facet(node)
-    if described:
-        of_job, of_table = of_job | job_details(project, node), of_table | table_facets(project, node)
+    of_job |= job_facets(catchment_declaration={"onlyOutputs": True, **template})
+    of_job |= job_details(project, node) if described else {}
+    of_table = _of_table(project, node, described) | model_facet(node)
     return events.job_event(project.job(node), of_job, at) | {
         "inputs": [table._asdict() for table in project.tables_behind(node.depends_on)],
         "outputs": [{**project.table(node)._asdict(), "facets": of_table}],
     }
+
+
+def _of_table(project: Project, node: Node, described: bool) -> Json:
+    stated = schema_facet(project, node, described=described) | exposures_facet(project, node)
+    return stated | table_facets(project, node) if described else stated
 
 
 def _code(project: Project, node: Node) -> Json:

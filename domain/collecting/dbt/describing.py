@@ -17,6 +17,7 @@ def schema_facet(project: Project, node: Node, *, described: bool) -> Json:
     documented = {_folded(each.name): each for each in (node.columns or {}).values()}
     stored = sorted(catalogued.columns.values(), key=lambda each: each.index) if catalogued else []
     known = {_folded(each.name): each for each in stored}
+    set_types = {_folded(name): str(kind) for name, kind in (node.settings.column_types or {}).items()}
     has_contract = bool(documented and node.settings.contract and node.settings.contract.enforced)
     # The YAML need not list every column, and the catalog may be older than the code.
     certain = list(documented) if has_contract else project.seed_columns.get(node.unique_id)
@@ -26,7 +27,7 @@ def schema_facet(project: Project, node: Node, *, described: bool) -> Json:
         types = [found and found.type, written and written.data_type]
         return _filled(
             name=found.name if found else written.name.strip('"`') if written and name in documented else name,
-            type=next(filter(None, reversed(types) if has_contract else types), None),
+            type=set_types.get(_folded(name)) or next(filter(None, reversed(types) if has_contract else types), None),
             description=described and ((written and written.description) or (found and found.comment)),
         )
 
@@ -40,17 +41,20 @@ def table_facets(project: Project, node: Node) -> Json:
     catalogued = project.catalogued(node)
     description = node.description or (catalogued and catalogued.metadata.comment)
     tags = _tags(node) + [tag | {"field": each.name} for each in (node.columns or {}).values() for tag in _tags(each)]
-    exposures = [
-        _filled(unique_id=each.unique_id, name=each.name, type=each.type, url=each.url)
-        for each in project.exposures.get(project.table(node), ())
-    ]
     return facets(
         datasetType=_dataset_type(node, catalogued),
         documentation=_filled(description=description),
         ownership=_filled(owners=_owners(project, node)),
         tags=_filled(tags=tags),
-        dbt_exposures=_filled(exposures=exposures) or (DELETED if node.is_built else None),
     )
+
+
+def exposures_facet(project: Project, node: Node) -> Json:
+    exposures = [
+        _filled(unique_id=each.unique_id, name=each.name, type=each.type, url=each.url)
+        for each in project.exposures.get(project.table(node), ())
+    ]
+    return facets(dbt_exposures=_filled(exposures=exposures) or (DELETED if node.is_built else None))
 
 
 def model_facet(node: Node) -> Json:

@@ -84,6 +84,19 @@ class Project:
                     tables.add(self.table(node))
         return sorted(tables)
 
+    def asks_for_columns(self, node: Node) -> bool:
+        """Whether compiling it asks the warehouse which columns a table has, as `dbt_utils.star` does."""
+        macros, seen = self.manifest.macros or {}, set[str]()
+        pending: list[tuple[str, Dependencies | None]] = [(node.raw_code or "", node.depends_on)]
+        while pending:
+            code, needs = pending.pop()
+            if "get_columns_in_relation" in code:
+                return True
+            new = {key for key in (needs and needs.macros) or () if key in macros} - seen
+            pending += [(macros[key].macro_sql, macros[key].depends_on) for key in new]
+            seen |= new
+        return False
+
     def catalogued(self, node: Node) -> CatalogTable | None:
         """The catalog in a target folder may be left over from another target."""
         found = self._catalog.get(node.unique_id)
