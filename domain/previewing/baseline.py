@@ -30,6 +30,11 @@ class StoredJob:
     def query(self) -> str | None:
         return self.sql.query if self.sql else None
 
+    @property
+    def routine(self) -> str:
+        """The label of the routine that it is, or else empty."""
+        return SqlText("", None, routine=self.sql.routine if self.sql else "").label
+
 
 class Place(NamedTuple):
     # Below zero for an asset that is not known.

@@ -1,10 +1,11 @@
 """Why a change cannot be called safe, though no use of what it takes away was found."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from domain.history.listings import lists_outputs
 from domain.history.reports import SqlRole
-from domain.history.routines import label_key
+from domain.history.routines import label_key, may_call
 from domain.previewing.forecast import Forecast
 from domain.previewing.jobs import ProposedJob
 from domain.previewing.proposal import mentions
@@ -20,7 +21,14 @@ async def doubts_about(forecast: Forecast) -> list[str]:
             f"To tell whether those go or are another target's, {_SEND_IT}."
         )
     own_tables = {table for job in forecast.jobs for table in _defined_tables(job, forecast)}
-    own_routines = {sql.label for job in forecast.jobs if (sql := job.proposed.sql) and sql.routine}
+    own_routines = {job.routine for job in forecast.jobs}
+    gone = {job.routine for job in forecast.dropped_routines} | (
+        {job.routine for job in forecast.retired} - own_routines
+    )
+    for job, label in product(forecast.jobs, sorted(gone - {""})):
+        query = job.proposed.query or ""
+        if job.routine not in gone - {""} and not job.is_changed and may_call(query) and mentions(query, label):
+            found.append(f"{job.name} may call the routine {label}, which goes.")
     for job in (each for each in forecast.jobs if each.revision):
         assert job.revision is not None
         found += (f"Not all that is new in the SQL of {job.name} was read: {each}." for each in job.revision.unread[:1])

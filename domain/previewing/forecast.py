@@ -12,7 +12,7 @@ from domain.previewing.baseline import Baseline, Departures, StoredJob
 from domain.previewing.effects import Writing, effect_of, reported_types
 from domain.previewing.estate import Estate
 from domain.previewing.jobs import Apart, ProposedJob
-from domain.previewing.migrations import note_moved_files, note_superseded_views
+from domain.previewing.migrations import Views, note_moved_files
 from domain.previewing.proposal import Proposed
 from domain.previewing.tables import Effect, Turn
 from domain.relations import Relation, RelationSets
@@ -29,19 +29,20 @@ class Forecast:
         self.proposal = sorted(proposal, key=lambda each: each.event.at)
         self.baseline, self.estate = baseline, Estate(baseline)
         self.jobs: list[ProposedJob] = []
+        self.views = Views(self.jobs, self.estate)
         self.departures = Departures(set(), set(), set(), set())
         # The stored jobs that the change retires.
         self.retired: list[StoredJob] = []
-        # The tables that an event says are there; and those whose CREATE has gone from some script.
-        self.described: set[int] = set()
+        # The tables whose CREATE has gone from some script, and stands in no other.
         self.undefined: set[int] = set()
+        self._described: set[int] = set()
         self._apart, self._limits = apart, limits
         self._touched: dict[ProposedJob, set[int]] = defaultdict(set)
 
     async def work_out(self) -> None:
         await self.estate.add_names(name for each in self.proposal for name in each.event.payload.names)
         await self._find_jobs()
-        note_superseded_views(self.jobs, self.estate)
+        self.views = Views(self.jobs, self.estate)
         unchanged = [job for job in self.jobs if not job.is_changed]
         self._fill_in({job.proposed for job in unchanged})
         for job in self.jobs:
@@ -83,7 +84,7 @@ class Forecast:
             name = proposed.event.payload.names[0].key
             if (schema := proposed.schemas.get(name)) and proposed.is_trusted(schema):
                 self.estate.table(name).put(turn, Effect(columns_of([schema])))
-        self.described |= self.estate.ids(proposed.schemas if proposed.event.jobs else [name])
+        self._described |= self.estate.ids(proposed.schemas if proposed.event.jobs else [name])
         for name in (each for each in proposed.dropped if not self.estate.is_part(each)):
             self.estate.table(name).put(turn, Effect(is_dropped=True))
 
@@ -120,8 +121,16 @@ class Forecast:
             if sql and sql.home and not sql.routine:
                 request = SqlRequest("", sql.dialect, (), (), home=Home(sql.home.namespace, sql.home.default_schema))
                 revisions.append(await self._apart(revise, request, sql.query))
-        tables = await self.estate.add_datasets(name for each in revisions if each for name in each.undefined)
-        self.undefined = {table.id for table in tables.values()}
+        before = await self.estate.add_datasets(name for each in revisions if each for name in each.created_before)
+        after = await self.estate.add_datasets(name for each in revisions if each for name in each.created)
+        self.undefined = {table.id for table in set(before.values()).difference(after.values())} - self._described
+
+    @property
+    def dropped_routines(self) -> list[StoredJob]:
+        """One that is dropped in order to be defined again is changed."""
+        labels = {label for job in self.jobs if job.revision for label in job.revision.dropped_routines}
+        labels -= {job.routine for job in self.jobs if job.is_changed}
+        return [job.stored for job in self.jobs if job.stored and job.routine in labels]
 
     def altering(self, asset_id: int) -> list[ProposedJob]:
         """The jobs whose DDL changes the table."""
@@ -145,7 +154,8 @@ class Forecast:
             if defined := revision.defined.get(dataset):
                 effect.schema = [SchemaColumn(name, kind or None, selectable=True) for name, kind in defined.items()]
             effect.is_unknown |= defined == {}
-            effect.alterations, effect.is_dropped = revision.altered.get(dataset, ()), dataset in revision.dropped
+            effect.alterations = revision.altered.get(dataset, ())
+            effect.is_dropped = dataset in revision.dropped and not self.views.is_superseded(job, ids[dataset])
             effect.retyped |= {each.column.casefold() for each in effect.alterations if each.type is not None}
         return effects
 
@@ -167,8 +177,12 @@ class Forecast:
             found = analysis, job.is_changed, set[str]().union(*recomputed), revision, job.passed_on
             return Writing(job.proposed, estate.tables[target], names[target], old, new, *found)
 
-        written = (each for each in job.lineage.sources.items() if each[0] not in {NOWHERE, *job.superseded})
-        return {target: effect_of(writing(target, sources), estate.tables) for target, sources in written}
+        written = (each for each in job.lineage.sources.items() if each[0] != NOWHERE)
+        return {
+            target: effect_of(writing(target, sources), estate.tables)
+            for target, sources in written
+            if not self.views.is_superseded(job, target)
+        }
 
 
 def _with_relations(evidence: Evidence, sets: RelationSets) -> tuple[Evidence, Sequence[Relation]]:

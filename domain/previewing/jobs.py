@@ -52,14 +52,17 @@ class ProposedJob:
     missing_before: set[str] = field(default_factory=set)
     # Those of them that only a macro has listed.
     passed_on: set[str] = field(default_factory=set)
-    # The views that a later file defines again.
-    superseded: set[int] = field(default_factory=set)
     # The state of each table that it reads, when it was last looked at.
     seen: dict[int, object] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
         return self.proposed.event.jobs[0].name
+
+    @property
+    def routine(self) -> str:
+        """The label of the routine that it is, or else empty."""
+        return self.proposed.sql.label if self.proposed.sql else ""
 
     @property
     def turn(self) -> Turn:

@@ -18,14 +18,15 @@ def note_moved_files(jobs: Sequence[ProposedJob], retired: list[StoredJob], esta
             retired.remove(stored)
 
 
-def note_superseded_views(jobs: Sequence[ProposedJob], estate: Estate) -> None:
+class Views:
     """Of the files that define one view, the last by name counts."""
-    definers: dict[int, ProposedJob] = {}
-    for job in sorted(filter(_is_file, jobs), key=lambda job: natural_order(job.name)):
-        for view in _views(job, estate):
-            if earlier := definers.get(view):
-                earlier.superseded.add(view)
-            definers[view] = job
+
+    def __init__(self, jobs: Sequence[ProposedJob], estate: Estate) -> None:
+        files = sorted(filter(_is_file, jobs), key=lambda job: natural_order(job.name))
+        self._last = {view: natural_order(job.name) for job in files for view in _views(job, estate)}
+
+    def is_superseded(self, job: ProposedJob, view: int) -> bool:
+        return view in self._last and _is_file(job) and natural_order(job.name) < self._last[view]
 
 
 def is_past(job: ProposedJob, target: int, altering: Sequence[ProposedJob], estate: Estate) -> bool:

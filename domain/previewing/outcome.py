@@ -25,7 +25,7 @@ class Outcome(NamedTuple):
 
 async def outcome_of(forecast: Forecast) -> Outcome:
     estate, baseline, departures = forecast.estate, forecast.baseline, forecast.departures
-    retired = [*forecast.retired, *_dropped_routines(forecast)]
+    retired = [*forecast.retired, *forecast.dropped_routines]
     ended = {target for job in forecast.jobs for target in job.ended_targets()}
     ended |= {flow.target for job in retired for flow in job.flows} | {table for _, table in departures.outputs}
     await estate.add_tables(ended | departures.tables)
@@ -46,7 +46,7 @@ async def outcome_of(forecast: Forecast) -> Outcome:
     ]
 
     written = _written(forecast, retired)
-    gone = departures.tables | (forecast.undefined - forecast.described - written)
+    gone = departures.tables | forecast.undefined
     gone |= (ended & _left_unwritten(forecast, flows, lasting)) - written
     used, changes = _used_columns(flows, relations), list[Change]()
     for table in (estate.tables[each] for each in sorted(touched)):
@@ -56,14 +56,6 @@ async def outcome_of(forecast: Forecast) -> Outcome:
             changes += table.changes(sorted(used[table.id] - {WHOLE}))
     own_jobs |= {each.job for each in echoes} - {each.job for each in lasting}
     return Outcome(changes, lasting, relations, own_jobs, {job.id for job in retired})
-
-
-def _dropped_routines(forecast: Forecast) -> list[StoredJob]:
-    """One that is dropped in order to be defined again is changed, and so has been read."""
-    labels = {label for job in forecast.jobs if job.revision for label in job.revision.dropped_routines}
-    routines = [(job, sql.label) for job in forecast.jobs if (sql := job.proposed.sql) and sql.routine]
-    labels -= {label for job, label in routines if job.is_changed}
-    return [job.stored for job, label in routines if label in labels and job.stored]
 
 
 async def _echoes(forecast: Forecast, flows: Sequence[Flow], relations: RelationSets, own_jobs: set[int]) -> set[Flow]:

@@ -13,6 +13,9 @@ from domain.previewing.forecast import Forecast
 from domain.previewing.migrations import is_past
 from domain.previewing.outcome import Outcome, outcome_of
 from domain.previewing.tables import Change, ChangeKind, Table, Verdict
+from domain.relations import TransformationType
+
+_COMPUTING = (TransformationType.TRANSFORMATION.value, TransformationType.AGGREGATION.value)
 
 
 class Use(NamedTuple):
@@ -48,6 +51,8 @@ class _Link(NamedTuple):
     read: Collection[str] = ()
     written: Collection[str] = ()
     is_own: bool = False
+    # For a job of the change that is itself left as it is: the source's columns that it computes with.
+    computed_with: Collection[str] = ()
 
 
 async def preview(forecast: Forecast, dependents: Dependents, depth: int) -> Preview:
@@ -88,7 +93,7 @@ async def _users(forecast: Forecast, outcome: Outcome) -> tuple[dict[int, list[_
     readers, writers = (defaultdict[int, list[_Link]](list) for _ in range(2))
     for link in (*_lasting_links(outcome), *_declared_links(forecast, outcome), *_exposures(forecast)):
         job = declared.get(link.job)
-        if (link.target == NOWHERE and link.job in tests) or (job and link.target in job.superseded):
+        if (link.target == NOWHERE and link.job in tests) or (job and forecast.views.is_superseded(job, link.target)):
             continue
         for table, links in ((link.source, readers), (link.target, writers)):
             if not (job and is_past(job, link.target, forecast.altering(table), forecast.estate)):
@@ -111,7 +116,8 @@ def _declared_links(forecast: Forecast, outcome: Outcome) -> Iterator[_Link]:
                 relations = job.relations.get(sources[source].relations or "", ())
                 read = {each.source.casefold() for each in relations}.union(job.missing.get(source, ())) - job.passed_on
                 name, written = job.stored.id if job.stored else job.name, [each.target for each in relations]
-                yield _Link(name, source, target, sources[source], read, written, is_own=True)
+                computed = [each.source for each in relations if each.type in _COMPUTING and not job.is_changed]
+                yield _Link(name, source, target, sources[source], read, written, True, computed)
 
 
 def _exposures(forecast: Forecast) -> Iterator[_Link]:
@@ -134,7 +140,8 @@ def _at_risk(change: Change, table: Table, readers: Sequence[_Link], writers: Se
             if table.is_unknown or is_vague:
                 yield use(link, Verdict.UNKNOWN)
         elif change.kind is ChangeKind.RETYPED and link.is_own:
-            continue
+            if names_it(link.computed_with):
+                yield use(link, Verdict.UNKNOWN)
         elif names_it(link.read):
             yield use(link, change.verdict)
         elif is_vague:

@@ -52,7 +52,8 @@ class Formulas:
             if not (values := self._by_name.get(name)):
                 break
             if not isinstance(last := values[-1].unnest(), exp.Column):
-                return last.to if isinstance(last, exp.Cast) else None
+                stated = (each for each in last.iter_expressions() if isinstance(each, exp.DataType))
+                return next(stated, None) if isinstance(last, exp.Cast | exp.Convert) else None
             name = last.name.lower()
         return None
 

@@ -35,8 +35,9 @@ class Revision:
     defined: dict[Dataset, dict[str, str]] = field(default_factory=dict)
     dropped: set[Dataset] = field(default_factory=set)
     dropped_routines: set[str] = field(default_factory=set)
-    # The tables that only the old version defines.
-    undefined: set[Dataset] = field(default_factory=set)
+    # The tables that it creates, and those that the old version did and left in place.
+    created: set[Dataset] = field(default_factory=set)
+    created_before: set[Dataset] = field(default_factory=set)
     # Why the effect of some new statement cannot be told.
     unread: list[str] = field(default_factory=list)
 
@@ -60,7 +61,7 @@ class _Reviser:
 
         dropped, dropped_before = (effects_of(side, self._find).dropped for side in (new, old))
         self.revision.dropped = dropped - dropped_before
-        self.revision.undefined = self._created(removed) - self._created(new) - dropped_before
+        self.revision.created, self.revision.created_before = self._created(new), self._created(old) - dropped_before
         for statement in added:
             self._add_definition(statement, removed)
         for table in {self._written(each) for each in (*added, *removed) if _computes(each)} if old else ():

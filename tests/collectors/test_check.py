@@ -1,11 +1,13 @@
 """`catchment check` on folders of SQL."""
 
 import json
+from urllib.parse import urlsplit
 
 import pytest
 
 from tests.previewing.asking import lines
 from tests.support.events import dataset, run
+from tests.support.postgres import fetch
 from tests.support.processes import catchment
 
 FILES = {
@@ -79,6 +81,31 @@ CHANGES = {
         {"3_fill": FILES["3_fill"].replace("ages", "years")},
         ["BREAKS", "ages REMOVED: chart BREAKS"],
     ),
+    "a table that is renamed in its definition": (
+        {"4_once": FILES["4_once"].replace("TABLE notes", "TABLE memos")},
+        ["BREAKS", "notes REMOVED: sql BREAKS, sql BREAKS"],
+    ),
+    "a dropped procedure": (
+        {"5": "DROP PROCEDURE fill()", "4_nightly": None},
+        ["BREAKS", "ages REMOVED: chart BREAKS"],
+    ),
+    "a dropped procedure that is still called": ({"5": "DROP PROCEDURE fill()"}, ["UNKNOWN"]),
+    "a deleted procedure that is still called": ({"3_fill": None}, ["UNKNOWN"]),
+    "squashed migrations": (
+        {"1_people": None, "4_once": None, "0_all": f"{FILES['1_people']}; {FILES['4_once']}"},
+        ["SAFE"],
+    ),
+    "a migration with a way back": (
+        {
+            "5": "-- +goose Up\nALTER TABLE people DROP email;\n-- +goose Down\nALTER TABLE people ADD email text",
+            "6.down": "ALTER TABLE people ADD email text",
+        },
+        EMAIL_GOES,
+    ),
+    "a column that is swapped for one of another type": (
+        {"5": "ALTER TABLE people ADD e int; ALTER TABLE people DROP email; ALTER TABLE people RENAME e TO email"},
+        ["BREAKS", "adults.email RETYPED: mailer BREAKS", "people.email RETYPED"],
+    ),
     "DDL that is not read": ({"5": "ALTER TABLE people SET SCHEMA old"}, ["UNKNOWN"]),
     "a file that cannot be read": ({"5": "SELECT 'open"}, ["UNKNOWN"]),
 }
@@ -127,3 +154,26 @@ def test_a_check_that_fails_cannot_tell(repository):
         assert result.returncode == 2
         assert result.stdout.startswith("### Catchment: Cannot tell whether")
         assert "Error: " in result.stderr
+
+
+def test_what_a_crawl_found_of_the_change_s_own_view_is_not_an_outside_job(live, postgres, tmp_path):
+    warehouse, namespace = postgres.create_database(), "postgres://crawled-and-checked:5432"
+    schema = f"{urlsplit(warehouse).path[1:]}.public"
+    statements = ["CREATE TABLE people (id int, email text)", "CREATE VIEW known AS SELECT id, email FROM people"]
+
+    def command(name, *sql):
+        (tmp_path / "schema.sql").write_text(";".join(sql))
+        place = ("--namespace", namespace, "--default-schema", schema)
+        return catchment(name, tmp_path, "--dialect", "postgres", *place, *live.options).returncode
+
+    for statement in statements:
+        fetch(warehouse, statement)
+    assert (
+        command("sql", *statements)
+        == catchment("crawl", warehouse, "--namespace", namespace, *live.options).returncode
+        == 0
+    )
+    assert command("check", *(each.replace(", email text", "").replace(", email", "") for each in statements)) == 0
+
+    live.api.send(run(1, [dataset(namespace, f"{schema}.known")], job="viewer"))
+    assert command("check", statements[0]) == 1

@@ -321,3 +321,16 @@ def test_any_other_file_is_refused_with_its_cause(shop, file, content, cause):
 
 def test_the_warehouse_must_be_named(shop):
     assert "Give --namespace, such as postgres://HOST:5432" in catchment("dbt", shop.write()).stderr
+
+
+def test_a_table_that_two_targets_share_is_retired_once_both_have_lost_it(api, shop, tmp_path):
+    dev = Project(tmp_path / "dev", schema="dev", **shop.models)
+    for project in (shop, dev):
+        project.models["kept"] = "select id from {raw}"
+        project.settings["kept"] = {"schema": "shared", "config": {"target_schema": "shared"}}
+        project.send(api)
+
+    for project, is_kept in ((dev, True), (shop, False)):
+        del project.models["kept"]
+        project.send(api)
+        assert ("raw>kept" in api.links()) == is_kept

@@ -43,6 +43,9 @@ def test_however_the_project_was_reported(api, shop):
     shop.models["staged"] = "select id, email, amount * 2 as amount, 1 as added from {raw}"
     assert ask(api, shop.events())["verdict"] == "SAFE"
 
+    shop.models["staged"] = "select id, email::int as email, amount * 2 as amount from {raw}"
+    assert "orders.email RETYPED: mailer BREAKS" in preview(api, shop.events())
+
     shop.models["staged"] = "select id, email as mail, amount * 2 as amount from {raw}"
     assert {"BREAKS", "orders.email REMOVED: mailer BREAKS", "staged.email REMOVED"} <= set(preview(api, shop.events()))
 
@@ -127,6 +130,23 @@ CHANGES = {
         {"staged": "select id::bigint as id, email, amount * 2 as amount from {raw}"},
         ["SAFE", "orders.id RETYPED", "staged.id RETYPED", "totals.id RETYPED"],
     ),
+    "a cast around a column of the same name": (
+        {
+            "orders": "with a as (select id, lower(email) as email, amount from {staged}) "
+            "select id, email::int as email, amount from a"
+        },
+        ["BREAKS", "orders RECOMPUTED: mailer SAFE", "orders.email RETYPED: mailer BREAKS"],
+    ),
+    "a cast under a model that computes with it": (
+        {"staged": "select id, email, amount::text as amount from {raw}"},
+        ["UNKNOWN", "orders.amount RETYPED: totals UNKNOWN", "staged.amount RETYPED"],
+    ),
+    "a CTE that no longer gives what the select names": (
+        {"totals": "with o as (select id from {orders}) select id, sum(amount) as total from o group by 1"},
+        ["UNKNOWN", "totals RECOMPUTED"],
+    ),
+    "a new model that names what its source lacks": ({"more": "select nothing from {orders}"}, ["UNKNOWN"]),
+    "a column that a source may have gained": ({"more": "select gained from {raw}"}, ["SAFE"]),
     "a star over an unknown table": (
         {"orders": "select * from elsewhere.other.thing"},
         ["UNKNOWN", "orders RECOMPUTED: mailer SAFE", "orders UNKNOWN: mailer UNKNOWN, totals UNKNOWN"],
@@ -267,3 +287,44 @@ def test_the_columns_that_it_says_will_go_are_those_that_go_once_the_change_is_s
         assert said == before - columns()
         gone += len(said)
     assert gone > 20
+
+
+def test_a_model_whose_columns_a_macro_lists_passes_a_loss_on(api, shop):
+    shop.models["orders"] = "select id, email, amount from {staged}"
+    shop.settings["orders"] = {
+        "raw_code": "select {{ star(ref('staged')) }}",
+        "depends_on": {"nodes": [shop.key("staged")], "macros": ["macro.star"]},
+    }
+    shop.more["macros"] = {"macro.star": {"macro_sql": "{{ adapter.get_columns_in_relation(of) }}"}}
+    shop.send(api)
+    shop.models["staged"] = "select id, amount * 2 as amount from {raw}"
+
+    assert preview(api, shop.events()) == ["SAFE", "orders.email REMOVED", "staged.email REMOVED"]
+
+
+@pytest.mark.usefixtures("sent")
+def test_an_exposure_may_break(api, shop):
+    board = {"unique_id": "exposure.shop.board", "name": "board", "depends_on": {"nodes": [shop.key("totals")]}}
+    shop.more["exposures"] = {"exposure.shop.board": board}
+    assert preview(api, shop.events()) == ["SAFE"]
+
+    shop.models["totals"] = "select id from {orders} group by 1"
+    assert preview(api, shop.events()) == ["UNKNOWN", "totals.total REMOVED: board UNKNOWN"]
+
+
+def test_before_the_first_manifest_a_schema_that_goes_is_not_called_safe(api, shop):
+    shop.settings["totals"] = {"config": {"schema": "marts"}}
+    api.send(*shop.runs(1), run(9, [shop.table("totals")], job="chart"))
+    assert preview(api, shop.events()) == ["SAFE"]
+
+    del shop.models["totals"]
+    assert "in a schema that the manifest does not have" in ask(api, shop.events())["warnings"][0]
+
+
+@pytest.mark.usefixtures("sent")
+def test_a_job_namespace_that_is_not_known_is_not_called_safe(api, shop):
+    events = shop.events()
+    for job in (each["job"] for each in events if "job" in each):
+        job["namespace"] = "mistyped"
+
+    assert preview(api, events) == ["UNKNOWN"]

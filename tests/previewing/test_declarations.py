@@ -117,3 +117,26 @@ def test_a_comment_stays_short_enough_to_be_posted():
 
     assert len(comment) < 65_536
     assert "more lines are left out" in comment
+
+
+def test_a_job_whose_output_was_collected_still_breaks(known):
+    known.send(dataset_event(5, dataset("s3://lake", "mailer", lifecycleStateChange={"lifecycleStateChange": "DROP"})))
+
+    assert preview(known, [copy("id", schema=schema("id"))]) == ["BREAKS", "people.email REMOVED: mailer BREAKS"]
+
+
+def test_a_new_name_with_a_symlink_is_the_same_table(known):
+    path = dataset("s3://lake", "people", symlinks={"identifiers": [named("people")]}, schema=schema("id"))
+
+    assert preview(known, [dataset_event(2, path)]) == ["BREAKS", "people.email REMOVED: mailer BREAKS"]
+
+
+def test_a_scheduler_that_ran_the_same_code_is_mended_with_it(known):
+    ran = copy("id", "email") | {"job": {"namespace": "jobs", "name": "task"}}
+    known.send(dataset_event(0, table("raw", schema=schema("id", "email"))), ran)
+    renamed = copy("id", "email", schema=schema("id", "email"))
+    renamed["outputs"][0]["facets"]["columnLineage"]["fields"]["email"]["inputFields"][0]["field"] = "mail"
+
+    found = preview(known, [dataset_event(0, table("raw", schema=schema("id", "mail"))), renamed])
+
+    assert found == ["SAFE", "people.email RECOMPUTED: mailer SAFE", "raw.email REMOVED"]

@@ -67,6 +67,12 @@ def test_ddl_that_is_not_understood_is_told_if_it_may_take_something_away(dialec
     assert not revision(f"{sql}; select 1", sql, dialect).unread
 
 
+def test_a_cast_is_followed_through_new_names():
+    new = "with a as (select convert(date, x) as y from t) select y as z from a"
+
+    assert revision(new, new.replace("convert(date, x)", "x"), "tsql").casts["z"] == "DATE"
+
+
 @pytest.mark.parametrize(
     ("old", "new", "change"),
     [
