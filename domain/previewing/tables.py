@@ -133,7 +133,9 @@ class Table:
         new = self.after.get(name)
         dialect = next((each.dialect for each in self._effects.values() if each.dialect), None)
         change = type_change(self.old_type(name), new.type if new else None, dialect)
-        is_set_anew = any(name in each.retyped for each in self._effects.values())
+        is_set_anew = any(
+            name in each.retyped or (each.schema and self.old_type(name)) for each in self._effects.values()
+        )
         return TypeChange.NONE if change is TypeChange.UNKNOWN and not is_set_anew else change
 
     def old_type(self, name: str) -> str | None:

@@ -56,6 +56,7 @@ class _Reviser:
         self._dialect, self.revision = run.dialect, Revision()
         self._catalog = EventCatalog(request.inputs, request.outputs, lambda _: None, run.dialect, run.home)
         new, old = _comparable(run.statements), _earlier(request, old_query)
+        self._own_tables = {kinds.name_of(table) for each in new if (table := kinds.created_table(each))}
         same = set(new).intersection(old)
         added, removed = ([each for each in side if each not in same] for side in (new, old))
 
@@ -69,6 +70,10 @@ class _Reviser:
 
     def _find(self, table: exp.Table) -> Dataset | None:
         return self._catalog.listed(table)
+
+    def _is_placed(self, table: exp.Table) -> bool:
+        name = kinds.name_of(table)
+        return name in self._own_tables or name[0].startswith(("#", "@")) or self._find(table) is not None
 
     def _created(self, statements: Iterable[exp.Expr]) -> set[Dataset]:
         return {table for each in statements if kinds.creates_table(each) and (table := self._written(each))}
@@ -86,6 +91,8 @@ class _Reviser:
         elif may_remove_unseen(statement):
             revision.unread.append(str(Gap(spot, "it alters or drops something, in a way that is not read")))
         revision.dropped_routines.update(dropped_routines(statement))
+        if unplaced := next((each for each in _taken_from(statement) if not self._is_placed(each)), None):
+            revision.unread.append(str(Gap(spot, f"the event does not say where {unplaced.name[:200]} is")))
         if (table := self._written(statement)) is None:
             return
         if isinstance(statement, exp.Alter):
@@ -128,6 +135,11 @@ def _comparable(statements: Iterable[exp.Expr]) -> list[exp.Expr]:
         if not name.quoted:
             name.set("this", name.name.lower())
     return copies
+
+
+def _taken_from(statement: exp.Expr) -> list[exp.Table]:
+    is_alter = isinstance(statement, exp.Alter) and isinstance(statement.this, exp.Table)
+    return [statement.this] if is_alter else kinds.dropped_tables(statement)
 
 
 def _computes(statement: exp.Expr) -> bool:

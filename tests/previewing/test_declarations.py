@@ -140,3 +140,9 @@ def test_a_scheduler_that_ran_the_same_code_is_mended_with_it(known):
     found = preview(known, [dataset_event(0, table("raw", schema=schema("id", "mail"))), renamed])
 
     assert found == ["SAFE", "people.email RECOMPUTED: mailer SAFE", "raw.email REMOVED"]
+
+
+def test_a_type_that_is_not_understood_may_break(known):
+    retyped = table("people", schema=schema("id", {"name": "email", "type": "LongType"}))
+
+    assert preview(known, [dataset_event(2, retyped)]) == ["UNKNOWN", "people.email RETYPED: mailer UNKNOWN"]

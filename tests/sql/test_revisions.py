@@ -67,6 +67,14 @@ def test_ddl_that_is_not_understood_is_told_if_it_may_take_something_away(dialec
     assert not revision(f"{sql}; select 1", sql, dialect).unread
 
 
+def test_ddl_on_a_table_that_cannot_be_placed_is_told():
+    def unread(sql):
+        return revise(SqlRequest(sql, "postgres", (), ()), None).unread
+
+    assert unread("alter table t drop a") == ["on line 1, the event does not say where t is"]
+    assert unread("create temp table t (a int); alter table t drop a; drop table t") == []
+
+
 def test_a_cast_is_followed_through_new_names():
     new = "with a as (select convert(date, x) as y from t) select y as z from a"
 
