@@ -8,6 +8,6 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("\ufffd", text)
 
 
-def natural_order(name: str) -> str:
-    """A key by which V2 sorts before V10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
+def run_order(path: str) -> str:
+    """A key that sorts files as migrations run: V2 before V10, and Flyway's repeatable `R__` files last."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), re.sub(r"(?<![^/])R__", "~", path))

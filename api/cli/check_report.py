@@ -8,7 +8,7 @@ Json = dict[str, Any]
 
 # GitHub refuses a comment of more than 65,536 characters.
 _LONGEST_COMMENT = 60_000
-_MOST_AFFECTED = 30
+_MOST_LISTED = 20
 _VERDICTS = ("BREAKS", "UNKNOWN", "SAFE")
 _USES = {"BREAKS": "Breaks", "UNKNOWN": "May break", "SAFE": "Is affected"}
 
@@ -36,7 +36,8 @@ def _lines(preview: Json, quoted: Callable[[str], str]) -> Iterator[tuple[int, s
     if changes or preview["warnings"]:
         yield 0, ""
     yield from ((0, f"Cannot tell: {quoted(warning)}") for warning in preview["warnings"])
-    for change in changes:
+    used, unused = ([each for each in changes if bool(each["uses"]) == is_used] for is_used in (True, False))
+    for change in used + unused[:_MOST_LISTED]:
         yield 0, f"{quoted(_column(change))} {_what_happens(change, quoted)}"
         for use in change["uses"]:
             through = f", through {quoted(_column(use))}" if use["asset"] != change["asset"] else ""
@@ -47,10 +48,12 @@ def _lines(preview: Json, quoted: Callable[[str], str]) -> Iterator[tuple[int, s
             is_vague = use["verdict"] == "UNKNOWN" and change["kind"] == "REMOVED"
             why = ". Which columns it uses is unknown" if is_vague else ""
             yield 1, f"{_USES[use['verdict']]}: {job}{through}{writes}{why}{_owners(use, quoted)}"
+    if rest := unused[_MOST_LISTED:]:
+        yield 0, f"{_counted(len(rest), 'more change')} that nothing outside uses"
     if affected:
         yield 0, f"Downstream: {_counted(len(affected), 'table')}"
-        yield from ((1, _placed(each, quoted) + _owners(each, quoted)) for each in affected[:_MOST_AFFECTED])
-    if rest := affected[_MOST_AFFECTED:]:
+        yield from ((1, _placed(each, quoted) + _owners(each, quoted)) for each in affected[:_MOST_LISTED])
+    if rest := affected[_MOST_LISTED:]:
         yield 1, f"and {len(rest):,} more"
 
 
@@ -70,7 +73,7 @@ def _what_happens(change: Json, quoted: Callable[[str], str]) -> str:
             return f"changes type from {old} to {quoted(change['newType'])}"
         case "RECOMPUTED":
             return "is computed differently"
-    return "has unknown columns, before or after this change"
+    return "may lose any column, since its old or its new columns are unknown"
 
 
 def _rank(change: Json) -> int:

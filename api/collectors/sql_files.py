@@ -10,7 +10,7 @@ from pathlib import Path
 from domain.errors import InvalidInputError
 from domain.limits import MEGABYTE
 from domain.sql.findings import ScriptError, ScriptFile
-from domain.text import natural_order, storable
+from domain.text import run_order, storable
 
 _SUFFIXES = {
     ".sql",
@@ -78,7 +78,7 @@ def files_in(folder: Path) -> tuple[list[str], list[OSError]]:
             folders[:] = [each for each in folders if each not in ("revert", "verify")]
         paths = (Path(parent, each) for each in files if not (each.startswith(".") or _UNDOING_FILE.fullmatch(each)))
         names += (path.relative_to(folder).as_posix() for path in paths if path.suffix.lower() in _SUFFIXES)
-    return sorted(names, key=natural_order), errors
+    return sorted(names, key=run_order), errors
 
 
 def name_of(folder: Path) -> str:

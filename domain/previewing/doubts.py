@@ -5,7 +5,7 @@ from itertools import product
 
 from domain.history.listings import lists_outputs
 from domain.history.reports import SqlRole
-from domain.history.routines import label_key, may_call
+from domain.history.routines import label_key
 from domain.previewing.forecast import Forecast
 from domain.previewing.jobs import ProposedJob
 from domain.previewing.proposal import mentions
@@ -22,12 +22,10 @@ async def doubts_about(forecast: Forecast) -> list[str]:
         )
     own_tables = {table for job in forecast.jobs for table in _defined_tables(job, forecast)}
     own_routines = {job.routine for job in forecast.jobs}
-    gone = {job.routine for job in forecast.dropped_routines} | (
-        {job.routine for job in forecast.retired} - own_routines
-    )
-    for job, label in product(forecast.jobs, sorted(gone - {""})):
-        query = job.proposed.query or ""
-        if job.routine not in gone - {""} and not job.is_changed and may_call(query) and mentions(query, label):
+    dropped, deleted = ({job.routine for job in jobs} for jobs in (forecast.dropped_routines, forecast.retired))
+    gone = sorted((dropped | (deleted - own_routines)) - {""})
+    for job, label in product(forecast.jobs, gone):
+        if not job.is_changed and job.routine not in gone and job.may_call(label):
             found.append(f"{job.name} may call the routine {label}, which goes.")
     for job in (each for each in forecast.jobs if each.revision):
         assert job.revision is not None

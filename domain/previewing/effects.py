@@ -62,9 +62,8 @@ def effect_of(writing: Writing, tables: Mapping[int, Table]) -> Effect:
         effect.alterations = [Alteration(name, None) for name in _targets(writing.old) - by_name(stated).keys()]
     elif schema and is_full(schema) and (is_trusted or writing.is_changed):
         effect.schema = stated
-    effect.is_unknown = not (selected or is_trusted) and _may_lose_columns(
-        writing, defines_columns=selected is not None
-    )
+    if not (selected or is_trusted):
+        effect.is_unknown = _may_lose_columns(writing, tables, defines_columns=selected is not None)
 
     # Weakest first. A catalog that only repeats the old type says nothing, since it may be older than the change.
     for name, (source, copied) in _copies(writing.new, tables).items():
@@ -96,13 +95,14 @@ def reported_types(
     return {name: stated[name] for name, change in changes.items() if change is not TypeChange.NONE}
 
 
-def _may_lose_columns(writing: Writing, *, defines_columns: bool) -> bool:
+def _may_lose_columns(writing: Writing, tables: Mapping[int, Table], *, defines_columns: bool) -> bool:
     """Of a table whose new columns nothing gives in full."""
     proposed, analysis = writing.proposed, writing.analysis
-    if defines_columns or writing.names & analysis.unread_targets:
-        return True
+    is_open = defines_columns or bool(writing.names & analysis.unread_targets)
     if not writing.is_changed:
-        return False
+        return is_open and any(tables[each].may_lose_columns for each in writing.new if each != NOWHERE)
+    if is_open:
+        return True
     if proposed.has_stale_schemas or (proposed.query is not None and not analysis.writes):
         return True
     # Without SQL, a column that is no longer computed may well be gone.

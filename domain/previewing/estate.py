@@ -21,7 +21,8 @@ class Estate:
         self.tables: dict[int, Table] = {}
         # Those that exist today.
         self.known: set[int] = set()
-        self.changes_routines = False
+        # The labels of the routines that are new or changed.
+        self.changed_routines: set[str] = set()
         self._places: dict[Key, Place] = {}
         self._proposed_routines: list[SqlText] = []
         self._routines: dict[Key, list[SqlText]] = {}
@@ -54,7 +55,7 @@ class Estate:
 
     def add_routine(self, routine: SqlText, *, is_changed: bool) -> None:
         self._proposed_routines.append(routine)
-        self.changes_routines |= is_changed
+        self.changed_routines |= {routine.label} if is_changed else set()
 
     def table(self, name: Key) -> Table:
         return self.tables[self._places[name].asset_id]

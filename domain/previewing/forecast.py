@@ -12,7 +12,7 @@ from domain.previewing.baseline import Baseline, Departures, StoredJob
 from domain.previewing.effects import Writing, effect_of, reported_types
 from domain.previewing.estate import Estate
 from domain.previewing.jobs import Apart, ProposedJob
-from domain.previewing.migrations import Views, note_moved_files
+from domain.previewing.migrations import Migrations, note_moved_files
 from domain.previewing.proposal import Proposed
 from domain.previewing.tables import Effect, Turn
 from domain.relations import Relation, RelationSets
@@ -29,7 +29,7 @@ class Forecast:
         self.proposal = sorted(proposal, key=lambda each: each.event.at)
         self.baseline, self.estate = baseline, Estate(baseline)
         self.jobs: list[ProposedJob] = []
-        self.views = Views(self.jobs, self.estate)
+        self.migrations = Migrations(self.jobs, self.estate)
         self.departures = Departures(set(), set(), set(), set())
         # The stored jobs that the change retires.
         self.retired: list[StoredJob] = []
@@ -42,7 +42,7 @@ class Forecast:
     async def work_out(self) -> None:
         await self.estate.add_names(name for each in self.proposal for name in each.event.payload.names)
         await self._find_jobs()
-        self.views = Views(self.jobs, self.estate)
+        self.migrations = Migrations(self.jobs, self.estate)
         unchanged = [job for job in self.jobs if not job.is_changed]
         self._fill_in({job.proposed for job in unchanged})
         for job in self.jobs:
@@ -137,6 +137,11 @@ class Forecast:
         turns = self.estate.tables[asset_id].altered_in if asset_id in self.estate.tables else ()
         return [job for job in self.jobs if job.turn in turns] if turns else []
 
+    def _is_void(self, job: ProposedJob, target: int) -> bool:
+        """A migration that has run is not changed by what a later one does to its sources."""
+        altering = [each for source in job.seen for each in self.altering(source)] if not job.is_changed else []
+        return self.migrations.is_superseded(job, target) or self.migrations.has_run_before(job, target, altering)
+
     def _put(self, job: ProposedJob, effects: dict[int, Effect]) -> None:
         for asset_id in self._touched[job] | effects.keys():
             self.estate.tables[asset_id].put(job.turn, effects.get(asset_id))
@@ -155,8 +160,8 @@ class Forecast:
                 effect.schema = [SchemaColumn(name, kind or None, selectable=True) for name, kind in defined.items()]
             effect.is_unknown |= defined == {}
             effect.alterations = revision.altered.get(dataset, ())
-            effect.is_dropped = dataset in revision.dropped and not self.views.is_superseded(job, ids[dataset])
-            effect.retyped |= {each.column.casefold() for each in effect.alterations if each.type is not None}
+            effect.is_dropped = dataset in revision.dropped and not self.migrations.is_superseded(job, ids[dataset])
+            effect.retyped |= {each.column.casefold() for each in effect.alterations if each.retypes}
         return effects
 
     async def _effects_of_writing(
@@ -174,14 +179,24 @@ class Forecast:
             }
             new = {source: _with_relations(each, job.relations) for source, each in sources.items()}
             recomputed = (each for table, each in revision.recomputed.items() if ids.get(table, target) == target)
-            found = analysis, job.is_changed, set[str]().union(*recomputed), revision, job.passed_on
-            return Writing(job.proposed, estate.tables[target], names[target], old, new, *found)
+            return Writing(
+                job.proposed,
+                estate.tables[target],
+                names[target],
+                old,
+                new,
+                analysis,
+                is_changed=job.is_changed,
+                recomputed=set[str]().union(*recomputed),
+                revision=revision,
+                passed_on=job.passed_on,
+            )
 
         written = (each for each in job.lineage.sources.items() if each[0] != NOWHERE)
         return {
             target: effect_of(writing(target, sources), estate.tables)
             for target, sources in written
-            if not self.views.is_superseded(job, target)
+            if not self._is_void(job, target)
         }
 
 

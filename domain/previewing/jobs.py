@@ -18,7 +18,7 @@ from domain.lineage.resolving import ResolvedNames
 from domain.lineage.see_through import Inflows
 from domain.previewing.baseline import StoredJob
 from domain.previewing.estate import Estate
-from domain.previewing.proposal import Proposed
+from domain.previewing.proposal import Proposed, mentions
 from domain.previewing.tables import Turn, selectable
 from domain.relations import RelationSets
 from domain.sql.revisions import Revision, revise
@@ -50,7 +50,7 @@ class ProposedJob:
     # By table, the columns that its SQL names to no avail; and those that its old SQL did, if it is changed.
     missing: dict[int, set[str]] = field(default_factory=dict)
     missing_before: set[str] = field(default_factory=set)
-    # Those of them that only a macro has listed.
+    # The columns that its sources lack, and that are in its SQL only because a macro listed them.
     passed_on: set[str] = field(default_factory=set)
     # The state of each table that it reads, when it was last looked at.
     seen: dict[int, object] = field(default_factory=dict)
@@ -68,6 +68,10 @@ class ProposedJob:
     def turn(self) -> Turn:
         return Turn(self.position, is_stated=False)
 
+    def may_call(self, label: str) -> bool:
+        query = self.proposed.query or ""
+        return label != self.routine and may_call(query) and mentions(query, label)
+
     def compare(self, estate: Estate) -> None:
         """Decides whether it is changed. Most of a project is not, and needs no reading."""
         proposed, stored = self.proposed, self.stored
@@ -75,9 +79,7 @@ class ProposedJob:
             if proposed.sql and stored.child_queries:
                 self.is_changed = not any(_wraps(each, proposed.sql.query.strip()) for each in stored.child_queries)
             elif proposed.query is not None:
-                self.is_changed = proposed.query != stored.query or (
-                    estate.changes_routines and may_call(proposed.query)
-                )
+                self.is_changed = proposed.query != stored.query or any(map(self.may_call, estate.changed_routines))
             elif proposed.checksum:
                 self.is_changed = proposed.checksum != stored.checksum
 

@@ -1,11 +1,21 @@
-"""The files of a folder: which have only moved, which are superseded, and which are migrations that have run."""
+"""The files of a folder: which have only moved, and what a later file has made void."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from domain.previewing.baseline import StoredJob
 from domain.previewing.estate import Estate
 from domain.previewing.jobs import ProposedJob
-from domain.text import natural_order
+from domain.text import run_order
+
+# Unchanged files are not parsed, so this finds the views and routines that they drop.
+_DROP = re.compile(
+    r"""(?imx) (?: ^ | ; ) [ \t]* drop \s+ (?: materialized \s+ )? (?: view | function | proc | procedure ) \s+
+    (?: if \s+ exists \s+ )? ( [^\s,;(]+ (?: \s* , \s* [^\s,;(]+ )* )"""
+)
+# The file's own name, and the numbered folder that some tools make for each migration.
+_OWN_PART = re.compile(r"(?:/\d[^/]*)?/[^/]*\Z")
 
 
 def note_moved_files(jobs: Sequence[ProposedJob], retired: list[StoredJob], estate: Estate) -> None:
@@ -18,31 +28,51 @@ def note_moved_files(jobs: Sequence[ProposedJob], retired: list[StoredJob], esta
             retired.remove(stored)
 
 
-class Views:
-    """Of the files that define one view, the last by name counts."""
+class Migrations:
+    """Files run in the order of their names."""
 
     def __init__(self, jobs: Sequence[ProposedJob], estate: Estate) -> None:
-        files = sorted(filter(_is_file, jobs), key=lambda job: natural_order(job.name))
-        self._last = {view: natural_order(job.name) for job in files for view in _views(job, estate)}
+        self._estate = estate
+        scripts = sorted(filter(_is_in_folder, jobs), key=_order)
+        self._views = {job: _views(job, estate) for job in scripts}
+        self._last_definer = {view: job for job in scripts for view in self._views[job]}
+        self._droppers = defaultdict(list)
+        for job in (each for each in scripts if not each.is_changed):
+            for name in (each for listed in _DROP.findall(job.proposed.query or "") for each in listed.split(",")):
+                self._droppers[_last_part(name)].append(job)
 
-    def is_superseded(self, job: ProposedJob, view: int) -> bool:
-        return view in self._last and _is_file(job) and natural_order(job.name) < self._last[view]
+    def is_superseded(self, job: ProposedJob, table: int) -> bool:
+        """Whether a later file defines that view again, or has dropped the view or the routine that the job defines."""
+        if job not in self._views:
+            return False
+        label = job.routine or self._views[job].get(table, "")
+        later = [*self._droppers.get(label, ()), *filter(None, [self._last_definer.get(table)])]
+        return any(_order(each) > _order(job) for each in later)
+
+    def has_run_before(self, job: ProposedJob, target: int, altering: Sequence[ProposedJob]) -> bool:
+        """Whether the job's link is done with by the time that these migrations alter a table. A view's never is."""
+        if job not in self._views or job.routine:
+            return False
+        folder = _OWN_PART.sub("", job.name)
+        is_earlier = any(_order(each) >= _order(job) and _OWN_PART.sub("", each.name) == folder for each in altering)
+        return is_earlier and (target not in self._views[job] or self._estate.tables[target].is_dropped)
 
 
-def is_past(job: ProposedJob, target: int, altering: Sequence[ProposedJob], estate: Estate) -> bool:
-    """Whether the job wrote its target before those alter a table that it uses. A view goes on reading."""
-    folder = job.name.rpartition("/")[0]
-    later = (each for each in altering if natural_order(each.name) > natural_order(job.name))
-    is_earlier = _is_file(job) and any(_is_file(each) and each.name.rpartition("/")[0] == folder for each in later)
-    is_dropped = target in estate.tables and estate.tables[target].is_dropped
-    return is_earlier and (is_dropped or target not in _views(job, estate))
+def _is_in_folder(job: ProposedJob) -> bool:
+    return bool(job.proposed.sql and job.proposed.sql.home and "/" in job.name)
 
 
-def _is_file(job: ProposedJob) -> bool:
-    sql = job.proposed.sql
-    return bool(sql and sql.home and not sql.routine and "/" in job.name)
+def _order(job: ProposedJob) -> str:
+    """That of its file. A routine's job is named after the file, a colon and the routine."""
+    return run_order(job.name.partition(".sql:")[0].removesuffix(".sql"))
 
 
-def _views(job: ProposedJob, estate: Estate) -> set[int]:
+def _last_part(name: str) -> str:
+    return name.rpartition(".")[2].strip('"`[] \t\n').lower()
+
+
+def _views(job: ProposedJob, estate: Estate) -> dict[int, str]:
+    """The views that it defines, with the last parts of their names."""
     names = (each for each in job.proposed.event.payload.names if each.key in job.proposed.report.outputs)
-    return estate.ids(each.key for each in names if each.dataset_type and each.dataset_type[1] == "VIEW")
+    views = (each for each in names if each.dataset_type and each.dataset_type[1] == "VIEW")
+    return {estate.table(each.key).id: _last_part(each.name) for each in views}

@@ -74,7 +74,8 @@ async def _echoes(forecast: Forecast, flows: Sequence[Flow], relations: Relation
     return {
         each
         for each in others
-        if (each.job in crawled and each.target in targets) or (pairs(each) and pairs(each) in own[each[1:3]])
+        if (each.job in crawled and each.target in targets)
+        or (pairs(each) and pairs(each) in own[each.source, each.target])
     }
 
 

@@ -101,6 +101,11 @@ class Table:
         return {turn for turn, each in self._effects.items() if each.is_dropped or each.alterations}
 
     @property
+    def may_lose_columns(self) -> bool:
+        removes = any(each.type is None for effect in self._effects.values() for each in effect.alterations)
+        return self.is_unknown or removes or not self.before.keys() <= self.after.keys()
+
+    @property
     def is_touched(self) -> bool:
         return self.after != self.before or any(
             each.recomputed or each.alterations or each.is_unknown or each.is_dropped for each in self._effects.values()
@@ -189,7 +194,7 @@ def _applied(held: Columns, effect: Effect) -> Columns:
         if name in held and not column.type:
             columns[name] = column._replace(type=held[name].type)
     is_known = any(column.selectable for column in columns.values())
-    for name, kind, old_name in effect.alterations:
+    for name, kind, old_name, _ in effect.alterations:
         folded = name.casefold()
         if kind is None:
             columns = {key: each for key, each in columns.items() if folded not in with_enclosing(key)}

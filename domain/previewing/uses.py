@@ -10,7 +10,6 @@ from domain.investigation.impact import WHOLE, Dependent, Dependents, overlaps, 
 from domain.lineage.evidence import NOWHERE, Basis, ColumnCoverage, Evidence, coverage_of
 from domain.previewing.doubts import doubts_about
 from domain.previewing.forecast import Forecast
-from domain.previewing.migrations import is_past
 from domain.previewing.outcome import Outcome, outcome_of
 from domain.previewing.tables import Change, ChangeKind, Table, Verdict
 from domain.relations import TransformationType
@@ -93,10 +92,12 @@ async def _users(forecast: Forecast, outcome: Outcome) -> tuple[dict[int, list[_
     readers, writers = (defaultdict[int, list[_Link]](list) for _ in range(2))
     for link in (*_lasting_links(outcome), *_declared_links(forecast, outcome), *_exposures(forecast)):
         job = declared.get(link.job)
-        if (link.target == NOWHERE and link.job in tests) or (job and forecast.views.is_superseded(job, link.target)):
+        if (link.target == NOWHERE and link.job in tests) or (
+            job and forecast.migrations.is_superseded(job, link.target)
+        ):
             continue
         for table, links in ((link.source, readers), (link.target, writers)):
-            if not (job and is_past(job, link.target, forecast.altering(table), forecast.estate)):
+            if not (job and forecast.migrations.has_run_before(job, link.target, forecast.altering(table))):
                 links[table].append(link)
     return readers, writers
 
@@ -117,7 +118,7 @@ def _declared_links(forecast: Forecast, outcome: Outcome) -> Iterator[_Link]:
                 read = {each.source.casefold() for each in relations}.union(job.missing.get(source, ())) - job.passed_on
                 name, written = job.stored.id if job.stored else job.name, [each.target for each in relations]
                 computed = [each.source for each in relations if each.type in _COMPUTING and not job.is_changed]
-                yield _Link(name, source, target, sources[source], read, written, True, computed)
+                yield _Link(name, source, target, sources[source], read, written, is_own=True, computed_with=computed)
 
 
 def _exposures(forecast: Forecast) -> Iterator[_Link]:

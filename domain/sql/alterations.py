@@ -26,6 +26,8 @@ class Alteration(NamedTuple):
     type: str | None
     # The column that it was, whose type it keeps.
     old_name: str = ""
+    # It gives a column that is there already a new type.
+    retypes: bool = False
 
 
 def alterations_of(alter: exp.Alter, dialect: Dialect) -> Iterator[Alteration]:
@@ -41,11 +43,12 @@ def alterations_of(alter: exp.Alter, dialect: Dialect) -> Iterator[Alteration]:
             if new := action.args.get("rename_to"):
                 yield Alteration(action.name, None)
             if new or action.args.get("dtype"):
-                yield Alteration((new or action).name, type_text(action.args.get("dtype"), dialect))
+                yield Alteration((new or action).name, type_text(action.args.get("dtype"), dialect), retypes=True)
         else:
             if old := action.args.get("rename_from"):
                 yield Alteration(old.name, None)
-            yield from (Alteration(each.name, type_text(each.kind, dialect)) for each in action.find_all(exp.ColumnDef))
+            for each in action.find_all(exp.ColumnDef):
+                yield Alteration(each.name, type_text(each.kind, dialect), retypes=isinstance(action, exp.ModifyColumn))
 
 
 def defined_columns(statement: exp.Expr, dialect: Dialect) -> dict[str, str]:

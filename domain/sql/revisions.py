@@ -148,4 +148,6 @@ def _computes(statement: exp.Expr) -> bool:
 
 def _differences(before: dict[str, str], after: dict[str, str]) -> list[Alteration]:
     gone = [Alteration(name, None) for name in before if name not in after]
-    return gone + [Alteration(name, kind) for name, kind in after.items() if before.get(name) != kind]
+    return gone + [
+        Alteration(name, kind, retypes=name in before) for name, kind in after.items() if before.get(name) != kind
+    ]

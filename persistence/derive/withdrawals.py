@@ -21,7 +21,7 @@ from persistence.tables import inventories, job_records, names
 
 
 async def withdraw_by_inventories(db: Transaction, events: Sequence[Event]) -> Stale:
-    """For the inventories that these events bring, and for the later ones of their jobs, which follow on those."""
+    """Applies the events' inventories, and again any later one of those jobs, whose predecessor has changed."""
     own = [event for event in events if event.inventory and lists_outputs(event.inventory.names)]
     if not own:
         return Stale()
@@ -55,7 +55,7 @@ async def _withdraw(db: Transaction, inventory: Row, job_ids: Collection[int] | 
     reports, new = Blobs(), {}
     unlisted = await unlisted_outputs(db, listing, earlier, inventory.at, job_ids)
     shared = await _listed_by_others(db, inventory) if unlisted else set()
-    for job_id, _, name in (each for each in unlisted if each[:2] not in shared):
+    for job_id, _, name in (each for each in unlisted if (each.job_id, each.asset_id) not in shared):
         content = StepContent(StepEffect.REPLACES_SOURCES, ((reports.add(Report(withdrawn={name})),),))
         new[job_id, key_of("withdrawn", inventory.key, name)] = Step(inventory.at, inventory.key, content)
     await save_blobs(db, reports)
@@ -63,7 +63,7 @@ async def _withdraw(db: Transaction, inventory: Row, job_ids: Collection[int] | 
 
 
 async def _listed_by_others(db: Transaction, inventory: Row) -> set[tuple[int, int]]:
-    """Each job and table. Two targets may build the very same one, as with a snapshot in a schema of its own."""
+    """The jobs and tables that other targets list. Two may build the same one, as a snapshot in a fixed schema."""
     other = inventories.alias()
     last = select(func.max(other.c.at)).where(
         other.c.job_id == inventories.c.job_id, other.c.complete, other.c.at < inventory.at

@@ -17,6 +17,10 @@ FILES = {
     "4_nightly": "CALL fill()",
     "4_once": "CREATE TABLE notes (id int, note text); INSERT INTO old_notes (note) SELECT note FROM notes",
     "4_view": "CREATE VIEW noted AS SELECT id, note FROM notes",
+    "4_dead": "CREATE VIEW dead AS SELECT note FROM notes",
+    "4_dead_gone": "DROP VIEW IF EXISTS public.dead",
+    "V1": "CREATE VIEW repeated AS SELECT id FROM people",
+    "R__repeated": "CREATE OR REPLACE VIEW repeated AS SELECT id, age FROM people",
     "4_view_again": "CREATE OR REPLACE VIEW noted AS SELECT id FROM notes",
 }
 
@@ -59,9 +63,17 @@ CHANGES = {
     "an edited definition": ({"1_people": "CREATE TABLE people (id int, age int)"}, EMAIL_GOES),
     "a dropped column that another job fills": (
         {"5": "ALTER TABLE people DROP COLUMN id"},
-        ["BREAKS", "adults.id REMOVED", "people.id REMOVED: loader BREAKS"],
+        ["BREAKS", "adults.id REMOVED", "people.id REMOVED: loader BREAKS, sql BREAKS"],
     ),
     "a column that only past migrations used": ({"5": "ALTER TABLE notes DROP note"}, ["SAFE", "notes.note REMOVED"]),
+    "a migration that moves a column's values first": (
+        {"5": "INSERT INTO old_notes (note) SELECT note FROM notes; ALTER TABLE notes DROP note"},
+        ["SAFE", "notes.note REMOVED"],
+    ),
+    "a repeatable migration": (
+        {"R__repeated": FILES["R__repeated"].replace(", age", "")},
+        ["SAFE", "repeated.age REMOVED"],
+    ),
     "a column that a view still uses": (
         {"5": "ALTER TABLE notes DROP id"},
         ["BREAKS", "notes.id REMOVED: sql BREAKS"],

@@ -328,3 +328,14 @@ def test_a_job_namespace_that_is_not_known_is_not_called_safe(api, shop):
         job["namespace"] = "mistyped"
 
     assert preview(api, events) == ["UNKNOWN"]
+
+
+def test_a_model_whose_columns_depend_on_the_data_is_in_doubt_only_if_its_source_loses_one(api, shop):
+    shop.models["orders"] = "select * from {staged}, elsewhere.other.thing"
+    del shop.models["totals"]
+    shop.send(api)
+    api.send(reader("mailer", "orders", "email"))
+
+    for columns, verdict in (("id, email, amount * 2 as amount, 1 as one", "SAFE"), ("id, email", "UNKNOWN")):
+        shop.models["staged"] = f"select {columns} from {{raw}}"
+        assert ask(api, shop.events())["verdict"] == verdict
