@@ -79,7 +79,7 @@ class ProposedJob:
             if proposed.sql and stored.child_queries:
                 self.is_changed = not any(_wraps(each, proposed.sql.query.strip()) for each in stored.child_queries)
             elif proposed.query is not None:
-                self.is_changed = proposed.query != stored.query or any(map(self.may_call, estate.changed_routines))
+                self.is_changed = proposed.query != stored.query
             elif proposed.checksum:
                 self.is_changed = proposed.checksum != stored.checksum
 
@@ -95,7 +95,9 @@ class ProposedJob:
         self.seen = estate.states(sources.union(flow.source for flow in self.stored.flows) if self.stored else sources)
 
     def is_due(self, estate: Estate) -> bool:
-        return (self.is_changed and self.lineage is None) or estate.states(self.seen) != self.seen
+        if self.lineage is None and (self.is_changed or any(map(self.may_call, estate.changed_routines))):
+            return True
+        return estate.states(self.seen) != self.seen
 
     async def read(self, estate: Estate, apart: Apart, limits: Limits) -> None:
         report, sql, step = self.proposed.report, self.proposed.sql, self.proposed.event.step

@@ -134,12 +134,12 @@ def test_a_change_to_a_folder(repository, change):
 
 
 def test_one_migration_is_checked_by_itself_unless_its_tables_are_unknown(repository):
-    def check(schema):
+    def check(schema, sql=b"ALTER TABLE adults DROP COLUMN email"):
         place = ("--namespace", repository.namespace, "--default-schema", schema, "--job", "migration")
-        sql = b"ALTER TABLE adults DROP COLUMN email"
         return catchment("check", "-", "--dialect", "postgres", *place, *repository.live.options, stdin=sql)
 
     assert (check("d.s").returncode, check("d.mistyped").returncode) == (1, 2)
+    assert check("d.s", b"INSERT INTO kept (a) SELECT id FROM noted; ALTER TABLE noted DROP id").returncode == 0
 
 
 def test_a_flink_deployment_takes_away_only_what_it_wrote(live, tmp_path):
