@@ -139,7 +139,9 @@ def test_one_migration_is_checked_by_itself_unless_its_tables_are_unknown(reposi
         return catchment("check", "-", "--dialect", "postgres", *place, *repository.live.options, stdin=sql)
 
     assert (check("d.s").returncode, check("d.mistyped").returncode) == (1, 2)
-    assert check("d.s", b"INSERT INTO kept (a) SELECT id FROM noted; ALTER TABLE noted DROP id").returncode == 0
+    moved = check("d.s", b"INSERT INTO kept (a) SELECT email FROM adults; ALTER TABLE adults DROP email")
+    assert "Breaks: mailer" in moved.stdout
+    assert "Breaks: migration" not in moved.stdout
 
 
 def test_a_flink_deployment_takes_away_only_what_it_wrote(live, tmp_path):
