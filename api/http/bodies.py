@@ -3,6 +3,7 @@
 import gzip
 import io
 import zlib
+from collections.abc import Callable
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
@@ -13,12 +14,15 @@ from domain.limits import MEGABYTE, Limit, Limits
 # Parsed, `[{},{},…]` takes 25 times the memory of its text, so a limit on bytes is not enough.
 _MOST_CONTAINERS = 1_000_000
 
+# Tells from the start of a gzipped body whether it may unpack to the size of a batch of events.
+IsBatch = Callable[[bytes], bool]
+
 
 class UnsupportedEncodingError(InvalidInputError):
     pass
 
 
-async def read_body(request: Request, limits: Limits, limit: Limit, unpacked_limit: Limit | None = None) -> bytes:
+async def read_body(request: Request, limits: Limits, limit: Limit, is_batch: IsBatch = lambda _: False) -> bytes:
     """The body, unpacked. Reading stops as soon as it is past the limit."""
     encoding = request.headers.get("content-encoding", "identity").lower()
     if encoding not in ("identity", "gzip", "x-gzip"):
@@ -34,14 +38,15 @@ async def read_body(request: Request, limits: Limits, limit: Limit, unpacked_lim
     if encoding == "identity":
         return body.getvalue()
     body.seek(0)
-    return await run_in_threadpool(_unpacked, body, limits, unpacked_limit or limit)
+    return await run_in_threadpool(_unpacked, body, limits, limit, is_batch)
 
 
-def _unpacked(body: io.BytesIO, limits: Limits, limit: Limit) -> bytes:
+def _unpacked(body: io.BytesIO, limits: Limits, limit: Limit, is_batch: IsBatch) -> bytes:
     packed, unpacked = gzip.GzipFile(fileobj=body), io.BytesIO()
     try:
         # In pieces: one read would set aside memory for the whole limit, however small the body.
-        while unpacked.write(packed.read(MEGABYTE)):
+        while unpacked.write(piece := packed.read(MEGABYTE)):
+            limit = "max_body_bytes" if unpacked.tell() == len(piece) and is_batch(piece) else limit
             limits.check(limit, unpacked.tell(), "The size of the unpacked body")
     except (OSError, EOFError, zlib.error) as error:
         raise InvalidInputError(f"The body is not valid gzip: {error}") from None

@@ -30,10 +30,8 @@ class GraphQLEndpoint:
     async def post(self, request: Request) -> Response:
         with self.priority.query():
             caller = await self.authenticator.caller(request.headers.get("authorization", ""))
-            body = await read_body(request, self.limits, "max_query_bytes", "max_body_bytes")
-            # A preview carries a whole project's events, and may unpack to the size of a batch.
-            if b"changePreview" not in body:
-                self.limits.check("max_query_bytes", len(body), "The size of the unpacked body")
+            # A preview carries a whole project's events.
+            body = await read_body(request, self.limits, "max_query_bytes", lambda start: b"changePreview" in start)
             check_containers(body)
             operation = Operation.of(parse_json(body, _NO_OPERATION), _NO_OPERATION)
             (result,) = [each async for each in self.operations.results(caller, operation)]
