@@ -17,22 +17,22 @@ DEPLOYMENT, PULL_REQUEST = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/check.md
 WAREHOUSE = "postgres://warehouse:5432"
 
 
-def test_renaming_a_column_that_another_producer_reads_fails_and_adding_one_passes(dbt, postgres, tmp_path):
+def test_renaming_a_column_that_another_producer_reads_fails_and_adding_one_passes(dbt, postgres, database, tmp_path):
     project, warehouse = shutil.copytree(ROOT / "tests/data/dbt", tmp_path / "shop"), postgres.create_database()
     fetch(warehouse, "CREATE TABLE people_v2 (id int, email text, code text, closed boolean)")
-    database, model = urlsplit(warehouse).path[1:], project / "models/customers.sql"
-    customers, original = dataset(WAREHOUSE, f"{database}.analytics.customers"), model.read_text()
+    shop, model = urlsplit(warehouse).path[1:], project / "models/customers.sql"
+    customers, original = dataset(WAREHOUSE, f"{shop}.analytics.customers"), model.read_text()
     producer, viewer = (
-        catchment("token", "create", role, "--role", role, "--database", tmp_path / "c.db").stdout.strip()
+        catchment("token", "create", role, "--role", role, "--database", database).stdout.strip()
         for role in ("PRODUCER", "VIEWER")
     )
     with (
-        server("--database", tmp_path / "c.db", CATCHMENT_ADMIN_TOKEN=ADMIN_TOKEN) as running,
+        server("--database", database, CATCHMENT_ADMIN_TOKEN=ADMIN_TOKEN) as running,
         running.client(ADMIN_TOKEN) as api,
     ):
 
         def shell(script, token):
-            variables = {"SHOP_HOST": str(postgres.folder), "SHOP_DATABASE": database, "DO_NOT_TRACK": "1"}
+            variables = {"SHOP_HOST": str(postgres.folder), "SHOP_DATABASE": shop, "DO_NOT_TRACK": "1"}
             variables |= {"CATCHMENT_URL": running.url, "CATCHMENT_NAMESPACE": WAREHOUSE, "CATCHMENT_TOKEN": token}
             variables["PATH"] = os.pathsep.join([str(COMMAND.parent), str(Path(dbt).parent), os.environ["PATH"]])
             return subprocess.run(["sh", "-ec", script], cwd=project, env=os.environ | variables).returncode
