@@ -97,6 +97,9 @@ class RelationSets(dict[Key, tuple[Relation, ...]]):
         self[key] = content
         return key
 
+    def of(self, key: Key | None) -> tuple[Relation, ...]:
+        return self.get(key or "", ())
+
     def unite(self, one: Key | None, other: Key | None) -> Key | None:
         if one is None or other is None or one == other:
             return one or other

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
 
-Json = dict[str, Any]
+from domain.collecting.events import Json
 
 # GitHub refuses a comment of more than 65,536 characters.
 _LONGEST_COMMENT = 60_000
 _MOST_LISTED = 20
-_VERDICTS = ("BREAKS", "UNKNOWN", "SAFE")
+# From the worst.
 _USES = {"BREAKS": "Breaks", "UNKNOWN": "May break", "SAFE": "Is affected"}
 
 
@@ -77,7 +76,7 @@ def _what_happens(change: Json, quoted: Callable[[str], str]) -> str:
 
 
 def _rank(change: Json) -> int:
-    return min((_VERDICTS.index(use["verdict"]) for use in change["uses"]), default=len(_VERDICTS))
+    return min((list(_USES).index(use["verdict"]) for use in change["uses"]), default=len(_USES))
 
 
 def _column(of: Json) -> str:

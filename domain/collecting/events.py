@@ -91,8 +91,8 @@ def facets(**bodies: Json | None) -> Json:
 def job_facets(**bodies: Json | None) -> Json:
     """Like `facets`. Where datasets have a facet of the same name, a job's has a schema of its own."""
     stated = facets(**bodies)
-    for name, facet in stated.items():
-        facet["_schemaURL"] = _schema(name).replace("DatasetFacet", "JobFacet")
+    for facet in stated.values():
+        facet["_schemaURL"] = facet["_schemaURL"].replace("DatasetFacet", "JobFacet")
     return stated
 
 

@@ -49,16 +49,18 @@ class Listing:
 
     def namespaces_of(self, job_namespace: str, job_name: str) -> set[str]:
         """Those in which it speaks for this job."""
-        fitting = (each for each in self.covers if job_name.startswith(each.job_prefix))
+        fitting = (each for each in self.covers if self._fits(each.job_prefix, job_name))
         return {each.namespace for each in fitting if each.job_namespace == job_namespace}
+
+    def _fits(self, prefix: str, job_name: str) -> bool:
+        return job_name.startswith(prefix)
 
 
 class WideListing(Listing):
     """Also speaks for the jobs of its packages in every other schema. A dbt prefix ends in the package."""
 
-    def namespaces_of(self, job_namespace: str, job_name: str) -> set[str]:
-        fitting = (each for each in self.covers if f".{each.job_prefix[:-1].rpartition('.')[2]}." in job_name)
-        return {each.namespace for each in fitting if each.job_namespace == job_namespace}
+    def _fits(self, prefix: str, job_name: str) -> bool:
+        return f".{prefix[:-1].rpartition('.')[2]}." in job_name
 
 
 def listed_output(job_namespace: str, job_name: str, name: Key) -> str:

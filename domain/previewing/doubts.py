@@ -27,8 +27,9 @@ async def doubts_about(forecast: Forecast) -> list[str]:
     for job, label in product(forecast.jobs, gone):
         if not job.is_changed and job.routine not in gone and job.may_call(label):
             found.append(f"{job.name} may call the routine {label}, which goes.")
-    for job in (each for each in forecast.jobs if each.revision):
-        assert job.revision is not None
+    for job in forecast.jobs:
+        if job.revision is None:
+            continue
         found += (f"Not all that is new in the SQL of {job.name} was read: {each}." for each in job.revision.unread[:1])
         if columns := _unfounded_columns(job, forecast, own_tables):
             found.append(f"The SQL of {job.name} names columns that its sources do not give: {', '.join(columns)}.")

@@ -43,8 +43,7 @@ class Writing:
     @property
     def schema(self) -> openlineage.Schema | None:
         """A script's schemas only repeat its SQL, which is compared by itself."""
-        is_script = self.proposed.sql and self.proposed.sql.home
-        return None if is_script else next(filter(None, map(self.proposed.schemas.get, self.names)), None)
+        return None if self.proposed.is_script else next(filter(None, map(self.proposed.schemas.get, self.names)), None)
 
 
 def effect_of(writing: Writing, tables: Mapping[int, Table]) -> Effect:

@@ -90,8 +90,7 @@ class Forecast:
 
     def _effects_of_schemas(self, proposed: Proposed) -> dict[int, Effect]:
         """Of a job whose code is the same. A script's schemas only repeat its code."""
-        sql = proposed.sql
-        if sql and (sql.home or sql.dialect == FLINK):
+        if proposed.is_script or proposed.dialect == FLINK:
             return {}
         effects = {}
         for name in proposed.schemas.keys() & proposed.report.outputs.keys():

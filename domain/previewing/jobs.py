@@ -84,9 +84,8 @@ class ProposedJob:
                 self.is_changed = proposed.checksum != stored.checksum
 
     def old_query(self, estate: Estate) -> str | None:
-        if self.stored is None or (
-            self.proposed.report.declares_outputs and not self._is_stored_for_same_tables(estate)
-        ):
+        is_elsewhere = self.proposed.report.declares_outputs and not self._is_stored_for_same_tables(estate)
+        if self.stored is None or is_elsewhere:
             return None
         return "\n;\n".join(self.stored.child_queries) or self.stored.query
 

@@ -33,7 +33,7 @@ class Migrations:
 
     def __init__(self, jobs: Sequence[ProposedJob], estate: Estate) -> None:
         self._estate = estate
-        scripts = sorted(filter(_is_script, jobs), key=_order)
+        scripts = sorted((job for job in jobs if job.proposed.is_script), key=_order)
         self._views = {job: _views(job, estate) for job in scripts}
         self._last_definer = {view: job for job in scripts for view in self._views[job]}
         self._droppers = defaultdict(list)
@@ -56,10 +56,6 @@ class Migrations:
         folder = _OWN_PART.sub("", job.name)
         is_earlier = any(_order(each) >= _order(job) and _OWN_PART.sub("", each.name) == folder for each in altering)
         return is_earlier and (target not in self._views[job] or self._estate.tables[target].is_dropped)
-
-
-def _is_script(job: ProposedJob) -> bool:
-    return bool(job.proposed.sql and job.proposed.sql.home)
 
 
 def _order(job: ProposedJob) -> str:

@@ -62,7 +62,7 @@ async def _echoes(forecast: Forecast, flows: Sequence[Flow], relations: Relation
     """A crawl finds the change's own view or routine, and a scheduler reports that it ran the change's own SQL."""
 
     def pairs(flow: Flow) -> frozenset[tuple[str, str]]:
-        known = relations.get(flow.evidence.relations or "", ())
+        known = relations.of(flow.evidence.relations)
         return frozenset((each.source.casefold(), each.target.casefold()) for each in known)
 
     own = defaultdict(set)
@@ -101,7 +101,7 @@ def _left_unwritten(forecast: Forecast, flows: Sequence[Flow], lasting: Sequence
 def _used_columns(flows: Sequence[Flow], relations: RelationSets) -> dict[int, set[str]]:
     used = defaultdict(set)
     for flow in flows:
-        for relation in relations.get(flow.evidence.relations or "", ()):
+        for relation in relations.of(flow.evidence.relations):
             used[flow.source].add(relation.source)
             used[flow.target].add(relation.target)
     return used

@@ -40,6 +40,7 @@ class Proposed:
     exposures: dict[Key, list[str]]
     # The source of SQL in which a macro has listed the columns that the warehouse has today.
     template: str | None
+    checksum: Key | None
 
     @property
     def job_key(self) -> Key | None:
@@ -51,8 +52,9 @@ class Proposed:
         return self.sql.dialect if self.sql else None
 
     @property
-    def checksum(self) -> Key | None:
-        return dict(in_force([self.event.jobs[0].facets])).get("catchment_checksum")
+    def is_script(self) -> bool:
+        """Only a collector says where its SQL's unqualified tables are."""
+        return bool(self.sql and self.sql.home)
 
     @property
     def dropped(self) -> set[Key]:
@@ -108,6 +110,7 @@ def _proposed(event: Event) -> Proposed:
         producer_of(event.payload.sent_by[0], producer).has_stale_schemas,
         {name: [each.name for each in blob(key, openlineage.Exposures).exposures] for name, key in exposed.items()},
         blob(key, openlineage.Declaration).template if (key := facets.get("catchment_declaration")) else None,
+        facets.get("catchment_checksum"),
     )
 
 

@@ -189,7 +189,8 @@ def _applied(held: Columns, effect: Effect) -> Columns:
         columns = by_name(effect.schema)
     elif effect.select_list:
         columns = by_name(SchemaColumn(name, selectable=True) for name in effect.select_list)
-        columns |= {name: each for name, each in held.items() if name not in columns and _outer(name) in columns}
+        nested = (name for name in held if name not in columns and with_enclosing(name)[0] in columns)
+        columns |= {name: held[name] for name in nested}
     for name, column in columns.items():
         if name in held and not column.type:
             columns[name] = column._replace(type=held[name].type)
@@ -202,7 +203,3 @@ def _applied(held: Columns, effect: Effect) -> Columns:
             column = columns.get(folded) or SchemaColumn(name, selectable=is_known)
             columns[folded] = column._replace(type=kind or columns.get(old_name.casefold(), column).type)
     return columns | {name: columns[name]._replace(type=kind) for name, kind in effect.types.items() if name in columns}
-
-
-def _outer(name: str) -> str:
-    return name.partition(".")[0]

@@ -104,7 +104,7 @@ async def _users(forecast: Forecast, outcome: Outcome) -> tuple[dict[int, list[_
 
 def _lasting_links(outcome: Outcome) -> Iterator[_Link]:
     for job_id, source, target, evidence, *_ in outcome.lasting:
-        relations = outcome.relations.get(evidence.relations or "", ())
+        relations = outcome.relations.of(evidence.relations)
         columns = [each.source for each in relations], [each.target for each in relations]
         yield _Link(job_id, source, target, evidence, *columns, is_own=job_id in outcome.own_jobs)
 
@@ -114,7 +114,7 @@ def _declared_links(forecast: Forecast, outcome: Outcome) -> Iterator[_Link]:
         for target, sources in job.lineage.sources.items() if job.lineage else ():
             # Renaming a table reads it, and a model may read what it built last time.
             for source in sources.keys() - job.dropped - {target}:
-                relations = job.relations.get(sources[source].relations or "", ())
+                relations = job.relations.of(sources[source].relations)
                 read = {each.source.casefold() for each in relations}.union(job.missing.get(source, ())) - job.passed_on
                 name, written = job.stored.id if job.stored else job.name, [each.target for each in relations]
                 computed = [each.source for each in relations if each.type in _COMPUTING and not job.is_changed]
