@@ -195,6 +195,7 @@ class Tag(Wire):
     key: str
     value: str | bool | int | float | None = None
     field: str | None = None
+    source: Any = None
 
     @property
     def text(self) -> str | None:
@@ -257,7 +258,9 @@ class Declaration(Wire):
 
 
 class Exposure(Wire):
-    name: str
+    name: Filled
+    unique_id: str | None = msgspec.field(default=None, name="unique_id")
+    type: str | None = None
 
 
 class Exposures(Wire):
@@ -300,11 +303,33 @@ class Deployment(Wire):
 
 class Statistics(Wire):
     row_count: int | None = None
+    # Any JSON, so that a malformed size does not cost the count of rows.
+    size: Any = None
+    bytes: Any = None
+
+    @property
+    def byte_count(self) -> int | None:
+        return next((each for each in (self.size, self.bytes) if type(each) is int), None)
+
+
+class Assertion(Wire):
+    assertion: str | None = None
+    name: str | None = None
+    column: str | None = None
+    success: bool | None = None
+    severity: str | None = None
+
+
+class Assertions(Wire):
+    assertions: list[Assertion] | None = None
 
 
 Shapes = dict[str, type[Wire]]
 
-DESCRIBING_FACETS: Shapes = {"documentation": Documentation, "ownership": Ownership, "tags": Tags}
+# Catchment's own facet: the tags that a dbt model's run has, which are its table's.
+MODEL_TAGS = "catchment_modelTags"
+LABELLING_FACETS: Shapes = {"ownership": Ownership, "tags": Tags, MODEL_TAGS: Tags}
+DESCRIBING_FACETS: Shapes = {"documentation": Documentation, **LABELLING_FACETS}
 DATASET_FACETS: Shapes = {
     **DESCRIBING_FACETS,
     "schema": Schema,
@@ -315,6 +340,7 @@ DATASET_FACETS: Shapes = {
     "columnLineage": ColumnLineage,
     "lineage": DatasetLineage,
     "dbt_exposures": Exposures,
+    "dataQualityAssertions": Assertions,
 }
 JOB_FACETS: Shapes = {
     **DESCRIBING_FACETS,
@@ -337,6 +363,7 @@ RUN_FACETS: Shapes = {
     "catchment_deployment": Deployment,
 }
 STATISTICS_FACETS: Shapes = dict.fromkeys(("outputStatistics", "inputStatistics", "dataQualityMetrics"), Statistics)
+USE_FACETS: Shapes = {**STATISTICS_FACETS, "dataQualityAssertions": Assertions}
 
 _COMPLAINT = re.compile(r"(?:Object missing required field `(\w+)`|(.*?))(?: - at `\$(.*)`)?", re.DOTALL)
 

@@ -2,6 +2,7 @@
 
 from persistence.database import Transaction
 from persistence.database.rereading import UNDER_WAY
+from persistence.derive.indexing import UNINDEXED
 from persistence.derive.remapping import PENDING
 from persistence.reads.analyses import WAITING
 
@@ -10,13 +11,17 @@ async def has_backlog(db: Transaction) -> bool:
     return await db.exists(PENDING, WAITING)
 
 
+async def has_unindexed(db: Transaction) -> bool:
+    return await db.exists(UNINDEXED)
+
+
 async def is_remapping(db: Transaction) -> bool:
     return await db.exists(PENDING)
 
 
 async def is_catching_up(db: Transaction) -> bool:
-    """Whether the graph will still change without any further event or edit."""
-    return await db.exists(PENDING, WAITING, UNDER_WAY)
+    """Whether the graph or its search index will still change without any further event or edit."""
+    return await db.exists(PENDING, WAITING, UNDER_WAY, UNINDEXED)
 
 
 async def backlog_size(db: Transaction) -> int:

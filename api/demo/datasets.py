@@ -1,5 +1,6 @@
 """An online shop's data: operational databases, topics, a lake, a warehouse and what it serves."""
 
+from dataclasses import replace
 from functools import partial
 
 from api.demo.events import Dataset
@@ -20,6 +21,8 @@ _RATE = "day date, currency text, rate numeric"
 _VIEW = "session_id text, customer_id bigint, product_id bigint, viewed_at timestamp"
 _REVENUE = "day date, net_revenue numeric, orders integer"
 _PERSONAL = {"tags": {"tags": [{"key": "pii", "value": "true", "field": "email"}]}}
+_BOARD = {"unique_id": "exposure.shop.revenue_overview", "name": "revenue_overview", "type": "dashboard"}
+_ON_DASHBOARD = {"dbt_exposures": {"exposures": [_BOARD]}}
 _IS_VIEW = {"datasetType": {"datasetType": "VIEW"}}
 
 
@@ -31,6 +34,7 @@ def _in_catalog(table: str) -> dict[str, object]:
 orders = shop("shop.public.orders", _ORDER, "One row for each order placed at checkout.")
 order_items = shop("shop.public.order_items", _ITEM, "The lines of each order.")
 products = shop("shop.public.products", _PRODUCT, "Everything on sale.")
+branded_products = replace(products, columns=f"{_PRODUCT}, brand text")
 customers = shop("shop.public.customers", _CUSTOMER, "Registered customers.", facets=_PERSONAL)
 refunds = billing("billing.refunds", _REFUND, "Money paid back to customers.")
 legacy_refunds = billing("billing.refunds_legacy", _REFUND, "Refunds as the old billing service kept them.")
@@ -48,11 +52,14 @@ sessions = lake(
     "Page views grouped into visits.",
     facets=_in_catalog("lake.sessions"),
 )
+mailing_export = lake(
+    "exports/marketing/mailing.csv", "recipient text", "Collected by the agency that sends newsletters."
+)
 finance_export = lake("exports/finance/revenue.csv", _REVENUE, "Collected each morning by the accounting system.")
 
 raw_orders = warehouse("DW.RAW.ORDERS", _ORDER.upper(), "Orders as loaded from the lake.")
 raw_items = warehouse("DW.RAW.ORDER_ITEMS", _ITEM.upper(), "Order lines as loaded from the shop.")
-raw_customers = warehouse("DW.RAW.CUSTOMERS", _CUSTOMER.upper(), "Customers as loaded.", facets=_PERSONAL)
+raw_customers = warehouse("DW.RAW.CUSTOMERS", _CUSTOMER.upper(), "Customers as loaded.")
 raw_products = warehouse("DW.RAW.PRODUCTS", _PRODUCT.upper(), "Products as loaded from the shop.")
 raw_refunds = warehouse("DW.RAW.REFUNDS", _REFUND.upper(), "Refunds as loaded from billing.")
 raw_rates = warehouse("DW.RAW.EXCHANGE_RATES", _RATE.upper(), "The euro rate of each currency, by day.")
@@ -71,7 +78,9 @@ fct_orders = warehouse(
     "ORDER_ID BIGINT, CUSTOMER_ID BIGINT, NET_EUR NUMERIC, ORDERED_AT TIMESTAMP",
     "One row for each order, net of refunds.",
 )
-daily_revenue = warehouse("DW.MARTS.DAILY_REVENUE", _REVENUE.upper(), "Revenue in euros by day, net of refunds.")
+daily_revenue = warehouse(
+    "DW.MARTS.DAILY_REVENUE", _REVENUE.upper(), "Revenue in euros by day, net of refunds.", facets=_ON_DASHBOARD
+)
 customer_value = warehouse(
     "DW.MARTS.CUSTOMER_VALUE",
     "CUSTOMER_ID BIGINT, COUNTRY TEXT, LIFETIME_EUR NUMERIC, VISITS INTEGER",
@@ -81,3 +90,4 @@ product_sales = warehouse("DW.MARTS.PRODUCT_SALES", "CATEGORY TEXT, UNITS INTEGE
 
 revenue_dashboard = serving("reporting.public.revenue_dashboard", _REVENUE, "Behind the revenue dashboard.")
 segments = serving("reporting.public.customer_segments", "customer_id bigint, segment text", "For campaigns.")
+mailing_list = serving("reporting.public.mailing_list", "customer_id bigint, contact text", "Who gets the newsletter.")

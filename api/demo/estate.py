@@ -1,13 +1,14 @@
 """The shop's pipelines, and their last three nights."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from api.demo import datasets as data
-from api.demo.events import PRODUCER, Dataset, Job, Json, parent_events
+from api.demo.events import PRODUCER, Dataset, Job, Json, check_event, parent_events
 from api.demo.plans import plan_migration
-from api.workers.backlog import work_off
+from api.workers.backlog import index_all, work_off
 from domain.access import Sender
 from domain.events.decoder import Decoder
 from domain.limits import Limits
@@ -108,6 +109,7 @@ MODELS = [
         "from dw.core.fct_orders\n"
         "group by 1",
         rows=730,
+        tags=("finance",),
     ),
     model(
         "shop.customer_value",
@@ -145,17 +147,28 @@ PUBLISHING = [
         parent="publish",
         rows=48_022,
     ),
+    Job(
+        "airflow",
+        "publish.mailing_list",
+        "Lists the customers who get the newsletter.",
+        [data.raw_customers],
+        data.mailing_list,
+        {"contact": [data.raw_customers["EMAIL"].by("TRANSFORMATION", "lower(email)")]},
+        parent="publish",
+        rows=31_540,
+    ),
+    replace(_copy("publish", "mailing_export", data.mailing_list, data.mailing_export, 31_540), knows_columns=False),
     Job("airflow", "publish.check_revenue", "Alerts when a day is missing.", [data.daily_revenue], parent="publish"),
 ]
 
 
-def _loading(refunds: Dataset) -> list[Job]:
+def _loading(refunds: Dataset, products: Dataset) -> list[Job]:
     copy = partial(_copy, "load_warehouse")
     return [
         copy("orders", data.lake_orders, data.raw_orders, 210_455),
         copy("order_items", data.order_items, data.raw_items, 533_019),
         copy("customers", data.customers, data.raw_customers, 48_022),
-        copy("products", data.products, data.raw_products, 1_870),
+        copy("products", products, data.raw_products, 1_870),
         copy("refunds", refunds, data.raw_refunds, 6_113),
         copy("exchange_rates", data.rates_file, data.raw_rates, 21_900),
         copy("sessions", data.sessions, data.raw_sessions, 84_310),
@@ -163,7 +176,10 @@ def _loading(refunds: Dataset) -> list[Job]:
 
 
 def _night(first: datetime, night: int, refunds: Dataset, errors: dict[str, str]) -> Iterator[Json]:
-    for hour, jobs in enumerate(([SESSIONS], _loading(refunds), MODELS, PUBLISHING), 1):
+    loading = _loading(refunds, data.branded_products if night == _NIGHTS else data.products)
+    results = {("unique", "ORDER_ID"): True, ("not_null", "NET_EUR"): not errors}
+    yield check_event(data.fct_orders, first + timedelta(days=night - 1, hours=3, minutes=30), results)
+    for hour, jobs in enumerate(([SESSIONS], loading, MODELS, PUBLISHING), 1):
         start = first + timedelta(days=night - 1, hours=hour)
         for number, job in enumerate(jobs):
             yield from job.events(start + timedelta(minutes=3 * number), errors.get(job.name))
@@ -175,7 +191,10 @@ def _night(first: datetime, night: int, refunds: Dataset, errors: dict[str, str]
 
 
 def demo_events(now: datetime) -> Iterator[Json]:
-    """After the first night, refunds move to a new table. On the last, the exchange rates fail to load."""
+    """After the first night, refunds move to a new table.
+
+    On the last, products gain a column, the exchange rates fail to load, and a test of the orders fails for that.
+    """
     first = now.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=_NIGHTS)
     for stream in STREAMS:
         yield from stream.events(first)
@@ -193,3 +212,4 @@ async def load_demo(database: Database) -> None:
     await database.write(lambda db: store_events(db, events, limits))
     await work_off(database, limits)
     await database.write(plan_migration)
+    await index_all(database)

@@ -73,6 +73,9 @@ class Job:
     sql: str | None = None
     parent: str | None = None
     rows: int | None = None
+    tags: tuple[str, ...] = ()
+    # False for a script whose producer knows only its tables.
+    knows_columns: bool = True
 
     def __post_init__(self) -> None:
         if self.output:
@@ -85,6 +88,8 @@ class Job:
         facets["ownership"] = {"owners": [{"name": f"team:{(self.output or self.inputs[0]).owner}"}]}
         facets["sql"] = self.sql and {"query": self.sql}
         run: Json = {"runId": _run_id(self.name, start), "facets": {}}
+        if self.tags:
+            run["facets"]["tags"] = {"tags": [{"key": tag, "value": "true", "source": "DBT"} for tag in self.tags]}
         if self.parent:
             parent_job = {"namespace": self.tool, "name": self.parent}
             run["facets"]["parent"] = {"run": {"runId": _run_id(self.parent, start)}, "job": parent_job}
@@ -101,7 +106,9 @@ class Job:
             failed = {**run, "facets": {**run["facets"], "errorMessage": {"message": error}}}
             yield {**ending, "eventType": "FAIL", "run": failed}
         elif not streams:
-            counted = {"outputFacets": {"outputStatistics": {"rowCount": self.rows}}}
+            counted = {
+                "outputFacets": {"outputStatistics": {"rowCount": self.rows, "size": self.rows and 48 * self.rows}}
+            }
             outputs = [self._output(self.output) | counted] if self.output else []
             inputs = [
                 each.json() | {"inputFacets": {"inputStatistics": {"rowCount": each.rows}}} for each in self.inputs
@@ -109,12 +116,29 @@ class Job:
             yield {**ending, "eventType": "COMPLETE", "inputs": inputs, "outputs": outputs}
 
     def _output(self, output: Dataset) -> Json:
+        if not self.knows_columns:
+            return output.json()
         copies = {name.lower(): [dataset[name]] for dataset in reversed(self.inputs) for name in dataset.fields()}
         fields = {
             name: {"inputFields": [source.json() for source in self.computed.get(name) or copies[name.lower()]]}
             for name in output.fields()
         }
         return output.json(columnLineage={"fields": fields, "dataset": [each.json() for each in self.shaped_by]})
+
+
+def check_event(table: Dataset, at: datetime, results: dict[tuple[str, str], bool]) -> Json:
+    """One run of dbt's tests of a table. Each result is for an assertion and a column."""
+    name = f"shop.{table.name.rpartition('.')[2].lower()}.test"
+    stated = [{"assertion": kind, "column": column, "success": passed} for (kind, column), passed in results.items()]
+    job_type = {"processingType": "BATCH", "integration": "DBT", "jobType": "TEST"}
+    return {
+        "eventType": "COMPLETE" if all(results.values()) else "FAIL",
+        "eventTime": at.isoformat(),
+        "producer": PRODUCER,
+        "run": {"runId": _run_id(name, at)},
+        "job": {"namespace": "dbt", "name": name, "facets": {"jobType": job_type}},
+        "inputs": [table.identity() | {"inputFacets": {"dataQualityAssertions": {"assertions": stated}}}],
+    }
 
 
 def parent_events(tool: str, name: str, batch: str, start: datetime, end: datetime, failed: bool) -> Iterator[Json]:

@@ -1,14 +1,16 @@
-"""What the shop's people have added: billing is moving to a new platform."""
+"""What the shop's people have added: billing is moving to a new platform, and a model that no pipeline reports."""
 
 from api.demo import datasets as data
 from api.demo.events import Dataset
 from domain.catalog.entities import Asset, Job, QualifiedName, Tag
 from domain.catalog.ids import id_of, public_id
 from domain.editing.spreadsheets import HEADER, read_csv
+from domain.identity.assets import AssetKind
 from domain.limits import Limits
+from domain.lineage.walk import Direction
 from persistence.database import Transaction
 from persistence.editing.annotations import annotate
-from persistence.editing.assets import create_asset
+from persistence.editing.assets import LinkTo, create_asset
 from persistence.editing.edit import Edit
 from persistence.editing.jobs import create_job, set_relations
 from persistence.editing.systems import create_system
@@ -72,4 +74,7 @@ async def plan_migration(db: Transaction) -> None:
         "amount,AMOUNT,IDENTITY",
         "refund_id,REFUND_ID,FILTER,Above the last id that was moved",
     )
+    model = {"name": "Churn model", "description": "Trained by hand each quarter.", "kind": AssetKind.MODEL}
+    trained_on = LinkTo(await plan.real(data.customer_value), Direction.DOWNSTREAM, "Train the churn model")
+    await create_asset(await plan.edit("virtualAssetCreate"), model, None, trained_on)
     await annotate(await plan.edit("annotationSet"), refunds, None, {"tags": [Tag("retiring", "billing migration")]})

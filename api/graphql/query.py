@@ -1,15 +1,18 @@
+import asyncio
 from typing import Annotated
 
 from strawberry import ID
 
 from api.graphql.common import connections, walks
-from api.graphql.common.arguments import After, First, Name, Namespace, SourceId, TargetId, ViewArgument
-from api.graphql.common.checking import name_of, qualified_name, search_of, view_of
+from api.graphql.common.arguments import After, First, Name, Namespace, SourceId, TagInput, TargetId, ViewArgument
+from api.graphql.common.checking import labels_of, name_of, qualified_name, search_of, view_of
 from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
 from api.graphql.common.interfaces import Node
 from api.graphql.common.lookups import entity_by_id, link_between, node_by_id, system_link_between
 from api.graphql.common.walks import MaxNodes
+from api.graphql.finding.lists import ListQueries
+from api.graphql.finding.search import SearchQueries
 from api.graphql.investigation.preview import PreviewQueries
 from api.graphql.investigation.routes import RouteQueries
 from api.graphql.mappings.queries import MappingQueries
@@ -17,7 +20,7 @@ from api.graphql.runtime.context import Info
 from api.graphql.types.assets import AssetFilterInput, AssetType
 from api.graphql.types.jobs import JobFilterInput, JobType
 from api.graphql.types.links import LinkType
-from api.graphql.types.runs import RunType
+from api.graphql.types.runs import RunFilterInput, RunType
 from api.graphql.types.systems import SystemGraphType, SystemLinkType, SystemType
 from domain.access import Caller, Permission, Role
 from domain.catalog.entities import Asset, AuditEntry, Job, Link, Run, System, SystemLink
@@ -28,7 +31,7 @@ from domain.lineage.view import Origin
 from persistence.reads.assets import all_assets, assets_by_name
 from persistence.reads.audit import audit_entries, audit_keys
 from persistence.reads.jobs import all_jobs, jobs_by_name
-from persistence.reads.runs import runs_by_key
+from persistence.reads.runs import all_runs, runs_by_key
 from persistence.reads.systems import all_systems
 
 Id = Annotated[ID, argument("An id from an earlier answer.")]
@@ -44,8 +47,8 @@ class ViewerType:
 
 
 @object_type("Query")
-class Query(RouteQueries, PreviewQueries, MappingQueries):
-    """Start from an asset, a job or a system, and follow its lineage. What is not found is null."""
+class Query(SearchQueries, ListQueries, RouteQueries, PreviewQueries, MappingQueries):
+    """Start from a search, an asset, a job or a system, and follow its lineage. What is not found is null."""
 
     @resolver(ViewerType)
     @staticmethod
@@ -58,6 +61,13 @@ class Query(RouteQueries, PreviewQueries, MappingQueries):
     async def node(info: Info, id: Id) -> object:
         """Anything that has an id."""
         return await node_by_id(info.context, id)
+
+    @resolver(list[Node | None])
+    @staticmethod
+    async def nodes(info: Info, ids: Annotated[list[ID], argument("Ids from earlier answers.")]) -> list[object]:
+        """Several things by their ids, in that order."""
+        info.context.limits.check("max_page_size", len(ids), "The length of ids")
+        return await asyncio.gather(*(node_by_id(info.context, each) for each in ids))
 
     @resolver(AssetType | None)
     @staticmethod
@@ -115,6 +125,17 @@ class Query(RouteQueries, PreviewQueries, MappingQueries):
         """A run by the id that its producer gave it."""
         return await info.context.load(runs_by_key, run_key(name_of(info, "runId", run_id)))
 
+    @resolver(connections.Runs)
+    @staticmethod
+    def runs(
+        info: Info,
+        filter: Annotated[RunFilterInput | None, argument("Without one: all runs.")] = None,
+        first: First = 50,
+        after: After = None,
+    ) -> Connection[Run]:
+        """The runs of all jobs, newest first."""
+        return connect(info, first, after, all_runs, (), (filter or RunFilterInput()).read(info))
+
     @resolver(SystemType | None)
     @staticmethod
     async def system(info: Info, id: Id) -> System | None:
@@ -127,11 +148,15 @@ class Query(RouteQueries, PreviewQueries, MappingQueries):
         info: Info,
         search: Annotated[str | None, argument("Any part of its name, in any letter case.")] = None,
         origin: Annotated[Origin | None, argument("Only real, or only virtual, systems.")] = None,
+        tag: Annotated[TagInput | None, argument("Only systems with this tag.")] = None,
+        owner: Annotated[str | None, argument("Only systems with this owner, in any letter case.")] = None,
         first: First = 50,
         after: After = None,
     ) -> Connection[System]:
         """The systems of record, by name. A real one is listed while it holds an asset."""
-        return connect(info, first, after, all_systems, (), search_of(info, search), origin)
+        return connect(
+            info, first, after, all_systems, (), search_of(info, search), origin, labels_of(info, tag, owner)
+        )
 
     @resolver(LinkType | None)
     @staticmethod

@@ -3,15 +3,22 @@ from contextlib import aclosing
 from typing import Annotated
 
 import strawberry
+from cachetools import LRUCache
 from strawberry import ID
 
+from api.graphql.common import refs
 from api.graphql.common.declaring import argument, attribute, object_type
 from api.graphql.common.scalars import DateTime
-from api.graphql.runtime.budget import Budget
-from api.graphql.runtime.context import Info
-from domain.catalog.entities import Asset
+from api.graphql.runtime.context import Context, Info
+from domain.catalog.entities import Asset, Run
 from domain.catalog.ids import number_of
+from domain.history.runs import RunState
 from domain.instants import Instant, now
+from domain.keys import Key
+from persistence.reads.runs import runs_by_key
+
+# A quick run has ended before its start is heard of, and is then not sent twice.
+_RUNS_REMEMBERED = 1_000
 
 
 @object_type("LineageChange")
@@ -38,13 +45,38 @@ class Subscription:
         ] = False,
     ) -> AsyncGenerator[LineageChange]:
         context = info.context
-        context.limits.check("max_nodes", len(asset_ids), "The length of assetIds")
-        asked = {number_of(given, Asset): given for given in asset_ids}
+        asked = _asked(context, asset_ids)
         assert context.listener is not None
         if fire_at_start:
             # The listener has its position in the log already, so it also hears commits that are made meanwhile.
             yield LineageChange(at=now(), asset_ids=list(asked.values()))
         async with aclosing(context.listener.changes(asked)) as changes:
-            async for at, changed in changes:
-                context.budget = Budget(context.limits)
+            async for at, changed, _ in changes:
+                context.budget.renew()
                 yield LineageChange(at=at, asset_ids=[given for number, given in asked.items() if number in changed])
+
+    @strawberry.subscription(  # type: ignore[untyped-decorator]
+        description="A run that writes or tests one of these assets began or ended. It comes as it is by then.",
+        graphql_type=AsyncGenerator[refs.Run, None],
+    )
+    @staticmethod
+    async def run_changed(
+        info: Info, asset_ids: Annotated[list[ID], argument("The assets whose runs to hear of.")]
+    ) -> AsyncGenerator[Run]:
+        context, told = info.context, LRUCache[Key, RunState](_RUNS_REMEMBERED)
+        assert context.listener is not None
+        context.listener.hears_runs = True
+        async with aclosing(context.listener.changes(_asked(context, asset_ids))) as changes:
+            async for _, _, keys in changes:
+                for key in keys:
+                    context.budget.renew()
+                    run = await context.load(runs_by_key, key)
+                    if run and told.get(key) is not run.state:
+                        told[key] = run.state
+                        yield run
+                    await context.session.release()
+
+
+def _asked(context: Context, asset_ids: list[ID]) -> dict[int, ID]:
+    context.limits.check("max_nodes", len(asset_ids), "The length of assetIds")
+    return {number_of(given, Asset): given for given in asset_ids}

@@ -1,7 +1,8 @@
-"""Works off what changes leave behind: SQL to analyse, and mappings to apply."""
+"""Works off what changes leave behind: SQL to analyse, mappings to apply, and entities to index."""
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Collection, Coroutine
 from contextvars import Context
 from typing import Any, Self
@@ -10,13 +11,15 @@ from api.workers.analyst import Analyst
 from domain.errors import UnavailableError
 from domain.keys import Key
 from domain.limits import Limits
-from persistence.backlog import has_backlog
+from persistence.backlog import has_backlog, has_unindexed
 from persistence.database import Database
+from persistence.derive.indexing import index_some
 from persistence.derive.remapping import remap_some
 from persistence.engine import PAUSE_SECONDS
 
 # Another process may have left work behind.
 _POLL_SECONDS = 1
+_PAUSE_FOR_INDEXING, _SHORTEST_PAUSE_SECONDS = 30, 0.2
 
 logger = logging.getLogger("catchment")
 
@@ -64,6 +67,7 @@ class Backlog:
 
     def keep_working(self) -> None:
         self.repeat(self.work_off)
+        self._start(self._keep_indexing())
 
     def repeat(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         async def forever() -> None:
@@ -72,6 +76,14 @@ class Backlog:
                 await asyncio.sleep(_POLL_SECONDS)
 
         self._start(forever())
+
+    async def _keep_indexing(self) -> None:
+        """The longer a round takes, the longer the pause after it, so that intake keeps most of the writer's time."""
+        while True:
+            started = time.monotonic()
+            await _logged(index_all(self._database))
+            pause = (time.monotonic() - started) * _PAUSE_FOR_INDEXING
+            await asyncio.sleep(min(max(pause, _SHORTEST_PAUSE_SECONDS), _POLL_SECONDS))
 
     async def _has_work(self) -> bool:
         async with self._database.reading() as snapshot:
@@ -88,6 +100,17 @@ async def work_off(database: Database, limits: Limits) -> None:
     """Works off the whole backlog, for a command that must not end with work left."""
     async with Backlog(database, limits) as backlog:
         await backlog.work_off()
+    await index_all(database)
+
+
+async def index_all(database: Database) -> None:
+    async with database.reading() as snapshot:
+        if not await has_unindexed(snapshot):
+            return
+    while True:
+        if not await database.write(index_some):
+            return
+        await asyncio.sleep(PAUSE_SECONDS)
 
 
 async def _logged(work: Coroutine[Any, Any, None]) -> None:

@@ -1,18 +1,23 @@
-"""Hears of commits, made by any process, that change the assets which someone is looking at."""
+"""Hears of commits, made by any process, that change the assets which someone is looking at, or their runs."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Collection
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Collection, Mapping
 from contextlib import suppress
 from contextvars import Context
 from functools import partial
+from itertools import islice
 
 from domain.errors import UnavailableError
 from domain.instants import Instant
+from domain.keys import Key
 from persistence.database import Database
 from persistence.database.commits import Commit, commits_after, last_commit
 from persistence.reads.merges import current_asset_ids
+from persistence.reads.runs import assets_touched
 
 _POLL_SECONDS = 0.1
+_MOST_WAITING_RUNS = 10_000
 
 
 class Listener:
@@ -20,34 +25,48 @@ class Listener:
 
     def __init__(self, listeners: "Listeners", position: int) -> None:
         self._listeners, self.position = listeners, position
+        self.hears_runs = False
         # For each id that was asked for, the asset that it is part of today.
         self._current_ids: dict[int, int] = {}
         self._changed: set[int] = set()
+        self._runs: dict[Key, None] = {}
         self._at: Instant = 0
         self._has_news = asyncio.Event()
 
-    async def changes(self, asset_ids: Collection[int]) -> AsyncGenerator[tuple[Instant, set[int]]]:
+    async def changes(self, asset_ids: Collection[int]) -> AsyncGenerator[tuple[Instant, set[int], list[Key]]]:
+        """The assets that changed and, if it `hears_runs`, their runs that began or ended."""
         self._current_ids = {asset_id: asset_id for asset_id in asset_ids}
         await self._follow_merges()
         self._listeners.add(self)
         try:
             while await self._has_news.wait():
                 self._has_news.clear()
-                changed, self._changed = self._changed, set()
+                changed, self._changed, runs, self._runs = self._changed, set(), self._runs, {}
                 with suppress(UnavailableError):
                     await self._follow_merges()
-                yield self._at, changed
+                yield self._at, changed, list(runs)
         finally:
             self._listeners.remove(self)
 
-    def hear(self, change: Commit) -> None:
-        if change.id > self.position:
-            self.position, touched = change.id, change.asset_ids
-            changed = [asked for asked, current in self._current_ids.items() if touched is None or current in touched]
-            if changed:
-                self._changed.update(changed)
-                self._at = change.at
-                self._has_news.set()
+    @property
+    def asked_ids(self) -> Collection[int]:
+        return self._current_ids.keys()
+
+    def hear(self, change: Commit, runs: Mapping[Key, set[int]]) -> None:
+        """`runs` has what each run wrote or tested, by the ids that listeners have asked for."""
+        if change.id <= self.position:
+            return
+        self.position, touched = change.id, change.asset_ids
+        changed = [asked for asked, current in self._current_ids.items() if touched is None or current in touched]
+        heard = change.run_keys if self.hears_runs else ()
+        own_runs = [key for key in heard if not self._current_ids.keys().isdisjoint(runs.get(key, ()))]
+        if changed or own_runs:
+            self._changed.update(changed)
+            self._runs |= dict.fromkeys(own_runs)
+            for oldest in list(islice(self._runs, max(len(self._runs) - _MOST_WAITING_RUNS, 0))):
+                del self._runs[oldest]
+            self._at = change.at
+            self._has_news.set()
 
     async def _follow_merges(self) -> None:
         read = partial(current_asset_ids, ids=list(self._current_ids))
@@ -82,7 +101,20 @@ class Listeners:
         while listening := list(self._listening):
             with suppress(UnavailableError):
                 position = min(listener.position for listener in listening)
-                for change in await self.database.read_once(partial(commits_after, number=position)):
+                changes = await self.database.read_once(partial(commits_after, number=position))
+                runs = await self._runs_of(changes, [each for each in listening if each.hears_runs])
+                for change in changes:
                     for listener in listening:
-                        listener.hear(change)
+                        listener.hear(change, runs)
             await asyncio.sleep(_POLL_SECONDS)
+
+    async def _runs_of(self, changes: Collection[Commit], listening: Collection[Listener]) -> dict[Key, set[int]]:
+        if not listening or not (keys := {key for change in changes for key in change.run_keys}):
+            return {}
+        async with self.database.reading() as snapshot:
+            touched = await assets_touched(snapshot, keys)
+            asked = await current_asset_ids(snapshot, {each for listener in listening for each in listener.asked_ids})
+        ids = defaultdict(set)
+        for old, current in asked.items():
+            ids[current].add(old)
+        return {key: {old for each in own for old in ids.get(each, ())} for key, own in touched.items()}

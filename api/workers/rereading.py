@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
-from api.workers.backlog import Backlog
+from api.workers.backlog import Backlog, index_all
 from domain.errors import BusyError
 from domain.events.decoder import Decoder
 from domain.instants import now
@@ -40,6 +40,7 @@ async def work_off_rereading(
             if state.stage in AFTER_BACKLOG:
                 with suppress(NoDraftError):
                     await _work_off_backlog(database.draft(), limits)
+                    await index_all(database.draft())
             await take_step(database, state.stage, decoder)
         except BusyError:
             await asyncio.sleep(_BUSY_SECONDS)

@@ -1,7 +1,10 @@
 """What a reader sees: assets, jobs, runs, links and systems as they stand."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, IntEnum
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
@@ -22,6 +25,14 @@ class ProcessingType(Enum):
     BATCH = "BATCH"
     STREAMING = "STREAMING"
     SERVICE = "SERVICE"
+
+
+class EntityType(IntEnum):
+    # Hits that are equally good come in this order.
+    SYSTEM = 0
+    ASSET = 1
+    JOB = 2
+    COLUMN = 3
 
 
 class QualifiedName(NamedTuple):
@@ -92,6 +103,10 @@ class Column(Compact):
     def description(self) -> str | None:
         return (self.annotation and self.annotation.description) or self.reported_description
 
+    @property
+    def owners(self) -> tuple[str, ...]:
+        return self.annotation.owners if self.annotation else ()
+
 
 class Job(Compact):
     id: int
@@ -109,10 +124,15 @@ class Job(Compact):
     deleted: bool
     overdue_at: Instant | None
     depends_on: tuple[tuple[str, str], ...]
+    aliases: Collection[str]
+    is_test: bool
 
     @property
     def label(self) -> str:
         return self.path[-1].name
+
+
+ENTITY_TYPES: dict[type, EntityType] = {Asset: EntityType.ASSET, Job: EntityType.JOB, System: EntityType.SYSTEM}
 
 
 class Run(Compact):
@@ -136,6 +156,8 @@ class Run(Compact):
 class RunAsset(NamedTuple):
     asset: Asset
     row_count: int | None
+    byte_count: int | None
+    facet_keys: FacetKeys
 
 
 class Link(Compact):
@@ -187,6 +209,31 @@ class HierarchyEntry(NamedTuple):
     job: Job | None
 
 
+class SearchHit(NamedTuple):
+    entity: Asset | Column | Job | System
+    matched_field: str
+
+
+class LabelUse(NamedTuple):
+    """A tag or an owner, with how many entities have it."""
+
+    name: str
+    value: str | None
+    total: int
+
+
+class FacetCount(NamedTuple):
+    value: str
+    total: int
+    system: System | None = None
+    tag: Tag | None = None
+
+    @staticmethod
+    def of_label(name: str, value: str | None, total: int, *, is_tag: bool) -> "FacetCount":
+        shown = name if value in (None, "", "true") else f"{name}={value}"
+        return FacetCount(shown, total, tag=Tag(name, value) if is_tag else None)
+
+
 class AuditEntry(NamedTuple):
     at: Instant
     actor: str
@@ -224,11 +271,26 @@ class Details:
 
     def tags(self, column: Column | None = None) -> list[Tag]:
         """The tags of one column, or without a column those of the entity."""
-        tags = openlineage.convert(self.facets.get("tags", {}), openlineage.Tags).tags or []
-        wanted = (tag for tag in tags if (tag.field or "").casefold() == (column.name if column else "").casefold())
         annotation = (column or self).annotation
         added = annotation.tags if annotation else ()
-        return list(dict.fromkeys([*(Tag(tag.key, tag.text) for tag in wanted), *added]))
+        return list(dict.fromkeys([*self._reported_tags.get(column.name.casefold() if column else "", ()), *added]))
+
+    @property
+    def has_tags(self) -> bool:
+        """Whether any were reported, for the entity or a column."""
+        return bool(self._reported_tags)
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self.facets or self.annotation or self.own_description)
+
+    @cached_property
+    def _reported_tags(self) -> dict[str, list[Tag]]:
+        by_column = defaultdict(list)
+        for facet in filter(None, map(self.facets.get, ("tags", openlineage.MODEL_TAGS))):
+            for tag in openlineage.convert(facet, openlineage.Tags).tags or ():
+                by_column[(tag.field or "").casefold()].append(Tag(tag.key, tag.text))
+        return by_column
 
     @property
     def code(self) -> Code | None:

@@ -1,4 +1,4 @@
-"""Column relations as CSV: written so that no cell is a formula, and read as people save it."""
+"""CSV is written so that no cell is a formula. That of column relations is read as people save it."""
 
 import csv
 import io
@@ -36,9 +36,13 @@ def write_csv(relations: Iterable[ColumnRelation]) -> str:
     rows = (
         (each.source_column, each.target_column, each.type and each.type.name, each.description) for each in relations
     )
+    return as_csv(HEADER, rows)
+
+
+def as_csv(header: Iterable[str], rows: Iterable[Iterable[str | None]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(HEADER)
+    writer.writerow(header)
     writer.writerows([_NEEDS_APOSTROPHE.sub(r"\1'", _one_line_break(cell or "")) for cell in row] for row in rows)
     return text.getvalue()
 

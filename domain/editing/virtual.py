@@ -7,7 +7,8 @@ import msgspec
 
 from domain.catalog.entities import Asset, Job, System
 from domain.catalog.ids import public_id
-from domain.editing.problems import checked_name, tidy
+from domain.editing.problems import ErrorCode, checked_name, rejection, tidy
+from domain.identity.assets import AssetKind
 from domain.instants import Instant
 from domain.keys import Key, key_of
 from domain.limits import Limits
@@ -33,6 +34,8 @@ class Virtual(msgspec.Struct, frozen=True, kw_only=True):
 
     def updated(self, given: Mapping[str, str | None], limits: Limits) -> Self:
         """An omitted field stays, and null clears."""
+        if given.get("kind"):
+            raise rejection(ErrorCode.INVALID, "Only an asset has a kind", "input", "kind")
         return self.but(
             name=checked_name(given["name"], limits, "input", "name") if "name" in given else self.name,
             description=tidy(given.get("description", self.description)) or None,
@@ -50,9 +53,15 @@ class VirtualAsset(Virtual, frozen=True, kw_only=True):
     model = Asset
 
     system_id: int | None = None
+    kind: AssetKind = AssetKind.TABLE
+
+    def updated(self, given: Mapping[str, Any], limits: Limits) -> Self:
+        rest = {name: value for name, value in given.items() if name != "kind"}
+        return super().updated(rest, limits).but(kind=given.get("kind") or self.kind)
 
     def for_audit(self) -> dict[str, object]:
-        return super().for_audit() | {"systemId": self.system_id and public_id(System, self.system_id)}
+        system = {"systemId": self.system_id and public_id(System, self.system_id)}
+        return super().for_audit() | system | ({} if self.kind is AssetKind.TABLE else {"kind": self.kind.name})
 
 
 class VirtualJob(Virtual, frozen=True, kw_only=True):

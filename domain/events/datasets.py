@@ -9,9 +9,8 @@ from domain.events.sources import column_sources, declared_sources
 from domain.history.facts import keep_greatest
 from domain.history.names import Certainty, Contents, NameHint, NameRecord, Sighting, name_key
 from domain.history.reports import LifecycleChange, Output, Report
-from domain.history.runs import RowCount
 from domain.identity.schemas import schema_facts
-from domain.keys import Key, key_of
+from domain.keys import Key
 from domain.naming.names import address_of, is_job_local
 from domain.naming.technologies import TechnologyKind
 from domain.producers import ANY, Producer
@@ -114,22 +113,6 @@ class DatasetReader:
         if lineage := read.facets.get("lineage", openlineage.DatasetLineage):
             output.declared = declared_sources(lineage, self.mention)
         report.add_output(read.key, output)
-
-    def row_counts(self, datasets: list[ReadDataset]) -> dict[Key, RowCount]:
-        """The rows of each partition or file, under a key that all its spellings share."""
-        counts = {}
-        for read in datasets:
-            slots = {"inputFacets": read.dataset.input_facets, "outputFacets": read.dataset.output_facets}
-            for slot, raw in (each for each in slots.items() if each[1]):
-                facets = read_facets(raw, openlineage.STATISTICS_FACETS, f"{read.path}.{slot}", self.context.warnings)
-                for name in reversed(openlineage.STATISTICS_FACETS):
-                    statistics = facets.get(name, openlineage.Statistics)
-                    # Database drivers report -1 where they did not count.
-                    if statistics and statistics.row_count is not None and 0 <= statistics.row_count < 2**53:
-                        record = self.names[read.key]
-                        part = key_of(record.normal.key, read.dataset.name.removeprefix(record.name).strip("/"))
-                        counts[part] = RowCount(self.context.at, statistics.row_count, read.key)
-        return counts
 
     def _check_lengths(self, namespace: str, name: str, path: str) -> None:
         self.context.limits.check("max_name_length", len(namespace), f"The length of {path}.namespace")

@@ -12,7 +12,8 @@ from domain.events.event import Event
 from domain.events.facets import DecodeContext, Facets, read_facets
 from domain.events.lazy_json import PAYLOAD_FIELDS
 from domain.events.payload_cache import PayloadCache, contents_of
-from domain.events.payloads import read_job
+from domain.events.payloads import Payload, read_job
+from domain.history.facts import DELETED, Fact
 from domain.history.jobs import JobRecord, Parentage
 from domain.history.lifecycle import lifecycle_entries_of
 from domain.history.reports import Mode, Report
@@ -83,7 +84,10 @@ def _add_run(event: Event, run: openlineage.Run, event_type: str, context: Decod
         run, job, "run", Authority.OWN_WITH_DATASETS if event.report.has_datasets else Authority.OWN, context
     )
     record.in_workflow = producer.runs_workflows
-    record.first_event_at, record.rows_read, record.rows_written = at, payload.rows_read, payload.rows_written
+    record.first_event_at, record.task_index = at, producer.task_index(facets.contents)
+    _add_measures(record, payload)
+    if (project := producer.project_of(facets.contents)) is not None and event.report.mode is not Mode.TEST:
+        _add_model(event, facets, project, has_completed=event_type == "COMPLETE")
     if event_type in _ENDINGS:
         record.own_ending = (at, _ENDINGS[event_type].value)
     elif event_type != "OTHER":
@@ -108,6 +112,26 @@ def _add_run(event: Event, run: openlineage.Run, event_type: str, context: Decod
         record.snapshot = (at, payload.report_key)
     else:
         record.reports[payload.report_key] = at
+
+
+def _add_measures(run: RunRecord, payload: Payload) -> None:
+    run.rows_read, run.rows_written, run.bytes_written = payload.rows_read, payload.rows_written, payload.bytes_written
+    run.input_facets, run.output_facets = payload.input_facets, payload.output_facets
+    run.tested = {each.subject for each in payload.assertions}
+    run.has_failed_checks = any(each.is_failure for each in payload.assertions)
+
+
+def _add_model(event: Event, facets: Facets, project: str, *, has_completed: bool) -> None:
+    """dbt-ol gives a model's tags to its run, and lists exposures only when that has completed."""
+    stated = (facets.get("tags", openlineage.Tags) or openlineage.Tags()).tags or ()
+    tags = [{"key": each.key, "value": each.value} for each in stated if each.source in ("DBT", "DBT_META")]
+    fact = Fact(0, event.at, event.blobs.add({"tags": tags}) if tags else DELETED)
+    for name in event.payload.names:
+        name.exposures = {job: each._replace(project=project) for job, each in name.exposures.items()}
+        if is_built := name.key in event.report.outputs:
+            name.facets[openlineage.MODEL_TAGS] = fact
+        if has_completed and (is_built or name.key in event.report.inputs):
+            name.exposures_listed[project] = event.at
 
 
 def _amend_report(event: Event, facets: Facets, producer: Producer, warnings: set[str]) -> None:

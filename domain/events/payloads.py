@@ -10,8 +10,12 @@ from domain import openlineage
 from domain.errors import InvalidInputError
 from domain.events.datasets import DatasetReader, ReadDataset
 from domain.events.facets import DecodeContext, Facets, read_facets
+from domain.events.measures import Measures
 from domain.events.sources import add_job_lineage
 from domain.history.analyses import FLINK, Home, SqlText, set_aside
+from domain.history.assertions import AssertionResult
+from domain.history.exposures import Exposure, Mention
+from domain.history.facts import Facts
 from domain.history.jobs import JobRecord, JobType, Parentage, job_key
 from domain.history.listings import LISTED_JOB, Cover, listed_output
 from domain.history.names import Certainty, NameRecord, name_key
@@ -48,6 +52,10 @@ class Payload(msgspec.Struct, omit_defaults=True):
     sent_by: tuple[str, str] = ("", "")
     rows_read: dict[Key, RowCount] = {}
     rows_written: dict[Key, RowCount] = {}
+    bytes_written: dict[Key, RowCount] = {}
+    input_facets: dict[Key, Facts] = {}
+    output_facets: dict[Key, Facts] = {}
+    assertions: list[AssertionResult] = []
     # Whether its inventory is complete, and the names in it.
     inventory: tuple[bool, frozenset[Key]] | None = None
     # What a dataset event says of the dataset's being created, dropped or renamed.
@@ -95,9 +103,8 @@ def read_job(job: openlineage.Job, path: str, authority: Authority, context: Dec
     record.facets = facets.facts(authority, context)
     if "jobType" in record.facets:
         stated = facets.get("jobType", openlineage.JobType) or openlineage.JobType()
-        record.type = JobType(
-            authority, context.at, (stated.processing_type or "").upper(), (stated.integration or "").upper()
-        )
+        kinds = (stated.processing_type or "").upper(), (stated.integration or "").upper()
+        record.type = JobType(authority, context.at, *kinds, is_test=_mode(facets) is Mode.TEST)
     return record, facets
 
 
@@ -158,8 +165,14 @@ class _Reader:
         if inventory := facets.get("catchment_inventory", openlineage.Inventory):
             payload.inventory = (inventory.complete, frozenset(self._entries(inventory, job.namespace)))
 
+        for each in (*inputs, *outputs):
+            self._exposures(each, job.namespace)
+        read_side, written = (Measures(each, self.datasets.names, self.context) for each in (inputs, outputs))
+        payload.assertions = read_side.assertions + written.assertions
+
         if has_run:
-            payload.rows_read, payload.rows_written = map(self.datasets.row_counts, (inputs, outputs))
+            payload.rows_read, payload.rows_written, payload.bytes_written = read_side.rows, written.rows, written.bytes
+            payload.input_facets, payload.output_facets = read_side.facets, written.facets
             payload.replaces_earlier_reports = report.has_datasets and _is_snapshot(facets)
             return
         if lineage and not lineage.entries:
@@ -178,6 +191,7 @@ class _Reader:
         named.certainty = Certainty.CERTAIN
         if read.facets.get("datasetType", openlineage.DatasetType) or "datasetType" in read.facets.deleted:
             self.datasets.declare_folder(read, is_folder=_is_folder(read.facets))
+        self.payload.assertions = Measures([read], self.datasets.names, self.context).assertions
         self.datasets.add_output(self.report, read)
         output = self.report.outputs.get(read.key, Output())
         if output.change is not LifecycleChange.UNSTATED:
@@ -208,6 +222,18 @@ class _Reader:
             record.producer = (self.context.at, self.message.producer)
         self.payload.jobs.append(record)
         return record, facets
+
+    def _exposures(self, table: ReadDataset, job_namespace: str) -> None:
+        stated, at = table.facets.get("dbt_exposures", openlineage.Exposures), self.context.at
+        for each in stated.exposures if stated else ():
+            exposure = Exposure(each.unique_id or "", each.name, each.type)
+            key = self.datasets.mention(exposure.namespace, exposure.name)
+            self.datasets.names[key].dataset_type = (at, exposure.dataset_type)
+            named = openlineage.Job(namespace=job_namespace, name=exposure.job_name(table.dataset.name))
+            job, _ = read_job(named, f"{table.path}.facets.dbt_exposures", Authority.CHILD, self.context)
+            job.reported, job.type = True, JobType(Authority.CHILD, at, "", "DBT")
+            self.payload.jobs.append(job)
+            self.datasets.names[table.key].exposures[job.key] = Mention(at, at, key)
 
     def _entries(self, inventory: openlineage.Inventory, job_namespace: str) -> Iterator[Key]:
         yield from (self.datasets.mention(each.namespace, each.name) for each in inventory.datasets)

@@ -1,8 +1,8 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from domain.instants import Instant
-from domain.keys import Key
+from domain.keys import Key, key_of
 
 K = TypeVar("K")
 Ordered = TypeVar("Ordered", bound=Any)
@@ -31,6 +31,12 @@ def keep_greatest(held: dict[K, Ordered], news: Mapping[K, Ordered]) -> None:
     for key, value in news.items():
         if key not in held or value > held[key]:
             held[key] = value
+
+
+def key_of_some(facets: FacetKeys, names: Collection[str]) -> Key | None:
+    """It changes when any of the named facets does. None if there are none of them."""
+    some = [each for each in facets if each[0] in names]
+    return key_of(some) if some else None
 
 
 def in_force(all_facts: Iterable[Facts]) -> FacetKeys:

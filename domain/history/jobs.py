@@ -11,6 +11,7 @@ from domain.instants import BEGINNING, Instant
 from domain.keys import Key, key_of
 from domain.naming.mappings import Mappings
 from domain.naming.name_rules import Ruling
+from domain.openlineage import LABELLING_FACETS
 
 IGNORED = ""
 # Begins the key of a group.
@@ -31,6 +32,7 @@ class JobType(NamedTuple):
     at: Instant
     processing_type: str
     integration: str
+    is_test: bool = False
 
 
 class Parentage(NamedTuple):
@@ -98,6 +100,13 @@ class JobRecord(msgspec.Struct, omit_defaults=True):
         """The fields that the job's row in lists depends on."""
         kind, parent = self.type and self.type[2:], self.parent and self.parent[1:]
         return self.namespace, self.name, self.dataset_key, self.reported, kind, parent, self.scope_key, self.aliases
+
+    @property
+    def as_indexed(self) -> tuple[object, object]:
+        """What the search index depends on: the facets with its tags and owners, and the rest."""
+        labels = [fact.facet for name in LABELLING_FACETS if (fact := self.facets.get(name)) and fact.facet]
+        description, kind = self.facets.get("documentation"), self.type and self.type.integration
+        return labels or None, (self.name, self.reported, self.aliases, kind, description and description.facet)
 
     @property
     def scope_key(self) -> Key | None:

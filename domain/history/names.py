@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from domain.history.exposures import Exposed, Mention
 from domain.history.facts import Fact, Facts, greatest, keep_greatest
 from domain.instants import BEGINNING, FOREVER, HOUR, Instant
 from domain.keys import Key, key_of
@@ -106,6 +107,9 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
     contents: Contents = Contents.UNSTATED
     # It has a date or the like that is no partition, as a table's location may.
     is_dated_location: bool = False
+    # dbt's exposures by their jobs, and when each project's runs last listed all of its own.
+    exposures: dict[Key, Mention] = {}
+    exposures_listed: dict[str, Instant] = {}
 
     @property
     def key(self) -> Key:
@@ -136,6 +140,14 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
             return None
         return max(self.table_since, self.view_until + 1)
 
+    @property
+    def exposed(self) -> list[Exposed]:
+        """One that a later list left out has ended just after its last mention, which holds in any order of events."""
+        return [
+            Exposed(job, exposure, first, last + 1 if last < self.exposures_listed.get(project, last) else None)
+            for job, (last, first, exposure, project) in sorted(self.exposures.items())
+        ]
+
     def stretches(self, slot: str) -> list[Stretch]:
         fact = self.schemas.get(slot)
         return self.schema_times.get(slot) or ([(fact.at, fact.at)] if fact else [])
@@ -155,6 +167,9 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
         self.table_since = min(self.table_since, other.table_since)
         keep_greatest(self.facets, other.facets)
         keep_greatest(self.symlinks, other.symlinks)
+        keep_greatest(self.exposures_listed, other.exposures_listed)
+        for job, mention in other.exposures.items():
+            self.exposures[job] = self.exposures.get(job, mention).merged(mention)
         self.dataset_type = greatest(self.dataset_type, other.dataset_type)
         self.folder = greatest(self.folder, other.folder)
         self.symlinks_deleted_at = max(self.symlinks_deleted_at, other.symlinks_deleted_at)

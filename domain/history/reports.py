@@ -117,6 +117,8 @@ class Report(msgspec.Struct, omit_defaults=True):
     declares_outputs: bool = False
     # The tables that its job no longer writes. Such a report comes from an inventory, and has nothing else.
     withdrawn: set[Key] = set()
+    # For each table that an exposure no longer reads, that exposure. Such a report has nothing else either.
+    withdrawn_links: dict[Key, Key] = {}
     # It comes from the run's family, and from no event. Only such a report has the next three.
     is_learnt: bool = False
     # The SQL of its child runs that name no datasets, in order; and what its other children read and wrote.
@@ -150,9 +152,8 @@ class Report(msgspec.Struct, omit_defaults=True):
     def names(self) -> set[Key]:
         ends = (self.virtual_link.source, self.virtual_link.target) if self.virtual_link else ()
         of_children = self.read_by_children | self.written_by_children
-        return self.read().union(
-            self.outputs, self.trimmed, self.input_tables.values(), ends, of_children, self.withdrawn
-        )
+        withdrawn = self.withdrawn.union(*self.withdrawn_links.items())
+        return self.read().union(self.outputs, self.trimmed, self.input_tables.values(), ends, of_children, withdrawn)
 
     def written(self) -> dict[Key, Output]:
         if self.mode is Mode.TEST:

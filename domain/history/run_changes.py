@@ -15,6 +15,8 @@ from domain.keys import Key
 
 # A job's id, and the key of a step or a pool.
 StepId = tuple[int, Key]
+# A name that a run wrote or tested, the run's time, and its key.
+Touch = tuple[Key, Instant, Key]
 # A longer run id is cut and given its key, so that an index can hold it. Stored entries depend on this number.
 _LONGEST_RUN_ID = 200
 
@@ -64,7 +66,12 @@ class RunVersion:
     def gist(self) -> tuple[object, ...]:
         """All that its step, its lifecycle entries and its use of an analysis depend on."""
         run = self.record
-        return self.job_id, self.step_run, self.written_at, run.step_key, run.reported, run.ending
+        return self.job_id, self.step_run, self.written_at, run.step_key, run.reported, run.ending, run.tested
+
+    def touches(self) -> set[Touch]:
+        run, report = self.record, self.report
+        tested = report.inputs if report.mode is Mode.TEST else ()
+        return {(name, run.at, run.key) for name in run.tested.union(report.outputs, report.trimmed, tested)}
 
     def usages(self) -> Iterator[tuple[Key, bool, Instant]]:
         """What its events said of each name, as far as the run still tells."""
@@ -94,6 +101,12 @@ class RunChanges:
     usages: set[tuple[int, Key, bool, Instant]] = field(default_factory=set)
     analysis_uses: dict[Key, AnalysisUse] = field(default_factory=dict)
     lifecycle: EntryChanges = field(default_factory=EntryChanges)
+    old_touches: set[Touch] = field(default_factory=set)
+    new_touches: set[Touch] = field(default_factory=set)
+    # Those whose state is news for some dataset.
+    begun_or_ended: set[Key] = field(default_factory=set)
+    # The jobs that have lost a run to another.
+    left_jobs: set[int] = field(default_factory=set)
 
     def add(self, key: Key, before: RunVersion | None, after: RunVersion, *, names_other_job: bool) -> None:
         """`names_other_job`: one of the new events gives the run another job than the one that it ends up with."""
@@ -101,6 +114,8 @@ class RunChanges:
         has_moved = before is not None and before.job_id != job_id
         if has_moved or not before:
             self.new_or_moved.add(key)
+        if before and has_moved:
+            self.left_jobs.add(before.job_id)
         self.job_ids.update(version.job_id for version in (before, after) if version)
         self._add_usages(after, is_borrowed=has_moved or names_other_job)
         if before and before.gist == after.gist:
@@ -114,6 +129,11 @@ class RunChanges:
             at = run.at if run.state is RunState.COMPLETED else BEGINNING
             times = (at, after.step_run.read_at, after.written_at)
             self.analysis_uses[key] = AnalysisUse(old_input, new_input, job_id, run.step_key, *times)
+        old, new = before.touches() if before else set(), after.touches()
+        self.old_touches |= old
+        self.new_touches |= new
+        if (new or new_input) and not (before and before.record.state is run.state and len(old) == len(new)):
+            self.begun_or_ended.add(key)
         self.lifecycle.replace(before.lifecycle_entries() if before else set(), after.lifecycle_entries())
 
     def _add_usages(self, version: RunVersion, *, is_borrowed: bool) -> None:

@@ -74,6 +74,15 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
     batch: Reference | None = None
     rows_read: dict[Key, RowCount] = {}
     rows_written: dict[Key, RowCount] = {}
+    bytes_written: dict[Key, RowCount] = {}
+    # The `inputFacets` and `outputFacets` of each name.
+    input_facets: dict[Key, Facts] = {}
+    output_facets: dict[Key, Facts] = {}
+    # The names whose checks it gave results for, and whether any of those failed.
+    tested: set[Key] = set()
+    has_failed_checks: bool = False
+    # Which of a mapped task's instances it is.
+    task_index: int | None = None
     # Who sent its own events.
     senders: set[str] = set()
     # Its latest COMPLETE, even if it failed after that.
@@ -158,6 +167,13 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
         keep_greatest(self.facets, other.facets)
         keep_greatest(self.rows_read, other.rows_read)
         keep_greatest(self.rows_written, other.rows_written)
+        keep_greatest(self.bytes_written, other.bytes_written)
+        for held, news in ((self.input_facets, other.input_facets), (self.output_facets, other.output_facets)):
+            for name, facts in news.items():
+                keep_greatest(held.setdefault(name, {}), facts)
+        self.tested |= other.tested
+        self.has_failed_checks |= other.has_failed_checks
+        self.task_index = greatest(self.task_index, other.task_index)
         self.senders |= other.senders
         self.completed_at = max(self.completed_at, other.completed_at)
         self.nominal = greatest(self.nominal, other.nominal)

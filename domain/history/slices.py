@@ -125,6 +125,8 @@ def contributes_to_name(given: NameRecord, held: NameRecord) -> bool:
         or any(_begins_a_schema(held, slot, fact.at) for slot, fact in given.schemas.items())
         or (given.view_until != BEGINNING and given.view_until == held.view_until)
         or (given.table_since != FOREVER and given.table_since == held.table_since)
+        or any(each.last_at in held.exposures[job][:2] for job, each in given.exposures.items())
+        or (bool(held.exposures) and not given.exposures_listed.items().isdisjoint(held.exposures_listed.items()))
         or not given.symlinks.items().isdisjoint(held.symlinks.items())
         or (given.symlinks_deleted_at != BEGINNING and given.symlinks_deleted_at == held.symlinks_deleted_at)
     )

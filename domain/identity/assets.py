@@ -8,7 +8,7 @@ from enum import Enum
 
 from domain import openlineage
 from domain.history.eras import SchemaVersion
-from domain.history.facts import in_force
+from domain.history.facts import FacetKeys, in_force
 from domain.history.lifecycle import EntryKind, LifecycleEntry, entries_from_sql
 from domain.history.names import Certainty, NameHint, NameRecord
 from domain.identity.components import Component, Name
@@ -25,6 +25,8 @@ class AssetKind(Enum):
     FILE = "FILE"
     FOLDER = "FOLDER"
     TOPIC = "TOPIC"
+    DASHBOARD = "DASHBOARD"
+    MODEL = "MODEL"
     OTHER = "OTHER"
 
 
@@ -32,7 +34,8 @@ _KIND_BY_DATASET_TYPE = {
     **AssetKind.__members__,
     "STREAM": AssetKind.TOPIC,
     "MATERIALIZED_VIEW": AssetKind.VIEW,
-    "MODEL": AssetKind.OTHER,
+    "ML_MODEL": AssetKind.MODEL,
+    "REPORT": AssetKind.DASHBOARD,
 }
 _STORED_KINDS = (AssetKind.FILE, AssetKind.FOLDER)
 _KIND_BY_TECHNOLOGY = {TechnologyKind.DATABASE: AssetKind.TABLE, TechnologyKind.MESSAGING: AssetKind.TOPIC}
@@ -45,7 +48,7 @@ class AssetSummary:
     archived_at: Instant | None
     schemas: list[Key]
     schema_history: list[SchemaVersion]
-    hierarchy: Key | None
+    facets: FacetKeys
     unconfirmed: bool
     # When it was last written, or else first named.
     last_alive: Instant
@@ -59,6 +62,10 @@ class AssetSummary:
     def name(self) -> str:
         grouped = self.shown.group and self.shown.ruling and self.shown.ruling.group
         return grouped or _whole(self.shown)
+
+    @property
+    def hierarchy(self) -> Key | None:
+        return dict(self.facets).get("hierarchy")
 
     @property
     def whole_key(self) -> Key | None:
@@ -127,7 +134,7 @@ def summarise(component: Component, entries: Sequence[LifecycleEntry]) -> AssetS
         archived_at,
         schemas_in_force([name.record for name in component.names]),
         schema_history([name.record for name in component.names]),
-        dict(in_force(name.record.facets for name in component.names)).get("hierarchy"),
+        in_force(name.record.facets for name in component.names),
         max(name.record.certainty for name in component.names) is Certainty.UNCONFIRMED,
         max(
             [
@@ -182,6 +189,7 @@ def _gist(name: NameRecord) -> tuple[object, ...]:
         # An inventory archives only what was there before it.
         name.first_seen,
         name.view_replaced_at,
+        name.exposed,
     )
 
 

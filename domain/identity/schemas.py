@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
+from zlib import crc32
 
 from domain import openlineage
 from domain.history.eras import SchemaVersion
@@ -12,7 +13,7 @@ from domain.identity.columns import in_order, is_full
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key, encode, key_of_bytes
 
-# A name keeps its latest schema in each slot. A slot is one of these words, or some of them and a key.
+# A name keeps its latest schema in each slot. A slot is one of these words, or some of them and keys.
 _DELETION = "deleted"
 _PARTIAL = "partial"
 _STALE = "stale"
@@ -21,13 +22,13 @@ WRITERS_RANK = 1
 
 
 def schema_facts(fact: Fact, schema: openlineage.Schema | None, *, writer: bool, is_stale: bool) -> Facts:
-    """Gives a reported schema its slot. A full schema shares one with those that have the same columns."""
+    """Gives a reported schema its slot. A full schema shares one with those that have the same columns and types."""
     if fact.facet == DELETED:
         return {_DELETION: fact}
     if not schema or not schema.fields:
         return {}
     full = is_full(schema)
-    content = _columns_key(selectable(schema)) if full else fact.facet
+    content = f"{_types_key(schema)} {_columns_key(selectable(schema))}" if full else fact.facet
     words = ("" if full else _PARTIAL, _STALE if is_stale else "", "writer" if writer else "reader", content)
     return {" ".join(filter(None, words)): fact._replace(rank=WRITERS_RANK if writer else 0)}
 
@@ -39,6 +40,13 @@ def select_list_schema(columns: Sequence[str]) -> openlineage.Schema:
 def selectable(schema: openlineage.Schema) -> tuple[str, ...]:
     """The columns that `*` gives."""
     return tuple({field.name: None for field in in_order(schema.fields or []) if field.name})
+
+
+def _types_key(schema: openlineage.Schema) -> str:
+    def typed(fields: list[openlineage.Field]) -> str:
+        return ",".join([f"{each.name}:{each.type}{typed(each.fields) if each.fields else ''}" for each in fields])
+
+    return f"{crc32(typed(in_order(schema.fields or [])).lower().encode()):x}"
 
 
 @lru_cache(maxsize=2_000)
@@ -76,9 +84,9 @@ class _Stretch(NamedTuple):
     serves_earlier: bool
 
 
-def schema_history(names: Sequence[NameRecord]) -> list[SchemaVersion]:
+def schema_history(names: Sequence[NameRecord], *, with_types: bool = False) -> list[SchemaVersion]:
     """The columns that `*` gave at each time. Where none were known yet, the next known ones stand in."""
-    stretches = sorted(stretch for name in names for stretch in _stretches(name))
+    stretches = sorted(stretch for name in names for stretch in _stretches(name, with_types))
     if len({each.columns for each in stretches}) < 2:
         return _constant_history(stretches)
     stretches = _joined(stretches)
@@ -109,10 +117,10 @@ def _constant_history(stretches: Sequence[_Stretch]) -> list[SchemaVersion]:
     return [SchemaVersion(BEGINNING, "", ""), SchemaVersion(first.known_at, first.columns, first.last.facet)]
 
 
-def _stretches(name: NameRecord) -> Iterator[_Stretch]:
+def _stretches(name: NameRecord, with_types: bool) -> Iterator[_Stretch]:
     for slot, fact in name.schemas.items():
         if not slot.startswith(_PARTIAL):
-            columns = slot.rpartition(" ")[2] if " " in slot else fact.facet
+            columns = " ".join(slot.split()[-1 - with_types :]) if " " in slot else fact.facet
             for first, last in name.stretches(slot):
                 yield _Stretch(first, first, fact._replace(at=last), slot, columns, slot != _DELETION)
     for each in name.from_sql.select_lists if name.from_sql else ():

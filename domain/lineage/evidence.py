@@ -65,6 +65,8 @@ class StepLineage:
     shared_targets: set[int] = field(default_factory=set)
     # The tables of its statements that could not be read. Not even a declaration ends a link into those.
     unread_targets: set[int] = field(default_factory=set)
+    # The (source, target) of links that it ends, whatever its effect.
+    withdrawn: set[tuple[int, int]] = field(default_factory=set)
     # Of the ignored datasets: those that it reads, its links into them, and those whose sources it gives in full.
     ignored_sources: set[int] = field(default_factory=set)
     passages: Links = field(default_factory=dict)

@@ -53,6 +53,9 @@ class Interpreter:
             lineage.unread_targets |= self.assets.ids(analysis.unread_targets)
             if report.withdrawn:
                 lineage.complete_targets |= self.assets.ids(report.withdrawn) | {NOWHERE}
+            lineage.withdrawn.update(
+                (self.assets[source].id, self.assets[target].id) for source, target in report.withdrawn_links.items()
+            )
             if report.virtual_link:
                 self._add_virtual_link(lineage, report.virtual_link)
             if position == 0 and len(analyses) > 1:

@@ -105,6 +105,9 @@ class _Tables:
             for flow in list(self._open[target][job].values()):
                 if flow.source not in lineage.sources.get(target, ()) and not self._is_spared(flow, turn):
                     self._end(flow, at)
+        for source, target in lineage.withdrawn:
+            if ended := self._open[target][job].get(source):
+                self._end(ended, at)
         for target, sources in lineage.sources.items():
             own = self._open[target][job]
             for source, evidence in sources.items():

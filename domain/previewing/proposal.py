@@ -36,8 +36,6 @@ class Proposed:
     schemas: dict[Key, openlineage.Schema]
     # Its schemas come from documentation or a saved catalog, unless they say that they are complete.
     has_stale_schemas: bool
-    # The names of the dbt exposures that read each dataset.
-    exposures: dict[Key, list[str]]
     # The source of SQL in which a macro has listed the columns that the warehouse has today.
     template: str | None
     checksum: Key | None
@@ -98,8 +96,6 @@ def _proposed(event: Event) -> Proposed:
     report = blob(event.payload.report_key, Report) if event.jobs else Report()
     facets = dict(in_force([event.jobs[0].facets])) if event.jobs else {}
     stated = {name.key: fact.facet for name in event.payload.names for fact in name.schemas.values() if fact.facet}
-    described = ((name.key, name.facets.get("dbt_exposures")) for name in event.payload.names)
-    exposed = {name: fact.facet for name, fact in described if fact and fact.facet}
     producer = msgspec.json.decode(body, type=_Origin).producer
     return Proposed(
         event,
@@ -108,7 +104,6 @@ def _proposed(event: Event) -> Proposed:
         blob(facets["sql"], openlineage.Sql).query if "sql" in facets else None,
         {name: blob(key, openlineage.Schema) for name, key in stated.items()},
         producer_of(event.payload.sent_by[0], producer).has_stale_schemas,
-        {name: [each.name for each in blob(key, openlineage.Exposures).exposures] for name, key in exposed.items()},
         blob(key, openlineage.Declaration).template if (key := facets.get("catchment_declaration")) else None,
         facets.get("catchment_checksum"),
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from domain.catalog.graphs import ColumnId
 from domain.investigation.impact import WHOLE, Dependent, Dependents, overlaps, walk_impact
-from domain.lineage.evidence import NOWHERE, Basis, ColumnCoverage, Evidence, coverage_of
+from domain.lineage.evidence import NOWHERE, ColumnCoverage, Evidence, coverage_of
 from domain.previewing.doubts import doubts_about
 from domain.previewing.forecast import Forecast
 from domain.previewing.outcome import Outcome, outcome_of
@@ -21,7 +21,7 @@ class Use(NamedTuple):
     # What the job reads or writes. For a safe use, that may be downstream of the change.
     asset_id: int
     column: str
-    # A job that the change adds has only a name, as an exposure has.
+    # A job that the change adds has only a name.
     job: int | str
     target_id: int
     verdict: Verdict
@@ -90,7 +90,7 @@ async def _users(forecast: Forecast, outcome: Outcome) -> tuple[dict[int, list[_
     tests = await _tests(forecast, {flow.job for flow in outcome.lasting if flow.target == NOWHERE})
     declared = {job.stored.id if job.stored else job.name: job for job in forecast.jobs}
     readers, writers = (defaultdict[int, list[_Link]](list) for _ in range(2))
-    for link in (*_lasting_links(outcome), *_declared_links(forecast, outcome), *_exposures(forecast)):
+    for link in (*_lasting_links(outcome), *_declared_links(forecast, outcome)):
         job = declared.get(link.job)
         if (link.target == NOWHERE and link.job in tests) or (
             job and forecast.migrations.is_superseded(job, link.target)
@@ -119,12 +119,6 @@ def _declared_links(forecast: Forecast, outcome: Outcome) -> Iterator[_Link]:
                 name, written = job.stored.id if job.stored else job.name, [each.target for each in relations]
                 computed = [each.source for each in relations if each.type in _COMPUTING and not job.is_changed]
                 yield _Link(name, source, target, sources[source], read, written, is_own=True, computed_with=computed)
-
-
-def _exposures(forecast: Forecast) -> Iterator[_Link]:
-    for name, exposures in (pair for each in forecast.proposal for pair in each.exposures.items()):
-        table = forecast.estate.table(name)
-        yield from (_Link(each, table.id, NOWHERE, Evidence(Basis.INPUTS_OUTPUTS)) for each in exposures)
 
 
 def _at_risk(change: Change, table: Table, readers: Sequence[_Link], writers: Sequence[_Link]) -> Iterator[Use]:

@@ -41,6 +41,14 @@ class Producer:
         """Whether this one run replaces its outputs, though the job usually adds to them."""
         return False
 
+    def task_index(self, run_facets: RawFacets) -> int | None:
+        """Tells the runs that share a job and a parent apart from each other's retries."""
+        return None
+
+    def project_of(self, run_facets: RawFacets) -> str | None:
+        """The dbt project whose model the run builds; empty if it has no name. None for other tools."""
+        return None
+
     def sql_to_read(self, query: str, job_type: str) -> str:
         """Empty for SQL that says nothing about lineage."""
         return query

@@ -43,6 +43,9 @@ class Dbt(Producer):
     def rebuilds_all(self, run_facets: RawFacets) -> bool:
         return value_at(run_facets, "dbt_run", "full_refresh") is True
 
+    def project_of(self, run_facets: RawFacets) -> str:
+        return text_at(run_facets, "dbt_run", "project_name")
+
     def sql_to_read(self, query: str, job_type: str) -> str:
         if job_type != "SQL":
             return query

@@ -1,4 +1,4 @@
-"""A short log of the commits that changed the graph. Listeners poll it, which works on both databases."""
+"""A short log of the commits that changed the graph or a run. Listeners poll it, which works on both databases."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import msgspec
 from sqlalchemy import select
 
 from domain.instants import Instant, now
+from domain.keys import Key
 from persistence.database.transaction import Transaction
 from persistence.tables import commits
 
@@ -18,14 +19,17 @@ class Commit(NamedTuple):
     at: Instant
     # None where any asset may have changed.
     asset_ids: frozenset[int] | None
+    run_keys: list[Key]
 
 
 async def log_commit(db: Transaction) -> None:
-    if db.changed_assets or db.changed_everything:
+    if db.changed_assets or db.changed_everything or db.changed_runs:
         number = await db.next_id(commits)
         is_listed = len(db.changed_assets) <= _MOST_LISTED and not db.changed_everything
         listed = msgspec.json.encode(db.changed_assets).decode() if is_listed else None
-        await db.insert(commits, [{"id": number, "at": now(), "asset_ids": listed}])
+        await db.insert(
+            commits, [{"id": number, "at": now(), "asset_ids": listed, "run_keys": " ".join(db.changed_runs)}]
+        )
         if number % 100 == 0:
             await db.execute(commits.delete().where(commits.c.id <= number - _KEPT))
 
@@ -38,7 +42,12 @@ async def commits_after(db: Transaction, number: int) -> list[Commit]:
     """If some have left the log already, the first one returned says that any asset may have changed."""
     rows = await db.rows(select(commits).where(commits.c.id > number).order_by(commits.c.id).limit(200))
     return [
-        Commit(row.id, row.at, msgspec.json.decode(row.asset_ids, type=frozenset[int]) if is_listed else None)
+        Commit(
+            row.id,
+            row.at,
+            msgspec.json.decode(row.asset_ids, type=frozenset[int]) if is_listed else None,
+            (row.run_keys or "").split(),
+        )
         for row in rows
         for is_listed in [row.asset_ids and (row is not rows[0] or row.id == number + 1)]
     ]

@@ -28,14 +28,15 @@ class Session:
             return self._snapshot
 
     async def write(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
-        await self._release()
+        await self.release()
         return await self._database.write(work, retry_if_busy=False)
 
     async def aclose(self) -> None:
         self._closed = True
-        await self._release()
+        await self.release()
 
-    async def _release(self) -> None:
+    async def release(self) -> None:
+        """Ends the snapshot. The next read opens another."""
         async with self._opening:
             self._snapshot = None
             await self._stack.aclose()

@@ -1,3 +1,5 @@
+from domain.catalog.entities import EntityType
+from domain.keys import Key
 from domain.naming.mappings import Mappings
 from persistence.engine.queue import CallQueue
 from persistence.engine.runner import StatementRunner
@@ -11,9 +13,12 @@ class Transaction(StatementRunner):
         self._live = live
         # Read once, by `current_mappings`.
         self.mappings: Mappings | None = None
-        # What its commit announces to listeners: the assets that changed, or whose links did.
+        # What its commit announces to listeners: the assets that changed, or whose links did, and the runs.
         self.changed_assets: set[int] = set()
         self.changed_everything = False
+        self.changed_runs: set[Key] = set()
+        # What it has marked for the search index, each with whether that is urgent.
+        self.unindexed: dict[tuple[EntityType, int], bool] = {}
 
     @property
     def live(self) -> "Transaction":

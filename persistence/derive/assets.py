@@ -7,7 +7,9 @@ from typing import Any
 from sqlalchemy import CompoundSelect, func, select, union
 
 from domain import openlineage
+from domain.catalog.entities import EntityType
 from domain.history.eras import first_change
+from domain.history.facts import key_of_some
 from domain.history.lifecycle import EntryKind, LifecycleEntry
 from domain.identity.assets import AssetKind, AssetSummary, removed_at, summarise
 from domain.identity.columns import columns_of, spelling_of
@@ -26,6 +28,7 @@ from persistence.engine import Dialect, Parameter
 from persistence.reads.records import lifecycle_entry_of, schema_history_of
 from persistence.record.analyses import analyses_consulting
 from persistence.record.names import related_names, write_names
+from persistence.record.unindexed import mark_unindexed
 from persistence.tables import assets, flows, lifecycle_entries, names, passages, relations, schemas, usages
 from persistence.tables.columns import fold
 from persistence.tables.paths import path_columns
@@ -60,6 +63,8 @@ async def derive_assets(db: Transaction, changed: Mapping[Key, Name], mentioned:
         db.changed_assets |= {name.asset_id, asset_ids[name.id]}
         name.asset_id = asset_ids[name.id]
     await write_names(db, moved)
+    # The annotations of a name move with it.
+    await mark_unindexed(db, EntityType.ASSET, (name.asset_id for name in moved))
 
     versions = [(old[asset_id], row) for asset_id, row in new.items() if old.get(asset_id, row) != row]
     return stale | await _users_of_changed_columns(db, versions) | await _readers_of_removed_files(db, versions)
@@ -77,6 +82,9 @@ async def write_assets(db: Transaction, old: Rows, new: Rows) -> Stale:
         columns = table.c.keys()
         await db.upsert(table, [{column: row[column] for column in columns} for row in changed.values()])
     db.changed_assets.update(gone, changed)
+    relabelled = {key for key, row in changed.items() if row["labels_key"] != old.get(key, {}).get("labels_key")}
+    await mark_unindexed(db, EntityType.ASSET, gone.union(changed) - relabelled)
+    await mark_unindexed(db, EntityType.ASSET, relabelled, is_urgent=True)
     stale = Stale(
         unconfirmed={asset_id for asset_id, row in changed.items() if row["doubted"]},
         archived={key for key, row in changed.items() if old.get(key, row)["archived_at"] != row["archived_at"]},
@@ -141,6 +149,8 @@ async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Ro
             "is_ignored": asset.is_ignored,
             "grouped_by_user": asset.grouped_by_user,
             "name_key": key_of((asset.shown.group or asset.shown.normal).name.strip("/").casefold())[:16],
+            "description_key": dict(asset.facets).get("documentation"),
+            "labels_key": key_of_some(asset.facets, openlineage.LABELLING_FACETS),
         }
 
     return {group.id: row(group, summaries[group.id]) for group in groups}

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from sqlalchemy import or_, select
 
+from domain.catalog.entities import EntityType
 from domain.instants import FOREVER
 from domain.keys import Key
 from domain.lineage.evidence import NOWHERE, Basis
@@ -16,6 +17,7 @@ from persistence.derive.stale import Stale
 from persistence.derive.withdrawals import withdraw_late_flows
 from persistence.engine import AnySelect, Dialect, Parameter, finds_any, unindexed
 from persistence.record.analyses import reopen
+from persistence.record.unindexed import mark_unindexed
 from persistence.tables import assets, flows, system_jobs, system_links
 
 T = TypeVar("T")
@@ -36,22 +38,27 @@ class _SystemJob(NamedTuple):
 async def derive_graph(db: Transaction, stale: Stale, analysis_round: int = 0) -> set[Key]:
     """Stale analyses of SQL are only queued, and returned. `analysis_round` counts the analyses that led to them."""
     to_sum_up, ends = set(stale.to_sum_up), set[int]()
+    # The assets that may have gained or lost columns, since relations name some that no schema has.
+    reshaped = set[int]()
     parts = list(_in_parts(sorted(stale.jobs.items())))
     while parts:
         changed, outdated = await derive_flows(db, dict(parts.pop(0)))
         outdated |= await withdraw_late_flows(db, changed)
         to_sum_up.update(flow.job for flow in changed)
         ends.update(end for flow in changed for end in (flow.source, flow.target))
+        reshaped.update(end for flow in changed if flow.evidence.beyond_schema for end in (flow.source, flow.target))
         parts += _in_parts(sorted(outdated.jobs.items()))
     for row in await expire_flows(db, stale.jobs.keys(), ends, stale.archived):
         to_sum_up.add(row.job_id)
         ends.update((row.source_id, row.target_id))
+        reshaped.update((row.source_id, row.target_id))
     for job_ids in _in_parts(sorted(to_sum_up)):
         await _sum_up_systems(db, job_ids)
     if assets_touched := (ends | stale.unconfirmed) - {NOWHERE}:
         wrong = await db.matching(_WRONGLY_HIDDEN_OR_SHOWN, assets.c.id, assets_touched)
         await db.update(assets.c.hidden, {row.id: not row.hidden for row in wrong})
         db.changed_assets |= assets_touched
+        await mark_unindexed(db, EntityType.ASSET, reshaped.union(row.id for row in wrong) - {NOWHERE})
     return await reopen(db, stale.analyses, analysis_round)
 
 

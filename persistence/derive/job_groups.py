@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 import msgspec
 from sqlalchemy import ColumnElement, select
 
+from domain.catalog.entities import EntityType
 from domain.history.jobs import JobRecord
 from domain.history.reports import Report
 from domain.history.run_changes import RunChanges, RunVersion
@@ -20,6 +21,7 @@ from persistence.record.ids import new_ids
 from persistence.record.jobs import connect_jobs, home_of, job_row
 from persistence.record.names import name_ids
 from persistence.record.steps import save_steps
+from persistence.record.unindexed import mark_unindexed
 from persistence.record.usages import Usage, save_usages
 from persistence.tables import analysed_runs, job_records, jobs, runs, steps, usages
 
@@ -127,3 +129,4 @@ async def _save(db: Transaction, records: Records) -> None:
         job_records, [{"id": number, "key": job.key, "record": as_text(job)} for number, job in records.items()]
     )
     await db.upsert(jobs, [job_row(number, job, mappings) for number, job in records.items()])
+    await mark_unindexed(db, EntityType.JOB, records)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import select
 
+from domain.catalog.entities import EntityType
 from domain.history.lifecycle import EntryKind
 from domain.history.names import NameRecord
 from domain.identity.assets import adds_only_its_name
@@ -16,6 +17,7 @@ from persistence.reads.mappings import current_mappings
 from persistence.reads.records import schema_history_of
 from persistence.record.history import HistoryChanges
 from persistence.record.names import names_by_id, write_names
+from persistence.record.unindexed import mark_unindexed
 from persistence.tables import assets, names
 
 
@@ -44,6 +46,7 @@ async def settle_members(
     await write_names(db, settled)
     await db.update(assets.c.search_text, {name.asset_id: stored[name.asset_id]["search_text"] for name in settled})
     db.changed_assets.update(name.asset_id for name in settled)
+    await mark_unindexed(db, EntityType.ASSET, (name.asset_id for name in settled))
     return {name.key for name in settled}
 
 

@@ -79,7 +79,8 @@ class ReplayedJobs:
 
     def _named(self, job_id: int) -> set[int]:
         said = self._lineages(job_id)
-        return self._exposed[job_id].union(*(each.sources.keys() | each.complete_targets for each in said))
+        withdrawn = (target for each in said for _, target in each.withdrawn)
+        return self._exposed[job_id].union(withdrawn, *(each.sources.keys() | each.complete_targets for each in said))
 
     def _targets(self, job_id: int) -> set[int]:
         return self._named(job_id).union(flow.target for flow in self.flows[job_id]) - {NOWHERE}

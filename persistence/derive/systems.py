@@ -1,9 +1,11 @@
 """Each namespace has a system. Those of one data source or installation are one, under the least of their ids."""
 
 from collections.abc import Collection
+from typing import Any
 
 from sqlalchemy import select
 
+from domain.catalog.entities import EntityType
 from domain.keys import Key, key_of
 from domain.lineage.view import Origin
 from domain.naming.name_rules import MappingScope
@@ -12,6 +14,7 @@ from persistence.database import Transaction
 from persistence.reads.mappings import current_mappings
 from persistence.record.ids import new_ids
 from persistence.record.names import ask_for_remapping
+from persistence.record.unindexed import mark_unindexed
 from persistence.tables import systems
 
 
@@ -45,10 +48,11 @@ async def regroup_systems(db: Transaction, empty: Collection[str] = ()) -> None:
         if home_id != held.home_id:
             moved.add(held.namespace)
     await db.upsert(systems, changed)
+    await mark_unindexed(db, EntityType.SYSTEM, (row["id"] for row in changed))
     await ask_for_remapping(db, MappingScope.DATASET, moved.difference(empty))
 
 
-def system_row(system_id: int, key: Key, namespace: str, home_id: int = 0, name: str = "") -> dict[str, object]:
+def system_row(system_id: int, key: Key, namespace: str, home_id: int = 0, name: str = "") -> dict[str, Any]:
     return {
         "id": system_id,
         "key": key,

@@ -5,11 +5,11 @@ from typing import Any
 
 from sqlalchemy import select
 
+from domain.catalog.entities import EntityType
 from domain.editing.virtual import VirtualAsset, VirtualJob, VirtualSystem, virtual_key
 from domain.history.jobs import JobRecord
 from domain.history.reports import Report, VirtualLink
 from domain.history.steps import Step, StepContent, StepEffect
-from domain.identity.assets import AssetKind
 from domain.instants import BEGINNING, Instant
 from domain.keys import key_of
 from domain.lineage.view import Origin
@@ -22,6 +22,7 @@ from persistence.derive.graph import derive_graph
 from persistence.derive.stale import Stale
 from persistence.record.jobs import job_row
 from persistence.record.steps import step_row
+from persistence.record.unindexed import mark_unindexed
 from persistence.record.usages import Usage, save_usages
 from persistence.tables import assets, job_records, jobs, names, steps, systems
 from persistence.tables.paths import path_columns
@@ -38,6 +39,7 @@ async def derive_virtual_system(db: Transaction, system: VirtualSystem) -> None:
         "deleted": system.deleted_at is not None,
     }
     await db.upsert(systems, [row])
+    await mark_unindexed(db, EntityType.SYSTEM, [system.id])
     db.changed_assets.update(await db.values(select(assets.c.id).where(assets.c.system_id == system.id)))
 
 
@@ -52,7 +54,7 @@ async def derive_virtual_assets(db: Transaction, tables: Sequence[VirtualAsset])
         {
             "id": table.id,
             "origin": Origin.VIRTUAL.name,
-            "kind": AssetKind.TABLE.name,
+            "kind": table.kind.name,
             "system_id": table.system_id,
             "archived_at": table.deleted_at,
             "doubted": False,
@@ -60,7 +62,7 @@ async def derive_virtual_assets(db: Transaction, tables: Sequence[VirtualAsset])
             "namespace": None,
             "name_id": table.id,
             **name_columns(table.name, table.name, [table.name]),
-            **path_columns([PathSegment("Table", table.name)], None),
+            **path_columns([PathSegment(table.kind.name.title(), table.name)], None),
             "schema_keys": "",
             "schema_columns": "[]",
             "schema_history": "[]",
@@ -68,6 +70,8 @@ async def derive_virtual_assets(db: Transaction, tables: Sequence[VirtualAsset])
             "grouped_by_user": None,
             "is_ignored": False,
             "name_key": None,
+            "description_key": table.description and key_of(table.description),
+            "labels_key": None,
         }
         for table in tables
     ]
@@ -86,6 +90,7 @@ async def write_virtual_jobs(db: Transaction, edited: Sequence[tuple[VirtualJob,
     await db.upsert(job_records, rows)
     virtual = {"origin": Origin.VIRTUAL.name, "namespace": None, "namespace_key": None}
     await db.upsert(jobs, [job_row(number, record, BUILT_IN) | virtual for number, record in records.items()])
+    await mark_unindexed(db, EntityType.JOB, records)
 
 
 async def derive_virtual_job(db: Transaction, job: VirtualJob, at: Instant) -> None:

@@ -3,7 +3,7 @@ from typing import Any
 
 from sqlalchemy import select
 
-from domain.catalog.entities import Annotation, Asset, Column, Job, System
+from domain.catalog.entities import ENTITY_TYPES, Annotation, Asset, Column, Job, System
 from domain.catalog.ids import TYPE_NAMES, column_in, id_of, parts_of, public_id
 from domain.editing import annotations as rules
 from domain.editing.problems import ErrorCode, check_version, quoted, rejection
@@ -17,6 +17,7 @@ from persistence.editing.entities import existing
 from persistence.reads.annotations import OF_GROUP, annotations_of, annotations_shown, is_group
 from persistence.reads.columns import columns_by_asset
 from persistence.reads.entities import READERS
+from persistence.record.unindexed import mark_unindexed
 from persistence.tables import annotations
 
 
@@ -58,6 +59,7 @@ async def _save(
         "record": as_text(annotation),
     }
     await edit.db.upsert(annotations, [row])
+    await mark_unindexed(edit.db, ENTITY_TYPES[type(owner)], [owner.id])
     if isinstance(owner, Asset):
         edit.db.changed_assets.add(owner.id)
     await edit.audit(id_of(entity), held and rules.annotation_for_audit(held), rules.annotation_for_audit(annotation))

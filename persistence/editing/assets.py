@@ -1,5 +1,5 @@
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
@@ -28,7 +28,7 @@ class LinkTo(NamedTuple):
 
 
 async def create_asset(
-    edit: Edit, given: Mapping[str, str | None], system_name: str | None, link_to: LinkTo | None
+    edit: Edit, given: Mapping[str, Any], system_name: str | None, link_to: LinkTo | None
 ) -> tuple[int, int | None]:
     """Returns the new table's id, and its job's if it has one."""
     other = link_to and await existing(edit, Asset, link_to.asset_id, "input", "linkTo", "assetId")
@@ -44,7 +44,7 @@ async def create_asset(
     return table.id, await draw(edit, source, target, job_name)
 
 
-async def update_asset(edit: Edit, asset_id: str, version: int | None, given: Mapping[str, str | None]) -> int:
+async def update_asset(edit: Edit, asset_id: str, version: int | None, given: Mapping[str, Any]) -> int:
     table = await editable(edit, VirtualAsset, asset_id, version)
     return await _save(edit, table, table.updated(given, edit.limits), "input", "name")
 

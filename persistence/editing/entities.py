@@ -51,6 +51,7 @@ async def store(edit: Edit, entity: Virtual) -> None:
     match entity:
         case VirtualAsset():
             await derive_virtual_assets(edit.db, [entity])
+            row["kind"] = entity.kind.name
         case VirtualJob():
             await derive_virtual_job(edit.db, entity, edit.at)
             row["relations"] = as_text(entity.relations)

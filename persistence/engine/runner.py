@@ -36,9 +36,11 @@ class StatementRunner:
         return await self.queue.call(self._connection.fetch, sql, ())
 
     async def rows(self, query: ClauseElement) -> list[Row]:
-        compiled, parameters = with_parameters(query, self.dialect)
-        statement_log.debug("%s", compiled.sql)
-        return compiled.named(await self.queue.call(self._connection.fetch, compiled.sql, parameters))
+        return await self._read(self._connection.fetch, query)
+
+    async def search(self, query: ClauseElement) -> list[Row]:
+        """For a query that is built on `Dialect.rows_with_terms`."""
+        return await self._read(self._connection.search, query)
 
     async def look_up(
         self, build: Callable[..., ClauseElement], *shape: Hashable, **values: Collection[Any] | int | None
@@ -123,12 +125,23 @@ class StatementRunner:
             sql, keys = delete_sql(self.dialect, self._own(table)), [key.name for key in table.primary_key]
             await self._write(sql, self._connection.write_rows, sql, _in_order(keys, rows))
 
+    async def index_terms(self, table: Table, by_id: Mapping[int, str], *, is_removal: bool) -> None:
+        """Call it for the rows that come to, or go from, a table with a text index."""
+        if by_id and (sql := self.dialect.change_of_terms(self._own(table))):
+            rows = [("delete" if is_removal else None, *each) for each in sorted(by_id.items())]
+            await self._write(sql, self._connection.write_rows, sql, rows)
+
     async def next_id(self, table: Table) -> int:
         """Safe because there is one writer. The table's last row must never be deleted."""
         return int((await self.look_up(_last_id, table))[0].id or 0) + 1
 
     def _own(self, table: Table) -> Table:
         return draft_table(table) if self.is_draft else table
+
+    async def _read(self, fetch: Callable[..., Awaitable[Sequence[RawRow]]], query: ClauseElement) -> list[Row]:
+        compiled, parameters = with_parameters(query, self.dialect)
+        statement_log.debug("%s", compiled.sql)
+        return compiled.named(await self.queue.call(fetch, compiled.sql, parameters))
 
     async def _insert(self, table: Table, rows: Collection[Values], on_conflict: str) -> None:
         if rows:

@@ -56,6 +56,11 @@ async def store_analyses(db: Transaction, tried: Sequence[tuple[AnalysisTask, An
     changed = {key: since for key in done if (since := first_difference(old[key], new[key])) is not None}
     tasks = [task for key, (task, _) in done.items() if key in changed]
     described = await _save_analysed_names(db, tasks, new, names.ids)
+    # Only now is it known what the runs of new SQL wrote beyond their outputs.
+    unlisted = [key for key, (task, _) in done.items() if not old[key] and new[key].writes.keys() - task.input.outputs]
+    db.changed_runs.update(
+        row.origin for row in await db.where(analysed_runs.c.analysis_key, unlisted, analysed_runs.c.origin)
+    )
     await save_sql_usages(db, analysed_runs.c.analysis_key, changed)
     first_uses = Stale.of_jobs((row.job_id, row.at) for row in await db.look_up(_first_uses, starts=changed.items()))
     stale |= await derive_assets(db, await update_from_sql(db, described))

@@ -11,6 +11,7 @@ from persistence.database.rereading import open_draft
 from persistence.derive import members, shortcuts
 from persistence.derive.assets import derive_assets
 from persistence.derive.graph import derive_graph
+from persistence.derive.indexing import index_marked
 from persistence.derive.inventories import names_in_scopes, scope_keys
 from persistence.derive.remapping import note_namespaces
 from persistence.derive.stale import Stale
@@ -66,4 +67,5 @@ async def add_events(db: Transaction, received: Sequence[Event], limits: Limits)
     reopened = await derive_graph(db, stale | Stale.of_jobs((job_id, step.at) for job_id, step in steps))
     if (withdrawn := await withdraw_by_inventories(db, events)).jobs:
         await derive_graph(db, withdrawn)
+    await index_marked(db, only_urgent=True)
     return PendingAnalyses(history.pending, reopened)

@@ -2,9 +2,10 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, case, func, select
+from sqlalchemy import ColumnElement, FromClause, case, func, select
 
-from domain.catalog.entities import Asset, ProcessingType, QualifiedName, System
+from domain.catalog.entities import Asset, EntityType, ProcessingType, QualifiedName, System
+from domain.history.exposures import EXPOSURES
 from domain.history.facts import FacetKeys, in_force
 from domain.history.names import NameRecord, name_key
 from domain.history.runs import RunState
@@ -14,8 +15,10 @@ from domain.instants import Instant
 from domain.keys import Key
 from domain.lineage.view import TODAY, Origin
 from domain.lineage.walk import Direction
+from domain.search.documents import Label
 from persistence.database import Transaction
 from persistence.engine import AnySelect, Dialect, Parameter, Row
+from persistence.reads.labels import has_labels
 from persistence.reads.mappings import current_mappings
 from persistence.reads.merges import current_id
 from persistence.reads.paging import Listing, ListOwners, contains
@@ -43,6 +46,7 @@ class AssetFilter(NamedTuple):
     unread_since: Instant | None = None
     include_archived: bool = False
     path: tuple[str, ...] = ()
+    labels: tuple[Label, ...] = ()
 
     @property
     def scans(self) -> bool:
@@ -94,11 +98,15 @@ async def assets_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> 
 
 
 async def names_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, Names]:
+    return {asset_id: _names(each) for asset_id, each in (await records_by_asset(db, ids)).items()}
+
+
+async def records_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, list[NameRecord]]:
     records: dict[int, list[NameRecord]] = {asset_id: [] for asset_id in ids}
     for row in await db.where(names.c.asset_id, ids, *names.c["asset_id", "record"]):
         if row.record:
             records[row.asset_id].append(msgspec.json.decode(row.record, type=NameRecord))
-    return {asset_id: _names(each) for asset_id, each in records.items()}
+    return records
 
 
 async def count_assets(db: Transaction) -> int:
@@ -107,7 +115,7 @@ async def count_assets(db: Transaction) -> int:
 
 
 def all_assets(_db: Transaction, _owner: ListOwners, wanted: AssetFilter) -> Listing[Asset]:
-    query = _IDS
+    query = _IDS.where(*has_labels(assets.c.id, EntityType.ASSET, wanted.labels))
     if wanted.origin:
         query = query.where(assets.c.origin == wanted.origin.name)
     if wanted.kind:
@@ -130,8 +138,18 @@ def all_assets(_db: Transaction, _owner: ListOwners, wanted: AssetFilter) -> Lis
                 jobs.c.last_run_state == RunState.RUNNING.name,
             )
         )
-        query = query.where(~recent.exists(), ~streams.exists())
+        # People look at a dashboard without anyone reporting it. The same goes for any other exposure.
+        shown_in = assets.alias()
+        exposed = select(flows.c.job_id).where(flows.c.source_id == assets.c.id, shown(TODAY))
+        exposed = exposed.where(
+            shown_in.c.id == flows.c.target_id, shown_in.c.archived_at.is_(None), _is_exposure(shown_in)
+        )
+        query = query.where(~recent.exists(), ~streams.exists(), ~exposed.exists(), ~_is_exposure(assets))
     return _listing(query.where(NOT_DELETED & ~assets.c.hidden if wanted.include_archived else PRESENT), wanted.search)
+
+
+def _is_exposure(asset: FromClause) -> ColumnElement[bool]:
+    return (asset.c.kind == AssetKind.DASHBOARD.name) | func.coalesce(asset.c.namespace, "").startswith(EXPOSURES)
 
 
 def system_assets(_db: Transaction, system: ListOwners, search: str | None) -> Listing[Asset]:
@@ -149,7 +167,7 @@ def job_assets(_db: Transaction, job: ListOwners, direction: Direction) -> Listi
     return listed_assets(members)
 
 
-def assets_among(db: Transaction, _owner: ListOwners, ids: frozenset[int]) -> Listing[Asset]:
+def assets_among(db: Transaction, _owner: ListOwners, ids: Collection[int]) -> Listing[Asset]:
     return _listing(_IDS.where(db.among(assets.c.id, ids)), None)
 
 

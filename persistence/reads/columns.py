@@ -41,6 +41,10 @@ def _relations(view: View, *owner: ColumnElement[int]) -> AnySelect:
     return select(*_IDENTITY, *blended, *owner).where(shown(view)).group_by(*owner, *_IDENTITY)
 
 
+def relations_of_flows(view: View, *owner: ColumnElement[int]) -> AnySelect:
+    return _relations(view, *owner).join_from(flows, relations, _OF_FLOW)
+
+
 async def columns_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, dict[str, Column]]:
     return await _columns(db, await assets_by_id(db, ids)) if ids else {}
 
@@ -98,7 +102,7 @@ async def relations_by_column(
     folds = {(asset_id, fold(name)) for asset_id, name in frontier} | {(asset_id, "") for asset_id in ids if upstream}
     columns = [f"{asset_id} {folded}" for asset_id, folded in folds]
     leaving = defaultdict(list)
-    for each in await _build(
+    for each in await build_relations(
         db, await look_up_in_view(db, view, _leaving, direction, direct_only, ids=ids, columns=columns)
     ):
         start = (each.target_asset.id, each.target_column) if upstream else (each.source_asset.id, each.source_column)
@@ -109,16 +113,16 @@ async def relations_by_column(
 def _leaving(sql: Dialect, direction: Direction, direct_only: bool, view: View) -> AnySelect:
     near, _ = ends(direction)
     column = cast(near, Text) + " " + relations.c["target_fold" if direction is Direction.UPSTREAM else "source_fold"]
-    query = _relations(view).join_from(flows, relations, _OF_FLOW).order_by(*_IDENTITY)
+    query = relations_of_flows(view).order_by(*_IDENTITY)
     query = query.where(sql.among(near, Parameter("ids")), sql.also_among(column, Parameter("columns")))
     return query.where(relations.c.directness != Directness.INDIRECT) if direct_only else query
 
 
 async def relations_by_job(db: Transaction, job_ids: Collection[int]) -> dict[int, list[ColumnRelation]]:
-    query = _relations(TODAY).join_from(flows, relations, _OF_FLOW)
+    query = relations_of_flows(TODAY)
     rows = await db.rows(query.where(db.among(flows.c.job_id, job_ids)).order_by(*_ORDER))
     by_job = defaultdict(list)
-    for relation in await _build(db, rows):
+    for relation in await build_relations(db, rows):
         by_job[relation.job_id].append(relation)
     return by_job
 
@@ -127,7 +131,7 @@ async def relations_between(db: Transaction, wanted: Collection[Ends], view: Vie
     if not wanted:
         return []
     query = between(db, _relations(view), wanted).join(relations, _OF_FLOW)
-    return await _build(db, await db.rows(query.order_by(*_ORDER)))
+    return await build_relations(db, await db.rows(query.order_by(*_ORDER)))
 
 
 def asset_relations(
@@ -149,7 +153,7 @@ def link_relations(_db: Transaction, link: ListOwners, job_id: int | None, view:
 def _listing(
     owner: ListOwners, belongs: ColumnElement[bool], search: str | None, view: View
 ) -> Listing[ColumnRelation]:
-    query = _relations(view, owner.slot).join_from(flows, relations, _OF_FLOW).where(belongs)
+    query = relations_of_flows(view, owner.slot).where(belongs)
     if search:
         matches = or_(
             *(
@@ -158,10 +162,10 @@ def _listing(
             )
         )
         query = query.join(jobs, jobs.c.id == flows.c.job_id).where(matches)
-    return Listing(query, _ORDER, _build)
+    return Listing(query, _ORDER, build_relations)
 
 
-async def _build(db: Transaction, rows: Sequence[Row]) -> list[ColumnRelation]:
+async def build_relations(db: Transaction, rows: Sequence[Row]) -> list[ColumnRelation]:
     found = await assets_at_ends(db, rows)
     return [
         ColumnRelation(

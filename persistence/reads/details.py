@@ -23,20 +23,22 @@ async def details_of(
 
 async def details_by_asset(db: Transaction, ids: Collection[int], all_facets: bool) -> dict[int, Details]:
     names = await names_by_asset(db, ids)
-    return await _details(db, VirtualAsset, {asset_id: each.facet_keys for asset_id, each in names.items()}, all_facets)
+    return await details_with_facets(
+        db, VirtualAsset, {asset_id: each.facet_keys for asset_id, each in names.items()}, all_facets
+    )
 
 
 async def details_by_job(
     db: Transaction, jobs: Collection[tuple[int, FacetKeys]], all_facets: bool
 ) -> dict[int, Details]:
-    return await _details(db, VirtualJob, dict(jobs), all_facets)
+    return await details_with_facets(db, VirtualJob, dict(jobs), all_facets)
 
 
 async def details_by_system(db: Transaction, ids: Collection[int]) -> dict[int, Details]:
-    return await _details(db, VirtualSystem, dict.fromkeys(ids, ()), all_facets=False)
+    return await details_with_facets(db, VirtualSystem, dict.fromkeys(ids, ()), all_facets=False)
 
 
-async def _details(
+async def details_with_facets(
     db: Transaction, shape: type[Virtual], facet_keys: Mapping[int, FacetKeys], all_facets: bool
 ) -> dict[int, Details]:
     reported = await details_of(db, facet_keys.values(), all_facets)

@@ -4,23 +4,26 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import case, func, select
 
-from domain.catalog.entities import Job, ProcessingType, QualifiedName
+from domain.catalog.entities import EntityType, Job, ProcessingType, QualifiedName
 from domain.history.facts import in_force
 from domain.history.jobs import JobRecord, group_key, job_key
 from domain.history.reports import Report
 from domain.history.runs import RunState
 from domain.history.steps import Step
 from domain.instants import FOREVER, now
+from domain.keys import Key
 from domain.lineage.evidence import NOWHERE
 from domain.lineage.view import TODAY, Origin, View
 from domain.lineage.walk import Direction
 from domain.naming.names import normalise
 from domain.naming.technologies import PathSegment
 from domain.producers.job_names import without_run_ids
+from domain.search.documents import Label
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
 from persistence.engine import AnySelect, Row
 from persistence.reads.analyses import analyses_by_run
+from persistence.reads.labels import has_labels
 from persistence.reads.paging import Listing, ListOwners, contains
 from persistence.reads.steps import latest_steps
 from persistence.reads.views import ends, shown, shown_links
@@ -44,6 +47,7 @@ class JobFilter(NamedTuple):
     data_source_id: int | None = None
     path: tuple[str, ...] = ()
     overdue: bool | None = None
+    labels: tuple[Label, ...] = ()
 
     @property
     def scans(self) -> bool:
@@ -87,6 +91,13 @@ async def jobs_by_name(db: Transaction, wanted: Collection[QualifiedName]) -> di
     return {name: groups.get(row.home_id) or _job(row) for name, row in by_name.items()}
 
 
+async def job_homes(db: Transaction, keys: Collection[Key]) -> dict[Key, tuple[int, Key]]:
+    """The id under which each job's steps are kept, and its own key if that is a group's id."""
+    found = {row.key: (row.id, _record(row)) for row in await db.where(job_records.c.key, keys, *job_records.c)}
+    groups = await db.by_key(job_records.c.key, {job.group_key for _, job in found.values()}, job_records.c.id)
+    return {key: (groups.get(job.group_key, number), job.group_key and key) for key, (number, job) in found.items()}
+
+
 async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, list[str]]:
     """The warnings of each job's latest step."""
     last = await latest_steps(db, ids)
@@ -104,7 +115,7 @@ async def warnings_by_job(db: Transaction, ids: Collection[int]) -> dict[int, li
 
 
 def all_jobs(_db: Transaction, _owner: ListOwners, wanted: JobFilter) -> Listing[Job]:
-    query = _IDS.where(EXISTS)
+    query = _IDS.where(EXISTS, *has_labels(jobs.c.id, EntityType.JOB, wanted.labels))
     if wanted.origin:
         query = query.where(jobs.c.origin == wanted.origin.name)
     if wanted.namespace is not None:
@@ -127,7 +138,7 @@ def all_jobs(_db: Transaction, _owner: ListOwners, wanted: JobFilter) -> Listing
     return Listing(query, ("rank", "sort_key", "id"), _build)
 
 
-def jobs_among(db: Transaction, _owner: ListOwners, ids: frozenset[int]) -> Listing[Job]:
+def jobs_among(db: Transaction, _owner: ListOwners, ids: Collection[int]) -> Listing[Job]:
     return Listing(_IDS.where(db.among(jobs.c.id, ids)), ("sort_key", "id"), _build)
 
 
@@ -181,4 +192,6 @@ def _job(row: Row) -> Job:
         deleted=row.origin == Origin.VIRTUAL.name and not row.reported,
         overdue_at=row.overdue_at,
         depends_on=record.depends_on[1] if record.depends_on else (),
+        aliases=record.aliases,
+        is_test=bool(record.type and record.type.is_test),
     )

@@ -16,7 +16,7 @@ from persistence.engine import AnySelect, Dialect, Parameter, Row, finds_any
 from persistence.reads.assets import assets_by_id
 from persistence.reads.paging import Listing, ListOwners, contains
 from persistence.reads.views import ends, is_overdue, link_totals, look_up_in_view, origin_of, shown, shown_links
-from persistence.tables import assets, flows, names, usages
+from persistence.tables import assets, flows, jobs, names, usages
 
 Ends = tuple[int, int]
 
@@ -81,9 +81,12 @@ async def flows_by_asset(db: Transaction, ids: Collection[int], view: View) -> d
 
 
 async def assets_by_job(db: Transaction, job_ids: Collection[int], view: View) -> dict[int, set[int]]:
+    """What each job reads or writes, by itself or through the jobs that it contains at any depth."""
+    family = select(jobs.c.id.label("root_id"), jobs.c.id).where(db.among(jobs.c.id, job_ids)).cte(recursive=True)
+    family = family.union(select(family.c.root_id, jobs.c.id).where(jobs.c.parent_id == family.c.id))
     used: dict[int, set[int]] = defaultdict(set)
-    for row in await db.rows(select(flows.c.job_id, *_ENDS).where(db.among(flows.c.job_id, job_ids), shown(view))):
-        used[row.job_id] |= {row.source_id, row.target_id} - {NOWHERE}
+    for row in await db.rows(select(family.c.root_id, *_ENDS).where(flows.c.job_id == family.c.id, shown(view))):
+        used[row.root_id] |= {row.source_id, row.target_id} - {NOWHERE}
     return used
 
 

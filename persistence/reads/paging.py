@@ -17,6 +17,7 @@ T = TypeVar("T")
 # What a list belongs to: nothing, an entity's id, or the two ends of a link.
 ListOwner = tuple[Scalar, ...]
 Position = tuple[Scalar, ...]
+OTHER_LIST = "after: this cursor is from another list"
 
 
 class ListOwners(NamedTuple):
@@ -37,6 +38,8 @@ class Listing(Generic[T]):
     descending: bool = False
     # For counting: a cheaper query with as many rows.
     members: Subquery | None = None
+    # Or, for a list without an owner, a query of the count itself.
+    total: AnySelect | None = None
 
 
 # Called with the transaction, the `ListOwners` and the list's own arguments.
@@ -99,7 +102,8 @@ async def counts(
     listing = lister(db, _in_sql(db, slots), *arguments)
     listed = listing.query.subquery() if listing.members is None else listing.members
     if len(slots) == 1:
-        return {slots[0]: (await db.values(select(func.count()).select_from(listed)))[0]}
+        total = select(func.count()).select_from(listed) if listing.total is None else listing.total
+        return {slots[0]: (await db.values(total))[0] or 0}
     totals = await db.pairs(select(listed.c.slot, func.count()).group_by(listed.c.slot))
     return {owner: totals.get(slot, 0) for slot, owner in enumerate(slots)}
 
@@ -126,7 +130,7 @@ def _page_query(listing: Listing[Any], request: PageRequest, shared: bool) -> An
     query = select(listed)
     if request.after is not None:
         if [isinstance(value, str) for value in request.after] != [isinstance(key.type, String) for key in keys]:
-            raise InvalidInputError("after: this cursor is from another list")
+            raise InvalidInputError(OTHER_LIST)
         position = tuple_(*(literal(value) for value in request.after))
         query = query.where(tuple_(*keys) < position if listing.descending else tuple_(*keys) > position)
     if request.counts_too:

@@ -4,13 +4,15 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import exists, func, select
 
-from domain.catalog.entities import System, SystemLink
+from domain.catalog.entities import EntityType, System, SystemLink
 from domain.catalog.graphs import SystemMap
 from domain.lineage.evidence import Basis
 from domain.lineage.view import TODAY, Origin, View
+from domain.search.documents import Label
 from persistence.database import Transaction
 from persistence.engine import Row
 from persistence.reads.assets import PRESENT
+from persistence.reads.labels import has_labels
 from persistence.reads.links import SOURCE, TARGET, Ends, with_assets
 from persistence.reads.paging import Listing, ListOwners, contains
 from persistence.reads.views import link_totals, shown
@@ -60,8 +62,10 @@ async def linked_systems(db: Transaction, wanted: Collection[Ends]) -> set[Ends]
     return {(row.source_id, row.target_id) for row in rows}.intersection(wanted)
 
 
-def all_systems(_db: Transaction, _owner: ListOwners, search: str | None, origin: Origin | None) -> Listing[System]:
-    query = _SYSTEMS.where(LISTED)
+def all_systems(
+    _db: Transaction, _owner: ListOwners, search: str | None, origin: Origin | None, labels: tuple[Label, ...]
+) -> Listing[System]:
+    query = _SYSTEMS.where(LISTED, *has_labels(systems.c.id, EntityType.SYSTEM, labels))
     if search:
         query = query.where(contains(systems.c.search_text, search))
     if origin:

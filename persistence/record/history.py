@@ -6,6 +6,7 @@ from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
+from domain.catalog.entities import EntityType
 from domain.events.event import Event
 from domain.history.analyses import AnalysisUse, analysis_input_of
 from domain.history.lifecycle import EntryChanges
@@ -16,12 +17,15 @@ from domain.keys import Key
 from domain.limits import Limits
 from persistence.database import Transaction
 from persistence.record.analyses import save_analysis_uses
+from persistence.record.exposures import exposure_usages, save_exposures
+from persistence.record.health import save_assertions, save_touches
 from persistence.record.jobs import connect_jobs, save_jobs
 from persistence.record.lifecycle import save_inventories, save_lifecycle
 from persistence.record.names import name_ids, save_names
 from persistence.record.retirements import save_retirements
 from persistence.record.runs import save_runs
 from persistence.record.steps import save_steps
+from persistence.record.unindexed import mark_unindexed
 from persistence.record.usages import Usage, save_usages
 from persistence.record.views import save_ends_of_views
 
@@ -52,17 +56,23 @@ async def merge_history(db: Transaction, events: Sequence[Event], limits: Limits
             runs.new_steps[job_ids[key], event.key] = event.step._replace(member=member)
     gone = await save_inventories(db, events, own_ids)
     steps = await save_steps(db, runs) | await save_ends_of_views(db, names.views)
-    steps |= await save_retirements(db, gone.of_jobs(are_jobs=True))
+    steps |= await save_retirements(db, gone.of_jobs(are_jobs=True)) | await save_exposures(db, names.exposed)
 
     stated = EntryChanges({entry for event in events for entry in event.lifecycle})
     lifecycle = stated | runs.lifecycle | gone.of_jobs(are_jobs=False)
-    ids = await name_ids(db, lifecycle.names | {name for _, name, _, _ in runs.usages}, names.ids)
+    touched = {name for name, _, _ in runs.old_touches ^ runs.new_touches}
+    ids = await name_ids(db, lifecycle.names | touched | {name for _, name, _, _ in runs.usages}, names.ids)
     of_runs = [Usage(ids[name], writes, job_id, at) for job_id, name, writes, at in runs.usages]
     await asyncio.gather(
         connect_jobs(db, runs.job_ids.union(job_ids.values()), runs.new_or_moved),
         save_lifecycle(db, lifecycle, ids),
-        save_usages(db, chain(of_runs, _usages(events, job_ids, ids))),
+        save_usages(db, chain(of_runs, _usages(events, job_ids, ids), exposure_usages(events, job_ids, ids))),
+        save_touches(db, runs.old_touches, runs.new_touches, ids),
+        save_assertions(db, events, ids),
     )
+    db.changed_runs |= runs.begun_or_ended
+    # A job that is known only by its runs is no longer listed when they move.
+    await mark_unindexed(db, EntityType.JOB, runs.left_jobs)
 
     sql = await save_analysis_uses(db, runs.analysis_uses | dict(_declared_sql(events, job_ids)))
     return HistoryChanges(ids, names.changed | sql.described, lifecycle, steps, sql.pending, sql.steady_from)

@@ -3,7 +3,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Update, case, func, select
 
-from domain.catalog.entities import ProcessingType
+from domain.catalog.entities import EntityType, ProcessingType
 from domain.history.jobs import IGNORED, JobRecord, job_key
 from domain.keys import Key
 from domain.lineage.evidence import NOWHERE
@@ -16,6 +16,7 @@ from persistence.engine import Dialect, Parameter
 from persistence.reads.mappings import current_mappings
 from persistence.record.merging import Merged, assign_ids, merge_records
 from persistence.record.names import ask_for_remapping, namespace_key, save_namespaces
+from persistence.record.unindexed import mark_unindexed
 from persistence.tables import job_aliases, job_records, jobs, runs
 from persistence.tables.columns import fold
 from persistence.tables.paths import path_columns
@@ -53,11 +54,24 @@ async def save_jobs(db: Transaction, news: Iterable[JobRecord]) -> SavedJobs:
         mappings = await current_mappings(db)
         await db.upsert(jobs, [job_row(job_id, record, mappings) for job_id, record in changed.items()])
         await save_namespaces(db, MappingScope.JOB, (record.namespace for record in changed.values()))
+    await _mark_for_search(db, merged, ids)
     joining = {key: job.record for key, job in merged.items() if not job.before and job.record.group is not None}
     # A group that had lost all its members has one again.
     revived = {ids[job.group_key]: None for job in joining.values() if job.group}
+    await mark_unindexed(db, EntityType.JOB, revived)
     await db.update(jobs.c.home_id, revived | {ids[key]: home_of(job, ids) for key, job in joining.items()})
     return SavedJobs(ids, {key: ids[job.record.group_key or key] for key, job in merged.items()})
+
+
+async def _mark_for_search(db: Transaction, merged: Mapping[Key, Merged[JobRecord]], ids: Mapping[Key, int]) -> None:
+    marked: dict[bool, list[int]] = {True: [], False: []}
+    for key, job in merged.items():
+        before, after = job.before.as_indexed if job.before else (None, None), job.record.as_indexed
+        # A job that sends no events of its own is listed only while it has runs, which any child may change.
+        if before != after or not job.record.reported:
+            marked[before[0] != after[0]].append(ids[key])
+    for is_urgent, numbers in marked.items():
+        await mark_unindexed(db, EntityType.JOB, numbers, is_urgent=is_urgent)
 
 
 def home_of(job: JobRecord, ids: Mapping[Key, int]) -> int | None:

@@ -16,7 +16,7 @@ from persistence.database import Transaction
 from persistence.database.blobs import as_text
 from persistence.engine import Dialect, Parameter, Row
 from persistence.reads.mappings import current_mappings
-from persistence.record.merging import assign_ids, merge_records
+from persistence.record.merging import Merged, assign_ids, merge_records
 from persistence.tables import names, namespaces
 from persistence.tables.columns import INDEXED_LENGTH
 
@@ -29,6 +29,8 @@ class SavedNames(NamedTuple):
     changed: dict[Key, Name]
     # Those whose `view_replaced_at` changed.
     views: list[NameRecord]
+    # Those whose exposures began or ended.
+    exposed: list[Merged[NameRecord]]
 
 
 async def save_names(db: Transaction, news: Iterable[NameRecord]) -> SavedNames:
@@ -37,7 +39,7 @@ async def save_names(db: Transaction, news: Iterable[NameRecord]) -> SavedNames:
     repeated = {key for key, each in merged.items() if each.before and says_the_same(each.before, each.record)}
     await db.update(names.c.record, {ids[key]: as_text(merged[key].record) for key in repeated})
     if len(repeated) == len(merged):
-        return SavedNames(ids, {}, [])
+        return SavedNames(ids, {}, [], [])
     mappings = await current_mappings(db)
     changed = {
         key: Name.under(mappings, ids[key], each.row.asset_id if each.row else ids[key], key, each.record)
@@ -54,7 +56,8 @@ async def save_names(db: Transaction, news: Iterable[NameRecord]) -> SavedNames:
         for each in merged.values()
         if each.record.view_replaced_at != (each.before and each.before.view_replaced_at)
     ]
-    return SavedNames(ids, changed, views)
+    exposed = [each for each in merged.values() if each.record.exposed != (each.before.exposed if each.before else [])]
+    return SavedNames(ids, changed, views, exposed)
 
 
 @lru_cache(maxsize=2_000)

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Table
 from sqlmodel import SQLModel
 
-from persistence.tables import authored, derived, received, upkeep
+from persistence.tables import authored, derived, received, search, upkeep
 
 
 def _table(model: Any) -> Table:
@@ -29,6 +29,8 @@ runs = _table(received.Run)
 steps = _table(received.Step)
 usages = _table(received.Usage)
 lifecycle_entries = _table(received.LifecycleEntry)
+run_names = _table(received.RunName)
+assertions = _table(received.Assertion)
 inventories = _table(received.Inventory)
 routines = _table(received.Routine)
 unreadable_messages = _table(received.UnreadableMessage)
@@ -54,6 +56,13 @@ analysed_runs = _table(derived.AnalysedRun)
 analysed_names = _table(derived.AnalysedName)
 analysed_calls = _table(derived.AnalysedCall)
 commits = _table(derived.Commit)
+
+unindexed_entities = _table(search.Unindexed)
+documents = _table(search.Document)
+document_entries = _table(search.DocumentEntry)
+document_labels = _table(search.DocumentLabel)
+words = _table(search.Word)
+SEARCH_INDEX = (unindexed_entities, documents, document_entries, document_labels, words)
 
 rereadings = _table(upkeep.Rereading)
 reserved_ids = _table(upkeep.ReservedId)

@@ -1,8 +1,9 @@
 """What people made."""
 
 from sqlalchemy import Index
-from sqlmodel import SQLModel
+from sqlmodel import Field, SQLModel
 
+from persistence.engine.dialects.base import OrderedText
 from persistence.tables.columns import bigint, string
 
 
@@ -32,6 +33,7 @@ class VirtualAsset(_Virtual, table=True):
     __tablename__ = "virtual_asset"
 
     system_id: int | None = bigint(index=True)
+    kind: str = Field(sa_type=OrderedText, sa_column_kwargs={"server_default": "TABLE"})
 
 
 class VirtualJob(_Virtual, table=True):

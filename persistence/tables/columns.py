@@ -26,18 +26,18 @@ def string(**options: Any) -> Any:
     return Field(sa_type=OrderedText, **options)
 
 
-def _partial_index(name: str, condition: str, *columns: str, on_sqlite: str = "") -> Index:
+def partial_index(name: str, condition: str, *columns: str, on_sqlite: str = "") -> Index:
     return Index(name, *columns, sqlite_where=text(on_sqlite or condition), postgresql_where=text(condition))
 
 
 def sparse_index(table: str, column: str, *more: str) -> Index:
     """An index of the rows in which the column is not null."""
-    return _partial_index(f"ix_{table}_{column}", f"{column} IS NOT NULL", column, *more)
+    return partial_index(f"ix_{table}_{column}", f"{column} IS NOT NULL", column, *more)
 
 
 def flagged_index(table: str, flag: str, *columns: str) -> Index:
     """An index of the rows with this flag. SQLite uses it only if the query spells the condition the same way."""
-    return _partial_index(f"ix_{table}_{flag}_{columns[0]}", flag, *columns, on_sqlite=f"{flag} = 1")
+    return partial_index(f"ix_{table}_{flag}_{columns[0]}", flag, *columns, on_sqlite=f"{flag} = 1")
 
 
 def only_on(database: str, index: Index) -> Index:

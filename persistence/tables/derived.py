@@ -68,6 +68,9 @@ class AssetSchema(SQLModel, table=True):
     is_ignored: bool | None
     # Of its name without its namespace, to find the systems that hold the same names.
     name_key: str | None = string()
+    # Of its documentation facet, and of those with its tags and owners. They tell when to index it again.
+    description_key: str | None = string()
+    labels_key: str | None = string()
 
 
 class SystemJob(SQLModel, table=True):
@@ -94,7 +97,7 @@ class SystemLink(SQLModel, table=True):
 
 
 class Commit(SQLModel, table=True):
-    """The latest commits that changed the graph, for whoever listens on any machine."""
+    """The latest commits that changed the graph or a run, for whoever listens on any machine."""
 
     __tablename__ = "change"
 
@@ -102,6 +105,8 @@ class Commit(SQLModel, table=True):
     at: int = bigint()
     # Null where there are too many to list.
     asset_ids: str | None = string()
+    # The runs that began or ended.
+    run_keys: str | None = string()
 
 
 class Analysis(SQLModel, table=True):

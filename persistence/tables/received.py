@@ -9,9 +9,13 @@ from persistence.tables.columns import (
     bigint_or_zero,
     flagged_index,
     narrow_copies,
+    partial_index,
     sparse_index,
     string,
 )
+
+# A query must spell the condition like this for SQLite to use the index.
+UNFINISHED = "state != 'COMPLETED'"
 
 
 class Event(SQLModel, table=True):
@@ -160,6 +164,8 @@ class Run(SQLModel, table=True):
         sparse_index("run", "parent_key", "at"),
         sparse_index("run", "stream_in", "until"),
         sparse_index("run", "batch_key"),
+        Index("ix_run_at", "at"),
+        partial_index("ix_run_unfinished", UNFINISHED, "state", "at"),
     )
 
     key: str = string(primary_key=True)
@@ -181,6 +187,32 @@ class Run(SQLModel, table=True):
     nominal_at: int | None = bigint()
     # Its parent's key, if it is a stream that only reads.
     stream_in: str | None = string()
+
+
+class RunName(SQLModel, table=True):
+    """A run reported writing or testing a name. `at` is the run's."""
+
+    __tablename__ = "run_name"
+
+    name_id: int = bigint(primary_key=True)
+    at: int = bigint(primary_key=True)
+    run_key: str = string(primary_key=True)
+
+
+class Assertion(SQLModel, table=True):
+    """The latest result of one check of a name's data."""
+
+    __table_args__ = OFTEN_REWRITTEN
+
+    name_id: int = bigint(primary_key=True)
+    key: str = string(primary_key=True)
+    # Its time, and then whether it failed. The greatest result is kept.
+    rank: str = string()
+    # Null where it came in an event without a run.
+    run_key: str | None = string()
+    # It failed, and is more than a warning.
+    is_failure: bool
+    record: str = string()
 
 
 class Step(SQLModel, table=True):

@@ -12,11 +12,12 @@ from domain.errors import InvalidInputError
 from persistence import tables
 from persistence.database import Transaction
 from persistence.database.rereading import Purpose, Rereading, begin_rereading
+from persistence.derive.indexing import mark_all_unindexed
 from persistence.engine import Position
 
 _ROWS_AT_ONCE = 1_000
-# These two tables matter only to the processes that are running.
-_LEFT_OUT = (tables.commits, tables.rereadings)
+# The first two matter only to the processes that are running. The search index is made anew.
+_LEFT_OUT = (tables.commits, tables.rereadings, *tables.SEARCH_INDEX)
 _TABLES = {name: table for name, table in SQLModel.metadata.tables.items() if table not in _LEFT_OUT}
 # Tables that older formats named differently.
 _RENAMED = {"event": "stored_event"}
@@ -49,6 +50,7 @@ async def restore_parts(db: Transaction, parts: Iterable[Part], *, is_older: boo
         table = _TABLES[_RENAMED.get(part.table, part.table)]
         await db.append(table, [_with_bytes(table, part.columns, row) for row in part.rows], part.columns)
         count += len(part.rows)
+    await mark_all_unindexed(db)
     if is_older:
         await begin_rereading(db, Rereading(Purpose.UPGRADE))
     return count

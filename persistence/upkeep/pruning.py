@@ -11,12 +11,16 @@ from domain.events.decoder import Decoder
 from domain.events.event import StoredForm
 from domain.history.lifecycle import EntryKind
 from domain.history.pools import GO_SUFFIX_LENGTH
+from domain.history.run_changes import Touch
 from domain.history.runs import WORKFLOW
 from domain.instants import Instant
 from domain.limits import Limits
 from domain.lineage.view import Origin
 from persistence.database import Database, Transaction
 from persistence.engine import PAUSE_SECONDS, AnySelect, Position
+from persistence.reads.runs import run_versions
+from persistence.record.health import save_touches
+from persistence.record.names import name_ids
 from persistence.tables import analysed_runs, events, flows, jobs, lifecycle_entries, names, payloads, runs, steps
 from persistence.upkeep.orphans import drop_orphans
 from persistence.upkeep.stored_events import cut_to_outlines, event_rows
@@ -101,6 +105,8 @@ async def _prune_steps(db: Transaction, first: int, before: Instant) -> int:
     # The keys of a go's later steps begin with that of its first.
     of_go = (steps.c.job_id == wanted.c.job_id) & steps.c.key.between(wanted.c.key, wanted.c.key + "/")
     await db.delete(steps, [row.as_dict() for row in await db.rows(select(*steps.primary_key).join(wanted, of_go))])
+    touches = set[Touch]().union(*(run.touches() for run in await run_versions(db, origins)))
+    await save_touches(db, touches, set(), await name_ids(db, {name for name, _, _ in touches}, {}))
     await db.delete(analysed_runs, [{"origin": key} for key in origins])
     await db.delete(runs, [{"key": key} for key in origins])
     return len(doomed)

@@ -15,6 +15,9 @@ from tests.support.processes import catchment
 def test_the_migrations_make_the_tables_of_the_models(api):
     def differences(connection):
         def belongs(item, *_):
+            if str(item.name).startswith("document_terms"):
+                # SQLite's text index is a virtual table, which no model can declare.
+                return False
             return item.info.get("only", connection.dialect.name) == connection.dialect.name
 
         context = MigrationContext.configure(connection, opts={"include_object": belongs})

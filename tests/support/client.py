@@ -14,6 +14,7 @@ from starlette.testclient import TestClient
 from api.app import create_app
 from api.graphql.schema import schema
 from api.settings import Settings
+from api.workers.backlog import index_all
 from api.workers.rereading import work_off_rereading
 from domain.access import Role
 from persistence.database.rereading import Purpose, Rereading, begin_rereading
@@ -147,6 +148,8 @@ class Client:
 
     def settle(self):
         for _ in range(1200):
+            # The server would do this by itself within a second.
+            self.http.portal.call(index_all, self.http.app.state.database)
             if not self.query("{ remapping }")["remapping"]:
                 return
             time.sleep(0.1)

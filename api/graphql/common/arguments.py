@@ -29,6 +29,14 @@ class ViewInput:
     include_stale: bool | None = attribute("False leaves out the links of overdue jobs.", default=None)
 
 
+@input_type("TagInput")
+class TagInput:
+    """A label, such as pii: true. As a filter it ignores letter case, and without a value takes any but false."""
+
+    key: str = attribute("The tag's name.")
+    value: str | None = attribute("Its value, if it has one.", default=None)
+
+
 First = Annotated[int, argument("The most items to return: up to 1,000 by default.")]
 After = Annotated[str | None, argument("The endCursor of the page before.")]
 ViewArgument = Annotated[ViewInput | None, argument("Which lineage to look at; without one, today's.")]

@@ -1,12 +1,13 @@
 """Checks arguments against the limits, and turns them into the domain's values."""
 
-from api.graphql.common.arguments import ViewInput
+from api.graphql.common.arguments import TagInput, ViewInput
 from api.graphql.runtime.context import Info
-from domain.catalog.entities import QualifiedName
+from domain.catalog.entities import QualifiedName, Tag
 from domain.errors import InvalidInputError
 from domain.events.cleaning import clean_name
 from domain.limits import Limit
 from domain.lineage.view import TODAY, View
+from domain.search.documents import Label, owner_label, tag_label
 from domain.text import storable
 
 
@@ -26,6 +27,15 @@ def view_of(given: ViewInput | None) -> View:
 def search_of(info: Info, search: str | None) -> str | None:
     info.context.limits.check("max_name_length", len(search or ""), "The length of search")
     return storable(search or "").strip() or None
+
+
+def labels_of(info: Info, tag: TagInput | None, owner: str | None) -> tuple[Label, ...]:
+    def typed(argument_name: str, text: str) -> str:
+        info.context.limits.check("max_name_length", len(text), f"The length of {argument_name}")
+        return storable(text)
+
+    tags = [tag_label(Tag(typed("tag.key", tag.key), typed("tag.value", tag.value or "")))] if tag else []
+    return (*tags, *([] if owner is None else [owner_label(typed("owner", owner))]))
 
 
 def qualified_name(info: Info, namespace: str, name: str) -> QualifiedName:

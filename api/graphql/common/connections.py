@@ -1,6 +1,7 @@
 """Relay connections. The page and the total are each read only if they are asked for."""
 
-from collections.abc import Hashable
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
@@ -15,7 +16,17 @@ from api.graphql.runtime.context import Context, Info
 from domain.catalog.ids import pack, unpack
 from domain.errors import InvalidInputError
 from domain.text import storable
-from persistence.reads.paging import Lister, ListOwner, Page, PageRequest, Position, TooManyRowsError, counts, pages
+from persistence.reads.paging import (
+    OTHER_LIST,
+    Lister,
+    ListOwner,
+    Page,
+    PageRequest,
+    Position,
+    TooManyRowsError,
+    counts,
+    pages,
+)
 
 T = TypeVar("T")
 _BigInt = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
@@ -44,6 +55,28 @@ class Connection(Generic[T]):
         return await self.context.get(counts, self.owner, self.lister, *self.arguments)
 
 
+@dataclass
+class Listed(Generic[T]):
+    """A connection whose items are at hand, in the order of their positions."""
+
+    context: Context
+    request: PageRequest
+    items: Sequence[T]
+    position: Callable[[T], tuple[int, ...]]
+
+    async def page(self) -> Page[T]:
+        after, items = self.request.after, self.items
+        if after is not None and items and list(map(type, after)) != [int] * len(self.position(items[0])):
+            raise InvalidInputError(OTHER_LIST)
+        start = 0 if after is None else bisect_right(items, after, key=self.position)
+        shown = [items[index] for index in range(start, min(start + self.request.size, len(items)))]
+        self.context.budget.visit(len(shown))
+        return Page([(self.position(each), each) for each in shown], start + len(shown) < len(items), 0)
+
+    async def count(self) -> int:
+        return len(self.items)
+
+
 def connect(
     info: Info,
     first: int,
@@ -53,11 +86,14 @@ def connect(
     *arguments: Hashable,
     scans: bool = False,
 ) -> Connection[T]:
+    request, context = page_request(info, first, after), info.context
+    counts_too = scans and request.after is None and "totalCount" in context.document.field_names
+    return Connection(context, owner, request._replace(scans=scans, counts_too=counts_too), lister, arguments)
+
+
+def page_request(info: Info, first: int, after: str | None) -> PageRequest:
     size = bounded(info, "first", first, 0, "max_page_size")
-    position, context = _position(after) if after else None, info.context
-    counts_too = scans and position is None and "totalCount" in context.document.field_names
-    request = PageRequest(size, position, context.limits.max_query_objects, scans, counts_too)
-    return Connection(context, owner, request, lister, arguments)
+    return PageRequest(size, _position(after) if after else None, info.context.limits.max_query_objects)
 
 
 def _position(cursor: str) -> Position:
@@ -82,14 +118,16 @@ class PageInfo:
     end_cursor: str | None = attribute("Pass it as `after` to get the next page; null for an empty page.")
 
 
-def _connection_type(name: str, node_type: Any, items: str) -> Any:
+def connection_type(name: str, node_type: Any, items: str, more_fields: type = object) -> Any:
+    """Its parent may be anything that has the `request`, `page` and `count` of a `Connection`."""
+
     @strawberry.type(name=f"{name}Edge", description=f"An item in a list of {items}, with its cursor.")
     class EdgeType:
         cursor: str = attribute("Pass it as `after` to continue from this item.")
         node: object = attribute("The item.", graphql_type=node_type)
 
     @strawberry.type(name=f"{name}Connection", description=f"One page of a list of {items}.")
-    class ConnectionType:
+    class ConnectionType(more_fields):  # type: ignore[misc]
         @resolver(list[node_type])
         @staticmethod
         async def nodes(connection: Parent[Connection[object]]) -> list[object]:
@@ -123,11 +161,11 @@ def _connection_type(name: str, node_type: Any, items: str) -> Any:
     return ConnectionType
 
 
-Assets = _connection_type("Asset", refs.Asset, "assets")
-AuditEntries = _connection_type("Audit", refs.AuditEntry, "changes")
-ColumnRelations = _connection_type("ColumnRelation", refs.ColumnRelation, "column relations")
-HierarchyEntries = _connection_type("Hierarchy", refs.HierarchyEntry, "entries of a hierarchy")
-Jobs = _connection_type("Job", refs.Job, "jobs")
-Links = _connection_type("Link", refs.Link, "links")
-Runs = _connection_type("Run", refs.Run, "runs")
-Systems = _connection_type("System", refs.System, "systems of record")
+Assets = connection_type("Asset", refs.Asset, "assets")
+AuditEntries = connection_type("Audit", refs.AuditEntry, "changes")
+ColumnRelations = connection_type("ColumnRelation", refs.ColumnRelation, "column relations")
+HierarchyEntries = connection_type("Hierarchy", refs.HierarchyEntry, "entries of a hierarchy")
+Jobs = connection_type("Job", refs.Job, "jobs")
+Links = connection_type("Link", refs.Link, "links")
+Runs = connection_type("Run", refs.Run, "runs")
+Systems = connection_type("System", refs.System, "systems of record")

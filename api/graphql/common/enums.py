@@ -2,7 +2,7 @@
 
 from api.graphql.common.declaring import describe_enum
 from domain.access import Permission, Role
-from domain.catalog.entities import ProcessingType
+from domain.catalog.entities import EntityType, ProcessingType
 from domain.editing.problems import ErrorCode
 from domain.history.runs import RunState
 from domain.identity.assets import AssetKind
@@ -59,7 +59,17 @@ describe_enum(
     FILE="A path in a file system or object store.",
     FOLDER="A path that stands for the files or partitions beneath it.",
     TOPIC="A topic or stream of messages.",
+    DASHBOARD="A report or an application that people look at, such as one of dbt's exposures.",
+    MODEL="A machine-learning model.",
     OTHER="Anything else, or not known.",
+)
+describe_enum(
+    EntityType,
+    "What a search can find.",
+    SYSTEM="A system of record.",
+    ASSET="A table, view, file, folder, topic, dashboard or model.",
+    JOB="A job.",
+    COLUMN="A column of an asset.",
 )
 describe_enum(
     Basis,

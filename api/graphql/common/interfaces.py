@@ -67,50 +67,55 @@ class AnnotationType:
     version: int = attribute("It rises with each edit.")
 
 
-Entity = Asset | Job | System
+_Whole = Asset | Job | System
 
 
-@strawberry.type
-class Described:
-    """The fields of assets, jobs and systems in which producers and people both have a say."""
+@strawberry.interface(description="What assets, columns, jobs and systems share, so that one fragment draws a header.")
+class Entity(Node):
+    name: str = attribute("Its name.")
 
     @resolver()
     @staticmethod
-    async def description(entity: Parent[Entity], info: Info) -> str | None:
+    async def description(entity: Parent[_Whole], info: Info) -> str | None:
         """What people wrote, or else what its documentation facet says."""
         return (await details(info.context, entity)).description
 
     @resolver()
     @staticmethod
-    async def owners(entity: Parent[Entity], info: Info) -> list[str]:
+    async def owners(entity: Parent[_Whole], info: Info) -> list[str]:
         """Those of its ownership facet, then those of its annotation."""
         return (await details(info.context, entity)).owners
 
     @resolver(list[TagType])
     @staticmethod
-    async def tags(entity: Parent[Entity], info: Info) -> list[Tag]:
-        """Those of its tags facet, then those of its annotation. A tag on a column is on that Column instead."""
+    async def tags(entity: Parent[_Whole], info: Info) -> list[Tag]:
+        """Those of its tags facet or its dbt model, then those of its annotation. A column's are on that Column."""
         return (await details(info.context, entity)).tags()
 
     @resolver(AnnotationType | None)
     @staticmethod
-    async def annotation(entity: Parent[Entity], info: Info) -> Annotation | None:
+    async def annotation(entity: Parent[_Whole], info: Info) -> Annotation | None:
         """What people wrote about it; null while nobody has."""
         return (await details(info.context, entity)).annotation
 
+
+@strawberry.type
+class Described(Entity):
+    """Assets, jobs and systems, which may be virtual."""
+
     @resolver()
     @staticmethod
-    def editable(entity: Parent[Entity], info: Info) -> bool:
+    def editable(entity: Parent[_Whole], info: Info) -> bool:
         """Whether this viewer may change it. What producers report is read-only for everyone."""
         return is_editable(entity) and Permission.EDIT_VIRTUAL in info.context.caller.permissions
 
     @resolver(int | None)
     @staticmethod
-    def version(entity: Parent[Entity], info: Info) -> Awaitable[int | None] | None:
+    def version(entity: Parent[_Whole], info: Info) -> Awaitable[int | None] | None:
         """Rises with each edit of a virtual entity: pass it as expectedVersion. Null for a real one."""
         # A canvas selects this for every node. Returning None directly spares real entities a coroutine.
         return _version(info, entity) if entity.origin is Origin.VIRTUAL else None
 
 
-async def _version(info: Info, entity: Entity) -> int | None:
+async def _version(info: Info, entity: _Whole) -> int | None:
     return (await details(info.context, entity)).version

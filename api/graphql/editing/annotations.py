@@ -3,7 +3,8 @@ from typing import Annotated
 import strawberry
 from strawberry import ID
 
-from api.graphql.common.declaring import argument, attribute, input_type, object_type
+from api.graphql.common.arguments import TagInput
+from api.graphql.common.declaring import argument, input_type, object_type
 from api.graphql.common.interfaces import Node
 from api.graphql.common.lookups import node_by_id
 from api.graphql.editing.mutating import edit, given, mutation, optional
@@ -11,14 +12,6 @@ from api.graphql.editing.outcomes import MutationPayload, Outcome, saved
 from api.graphql.runtime.context import Info
 from domain.access import Permission
 from persistence.editing.annotations import annotate
-
-
-@input_type("TagInput")
-class TagInput:
-    """A label, such as pii: true."""
-
-    key: str = attribute("The tag's name.")
-    value: str | None = attribute("Its value, if it has one.", default=None)
 
 
 @input_type("AnnotationInput")

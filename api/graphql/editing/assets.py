@@ -9,6 +9,7 @@ from api.graphql.editing.mutating import ExpectedVersion, VirtualUpdateInput, ed
 from api.graphql.editing.outcomes import DeletedIds, DeletePayload, MutationPayload, Outcome, saved
 from api.graphql.runtime.context import Info
 from domain.access import Permission
+from domain.identity.assets import AssetKind
 from domain.lineage.walk import Direction
 from persistence.editing.assets import LinkTo, create_asset, delete_asset, replace_asset, set_system, update_asset
 from persistence.reads.assets import assets_by_name_id
@@ -32,6 +33,7 @@ class VirtualAssetCreateInput:
 
     name: str = attribute("Any text. Within a system it must be the only one, ignoring letter case.")
     description: str | None = attribute("What it is for.", default=None)
+    kind: AssetKind = attribute("What sort of thing it is, such as a dashboard.", default=AssetKind.TABLE)
     system_name: str | None = attribute("A virtual system to put it in, made on the spot if it is new.", default=None)
     link_to: LinkToInput | None = attribute("Also makes the virtual job that joins it to this asset.", default=None)
 
@@ -77,7 +79,7 @@ class VirtualAssetMutations:
         input: Annotated[VirtualUpdateInput, argument("What to change.")],
         expected_version: ExpectedVersion = None,
     ) -> Outcome:
-        """Rename or describe a virtual table."""
+        """Rename or describe a virtual table, or make it another kind of asset."""
         asset_id = await edit(info, update_asset, id, expected_version, given(input))
         return Outcome(await info.context.get(assets_by_name_id, asset_id))
 

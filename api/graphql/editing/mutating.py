@@ -12,6 +12,7 @@ from api.graphql.editing.outcomes import Outcome
 from api.graphql.runtime.context import Info
 from domain.access import Permission
 from domain.editing.problems import RejectionError
+from domain.identity.assets import AssetKind
 from persistence.editing.edit import Edit
 
 P = ParamSpec("P")
@@ -68,3 +69,4 @@ class VirtualUpdateInput:
 
     name: str | None = optional("Its new name.")
     description: str | None = optional("Its new description; null clears it.")
+    kind: AssetKind | None = optional("Its new kind, if it is an asset.")

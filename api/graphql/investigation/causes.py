@@ -16,7 +16,8 @@ from domain.errors import InvalidInputError
 from domain.investigation.changes import LineageDiff, LinksAtTime
 from domain.lineage.view import TODAY, View
 from domain.lineage.walk import WalkRequest, walk
-from persistence.reads.investigation.causes import altered_links, failed_writers, links_at_time
+from persistence.reads.investigation.causes import altered_links, links_at_time
+from persistence.reads.investigation.failures import failed_jobs
 from persistence.reads.jobs import jobs_by_id
 
 
@@ -36,12 +37,13 @@ class CauseFields:
     @resolver(list[refs.Job])
     @staticmethod
     async def upstream_failures(asset: Parent[Asset], info: Info, depth: Depth = 20, first: First = 50) -> list[Job]:
-        """The jobs upstream whose last run failed, nearest first. Its own writers are at depth 1."""
+        """The jobs that failed to write it or anything upstream, and the failed tests of those, nearest first. Its own
+        writers and tests are at depth 1."""
         context, most = info.context, bounded(info, "first", first, 0, "max_page_size")
         if not bounded(info, "depth", depth, 0, "max_walk_depth"):
             return []
         reach = await walk(WalkRequest(frozenset([asset.id]), depth - 1, 0, maxsize), asset_neighbours(context, TODAY))
-        failed = await context.load_all(failed_writers, reach.depths)
+        failed = await context.load_all(failed_jobs, reach.depths)
         depths = {job_id: at for asset_id, at in reversed(reach.depths.items()) for job_id in failed.get(asset_id, ())}
         jobs = await context.load_all(jobs_by_id, depths)
         return sorted(map(jobs.__getitem__, depths), key=lambda job: (depths[job.id], job.name, job.id))[:most]

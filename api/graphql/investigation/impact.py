@@ -1,28 +1,74 @@
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Awaitable, Collection, Iterable
 from typing import Annotated
 
 import strawberry
 from strawberry import ID, Parent
+from strawberry.types.nodes import SelectedField, Selection
 
 from api.graphql.common import connections, refs
 from api.graphql.common.arguments import After, First, ViewInput
 from api.graphql.common.checking import bounded, name_of, view_of
-from api.graphql.common.connections import Connection, connect
+from api.graphql.common.connections import Connection, Listed, connect, connection_type, page_request
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
 from api.graphql.common.walks import Depth
-from api.graphql.runtime.context import Info
-from domain.catalog.entities import Asset, Job, System
+from api.graphql.runtime.context import Context, Info
+from domain.catalog.entities import Asset, Column, Job, Link, System
 from domain.catalog.graphs import ColumnId
+from domain.editing.spreadsheets import as_csv
 from domain.errors import InvalidInputError
 from domain.identity.columns import nearest_columns
-from domain.investigation.impact import WHOLE, Impact, impact_of, walk_impact
+from domain.investigation.impact import WHOLE, Affected, Ids, Impact, Reached, reach_of_asset, reach_of_columns
 from domain.keys import key_of
 from domain.lineage.view import View
-from persistence.reads.assets import assets_among
+from persistence.reads.assets import assets_among, assets_by_name_id
 from persistence.reads.columns import columns_by_asset
-from persistence.reads.investigation.impact import archived_among, column_of, dependents, owners_of, systems_holding
+from persistence.reads.details import details_by_asset
+from persistence.reads.investigation.impact import (
+    affected_columns,
+    archived_among,
+    column_of,
+    dependents,
+    owners_of,
+    readings,
+    systems_holding,
+)
 from persistence.reads.jobs import jobs_among
+from persistence.reads.links import links_by_ends
+
+_CSV_HEADER = ("Asset", "Namespace", "System", "Kind", "Depth", "Reached from", "Columns", "Owners")
+# A walk holds only the ids of its assets.
+_IDS_PER_OBJECT = 4
+
+
+@object_type("ImpactEntry")
+class ImpactEntryType:
+    """An affected asset, and how the change reaches it."""
+
+    depth: int = attribute("The fewest links by which it is affected.")
+
+    @resolver(refs.Asset)
+    @staticmethod
+    def asset(affected: Parent[Affected], info: Info) -> Awaitable[Asset]:
+        """The asset."""
+        return info.context.get(assets_by_name_id, affected.asset_id)
+
+    @resolver()
+    @staticmethod
+    def all_columns(affected: Parent[Affected]) -> bool:
+        """Whether all of it is affected, as by a filter or across a link whose column relations are unknown."""
+        return affected.columns is None
+
+    @resolver(list[refs.Column])
+    @staticmethod
+    def columns(affected: Parent[Affected], info: Info) -> Awaitable[list[Column]]:
+        """Those of its columns that are affected."""
+        return info.context.get(affected_columns, affected)
+
+    @resolver(refs.Link | None)
+    @staticmethod
+    def via(affected: Parent[Affected], info: Info) -> Awaitable[Link | None]:
+        """The last link of a shortest way to it. Null only if that has ended since the first page."""
+        return info.context.load(links_by_ends, (affected.source_id, affected.asset_id), affected.view)
 
 
 @object_type("Impact")
@@ -31,6 +77,31 @@ class ImpactType:
 
     id: ID = attribute("The same for the same asset and arguments, for a client's cache.")
     truncated: bool = attribute("True when depth cut the answer short.")
+
+    @resolver(connection_type("ImpactEntry", ImpactEntryType, "affected assets"))
+    @staticmethod
+    def entries(impact: Parent[Impact], info: Info, first: First = 50, after: After = None) -> Listed[Affected]:
+        """The affected assets, nearest first, each with its depth, its columns and the link that reaches it."""
+        return Listed(info.context, page_request(info, first, after), impact, lambda each: (each.depth, each.asset_id))
+
+    @resolver()
+    @staticmethod
+    async def csv(
+        impact: Parent[Impact],
+        info: Info,
+        first: Annotated[
+            int | None, argument("The most rows. Without it: all, or an error if they are too many.")
+        ] = None,
+        offset: Annotated[int, argument("How many rows to skip.")] = 0,
+    ) -> str:
+        """The entries, safe to open in a spreadsheet. Columns is * where all of them are affected."""
+        if min(offset, first or 0) < 0:
+            raise InvalidInputError("first and offset must be at least 0")
+        indexes = range(len(impact))[offset:][:first]
+        info.context.limits.check(
+            "max_csv_rows", len(indexes), f"Without a smaller `first`, the number of rows ({len(indexes)})"
+        )
+        return as_csv(_CSV_HEADER, await _rows(info.context, [impact[index] for index in indexes]))
 
     @resolver(connections.Assets)
     @staticmethod
@@ -53,8 +124,8 @@ class ImpactType:
     @resolver()
     @staticmethod
     async def owners(impact: Parent[Impact], info: Info) -> list[str]:
-        """Whom to tell: the owners of those assets, jobs and systems."""
-        return await info.context.once(owners_of, impact.asset_ids, impact.job_ids)
+        """Whom to tell: the owners of those assets, their affected columns, the jobs and the systems."""
+        return await info.context.once(owners_of, impact)
 
 
 @strawberry.type
@@ -74,15 +145,53 @@ class ImpactField:
         context, shown = info.context, view_of(view)
         lists_archived = bool(view and view.include_archived)
         bases = await _bases(info, asset, columns or (), shown)
-        reached, found = await walk_impact(
-            bases,
-            bounded(info, "depth", depth, 0, "max_walk_depth"),
-            lambda frontier: context.load_all(dependents, frontier, shown),
-        )
+        bounded(info, "depth", depth, 0, "max_walk_depth")
         impact_id = f"Impact:{asset.id}.{key_of(sorted(bases), depth, shown, lists_archived)}"
-        impact = impact_of(impact_id, asset.id, reached, found)
-        hidden = set() if lists_archived else await context.once(archived_among, impact.asset_ids, shown)
-        return replace(impact, asset_ids=impact.asset_ids - hidden)
+        impact = context.impacts.get(impact_id) if _is_later_page(info.selected_fields[0].selections) else None
+        if impact is None:
+            reached = await _reach(context, asset, bases if columns else None, depth, shown)
+            hidden = () if lists_archived else await context.once(archived_among, Ids("q", reached.depths), shown)
+            impact = Impact(impact_id, reached, {asset.id, *hidden}, shown)
+        context.impacts.pop(impact_id, None)
+        if len(impact) > context.limits.max_page_size:
+            context.impacts[impact_id] = impact
+        return impact
+
+
+def _is_later_page(selections: Iterable[Selection]) -> bool:
+    return any(
+        any(map(each.arguments.get, ("after", "offset")))
+        if isinstance(each, SelectedField)
+        else _is_later_page(each.selections)
+        for each in selections
+    )
+
+
+async def _reach(
+    context: Context, asset: Asset, columns: frozenset[ColumnId] | None, depth: int, view: View
+) -> Reached:
+    if columns:
+        return await reach_of_columns(columns, depth, lambda frontier: context.load_all(dependents, frontier, view))
+    return await reach_of_asset(
+        asset.id, depth, lambda frontier: context.load_all(readings, frontier, view, keys_per_object=_IDS_PER_OBJECT)
+    )
+
+
+async def _rows(context: Context, entries: list[Affected]) -> list[tuple[str | None, ...]]:
+    assets = await context.load_all(
+        assets_by_name_id, {end for each in entries for end in (each.asset_id, each.source_id)}
+    )
+    details = await context.load_all(details_by_asset, {assets[each.asset_id].id for each in entries}, False)
+    columns = await context.load_all(affected_columns, [each for each in entries if each.columns is not None])
+
+    def row(affected: Affected) -> tuple[str | None, ...]:
+        asset, own = assets[affected.asset_id], columns.get(affected)
+        owners = dict.fromkeys([*details[asset.id].owners, *(owner for each in own or () for owner in each.owners)])
+        place = asset.name, asset.namespace, asset.system.name if asset.system else None, asset.kind.name
+        names = "*" if own is None else ", ".join(each.name for each in own)
+        return *place, str(affected.depth), assets[affected.source_id].name, names, ", ".join(owners)
+
+    return list(map(row, entries))
 
 
 async def _bases(info: Info, asset: Asset, columns: Collection[str], view: View) -> frozenset[ColumnId]:

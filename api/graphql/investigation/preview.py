@@ -78,7 +78,7 @@ class BreakageType(_UseFields):
 class UseType(_UseFields):
     """A job that a change bears on."""
 
-    job: refs.Job | None = attribute("Null for a job that the change adds, and for a dbt exposure.")
+    job: refs.Job | None = attribute("Null for a job that the change adds.")
     job_name: str = attribute("That job's name.")
     verdict: Verdict = attribute("What becomes of it. If that is SAFE, it only gets other values.")
 

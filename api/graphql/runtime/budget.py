@@ -16,11 +16,15 @@ class Budget:
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._deadline = time.monotonic() + limits.max_query_seconds
-        self._returned = self._visited = 0
-        self._characters = 0.0
         self.exhausted_by: LimitError | None = None
         self.operation: asyncio.Future[Any] | None = None
+        self.renew()
+
+    def renew(self) -> None:
+        """Each result of a subscription may spend as much as a query."""
+        self._deadline = time.monotonic() + self._limits.max_query_seconds
+        self._returned = self._visited = 0
+        self._characters = 0.0
 
     @property
     def is_heavy(self) -> bool:

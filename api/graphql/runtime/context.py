@@ -1,11 +1,22 @@
 """What one operation works with: its caller, its snapshot, its loaders and its budget."""
 
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Generator, Hashable, Mapping, Sequence
+from collections.abc import (
+    Awaitable,
+    Callable,
+    Collection,
+    Coroutine,
+    Generator,
+    Hashable,
+    Mapping,
+    MutableMapping,
+    Sequence,
+)
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 import strawberry
+from cachetools import TTLCache
 from strawberry.dataloader import DataLoader
 
 from api.graphql.runtime.budget import Budget
@@ -14,9 +25,11 @@ from api.workers.listeners import Listener
 from api.workers.processes import SqlProcesses
 from api.workers.scheduling import HeavyQueryPacer
 from domain.access import Caller
+from domain.investigation.impact import Impact
 from domain.limits import Limits
 from persistence.database import Transaction
 from persistence.database.session import Session
+from persistence.derive.indexing import index_marked
 from persistence.editing.edit import Edit
 
 K = TypeVar("K", bound=Hashable)
@@ -26,12 +39,14 @@ R = TypeVar("R")
 Read = Callable[..., Coroutine[Any, Any, R]]
 
 _COST_OF_A_LOAD = 2
+_IMPACTED_ASSETS, _IMPACT_SECONDS = 2_000_000, 600
 
 
 class _Request(NamedTuple):
     keys: Collection[Any]
     # Takes this caller's part out of the batch's result.
     pick: Callable[[Any], Any] | None = None
+    keys_per_object: int = 1
 
 
 class Load(msgspec.Struct, Generic[V], gc=False):
@@ -48,6 +63,11 @@ class Load(msgspec.Struct, Generic[V], gc=False):
         return values[0]
 
 
+def recent_impacts() -> MutableMapping[str, Impact]:
+    """Large impacts by their ids, so that a client who pages through one does not have it walked for each page."""
+    return TTLCache(_IMPACTED_ASSETS, _IMPACT_SECONDS, getsizeof=lambda impact: min(impact.size, _IMPACTED_ASSETS))
+
+
 class Context:
     def __init__(
         self,
@@ -58,10 +78,11 @@ class Context:
         listener: Listener | None,
         pacer: HeavyQueryPacer,
         sql_reader: SqlProcesses,
+        impacts: MutableMapping[str, Impact],
     ) -> None:
         self.caller, self.session, self.limits = caller, session, limits
         self.document, self.listener, self.sql_reader = document, listener, sql_reader
-        self.budget, self._pacer = Budget(limits), pacer
+        self.budget, self._pacer, self.impacts = Budget(limits), pacer, impacts
         self._loaders: dict[Hashable, DataLoader[_Request, Any]] = {}
 
     async def aclose(self) -> None:
@@ -73,12 +94,12 @@ class Context:
         if self.budget.is_heavy:
             await self._pacer.pause()
 
-    async def load_all(self, read: Read[R], keys: Collection[Any], *arguments: Hashable) -> R:
+    async def load_all(self, read: Read[R], keys: Collection[Any], *arguments: Hashable, keys_per_object: int = 1) -> R:
         """Call `read(snapshot, keys, *arguments)` once for all the resolvers that ask together.
 
-        Each gets the result for all their keys.
+        Each gets the result for all their keys. Where a key takes little memory, several count as one object.
         """
-        found: R = await self._ask(read, arguments, _Request(keys))
+        found: R = await self._ask(read, arguments, _Request(keys, None, keys_per_object))
         # Each caller now computes its own level of a walk, which can take long.
         await self.pause_if_heavy()
         return found
@@ -108,12 +129,14 @@ class Context:
         """Do `work` in a transaction of its own. The reads that follow see what it wrote."""
 
         async def editing(db: Transaction) -> R:
-            return await work(await Edit.begin(db, self.caller.name, action, self.limits))
+            result = await work(await Edit.begin(db, self.caller.name, action, self.limits))
+            await index_marked(db, only_urgent=False)
+            return result
 
         return await self.session.write(editing)
 
     def _ask(self, read: Read[Any], arguments: tuple[Hashable, ...], request: _Request) -> Awaitable[Any]:
-        self.budget.visit(_COST_OF_A_LOAD + len(request.keys))
+        self.budget.visit(_COST_OF_A_LOAD + len(request.keys) // request.keys_per_object)
         if (loader := self._loaders.get((read, arguments))) is None:
             # Uncached: a hit would let one resolver run ahead of its siblings and split their next batch.
             loader = self._loaders[read, arguments] = DataLoader(partial(self._read, read, arguments), cache=False)
@@ -122,11 +145,13 @@ class Context:
     async def _read(self, read: Read[Any], arguments: tuple[Hashable, ...], requests: list[_Request]) -> list[Any]:
         self.budget.visit(0)
         try:
-            found = await read(await self.session.snapshot(), set().union(*(keys for keys, _ in requests)), *arguments)
+            found = await read(
+                await self.session.snapshot(), set().union(*(each.keys for each in requests)), *arguments
+            )
         except TimeoutError:
             self.budget.out_of_time()
         await self.pause_if_heavy()
-        return [pick(found) if pick else found for _, pick in requests]
+        return [each.pick(found) if each.pick else found for each in requests]
 
 
 async def _without_keys(db: Transaction, _keys: object, read: Read[Any], *arguments: Hashable) -> Any:

@@ -1,15 +1,15 @@
 """Runs an operation, whichever way it came."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from graphql import GraphQLError, OperationType, get_operation_ast
 from strawberry.types.execution import ExecutionResult, PreExecutionError
 
-from api.graphql.runtime.context import Context
+from api.graphql.runtime.context import Context, recent_impacts
 from api.graphql.runtime.documents import Document, DocumentChecker
 from api.graphql.runtime.errors import shown_error
 from api.graphql.runtime.sizes import check_variables
@@ -23,6 +23,8 @@ from domain.access import Caller, Permission
 from domain.errors import ForbiddenError, InvalidInputError, LimitError, RefusalError
 from persistence.database import Database
 from persistence.database.session import Session
+
+R = TypeVar("R")
 
 
 class Operation(msgspec.Struct, rename="camel"):
@@ -45,6 +47,7 @@ class Operations:
         self._heavy_ones = asyncio.Lock()
         # Previews have processes of their own, so that they hold up no event's analysis.
         self._sql_reader = SqlProcesses(settings.max_sql_seconds)
+        self._impacts = recent_impacts()
 
     async def aclose(self) -> None:
         await self._sql_reader.aclose()
@@ -83,8 +86,12 @@ class Operations:
                 name = operation.operation_name or None
                 changes = await schema.subscribe(operation.query, operation.variables, context, operation_name=name)
                 async with aclosing(changes):
-                    async for result in changes:
+                    while result := await _within_budget(context, anext(changes, None)):
+                        # A client that is slow to read must not keep a connection to the database.
+                        await context.session.release()
                         yield result
+                        if context.budget.exhausted_by:
+                            return
 
     async def _execute(self, caller: Caller, operation: Operation, document: Document) -> ExecutionResult:
         async with aclosing(self._context(caller, document)) as context:
@@ -93,14 +100,7 @@ class Operations:
             executing = schema.execute(
                 operation.query, operation.variables, context, operation_name=operation.operation_name or None
             )
-            context.budget.operation = asyncio.create_task(executing)
-            try:
-                result: ExecutionResult = await context.budget.operation
-            except asyncio.CancelledError:
-                if context.budget.exhausted_by is None:
-                    raise
-        if context.budget.exhausted_by:
-            return refusal(context.budget.exhausted_by)
+            result = await _within_budget(context, executing)
         # The executor's result is in a reference cycle, which would keep large data until the next garbage collection.
         copy, result.data = type(result)(result.data, result.errors), None
         return copy
@@ -108,7 +108,18 @@ class Operations:
     def _context(self, caller: Caller, document: Document, listener: Listener | None = None) -> Context:
         session = Session(self._database, self._settings.max_query_seconds)
         pacer = HeavyQueryPacer(self._heavy_ones)
-        return Context(caller, session, self._settings, document, listener, pacer, self._sql_reader)
+        return Context(caller, session, self._settings, document, listener, pacer, self._sql_reader, self._impacts)
+
+
+async def _within_budget(context: Context, executing: Awaitable[R]) -> R | ExecutionResult:
+    budget = context.budget
+    budget.operation = operation = asyncio.ensure_future(executing)
+    try:
+        await operation
+    except asyncio.CancelledError:
+        if budget.exhausted_by is None:
+            raise
+    return refusal(budget.exhausted_by) if budget.exhausted_by else operation.result()
 
 
 def refusal(error: RefusalError) -> ExecutionResult:

@@ -5,17 +5,18 @@ from strawberry import ID, Parent
 from strawberry.scalars import JSON
 
 from api.graphql.common import connections, refs, walks
-from api.graphql.common.arguments import After, AssetSearch, FacetNames, First, RelationSearch, ViewArgument
-from api.graphql.common.checking import path_of, search_of, view_of
+from api.graphql.common.arguments import After, AssetSearch, FacetNames, First, RelationSearch, TagInput, ViewArgument
+from api.graphql.common.checking import labels_of, path_of, search_of, view_of
 from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import argument, attribute, input_type, object_type, resolver
-from api.graphql.common.interfaces import Described, Node, PathSegmentType, QualifiedNameType
+from api.graphql.common.interfaces import Described, PathSegmentType, QualifiedNameType
 from api.graphql.common.lookups import column_named, details
 from api.graphql.common.scalars import DateTime
 from api.graphql.common.walks import Depth, DownstreamDepth, Expand, MaxNodes, UpstreamDepth
 from api.graphql.investigation.causes import CauseFields
 from api.graphql.investigation.impact import ImpactField
 from api.graphql.runtime.context import Info
+from api.graphql.types.health import HealthFields
 from domain.catalog.entities import Asset, Column, ColumnRelation, Job, Link, QualifiedName, System
 from domain.catalog.graphs import LineageGraph
 from domain.catalog.ids import optional_number_of
@@ -37,7 +38,11 @@ class AssetFilterInput:
     kind: AssetKind | None = attribute("Only assets of this kind.", default=None)
     system_id: ID | None = attribute("Only the assets of this system of record.", default=None)
     path_prefix: list[str] | None = attribute("Only assets at or below this path.", default=None)
-    unread_since: DateTime | None = attribute("Only assets that no job has read since then.", default=None)
+    unread_since: DateTime | None = attribute(
+        "Only assets that no job has read since then, and no dashboard shows.", default=None
+    )
+    tag: TagInput | None = attribute("Only assets with this tag.", default=None)
+    owner: str | None = attribute("Only assets with this owner, in any letter case.", default=None)
     include_archived: bool = attribute("Also assets that no longer exist.", default=False)
 
     def read(self, info: Info) -> AssetFilter:
@@ -50,12 +55,13 @@ class AssetFilterInput:
             self.unread_since,
             self.include_archived,
             path_of(info, self.path_prefix),
+            labels_of(info, self.tag, self.owner),
         )
 
 
 @object_type("Asset")
-class AssetType(Node, Described, ImpactField, CauseFields):
-    """A table, view, file, folder or topic, under all the names that producers use for it."""
+class AssetType(Described, HealthFields, ImpactField, CauseFields):
+    """A table, view, file, folder, topic, dashboard or model, under all the names that producers use for it."""
 
     origin: Origin = attribute("Whether a pipeline reported it or a person made it.")
     kind: AssetKind = attribute("What sort of thing it is.")

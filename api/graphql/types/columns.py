@@ -7,9 +7,10 @@ from api.graphql.common import refs, walks
 from api.graphql.common.arguments import ViewArgument
 from api.graphql.common.checking import view_of
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
-from api.graphql.common.interfaces import AnnotationType, Node, TagType
+from api.graphql.common.interfaces import AnnotationType, Entity, TagType
 from api.graphql.common.lookups import details
 from api.graphql.common.walks import Depth, MaxNodes
+from api.graphql.investigation.tags import InheritanceFields
 from api.graphql.runtime.context import Info
 from domain.catalog.entities import Column, ColumnRelation, Job, Tag
 from domain.catalog.graphs import ColumnGraph
@@ -61,13 +62,14 @@ class ColumnGraphType:
 
 
 @object_type("Column")
-class ColumnType(Node):
+class ColumnType(Entity, InheritanceFields):
     """A column or field of an asset."""
 
     asset: refs.Asset = attribute("The asset that has it.")
     name: str = attribute("As the schema spells it. A nested field is spelled with dots.")
     type: str | None = attribute("Its data type, as the producer wrote it.")
     description: str | None = attribute("What people wrote, or else what the schema facet says.")
+    owners: list[str] = attribute("Those of its annotation. Its asset has its own.")
     annotation: AnnotationType | None = attribute("What people wrote about it; null while nobody has.")
 
     @resolver(list[TagType])

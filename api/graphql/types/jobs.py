@@ -4,11 +4,11 @@ from strawberry import ID, Parent
 from strawberry.scalars import JSON
 
 from api.graphql.common import connections, refs, walks
-from api.graphql.common.arguments import After, FacetNames, First, RelationSearch, ViewArgument
-from api.graphql.common.checking import path_of, search_of, view_of
+from api.graphql.common.arguments import After, FacetNames, First, RelationSearch, TagInput, ViewArgument
+from api.graphql.common.checking import labels_of, path_of, search_of, view_of
 from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import attribute, input_type, object_type, resolver
-from api.graphql.common.interfaces import Described, Node, PathSegmentType
+from api.graphql.common.interfaces import Described, PathSegmentType
 from api.graphql.common.lookups import details, mappings_of
 from api.graphql.common.walks import DownstreamDepth, MaxNodes, UpstreamDepth
 from api.graphql.runtime.context import Info
@@ -45,6 +45,8 @@ class JobFilterInput:
     processing_type: ProcessingType | None = attribute("Only jobs that run in this way.", default=None)
     last_run_state: RunState | None = attribute("Only jobs whose last run is in this state.", default=None)
     overdue: bool | None = attribute("Only the jobs that are overdue, or only those that are not.", default=None)
+    tag: TagInput | None = attribute("Only jobs with this tag.", default=None)
+    owner: str | None = attribute("Only jobs with this owner, in any letter case.", default=None)
 
     def read(self, info: Info) -> JobFilter:
         namespace = self.namespace and clean_name(self.namespace)
@@ -57,6 +59,7 @@ class JobFilterInput:
             optional_number_of(self.data_source_id, DataSource),
             path_of(info, self.path_prefix),
             self.overdue,
+            labels_of(info, self.tag, self.owner),
         )
 
 
@@ -79,7 +82,7 @@ class PlanCheckType:
 
 
 @object_type("Job")
-class JobType(Node, Described):
+class JobType(Described):
     """A process that reads and writes assets: a task, a model, a query or a stream."""
 
     origin: Origin = attribute("Whether a pipeline reported it or a person made it.")
@@ -176,7 +179,7 @@ class JobType(Node, Described):
         max_nodes: MaxNodes = 1000,
         view: ViewArgument = None,
     ) -> LineageGraph:
-        """The graph around this job. Its inputs and outputs are the base."""
+        """The graph around this job. Its inputs and outputs are the base, with those of all the jobs within it."""
         extent = walks.both_ways(info, upstream_depth, downstream_depth, max_nodes)
         bases = await info.context.load(assets_by_job, job.id, view_of(view))
         return await walks.walk_assets(info.context, bases or (), extent, view_of(view))

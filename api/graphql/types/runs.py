@@ -5,8 +5,9 @@ from strawberry.scalars import JSON
 
 from api.graphql.common import connections, refs
 from api.graphql.common.arguments import After, FacetNames, First
+from api.graphql.common.checking import name_of
 from api.graphql.common.connections import Connection, connect
-from api.graphql.common.declaring import attribute, object_type, resolver
+from api.graphql.common.declaring import attribute, input_type, object_type, resolver
 from api.graphql.common.interfaces import Node
 from api.graphql.common.scalars import BigInt, DateTime
 from api.graphql.runtime.context import Info
@@ -14,7 +15,21 @@ from domain.catalog.entities import Job, Run, RunAsset
 from domain.history.runs import RunState
 from persistence.reads.details import details_of
 from persistence.reads.jobs import jobs_by_id
-from persistence.reads.runs import assets_by_run, child_runs, runs_by_key
+from persistence.reads.runs import RunFilter, assets_by_run, child_runs, runs_by_key
+
+
+@input_type("RunFilter")
+class RunFilterInput:
+    """Narrows a list of runs. A run must pass every part that is given."""
+
+    state: RunState | None = attribute("Only runs in this state.", default=None)
+    since: DateTime | None = attribute("Only runs whose first event was then or later.", default=None)
+    until: DateTime | None = attribute("Only runs whose first event was before then.", default=None)
+    namespace: str | None = attribute("Only the runs of this namespace's jobs.", default=None)
+
+    def read(self, info: Info) -> RunFilter:
+        namespace = self.namespace and name_of(info, "namespace", self.namespace)
+        return RunFilter(self.state, self.since, self.until, namespace)
 
 
 @object_type("RunAsset")
@@ -23,6 +38,13 @@ class RunAssetType:
 
     asset: refs.Asset = attribute("The asset that was read or written.")
     row_count: BigInt | None = attribute("The rows read or written, if the producer counted them.")
+    byte_count: BigInt | None = attribute("The bytes written, if the producer counted them.")
+
+    @resolver(JSON)
+    @staticmethod
+    async def facets(used: Parent[RunAsset], info: Info, names: FacetNames = None) -> object:
+        """The latest of each name among its inputFacets or outputFacets in this run, with secrets blanked."""
+        return (await info.context.get(details_of, used.facet_keys)).select(names)
 
 
 @object_type("Run")

@@ -111,7 +111,7 @@ class SystemGraphType:
 
 
 @object_type("SystemOfRecord")
-class SystemType(Node, Described):
+class SystemType(Described):
     """A database, bucket or cluster that holds assets."""
 
     origin: Origin = attribute("Whether it comes from pipelines' reports or a person made it.")

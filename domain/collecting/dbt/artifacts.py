@@ -8,6 +8,7 @@ import msgspec
 from msgspec import field
 
 from domain.errors import InvalidInputError
+from domain.history import exposures
 
 _SCHEMA_VERSION = re.compile(r"/dbt/([\w-]+)/v(\d+)")
 
@@ -143,12 +144,17 @@ class Node(Documented, kw_only=True):
         return None if self.language == "python" else self.compiled_code
 
 
-class Exposure(Shape):
+class Exposure(Documented, kw_only=True):
     unique_id: str
-    name: str
     type: str | None = None
+    label: str | None = None
     url: str | None = None
+    owner: Any = None
     depends_on: Dependencies | None = None
+
+    @property
+    def identity(self) -> exposures.Exposure:
+        return exposures.Exposure(self.unique_id, self.name, self.type)
 
 
 class Macro(Shape):

@@ -1,12 +1,12 @@
-"""The events that declare a project's sources, models, seeds and snapshots."""
+"""The events that declare a project's sources, models, seeds, snapshots and exposures."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from domain.collecting import events
-from domain.collecting.dbt.artifacts import Node
+from domain.collecting.dbt.artifacts import Exposure, Node
 from domain.collecting.dbt.describing import (
-    exposures_facet,
+    exposure_facets,
     job_details,
     job_identity,
     model_facet,
@@ -28,10 +28,17 @@ def declarations(project: Project, target: str | None, at: datetime, *, describe
         yield events.dataset_event(project.table(node), _of_table(project, node, described), next(times)) | BY_DBT
     for node in project.built:
         yield _declaration(project, node, next(times), described) | BY_DBT
+    for job, (exposure, tables) in project.exposures.items():
+        of_job = job_facets(jobType={"integration": "DBT"}, catchment_declaration={"onlyOutputs": True})
+        datasets = {
+            "inputs": [table._asdict() for table in tables],
+            "outputs": [{**_named(exposure), "facets": exposure_facets(exposure) if described else {}}],
+        }
+        yield events.job_event(job, of_job, next(times)) | datasets | BY_DBT
 
 
 def count_declarations(project: Project) -> int:
-    return 1 + len(project.sources) + len(project.built)
+    return 1 + len(project.sources) + len(project.built) + len(project.exposures)
 
 
 def uncompiled(project: Project) -> list[Node]:
@@ -44,10 +51,17 @@ def _inventory(project: Project, target: str, at: datetime) -> Json:
     listed = {
         "datasets": [],
         "complete": True,
-        "outputs": [{"job": project.job(node).name, **project.table(node)._asdict()} for node in project.built],
+        "outputs": [
+            *({"job": project.job(node).name, **project.table(node)._asdict()} for node in project.built),
+            *({"job": job.name, **_named(exposure)} for job, (exposure, _) in project.exposures.items()),
+        ],
         "covers": [{"jobPrefix": prefix, "namespace": project.namespace} for prefix in project.job_prefixes],
     }
     return events.job_event(lister, job_facets(catchment_inventory=listed), at)
+
+
+def _named(exposure: Exposure) -> Json:
+    return {"namespace": exposure.identity.namespace, "name": exposure.name}
 
 
 def _declaration(project: Project, node: Node, at: datetime, described: bool) -> Json:
@@ -64,7 +78,7 @@ def _declaration(project: Project, node: Node, at: datetime, described: bool) ->
 
 
 def _of_table(project: Project, node: Node, described: bool) -> Json:
-    stated = schema_facet(project, node, described=described) | exposures_facet(project, node)
+    stated = schema_facet(project, node, described=described)
     return stated | table_facets(project, node) if described else stated
 
 

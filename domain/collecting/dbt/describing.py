@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from domain.collecting.dbt.artifacts import CatalogTable, Documented, Node
+from domain.collecting.dbt.artifacts import CatalogTable, Documented, Exposure, Node
 from domain.collecting.dbt.project import Project
 from domain.collecting.events import DELETED, Json, facets, job_facets
 
@@ -49,12 +49,14 @@ def table_facets(project: Project, node: Node) -> Json:
     )
 
 
-def exposures_facet(project: Project, node: Node) -> Json:
-    exposures = [
-        _filled(unique_id=each.unique_id, name=each.name, type=each.type, url=each.url)
-        for each in project.exposures.get(project.table(node), ())
-    ]
-    return facets(dbt_exposures=_filled(exposures=exposures) or (DELETED if node.is_built else None))
+def exposure_facets(exposure: Exposure) -> Json:
+    return facets(
+        datasetType={"datasetType": exposure.identity.dataset_type, **_filled(subType=exposure.type)},
+        documentation=_filled(description=exposure.description) or DELETED,
+        ownership=_filled(owners=[{"name": name} for name in _names(exposure.owner)]) or DELETED,
+        tags=_filled(tags=_tags(exposure)) or DELETED,
+        dbt_exposure=_filled(unique_id=exposure.unique_id, label=exposure.label, url=exposure.url),
+    )
 
 
 def model_facet(node: Node) -> Json:

@@ -1,6 +1,5 @@
 """A dbt project as it is built for one target: its tables and jobs, their names, and what depends on what."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -33,12 +32,14 @@ class Project:
         return sorted((node for node in ordered if node.is_built), key=lambda node: node.resource_type != "seed")
 
     @cached_property
-    def exposures(self) -> dict[DatasetName, list[Exposure]]:
-        by_table = defaultdict(list)
+    def exposures(self) -> dict[Job, tuple[Exposure, list[DatasetName]]]:
+        """The jobs of its exposures, each with the tables that it reads."""
+        by_job: dict[Job, tuple[Exposure, list[DatasetName]]] = {}
         for exposure in (self.manifest.exposures or {}).values():
             for table in self.tables_behind(exposure.depends_on):
-                by_table[table].append(exposure)
-        return dict(by_table)
+                job = Job(self.job_namespace, exposure.identity.job_name(table.name))
+                by_job.setdefault(job, (exposure, []))[1].append(table)
+        return by_job
 
     @property
     def target(self) -> str:

@@ -10,6 +10,8 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.types import TypeEngine
 
+from domain.search.terms import Condition
+
 # Sorts by code point on both databases, as Python does.
 OrderedText = Text().with_variant(Text(collation="C"), "postgresql")
 
@@ -54,6 +56,9 @@ class Connection(Protocol):
 
     async def look_up(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
         """Like `fetch`, for a statement that finds its rows by indexed keys, so that one plan suits all values."""
+
+    async def search(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
+        """Like `fetch`, for a statement that must find its rows by the text index, however common the terms."""
 
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
         """Run a statement that has `Dialect.rows_of` in it."""
@@ -103,6 +108,15 @@ class Dialect(Hashable, Protocol):
     def position(self, text: ColumnElement[str], part: str) -> ColumnElement[int]:
         """Where the part first stands in the text, counted from 1."""
 
+    def ordered(self, text: ColumnElement[str]) -> ColumnElement[str]:
+        """Text from outside the tables, sorted as theirs is."""
+
+    def rows_with_terms(self, table: sqlalchemy.Table, condition: Condition) -> Select[Any]:
+        """The ids of the rows that the table's text index finds, about in the order in which they were added."""
+
+    def change_of_terms(self, table: sqlalchemy.Table) -> str | None:
+        """SQL for `Connection.write_rows` of (null or 'delete', id, terms). None if the index keeps up by itself."""
+
     def translate(self, error: BaseException) -> Exception | None:
         """The error to raise in place of a driver's, or None if it is a bug of ours."""
 
@@ -123,6 +137,11 @@ def unindexed(column: ColumnElement[Any]) -> ColumnElement[Any]:
 def finds_any(query: Select[Any]) -> ColumnElement[bool]:
     """Like EXISTS, which PostgreSQL may run by hashing a whole table. The query must not select null."""
     return query.limit(1).scalar_subquery().is_not(None)
+
+
+def bigint_sum(column: ColumnElement[int]) -> ColumnElement[int]:
+    """PostgreSQL's own sum is a decimal."""
+    return sqlalchemy.cast(sqlalchemy.func.sum(column), BigInteger)
 
 
 def as_json(value: object) -> str:

@@ -11,6 +11,7 @@ from sqlalchemy.schema import CreateIndex, CreateTable
 
 from domain.errors import BusyError
 from persistence.engine.dialects.base import BUSY, WAIT_SECONDS, Dialect, RawRow
+from persistence.engine.dialects.text_index import FTS_SUFFIX, fts_definition
 
 Run = Callable[[str], Awaitable[Sequence[RawRow]]]
 
@@ -21,6 +22,8 @@ SNAPSHOT_LOCK = "LOCK TABLE rereading IN ACCESS SHARE MODE"
 _LOCK_MILLISECONDS = 1_200
 _FILLER_BYTES = 2**20
 _ROWS_AT_ONCE = 5_000
+# Without the rows up to this one, SQLite cannot open a text index even to drop it.
+_FTS_STRUCTURE_ID = 10
 
 
 @cache
@@ -56,14 +59,14 @@ class Drafts:
 
     async def put_in_place(self) -> None:
         await self._wait_for_snapshots()
-        for table in self._tables:
-            await self._run(f'ALTER TABLE "{table.name}" RENAME TO {_REPLACED}{table.name}')
-            await self._run(f'ALTER TABLE {_DRAFT}{table.name} RENAME TO "{table.name}"')
+        for name in self._names():
+            await self._run(f'ALTER TABLE "{name}" RENAME TO {_REPLACED}{name}')
+            await self._run(f'ALTER TABLE {_DRAFT}{name} RENAME TO "{name}"')
 
     async def discard(self) -> None:
         await self._wait_for_snapshots()
-        for table in self._tables:
-            await self._run(f"ALTER TABLE {_DRAFT}{table.name} RENAME TO {_REPLACED}{table.name}")
+        for name in self._names():
+            await self._run(f"ALTER TABLE {_DRAFT}{name} RENAME TO {_REPLACED}{name}")
 
     async def clear_some(self) -> bool:
         """Removes some of the tables that were replaced or discarded, and returns whether they are all gone."""
@@ -80,6 +83,9 @@ class Drafts:
 
     async def _wait_for_snapshots(self) -> None:
         """Only PostgreSQL needs this. On SQLite, a snapshot keeps the tables that it began with."""
+
+    def _names(self) -> list[str]:
+        return [table.name for table in self._tables]
 
     def _definitions(self) -> Iterator[CreateTable | CreateIndex]:
         # The live indexes have their names already, and SQLite cannot rename an index.
@@ -120,12 +126,20 @@ class _PostgreSQLDrafts(Drafts):
 class _SQLiteDrafts(Drafts):
     """With `secure_delete` on, as it is on our connections, SQLite overwrites each page that it frees."""
 
+    async def create(self) -> None:
+        await super().create()
+        for name in self._with_terms():
+            await self._run(fts_definition(_DRAFT + name))
+
     async def clear_some(self) -> bool:
-        left = await self._run(f"SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB '{_REPLACED}*'")
-        for (name,) in left:
-            # Dropping a large table at once would hold up producers.
-            await self._run(f"DELETE FROM {name} WHERE rowid IN (SELECT rowid FROM {name} LIMIT {_ROWS_AT_ONCE})")
-            if await self._run(f"SELECT 1 FROM {name} LIMIT 1"):
+        left = {name for (name,) in await self._run("SELECT name FROM sqlite_schema WHERE type = 'table'")}
+        for name in (_REPLACED + each for each in self._names() if _REPLACED + each in left):
+            # Dropping a large table at once would hold up producers. A text index has its bulk in another table.
+            rows = f"{name}_data WHERE id > {_FTS_STRUCTURE_ID}" if name.endswith(FTS_SUFFIX) else name
+            await self._run(
+                f"DELETE FROM {rows.split()[0]} WHERE rowid IN (SELECT rowid FROM {rows} LIMIT {_ROWS_AT_ONCE})"
+            )
+            if await self._run(f"SELECT 1 FROM {rows} LIMIT 1"):
                 return False
             await self._run(f"DROP TABLE {name}")
         return True
@@ -146,6 +160,12 @@ class _SQLiteDrafts(Drafts):
             await self._run(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000}")
         if is_in_use:
             raise BusyError(BUSY)
+
+    def _names(self) -> list[str]:
+        return [*super()._names(), *(name + FTS_SUFFIX for name in self._with_terms())]
+
+    def _with_terms(self) -> list[str]:
+        return [table.name for table in self._tables if table.info.get("has_terms")]
 
 
 def drafts_of(dialect: Dialect, run: Run, tables: Sequence[Table]) -> Drafts:

@@ -9,7 +9,8 @@ from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from domain.errors import BusyError, InvalidInputError, UnavailableError
-from persistence.engine.dialects import base
+from domain.search.terms import Condition
+from persistence.engine.dialects import base, text_index
 from persistence.engine.dialects.base import BUSY, UNAVAILABLE, WAIT_SECONDS, Members, Rows, Scalar
 from persistence.engine.dialects.postgresql_connection import WRITER_LOCK, PostgreSQLConnection
 from persistence.engine.dialects.postgresql_url import PostgresUrl
@@ -90,6 +91,15 @@ class PostgreSQL:
 
     def position(self, text: sa.ColumnElement[str], part: str) -> sa.ColumnElement[int]:
         return sa.func.strpos(text, part, type_=sa.Integer)
+
+    def ordered(self, text: sa.ColumnElement[str]) -> sa.ColumnElement[str]:
+        return text.collate("C")
+
+    def rows_with_terms(self, table: sa.Table, condition: Condition) -> sa.Select[Any]:
+        return text_index.gin_rows(table, condition)
+
+    def change_of_terms(self, _table: sa.Table) -> None:
+        return None
 
     def translate(self, error: BaseException) -> Exception | None:
         state = getattr(error, "sqlstate", None) or ""

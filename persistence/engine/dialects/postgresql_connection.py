@@ -30,6 +30,8 @@ _FOR_OTHERS = _settings(
     work_mem="32MB",
     parallel_tuple_cost=0.005,
 )
+# A planner that expects many matches would scan the table, and go through all of it if they prove to be few.
+_FOR_SEARCHES = f"{_FOR_OTHERS}; {_settings(enable_seqscan='off', enable_mergejoin='off', parallel_tuple_cost=1e6)}"
 # Cached plans are dropped this often. One that was made for small tables may join large ones in the wrong order.
 _PLAN_SECONDS = 1
 # PostgreSQL's generic plan assumes that an array has ten elements. Beyond this many, a lookup is planned afresh.
@@ -70,6 +72,9 @@ class PostgreSQLConnection:
     async def look_up(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
         is_bulk = any(isinstance(each, Sized) and len(each) > _MOST_KEYS for each in parameters)
         return await self._run(_FOR_OTHERS if is_bulk else _FOR_LOOKUPS, sql, parameters)
+
+    async def search(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
+        return await self._run(_FOR_SEARCHES, sql, parameters)
 
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
         await self.look_up(sql, list(zip(*rows, strict=True)))

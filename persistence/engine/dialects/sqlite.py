@@ -12,7 +12,8 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from domain.errors import BusyError, UnavailableError
-from persistence.engine.dialects import base
+from domain.search.terms import Condition
+from persistence.engine.dialects import base, text_index
 from persistence.engine.dialects.base import BUSY, UNAVAILABLE, WAIT_SECONDS, Members, RawRow, Rows, Scalar
 
 _OPTIONS: dict[str, Any] = {"timeout": WAIT_SECONDS, "isolation_level": None}
@@ -54,7 +55,7 @@ class SQLiteConnection:
         values = [base.as_json(each) if isinstance(each, list) else each for each in parameters]
         return list(await self._driver.execute_fetchall(sql, values))
 
-    look_up = fetch
+    look_up = search = fetch
 
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
         await self._driver.executemany(sql, rows)
@@ -126,6 +127,15 @@ class SQLite:
 
     def position(self, text: sa.ColumnElement[str], part: str) -> sa.ColumnElement[int]:
         return sa.func.instr(text, part, type_=sa.Integer)
+
+    def ordered(self, text: sa.ColumnElement[str]) -> sa.ColumnElement[str]:
+        return text
+
+    def rows_with_terms(self, table: sa.Table, condition: Condition) -> sa.Select[Any]:
+        return text_index.fts_rows(table, condition)
+
+    def change_of_terms(self, table: sa.Table) -> str:
+        return text_index.fts_change(table.name)
 
     def translate(self, error: BaseException) -> Exception | None:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -1,4 +1,4 @@
-"""Format 2: senders, tokens' scopes, links that are decided for each table, name rules, routines, and rereading.
+"""Format 2: senders, tokens' scopes, links that are decided for each table, name rules, routines, search and health.
 
 It rewrites no rows, and only builds a few indexes. The rereading that it asks for does the rest.
 """
@@ -41,6 +41,8 @@ def upgrade() -> None:
     _add_currency()
     _add_name_rules()
     _add_routines()
+    _add_health()
+    _add_search()
     op.add_column("inventory", sa.Column("lists_outputs", sa.Boolean()))
     _flagged_index("inventory", "lists_outputs", "at")
     op.execute(
@@ -126,6 +128,67 @@ def _add_routines() -> None:
     op.create_table(
         "analysed_call", *(sa.Column(name, TEXT, primary_key=True) for name in ("label_key", "analysis_key"))
     )
+
+
+def _add_health() -> None:
+    op.add_column("virtual_asset", sa.Column("kind", TEXT, nullable=False, server_default="TABLE"))
+    op.add_column("change", sa.Column("run_keys", TEXT))
+    op.create_index("ix_run_at", "run", ["at"])
+    unfinished = sa.text("state != 'COMPLETED'")
+    op.create_index("ix_run_unfinished", "run", ["state", "at"], sqlite_where=unfinished, postgresql_where=unfinished)
+    op.create_table("run_name", *_key(name_id=WHOLE, at=WHOLE, run_key=TEXT))
+    op.create_table(
+        "assertion",
+        *_key(name_id=WHOLE, key=TEXT),
+        *_required(rank=TEXT, is_failure=sa.Boolean(), record=TEXT),
+        sa.Column("run_key", TEXT),
+        postgresql_with={"fillfactor": 80},
+    )
+
+
+def _add_search() -> None:
+    op.add_column("asset_schema", sa.Column("description_key", TEXT))
+    op.add_column("asset_schema", sa.Column("labels_key", TEXT))
+    op.create_table("unindexed", *_key(type=WHOLE, entity_id=WHOLE))
+    op.create_table(
+        "document",
+        *_key(id=WHOLE),
+        *_required(key=TEXT, type=WHOLE, is_archived=sa.Boolean(), entry_count=WHOLE),
+        sa.Column("system_id", WHOLE),
+        sa.Column("column_key", TEXT),
+        *_required(name=TEXT, label=TEXT, terms=TEXT),
+        postgresql_with={"fillfactor": 80},
+    )
+    op.create_index("ix_document_key", "document", ["key"], unique=True)
+    _sparse_index("document", "column_key")
+    if op.get_context().dialect.name == "sqlite":
+        options = "content='', columnsize=0, detail=none, tokenize=ascii"
+        op.execute(f"CREATE VIRTUAL TABLE document_terms USING fts5(terms, {options})")
+    else:
+        op.execute(
+            """CREATE INDEX ix_document_terms ON document USING gin (array_to_tsvector(string_to_array(terms, ' ')))
+            WITH (gin_pending_list_limit = 256)"""
+        )
+    op.create_table("document_entry", *_key(type=WHOLE, entity_id=WHOLE, document_id=WHOLE))
+    op.create_index("ix_document_entry_document", "document_entry", ["document_id", "entity_id"])
+    op.create_table(
+        "document_label",
+        *_key(document_id=WHOLE, term=TEXT),
+        *_required(kind=WHOLE, name=TEXT, search_text=TEXT),
+        *(sa.Column(name, TEXT) for name in ("bare_term", "value")),
+    )
+    op.create_index("ix_document_label_term", "document_label", ["term", "document_id"])
+    _sparse_index("document_label", "bare_term", "document_id")
+    op.create_table("word", *_key(word=TEXT, field=TEXT), *_required(backwards=TEXT))
+    op.create_index("ix_word_backwards", "word", ["backwards"])
+
+
+def _key(**kinds: sa.types.TypeEngine[Any]) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, primary_key=True, autoincrement=False) for name, kind in kinds.items()]
+
+
+def _required(**kinds: sa.types.TypeEngine[Any]) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=False) for name, kind in kinds.items()]
 
 
 def _flagged_index(table: str, flag: str, *columns: str) -> None:

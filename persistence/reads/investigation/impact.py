@@ -2,18 +2,20 @@ from collections import defaultdict
 from collections.abc import Collection
 
 import msgspec
-from sqlalchemy import Column, select
+from sqlalchemy import Column as TableColumn
+from sqlalchemy import select
 
 from domain import openlineage
-from domain.catalog.entities import Asset, Job, System
+from domain.catalog.entities import Annotation, Asset, Column, Job, System
 from domain.catalog.graphs import ColumnId
 from domain.history.facts import Facts, in_force
-from domain.investigation.impact import WHOLE, Dependent, overlaps, with_enclosing
+from domain.investigation.impact import WHOLE, Affected, Dependent, Impact, overlaps, with_enclosing
 from domain.lineage.view import View
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
 from persistence.engine import AnySelect, Dialect, Parameter
-from persistence.reads.annotations import annotations_shown
+from persistence.reads.annotations import annotations_of, annotations_shown
+from persistence.reads.columns import columns_by_asset
 from persistence.reads.systems import systems_by_id
 from persistence.reads.views import look_up_in_view, shown
 from persistence.tables import assets, flows, job_records, names, relations
@@ -45,10 +47,21 @@ async def dependents(db: Transaction, frontier: Collection[ColumnId], view: View
     return found
 
 
+async def readings(db: Transaction, asset_ids: Collection[int], view: View) -> dict[int, list[tuple[int, int]]]:
+    found = defaultdict(list)
+    for row in await look_up_in_view(db, view, _readings, ids=asset_ids):
+        found[row.source_id].append((row.job_id, row.target_id))
+    return found
+
+
+def _readings(sql: Dialect, view: View) -> AnySelect:
+    query = select(*flows.c["source_id", "job_id", "target_id"])
+    return query.where(sql.among(flows.c.source_id, Parameter("ids")), shown(view))
+
+
 def _leaving(sql: Dialect, view: View) -> AnySelect:
     is_vague = flows.c.set_key.is_(None) | flows.c.partial
-    query = select(*flows.c["source_id", "job_id", "target_id"], is_vague.label("is_vague"))
-    return query.where(sql.among(flows.c.source_id, Parameter("ids")), shown(view))
+    return _readings(sql, view).add_columns(is_vague.label("is_vague"))
 
 
 def _from_columns(sql: Dialect, view: View) -> AnySelect:
@@ -65,20 +78,30 @@ def column_of(asset_id: int, name: str) -> ColumnId:
     return asset_id, fold(name)
 
 
-async def archived_among(db: Transaction, ids: frozenset[int], view: View) -> set[int]:
+async def archived_among(db: Transaction, ids: Collection[int], view: View) -> set[int]:
     then = assets.c.archived_at.is_not(None) if view.as_of is None else assets.c.archived_at <= view.as_of
     return set(await db.values(select(assets.c.id).where(db.among(assets.c.id, ids), then)))
 
 
-async def systems_holding(db: Transaction, asset_ids: frozenset[int]) -> list[System]:
+async def systems_holding(db: Transaction, asset_ids: Collection[int]) -> list[System]:
     system_ids = select(assets.c.system_id).where(db.among(assets.c.id, asset_ids), assets.c.system_id.is_not(None))
     found = await systems_by_id(db, await db.values(system_ids.distinct()))
     return sorted(found.values(), key=lambda system: (system.name.casefold(), system.id))
 
 
-async def owners_of(db: Transaction, asset_ids: frozenset[int], job_ids: frozenset[int]) -> list[str]:
-    """The owners of the assets, their systems and the jobs. It reads no facet but `ownership`."""
-    facet_keys = set()
+async def affected_columns(db: Transaction, wanted: Collection[Affected]) -> dict[Affected, list[Column]]:
+    known = await columns_by_asset(db, {each.asset_id for each in wanted})
+    found = {}
+    for each in wanted:
+        touches = overlaps([(each.asset_id, name) for name in each.columns or ()])
+        own = known.get(each.asset_id, {}).values()
+        found[each] = [one for one in own if each.columns is None or touches(column_of(each.asset_id, one.name))]
+    return found
+
+
+async def owners_of(db: Transaction, impact: Impact) -> list[str]:
+    """Of the assets, their affected columns, their systems and the jobs. It reads no facet but `ownership`."""
+    asset_ids, job_ids, facet_keys = impact.asset_ids, impact.job_ids, set()
     for owner, ids in ((names.c.asset_id, asset_ids), (job_records.c.id, job_ids)):
         facets = defaultdict(list)
         for row in await db.look_up(_owned, owner, ids=ids):
@@ -87,11 +110,15 @@ async def owners_of(db: Transaction, asset_ids: frozenset[int], job_ids: frozens
     reported = await load_blobs(db, set(filter(None, facet_keys)), openlineage.Ownership)
     owners = {owner.name for each in reported.values() for owner in each.owners or ()}
     system_ids = [system.id for system in await systems_holding(db, asset_ids)]
-    for model, owned in ((Asset, asset_ids), (Job, job_ids), (System, system_ids)):
+    for model, owned in ((Job, job_ids), (System, system_ids)):
         owners.update(owner for each in (await annotations_shown(db, owned, model)).values() for owner in each.owners)
-    return sorted(owners)
+    written = await annotations_of(db, asset_ids, Asset)
+    owners.update(owner for each in written.values() for owner in dict(each).get("", Annotation()).owners)
+    of_columns = {asset_id for asset_id, own in written.items() if any(name and each.owners for name, each in own)}
+    columns = await affected_columns(db, [each for each in impact if each.asset_id in of_columns] if of_columns else [])
+    return sorted(owners.union(*(column.owners for each in columns.values() for column in each)))
 
 
-def _owned(sql: Dialect, owner: Column[int]) -> AnySelect:
+def _owned(sql: Dialect, owner: TableColumn[int]) -> AnySelect:
     record = owner.table.c.record
     return select(owner.label("id"), record).where(sql.among(owner, Parameter("ids")), record.contains('"ownership":'))

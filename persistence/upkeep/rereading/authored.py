@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import msgspec
 from sqlalchemy import select
 
+from domain.catalog.entities import ENTITY_TYPES
+from domain.catalog.ids import TYPE_NAMES
 from domain.editing.virtual import VirtualAsset, VirtualJob, VirtualSystem
 from domain.events.decoder import Decoder
 from domain.history.reports import Report
@@ -21,10 +23,12 @@ from persistence.derive.virtual import derive_virtual_assets, derive_virtual_sys
 from persistence.editing.edit import Edit
 from persistence.editing.entities import save
 from persistence.engine import Position
+from persistence.reads.merges import IDS
 from persistence.reads.records import step_of
 from persistence.reads.virtual import load_virtual
 from persistence.record.ids import new_ids
 from persistence.record.steps import step_row
+from persistence.record.unindexed import mark_unindexed
 from persistence.record.usages import Usage, save_usages
 from persistence.tables import annotations, audits, blobs, names, steps, virtual_jobs
 from persistence.upkeep.rereading.identities import hand_down_name_ids
@@ -56,6 +60,17 @@ async def carry_over(db: Transaction, state: Rereading, decoder: Decoder) -> Non
         counts = {"eventsRemoved": state.events_removed, "eventsChanged": state.events_changed}
         options = [f"--{name.replace('_', '-')}" for name in state.selection.given]
         await edit.audit("events", None, counts | {"chosenBy": options})
+
+
+async def mark_annotated(db: Transaction) -> None:
+    """The draft may have indexed these before they were annotated, or had their old ids."""
+    draft = db.draft()
+    for model, kind in ENTITY_TYPES.items():
+        annotated = select(annotations.c.entity_id).where(annotations.c.type == TYPE_NAMES[model])
+        for handed_out, current in IDS[model]:
+            await mark_unindexed(
+                draft, kind, await draft.values(select(current).where(handed_out.in_(annotated), current > 0))
+            )
 
 
 async def _carry_jobs(edit: Edit, virtual: Sequence[VirtualJob]) -> None:

@@ -82,6 +82,7 @@ async def _nothing(*_: object) -> Position:
 async def _put_in_place(db: Transaction, state: Rereading, decoder: Decoder) -> Position:
     await authored.carry_over(db, state, decoder)
     await identities.reserve_what_is_gone(db)
+    await authored.mark_annotated(db)
     await _drafts(db).put_in_place()
     db.changed_everything = True
     # The selection holds the forgotten names, so it must not stay in the database.

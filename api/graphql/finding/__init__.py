@@ -1,0 +1,1 @@
+"""The root fields for search, and for lists of columns, tags and owners."""

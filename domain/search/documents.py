@@ -1,0 +1,150 @@
+"""What the index holds of an entity. Columns that are described alike in one system share a document."""
+
+from collections.abc import Iterable, Iterator
+from enum import Enum, IntEnum
+from functools import lru_cache
+from hashlib import blake2b
+from itertools import islice
+from typing import NamedTuple
+
+from domain.catalog.entities import Asset, Column, Details, EntityType, Job, System, Tag
+from domain.keys import Key, key_of
+from domain.search.words import squeezed, words_of
+
+# A folder may have a name for each of a million files, and PostgreSQL indexes at most 1 MB for one row.
+_MOST_ALIASES, _MOST_WORDS = 1_000, 2_000
+
+
+class Field(Enum):
+    """Each word is indexed behind the letter of the field that it stands in."""
+
+    LABEL = "l"
+    NAME = "n"
+    ALIAS = "a"
+    TAG = "t"
+    OWNER = "o"
+    DESCRIPTION = "d"
+
+
+class LabelKind(IntEnum):
+    TAG = 0
+    OWNER = 1
+
+
+class Label(NamedTuple):
+    """A tag or an owner."""
+
+    kind: LabelKind
+    name: str
+    value: str | None = None
+
+    @property
+    def term(self) -> str:
+        """The same in any letter case."""
+        return _term("f", str(self.kind.value), self.name.strip().casefold(), (self.value or "").strip().casefold())
+
+    @property
+    def bare_term(self) -> str | None:
+        """The term of a filter that gives no value. One for `pii` is not meant to find `pii: false`."""
+        return None if (self.value or "").casefold() == "false" else self._replace(value=None).term
+
+
+def tag_label(tag: Tag) -> Label:
+    return Label(LabelKind.TAG, tag.key, tag.value)
+
+
+def owner_label(owner: str) -> Label:
+    return Label(LabelKind.OWNER, owner)
+
+
+def exact_term(name: str) -> str:
+    return _term("x", squeezed(name))
+
+
+def type_term(kind: EntityType) -> str:
+    return f"y{kind.value}"
+
+
+def system_term(system_id: int) -> str:
+    return f"s{max(system_id, 0)}"
+
+
+ARCHIVED_TERM = "z"
+
+
+class Document(NamedTuple):
+    type: EntityType
+    # Zero for a column, whose document is not one asset's.
+    entity_id: int
+    system_id: int | None
+    is_archived: bool
+    name: str
+    label: str
+    description: str | None
+    labels: tuple[Label, ...]
+    aliases: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> Key:
+        """It begins with the entity's id, so that new keys go to the end of their index."""
+        return f"{self.type.value}{self.entity_id:012}{key_of(self)[:24]}"
+
+    def terms(self) -> list[str]:
+        terms = dict.fromkeys([type_term(self.type), *map(exact_term, {self.name, self.label, *self.aliases})])
+        seen = set[str]()
+        for field, texts in self._texts():
+            words = dict.fromkeys(word for text in texts for word in words_of(text) if word not in seen)
+            seen.update(words)
+            terms |= dict.fromkeys(field.value + word for word in islice(words, _MOST_WORDS))
+        filters = (term for each in self.labels[:_MOST_WORDS] for term in (each.term, each.bare_term) if term)
+        places = (self.system_id and system_term(self.system_id), self.is_archived and ARCHIVED_TERM)
+        return [*terms, *dict.fromkeys(filters), *(term for term in places if isinstance(term, str))]
+
+    def _texts(self) -> Iterator[tuple[Field, Iterable[str]]]:
+        """A word counts for the first field that has it."""
+        yield Field.LABEL, [self.label]
+        yield Field.NAME, [self.name] if self.name != self.label else []
+        if self.aliases:
+            yield Field.ALIAS, self.aliases
+        if self.labels:
+            tags = (each for each in self.labels if each.kind is LabelKind.TAG and each.bare_term)
+            yield Field.TAG, (f"{each.name} {each.value or ''}" for each in tags)
+            yield Field.OWNER, (each.name for each in self.labels if each.kind is LabelKind.OWNER)
+        if self.description:
+            yield Field.DESCRIPTION, [self.description]
+
+
+def documents_of_asset(
+    asset: Asset, aliases: Iterable[str], details: Details, columns: Iterable[Column]
+) -> Iterator[Document]:
+    place = asset.system.id if asset.system else None, asset.archived_at is not None
+    yield Document(EntityType.ASSET, asset.id, *place, asset.name, asset.label, *_said(details), _some(aliases, asset))
+    for column in columns:
+        labels = _labels(details.tags(column), column.owners) if column.annotation or details.has_tags else ()
+        yield Document(EntityType.COLUMN, 0, *place, column.name, column.name, column.description, labels)
+
+
+def document_of_job(job: Job, details: Details) -> Document:
+    return Document(EntityType.JOB, job.id, None, False, job.name, job.label, *_said(details), _some(job.aliases, job))
+
+
+def document_of_system(system: System, details: Details) -> Document:
+    return Document(EntityType.SYSTEM, system.id, system.id, False, system.name, system.name, *_said(details))
+
+
+def _said(details: Details) -> tuple[str | None, tuple[Label, ...]]:
+    return (None, ()) if details.is_blank else (details.description, _labels(details.tags(), details.owners))
+
+
+def _labels(tags: Iterable[Tag], owners: Iterable[str]) -> tuple[Label, ...]:
+    return tuple({each.term: each for each in (*map(tag_label, tags), *map(owner_label, owners))}.values())
+
+
+def _some(aliases: Iterable[str], entity: Asset | Job) -> tuple[str, ...]:
+    """The last by name, which of dated ones are the newest."""
+    return tuple(sorted(set(aliases) - {entity.name})[-_MOST_ALIASES:])
+
+
+@lru_cache(maxsize=5_000)
+def _term(letter: str, *parts: str) -> str:
+    return letter + blake2b("\0".join(parts).encode(), digest_size=8).hexdigest()

@@ -1,0 +1,125 @@
+"""When an asset was last written, what its checks found, and how its schema has changed."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import CompoundSelect, case, exists, func, select, union_all
+
+from domain import openlineage
+from domain.history.assertions import OUTLIVED_AFTER, AssertionResult
+from domain.history.lifecycle import EntryKind
+from domain.history.runs import RunRecord, RunState, run_key
+from domain.identity.schemas import schema_history
+from domain.instants import BEGINNING, Instant, now
+from domain.investigation.schema_changes import SchemaChange, schema_changes
+from domain.keys import Key
+from domain.lineage.evidence import Basis
+from domain.lineage.view import TODAY
+from persistence.database import Transaction
+from persistence.database.blobs import load_blobs
+from persistence.engine import Dialect, Parameter
+from persistence.reads.assets import assets_by_name_key, records_by_asset
+from persistence.reads.records import load_records
+from persistence.reads.runs import rows_by_asset
+from persistence.reads.views import is_overdue, shown
+from persistence.tables import analysed_names, analysed_runs, assertions, events, flows, lifecycle_entries, names, runs
+
+_ASSERTIONS = select(names.c.asset_id, *assertions.c["key", "rank", "run_key", "record"]).where(
+    assertions.c.name_id == names.c.id
+)
+
+
+class LastWrite(NamedTuple):
+    at: Instant
+    # None if the run was pruned.
+    run_key: Key | None
+    rows: int | None = None
+    bytes: int | None = None
+
+
+class Assertion(NamedTuple):
+    at: Instant
+    name: str
+    type: str | None
+    column: str | None
+    success: bool
+    severity: str | None
+    is_failure: bool
+    run_key: Key | None
+
+
+async def last_writes(db: Transaction, ids: Collection[int]) -> dict[int, LastWrite]:
+    rows = await db.look_up(_last_writes, ids=ids)
+    keys = {row: row.origin if row.is_by_sql else run_key(row.origin) for row in rows}
+    records = await load_records(db, runs, RunRecord, keys.values())
+    counts = [
+        count for run in records.values() for each in (run.rows_written, run.bytes_written) for count in each.values()
+    ]
+    counted = await assets_by_name_key(db, {count.name for count in counts})
+    found = {}
+    for row in sorted(rows, key=lambda row: (row.at, row.origin)):
+        if run := records.get(keys[row]):
+            amounts = (rows_by_asset(each.values(), counted) for each in (run.rows_written, run.bytes_written))
+            found[row.asset_id] = LastWrite(row.at, run.key, *(each.get(row.asset_id) for each in amounts))
+        else:
+            found[row.asset_id] = LastWrite(row.at, None)
+    return found
+
+
+def _last_writes(sql: Dialect) -> CompoundSelect[Any]:
+    """For each name, the latest run that reported writing it, and the latest of each SQL that wrote it unlisted."""
+    entry, own = lifecycle_entries.alias(), sql.among(names.c.asset_id, Parameter("ids"))
+
+    def is_write(each: Any) -> tuple[Any, ...]:
+        is_event = (events.c.at == each.c.at) & events.c.key.between(each.c.origin, each.c.origin + "g")
+        by_no_run = exists().where(is_event, events.c.run_key.is_(None)).correlate(each)
+        return each.c.name_id == names.c.id, each.c.effect == EntryKind.WRITTEN, ~by_no_run
+
+    latest = select(entry.c.at).where(*is_write(entry)).order_by(entry.c.at.desc()).limit(1).correlate(names)
+    reported = select(names.c.asset_id, *lifecycle_entries.c["at", "origin"], (names.c.id < 0).label("is_by_sql"))
+
+    other = analysed_runs.alias()
+    completed = exists().where(runs.c.key == other.c.origin, runs.c.state == RunState.COMPLETED.name).correlate(other)
+    last = select(other.c.origin).where(other.c.analysis_key == analysed_names.c.analysis_key, completed)
+    last = last.order_by(other.c.last_at.desc()).limit(1).correlate(analysed_names)
+    unlisted = select(names.c.asset_id, analysed_runs.c.written_at, analysed_runs.c.origin, names.c.id > 0).where(
+        analysed_names.c.name_id == names.c.id, analysed_names.c.effect == EntryKind.WRITTEN
+    )
+    return union_all(
+        reported.where(own, *is_write(lifecycle_entries), lifecycle_entries.c.at == latest.scalar_subquery()),
+        unlisted.where(own, analysed_runs.c.origin == last.scalar_subquery(), analysed_runs.c.written_at > BEGINNING),
+    )
+
+
+async def overdue_assets(db: Transaction, ids: Collection[int]) -> dict[int, bool]:
+    """For each asset with real writers, whether they are all overdue."""
+    is_live = func.max(case((is_overdue(now()), 0), else_=1)).label("is_live")
+    query = select(flows.c.target_id, is_live).where(db.among(flows.c.target_id, ids), shown(TODAY))
+    rows = await db.rows(query.where(flows.c.basis != Basis.MANUAL).group_by(flows.c.target_id))
+    return {row.target_id: not row.is_live for row in rows}
+
+
+async def assertions_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, list[Assertion]]:
+    """The failed ones first, then by name."""
+    latest: dict[int, dict[Key, Assertion]] = defaultdict(dict)
+    for row in sorted(await db.matching(_ASSERTIONS, names.c.asset_id, ids), key=lambda row: row.rank):
+        result = msgspec.json.decode(row.record, type=AssertionResult)
+        latest[row.asset_id][row.key] = Assertion(result.at, *result[2:], result.is_failure, row.run_key)
+
+    def current(own: Collection[Assertion]) -> list[Assertion]:
+        since = max((each.at for each in own), default=0) - OUTLIVED_AFTER
+        kept = (each for each in own if each.at >= since)
+        return sorted(kept, key=lambda each: (each.success, each.name, each.column or ""))
+
+    return {asset_id: current(latest[asset_id].values()) for asset_id in ids}
+
+
+async def schema_changes_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, list[SchemaChange]]:
+    """Newest first."""
+    records = await records_by_asset(db, ids)
+    histories = {asset_id: schema_history(each, with_types=True) for asset_id, each in records.items()}
+    keys = {version.schema for each in histories.values() if len(each) > 1 for version in each if version.schema}
+    schemas = await load_blobs(db, keys, openlineage.Schema)
+    return {asset_id: list(schema_changes(each, schemas))[::-1] for asset_id, each in histories.items()}

@@ -1,0 +1,116 @@
+"""The jobs whose failure bears on an asset: those that write it, and those that test it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from sqlalchemy import ColumnElement, FromClause, case, exists, select
+
+from domain.history.runs import WORKFLOW, RunRecord, RunState
+from domain.instants import BEGINNING, DAY, FOREVER
+from domain.investigation.failures import unmended
+from domain.lineage.evidence import NOWHERE
+from domain.lineage.view import TODAY
+from persistence.database import Transaction
+from persistence.engine import finds_any
+from persistence.reads.health import assertions_by_asset
+from persistence.reads.jobs import jobs_by_id
+from persistence.reads.records import load_records
+from persistence.reads.runs import run_versions
+from persistence.reads.views import shown
+from persistence.tables import assertions, flows, jobs, names, runs, usages
+
+_FAILED = RunState.FAILED.name
+_HAS_FAILED_CHECKS = select(names.c.asset_id).where(assertions.c.name_id == names.c.id, assertions.c.is_failure)
+
+# An asset's id and a job's.
+Failure = tuple[int, int]
+
+
+async def failed_jobs(db: Transaction, asset_ids: Collection[int]) -> dict[int, set[int]]:
+    failed = defaultdict(set)
+    for find in (_failed_writers, _failed_siblings, _failed_checks, _broken_tests):
+        for asset_id, job_id in await find(db, asset_ids):
+            failed[asset_id].add(job_id)
+    return failed
+
+
+async def _failed_writers(db: Transaction, asset_ids: Collection[int]) -> Iterable[Failure]:
+    query = (
+        select(flows.c.target_id, flows.c.job_id)
+        .join_from(flows, jobs, jobs.c.id == flows.c.job_id)
+        .where(db.among(flows.c.target_id, asset_ids), shown(TODAY), jobs.c.last_run_state == _FAILED)
+    )
+    return {(row.target_id, row.job_id) for row in await db.rows(query.where(~_is_done_by_another()))}
+
+
+def _is_done_by_another() -> ColumnElement[bool]:
+    """A job that never completed, such as one Trino query, is mended when another has since made the same link."""
+    other = flows.alias()
+    failed_at = select(runs.c.at).where(runs.c.key == jobs.c.last_run_key).correlate(jobs).scalar_subquery()
+
+    def wrote(job_id: ColumnElement[int], since: ColumnElement[int] | int) -> ColumnElement[bool]:
+        own = (names.c.asset_id == flows.c.target_id, usages.c.name_id == names.c.id, usages.c.job_id == job_id)
+        return exists().where(*own, usages.c.writes, usages.c.last_at > since).correlate(flows, jobs, other)
+
+    is_alike = (other.c.source_id == flows.c.source_id) | (flows.c.source_id == NOWHERE)
+    current = (other.c.target_id == flows.c.target_id, other.c.valid_until == FOREVER)
+    by_another = exists().where(*current, is_alike, wrote(other.c.job_id, failed_at)).correlate(flows, jobs)
+    return ~wrote(flows.c.job_id, BEGINNING) & by_another
+
+
+async def _failed_siblings(db: Transaction, asset_ids: Collection[int]) -> Iterable[Failure]:
+    """A failed run beside its job's last one counts for what it wrote or, if it names nothing, for all the job's."""
+    last, other = runs.alias(), runs.alias()
+    has_failure = finds_any(select(other.c.at).where(*_beside(other, last), other.c.state == _FAILED).correlate(last))
+    query = select(flows.c.target_id, flows.c.job_id, last.c.key).where(db.among(flows.c.target_id, asset_ids))
+    query = query.where(shown(TODAY), jobs.c.id == flows.c.job_id, last.c.key == jobs.c.last_run_key, has_failure)
+    written = await db.rows(query.distinct())
+    if not written:
+        return ()
+    query = select(other.c.key).where(db.among(last.c.key, {row.key for row in written}), *_beside(other, last))
+    siblings = defaultdict(list)
+    for run in await run_versions(db, await db.values(query)):
+        siblings[run.job_id].append(run)
+    failed = [run for each in siblings.values() for run in unmended(each)]
+    ids = await db.by_key(names.c.key, {name for run in failed for name in run.report.outputs}, names.c.asset_id)
+    named = {(ids.get(name), run.job_id) for run in failed for name in run.report.outputs}
+    nameless = {run.job_id for run in failed if not run.report.outputs}
+    return {
+        (row.target_id, row.job_id) for row in written if row.job_id in nameless or (row.target_id, row.job_id) in named
+    }
+
+
+def _beside(run: FromClause, last: FromClause) -> tuple[ColumnElement[bool], ...]:
+    """A server may be one parent run for years, so outside a workflow only the last day counts."""
+    since = case((last.c.step_key.startswith(WORKFLOW), BEGINNING), else_=last.c.at - DAY)
+    return run.c.step_key == last.c.step_key, run.c.job_id == last.c.job_id, run.c.at >= since
+
+
+async def _failed_checks(db: Transaction, asset_ids: Collection[int]) -> Iterable[Failure]:
+    """The jobs that gave a check's latest result, if that is a failure. The run itself may have completed."""
+    suspects = {row.asset_id for row in await db.matching(_HAS_FAILED_CHECKS, names.c.asset_id, asset_ids)}
+    checks = await assertions_by_asset(db, suspects)
+    failed = {(asset_id, each.run_key or "") for asset_id, own in checks.items() for each in own if each.is_failure}
+    run_jobs = await db.by_key(runs.c.key, {key for _, key in failed}, runs.c.job_id)
+    found = await jobs_by_id(db, run_jobs.values())
+    records = await load_records(db, runs, RunRecord, {job.last_run_key for job in found.values() if job.last_run_key})
+    # A check that its job has since left out was most likely deleted.
+    tested = await db.by_key(names.c.key, {name for run in records.values() for name in run.tested}, names.c.asset_id)
+
+    def is_retested(asset_id: int, key: str) -> bool:
+        last = records.get(found[run_jobs[key]].last_run_key or "")
+        return last is not None and last.key != key and asset_id in map(tested.get, last.tested)
+
+    return {(asset_id, run_jobs[key]) for asset_id, key in failed if key in run_jobs and not is_retested(asset_id, key)}
+
+
+async def _broken_tests(db: Transaction, asset_ids: Collection[int]) -> Iterable[Failure]:
+    """The test jobs whose last run failed with no result to show for it."""
+    query = select(flows.c.source_id, flows.c.job_id).where(db.among(flows.c.source_id, asset_ids), shown(TODAY))
+    rows = await db.rows(
+        query.where(flows.c.target_id == NOWHERE, jobs.c.id == flows.c.job_id, jobs.c.last_run_state == _FAILED)
+    )
+    tests = [job for job in (await jobs_by_id(db, {row.job_id for row in rows})).values() if job.is_test]
+    records = await load_records(db, runs, RunRecord, {job.last_run_key for job in tests if job.last_run_key})
+    broken = {job.id for job in tests if (run := records.get(job.last_run_key or "")) and not run.has_failed_checks}
+    return {(row.source_id, row.job_id) for row in rows if row.job_id in broken}
