@@ -2,13 +2,15 @@
 
 import argparse
 
-from benchmarks import clients, dbt, extremes, fast_paths, growth, names, peer, rereading
+from benchmarks import clients, dbt, extremes, fast_paths, finding, growth, names, peer, rereading
 
 BENCHMARKS = {
     "peer": (peer.compare, 10_000),
     "single": (clients.single_events, 3_000),
     "busy": (clients.queries_during_import, 10_000),
     "size": (growth.by_size, 100_000),
+    "finding": (finding.by_size, 100_000),
+    "indexing": (finding.cost_of_indexing, 10_000),
     "runs": (growth.by_runs, 500),
     "extremes": (extremes.extremes, 10_000),
     "names": (names.name_rules, 100_000),

@@ -65,7 +65,9 @@ SWITCHES = {
     "system sums": {"persistence.reads.systems.TODAY": None},
     "wide system links": {"persistence.reads.system_links.MOST_JOBS_SORTED": math.inf},
     "table scans": {"persistence.reads.paging.unindexed": lambda column: column},
-    "counting scans": {"api.graphql.common.connections.PageRequest": lambda *fields: PageRequest(*fields[:-1])},
+    "counting scans": {"api.graphql.common.connections.PageRequest": lambda *fields: PageRequest(*fields[:4])},
+    # Not a fast path: this shows what the search index costs.
+    "indexing": {"persistence.record.unindexed.set": lambda _: ()},
     "query priority": {"api.workers.scheduling._PRIORITY_SECONDS": 0},
     "quick thread switches": {"api.cli.serve.THREAD_SWITCH_SECONDS": sys.getswitchinterval()},
     "heavy-query gaps": {"api.graphql.runtime.budget.HEAVY_OBJECTS": math.inf},

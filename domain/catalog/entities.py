@@ -29,8 +29,8 @@ class ProcessingType(Enum):
 
 class EntityType(IntEnum):
     # Hits that are equally good come in this order.
-    SYSTEM = 0
-    ASSET = 1
+    ASSET = 0
+    SYSTEM = 1
     JOB = 2
     COLUMN = 3
 

@@ -39,4 +39,7 @@ def _names(columns: Mapping[str, SchemaColumn], but: Iterable[str]) -> list[str]
 
 
 def _is_retyped(old: SchemaColumn, new: SchemaColumn) -> bool:
-    return bool(old.type) and type_change(old.type, new.type, None) is not TypeChange.NONE
+    """The dialect is not known. Only in PostgreSQL's is `int8` a `bigint`."""
+    return bool(old.type) and TypeChange.NONE not in (
+        type_change(old.type, new.type, each) for each in (None, "postgres")
+    )

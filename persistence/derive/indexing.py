@@ -64,7 +64,7 @@ async def _index(db: Transaction, entities: Collection[tuple[EntityType, int]]) 
     await db.delete(unindexed_entities, [{"type": kind.value, "entity_id": number} for kind, number in entities])
     # A system is listed while it has an asset.
     homes: set[int] = set()
-    for kind in (EntityType.ASSET, EntityType.JOB, EntityType.SYSTEM):
+    for kind in (EntityType.ASSET, EntityType.SYSTEM, EntityType.JOB):
         ids = {number for each, number in entities if each is kind} | (homes if kind is EntityType.SYSTEM else set())
         if ids:
             homes |= await _write_entries(db, kind, ids, await documents_of(db, kind, ids))

@@ -257,15 +257,20 @@ def test_tests_that_were_only_compiled_are_no_runs(shop):
     assert not [each for each in printed(results(shop, "generate", unique="success", other="error")) if "run" in each]
 
 
-def test_exposures_come_and_go_on_the_tables_that_they_read(api, shop):
-    board = {"unique_id": "exposure.shop.board", "name": "board", "type": "dashboard"}
-    shop.more["exposures"] = {"exposure.shop.board": board | {"depends_on": {"nodes": [shop.key("totals")]}}}
-    shop.send(api)
-    assert api.asset(table("totals"), "facets")["facets"]["dbt_exposures"]["exposures"] == [board]
+def test_exposures_are_dashboards_that_follow_the_manifest(api, shop):
+    def expose(*models):
+        board = {"unique_id": "exposure.shop.board", "name": "board", "owner": {"name": "Sales"}, "description": "KPIs"}
+        needs = {"depends_on": {"nodes": list(map(shop.key, models))}}
+        shop.more["exposures"] = {"exposure.shop.board": board | needs} if models else {}
+        shop.send(api)
+        return [link for link in api.links() if link.endswith(">board")]
 
-    shop.more = {}
-    shop.send(api)
-    assert "dbt_exposures" not in api.asset(table("totals"), "facets")["facets"]
+    assert expose("orders", "totals") == ["orders>board", "totals>board"]
+    found = api.asset({"namespace": "dbt://shop", "name": "board"}, "kind description owners")
+    assert found == {"kind": "DASHBOARD", "description": "KPIs", "owners": ["Sales"]}
+    del shop.models["totals"]
+    assert expose("orders") == ["orders>board"]
+    assert expose() == []
 
 
 def test_secrets_are_not_printed(shop):

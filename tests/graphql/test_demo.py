@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.client import names
 from tests.support.events import dataset
+from tests.support.finding import hits
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = {path.stem: path.read_text() for path in (ROOT / "api/graphiql/examples").iterdir()}
@@ -26,8 +27,10 @@ def test_an_example_finds_something(demo, name):
     data = demo.query((EXAMPLES | DOCUMENTED)[name], source=source, target=target)
 
     assert all(data.values())
-    assert not re.search(r"'(assets|jobs|lineage|upstream|downstream)': {'\w+': \[\]", str(data))
-    assert not re.search(r"'(steps|upstreamFailures|addedLinks)': \[\]|'column': None|'code': '[A-Z_]+'", str(data))
+    assert not re.search(r"'(assets|jobs|lineage|upstream|downstream)': {'\w+': \[\]|'totalCount': 0", str(data))
+    assert not re.search(
+        r"'(steps|upstreamFailures|addedLinks|assertions)': \[\]|'column': None|'code': '[A-Z_]+'", str(data)
+    )
 
 
 def test_the_demo_is_a_small_estate_with_a_past(demo):
@@ -38,11 +41,11 @@ def test_the_demo_is_a_small_estate_with_a_past(demo):
         all: jobs { nodes { warnings } }
     }""")
 
-    assert len(data["assets"]["nodes"]) == 29
-    assert set(names(data["assets"], "kind")) == {"TABLE", "VIEW", "FILE", "TOPIC"}
+    assert len(data["assets"]["nodes"]) == 32
+    assert set(names(data["assets"], "kind")) == {"TABLE", "VIEW", "FILE", "TOPIC", "DASHBOARD"}
     assert sum(map(bool, names(data["assets"], "archivedAt"))) == 1
-    assert data["systems"]["totalCount"] == 7
-    assert names(data["jobs"]) == ["load_warehouse", "load_warehouse.exchange_rates"]
+    assert data["systems"]["totalCount"] == 8
+    assert names(data["jobs"]) == ["load_warehouse", "load_warehouse.exchange_rates", "shop.fct_orders.test"]
     assert not any(names(data["all"], "warnings"))
 
 
@@ -54,4 +57,13 @@ def test_the_demo_s_migration_is_partly_carried_out(demo):
             "implementedBy": [{"name": "load_warehouse.refunds"}],
             "missing": [{"sourceColumn": "refund_id", "targetColumn": "REFUND_ID", "type": "FILTER"}],
         }
+    ]
+
+
+def test_the_demo_has_something_to_find(demo):
+    texts = ("fct orders", "daily revenue", "email", "pii", "team:streaming", "ordrs")
+
+    assert [hits(demo, text)[0] for text in texts] == [
+        *("FCT_ORDERS", "DAILY_REVENUE", "CUSTOMERS.EMAIL"),
+        *("customers.email", "web.page_views", "orders"),
     ]

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.events import columns, dataset, run, schema, source, under
+from tests.support.finding import tagged
 
 LAYERS = 7
 JOB = """name description code { text } owners warnings parent { name children { totalCount nodes { name } } }
@@ -25,6 +26,10 @@ SELECTIONS = {
     "lists": """links(direction: DOWNSTREAM) { totalCount nodes { target { readers { nodes { name } } } } }
         columnRelations(direction: UPSTREAM, search: "x") { totalCount nodes { job { name } } }""",
     "jobs": f"writers {{ nodes {{ {JOB} lineage(upstreamDepth: 1) {{ nodes {{ depth }} }} }} }}",
+    "health": """health { lastWrittenAt rowsWritten overdue lastWrite { outputs { facets } } assertions { run { id } } }
+        runs { totalCount nodes { state } } schemaChanges { nodes { added } } upstreamFailures(depth: 2) { name }""",
+    "tags": "columns { owners inheritedTags { from { name } path { job { name } } } openLinks { id } }",
+    "impact": """impact(depth: 2) { entries { nodes { asset { name } columns { name } via { jobCount } } } csv }""",
     "systems": """system { assets { nodes { name } } lineage {
         nodes { system { assetCount } }
         links { jobs { nodes { name } } assetLinks { nodes { id } } sourceAssets { totalCount } }
@@ -43,6 +48,9 @@ def layered(estate, width):
             inputs = [at(layer - 1, place + offset) for offset in range(1 + place % 2)]
             lineage = columns(source(inputs[0], "y", "FILTER"), x=[source(each, "x", "IDENTITY") for each in inputs])
             facets = {**lineage, **schema("x int, y int"), "documentation": {"description": f"{layer}.{place}"}}
+            facets |= tagged(f"x:{estate}") | {
+                "dataQualityAssertions": {"assertions": [{"name": "a", "success": False}]}
+            }
             job = f"{estate}-{layer}-{place}"
             yield run(1, inputs, [at(layer, place, **facets)], job=job, run_facets=under(estate), sql={"query": job})
 
@@ -50,6 +58,7 @@ def layered(estate, width):
 @pytest.fixture(scope="module")
 def api(module_api):
     module_api.send_batch([*layered("narrow", 1), *layered("wide", 24)])
+    module_api.settle()
     return module_api
 
 
@@ -87,3 +96,23 @@ def test_aliased_bases_share_their_statements(api):
         return len(statements)
 
     assert aliased(1) == aliased(20)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        """{ search(text: "ESTATE", first: 1000) { totalCount facets { systems { value } tags { value } }
+            nodes { matchedField entity { name description owners tags { key } } } } }""",
+        """{ columns(filter: {tag: {key: "ESTATE"}, inherited: true}, first: 1000) {
+            totalCount nodes { tags { key } } openLinks { totalCount } } }""",
+        '{ columns(filter: {tag: {key: "ESTATE"}}, first: 1000) { totalCount nodes { tags { key } } } }',
+        "{ runs(first: SIZE) { totalCount nodes { job { name } outputs { facets } } } }",
+    ],
+)
+def test_longer_lists_cost_no_more_statements(api, query):
+    def statements_of(estate, size):
+        with api.statements() as statements:
+            api.query(query.replace("ESTATE", estate).replace("SIZE", size))
+        return len(statements)
+
+    assert statements_of("narrow", "5") == statements_of("wide", "100")

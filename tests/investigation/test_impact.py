@@ -2,13 +2,10 @@ import pytest
 
 from tests.support.client import names
 from tests.support.events import columns, dataset_event, file, lifecycle, run, schema, source, sql, table, time
+from tests.support.finding import owned
 from tests.support.plans import plan_job, plan_table
 
 SELECTION = "id truncated assets { nodes { label } } jobs { nodes { name } } systems { name } owners"
-
-
-def owned(owner):
-    return {"ownership": {"owners": [{"name": owner}]}}
 
 
 def impact(api, label, **arguments):

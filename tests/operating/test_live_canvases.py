@@ -3,7 +3,7 @@
 import pytest
 from websockets import ConnectionClosed, InvalidStatus
 
-from tests.support.events import columns, dataset_event, file, run, source, symlinks, table
+from tests.support.events import TEST, columns, dataset_event, file, run, source, sql, symlinks, table
 from tests.support.plans import plan_job, plan_table
 from tests.support.processes import catchment, server
 from tests.support.sockets import CHANGED, opened, signed_in
@@ -129,3 +129,27 @@ def test_only_allowed_origins_may_open_one(replicas):
 
     with pytest.raises(InvalidStatus), opened(url, origin="https://elsewhere.example"):
         pass
+
+
+def test_runs_that_write_or_test_an_asset_are_heard_as_they_begin_and_end(replicas):
+    url, api = replicas
+    api.send(run(1, "source", "watched", job="writer"), run(1, "source", "noted", job="noter"))
+    query = "subscription($ids: [ID!]!) { runChanged(assetIds: $ids) { runId state job { lastRun { state } } } }"
+    statement = sql("insert into other select x from source; insert into noted select x from source")
+
+    with signed_in(url, ADMIN) as socket:
+        socket.start("runs", query, ids=[api.id(table("watched")), api.id(table("noted"))])
+        assert socket.ask("{ __typename }")["type"] == "next"
+
+        def heard(*events):
+            api.send(*events)
+            found = socket.receive()["payload"]["data"]["runChanged"]
+            assert found["job"]["lastRun"]["state"] == found["state"]
+            return found["runId"], found["state"]
+
+        reading = run(2, "watched", "onward", job="reader")
+        assert heard(reading, run(2, "source", "watched", "START", job="writer", run_id="w")) == ("w", "RUNNING")
+        progress = run(3, "source", "watched", "RUNNING", job="writer", run_id="w")
+        assert heard(progress, run(4, state="FAIL", job="writer", run_id="w")) == ("w", "FAILED")
+        assert heard(run(5, "watched", job="tests", run_id="t", **TEST)) == ("t", "COMPLETED")
+        assert heard(run(6, "source", "other", job="script", run_id="s", **statement)) == ("s", "COMPLETED")

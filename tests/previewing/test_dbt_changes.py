@@ -311,6 +311,10 @@ def test_an_exposure_may_break(api, shop):
     shop.models["totals"] = "select id from {orders} group by 1"
     assert preview(api, shop.events()) == ["UNKNOWN", "totals.total REMOVED: board UNKNOWN"]
 
+    shop.send(api)
+    del shop.models["totals"], shop.more["exposures"]
+    assert preview(api, shop.events())[0] == "SAFE"
+
 
 def test_before_the_first_manifest_a_schema_that_goes_is_not_called_safe(api, shop):
     shop.settings["totals"] = {"config": {"schema": "marts"}}

@@ -12,6 +12,7 @@ from persistence.database import open_database
 from tests.support.processes import catchment
 
 
+@pytest.mark.filterwarnings("ignore:autogenerate skipping metadata-specified expression-based index")
 def test_the_migrations_make_the_tables_of_the_models(api):
     def differences(connection):
         def belongs(item, *_):

@@ -3,12 +3,14 @@
 import json
 
 from tests.support.events import time
+from tests.support.finding import assert_index_is_true
 
 NAME = "namespace name"
 QUERY = """query($view: View) {
     assets(filter: {includeArchived: true}, first: 1000) { nodes {
         id NAME origin kind archivedAt description owners tags { key value } facets aliases { NAME }
         system { id name } columns { name type description }
+        health { lastWrittenAt rowsWritten assertions { name success } } runs(first: 1000) { nodes { runId } }
         readers { nodes { NAME } } writers { nodes { NAME } }
         links(direction: UPSTREAM, view: $view) { nodes { source { NAME } basis lastSeenAt jobs { nodes { NAME } } } }
         columnRelations(direction: UPSTREAM, view: $view, first: 1000) {
@@ -31,6 +33,7 @@ VIEWS = [None, {"asOf": time(3)}, {"asOf": time(6.5)}, {"since": time(-1)}]
 
 def everything(api, *, ids=True, senders=True):
     api.settle()
+    assert_index_is_true(api)
     query = QUERY.replace("SENDERS", "senders" if senders else "")
     return [in_order(api.query(query if ids else query.replace("id ", ""), view=view)) for view in VIEWS]
 

@@ -88,7 +88,7 @@ def connect(
 ) -> Connection[T]:
     request, context = page_request(info, first, after), info.context
     counts_too = scans and request.after is None and "totalCount" in context.document.field_names
-    return Connection(context, owner, request._replace(scans=scans, counts_too=counts_too), lister, arguments)
+    return Connection(context, owner, PageRequest(*request[:3], scans, counts_too), lister, arguments)
 
 
 def page_request(info: Info, first: int, after: str | None) -> PageRequest:

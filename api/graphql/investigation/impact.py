@@ -17,7 +17,7 @@ from domain.catalog.graphs import ColumnId
 from domain.editing.spreadsheets import as_csv
 from domain.errors import InvalidInputError
 from domain.identity.columns import nearest_columns
-from domain.investigation.impact import WHOLE, Affected, Ids, Impact, Reached, reach_of_asset, reach_of_columns
+from domain.investigation.impact import WHOLE, Affected, Impact, Reached, reach_of_asset, reach_of_columns
 from domain.keys import key_of
 from domain.lineage.view import View
 from persistence.reads.assets import assets_among, assets_by_name_id
@@ -37,7 +37,7 @@ from persistence.reads.links import links_by_ends
 
 _CSV_HEADER = ("Asset", "Namespace", "System", "Kind", "Depth", "Reached from", "Columns", "Owners")
 # A walk holds only the ids of its assets.
-_IDS_PER_OBJECT = 4
+_IDS_PER_OBJECT = 10
 
 
 @object_type("ImpactEntry")
@@ -150,8 +150,9 @@ class ImpactField:
         impact = context.impacts.get(impact_id) if _is_later_page(info.selected_fields[0].selections) else None
         if impact is None:
             reached = await _reach(context, asset, bases if columns else None, depth, shown)
-            hidden = () if lists_archived else await context.once(archived_among, Ids("q", reached.depths), shown)
-            impact = Impact(impact_id, reached, {asset.id, *hidden}, shown)
+            asked = () if lists_archived else reached.depths
+            archived = await context.load_all(archived_among, asked, shown, keys_per_object=_IDS_PER_OBJECT)
+            impact = Impact(impact_id, reached, {asset.id, *(archived if asked else ())}, shown)
         context.impacts.pop(impact_id, None)
         if len(impact) > context.limits.max_page_size:
             context.impacts[impact_id] = impact

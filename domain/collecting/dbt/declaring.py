@@ -34,7 +34,7 @@ def declarations(project: Project, target: str | None, at: datetime, *, describe
             "inputs": [table._asdict() for table in tables],
             "outputs": [{**_named(exposure), "facets": exposure_facets(exposure) if described else {}}],
         }
-        yield events.job_event(job, of_job, next(times)) | datasets | BY_DBT
+        yield events.job_event(Job(project.job_namespace, job), of_job, next(times)) | datasets | BY_DBT
 
 
 def count_declarations(project: Project) -> int:
@@ -53,7 +53,7 @@ def _inventory(project: Project, target: str, at: datetime) -> Json:
         "complete": True,
         "outputs": [
             *({"job": project.job(node).name, **project.table(node)._asdict()} for node in project.built),
-            *({"job": job.name, **_named(exposure)} for job, (exposure, _) in project.exposures.items()),
+            *({"job": job, **_named(exposure)} for job, (exposure, _) in project.exposures.items()),
         ],
         "covers": [{"jobPrefix": prefix, "namespace": project.namespace} for prefix in project.job_prefixes],
     }

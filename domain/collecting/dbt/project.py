@@ -32,13 +32,12 @@ class Project:
         return sorted((node for node in ordered if node.is_built), key=lambda node: node.resource_type != "seed")
 
     @cached_property
-    def exposures(self) -> dict[Job, tuple[Exposure, list[DatasetName]]]:
-        """The jobs of its exposures, each with the tables that it reads."""
-        by_job: dict[Job, tuple[Exposure, list[DatasetName]]] = {}
+    def exposures(self) -> dict[str, tuple[Exposure, list[DatasetName]]]:
+        """Its exposures by the names of their jobs, each with the tables which that job reads."""
+        by_job: dict[str, tuple[Exposure, list[DatasetName]]] = {}
         for exposure in (self.manifest.exposures or {}).values():
             for table in self.tables_behind(exposure.depends_on):
-                job = Job(self.job_namespace, exposure.identity.job_name(table.name))
-                by_job.setdefault(job, (exposure, []))[1].append(table)
+                by_job.setdefault(exposure.identity.job_name(table.name), (exposure, []))[1].append(table)
         return by_job
 
     @property
