@@ -17,8 +17,8 @@ _HITS = "nodes { matchedField entity { id name description ... on Column { asset
 _FACETS = "facets { types { count } systems { value count } tags { value count } owners { value count } }"
 _ASSET = "query($namespace: String!, $name: String!) { assetByName(namespace: $namespace, name: $name) { %s } }"
 _HEALTH = "health { lastWrittenAt rowsWritten overdue assertions { name success } }"
-_ENTRIES = """query($namespace: String!, $name: String!, $after: String) { assetByName(namespace: $namespace, name: $name) {
-    impact { entries(first: 1000, after: $after) {
+_ENTRIES = """query($namespace: String!, $name: String!, $after: String) {
+    assetByName(namespace: $namespace, name: $name) { impact { entries(first: 1000, after: $after) {
         totalCount pageInfo { endCursor } nodes { depth asset { name } via { source { name } } } } } } }"""
 _RUNS_OF_ONE = 2_000
 SEARCHES = {

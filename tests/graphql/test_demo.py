@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.client import names
-from tests.support.events import dataset
+from tests.support.events import dataset, run, table
 from tests.support.finding import hits
 
 ROOT = Path(__file__).parents[2]
@@ -16,6 +16,7 @@ DOCUMENTED = {
     for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
     for number, query in enumerate(re.findall(r"```graphql\n(.*?)```", path.read_text(), re.DOTALL))
 }
+SUBSCRIPTIONS = [DOCUMENTED.pop(name) for name, query in list(DOCUMENTED.items()) if query.startswith("subscription")]
 
 
 @pytest.mark.parametrize("name", EXAMPLES | DOCUMENTED)
@@ -31,6 +32,22 @@ def test_an_example_finds_something(demo, name):
     assert not re.search(
         r"'(steps|upstreamFailures|addedLinks|assertions)': \[\]|'column': None|'code': '[A-Z_]+'", str(data)
     )
+
+
+def test_the_documented_subscription_hears_a_run(api):
+    (query,) = SUBSCRIPTIONS
+    api.send(run(1, "a", "b"))
+
+    with api.http.websocket_connect("/graphql", ["graphql-transport-ws"]) as socket:
+        socket.send_json({"type": "connection_init"})
+        socket.receive_json()
+        for name, text in (("runs", query), ("begun", "{ __typename }")):
+            payload = {"query": text, "variables": {"target": api.id(table("b"))}}
+            socket.send_json({"type": "subscribe", "id": name, "payload": payload})
+        assert [socket.receive_json()["type"] for _ in range(2)] == ["next", "complete"]
+        api.send(run(2, "a", "b", "FAIL"))
+
+        assert socket.receive_json()["payload"]["data"]["runChanged"]["state"] == "FAILED"
 
 
 def test_the_demo_is_a_small_estate_with_a_past(demo):

@@ -22,6 +22,7 @@ export function createCache() {
       LineageGraph: { merge: true },
       ColumnGraph: { merge: true },
       SystemGraph: { merge: true },
+      Health: { merge: true },
       Annotation: { merge: true },
       Viewer: { merge: true },
     },
