@@ -1,10 +1,8 @@
 """What the index holds of an entity. Columns that are described alike in one system share a document."""
 
 from collections.abc import Iterable, Iterator
-from enum import Enum, IntEnum
-from functools import lru_cache
+from enum import IntEnum, StrEnum
 from hashlib import blake2b
-from itertools import islice
 from typing import NamedTuple
 
 from domain.catalog.entities import Asset, Column, Details, EntityType, Job, System, Tag
@@ -15,7 +13,7 @@ from domain.search.words import squeezed, words_of
 _MOST_ALIASES, _MOST_WORDS = 1_000, 2_000
 
 
-class Field(Enum):
+class Field(StrEnum):
     """Each word is indexed behind the letter of the field that it stands in."""
 
     LABEL = "l"
@@ -62,7 +60,7 @@ def exact_term(name: str) -> str:
 
 
 def type_term(kind: EntityType) -> str:
-    return f"y{kind.value}"
+    return f"y{kind:d}"
 
 
 def system_term(system_id: int) -> str:
@@ -87,31 +85,32 @@ class Document(NamedTuple):
     @property
     def key(self) -> Key:
         """It begins with the entity's id, so that new keys go to the end of their index."""
-        return f"{self.type.value}{self.entity_id:012}{key_of(self)[:24]}"
+        return f"{self.type:d}{self.entity_id:012}{key_of(self)[:24]}"
 
     def terms(self) -> list[str]:
-        terms = dict.fromkeys([type_term(self.type), *map(exact_term, {self.name, self.label, *self.aliases})])
+        terms = [type_term(self.type), *{exact_term(each) for each in {self.name, self.label, *self.aliases}}]
+        # A word counts for the first field that has it.
         seen = set[str]()
-        for field, texts in self._texts():
-            words = dict.fromkeys(word for text in texts for word in words_of(text) if word not in seen)
+        for field, text in self._texts():
+            words = [word for word in dict.fromkeys(words_of(text)) if word not in seen][:_MOST_WORDS]
             seen.update(words)
-            terms |= dict.fromkeys(field.value + word for word in islice(words, _MOST_WORDS))
-        filters = (term for each in self.labels[:_MOST_WORDS] for term in (each.term, each.bare_term) if term)
-        places = (self.system_id and system_term(self.system_id), self.is_archived and ARCHIVED_TERM)
-        return [*terms, *dict.fromkeys(filters), *(term for term in places if isinstance(term, str))]
+            terms += [field + word for word in words]
+        terms += {term for each in self.labels[:_MOST_WORDS] for term in (each.term, each.bare_term) if term}
+        terms += [system_term(self.system_id)] if self.system_id else []
+        return [*terms, ARCHIVED_TERM] if self.is_archived else terms
 
-    def _texts(self) -> Iterator[tuple[Field, Iterable[str]]]:
-        """A word counts for the first field that has it."""
-        yield Field.LABEL, [self.label]
-        yield Field.NAME, [self.name] if self.name != self.label else []
+    def _texts(self) -> Iterator[tuple[Field, str]]:
+        yield Field.LABEL, self.label
+        if self.name != self.label:
+            yield Field.NAME, self.name
         if self.aliases:
-            yield Field.ALIAS, self.aliases
+            yield Field.ALIAS, " ".join(self.aliases)
         if self.labels:
             tags = (each for each in self.labels if each.kind is LabelKind.TAG and each.bare_term)
-            yield Field.TAG, (f"{each.name} {each.value or ''}" for each in tags)
-            yield Field.OWNER, (each.name for each in self.labels if each.kind is LabelKind.OWNER)
+            yield Field.TAG, " ".join(f"{each.name} {each.value or ''}" for each in tags)
+            yield Field.OWNER, " ".join(each.name for each in self.labels if each.kind is LabelKind.OWNER)
         if self.description:
-            yield Field.DESCRIPTION, [self.description]
+            yield Field.DESCRIPTION, self.description
 
 
 def documents_of_asset(
@@ -119,9 +118,10 @@ def documents_of_asset(
 ) -> Iterator[Document]:
     place = asset.system.id if asset.system else None, asset.archived_at is not None
     yield Document(EntityType.ASSET, asset.id, *place, asset.name, asset.label, *_said(details), _some(aliases, asset))
+    kind, has_tags = EntityType.COLUMN, details.has_tags
     for column in columns:
-        labels = _labels(details.tags(column), column.owners) if column.annotation or details.has_tags else ()
-        yield Document(EntityType.COLUMN, 0, *place, column.name, column.name, column.description, labels)
+        labels = _labels(details.tags(column), column.owners) if has_tags or column.annotation else ()
+        yield Document(kind, 0, *place, column.name, column.name, column.description, labels)
 
 
 def document_of_job(job: Job, details: Details) -> Document:
@@ -145,6 +145,5 @@ def _some(aliases: Iterable[str], entity: Asset | Job) -> tuple[str, ...]:
     return tuple(sorted(set(aliases) - {entity.name})[-_MOST_ALIASES:])
 
 
-@lru_cache(maxsize=5_000)
 def _term(letter: str, *parts: str) -> str:
     return letter + blake2b("\0".join(parts).encode(), digest_size=8).hexdigest()

@@ -100,7 +100,7 @@ class Query:
         return any_of([self.exact, self._all_words(fields)])
 
     def _all_words(self, fields: Sequence[Field]) -> Condition | None:
-        letters = [field.value for field in fields]
+        letters = list(map(str, fields))
 
         def terms(word: Word) -> Iterator[Term]:
             if word in self._readings:

@@ -61,7 +61,7 @@ async def mark_all_unindexed(db: Transaction) -> None:
 
 
 async def _index(db: Transaction, entities: Collection[tuple[EntityType, int]]) -> None:
-    await db.delete(unindexed_entities, [{"type": kind.value, "entity_id": number} for kind, number in entities])
+    await db.delete(unindexed_entities, [{"type": int(kind), "entity_id": number} for kind, number in entities])
     # A system is listed while it has an asset.
     homes: set[int] = set()
     for kind in (EntityType.ASSET, EntityType.SYSTEM, EntityType.JOB):
@@ -84,9 +84,10 @@ async def _write_entries(
     new = {(entity_id, numbers[document]) for entity_id, own in wanted.items() for document in own}
     rows = await db.matching(_ENTRIES[kind], document_entries.c.entity_id, ids)
     old = {(row.entity_id, row.document_id) for row in rows}
-    gone = [{"type": kind.value, "entity_id": entity_id, "document_id": number} for entity_id, number in old - new]
+    kind_id = int(kind)
+    gone = [{"type": kind_id, "entity_id": entity_id, "document_id": number} for entity_id, number in old - new]
     await db.delete(document_entries, gone)
-    await db.append(document_entries, [(kind.value, *entry) for entry in sorted(new - old)])
+    await db.append(document_entries, [(entity_id, kind_id, number) for entity_id, number in sorted(new - old)])
 
     counts = Counter(number for _, number in new - old)
     counts.subtract(number for _, number in old - new)
@@ -113,7 +114,7 @@ async def _add(db: Transaction, added: Mapping[int, Document], counts: Mapping[i
         {
             "id": number,
             "key": document.key,
-            "type": document.type.value,
+            "type": int(document.type),
             "system_id": document.system_id,
             "is_archived": document.is_archived,
             "entry_count": counts[number],

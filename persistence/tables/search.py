@@ -10,8 +10,8 @@ from persistence.tables.columns import OFTEN_REWRITTEN, bigint, only_on, sparse_
 class Unindexed(SQLModel, table=True):
     """An asset, job or system whose documents may be out of date."""
 
-    type: int = bigint(primary_key=True)
     entity_id: int = bigint(primary_key=True)
+    type: int = bigint(primary_key=True)
 
 
 class Document(SQLModel, table=True):
@@ -43,8 +43,9 @@ class DocumentEntry(SQLModel, table=True):
     __tablename__ = "document_entry"
     __table_args__ = (Index("ix_document_entry_document", "document_id", "entity_id"),)
 
-    type: int = bigint(primary_key=True)
+    # The id comes first. By a type that its statistics lack, PostgreSQL would read all the rows of that type.
     entity_id: int = bigint(primary_key=True)
+    type: int = bigint(primary_key=True)
     document_id: int = bigint(primary_key=True)
 
 

@@ -149,7 +149,7 @@ def _add_health() -> None:
 def _add_search() -> None:
     op.add_column("asset_schema", sa.Column("description_key", TEXT))
     op.add_column("asset_schema", sa.Column("labels_key", TEXT))
-    op.create_table("unindexed", *_key(type=WHOLE, entity_id=WHOLE))
+    op.create_table("unindexed", *_key(entity_id=WHOLE, type=WHOLE))
     op.create_table(
         "document",
         *_key(id=WHOLE),
@@ -169,7 +169,7 @@ def _add_search() -> None:
             """CREATE INDEX ix_document_terms ON document USING gin (array_to_tsvector(string_to_array(terms, ' ')))
             WITH (gin_pending_list_limit = 256)"""
         )
-    op.create_table("document_entry", *_key(type=WHOLE, entity_id=WHOLE, document_id=WHOLE))
+    op.create_table("document_entry", *_key(entity_id=WHOLE, type=WHOLE, document_id=WHOLE))
     op.create_index("ix_document_entry_document", "document_entry", ["document_id", "entity_id"])
     op.create_table(
         "document_label",
