@@ -80,18 +80,24 @@ class Impact(Sequence[Affected]):
 
 def with_enclosing(name: str) -> list[str]:
     """For the nested field `a.b.c`, the names `a`, `a.b` and `a.b.c`."""
+    if "." not in name:
+        return [name]
     parts = name.split(".")
     return [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
 
 
 def overlaps(columns: Collection[ColumnId]) -> Callable[[ColumnId], set[ColumnId]]:
     """Finds those of the columns that are a given one, a field within it, or a struct around it."""
-    within = defaultdict(set)
-    for asset_id, name in columns:
-        for outer in with_enclosing(name):
+    known, within = set(columns), defaultdict[ColumnId, set[ColumnId]](set)
+    for asset_id, name in known:
+        for outer in with_enclosing(name)[:-1]:
             within[asset_id, outer].add((asset_id, name))
-    known = set(columns)
-    return lambda given: within[given] | known.intersection((given[0], outer) for outer in with_enclosing(given[1]))
+
+    def overlapping(given: ColumnId) -> set[ColumnId]:
+        around = {(given[0], outer) for outer in with_enclosing(given[1])} & known
+        return around | within[given] if given in within else around
+
+    return overlapping
 
 
 def _next_affected(dependents: Collection[Dependent]) -> set[ColumnId]:

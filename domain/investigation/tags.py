@@ -1,36 +1,47 @@
 """Follows the values of columns. A tag holds wherever they arrive unmasked."""
 
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from sys import maxsize
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from domain.catalog.entities import Column, ColumnRelation, Tag
+from domain.catalog.entities import Column, Tag
 from domain.catalog.graphs import ColumnId
 from domain.lineage.walk import Direction, WalkRequest, walk
 
+
+class Carrier(Protocol):
+    """A column relation that passes values on unmasked. It has only ids, since a trail may have a million."""
+
+    @property
+    def target_id(self) -> int: ...
+
+    @property
+    def target_column(self) -> str: ...
+
+
 # For each column, the relations that carry values out of it or into it, each with the column at its other end.
-Carriers = Callable[[Collection[ColumnId]], Awaitable[Mapping[ColumnId, list[tuple[ColumnRelation, ColumnId]]]]]
+Carriers = Callable[[Collection[ColumnId]], Awaitable[Mapping[ColumnId, Sequence[tuple[Carrier, ColumnId]]]]]
 
 
 class InheritedTag(NamedTuple):
     tag: Tag
     source: Column
-    path: list[ColumnRelation]
+    path: list[Carrier]
 
 
 @dataclass
 class Trail:
     bases: Collection[ColumnId]
     # Each column that was reached, nearest first, with the relation and the column by which it was first.
-    steps: dict[ColumnId, tuple[ColumnRelation, ColumnId]] = field(default_factory=dict)
-    relations: list[ColumnRelation] = field(default_factory=list)
+    steps: dict[ColumnId, tuple[Carrier, ColumnId]] = field(default_factory=dict)
+    relations: list[Carrier] = field(default_factory=list)
 
     @property
     def asset_ids(self) -> frozenset[int]:
         return frozenset(asset_id for each in (self.bases, self.steps) for asset_id, _ in each)
 
-    def way_back(self, column: ColumnId) -> list[ColumnRelation]:
+    def way_back(self, column: ColumnId) -> list[Carrier]:
         way = []
         while column in self.steps:
             relation, column = self.steps[column]

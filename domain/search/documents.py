@@ -84,8 +84,8 @@ class Document(NamedTuple):
 
     @property
     def key(self) -> Key:
-        """It begins with the entity's id, so that new keys go to the end of their index."""
-        return f"{self.type:d}{self.entity_id:012}{key_of(self)[:24]}"
+        """It begins with an id, so that new keys go to the end of their index, and columns sort by system."""
+        return f"{self.type:d}{self.entity_id or self.system_id or 0:012}{key_of(self)[:24]}"
 
     def terms(self) -> list[str]:
         terms = [type_term(self.type), *{exact_term(each) for each in {self.name, self.label, *self.aliases}}]

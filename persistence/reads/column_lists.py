@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, select
 from domain.catalog.entities import Column, System
 from domain.search.documents import Label
 from persistence.database import Transaction
-from persistence.engine import AnySelect, Row
+from persistence.engine import Row
 from persistence.engine.dialects.base import bigint_sum
 from persistence.reads.assets import PRESENT, assets_by_id
 from persistence.reads.columns import columns_by_asset
@@ -37,10 +37,10 @@ async def tagged_columns(db: Transaction, tag: Label) -> list[tuple[int, str]]:
 def all_columns(_db: Transaction, _owner: ListOwners, wanted: ColumnFilter) -> Listing[Column]:
     fitting = [_IS_COLUMN, ~documents.c.is_archived, *map(documents_with, wanted.labels)]
     fitting += _narrowed(wanted, documents.c.column_key, documents.c.system_id)
-    members = select(*documents.c["column_key", "name"]).where(*fitting, _OF_DOCUMENT)
-    listing = _listing(members.where(assets.c.id == document_entries.c.entity_id))
-    listing.total = select(bigint_sum(documents.c.entry_count)).where(*fitting)
-    return listing
+    members = select(*documents.c["column_key", "key", "name"], document_entries.c.entity_id.label("id"))
+    total = select(bigint_sum(documents.c.entry_count)).where(*fitting)
+    # This is the order of the indexes. By its asset's name, a page of `id` would have to sort every table.
+    return Listing(members.where(*fitting, _OF_DOCUMENT), ("column_key", "key", "id"), _build, total=total)
 
 
 def columns_among(
@@ -52,7 +52,7 @@ def columns_among(
     for label in wanted.labels:
         own = (document_entries.c.entity_id == given.c.id, documents.c.name == given.c.name, _OF_DOCUMENT, _IS_COLUMN)
         members = members.where(select(documents.c.id).where(*own, documents_with(label)).exists())
-    return _listing(members)
+    return Listing(members.add_columns(assets.c.id), ("column_key", "id", "name"), _build)
 
 
 def _narrowed(
@@ -60,10 +60,6 @@ def _narrowed(
 ) -> list[ColumnElement[bool]]:
     conditions = [contains(key, wanted.search)] if wanted.search else []
     return conditions if wanted.system_id is None else [*conditions, system_id == current_id(wanted.system_id, System)]
-
-
-def _listing(members: AnySelect) -> Listing[Column]:
-    return Listing(members.add_columns(*assets.c["sort_key", "id"]), ("column_key", "sort_key", "id", "name"), _build)
 
 
 async def _build(db: Transaction, rows: Sequence[Row]) -> list[Column]:

@@ -133,6 +133,8 @@ def _page_query(listing: Listing[Any], request: PageRequest, shared: bool) -> An
             raise InvalidInputError(OTHER_LIST)
         position = tuple_(*(literal(value) for value in request.after))
         query = query.where(tuple_(*keys) < position if listing.descending else tuple_(*keys) > position)
+        # Where the keys are from several tables, only this lets PostgreSQL begin in the middle of an index.
+        query = query.where(keys[0] <= request.after[0] if listing.descending else keys[0] >= request.after[0])
     if request.counts_too:
         total = select(func.count()).select_from(listed).correlate(None)
         query = query.add_columns(total.scalar_subquery().label("total"))

@@ -3,7 +3,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import Boolean, ColumnElement, and_, literal_column, select, union
+from sqlalchemy import ColumnElement, and_, literal_column, select, union
 
 from domain.catalog.entities import Asset, Run, RunAsset
 from domain.history.facts import Facts, in_force
@@ -94,7 +94,7 @@ def all_runs(_db: Transaction, owner: ListOwners, wanted: RunFilter) -> Listing[
     if wanted.state:
         conditions.append(runs.c.state == wanted.state.name)
     if wanted.state not in (None, RunState.COMPLETED):
-        conditions.append(literal_column(UNFINISHED, Boolean).self_group())
+        conditions.append(literal_column(UNFINISHED))
     if wanted.since is not None:
         conditions.append(runs.c.at >= wanted.since)
     if wanted.until is not None:

@@ -16,7 +16,7 @@ class Unindexed(SQLModel, table=True):
 
 class Document(SQLModel, table=True):
     __table_args__ = (
-        sparse_index("document", "column_key"),
+        sparse_index("document", "column_key", "key"),
         only_on("postgresql", indexed_terms("ix_document_terms")),
         OFTEN_REWRITTEN | {"info": {"has_terms": True}},
     )

@@ -8,6 +8,7 @@ import random
 import re
 import time
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from starlette.testclient import TestClient
 
@@ -24,6 +25,7 @@ from persistence.tokens import create_token
 ADMIN_TOKEN = "admin-token-of-the-tests"
 MUTATIONS = schema._schema.mutation_type.fields
 _tokens = itertools.count()
+_in_backlog = ContextVar("in_backlog", default=False)
 
 
 @contextmanager
@@ -47,6 +49,13 @@ def mutation_text(name, selection, arguments):
     declared = ", ".join(f"${each}: {types[each].type}" for each in arguments)
     passed = ", ".join(f"{each}: ${each}" for each in arguments)
     return f"mutation({declared}) {{ {name}({passed}) {{ {selection} userErrors {{ code message field line }} }} }}"
+
+
+def _is_backlog():
+    """The server looks for left-over work by itself, at any time. The tasks that it starts inherit the mark."""
+    if asyncio.current_task().get_name() == "backlog":
+        _in_backlog.set(True)
+    return _in_backlog.get()
 
 
 class Client:
@@ -169,8 +178,8 @@ class Client:
     def statements(self):
         """Collects the SQL that the server runs meanwhile."""
         seen, handler = [], logging.Handler()
-        # The server looks for left-over work by itself, at any time.
-        handler.addFilter(lambda _: asyncio.current_task().get_name() != "backlog")
+        self.settle()
+        handler.addFilter(lambda _: not _is_backlog())
         handler.emit = lambda record: seen.append(record.args[0])
         statement_log.addHandler(handler)
         statement_log.setLevel(logging.DEBUG)

@@ -81,7 +81,7 @@ class ListQueries:
         first: First = 50,
         after: After = None,
     ) -> Connection[Column]:
-        """List columns by name, and then by their asset's."""
+        """List columns by name."""
         given = filter or ColumnFilterInput()
         tags, owners = labels_of(info, given.tag, None), labels_of(info, None, given.owner)
         wanted = ColumnFilter(search_of(info, given.search), optional_number_of(given.system_id, System), owners)
@@ -89,7 +89,7 @@ class ListQueries:
             return connect(info, first, after, all_columns, (), wanted._replace(labels=tags + owners))
         tagged = await info.context.once(tagged_columns, tags[0])
         trail = await follow(info.context, {column_of(*each) for each in tagged}, Direction.DOWNSTREAM)
-        holders = frozenset(tagged).union((each.target_asset.id, each.target_column) for each in trail.relations)
+        holders = frozenset(tagged).union((each.target_id, each.target_column) for each in trail.relations)
         listed = connect(info, first, after, columns_among, (), holders, wanted)
         return _Holders(**vars(listed), asset_ids=trail.asset_ids)
 

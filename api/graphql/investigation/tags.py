@@ -1,4 +1,5 @@
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import strawberry
 from strawberry import Parent
@@ -7,12 +8,12 @@ from api.graphql.common import refs
 from api.graphql.common.declaring import attribute, object_type, resolver
 from api.graphql.common.interfaces import TagType
 from api.graphql.runtime.context import Context, Info
-from domain.catalog.entities import Column, Link
+from domain.catalog.entities import Column, ColumnRelation, Link
 from domain.catalog.graphs import ColumnId
 from domain.investigation.tags import InheritedTag, Trail, follow_values, inherited_tags
 from domain.lineage.walk import Direction
 from persistence.reads.investigation.impact import column_of
-from persistence.reads.investigation.tags import carriers, open_links, tags_by_column
+from persistence.reads.investigation.tags import carriers, open_links, relations_of_carriers, tags_by_column
 
 
 @object_type("InheritedTag")
@@ -21,7 +22,13 @@ class InheritedTagType:
 
     tag: TagType = attribute("The tag.")
     source: refs.Column = attribute("The column that has it.", name="from")
-    path: list[refs.ColumnRelation] = attribute("One of the shortest ways from there to here, in that order.")
+
+    @resolver(list[refs.ColumnRelation])
+    @staticmethod
+    async def path(inherited: Parent[InheritedTag], info: Info) -> list[ColumnRelation]:
+        """One of the shortest ways from there to here, in that order."""
+        found: Mapping[Any, ColumnRelation] = await info.context.load_all(relations_of_carriers, inherited.path)
+        return [found[each] for each in inherited.path]
 
 
 @strawberry.type

@@ -160,7 +160,7 @@ def _add_search() -> None:
         postgresql_with={"fillfactor": 80},
     )
     op.create_index("ix_document_key", "document", ["key"], unique=True)
-    _sparse_index("document", "column_key")
+    _sparse_index("document", "column_key", "key")
     if op.get_context().dialect.name == "sqlite":
         options = "content='', columnsize=0, detail=none, tokenize=ascii"
         op.execute(f"CREATE VIRTUAL TABLE document_terms USING fts5(terms, {options})")

@@ -11,7 +11,7 @@ from domain.lineage.view import TODAY
 from domain.lineage.walk import Direction
 from domain.relations import Directness
 from persistence.database import Transaction
-from persistence.engine import AnySelect, Dialect, Parameter
+from persistence.engine import AnySelect, Dialect, Parameter, Row
 from persistence.reads.columns import build_relations, columns_by_asset, relations_of_flows
 from persistence.reads.details import details_by_asset
 from persistence.reads.investigation.impact import column_of
@@ -22,16 +22,18 @@ from persistence.tables import flows, relations
 
 async def carriers(
     db: Transaction, frontier: Collection[ColumnId], direction: Direction
-) -> dict[ColumnId, list[tuple[ColumnRelation, ColumnId]]]:
+) -> dict[ColumnId, list[tuple[Row, ColumnId]]]:
     """A struct holds the values of its fields, and a field some of its struct's."""
-    found: dict[ColumnId, list[tuple[ColumnRelation, ColumnId]]] = {column: [] for column in frontier}
+    found: dict[ColumnId, list[tuple[Row, ColumnId]]] = {column: [] for column in frontier}
     overlapping, names = overlaps(frontier), {outer for _, name in frontier for outer in with_enclosing(name)}
-    rows = await db.look_up(_carrying, direction, ids={asset_id for asset_id, _ in frontier}, names=names)
-    rows = sorted(row for row in rows if overlapping((row.near_id, row.near)))
-    for row, relation in zip(rows, await build_relations(db, rows), strict=True):
+    for row in await db.look_up(_carrying, direction, ids={asset_id for asset_id, _ in frontier}, names=names):
         for column in overlapping((row.near_id, row.near)):
-            found[column].append((relation, (row.far_id, row.far)))
-    return found
+            found[column].append((row, (row.far_id, row.far)))
+    return {column: sorted(each) for column, each in found.items()}
+
+
+async def relations_of_carriers(db: Transaction, rows: Collection[Row]) -> dict[Row, ColumnRelation]:
+    return dict(zip(rows, await build_relations(db, list(rows)), strict=True))
 
 
 def _carrying(sql: Dialect, direction: Direction) -> AnySelect:
