@@ -326,9 +326,9 @@ class Assertions(Wire):
 
 Shapes = dict[str, type[Wire]]
 
-# Catchment's own facet: the tags that a dbt model's run has, which are its table's.
-MODEL_TAGS = "catchment_modelTags"
-LABELLING_FACETS: Shapes = {"ownership": Ownership, "tags": Tags, MODEL_TAGS: Tags}
+# Followed by any name, it is a facet of more tags. A second `tags` facet would replace those of another producer.
+MORE_TAGS = "catchment_tags_"
+LABELLING_FACETS: Shapes = {"ownership": Ownership, "tags": Tags}
 DESCRIBING_FACETS: Shapes = {"documentation": Documentation, **LABELLING_FACETS}
 DATASET_FACETS: Shapes = {
     **DESCRIBING_FACETS,
@@ -366,6 +366,11 @@ STATISTICS_FACETS: Shapes = dict.fromkeys(("outputStatistics", "inputStatistics"
 USE_FACETS: Shapes = {**STATISTICS_FACETS, "dataQualityAssertions": Assertions}
 
 _COMPLAINT = re.compile(r"(?:Object missing required field `(\w+)`|(.*?))(?: - at `\$(.*)`)?", re.DOTALL)
+
+
+def facet_kind(name: str) -> str:
+    """The standard facet whose shape it has."""
+    return "tags" if name.startswith(MORE_TAGS) else name
 
 
 def field_names(shape: type[Wire] = Wire) -> set[str]:

@@ -287,7 +287,7 @@ class Details:
     @cached_property
     def _reported_tags(self) -> dict[str, list[Tag]]:
         by_column = defaultdict(list)
-        for facet in filter(None, map(self.facets.get, ("tags", openlineage.MODEL_TAGS))):
+        for facet in (each for name, each in self.facets.items() if openlineage.facet_kind(name) == "tags"):
             for tag in openlineage.convert(facet, openlineage.Tags).tags or ():
                 by_column[(tag.field or "").casefold()].append(Tag(tag.key, tag.text))
         return by_column

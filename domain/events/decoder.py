@@ -129,7 +129,7 @@ def _add_model(event: Event, facets: Facets, project: str, *, has_completed: boo
     for name in event.payload.names:
         name.exposures = {job: each._replace(project=project) for job, each in name.exposures.items()}
         if is_built := name.key in event.report.outputs:
-            name.facets[openlineage.MODEL_TAGS] = fact
+            name.facets[f"{openlineage.MORE_TAGS}dbtRun"] = fact
         if has_completed and (is_built or name.key in event.report.inputs):
             name.exposures_listed[project] = event.at
 

@@ -51,8 +51,8 @@ def read_facets(raw: object, shapes: openlineage.Shapes, path: str, warnings: se
             facets.deleted.add(name)
         elif content is not None:
             try:
-                if name in shapes:
-                    facets.known[name] = openlineage.convert(content, shapes[name], f"{path}.{name}")
+                if shape := shapes.get(openlineage.facet_kind(name)):
+                    facets.known[name] = openlineage.convert(content, shape, f"{path}.{name}")
                 facets.contents[name] = content
             except InvalidInputError as error:
                 warnings.add(f"Skipped the {name} facet: {error}")

@@ -1,8 +1,9 @@
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from domain.instants import Instant
 from domain.keys import Key, key_of
+from domain.openlineage import LABELLING_FACETS, facet_kind
 
 K = TypeVar("K")
 Ordered = TypeVar("Ordered", bound=Any)
@@ -33,10 +34,10 @@ def keep_greatest(held: dict[K, Ordered], news: Mapping[K, Ordered]) -> None:
             held[key] = value
 
 
-def key_of_some(facets: FacetKeys, names: Collection[str]) -> Key | None:
-    """It changes when any of the named facets does. None if there are none of them."""
-    some = [each for each in facets if each[0] in names]
-    return key_of(some) if some else None
+def labels_key(facets: FacetKeys) -> Key | None:
+    """It changes when the reported tags or owners do. None if there are none."""
+    labels = [each for each in facets if facet_kind(each[0]) in LABELLING_FACETS]
+    return key_of(labels) if labels else None
 
 
 def in_force(all_facts: Iterable[Facts]) -> FacetKeys:

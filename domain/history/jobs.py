@@ -11,7 +11,7 @@ from domain.instants import BEGINNING, Instant
 from domain.keys import Key, key_of
 from domain.naming.mappings import Mappings
 from domain.naming.name_rules import Ruling
-from domain.openlineage import LABELLING_FACETS
+from domain.openlineage import LABELLING_FACETS, facet_kind
 
 IGNORED = ""
 # Begins the key of a group.
@@ -104,7 +104,9 @@ class JobRecord(msgspec.Struct, omit_defaults=True):
     @property
     def as_indexed(self) -> tuple[object, object]:
         """What the search index depends on: the facets with its tags and owners, and the rest."""
-        labels = [fact.facet for name in LABELLING_FACETS if (fact := self.facets.get(name)) and fact.facet]
+        labels = sorted(
+            fact.facet for name, fact in self.facets.items() if facet_kind(name) in LABELLING_FACETS and fact.facet
+        )
         description, kind = self.facets.get("documentation"), self.type and self.type.integration
         return labels or None, (self.name, self.reported, self.aliases, kind, description and description.facet)
 

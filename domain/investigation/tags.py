@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from domain.catalog.entities import Column, Tag
 from domain.catalog.graphs import ColumnId
+from domain.investigation.impact import overlaps, with_enclosing
 from domain.lineage.walk import Direction, WalkRequest, walk
 
 
@@ -75,3 +76,14 @@ def inherited_tags(trail: Trail, tags_at: Callable[[ColumnId], Iterable[tuple[Co
             if (column.asset.id, column.name, tag) not in seen:
                 seen.add((column.asset.id, column.name, tag))
                 yield InheritedTag(tag, column, trail.way_back(reached))
+
+
+def holders(trail: Trail, nested: Iterable[tuple[int, str]]) -> set[tuple[int, str]]:
+    """The columns that a trail downstream ends in, with the fields within them and the structs around them.
+
+    `nested` are the nested fields of its assets.
+    """
+    reached = {(each.target_id, each.target_column) for each in trail.relations}
+    overlapping = overlaps({(asset_id, name.casefold()) for asset_id, name in reached})
+    candidates = {(asset_id, outer) for asset_id, name in nested for outer in with_enclosing(name)}
+    return reached | {(asset_id, name) for asset_id, name in candidates if overlapping((asset_id, name.casefold()))}

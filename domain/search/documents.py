@@ -11,6 +11,7 @@ from domain.search.words import squeezed, words_of
 
 # A folder may have a name for each of a million files, and PostgreSQL indexes at most 1 MB for one row.
 _MOST_ALIASES, _MOST_WORDS = 1_000, 2_000
+_TRUE = "true"
 
 
 class Field(StrEnum):
@@ -45,6 +46,15 @@ class Label(NamedTuple):
     def bare_term(self) -> str | None:
         """The term of a filter that gives no value. One for `pii` is not meant to find `pii: false`."""
         return None if (self.value or "").casefold() == "false" else self._replace(value=None).term
+
+    @property
+    def own_term(self) -> str:
+        """The term that an entity with it is counted under. A tag without a value is a true one."""
+        return (self._replace(value=_TRUE) if self.kind is LabelKind.TAG and not self.value else self).term
+
+    @property
+    def text(self) -> str:
+        return self.name if (self.value or _TRUE).casefold() == _TRUE else f"{self.name} {self.value}"
 
 
 def tag_label(tag: Tag) -> Label:
@@ -81,6 +91,8 @@ class Document(NamedTuple):
     description: str | None
     labels: tuple[Label, ...]
     aliases: tuple[str, ...] = ()
+    # An asset's namespace and name, as in a URL.
+    address: str = ""
 
     @property
     def key(self) -> Key:
@@ -88,14 +100,16 @@ class Document(NamedTuple):
         return f"{self.type:d}{self.entity_id or self.system_id or 0:012}{key_of(self)[:24]}"
 
     def terms(self) -> list[str]:
-        terms = [type_term(self.type), *{exact_term(each) for each in {self.name, self.label, *self.aliases}}]
+        with_schema = ".".join(self.name.split(".")[-2:]) if self.type is EntityType.ASSET else self.name
+        whole_names = {self.name, self.label, with_schema, self.address or self.name, *self.aliases}
+        terms = [type_term(self.type), *set(map(exact_term, whole_names))]
         # A word counts for the first field that has it.
         seen = set[str]()
         for field, text in self._texts():
             words = [word for word in dict.fromkeys(words_of(text)) if word not in seen][:_MOST_WORDS]
             seen.update(words)
             terms += [field + word for word in words]
-        terms += {term for each in self.labels[:_MOST_WORDS] for term in (each.term, each.bare_term) if term}
+        terms += {term for each in self.labels[:_MOST_WORDS] for term in (each.own_term, each.bare_term) if term}
         terms += [system_term(self.system_id)] if self.system_id else []
         return [*terms, ARCHIVED_TERM] if self.is_archived else terms
 
@@ -107,7 +121,7 @@ class Document(NamedTuple):
             yield Field.ALIAS, " ".join(self.aliases)
         if self.labels:
             tags = (each for each in self.labels if each.kind is LabelKind.TAG and each.bare_term)
-            yield Field.TAG, " ".join(f"{each.name} {each.value or ''}" for each in tags)
+            yield Field.TAG, " ".join(each.text for each in tags)
             yield Field.OWNER, " ".join(each.name for each in self.labels if each.kind is LabelKind.OWNER)
         if self.description:
             yield Field.DESCRIPTION, self.description
@@ -117,7 +131,8 @@ def documents_of_asset(
     asset: Asset, aliases: Iterable[str], details: Details, columns: Iterable[Column]
 ) -> Iterator[Document]:
     place = asset.system.id if asset.system else None, asset.archived_at is not None
-    yield Document(EntityType.ASSET, asset.id, *place, asset.name, asset.label, *_said(details), _some(aliases, asset))
+    other_names = _some(aliases, asset), f"{asset.namespace}/{asset.name}"
+    yield Document(EntityType.ASSET, asset.id, *place, asset.name, asset.label, *_said(details), *other_names)
     kind, has_tags = EntityType.COLUMN, details.has_tags
     for column in columns:
         labels = _labels(details.tags(column), column.owners) if has_tags or column.annotation else ()
@@ -137,7 +152,7 @@ def _said(details: Details) -> tuple[str | None, tuple[Label, ...]]:
 
 
 def _labels(tags: Iterable[Tag], owners: Iterable[str]) -> tuple[Label, ...]:
-    return tuple({each.term: each for each in (*map(tag_label, tags), *map(owner_label, owners))}.values())
+    return tuple({each.own_term: each for each in (*map(tag_label, tags), *map(owner_label, owners))}.values())
 
 
 def _some(aliases: Iterable[str], entity: Asset | Job) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice, product
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from domain.catalog.entities import EntityType
 from domain.search.documents import ARCHIVED_TERM, Field, Label, exact_term, system_term, type_term
@@ -17,7 +17,10 @@ _MOST_WORDS = 32
 _MOST_SPELLINGS = 20
 _FIELDS = list(Field)
 _NAMES = _FIELDS[: _FIELDS.index(Field.ALIAS) + 1]
-_LAST_PART = re.compile(r"(.*[^\s.])[\s.]+([^\s.]+)", re.DOTALL)
+_MOST_COLUMN_PARTS = 3
+_BETWEEN_PARTS = re.compile(r"[\s.]+")
+# What comes before the name in a pasted address.
+_NAMESPACE = re.compile(r"^[a-z][\w+]*://[^/\s]*/(?=\w)")
 _SHOWN_FIELDS = {"name": Field.NAME, "aliases": Field.ALIAS, "tags": Field.TAG, "owners": Field.OWNER}
 
 
@@ -52,15 +55,21 @@ Readings = Mapping[Word, Collection[str]]
 
 def words_in(text: str) -> list[Word]:
     """Any word may be cut short, but a number or a lone letter only at the end: `s3 raw` is no `sales_30_raw`."""
-    words = [word for run in runs_of(text) for word in typed_words(run)][:_MOST_WORDS]
+    words = [word for run in runs_of(_NAMESPACE.sub("", text)) for word in typed_words(run)][:_MOST_WORDS]
     is_short = (word[0].isdigit() or (len(word) == 1 and word.isascii()) for word in words[:-1])
     return [Word(word, not short) for word, short in zip(words, [*is_short, False], strict=False)]
 
 
-def table_and_column(text: str) -> tuple[str, str] | None:
-    """The two halves of `orders.total`."""
-    found = _LAST_PART.fullmatch(text)
-    return (found[1], found[2]) if found and runs_of(found[1]) and runs_of(found[2]) else None
+def tables_and_columns(text: str) -> list[tuple[str, str]]:
+    """The ways to read it as a table's name and a column's, as in `orders.total` or `customer first name`."""
+    gaps = list(_BETWEEN_PARTS.finditer(text))[::-1][:_MOST_COLUMN_PARTS]
+    return [halves for gap in gaps if all(map(runs_of, halves := (text[: gap.start()], text[gap.end() :])))]
+
+
+class Tier(NamedTuple):
+    condition: Condition | None
+    # Set for a tier of columns that are found by their table's name.
+    by_table: Literal["exactly", "loosely"] | None = None
 
 
 class Query:
@@ -70,13 +79,21 @@ class Query:
         self.in_names = self._within(_NAMES)
         self.anywhere = self._within(_FIELDS) if text else any_of(Term(type_term(each)) for each in EntityType)
 
-    def tiers(self) -> tuple[list[Condition | None], list[Condition | None]]:
-        """By name: exactly, by the label, by the rest. And otherwise: by a tag or an owner, by the description."""
+    def tiers(self) -> list[Tier]:
+        """Columns have tiers of their own, since thousands of them may share a table's name."""
         in_label, undescribed = self._within([Field.LABEL]), self._within(_FIELDS[:-1])
-        return (
-            [self.exact, without(in_label, self.exact), without(self.in_names, in_label)],
-            [without(undescribed, self.in_names), without(self.anywhere, undescribed)],
-        )
+        column, loosely_in_label = Term(type_term(EntityType.COLUMN)), without(in_label, self.exact)
+        return [
+            Tier(without(self.exact, column)),
+            Tier(None, "exactly" if "." in self._text else None),
+            Tier(all_of([self.exact, column])),
+            Tier(without(loosely_in_label, column)),
+            Tier(all_of([loosely_in_label, column])),
+            Tier(without(self.in_names, in_label)),
+            Tier(None, "loosely"),
+            Tier(without(undescribed, self.in_names)),
+            Tier(without(self.anywhere, undescribed)),
+        ]
 
     def rank(self, kind: EntityType, name: str, label: str) -> tuple[int, int, int, int]:
         """Within a tier, the least comes first. Its label is squeezed."""

@@ -9,7 +9,7 @@ from sqlalchemy import CompoundSelect, func, select, union
 from domain import openlineage
 from domain.catalog.entities import EntityType
 from domain.history.eras import first_change
-from domain.history.facts import key_of_some
+from domain.history.facts import labels_key
 from domain.history.lifecycle import EntryKind, LifecycleEntry
 from domain.identity.assets import AssetKind, AssetSummary, removed_at, summarise
 from domain.identity.columns import columns_of, spelling_of
@@ -150,7 +150,7 @@ async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Ro
             "grouped_by_user": asset.grouped_by_user,
             "name_key": key_of((asset.shown.group or asset.shown.normal).name.strip("/").casefold())[:16],
             "description_key": dict(asset.facets).get("documentation"),
-            "labels_key": key_of_some(asset.facets, openlineage.LABELLING_FACETS),
+            "labels_key": labels_key(asset.facets),
         }
 
     return {group.id: row(group, summaries[group.id]) for group in groups}

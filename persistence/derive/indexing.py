@@ -7,9 +7,10 @@ from itertools import accumulate
 from sqlalchemy import func, literal, select
 
 from domain.catalog.entities import EntityType
-from domain.search.documents import Document, Field
+from domain.search.documents import Document, LabelKind
 from domain.search.words import squeezed
 from persistence.database import Transaction
+from persistence.derive.vocabulary import count_words
 from persistence.engine import Row
 from persistence.reads.documents import documents_of
 from persistence.tables import (
@@ -21,14 +22,12 @@ from persistence.tables import (
     schemas,
     systems,
     unindexed_entities,
-    words,
 )
 from persistence.tables.columns import fold
 
 UNINDEXED = select(unindexed_entities)
 # A batch holds the writer for about a tenth of a second. Wide tables are told by the length of their schemas.
 _ENTITIES_AT_ONCE, _CHARACTERS_AT_ONCE = 500, 250_000
-_FIELD_LETTERS = {field.value for field in Field}
 _ENTRIES = {
     kind: select(*document_entries.c["entity_id", "document_id"]).where(document_entries.c.type == kind.value)
     for kind in EntityType
@@ -105,6 +104,7 @@ async def _remove(db: Transaction, rows: Collection[Row]) -> None:
     await db.delete(document_labels, [row.as_dict() for row in labels])
     await db.delete(documents, [{"id": row.id} for row in rows])
     await db.index_terms(documents, {row.id: row.terms for row in rows}, is_removal=True)
+    await count_words(db, ((row.is_archived, row.terms.split()) for row in rows), -1)
 
 
 async def _add(db: Transaction, added: Mapping[int, Document], counts: Mapping[int | None, int]) -> None:
@@ -130,17 +130,15 @@ async def _add(db: Transaction, added: Mapping[int, Document], counts: Mapping[i
     labels = [
         {
             "document_id": number,
-            "term": each.term,
-            "bare_term": each.bare_term if each.value else None,
+            "term": each.own_term,
+            "bare_term": each.bare_term if each.kind is LabelKind.TAG else None,
             "kind": each.kind.value,
             "name": each.name,
             "value": each.value,
-            "search_text": f"{each.name} {each.value or ''}".casefold(),
+            "search_text": each.text.casefold(),
         }
         for number, document in added.items()
         for each in document.labels
     ]
     await db.insert(document_labels, labels)
-    used = sorted(term for term in set[str]().union(*terms.values()) if term[0] in _FIELD_LETTERS)
-    vocabulary = ({"word": term[1:], "field": term[0], "backwards": term[:0:-1]} for term in used)
-    await db.insert_new(words, [row for row in vocabulary if not row["word"][0].isdigit()])
+    await count_words(db, zip((each.is_archived for each in added.values()), terms.values(), strict=True), 1)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from domain.catalog.entities import Details
 from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSystem
 from domain.history.facts import FacetKeys
-from domain.openlineage import DESCRIBING_FACETS
+from domain.openlineage import DESCRIBING_FACETS, facet_kind
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
 from persistence.reads.annotations import annotations_shown
@@ -16,7 +16,10 @@ from persistence.reads.virtual import TABLES
 async def details_of(
     db: Transaction, wanted: Collection[FacetKeys], all_facets: bool = True
 ) -> dict[FacetKeys, Details]:
-    read = {keys: {name: key for name, key in keys if all_facets or name in DESCRIBING_FACETS} for keys in wanted}
+    read = {
+        keys: {name: key for name, key in keys if all_facets or facet_kind(name) in DESCRIBING_FACETS}
+        for keys in wanted
+    }
     facets = await load_blobs(db, {key for each in read.values() for key in each.values()}, object)
     return {keys: Details({name: facets[key] for name, key in each.items()}) for keys, each in read.items()}
 

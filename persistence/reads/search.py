@@ -5,7 +5,8 @@ costs about the same however many match.
 """
 
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Subquery, func, select
@@ -13,7 +14,7 @@ from sqlalchemy import ColumnElement, Subquery, func, select
 from domain.catalog.entities import Asset, Column, EntityType, FacetCount, Job, SearchHit, System
 from domain.errors import InvalidInputError
 from domain.search.documents import LabelKind
-from domain.search.queries import Query, SearchFilter, table_and_column, words_in
+from domain.search.queries import Query, SearchFilter, tables_and_columns, words_in
 from domain.search.terms import Condition, without
 from persistence.database import Transaction
 from persistence.engine import AnySelect, Row
@@ -37,8 +38,9 @@ _ENTRY = document_entries.c
 
 class Matches(NamedTuple):
     condition: Condition | None
-    # If given, only the columns of these assets count.
+    # If given, only the columns of these assets count, and only this part of the text names them.
     asset_ids: tuple[int, ...] | None = None
+    column: Query | None = None
 
 
 class Search(NamedTuple):
@@ -48,7 +50,7 @@ class Search(NamedTuple):
     query: Query
     wanted: SearchFilter
     # The text read as a table's name and a column's, such as `orders.total`.
-    halves: tuple[Query, Query] | None
+    halves: tuple[tuple[Query, Query], ...]
 
 
 class _Found(NamedTuple):
@@ -57,15 +59,19 @@ class _Found(NamedTuple):
     entity_id: int
     is_by_table: bool
 
+    @property
+    def identity(self) -> tuple[int, int]:
+        return self.document.id, self.entity_id
+
 
 async def prepared_search(db: Transaction, text: str, wanted: SearchFilter) -> Search:
-    halves = table_and_column(text) if wanted.types is None or EntityType.COLUMN in wanted.types else None
-    readings = await readings_of(db, [word for each in (text, *(halves or ())) for word in words_in(each)])
+    halves = tables_and_columns(text) if wanted.types is None or EntityType.COLUMN in wanted.types else []
+    typed = [word for each in (text, *chain(*halves)) for word in words_in(each)]
+    readings = await readings_of(db, typed, include_archived=wanted.include_archived)
     if wanted.system_id is not None and (systems := await systems_by_id(db, [wanted.system_id])):
         wanted = wanted._replace(system_id=systems[wanted.system_id].id)
-    return Search(
-        text, Query(text, readings), wanted, halves and (Query(halves[0], readings), Query(halves[1], readings))
-    )
+    queries = tuple((Query(table, readings), Query(column, readings)) for table, column in halves)
+    return Search(text, Query(text, readings), wanted, queries)
 
 
 async def search_page(db: Transaction, search: Search, request: PageRequest) -> Page[SearchHit]:
@@ -73,15 +79,18 @@ async def search_page(db: Transaction, search: Search, request: PageRequest) -> 
     if after and (tuple(map(type, after)) != _POSITION or not 0 <= int(after[1]) < 2**40):
         raise InvalidInputError(OTHER_LIST)
     found: list[_Found] = []
-    async for number, matches in _tiers(db, search, int(after[0]) if after else 0):
-        lot = int(after[1]) if after and after[0] == number else 0
-        while matches.condition and len(found) <= request.size:
-            rows = await db.search(_ranked_columns(_documents(db, matches)).limit(_LOT).offset(lot * _LOT))
-            ranked = sorted(((number, lot, *_rank(search, matches, row)), row) for row in rows)
-            found += await _entries(db, ranked, matches, after, request.size + 1 - len(found))
-            if len(rows) < _LOT:
-                break
-            lot += 1
+    # A column that is named exactly, with its table, fits a later tier too.
+    promoted: set[tuple[int, int]] = set()
+    for number, tier in enumerate(search.query.tiers()):
+        wanted = request.size + 1 - len(found)
+        if tier.by_table == "exactly":
+            exact = await _read_tier(db, search, number, await _exact_columns(db, search), (), _MOST_TABLES)
+            promoted = {each.identity for each in exact}
+            found += [each for each in exact if each.position > after]
+        elif not after or number >= int(after[0]):
+            matches = await _by_table(db, search) if tier.by_table else Matches(search.wanted.narrow(tier.condition))
+            read = await _read_tier(db, search, number, matches, after, wanted + len(promoted))
+            found += [each for each in read if each.identity not in promoted]
         if len(found) > request.size:
             break
     return Page(await _hits(db, search, found[: request.size]), has_next=len(found) > request.size, total=0)
@@ -112,28 +121,50 @@ def most_frequent(counts: Sequence[FacetCount]) -> list[FacetCount]:
     return sorted(counts, key=lambda each: (-each.total, each.value))[:_MOST_FACET_VALUES]
 
 
-async def _tiers(db: Transaction, search: Search, first: int) -> AsyncIterator[tuple[int, Matches]]:
-    """None stands for the columns that are found by their table's name, which takes statements to work out."""
-    best, others = ([Matches(search.wanted.narrow(each)) for each in tiers] for tiers in search.query.tiers())
-    for number, matches in list(enumerate([*best, None, *others]))[max(first, 0) :]:
-        yield number, matches or await _by_table(db, search)
+async def _read_tier(
+    db: Transaction, search: Search, number: int, matches: Matches, after: Position, wanted: int
+) -> list[_Found]:
+    found: list[_Found] = []
+    query, lot = matches.column or search.query, int(after[1]) if after and after[0] == number else 0
+    while matches.condition and len(found) < wanted:
+        rows = await db.search(_ranked_columns(_documents(db, matches)).limit(_LOT).offset(lot * _LOT))
+        ranked = sorted(((number, lot, *_rank(query, row)), row) for row in rows)
+        found += await _entries(db, ranked, matches, after, wanted - len(found))
+        if len(rows) < _LOT:
+            break
+        lot += 1
+    return found
+
+
+async def _exact_columns(db: Transaction, search: Search) -> Matches:
+    for table, column in search.halves[:1]:
+        if tables := await _tables(db, search, [table.exact]):
+            return Matches(_only(EntityType.COLUMN, search, column.exact), tables, column)
+    return Matches(None)
 
 
 async def _by_table(db: Transaction, search: Search) -> Matches:
-    """The tables are those of exactly that name if there are any, and count only if they are few."""
-    if not search.halves:
-        return Matches(None)
-    table, column = search.halves
-    only_columns = search.wanted._replace(types=frozenset([EntityType.COLUMN]))
-    columns = only_columns.narrow(without(column.in_names, search.query.anywhere))
-    if not columns or not await db.search(_documents(db, Matches(columns)).limit(1)):
-        return Matches(None)
-    only_assets = search.wanted._replace(types=frozenset([EntityType.ASSET]), labels=())
-    for named in filter(None, map(only_assets.narrow, (table.exact, table.in_names))):
+    """The columns that are found only by their table's name and their own."""
+    for table, column in search.halves:
+        columns = _only(EntityType.COLUMN, search, column.in_names)
+        is_column = columns and await db.search(_documents(db, Matches(columns)).limit(1))
+        if is_column and (tables := await _tables(db, search, [table.exact, table.in_names])):
+            return Matches(without(columns, search.query.anywhere), tables, column)
+    return Matches(None)
+
+
+async def _tables(db: Transaction, search: Search, choices: Sequence[Condition | None]) -> tuple[int, ...]:
+    """The assets that meet the first condition that any meet, unless they are too many."""
+    unlabelled = search._replace(wanted=search.wanted._replace(labels=()))
+    for named in filter(None, (_only(EntityType.ASSET, unlabelled, each) for each in choices)):
         found = db.dialect.rows_with_terms(documents, named).limit(_MOST_TABLES + 1).subquery()
         if rows := await db.search(select(_ENTRY.entity_id).where(_ENTRY.document_id == found.c.id)):
-            return Matches(columns if len(rows) <= _MOST_TABLES else None, tuple(row.entity_id for row in rows))
-    return Matches(None)
+            return tuple(row.entity_id for row in rows) if len(rows) <= _MOST_TABLES else ()
+    return ()
+
+
+def _only(kind: EntityType, search: Search, condition: Condition | None) -> Condition | None:
+    return search.wanted._replace(types=frozenset([kind])).narrow(condition)
 
 
 async def _all_matches(db: Transaction, search: Search) -> list[Subquery]:
@@ -159,8 +190,7 @@ def _ranked_columns(query: AnySelect) -> AnySelect:
     return query.add_columns(*documents.c["key", "name", "label"])
 
 
-def _rank(search: Search, matches: Matches, row: Row) -> Position:
-    query = search.halves[1] if search.halves and matches.asset_ids else search.query
+def _rank(query: Query, row: Row) -> Position:
     return (
         *query.rank(EntityType(row.type), row.name, row.label),
         row.name[:_SORTED_LENGTH],
@@ -172,7 +202,7 @@ def _rank(search: Search, matches: Matches, row: Row) -> Position:
 async def _entries(
     db: Transaction, ranked: Sequence[tuple[Position, Row]], matches: Matches, after: Position, wanted: int
 ) -> list[_Found]:
-    """The next entities of these documents. One of a column may have far more than a page."""
+    """The next entities of these documents. A column's document may stand for far more than a page of them."""
 
     async def read(places: dict[int, tuple[Position, Row]], *conditions: ColumnElement[bool], most: int) -> None:
         query = select(*_ENTRY["document_id", "entity_id"]).where(*conditions).order_by(_ENTRY.entity_id).limit(most)

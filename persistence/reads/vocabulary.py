@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, CompoundSelect, func, literal, select, union_all
+from sqlalchemy import ColumnElement, CompoundSelect, func, literal, select, true, union_all
 
 from domain.search.queries import MOST_COMPLETIONS, SHORTEST_CORRECTED, Readings, Word
 from domain.search.words import is_one_slip_apart
@@ -15,15 +15,16 @@ _LAST = chr(0x10FFFF)
 _MOST_CANDIDATES = 5_000
 
 
-async def readings_of(db: Transaction, typed: Collection[Word]) -> Readings:
+async def readings_of(db: Transaction, typed: Collection[Word], *, include_archived: bool) -> Readings:
     """A word is corrected only if no indexed word is it, or begins with it."""
+    known = select(*words.c["word", "field"]).where(true() if include_archived else words.c.live_count > 0)
     asked = sorted({word for word in typed if word.is_in_vocabulary})
     found: dict[Word, list[str]] = {word: [] for word in asked}
-    for row in await db.rows(_each(list(map(_completions, asked)))) if asked else ():
+    for row in await db.rows(_each([_completions(known, word) for word in asked])) if asked else ():
         found[asked[row.number]].append(row.field + row.word)
 
     unknown = [word for word in asked if not found[word] and len(word.text) >= SHORTEST_CORRECTED]
-    queries = [query for word in unknown for query in _similar(word.text)]
+    queries = [query for word in unknown for query in _similar(known, word.text)]
     candidates = await db.rows(_each(queries)) if unknown else []
     for position, word in enumerate(unknown):
         own = {(row.word, row.field) for row in candidates if row.number // 2 == position}
@@ -39,15 +40,15 @@ def _begins_alike(typed: str, word: str) -> bool:
     return any(is_one_slip_apart(typed, word[: len(typed) + more]) for more in (0, 1))
 
 
-def _completions(word: Word) -> AnySelect:
+def _completions(known: AnySelect, word: Word) -> AnySelect:
     fits = _begins_with(words.c.word, word.text) if word.is_prefix else words.c.word == word.text
-    return select(*words.c["word", "field"]).where(fits).limit(MOST_COMPLETIONS + 1)
+    return known.where(fits).limit(MOST_COMPLETIONS + 1)
 
 
-def _similar(typed: str) -> tuple[AnySelect, AnySelect]:
+def _similar(known: AnySelect, typed: str) -> tuple[AnySelect, AnySelect]:
     """One mistake leaves either the start or the end of a word as it is. The middle letter may move either way."""
     middle, length = len(typed) // 2, func.length(words.c.word)
-    query = select(*words.c["word", "field"]).where(length >= len(typed) - 1).limit(_MOST_CANDIDATES)
+    query = known.where(length >= len(typed) - 1).limit(_MOST_CANDIDATES)
     return (
         query.where(_begins_with(words.c.word, typed[:middle])).order_by(length, words.c.word),
         query.where(_begins_with(words.c.backwards, typed[:middle:-1]), length <= len(typed) + 1),

@@ -60,7 +60,7 @@ class DocumentLabel(SQLModel, table=True):
 
     document_id: int = bigint(primary_key=True)
     term: str = string(primary_key=True)
-    # Null where it is the same as `term`, or there is none.
+    # Null for an owner, and for a tag that is false.
     bare_term: str | None = string()
     kind: int = bigint()
     name: str = string()
@@ -70,8 +70,11 @@ class DocumentLabel(SQLModel, table=True):
 
 
 class Word(SQLModel, table=True):
-    """Each word that a field has had, to complete and to correct what is typed."""
+    """Each word that a field has, to complete and to correct what is typed."""
 
     word: str = string(primary_key=True)
     field: str = string(primary_key=True)
     backwards: str = string(index=True)
+    # The documents that have it.
+    live_count: int = bigint()
+    archived_count: int = bigint()

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.client import names, serving
 from tests.support.dbt import SCHEMAS, Project
-from tests.support.events import DATABASE, TEST, run, table, time
+from tests.support.events import DATABASE, TEST, dataset_event, run, table, time
 from tests.support.processes import catchment
 
 PLACE = ("--namespace", DATABASE, "--job-namespace", "jobs")
@@ -27,6 +27,18 @@ def printed(folder, *options):
 
 def jobs(api):
     return names(api.query("{ jobs { nodes { name } } }")["jobs"])
+
+
+def test_a_project_s_tags_go_with_it_and_leave_those_of_others(api, shop):
+    def deploy(*tags):
+        shop.settings["orders"] = {"tags": list(tags)}
+        api.send_batch(printed(shop.write()))
+        return [each["key"] for each in api.asset(table("orders"), "tags { key }")["tags"]]
+
+    api.send(dataset_event(1, table("orders", tags={"tags": [{"key": "scanned", "value": "true"}]})))
+
+    assert sorted(deploy("nightly")) == ["nightly", "scanned"]
+    assert deploy() == ["scanned"]
 
 
 def test_models_have_their_columns_lineage_kinds_and_details(api, shop):

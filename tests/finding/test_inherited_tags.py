@@ -135,3 +135,20 @@ def test_both_directions_agree_with_a_plain_search(api, seed):
 
     assert holders(api)[0] == sorted(map(".".join, reached))
     assert {place for place in places if inherited(api, *place)[0]} | marked == reached
+
+
+def test_the_fields_of_a_copied_struct_are_listed_with_it(api):
+    nested = {"schema": {"fields": [{"name": "home", "fields": [{"name": "street"}]}, {"name": "homeless"}]}}
+    api.send(
+        run(
+            1,
+            [table("a", **tagged("x:pii"), **schema("x text"))],
+            [table("b", **nested, **columns(home=source("a", "x")))],
+        ),
+        run(1, "a", [table("c", **nested, **columns(**{"home.street": source("a", "x")}))], job="nest"),
+    )
+    api.settle()
+
+    expected = ["b.home", "b.home.street", "c.home", "c.home.street"]
+    assert holders(api)[0] == ["a.x", *expected]
+    assert all(inherited(api, *each.split(".", 1))[0] for each in expected)

@@ -109,8 +109,7 @@ def test_edits_tags_and_owners_show_at_once(api):
         systems(owner: "bo") { nodes { name } } none: systems(owner: "ana") { totalCount } }""")
     assert [tuple(each.values()) for each in in_use["tags"]["nodes"]] == [
         ("nightly", "true", 1),
-        ("pii", None, 1),
-        ("pii", "true", 1),
+        ("pii", "true", 2),
     ]
     assert in_use["owners"] == {"totalCount": 2, "nodes": [{"name": "Ana", "count": 2}, {"name": "bo", "count": 2}]}
     assert (names(in_use["systems"]), in_use["none"]) == ([DATABASE], {"totalCount": 0})

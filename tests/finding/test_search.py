@@ -59,6 +59,10 @@ def estate(module_api):
         ("revenue paid", "dailyRevenue", "description"),
         ("customers.email", "customers.email", "name"),
         ("leads email", "leads.email", "name"),
+        ("customers email hash", "customers.email_hash", "name"),
+        ("postgres://db:5432/shop.public.orders", "orders", "name"),
+        ("postgresql://db/shop.public.fct_ord", "fct_orders", "name"),
+        ("postgres://db:5432/shop.public.customers.email", "customers.email", "name"),
         ("build", "build_facts", "name"),
         ("mysql other", ELSEWHERE, "name"),
         ("%%%", "%%%", "name"),
@@ -165,6 +169,58 @@ def test_more_hits_than_are_ranked_at_once(api):
 
     assert found[0] == api.id(table("part"))
     assert len(found) == len(set(found)) == search(api, "part", "totalCount")["totalCount"] == 2_201
+
+
+def test_a_table_comes_before_any_number_of_columns_of_its_name(api):
+    def own(number):
+        return {"schema": {"fields": [{"name": "vendor", "description": f"Number {number}"}]}}
+
+    api.send_batch([dataset_event(1, table(f"t{number}", **own(number))) for number in range(1_100)])
+    api.settle()
+    api.send(dataset_event(2, table("vendor")))
+    api.settle()
+
+    for text in ("vendor", "vend"):
+        assert search(api, text, "nodes { entity { id } }")["nodes"][0]["entity"]["id"] == api.id(table("vendor"))
+
+
+def test_a_qualified_name_comes_before_names_that_only_have_its_words(api):
+    api.send(
+        dataset_event(1, table("public_address_backup", **schema("customer_email text, address text"))),
+        dataset_event(1, table("address", **schema("address text"))),
+        dataset_event(1, table("customer", **schema("email text"))),
+        *(dataset_event(1, dataset(f"s3://{bucket}", "raw/gnus")) for bucket in "abc"),
+    )
+    api.settle()
+
+    assert hits(api, "public.address")[0] == "address"
+    assert hits(api, "customer.email") == ["customer.email", "public_address_backup.customer_email"]
+    assert hits(api, "address.address")[0] == "address.address"
+    assert every_page(api, "address.address", 1) == every_page(api, "address.address", 100)
+    assert every_page(api, "s3://b/raw/gnus", 5)[0] == api.id(dataset("s3://b", "raw/gnus"))
+
+
+def test_a_word_that_has_gone_is_a_typing_mistake_again(api):
+    api.send(dataset_event(1, table("giraffes")), dataset_event(1, table("girafes", **described("About zebars"))))
+    api.send(dataset_event(1, table("zebras")))
+    api.settle()
+    assert (hits(api, "girafes"), hits(api, "zebars")) == (["girafes"], ["girafes"])
+
+    api.send(dataset_event(2, table("girafes", **described("Misspelt"), **lifecycle("DROP"))))
+    api.settle()
+
+    assert hits(api, "girafes") == ["giraffes"]
+    assert hits(api, "girafes", includeArchived=True) == ["girafes"]
+    assert hits(api, "zebars", includeArchived=True) == ["zebras"]
+
+
+def test_a_tag_without_a_value_is_a_true_one(api):
+    api.send(dataset_event(1, table("a", **tagged("gdpr"))), dataset_event(1, table("b")))
+    api.edit("annotationSet", entityId=api.id(table("b")), input={"tags": [{"key": "gdpr"}]})
+
+    assert hits(api, "", tag={"key": "gdpr", "value": "true"}) == hits(api, "", tag={"key": "gdpr"}) == ["a", "b"]
+    assert api.query("{ tags { nodes { key count } } }")["tags"]["nodes"] == [{"key": "gdpr", "count": 2}]
+    assert hits(api, "true") == []
 
 
 def test_what_is_refused(estate):

@@ -13,9 +13,10 @@ from api.graphql.investigation.tags import follow
 from api.graphql.runtime.context import Info
 from domain.catalog.entities import Column, LabelUse, Link, System
 from domain.catalog.ids import optional_number_of
+from domain.investigation.tags import holders
 from domain.lineage.walk import Direction
 from domain.search.documents import LabelKind
-from persistence.reads.column_lists import ColumnFilter, all_columns, columns_among, tagged_columns
+from persistence.reads.column_lists import ColumnFilter, all_columns, columns_among, nested_columns, tagged_columns
 from persistence.reads.investigation.impact import column_of
 from persistence.reads.investigation.tags import open_links
 from persistence.reads.labels import labels_in_use
@@ -89,8 +90,8 @@ class ListQueries:
             return connect(info, first, after, all_columns, (), wanted._replace(labels=tags + owners))
         tagged = await info.context.once(tagged_columns, tags[0])
         trail = await follow(info.context, {column_of(*each) for each in tagged}, Direction.DOWNSTREAM)
-        holders = frozenset(tagged).union((each.target_id, each.target_column) for each in trail.relations)
-        listed = connect(info, first, after, columns_among, (), holders, wanted)
+        nested = await info.context.once(nested_columns, trail.asset_ids)
+        listed = connect(info, first, after, columns_among, (), frozenset(holders(trail, nested).union(tagged)), wanted)
         return _Holders(**vars(listed), asset_ids=trail.asset_ids)
 
     @resolver(connection_type("TagUse", TagUseType, "tags"))

@@ -15,6 +15,9 @@ from domain.lineage.walk import Direction
 from persistence.reads.investigation.impact import column_of
 from persistence.reads.investigation.tags import carriers, open_links, relations_of_carriers, tags_by_column
 
+# The trails of a page of columns share most of what they load.
+_STEPS_PER_OBJECT = 10
+
 
 @object_type("InheritedTag")
 class InheritedTagType:
@@ -38,21 +41,27 @@ class InheritanceFields:
     async def inherited_tags(column: Parent[Column], info: Info) -> list[InheritedTag]:
         """Tags of the columns upstream whose values reach this one unmasked, nearest first."""
         trail = await _upstream(info.context, column)
-        tags = await info.context.load_all(tags_by_column, trail.steps)
+        tags = await info.context.load_all(tags_by_column, trail.steps, keys_per_object=_STEPS_PER_OBJECT)
         return list(inherited_tags(trail, lambda reached: tags.get(reached, ())))
 
     @resolver(list[refs.Link])
     @staticmethod
     async def open_links(column: Parent[Column], info: Info) -> list[Link]:
         """The links upstream along which other values, and so other tags, may reach it, since their column relations
-        are not all known. Without any, `inheritedTags` is complete."""
+        are not all known. A producer that gives some of a link's relations is taken to give them all."""
         asset_ids = (await _upstream(info.context, column)).asset_ids
-        found = await info.context.load_all(open_links, asset_ids, Direction.UPSTREAM)
+        found = await info.context.load_all(
+            open_links, asset_ids, Direction.UPSTREAM, keys_per_object=_STEPS_PER_OBJECT
+        )
         return [link for each in sorted(asset_ids) for link in found.get(each, ())]
 
 
 async def follow(context: Context, bases: Collection[ColumnId], direction: Direction) -> Trail:
-    return await follow_values(bases, direction, lambda frontier: context.load_all(carriers, frontier, direction))
+    return await follow_values(
+        bases,
+        direction,
+        lambda frontier: context.load_all(carriers, frontier, direction, keys_per_object=_STEPS_PER_OBJECT),
+    )
 
 
 async def _upstream(context: Context, column: Column) -> Trail:

@@ -7,6 +7,7 @@ import msgspec
 from domain.collecting.dbt.artifacts import CatalogTable, Documented, Exposure, Node
 from domain.collecting.dbt.project import Project
 from domain.collecting.events import DELETED, Json, facets, job_facets
+from domain.openlineage import MORE_TAGS
 
 _VIEWS: dict[str, Json] = {"view": {}, "materialized_view": {"subType": "MATERIALIZED"}}
 _TABLES = ("table", "incremental", "seed", "snapshot", "dynamic_table")
@@ -37,7 +38,7 @@ def schema_facet(project: Project, node: Node, *, described: bool) -> Json:
 
 
 def table_facets(project: Project, node: Node) -> Json:
-    """A facet that is left out removes nothing, and another producer may have described the table."""
+    """Another producer may have described the table, so only the project's own facet is ever deleted."""
     catalogued = project.catalogued(node)
     description = node.description or (catalogued and catalogued.metadata.comment)
     tags = _tags(node) + [tag | {"field": each.name} for each in (node.columns or {}).values() for tag in _tags(each)]
@@ -45,7 +46,7 @@ def table_facets(project: Project, node: Node) -> Json:
         datasetType=_dataset_type(node, catalogued),
         documentation=_filled(description=description),
         ownership=_filled(owners=_owners(project, node)),
-        tags=_filled(tags=tags),
+        **{f"{MORE_TAGS}dbt_{project.name}": _filled(tags=tags) or DELETED},
     )
 
 

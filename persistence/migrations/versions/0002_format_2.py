@@ -179,7 +179,8 @@ def _add_search() -> None:
     )
     op.create_index("ix_document_label_term", "document_label", ["term", "document_id"])
     _sparse_index("document_label", "bare_term", "document_id")
-    op.create_table("word", *_key(word=TEXT, field=TEXT), *_required(backwards=TEXT))
+    counts = _required(backwards=TEXT, live_count=WHOLE, archived_count=WHOLE)
+    op.create_table("word", *_key(word=TEXT, field=TEXT), *counts)
     op.create_index("ix_word_backwards", "word", ["backwards"])
 
 
