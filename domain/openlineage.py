@@ -314,10 +314,15 @@ class Statistics(Wire):
 
 class Assertion(Wire):
     assertion: str | None = None
+    # Great Expectations' word for the same.
+    expectation_type: str | None = None
     name: str | None = None
-    column: str | None = None
+    # Some checks are of several.
+    column: str | list[str] | None = None
     success: bool | None = None
     severity: str | None = None
+    actual: Any = None
+    expected: Any = None
 
 
 class Assertions(Wire):
@@ -330,6 +335,7 @@ Shapes = dict[str, type[Wire]]
 MORE_TAGS = "catchment_tags_"
 LABELLING_FACETS: Shapes = {"ownership": Ownership, "tags": Tags}
 DESCRIBING_FACETS: Shapes = {"documentation": Documentation, **LABELLING_FACETS}
+ASSERTION_FACETS: Shapes = dict.fromkeys(("dataQualityAssertions", "greatExpectations_assertions"), Assertions)
 DATASET_FACETS: Shapes = {
     **DESCRIBING_FACETS,
     "schema": Schema,
@@ -340,7 +346,7 @@ DATASET_FACETS: Shapes = {
     "columnLineage": ColumnLineage,
     "lineage": DatasetLineage,
     "dbt_exposures": Exposures,
-    "dataQualityAssertions": Assertions,
+    **ASSERTION_FACETS,
 }
 JOB_FACETS: Shapes = {
     **DESCRIBING_FACETS,
@@ -363,7 +369,7 @@ RUN_FACETS: Shapes = {
     "catchment_deployment": Deployment,
 }
 STATISTICS_FACETS: Shapes = dict.fromkeys(("outputStatistics", "inputStatistics", "dataQualityMetrics"), Statistics)
-USE_FACETS: Shapes = {**STATISTICS_FACETS, "dataQualityAssertions": Assertions}
+USE_FACETS: Shapes = STATISTICS_FACETS | ASSERTION_FACETS
 
 _COMPLAINT = re.compile(r"(?:Object missing required field `(\w+)`|(.*?))(?: - at `\$(.*)`)?", re.DOTALL)
 

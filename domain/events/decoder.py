@@ -86,6 +86,7 @@ def _add_run(event: Event, run: openlineage.Run, event_type: str, context: Decod
     record.in_workflow = producer.runs_workflows
     record.first_event_at, record.task_index = at, producer.task_index(facets.contents)
     _add_measures(record, payload)
+    record.has_failed_checks |= producer.reports_checks_elsewhere(facets.contents)
     if (project := producer.project_of(facets.contents)) is not None and event.report.mode is not Mode.TEST:
         _add_model(event, facets, project, has_completed=event_type == "COMPLETE")
     if event_type in _ENDINGS:
@@ -118,7 +119,8 @@ def _add_measures(run: RunRecord, payload: Payload) -> None:
     run.rows_read, run.rows_written, run.bytes_written = payload.rows_read, payload.rows_written, payload.bytes_written
     run.input_facets, run.output_facets = payload.input_facets, payload.output_facets
     run.tested = {each.subject for each in payload.assertions}
-    run.has_failed_checks = any(each.is_failure for each in payload.assertions)
+    run.has_failed_checks = any(not each.success for each in payload.assertions)
+    run.has_unrun_checks = payload.has_unrun_checks
 
 
 def _add_model(event: Event, facets: Facets, project: str, *, has_completed: bool) -> None:

@@ -6,10 +6,11 @@ from enum import IntEnum
 from domain.access import Sender
 from domain.events.payload_cache import RawPayload
 from domain.events.payloads import Payload, PayloadContents
+from domain.history.assertions import AssertionResult
 from domain.history.jobs import JobRecord
 from domain.history.lifecycle import Inventory, LifecycleEntry
 from domain.history.reports import Report
-from domain.history.runs import RunRecord
+from domain.history.runs import RunRecord, RunState
 from domain.history.steps import Step
 from domain.instants import Instant
 from domain.keys import Blobs, Key, key_of
@@ -55,6 +56,13 @@ class Event:
     @property
     def report(self) -> Report:
         return self.payload.report
+
+    @property
+    def assertions(self) -> list[AssertionResult]:
+        """A run that is aborted may call its checks failed, though it never got to them."""
+        results = self.payload.assertions
+        is_aborted = results and self.runs and self.runs[0].state is RunState.ABORTED
+        return [each for each in results if each.success] if is_aborted else results
 
     @property
     def inventory(self) -> Inventory | None:

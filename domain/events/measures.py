@@ -1,10 +1,11 @@
 """Reads what one run says of its own use of a dataset: `inputFacets` and `outputFacets`, and the results of checks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from typing import TypeGuard
 
 from domain import openlineage
-from domain.events.datasets import ReadDataset
-from domain.events.facets import DecodeContext, Facets, read_facets
+from domain.events.datasets import DatasetReader, ReadDataset
+from domain.events.facets import Facets, read_facets
 from domain.history.assertions import AssertionResult
 from domain.history.facts import Facts, keep_greatest
 from domain.history.names import NameRecord
@@ -15,20 +16,19 @@ from domain.keys import Key, key_of
 class Measures:
     """Of an event's inputs, or of its outputs."""
 
-    def __init__(
-        self, datasets: Sequence[ReadDataset], names: Mapping[Key, NameRecord], context: DecodeContext
-    ) -> None:
-        self._context = context
+    def __init__(self, datasets: Sequence[ReadDataset], reader: DatasetReader, producer_url: str) -> None:
+        self._context, self._producer, self._producer_url = reader.context, reader.producer, producer_url
         # These two are by partition or file, under a key that all its spellings share.
         self.rows: dict[Key, RowCount] = {}
         self.bytes: dict[Key, RowCount] = {}
         self.facets: dict[Key, Facts] = {}
         self.assertions: list[AssertionResult] = []
+        self.has_unrun_checks = False
         for read in datasets:
             own = list(self._own_facets(read))
             for facets in own:
-                keep_greatest(self.facets.setdefault(read.key, {}), facets.facts(0, context))
-                self._count(read, names[read.key], facets)
+                keep_greatest(self.facets.setdefault(read.key, {}), facets.facts(0, self._context))
+                self._count(read, reader.names[read.key], facets)
             self.assertions += dict.fromkeys(
                 each for facets in (read.facets, *own) for each in self._checks(read, facets)
             )
@@ -39,17 +39,29 @@ class Measures:
                 yield read_facets(raw, openlineage.USE_FACETS, f"{read.path}.{slot}", self._context.warnings)
 
     def _count(self, read: ReadDataset, record: NameRecord, facets: Facets) -> None:
-        for name in reversed(openlineage.STATISTICS_FACETS):
-            if stated := facets.get(name, openlineage.Statistics):
-                part = key_of(record.normal.key, read.dataset.name.removeprefix(record.name).strip("/"))
-                for counts, amount in ((self.rows, stated.row_count), (self.bytes, stated.byte_count)):
-                    # Database drivers report -1 where they did not count.
-                    if amount is not None and 0 <= amount < 2**53:
-                        counts[part] = RowCount(self._context.at, amount, read.key)
+        """Both are from one facet, since `dataQualityMetrics` may measure more than the run wrote."""
+        for stated in filter(
+            None, (facets.get(name, openlineage.Statistics) for name in openlineage.STATISTICS_FACETS)
+        ):
+            part = key_of(record.normal.key, read.dataset.name.removeprefix(record.name).strip("/"))
+            for counts, amount in ((self.rows, stated.row_count), (self.bytes, stated.byte_count)):
+                if _is_counted(amount):
+                    counts[part] = RowCount(self._context.at, amount, read.key)
+            if _is_counted(stated.row_count):
+                return
 
     def _checks(self, read: ReadDataset, facets: Facets) -> Iterator[AssertionResult]:
-        stated = facets.get("dataQualityAssertions", openlineage.Assertions)
-        for each in (stated and stated.assertions) or ():
-            if each.success is not None and (name := each.name or each.assertion):
-                outcome = each.assertion, each.column or None, each.success, each.severity
+        lists = filter(None, (facets.get(name, openlineage.Assertions) for name in openlineage.ASSERTION_FACETS))
+        for stated in (each for listed in lists for each in listed.assertions or () if each.success is not None):
+            check = self._producer.check_as_meant(stated, self._producer_url)
+            self.has_unrun_checks |= check is None
+            kind = stated.assertion or stated.expectation_type
+            if check and (name := check.name or kind):
+                column = ", ".join(check.column) if isinstance(check.column, list) else check.column
+                outcome = kind, column or None, bool(check.success), check.severity
                 yield AssertionResult(self._context.at, read.key, name, *outcome)
+
+
+def _is_counted(amount: int | None) -> TypeGuard[int]:
+    """Database drivers report -1 where they did not count."""
+    return amount is not None and 0 <= amount < 2**53

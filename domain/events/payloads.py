@@ -56,6 +56,7 @@ class Payload(msgspec.Struct, omit_defaults=True):
     input_facets: dict[Key, Facts] = {}
     output_facets: dict[Key, Facts] = {}
     assertions: list[AssertionResult] = []
+    has_unrun_checks: bool = False
     # Whether its inventory is complete, and the names in it.
     inventory: tuple[bool, frozenset[Key]] | None = None
     # What a dataset event says of the dataset's being created, dropped or renamed.
@@ -167,8 +168,9 @@ class _Reader:
 
         for each in (*inputs, *outputs):
             self._exposures(each, job.namespace)
-        read_side, written = (Measures(each, self.datasets.names, self.context) for each in (inputs, outputs))
+        read_side, written = (Measures(each, self.datasets, payload.sent_by[1]) for each in (inputs, outputs))
         payload.assertions = read_side.assertions + written.assertions
+        payload.has_unrun_checks = read_side.has_unrun_checks or written.has_unrun_checks
 
         if has_run:
             payload.rows_read, payload.rows_written, payload.bytes_written = read_side.rows, written.rows, written.bytes
@@ -191,7 +193,7 @@ class _Reader:
         named.certainty = Certainty.CERTAIN
         if read.facets.get("datasetType", openlineage.DatasetType) or "datasetType" in read.facets.deleted:
             self.datasets.declare_folder(read, is_folder=_is_folder(read.facets))
-        self.payload.assertions = Measures([read], self.datasets.names, self.context).assertions
+        self.payload.assertions = Measures([read], self.datasets, "").assertions
         self.datasets.add_output(self.report, read)
         output = self.report.outputs.get(read.key, Output())
         if output.change is not LifecycleChange.UNSTATED:

@@ -2,11 +2,8 @@
 
 from typing import NamedTuple
 
-from domain.instants import DAY, Instant
+from domain.instants import Instant
 from domain.keys import Key, key_of
-
-# Nothing reports that a check was deleted. Its last result goes once the table's other checks have gone on this long.
-OUTLIVED_AFTER = 30 * DAY
 
 
 class AssertionResult(NamedTuple):

@@ -81,6 +81,8 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
     # The names whose checks it gave results for, and whether any of those failed.
     tested: set[Key] = set()
     has_failed_checks: bool = False
+    # It listed checks that were skipped, or could not run.
+    has_unrun_checks: bool = False
     # Which of a mapped task's instances it is.
     task_index: int | None = None
     # Who sent its own events.
@@ -173,6 +175,7 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
                 keep_greatest(held.setdefault(name, {}), facts)
         self.tested |= other.tested
         self.has_failed_checks |= other.has_failed_checks
+        self.has_unrun_checks |= other.has_unrun_checks
         self.task_index = greatest(self.task_index, other.task_index)
         self.senders |= other.senders
         self.completed_at = max(self.completed_at, other.completed_at)

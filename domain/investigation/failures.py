@@ -1,16 +1,81 @@
-"""Which failed runs still count, where later runs of the same job have completed."""
+"""Which failed runs and checks still count, given what has run since."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from domain.history.run_changes import RunVersion
 from domain.history.runs import RunState
+from domain.instants import DAY, Instant
+from domain.keys import Key
+
+# Nothing reports that a check was deleted. Its last result goes once its table has gone on this long without it.
+OUTLIVED_AFTER = 30 * DAY
+
+
+class Check(NamedTuple):
+    """The latest result of one check of an asset."""
+
+    at: Instant
+    name: str
+    type: str | None
+    column: str | None
+    success: bool
+    severity: str | None
+    is_failure: bool
+    run_key: Key | None
+
+
+class Round(NamedTuple):
+    """One go at a set of checks, such as a `dbt build`."""
+
+    # The job that runs them, or the parent of their test jobs.
+    suite_id: int
+    # The parent run, or without one the run.
+    key: Key
+
+
+def current_checks(checks: Collection[Check], written_at: Instant, rounds: Mapping[Key | None, Round]) -> list[Check]:
+    """Those of one asset that are not taken for deleted, the failed ones first. `rounds` is by run."""
+    newest = max((each.at for each in checks), default=0)
+    kept = [each for each in checks if each.at >= newest - OUTLIVED_AFTER]
+    unrepeated = {rounds.get(each.run_key) for each in kept if not each.is_failure}
+    latest = {own.suite_id: own for each in sorted(kept, key=lambda each: each.at) if (own := rounds.get(each.run_key))}
+
+    def is_left_out(failure: Check) -> bool:
+        """Its suite has since run all else again. Some tests alone, as by `dbt test --select`, say nothing of it."""
+        own = rounds.get(failure.run_key)
+        return own is not None and own not in unrepeated and latest[own.suite_id] != own
+
+    gone = {each for each in kept if each.is_failure and (each.at < written_at - OUTLIVED_AFTER or is_left_out(each))}
+    return sorted(set(kept) - gone, key=lambda each: (each.success, each.name, each.column or ""))
+
+
+def failures_by_depth(depths: Mapping[int, int], failed: Mapping[int, Mapping[int, bool]]) -> dict[int, int]:
+    """Each job's least depth. A test that may have been skipped is left out if a failure further up explains that."""
+    found = [(at, *each) for asset_id, at in depths.items() for each in failed.get(asset_id, {}).items()]
+    farthest = max((at for at, _, may_be_skipped in found if not may_be_skipped), default=-1)
+    counted = ((at, job_id) for at, job_id, may_be_skipped in found if not may_be_skipped or at > farthest)
+    return {job_id: at for at, job_id in sorted(counted, reverse=True)}
 
 
 def unmended(siblings: Sequence[RunVersion]) -> list[RunVersion]:
     """Of one job's runs under one parent, the failed ones that were not tried again with success."""
-    completed = [run for run in siblings if run.record.state is RunState.COMPLETED]
-    failed = (run for run in siblings if run.record.state is RunState.FAILED)
-    return [run for run in failed if not any(_is_retry(later, run) for later in completed)]
+    # By task and by each name, so that thousands of siblings need not all be compared.
+    completed = defaultdict(list)
+    for run in sorted(siblings, key=lambda run: -run.record.at):
+        for name in ("", *_names(run)) if run.record.state is RunState.COMPLETED else ():
+            completed[run.record.task_index, name].append(run)
+
+    def is_mended(run: RunVersion) -> bool:
+        candidates = min((completed[run.record.task_index, name] for name in ("", *_names(run))), key=len)
+        return any(_is_retry(later, run) for later in candidates)
+
+    return [run for run in siblings if run.record.state is RunState.FAILED and not is_mended(run)]
+
+
+def _names(run: RunVersion) -> set[Key]:
+    return run.own_report.inputs.union(run.own_report.outputs)
 
 
 def _is_retry(later: RunVersion, failed: RunVersion) -> bool:
@@ -18,7 +83,6 @@ def _is_retry(later: RunVersion, failed: RunVersion) -> bool:
     new, old = later.own_report, failed.own_report
     return (
         later.record.at >= (failed.record.ended_at or failed.record.at)
-        and later.record.task_index == failed.record.task_index
         and old.inputs <= new.inputs
         and old.outputs.keys() <= new.outputs.keys()
     )

@@ -1,4 +1,6 @@
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from domain import openlineage
@@ -7,6 +9,9 @@ from domain.identity.columns import SchemaColumn, columns_of
 from domain.instants import Instant
 from domain.keys import Key
 from domain.sql.types import TypeChange, type_change
+
+# By their names in folded case.
+Columns = dict[str, SchemaColumn]
 
 
 class SchemaChange(NamedTuple):
@@ -18,23 +23,35 @@ class SchemaChange(NamedTuple):
 
 def schema_changes(history: SchemaHistory, schemas: Mapping[Key, openlineage.Schema]) -> Iterator[SchemaChange]:
     """Oldest first. The first schema is no change, and nor is another order, letter case or spelling of a type."""
-    held: dict[str, SchemaColumn] | None = None
+    versions = list(_versions(history, schemas))
+    changes = [(at, old, new, _retyped(old, new)) for (_, old), (at, new) in pairwise(versions)]
+    # Two producers may each have their own type for a column, and take turns.
+    swaps = Counter((name, frozenset(types)) for *_, retyped in changes for name, types in retyped.items())
+    for at, old, new, retyped in changes:
+        lasting = [new[name].name for name, types in retyped.items() if swaps[name, frozenset(types)] <= 2]
+        if lasting or old.keys() != new.keys():
+            yield SchemaChange(at, _names(new, old), _names(old, new), lasting)
+
+
+def _versions(history: SchemaHistory, schemas: Mapping[Key, openlineage.Schema]) -> Iterator[tuple[Instant, Columns]]:
+    held: Columns = {}
     for version in (each for each in history if each.schema in schemas):
         schema = schemas[version.schema]
         columns = {each.name.casefold(): each for each in columns_of([schema])}
-        if held is not None:
-            if schema.is_select_list:
-                # It has only names, so each column keeps its type and nested fields.
-                columns |= {name: each for name, each in held.items() if name.partition(".")[0] in columns}
-                columns |= {name: held[name] for name in columns if name in held}
-            retyped = [each for name, each in columns.items() if name in held and _is_retyped(held[name], each)]
-            added, removed = _names(columns, held), _names(held, columns)
-            if added or removed or retyped:
-                yield SchemaChange(version.since, added, removed, [each.name for each in retyped])
-        held = columns
+        if schema.is_select_list:
+            # It has only names, so each column keeps its type and nested fields.
+            columns |= {name: each for name, each in held.items() if name.partition(".")[0] in columns}
+            columns |= {name: held[name] for name in columns if name in held}
+        yield version.since, (held := columns)
 
 
-def _names(columns: Mapping[str, SchemaColumn], but: Iterable[str]) -> list[str]:
+def _retyped(old: Columns, new: Columns) -> dict[str, tuple[str | None, str | None]]:
+    return {
+        name: (old[name].type, each.type) for name, each in new.items() if name in old and _is_retyped(old[name], each)
+    }
+
+
+def _names(columns: Columns, but: Iterable[str]) -> list[str]:
     return [each.name for name, each in columns.items() if name not in but]
 
 

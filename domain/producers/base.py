@@ -3,6 +3,7 @@ from typing import Any, NamedTuple
 
 from domain.history.reports import Report
 from domain.keys import Key
+from domain.openlineage import Assertion
 
 # Facets by name, as they were sent. Those that Catchment has no shape for may be any JSON.
 RawFacets = Mapping[str, Any]
@@ -44,6 +45,14 @@ class Producer:
     def task_index(self, run_facets: RawFacets) -> int | None:
         """Tells the runs that share a job and a parent apart from each other's retries."""
         return None
+
+    def check_as_meant(self, stated: Assertion, producer_url: str) -> Assertion | None:
+        """None for a check that is reported as failed, though it never ran."""
+        return stated
+
+    def reports_checks_elsewhere(self, run_facets: RawFacets) -> bool:
+        """Whether the results of this test's run come in another job's run."""
+        return False
 
     def project_of(self, run_facets: RawFacets) -> str | None:
         """The dbt project whose model the run builds; empty if it has no name. None for other tools."""

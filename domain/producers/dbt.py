@@ -2,8 +2,10 @@
 
 import re
 
+from msgspec.structs import replace
+
 from domain.history.reports import Report, SqlRole
-from domain.openlineage import text_at, value_at
+from domain.openlineage import Assertion, text_at, value_at
 from domain.producers.base import Described, Producer, RawFacets
 
 _REBUILT = ("table", "view", "materialized_view", "dynamic_table", "seed")
@@ -20,6 +22,10 @@ _MOVES_DATA = re.compile(
 _NO_LINEAGE = re.compile(
     r"(?i)\s*(?:create\s+(?:unique\s+)?(?:index|schema)\b|insert[^;()]+\([^()]*\)\s*values\s*\(%s)"
 )
+_VERSION = re.compile(r"/tree/(\d{1,9})\.(\d{1,9})[^/]*/integration/dbt")
+_COUNTS_FAILURES_SINCE = (1, 47)
+# A test's `error_if`.
+_THRESHOLD = re.compile(r"\s*(>=?)\s*(\d{1,18})\s*")
 
 
 class Dbt(Producer):
@@ -42,6 +48,21 @@ class Dbt(Producer):
 
     def rebuilds_all(self, run_facets: RawFacets) -> bool:
         return value_at(run_facets, "dbt_run", "full_refresh") is True
+
+    def check_as_meant(self, stated: Assertion, producer_url: str) -> Assertion | None:
+        """dbt-ol calls each test failed that has not passed: one that was skipped, and one that only warned."""
+        if stated.success:
+            return stated
+        version = _VERSION.search(producer_url)
+        if stated.actual is None and version and tuple(map(int, version.groups())) >= _COUNTS_FAILURES_SINCE:
+            return None
+        threshold, actual = _THRESHOLD.fullmatch(str(stated.expected)), str(stated.actual)
+        is_tolerated = threshold and actual.isdecimal() and float(actual) < int(threshold[2]) + (threshold[1] == ">")
+        return replace(stated, severity="warn") if is_tolerated else stated
+
+    def reports_checks_elsewhere(self, run_facets: RawFacets) -> bool:
+        """A singular test is a job of its own, and also one of its table's checks."""
+        return "test" in run_facets
 
     def project_of(self, run_facets: RawFacets) -> str:
         return text_at(run_facets, "dbt_run", "project_name")

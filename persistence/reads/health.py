@@ -8,11 +8,12 @@ import msgspec
 from sqlalchemy import CompoundSelect, case, exists, func, select, union_all
 
 from domain import openlineage
-from domain.history.assertions import OUTLIVED_AFTER, AssertionResult
+from domain.history.assertions import AssertionResult
 from domain.history.lifecycle import EntryKind
 from domain.history.runs import RunRecord, RunState, run_key
 from domain.identity.schemas import schema_history
 from domain.instants import BEGINNING, Instant, now
+from domain.investigation.failures import Check, Round, current_checks
 from domain.investigation.schema_changes import SchemaChange, schema_changes
 from domain.keys import Key
 from domain.lineage.evidence import Basis
@@ -21,6 +22,7 @@ from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
 from persistence.engine import Dialect, Parameter
 from persistence.reads.assets import assets_by_name_key, records_by_asset
+from persistence.reads.jobs import jobs_by_id
 from persistence.reads.records import load_records
 from persistence.reads.runs import rows_by_asset
 from persistence.reads.views import is_overdue, shown
@@ -37,17 +39,6 @@ class LastWrite(NamedTuple):
     run_key: Key | None
     rows: int | None = None
     bytes: int | None = None
-
-
-class Assertion(NamedTuple):
-    at: Instant
-    name: str
-    type: str | None
-    column: str | None
-    success: bool
-    severity: str | None
-    is_failure: bool
-    run_key: Key | None
 
 
 async def last_writes(db: Transaction, ids: Collection[int]) -> dict[int, LastWrite]:
@@ -101,19 +92,22 @@ async def overdue_assets(db: Transaction, ids: Collection[int]) -> dict[int, boo
     return {row.target_id: not row.is_live for row in rows}
 
 
-async def assertions_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, list[Assertion]]:
-    """The failed ones first, then by name."""
-    latest: dict[int, dict[Key, Assertion]] = defaultdict(dict)
+async def assertions_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, list[Check]]:
+    latest: dict[int, dict[Key, Check]] = defaultdict(dict)
     for row in sorted(await db.matching(_ASSERTIONS, names.c.asset_id, ids), key=lambda row: row.rank):
         result = msgspec.json.decode(row.record, type=AssertionResult)
-        latest[row.asset_id][row.key] = Assertion(result.at, *result[2:], result.is_failure, row.run_key)
+        latest[row.asset_id][row.key] = Check(result.at, *result[2:], result.is_failure, row.run_key)
+    failing = [asset_id for asset_id, own in latest.items() if any(each.is_failure for each in own.values())]
+    rounds = await _rounds(db, {each.run_key or "" for asset_id in failing for each in latest[asset_id].values()})
+    written = {asset_id: write.at for asset_id, write in (await last_writes(db, failing)).items()} if failing else {}
+    return {each: current_checks(latest[each].values(), written.get(each, BEGINNING), rounds) for each in ids}
 
-    def current(own: Collection[Assertion]) -> list[Assertion]:
-        since = max((each.at for each in own), default=0) - OUTLIVED_AFTER
-        kept = (each for each in own if each.at >= since)
-        return sorted(kept, key=lambda each: (each.success, each.name, each.column or ""))
 
-    return {asset_id: current(latest[asset_id].values()) for asset_id in ids}
+async def _rounds(db: Transaction, run_keys: Collection[Key]) -> dict[Key | None, Round]:
+    rows = await db.where(runs.c.key, run_keys, *runs.c["key", "job_id", "parent_key"])
+    found = await jobs_by_id(db, {row.job_id for row in rows}) if rows else {}
+    suites = {job_id: (job.is_test and job.parent_id) or job.id for job_id, job in found.items()}
+    return {row.key: Round(suites[row.job_id], row.parent_key or row.key) for row in rows}
 
 
 async def schema_changes_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, list[SchemaChange]]:

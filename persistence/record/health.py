@@ -30,7 +30,7 @@ async def save_assertions(db: Transaction, events: Sequence[Event], name_ids: Ma
             "record": as_text(result),
         }
         for event in events
-        for result in event.payload.assertions
+        for result in event.assertions
         for run_key in [event.runs[0].key if event.runs else None]
     ]
     latest = {(row["name_id"], row["key"]): row for row in sorted(rows, key=itemgetter("rank"))}

@@ -202,7 +202,7 @@ class RunName(SQLModel, table=True):
 class Assertion(SQLModel, table=True):
     """The latest result of one check of a name's data."""
 
-    __table_args__ = OFTEN_REWRITTEN
+    __table_args__ = (sparse_index("assertion", "run_key"), OFTEN_REWRITTEN)
 
     name_id: int = bigint(primary_key=True)
     key: str = string(primary_key=True)

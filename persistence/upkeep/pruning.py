@@ -21,7 +21,18 @@ from persistence.engine import PAUSE_SECONDS, AnySelect, Position
 from persistence.reads.runs import run_versions
 from persistence.record.health import save_touches
 from persistence.record.names import name_ids
-from persistence.tables import analysed_runs, events, flows, jobs, lifecycle_entries, names, payloads, runs, steps
+from persistence.tables import (
+    analysed_runs,
+    assertions,
+    events,
+    flows,
+    jobs,
+    lifecycle_entries,
+    names,
+    payloads,
+    runs,
+    steps,
+)
 from persistence.upkeep.orphans import drop_orphans
 from persistence.upkeep.stored_events import cut_to_outlines, event_rows
 
@@ -86,7 +97,8 @@ async def _prune_steps(db: Transaction, first: int, before: Instant) -> int:
         .subquery()
     )
     member = jobs.alias()
-    is_needed = or_(_has_children(), runs.c.at >= before, runs.c.key == jobs.c.last_run_key)
+    has_result = exists().where(assertions.c.run_key == runs.c.key).correlate(runs)
+    is_needed = or_(_has_children(), has_result, runs.c.at >= before, runs.c.key == jobs.c.last_run_key)
     doomed = await db.rows(
         select(*step.c["job_id", "key", "at", "until"])
         .join_from(step, jobs, jobs.c.id == step.c.job_id)

@@ -262,6 +262,9 @@ def test_results_of_tests_are_runs_with_assertions_however_often_they_are_sent(a
         "shop.public.shop.totals.test": ["COMPLETED"],
         "test.shop.adds_up": ["COMPLETED"],
     }
+    assert names({"nodes": api.asset(table("totals"), "upstreamFailures { name }")["upstreamFailures"]}) == [
+        "shop.public.shop.orders.test"
+    ]
     assert not [each for each in printed(folder, "--no-results") if "run" in each]
 
 
@@ -283,6 +286,20 @@ def test_exposures_are_dashboards_that_follow_the_manifest(api, shop):
     del shop.models["totals"]
     assert expose("orders") == ["orders>board"]
     assert expose() == []
+
+
+def test_an_exposure_of_a_metric_reads_the_tables_behind_it(api, shop):
+    def needing(key):
+        return {"depends_on": {"nodes": [key]}}
+
+    shop.more |= {
+        "exposures": {"exposure.shop.kpis": {"unique_id": "exposure.shop.kpis", "name": "kpis", **needing("metric.m")}},
+        "metrics": {"metric.m": needing("semantic_model.s")},
+        "semantic_models": {"semantic_model.s": needing(shop.key("totals"))},
+    }
+    shop.send(api)
+
+    assert "totals>kpis" in api.links()
 
 
 def test_secrets_are_not_printed(shop):

@@ -116,9 +116,28 @@ def test_each_check_has_its_latest_result_wherever_that_stands(api):
     assert assertions(api, table("a")) == expected
 
 
+def test_great_expectations_and_a_check_of_several_columns(api):
+    stated = [
+        {"expectationType": "filled", "success": False},
+        {"assertion": "pair", "success": True, "column": ["x", "y"]},
+    ]
+    api.send(run(1, [table("a") | {"inputFacets": {"greatExpectations_assertions": {"assertions": stated}}}]))
+
+    assert api.asset(table("a"), "health { assertions { name column success } }")["health"]["assertions"] == [
+        {"name": "filled", "column": None, "success": False},
+        {"name": "pair", "column": "x, y", "success": True},
+    ]
+
+
+def test_a_table_s_size_is_not_what_a_run_wrote(api):
+    api.send(run(1, "", [counted(table("a"), 3, dataQualityMetrics={"rowCount": 1000, "bytes": 99})]))
+
+    assert last_write(api, table("a"))[1:3] == [3, None]
+
+
 def test_a_check_that_nobody_runs_any_more_goes_after_a_month(api):
-    api.send(run(0, [checked(table("a"), old=False, kept=True)]), run(29 * DAY, [checked(table("a"), kept=True)]))
-    assert [name for name, *_ in assertions(api, table("a"))] == ["old", "kept"]
+    api.send(run(0, [checked(table("a"), old=True, kept=True)]), run(29 * DAY, [checked(table("a"), kept=True)]))
+    assert [name for name, *_ in assertions(api, table("a"))] == ["kept", "old"]
 
     api.send(run(31 * DAY, [checked(table("a"), kept=True)]))
     assert [name for name, *_ in assertions(api, table("a"))] == ["kept"]
@@ -162,6 +181,13 @@ def test_a_change_that_is_taken_back_and_pages_of_changes(api):
     assert changes(api, table("t"), f'(after: "{first["pageInfo"]["endCursor"]}")') == [(time(2 * DAY), [], [], ["x"])]
 
 
+def test_producers_that_take_turns_with_their_own_types_change_nothing(api):
+    versions = ["at timestamptz", "at timestamp"] * 2 + ["at timestamptz, more int"]
+    api.send(*(dataset_event(2 * DAY * number, table("t", **schema(each))) for number, each in enumerate(versions)))
+
+    assert changes(api, table("t")) == [(time(8 * DAY), ["more"], [], [])]
+
+
 def test_a_select_list_changes_columns_and_no_types(api):
     api.send(
         dataset_event(0, table("t", **schema("x int, y int"))),
@@ -184,3 +210,14 @@ def test_pruning_keeps_health(api):
         assert last_write(api, table("b"))[:2] == [time(5), 5]
         assert assertions(api, table("b")) == [("unique", True, "job-5")]
         api.reread()
+
+
+def test_pruning_keeps_the_run_of_a_check_s_latest_result(api):
+    api.send_batch(
+        [run(minute, [checked(table("a"), unique=False)] if minute == 3 else "a", "b") for minute in range(8)]
+    )
+
+    assert catchment("prune", "--runs", "--older-than", 0, "--database", api.database).returncode == 0
+    api.reread()
+
+    assert assertions(api, table("a")) == [("unique", False, "job-3")]

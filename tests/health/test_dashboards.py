@@ -102,7 +102,7 @@ def test_a_model_s_tags_reach_its_table_and_leave_with_the_next_run(api):
     stated = [("finance", "true", "DBT"), ("tier", "1", "DBT_META"), ("version", "1.5", "OPENLINEAGE_CLIENT")]
     facets = {"tags": {"tags": [dict(zip(("key", "value", "source"), each, strict=True)) for each in stated]}}
     api.send(dataset_event(0, table("b", **tagged("gold"))), built(1, "a", "b", facets=facets))
-    assert tags() == [("gold", "true"), ("finance", "true"), ("tier", "1")]
+    assert tags() == [("finance", "true"), ("tier", "1"), ("gold", "true")]
     assert names(api.query('{ assets(filter: {tag: {key: "finance"}}) { nodes { label } } }')["assets"], "label") == [
         "b"
     ]

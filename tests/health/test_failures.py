@@ -1,6 +1,8 @@
-from tests.health.test_assets import checked
+from itertools import pairwise
+
+from tests.health.test_assets import assertions, checked
 from tests.support.client import names
-from tests.support.events import TEST, declaration, run, sent_by, table, time, under
+from tests.support.events import DAY, TEST, declaration, run, sent_by, table, time, under
 from tests.support.mappings import name_rule
 
 
@@ -39,6 +41,57 @@ def test_a_test_that_could_not_run_and_a_failed_check_in_a_completed_run(api):
     assert failures(api, "b") == []
 
 
+def test_a_failed_check_counts_until_all_the_others_have_run_without_it(api):
+    api.send(run(1, [checked(table("a"), bad=False, one=True, two=True)]), run(2, [checked(table("a"), one=True)]))
+    assert failures(api, "a") == ["job"]
+
+    api.send(run(3, [checked(table("a"), one=True, two=True)]), run(4, "a", "", "START"))
+    assert failures(api, "a") == []
+    assert [name for name, *_ in assertions(api, table("a"))] == ["one", "two"]
+
+
+def test_the_same_where_each_check_is_a_job(api):
+    def build(minute, **results):
+        options = {"run_facets": under(f"build {minute}"), **TEST}
+        api.send(*(run(minute, [checked(table("a"), **{job: results[job]})], job=job, **options) for job in results))
+        return failures(api, "a")
+
+    assert build(1, bad=False, one=True, two=True) == build(2, one=True) == ["bad"]
+    assert build(3, one=True, two=True) == []
+
+
+def test_a_test_that_nobody_runs_any_more_goes_after_a_month_of_writes(api):
+    api.send(run(0, [checked(table("a"), x=False)], job="checks"), run(0, "a", "", "FAIL", job="broken", **TEST))
+    api.send(run(29 * DAY, "", "a"))
+    assert failures(api, "a") == ["broken", "checks"]
+
+    api.send(run(31 * DAY, "", "a"))
+    assert failures(api, "a") == []
+
+
+def dbt_test(minute, label, state="FAIL", version="1.54.0", **outcome):
+    stated = {"assertions": [{"assertion": "unique", "success": False, "severity": "error", **outcome}]}
+    event = run(minute, [table(label, dataQualityAssertions=stated)], "", state, job=label, **sent_by("DBT", "TEST"))
+    return event | {"producer": f"https://github.com/OpenLineage/OpenLineage/tree/{version}/integration/dbt"}
+
+
+def test_dbt_s_skipped_tests_and_warnings_are_no_failures(api):
+    api.send(*(run(0, source, target, job=f"build {target}") for source, target in pairwise("abcdef")))
+    api.send(
+        dbt_test(1, "b"),
+        dbt_test(1, "c", "ABORT", actual="0"),
+        dbt_test(1, "d", actual="100", expected=">100"),
+        dbt_test(1, "e", actual="100", expected=">=100"),
+        dbt_test(1, "f", version="1.46.0"),
+    )
+    # With no failure further up, b's test was not skipped. It could not run.
+    assert failures(api, "f") == ["f", "e", "b"]
+    assert assertions(api, table("b")) == assertions(api, table("c")) == []
+
+    api.send(dbt_test(1, "a", actual="1", expected="0"))
+    assert failures(api, "f") == ["f", "e", "a"]
+
+
 def sibling(minute, inputs, outputs, state, parent="night", index=None, **options):
     mapped = {"airflow": {"taskInstance": {"map_index": index}}}
     return run(minute, inputs, outputs, state, run_facets=under(parent) | mapped, **sent_by("AIRFLOW"), **options)
@@ -50,6 +103,13 @@ def test_a_failed_sibling_is_not_hidden_by_a_later_one(api):
 
     api.send(sibling(3, "a", "b", "COMPLETE"))
     assert failures(api, "b") == []
+
+
+def test_a_failed_check_is_not_hidden_by_a_sibling_s(api):
+    api.send(sibling(1, [checked(table("a"), x=False)], "", "COMPLETE"))
+    api.send(sibling(2, [checked(table("a"), y=True)], "", "COMPLETE"))
+
+    assert failures(api, "a") == ["job"]
 
 
 def test_siblings_that_write_one_table(api):

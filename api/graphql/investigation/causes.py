@@ -14,6 +14,7 @@ from api.graphql.runtime.context import Context, Info
 from domain.catalog.entities import Asset, Job
 from domain.errors import InvalidInputError
 from domain.investigation.changes import LineageDiff, LinksAtTime
+from domain.investigation.failures import failures_by_depth
 from domain.lineage.view import TODAY, View
 from domain.lineage.walk import WalkRequest, walk
 from persistence.reads.investigation.causes import altered_links, links_at_time
@@ -44,7 +45,7 @@ class CauseFields:
             return []
         reach = await walk(WalkRequest(frozenset([asset.id]), depth - 1, 0, maxsize), asset_neighbours(context, TODAY))
         failed = await context.load_all(failed_jobs, reach.depths)
-        depths = {job_id: at for asset_id, at in reversed(reach.depths.items()) for job_id in failed.get(asset_id, ())}
+        depths = failures_by_depth(reach.depths, failed)
         jobs = await context.load_all(jobs_by_id, depths)
         return sorted(map(jobs.__getitem__, depths), key=lambda job: (depths[job.id], job.name, job.id))[:most]
 

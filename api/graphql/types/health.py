@@ -11,9 +11,9 @@ from api.graphql.common.scalars import BigInt, DateTime
 from api.graphql.runtime.context import Info
 from domain.catalog.entities import Asset, Run
 from domain.instants import Instant
+from domain.investigation.failures import Check
 from domain.investigation.schema_changes import SchemaChange
 from persistence.reads.health import (
-    Assertion,
     assertions_by_asset,
     last_writes,
     overdue_assets,
@@ -35,8 +35,8 @@ class AssertionType:
 
     @resolver(refs.Run | None)
     @staticmethod
-    def run(assertion: Parent[Assertion], info: Info) -> Awaitable[Run | None]:
-        """The run that reported it; null if there was none, or that was pruned."""
+    def run(assertion: Parent[Check], info: Info) -> Awaitable[Run | None]:
+        """The run that reported it; null if there was none."""
         return info.context.load(runs_by_key, assertion.run_key)
 
 
@@ -77,7 +77,7 @@ class HealthType:
 
     @resolver(list[AssertionType])
     @staticmethod
-    def assertions(asset: Parent[Asset], info: Info) -> Awaitable[list[Assertion]]:
+    def assertions(asset: Parent[Asset], info: Info) -> Awaitable[list[Check]]:
         """The latest result of each check, the failed ones first."""
         return info.context.get(assertions_by_asset, asset.id)
 

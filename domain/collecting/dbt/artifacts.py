@@ -157,6 +157,12 @@ class Exposure(Documented, kw_only=True):
         return exposures.Exposure(self.unique_id, self.name, self.type)
 
 
+class Semantic(Shape):
+    """A semantic model, a metric or a saved query."""
+
+    depends_on: Dependencies | None = None
+
+
 class Macro(Shape):
     macro_sql: str = ""
     depends_on: Dependencies | None = None
@@ -175,6 +181,9 @@ class Manifest(Artifact, kw_only=True):
     nodes: dict[str, Node]
     sources: dict[str, Node] | None = None
     exposures: dict[str, Exposure] | None = None
+    semantic_models: dict[str, Semantic] | None = None
+    metrics: dict[str, Semantic] | None = None
+    saved_queries: dict[str, Semantic] | None = None
     macros: dict[str, Macro] | None = None
     groups: dict[str, Group] | None = None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
-from domain.collecting.dbt.artifacts import Catalog, CatalogTable, Dependencies, Exposure, Manifest, Node
+from domain.collecting.dbt.artifacts import Catalog, CatalogTable, Dependencies, Exposure, Manifest, Node, Semantic
 from domain.collecting.events import Job
 from domain.errors import InvalidInputError
 from domain.sql.findings import DatasetName
@@ -16,6 +16,10 @@ class Project:
         self.name = manifest.metadata.project_name or "dbt"
         self.nodes = manifest.nodes | (manifest.sources or {})
         self.sources = list((manifest.sources or {}).values())
+        self._tableless: Mapping[str, Node | Semantic] = {
+            **{key: node for key, node in self.nodes.items() if node.is_ephemeral},
+            **(manifest.semantic_models or {}) | (manifest.metrics or {}) | (manifest.saved_queries or {}),
+        }
         self._catalog = catalog.nodes | catalog.sources if catalog else {}
         # The columns of each seed whose file is at hand.
         self.seed_columns: Mapping[str, Sequence[str]] = {}
@@ -73,15 +77,16 @@ class Project:
         return Job(self.job_namespace, f"dbt-run-{self.name}")
 
     def tables_behind(self, dependencies: Dependencies | None) -> list[DatasetName]:
-        """An ephemeral model is no table, and stands for those that it reads."""
-        tables, seen, pending = set(), set(), list(_needs(dependencies))
+        """An ephemeral model or a metric is no table, and stands for those that it reads."""
+        tables, seen, pending = set(), set[str](), list(_needs(dependencies))
         while pending:
-            if (key := pending.pop()) not in seen and (node := self.nodes.get(key)):
-                seen.add(key)
-                if node.is_ephemeral:
-                    pending += _needs(node.depends_on)
-                else:
-                    tables.add(self.table(node))
+            if (key := pending.pop()) in seen:
+                continue
+            seen.add(key)
+            if key in self._tableless:
+                pending += _needs(self._tableless[key].depends_on)
+            elif key in self.nodes:
+                tables.add(self.table(self.nodes[key]))
         return sorted(tables)
 
     def asks_for_columns(self, node: Node) -> bool:

@@ -64,7 +64,7 @@ def _assertion(tested: Tested) -> Json:
 
 
 def _measures(test: Node, result: Result) -> Json:
-    severity = (test.settings.severity or "error").lower()
+    severity = "warn" if result.status == "warn" else (test.settings.severity or "error").lower()
     threshold = str(test.settings.warn_if if severity == "warn" else test.settings.error_if)
     expected = "0" if threshold.replace(" ", "") in ("!=0", "None") else threshold
     counts = {} if result.failures is None else {"actual": str(result.failures), "expected": expected}

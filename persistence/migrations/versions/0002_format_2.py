@@ -144,6 +144,7 @@ def _add_health() -> None:
         sa.Column("run_key", TEXT),
         postgresql_with={"fillfactor": 80},
     )
+    _sparse_index("assertion", "run_key")
 
 
 def _add_search() -> None:

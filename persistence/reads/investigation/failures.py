@@ -7,12 +7,12 @@ from sqlalchemy import ColumnElement, FromClause, case, exists, select
 
 from domain.history.runs import WORKFLOW, RunRecord, RunState
 from domain.instants import BEGINNING, DAY, FOREVER
-from domain.investigation.failures import unmended
+from domain.investigation.failures import OUTLIVED_AFTER, unmended
 from domain.lineage.evidence import NOWHERE
 from domain.lineage.view import TODAY
 from persistence.database import Transaction
 from persistence.engine import finds_any
-from persistence.reads.health import assertions_by_asset
+from persistence.reads.health import assertions_by_asset, last_writes
 from persistence.reads.jobs import jobs_by_id
 from persistence.reads.records import load_records
 from persistence.reads.runs import run_versions
@@ -26,11 +26,14 @@ _HAS_FAILED_CHECKS = select(names.c.asset_id).where(assertions.c.name_id == name
 Failure = tuple[int, int]
 
 
-async def failed_jobs(db: Transaction, asset_ids: Collection[int]) -> dict[int, set[int]]:
-    failed = defaultdict(set)
-    for find in (_failed_writers, _failed_siblings, _failed_checks, _broken_tests):
+async def failed_jobs(db: Transaction, asset_ids: Collection[int]) -> dict[int, dict[int, bool]]:
+    """For each asset its failed jobs, each with whether it may only have been skipped."""
+    failed: dict[int, dict[int, bool]] = defaultdict(dict)
+    for (asset_id, job_id), may_be_skipped in (await _broken_tests(db, asset_ids)).items():
+        failed[asset_id][job_id] = may_be_skipped
+    for find in (_failed_writers, _failed_siblings, _failed_checks):
         for asset_id, job_id in await find(db, asset_ids):
-            failed[asset_id].add(job_id)
+            failed[asset_id][job_id] = False
     return failed
 
 
@@ -92,25 +95,23 @@ async def _failed_checks(db: Transaction, asset_ids: Collection[int]) -> Iterabl
     checks = await assertions_by_asset(db, suspects)
     failed = {(asset_id, each.run_key or "") for asset_id, own in checks.items() for each in own if each.is_failure}
     run_jobs = await db.by_key(runs.c.key, {key for _, key in failed}, runs.c.job_id)
-    found = await jobs_by_id(db, run_jobs.values())
-    records = await load_records(db, runs, RunRecord, {job.last_run_key for job in found.values() if job.last_run_key})
-    # A check that its job has since left out was most likely deleted.
-    tested = await db.by_key(names.c.key, {name for run in records.values() for name in run.tested}, names.c.asset_id)
-
-    def is_retested(asset_id: int, key: str) -> bool:
-        last = records.get(found[run_jobs[key]].last_run_key or "")
-        return last is not None and last.key != key and asset_id in map(tested.get, last.tested)
-
-    return {(asset_id, run_jobs[key]) for asset_id, key in failed if key in run_jobs and not is_retested(asset_id, key)}
+    return {(asset_id, run_jobs[key]) for asset_id, key in failed if key in run_jobs}
 
 
-async def _broken_tests(db: Transaction, asset_ids: Collection[int]) -> Iterable[Failure]:
-    """The test jobs whose last run failed with no result to show for it."""
+async def _broken_tests(db: Transaction, asset_ids: Collection[int]) -> dict[Failure, bool]:
+    """The test jobs whose last run failed with no result to show for it, and whether it may have been skipped."""
     query = select(flows.c.source_id, flows.c.job_id).where(db.among(flows.c.source_id, asset_ids), shown(TODAY))
     rows = await db.rows(
         query.where(flows.c.target_id == NOWHERE, jobs.c.id == flows.c.job_id, jobs.c.last_run_state == _FAILED)
     )
     tests = [job for job in (await jobs_by_id(db, {row.job_id for row in rows})).values() if job.is_test]
     records = await load_records(db, runs, RunRecord, {job.last_run_key for job in tests if job.last_run_key})
-    broken = {job.id for job in tests if (run := records.get(job.last_run_key or "")) and not run.has_failed_checks}
-    return {(row.source_id, row.job_id) for row in rows if row.job_id in broken}
+    last = {job.id: run for job in tests if (run := records.get(job.last_run_key or ""))}
+    broken = {job_id: run for job_id, run in last.items() if run.has_unrun_checks or not run.has_failed_checks}
+    suspects = [(row.source_id, row.job_id) for row in rows if row.job_id in broken]
+    writes = await last_writes(db, {asset_id for asset_id, _ in suspects}) if suspects else {}
+    return {
+        (asset_id, job_id): broken[job_id].has_unrun_checks
+        for asset_id, job_id in suspects
+        if asset_id not in writes or broken[job_id].at >= writes[asset_id].at - OUTLIVED_AFTER
+    }
