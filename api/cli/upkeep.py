@@ -8,6 +8,7 @@ from api.cli.archives import read_archive, write_archive
 from api.cli.common import DEFAULT_DATABASE, DatabaseOption, existing, instant_of, with_database
 from api.cli.rereading import finish_rereading, give_up, reread
 from api.settings import Settings
+from api.workers.backlog import index_all
 from domain.instants import format_instant, now
 from persistence.database import Database
 from persistence.database.rereading import Purpose, Rereading, Stage, current_rereading
@@ -41,6 +42,7 @@ def restore_command(
         async def restore(opened: Database) -> int:
             count = await opened.write(lambda db: restore_parts(db, parts, is_older=is_older))
             await finish_rereading(opened)
+            await index_all(opened)
             return count
 
         count = with_database(database, restore)

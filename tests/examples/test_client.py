@@ -30,16 +30,16 @@ def test_the_example_client_type_checks_and_tours_the_demo(tmp_path):
         tour = npm(folder, "start", "--silent", CATCHMENT_URL=demo.url, CATCHMENT_TOKEN=demo.token)
 
     assert tour.stdout.splitlines() == [
-        "Opened DAILY_REVENUE: 4 assets, 3 links",
-        "Expanded FCT_ORDERS: 6 assets, 5 links",
+        "Opened DAILY_REVENUE: 5 assets, 4 links",
+        "Expanded FCT_ORDERS: 7 assets, 6 links",
         'Listed 5 of 13 for "DW."',
         'Listed 10 of 13 for "DW."',
         'Listed 13 of 13 for "DW."',
         'Listed 3 of 3 for "DW.MARTS."',
-        "Listening to 6 assets",
+        "Listening to 7 assets",
         'Added "Subtract refunds"',
-        "Heard of 2 changed assets: 6 assets, 6 links, virtual REFUNDS -> DAILY_REVENUE",
+        "Heard of 2 changed assets: 7 assets, 7 links, virtual REFUNDS -> DAILY_REVENUE",
         "Refused a stale delete: VERSION_CONFLICT at expectedVersion",
-        "Deleted it and evicted 2 ids: 6 assets, 5 links",
+        "Deleted it and evicted 2 ids: 7 assets, 6 links",
     ]
     assert tour.stderr == ""

@@ -19,7 +19,7 @@ import pytest
 
 from persistence.engine.dialects import dialect_for
 from tests.faults.producers import producing
-from tests.support.events import run
+from tests.support.events import run, table
 from tests.support.postgres import USER, fetch
 from tests.support.processes import server
 from tests.support.watching import eventually
@@ -149,7 +149,7 @@ def test_the_queue_overflows_and_then_sigterm_drains(database):
     with serving(database) as (running, producer):
         with holding(database, dialect_for(database).lock), running.client() as api:
             assert producer.send_together(40) == {503}
-            assert (producer.readiness(), api.query("{ remapping }")) == (200, {"remapping": False})
+            assert (producer.readiness(), api.asset(table("none"))) == (200, None)
         assert_recovery(running, producer)
 
         body, address = json.dumps(run(1, "a", "b", job="last")).encode(), running.url.removeprefix("http://")

@@ -32,9 +32,9 @@ def api(demo):
 
 def test_links_without_ids_are_drawn_left_to_right_with_the_base_and_each_system(explorer):
     selection = "lineage { links { source { name } target { name } } }"
-    explorer.draw(f"{{ {of(REVENUE, selection)} }}", "4 assets, 3 links")
+    explorer.draw(f"{{ {of(REVENUE, selection)} }}", "5 assets, 4 links")
 
-    explorer.expect_boxes("FCT_ORDERS", "DAILY_REVENUE", "revenue.csv", "revenue_dashboard")
+    explorer.expect_boxes("FCT_ORDERS", "DAILY_REVENUE", "revenue.csv", "revenue_dashboard", "revenue_overview")
     left, middle, right = (explorer.box(each).bounding_box() for each in ("FCT_ORDERS", "DAILY_REVENUE", "revenue.csv"))
     assert left["x"] + left["width"] < middle["x"] < right["x"] - middle["width"]
     expect(explorer.box("Base")).to_contain_text("DAILY_REVENUE")

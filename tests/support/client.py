@@ -157,8 +157,9 @@ class Client:
 
     def settle(self):
         for _ in range(1200):
-            # The server would do this by itself within a second.
-            self.http.portal.call(index_all, self.http.app.state.database)
+            if isinstance(self.http, TestClient):
+                # The server would do this by itself within a second.
+                self.http.portal.call(index_all, self.http.app.state.database)
             if not self.query("{ remapping }")["remapping"]:
                 return
             time.sleep(0.1)

@@ -10,8 +10,7 @@ QUERY = """query($view: View) {
     assets(filter: {includeArchived: true}, first: 1000) { nodes {
         id NAME origin kind archivedAt description owners tags { key value } facets aliases { NAME }
         system { id name } columns { name type description }
-        health { lastWrittenAt rowsWritten assertions { name success } } runs(first: 1000) { nodes { runId } }
-        readers { nodes { NAME } } writers { nodes { NAME } }
+        HEALTH readers { nodes { NAME } } writers { nodes { NAME } }
         links(direction: UPSTREAM, view: $view) { nodes { source { NAME } basis lastSeenAt jobs { nodes { NAME } } } }
         columnRelations(direction: UPSTREAM, view: $view, first: 1000) {
             nodes { sourceAsset { NAME } sourceColumn targetColumn type description job { NAME } }
@@ -28,13 +27,17 @@ QUERY = """query($view: View) {
     systems(first: 1000) { nodes { id name origin description } }
     systemMap(view: $view) { links { source { name } target { name } jobCount } }
 }""".replace("NAME", NAME)
+HEALTH = "health { lastWrittenAt rowsWritten assertions { name success } } runs(first: 1000) { nodes { runId } }"
 VIEWS = [None, {"asOf": time(3)}, {"asOf": time(6.5)}, {"since": time(-1)}]
 
 
-def everything(api, *, ids=True, senders=True):
+def everything(api, *, ids=True, as_first_release=False):
     api.settle()
-    assert_index_is_true(api)
-    query = QUERY.replace("SENDERS", "senders" if senders else "")
+    if not as_first_release:
+        assert_index_is_true(api)
+    query = QUERY.replace("SENDERS", "" if as_first_release else "senders").replace(
+        "HEALTH", "" if as_first_release else HEALTH
+    )
     return [in_order(api.query(query if ids else query.replace("id ", ""), view=view)) for view in VIEWS]
 
 

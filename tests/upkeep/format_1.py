@@ -92,7 +92,11 @@ def main(folder):
             }
             catchment("token", "revoke", "revoked", "--database", path)
             catchment("prune", "--before", make.time(6), "--runs", "--database", path)
-            answers = {"everything": everything(api, senders=False), "people": api.query(PEOPLE_S), "tokens": tokens}
+            answers = {
+                "everything": everything(api, as_first_release=True),
+                "people": api.query(PEOPLE_S),
+                "tokens": tokens,
+            }
         save("answers.json.gz", json.dumps(answers).encode())
         catchment("export", folder / "export.gz", "--database", path)
         with closing(sqlite3.connect(path)) as database:

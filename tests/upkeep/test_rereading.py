@@ -151,7 +151,11 @@ def test_the_new_tables_are_as_the_migrations_made_the_old(api):
                 found.get_pk_constraint(name)["constrained_columns"],
                 found.get_table_options(name),
                 sorted(
-                    (each["column_names"], bool(each["unique"]), [*map(str, each.get("dialect_options", {}).values())])
+                    (
+                        [*map(str, each.get("expressions") or each["column_names"])],
+                        bool(each["unique"]),
+                        [*map(str, each.get("dialect_options", {}).values())],
+                    )
                     for each in found.get_indexes(name)
                 ),
             )

@@ -15,6 +15,7 @@ from tests.support.client import bearer, names, serving
 from tests.support.databases import in_database
 from tests.support.events import named, run, table, time
 from tests.support.everything import everything, in_order
+from tests.support.finding import assert_index_is_true
 from tests.support.processes import catchment
 from tests.upkeep import format_1_names
 from tests.upkeep.format_1 import PEOPLE_S, SECRETS, teradata
@@ -69,7 +70,12 @@ def comparable(answers):
 
 
 def assert_whole(api, folder):
-    assert comparable(everything(api, senders=False)) == comparable(ANSWERS["everything"])
+    assert comparable(everything(api, as_first_release=True)) == comparable(ANSWERS["everything"])
+    assert_index_is_true(api)
+    assert api.asset(table("r"), "health { lastWrite { job { name } } } runs { totalCount }") == {
+        "health": {"lastWrite": {"job": {"name": "from teradata"}}},
+        "runs": {"totalCount": 2},
+    }
     assert api.query(PEOPLE_S) == ANSWERS["people"]
     for entity_id in set(re.findall(r'"id": "([^"]+)"', json.dumps(ANSWERS["everything"]))) - {YOUNGER}:
         assert api.node(entity_id), entity_id
