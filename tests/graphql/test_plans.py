@@ -8,6 +8,8 @@ from contextlib import closing
 import pytest
 
 from tests.graphql.test_statement_counts import layered
+from tests.support.client import serving
+from tests.support.databases import in_database
 from tests.support.events import lifecycle, run, sql, table, time
 
 # These stay small whatever the estate.
@@ -115,3 +117,16 @@ def test_another_time_runs_the_same_statements(api):
 
     assert walk(2_000) == statements
     assert_no_scans(api, statements)
+
+
+def test_a_job_s_last_step_is_found_by_time_though_most_jobs_have_only_one(database):
+    with serving(database) as api:
+        api.send_batch([run(1, job=f"once {number}") for number in range(500)])
+        api.reread()
+        if "://" in database:
+            in_database(database, "ANALYZE")
+        with api.statements() as statements:
+            api.send(run(2, "a", "b", job="once 1"))
+
+        (before,) = {each for each in statements if "tiebreak) <" in each}
+        assert [keys for name, keys in reads(api, before) if name == "step"] == [{"job_id", "key"}, {"job_id", "at"}]

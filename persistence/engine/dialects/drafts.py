@@ -106,6 +106,7 @@ class _PostgreSQLDrafts(Drafts):
     async def create(self) -> None:
         await super().create()
         # The draft gets the live tables' owner and grants, since the operator's role may not be the server's.
+        # It gets their columns' hints for the planner too.
         for table in self._tables:
             draft = _DRAFT + table.name
             access = f"""
@@ -114,7 +115,9 @@ class _PostgreSQLDrafts(Drafts):
                 UNION ALL SELECT format('GRANT %s ON {draft} TO PUBLIC', privilege_type)
                 FROM pg_class, aclexplode(relacl) WHERE oid = '"{table.name}"'::regclass AND grantee = 0
                 UNION ALL SELECT format('ALTER TABLE {draft} OWNER TO %s', relowner::regrole)
-                FROM pg_class WHERE oid = '"{table.name}"'::regclass"""
+                FROM pg_class WHERE oid = '"{table.name}"'::regclass
+                UNION ALL SELECT format('ALTER TABLE {draft} ALTER %I SET (%s)', attname, unnest(attoptions))
+                FROM pg_attribute WHERE attrelid = '"{table.name}"'::regclass AND attoptions IS NOT NULL"""
             for (statement,) in await self._run(access):
                 await self._run(statement)
 

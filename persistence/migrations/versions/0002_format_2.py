@@ -45,6 +45,9 @@ def upgrade() -> None:
     _add_search()
     op.add_column("inventory", sa.Column("lists_outputs", sa.Boolean()))
     _flagged_index("inventory", "lists_outputs", "at")
+    if op.get_context().dialect.name == "postgresql":
+        # Where most jobs have one step, either index seems as good, and the wrong one reads a busy job's whole past.
+        op.execute("ALTER TABLE step ALTER COLUMN job_id SET (n_distinct = -0.01)")
     op.execute(
         """INSERT INTO rereading (id, record) SELECT 1, '{"purpose": "upgrade"}'
         WHERE EXISTS (SELECT 1 FROM name) OR EXISTS (SELECT 1 FROM job) OR EXISTS (SELECT 1 FROM unreadable_message)"""
