@@ -69,6 +69,10 @@ def exact_term(name: str) -> str:
     return _term("x", squeezed(name))
 
 
+def initial_term(word: str) -> str:
+    return "i" + word[0]
+
+
 def type_term(kind: EntityType) -> str:
     return f"y{kind:d}"
 
@@ -109,6 +113,7 @@ class Document(NamedTuple):
             words = [word for word in dict.fromkeys(words_of(text)) if word not in seen][:_MOST_WORDS]
             seen.update(words)
             terms += [field + word for word in words]
+            terms += map(initial_term, words[:1] if field is Field.LABEL else ())
         terms += {term for each in self.labels[:_MOST_WORDS] for term in (each.own_term, each.bare_term) if term}
         terms += [system_term(self.system_id)] if self.system_id else []
         return [*terms, ARCHIVED_TERM] if self.is_archived else terms

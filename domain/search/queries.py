@@ -6,7 +6,7 @@ from itertools import islice, product
 from typing import Literal, NamedTuple
 
 from domain.catalog.entities import EntityType
-from domain.search.documents import ARCHIVED_TERM, Field, Label, exact_term, system_term, type_term
+from domain.search.documents import ARCHIVED_TERM, Field, Label, exact_term, initial_term, system_term, type_term
 from domain.search.terms import Condition, Term, all_of, any_of, holds, without
 from domain.search.words import runs_of, squeezed, typed_words
 
@@ -83,11 +83,14 @@ class Query:
         """Columns have tiers of their own, since thousands of them may share a table's name."""
         in_label, undescribed = self._within([Field.LABEL]), self._within(_FIELDS[:-1])
         column, loosely_in_label = Term(type_term(EntityType.COLUMN)), without(in_label, self.exact)
+        # The index would take long to gather all the words that begin with a lone letter.
+        initial = Term(initial_term(self._words[0].text)) if [len(word.text) for word in self._words] == [1] else None
         return [
             Tier(without(self.exact, column)),
             Tier(None, "exactly" if "." in self._text else None),
             Tier(all_of([self.exact, column])),
-            Tier(without(loosely_in_label, column)),
+            Tier(without(initial, any_of([self.exact, column]))),
+            Tier(without(loosely_in_label, any_of([initial, column]))),
             Tier(all_of([loosely_in_label, column])),
             Tier(without(self.in_names, in_label)),
             Tier(None, "loosely"),

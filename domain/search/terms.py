@@ -44,9 +44,12 @@ def any_of(parts: Iterable[Condition | None]) -> Condition | None:
 
 
 def without(wanted: Condition | None, unwanted: Condition | None) -> Condition | None:
-    if wanted is None or wanted == unwanted:
-        return None
-    return Without(wanted, unwanted) if unwanted else wanted
+    rest = any_of(each for each in _choices(wanted) if each not in _choices(unwanted))
+    return Without(rest, unwanted) if rest and unwanted else rest
+
+
+def _choices(condition: Condition | None) -> tuple[Condition | None, ...]:
+    return condition.parts if isinstance(condition, AnyOf) else (condition,)
 
 
 def holds(condition: Condition | None, terms: Iterable[str]) -> bool:

@@ -1,8 +1,9 @@
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, FromClause, case, func, select
+from sqlalchemy import ColumnElement, FromClause, case, func, literal, select
 
 from domain.catalog.entities import Asset, EntityType, ProcessingType, QualifiedName, System
 from domain.history.exposures import EXPOSURES
@@ -168,7 +169,7 @@ def job_assets(_db: Transaction, job: ListOwners, direction: Direction) -> Listi
 
 
 def assets_among(db: Transaction, _owner: ListOwners, ids: Collection[int]) -> Listing[Asset]:
-    return _listing(_IDS.where(db.among(assets.c.id, ids)), None)
+    return replace(_listing(_IDS.where(db.among(assets.c.id, ids)), None), total=select(literal(len(ids))))
 
 
 def listed_assets(members: AnySelect, search: str | None = None) -> Listing[Asset]:

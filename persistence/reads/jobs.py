@@ -2,7 +2,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import case, func, select
+from sqlalchemy import case, func, literal, select
 
 from domain.catalog.entities import EntityType, Job, ProcessingType, QualifiedName
 from domain.history.facts import in_force
@@ -139,7 +139,7 @@ def all_jobs(_db: Transaction, _owner: ListOwners, wanted: JobFilter) -> Listing
 
 
 def jobs_among(db: Transaction, _owner: ListOwners, ids: Collection[int]) -> Listing[Job]:
-    return Listing(_IDS.where(db.among(jobs.c.id, ids)), ("sort_key", "id"), _build)
+    return Listing(_IDS.where(db.among(jobs.c.id, ids)), ("sort_key", "id"), _build, total=select(literal(len(ids))))
 
 
 def child_jobs(_db: Transaction, parent: ListOwners) -> Listing[Job]:

@@ -34,6 +34,7 @@ _MOST_FACET_VALUES = 100
 _SORTED_LENGTH = 100
 _POSITION = (int, int, int, int, int, int, str, int, str, int)
 _ENTRY = document_entries.c
+_ENTRIES = select(*_ENTRY["document_id", "entity_id"])
 
 
 class Matches(NamedTuple):
@@ -204,8 +205,7 @@ async def _entries(
 ) -> list[_Found]:
     """The next entities of these documents. A column's document may stand for far more than a page of them."""
 
-    async def read(places: dict[int, tuple[Position, Row]], *conditions: ColumnElement[bool], most: int) -> None:
-        query = select(*_ENTRY["document_id", "entity_id"]).where(*conditions).order_by(_ENTRY.entity_id).limit(most)
+    async def read(places: dict[int, tuple[Position, Row]], query: AnySelect) -> None:
         for row in await db.rows(query.where(*_of_assets(db, matches.asset_ids)) if matches.asset_ids else query):
             place, document = places[row.document_id]
             found.append(_Found((*place, row.entity_id), document, row.entity_id, bool(matches.asset_ids)))
@@ -216,14 +216,15 @@ async def _entries(
         is_begun = place == after[:-1]
         if is_begun or row.entry_count > room:
             before, later = len(found), _ENTRY.entity_id > (after[-1] if is_begun else 0)
-            await read({row.id: (place, row)}, _ENTRY.document_id == row.id, later, most=room)
+            some = _ENTRIES.where(_ENTRY.document_id == row.id, later).order_by(_ENTRY.entity_id).limit(room)
+            await read({row.id: (place, row)}, some)
             room -= len(found) - before
         else:
             whole[row.id], room = (place, row), room - row.entry_count
         if not room:
             break
     if whole:
-        await read(whole, db.among(_ENTRY.document_id, whole), most=wanted)
+        await read(whole, _ENTRIES.where(db.among(_ENTRY.document_id, whole)))
     return sorted(found, key=lambda each: each.position)
 
 

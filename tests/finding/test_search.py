@@ -97,6 +97,10 @@ def test_any_script_with_or_without_accents(estate, text, name):
     assert hits(estate, text) == hits(estate, name) == [name]
 
 
+def test_one_letter_finds_the_labels_that_begin_with_it_first(estate):
+    assert hits(estate, "o", types=["ASSET"])[:3] == ["orders", "orders_archive_2024", "fct_orders"]
+
+
 def test_one_character_of_a_script_without_spaces(estate):
     assert hits(estate, "歴") == hits(estate, "客") == ["顧客注文履歴"]
     assert hits(estate, "注客") == []
@@ -155,7 +159,7 @@ def every_page(api, text, size):
         after = page["pageInfo"]["endCursor"]
 
 
-@pytest.mark.parametrize("text", ["", "orders", "email", "id", "customers email"])
+@pytest.mark.parametrize("text", ["", "o", "orders", "email", "id", "customers email"])
 def test_pages_of_any_size_give_the_same_hits(estate, text):
     assert every_page(estate, text, 1) == every_page(estate, text, 3) == every_page(estate, text, 1000) != []
 

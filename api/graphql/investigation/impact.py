@@ -125,7 +125,8 @@ class ImpactType:
     @staticmethod
     async def owners(impact: Parent[Impact], info: Info) -> list[str]:
         """Whom to tell: the owners of those assets, their affected columns, the jobs and the systems."""
-        return await info.context.once(owners_of, impact)
+        systems = await info.context.once(systems_holding, impact.asset_ids)
+        return await info.context.once(owners_of, impact, tuple(system.id for system in systems))
 
 
 @strawberry.type

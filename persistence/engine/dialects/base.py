@@ -12,6 +12,8 @@ from sqlalchemy.types import TypeEngine
 
 from domain.search.terms import Condition
 
+# PostgreSQL's generic plan assumes that an array has ten elements. Beyond this many, a lookup is planned afresh.
+MOST_KEYS = 10_000
 # Sorts by code point on both databases, as Python does.
 OrderedText = Text().with_variant(Text(collation="C"), "postgresql")
 

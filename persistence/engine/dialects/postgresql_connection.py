@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import asyncpg
 
-from persistence.engine.dialects.base import WAIT_SECONDS, RawRow
+from persistence.engine.dialects.base import MOST_KEYS, WAIT_SECONDS, RawRow
 from persistence.engine.dialects.drafts import SNAPSHOT_LOCK
 from persistence.engine.timeouts import LoopAwareTimeout
 
@@ -34,8 +34,6 @@ _FOR_OTHERS = _settings(
 _FOR_SEARCHES = f"{_FOR_OTHERS}; {_settings(enable_seqscan='off', enable_mergejoin='off', parallel_tuple_cost=1e6)}"
 # Cached plans are dropped this often. One that was made for small tables may join large ones in the wrong order.
 _PLAN_SECONDS = 1
-# PostgreSQL's generic plan assumes that an array has ten elements. Beyond this many, a lookup is planned afresh.
-_MOST_KEYS = 10_000
 # A replica that freezes, or whose machine is gone, must not keep the others from writing for ever.
 _LOST_WRITER = _settings(idle_in_transaction_session_timeout="120s")
 _LONGEST_WRITE_SECONDS = 900
@@ -70,7 +68,7 @@ class PostgreSQLConnection:
         return await self._run(_FOR_OTHERS, sql, parameters)
 
     async def look_up(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
-        is_bulk = any(isinstance(each, Sized) and len(each) > _MOST_KEYS for each in parameters)
+        is_bulk = any(isinstance(each, Sized) and len(each) > MOST_KEYS for each in parameters)
         return await self._run(_FOR_OTHERS if is_bulk else _FOR_LOOKUPS, sql, parameters)
 
     async def search(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:

@@ -99,7 +99,7 @@ async def affected_columns(db: Transaction, wanted: Collection[Affected]) -> dic
     return found
 
 
-async def owners_of(db: Transaction, impact: Impact) -> list[str]:
+async def owners_of(db: Transaction, impact: Impact, system_ids: Collection[int]) -> list[str]:
     """Of the assets, their affected columns, their systems and the jobs. It reads no facet but `ownership`."""
     asset_ids, job_ids, facet_keys = impact.asset_ids, impact.job_ids, set()
     for owner, ids in ((names.c.asset_id, asset_ids), (job_records.c.id, job_ids)):
@@ -109,7 +109,6 @@ async def owners_of(db: Transaction, impact: Impact) -> list[str]:
         facet_keys |= {dict(in_force(each)).get("ownership") for each in facets.values()}
     reported = await load_blobs(db, set(filter(None, facet_keys)), openlineage.Ownership)
     owners = {owner.name for each in reported.values() for owner in each.owners or ()}
-    system_ids = [system.id for system in await systems_holding(db, asset_ids)]
     for model, owned in ((Job, job_ids), (System, system_ids)):
         owners.update(owner for each in (await annotations_shown(db, owned, model)).values() for owner in each.owners)
     written = await annotations_of(db, asset_ids, Asset)

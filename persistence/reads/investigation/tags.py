@@ -1,7 +1,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from sqlalchemy import select
+from sqlalchemy import Text, cast, select
 
 from domain.catalog.entities import Column, ColumnRelation, Link, Tag
 from domain.catalog.graphs import ColumnId
@@ -12,6 +12,7 @@ from domain.lineage.walk import Direction
 from domain.relations import Directness
 from persistence.database import Transaction
 from persistence.engine import AnySelect, Dialect, Parameter, Row
+from persistence.engine.dialects.base import MOST_KEYS
 from persistence.reads.columns import build_relations, columns_by_asset, relations_of_flows
 from persistence.reads.details import details_by_asset
 from persistence.reads.investigation.impact import column_of
@@ -25,10 +26,14 @@ async def carriers(
 ) -> dict[ColumnId, list[tuple[Row, ColumnId]]]:
     """A struct holds the values of its fields, and a field some of its struct's."""
     found: dict[ColumnId, list[tuple[Row, ColumnId]]] = {column: [] for column in frontier}
-    overlapping, names = overlaps(frontier), {outer for _, name in frontier for outer in with_enclosing(name)}
-    for row in await db.look_up(_carrying, direction, ids={asset_id for asset_id, _ in frontier}, names=names):
-        for column in overlapping((row.near_id, row.near)):
-            found[column].append((row, (row.far_id, row.far)))
+    ordered = sorted(frontier)
+    # In parts, since for more keys PostgreSQL may choose to read every relation there is.
+    for part in (ordered[start : start + MOST_KEYS] for start in range(0, len(ordered), MOST_KEYS)):
+        overlapping, ids = overlaps(part), {asset_id for asset_id, _ in part}
+        columns = {f"{asset_id} {outer}" for asset_id, name in part for outer in with_enclosing(name)}
+        for row in await db.look_up(_carrying, direction, ids=ids, columns=columns):
+            for column in overlapping((row.near_id, row.near)):
+                found[column].append((row, (row.far_id, row.far)))
     return {column: sorted(each) for column, each in found.items()}
 
 
@@ -45,7 +50,7 @@ def _carrying(sql: Dialect, direction: Direction) -> AnySelect:
         .add_columns(*sides)
         .where(
             sql.among(near_id, Parameter("ids")),
-            sql.also_among(near, Parameter("names")) | near.contains("."),
+            sql.also_among(cast(near_id, Text) + " " + near, Parameter("columns")) | near.contains("."),
             relations.c.target_column != "",
             relations.c.directness != Directness.INDIRECT,
             ~relations.c.masking,
