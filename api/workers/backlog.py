@@ -12,14 +12,16 @@ from domain.errors import UnavailableError
 from domain.keys import Key
 from domain.limits import Limits
 from persistence.backlog import has_backlog, has_unindexed
-from persistence.database import Database
+from persistence.database import Database, Transaction
 from persistence.derive.indexing import index_some
 from persistence.derive.remapping import remap_some
 from persistence.engine import PAUSE_SECONDS
 
 # Another process may have left work behind.
 _POLL_SECONDS = 1
-_PAUSE_FOR_INDEXING, _SHORTEST_PAUSE_SECONDS = 30, 0.2
+_INDEXING_POLL_SECONDS = 0.25
+# A batch of indexing that kept another writer waiting is followed by a pause this many times as long.
+_GIVING_WAY = 10
 
 logger = logging.getLogger("catchment")
 
@@ -78,12 +80,9 @@ class Backlog:
         self._start(forever())
 
     async def _keep_indexing(self) -> None:
-        """The longer a round takes, the longer the pause after it, so that intake keeps most of the writer's time."""
         while True:
-            started = time.monotonic()
-            await _logged(index_all(self._database))
-            pause = (time.monotonic() - started) * _PAUSE_FOR_INDEXING
-            await asyncio.sleep(min(max(pause, _SHORTEST_PAUSE_SECONDS), _POLL_SECONDS))
+            await _logged(index_all(self._database, gives_way=True))
+            await asyncio.sleep(_INDEXING_POLL_SECONDS)
 
     async def _has_work(self) -> bool:
         async with self._database.reading() as snapshot:
@@ -103,14 +102,18 @@ async def work_off(database: Database, limits: Limits) -> None:
     await index_all(database)
 
 
-async def index_all(database: Database) -> None:
+async def index_all(database: Database, *, gives_way: bool = False) -> None:
+    async def timed(db: Transaction) -> tuple[float, bool]:
+        return time.monotonic(), await index_some(db)
+
     async with database.reading() as snapshot:
-        if not await has_unindexed(snapshot):
-            return
-    while True:
-        if not await database.write(index_some):
-            return
-        await asyncio.sleep(PAUSE_SECONDS)
+        has_more = await has_unindexed(snapshot)
+    while has_more:
+        started, has_more = await database.write(timed)
+        if gives_way and database.is_writing:
+            await asyncio.sleep((time.monotonic() - started) * _GIVING_WAY)
+        elif has_more:
+            await asyncio.sleep(PAUSE_SECONDS)
 
 
 async def _logged(work: Coroutine[Any, Any, None]) -> None:

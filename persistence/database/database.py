@@ -42,6 +42,11 @@ class Database:
         draft._is_draft = True
         return draft
 
+    @property
+    def is_writing(self) -> bool:
+        """Whether anything in this process writes, or waits to."""
+        return self._writer.is_exhausted
+
     async def read_once(self, read: Callable[[Transaction], Awaitable[T]]) -> T:
         """Runs one short statement, without a snapshot. Waiting, connecting and running share one time limit."""
         try:

@@ -15,11 +15,15 @@ class Pool:
         self._dialect, self._room, self._free = dialect, asyncio.Semaphore(size), set(range(size))
         self._connections: dict[int, Connection] = {}
 
+    @property
+    def is_exhausted(self) -> bool:
+        return self._room.locked()
+
     @asynccontextmanager
     async def borrow(self) -> AsyncIterator[CallQueue]:
         """Whatever is not committed on leaving is rolled back."""
         try:
-            async with LoopAwareTimeout(WAIT_SECONDS) if self._room.locked() else nullcontext():
+            async with LoopAwareTimeout(WAIT_SECONDS) if self.is_exhausted else nullcontext():
                 await self._room.acquire()
         except TimeoutError:
             raise BusyError(BUSY) from None
