@@ -39,16 +39,16 @@ class Measures:
                 yield read_facets(raw, openlineage.USE_FACETS, f"{read.path}.{slot}", self._context.warnings)
 
     def _count(self, read: ReadDataset, record: NameRecord, facets: Facets) -> None:
-        """Both are from one facet, since `dataQualityMetrics` may measure more than the run wrote."""
-        for stated in filter(
-            None, (facets.get(name, openlineage.Statistics) for name in openlineage.STATISTICS_FACETS)
-        ):
+        stated = list(
+            filter(None, (facets.get(name, openlineage.Statistics) for name in openlineage.STATISTICS_FACETS))
+        )
+        # `dataQualityMetrics` comes last, since it may measure more than the run wrote. It does not top up another.
+        with_rows = next((at for at, each in enumerate(stated) if _is_counted(each.row_count)), len(stated))
+        for each in reversed(stated[: with_rows + 1]):
             part = key_of(record.normal.key, read.dataset.name.removeprefix(record.name).strip("/"))
-            for counts, amount in ((self.rows, stated.row_count), (self.bytes, stated.byte_count)):
+            for counts, amount in ((self.rows, each.row_count), (self.bytes, each.byte_count)):
                 if _is_counted(amount):
                     counts[part] = RowCount(self._context.at, amount, read.key)
-            if _is_counted(stated.row_count):
-                return
 
     def _checks(self, read: ReadDataset, facets: Facets) -> Iterator[AssertionResult]:
         lists = filter(None, (facets.get(name, openlineage.Assertions) for name in openlineage.ASSERTION_FACETS))

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from domain.history.run_changes import RunVersion
 from domain.history.runs import RunState
-from domain.instants import DAY, Instant
+from domain.instants import BEGINNING, DAY, Instant
 from domain.keys import Key
 
 # Nothing reports that a check was deleted. Its last result goes once its table has gone on this long without it.
 OUTLIVED_AFTER = 30 * DAY
+# A failed one goes sooner if the checks that ran with it go on. But while people look into it, they run only some.
+_LEFT_OUT_AFTER = 3 * DAY
 
 
 class Check(NamedTuple):
@@ -26,29 +28,22 @@ class Check(NamedTuple):
     run_key: Key | None
 
 
-class Round(NamedTuple):
-    """One go at a set of checks, such as a `dbt build`."""
+def current_checks(checks: Collection[Check], written_at: Instant, suites: Mapping[Key | None, int]) -> list[Check]:
+    """Those of one asset that are not taken for deleted, the failed ones first.
 
-    # The job that runs them, or the parent of their test jobs.
-    suite_id: int
-    # The parent run, or without one the run.
-    key: Key
-
-
-def current_checks(checks: Collection[Check], written_at: Instant, rounds: Mapping[Key | None, Round]) -> list[Check]:
-    """Those of one asset that are not taken for deleted, the failed ones first. `rounds` is by run."""
+    `suites` has the job of each run or, for a test's job, its parent.
+    """
     newest = max((each.at for each in checks), default=0)
     kept = [each for each in checks if each.at >= newest - OUTLIVED_AFTER]
-    unrepeated = {rounds.get(each.run_key) for each in kept if not each.is_failure}
-    latest = {own.suite_id: own for each in sorted(kept, key=lambda each: each.at) if (own := rounds.get(each.run_key))}
+    passed = sorted((each for each in kept if not each.is_failure), key=lambda each: -each.at)
+    all_passed_since = {suites[each.run_key]: each.at for each in passed if each.run_key in suites}
 
-    def is_left_out(failure: Check) -> bool:
-        """Its suite has since run all else again. Some tests alone, as by `dbt test --select`, say nothing of it."""
-        own = rounds.get(failure.run_key)
-        return own is not None and own not in unrepeated and latest[own.suite_id] != own
+    def is_deleted(failure: Check) -> bool:
+        others_at = all_passed_since.get(suites.get(failure.run_key, -1), BEGINNING)
+        return failure.at < max(written_at - OUTLIVED_AFTER, others_at - _LEFT_OUT_AFTER)
 
-    gone = {each for each in kept if each.is_failure and (each.at < written_at - OUTLIVED_AFTER or is_left_out(each))}
-    return sorted(set(kept) - gone, key=lambda each: (each.success, each.name, each.column or ""))
+    current = (each for each in kept if not (each.is_failure and is_deleted(each)))
+    return sorted(current, key=lambda each: (each.success, each.name, each.column or ""))
 
 
 def failures_by_depth(depths: Mapping[int, int], failed: Mapping[int, Mapping[int, bool]]) -> dict[int, int]:

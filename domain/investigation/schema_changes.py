@@ -1,4 +1,4 @@
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
@@ -6,10 +6,12 @@ from typing import NamedTuple
 from domain import openlineage
 from domain.history.eras import SchemaHistory
 from domain.identity.columns import SchemaColumn, columns_of
-from domain.instants import Instant
+from domain.instants import DAY, Instant
 from domain.keys import Key
 from domain.sql.types import TypeChange, type_change
 
+# A type that goes there, back and there again this soon has not changed. Two producers have their own words for it.
+_TURNS_WITHIN = 14 * DAY
 # By their names in folded case.
 Columns = dict[str, SchemaColumn]
 
@@ -25,12 +27,20 @@ def schema_changes(history: SchemaHistory, schemas: Mapping[Key, openlineage.Sch
     """Oldest first. The first schema is no change, and nor is another order, letter case or spelling of a type."""
     versions = list(_versions(history, schemas))
     changes = [(at, old, new, _retyped(old, new)) for (_, old), (at, new) in pairwise(versions)]
-    # Two producers may each have their own type for a column, and take turns.
-    swaps = Counter((name, frozenset(types)) for *_, retyped in changes for name, types in retyped.items())
+    swaps = defaultdict(list)
+    for at, *_, retyped in changes:
+        for name, types in retyped.items():
+            swaps[name, frozenset(types)].append(at)
+    taking_turns = {(name, at) for (name, _), times in swaps.items() for at in _in_quick_turns(times)}
     for at, old, new, retyped in changes:
-        lasting = [new[name].name for name, types in retyped.items() if swaps[name, frozenset(types)] <= 2]
+        lasting = [new[name].name for name in retyped if (name, at) not in taking_turns]
         if lasting or old.keys() != new.keys():
             yield SchemaChange(at, _names(new, old), _names(old, new), lasting)
+
+
+def _in_quick_turns(times: list[Instant]) -> Iterator[Instant]:
+    for three in zip(times, times[1:], times[2:], strict=False):
+        yield from three if three[2] - three[0] <= _TURNS_WITHIN else ()
 
 
 def _versions(history: SchemaHistory, schemas: Mapping[Key, openlineage.Schema]) -> Iterator[tuple[Instant, Columns]]:

@@ -20,7 +20,7 @@ _NAMES = _FIELDS[: _FIELDS.index(Field.ALIAS) + 1]
 _MOST_COLUMN_PARTS = 3
 _BETWEEN_PARTS = re.compile(r"[\s.]+")
 # What comes before the name in a pasted address.
-_NAMESPACE = re.compile(r"^[a-z][\w+]*://[^/\s]*/(?=\w)")
+_NAMESPACE = re.compile(r"^[A-Za-z][\w+]*://[^/\s]*/(?=\w)")
 _SHOWN_FIELDS = {"name": Field.NAME, "aliases": Field.ALIAS, "tags": Field.TAG, "owners": Field.OWNER}
 
 

@@ -139,7 +139,7 @@ def all_assets(_db: Transaction, _owner: ListOwners, wanted: AssetFilter) -> Lis
                 jobs.c.last_run_state == RunState.RUNNING.name,
             )
         )
-        # People look at a dashboard without anyone reporting it. The same goes for any other exposure.
+        # People look at a dashboard without anyone reporting it. The same goes for a virtual model, and any exposure.
         shown_in = assets.alias()
         exposed = select(flows.c.job_id).where(flows.c.source_id == assets.c.id, shown(TODAY))
         exposed = exposed.where(
@@ -150,7 +150,12 @@ def all_assets(_db: Transaction, _owner: ListOwners, wanted: AssetFilter) -> Lis
 
 
 def _is_exposure(asset: FromClause) -> ColumnElement[bool]:
-    return (asset.c.kind == AssetKind.DASHBOARD.name) | func.coalesce(asset.c.namespace, "").startswith(EXPOSURES)
+    is_virtual_model = (asset.c.kind == AssetKind.MODEL.name) & (asset.c.origin == Origin.VIRTUAL.name)
+    return (
+        (asset.c.kind == AssetKind.DASHBOARD.name)
+        | is_virtual_model
+        | func.coalesce(asset.c.namespace, "").startswith(EXPOSURES)
+    )
 
 
 def system_assets(_db: Transaction, system: ListOwners, search: str | None) -> Listing[Asset]:

@@ -13,7 +13,7 @@ from domain.history.lifecycle import EntryKind
 from domain.history.runs import RunRecord, RunState, run_key
 from domain.identity.schemas import schema_history
 from domain.instants import BEGINNING, Instant, now
-from domain.investigation.failures import Check, Round, current_checks
+from domain.investigation.failures import Check, current_checks
 from domain.investigation.schema_changes import SchemaChange, schema_changes
 from domain.keys import Key
 from domain.lineage.evidence import Basis
@@ -98,16 +98,17 @@ async def assertions_by_asset(db: Transaction, ids: Collection[int]) -> dict[int
         result = msgspec.json.decode(row.record, type=AssertionResult)
         latest[row.asset_id][row.key] = Check(result.at, *result[2:], result.is_failure, row.run_key)
     failing = [asset_id for asset_id, own in latest.items() if any(each.is_failure for each in own.values())]
-    rounds = await _rounds(db, {each.run_key or "" for asset_id in failing for each in latest[asset_id].values()})
+    suites = await _suites(db, {each.run_key or "" for asset_id in failing for each in latest[asset_id].values()})
     written = {asset_id: write.at for asset_id, write in (await last_writes(db, failing)).items()} if failing else {}
-    return {each: current_checks(latest[each].values(), written.get(each, BEGINNING), rounds) for each in ids}
+    return {each: current_checks(latest[each].values(), written.get(each, BEGINNING), suites) for each in ids}
 
 
-async def _rounds(db: Transaction, run_keys: Collection[Key]) -> dict[Key | None, Round]:
-    rows = await db.where(runs.c.key, run_keys, *runs.c["key", "job_id", "parent_key"])
-    found = await jobs_by_id(db, {row.job_id for row in rows}) if rows else {}
-    suites = {job_id: (job.is_test and job.parent_id) or job.id for job_id, job in found.items()}
-    return {row.key: Round(suites[row.job_id], row.parent_key or row.key) for row in rows}
+async def _suites(db: Transaction, run_keys: Collection[Key]) -> dict[Key | None, int]:
+    job_ids = await db.by_key(runs.c.key, run_keys, runs.c.job_id)
+    found = await jobs_by_id(db, set(job_ids.values())) if job_ids else {}
+    return {
+        key: (found[job_id].is_test and found[job_id].parent_id) or found[job_id].id for key, job_id in job_ids.items()
+    }
 
 
 async def schema_changes_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, list[SchemaChange]]:

@@ -131,8 +131,9 @@ def test_great_expectations_and_a_check_of_several_columns(api):
 
 def test_a_table_s_size_is_not_what_a_run_wrote(api):
     api.send(run(1, "", [counted(table("a"), 3, dataQualityMetrics={"rowCount": 1000, "bytes": 99})]))
+    api.send(run(1, "", [counted(table("b"), None, 12, dataQualityMetrics={"rowCount": 1000, "bytes": 99})], job="b"))
 
-    assert last_write(api, table("a"))[1:3] == [3, None]
+    assert [last_write(api, table(each))[1:3] for each in "ab"] == [[3, None], [1000, 12]]
 
 
 def test_a_check_that_nobody_runs_any_more_goes_after_a_month(api):
@@ -186,6 +187,9 @@ def test_producers_that_take_turns_with_their_own_types_change_nothing(api):
     api.send(*(dataset_event(2 * DAY * number, table("t", **schema(each))) for number, each in enumerate(versions)))
 
     assert changes(api, table("t")) == [(time(8 * DAY), ["more"], [], [])]
+
+    api.send(*(dataset_event(20 * DAY * number, table("u", **schema(each))) for number, each in enumerate(versions)))
+    assert [retyped for *_, retyped in changes(api, table("u"))] == [["at"]] * 4
 
 
 def test_a_select_list_changes_columns_and_no_types(api):

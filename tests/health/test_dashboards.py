@@ -109,3 +109,10 @@ def test_a_model_s_tags_reach_its_table_and_leave_with_the_next_run(api):
 
     api.send(built(2, "a", "b"))
     assert tags() == [("gold", "true")]
+
+
+def test_a_virtual_model_reads_its_tables(api):
+    api.send(run(1, "a", "b"))
+    plan_job(api, api.id(table("b")), plan_table(api, "ranker", kind="MODEL"))
+
+    assert unread(api) == ["a"]

@@ -1,5 +1,7 @@
 from itertools import pairwise
 
+import pytest
+
 from tests.health.test_assets import assertions, checked
 from tests.support.client import names
 from tests.support.events import DAY, TEST, declaration, run, sent_by, table, time, under
@@ -37,27 +39,29 @@ def test_a_test_that_could_not_run_and_a_failed_check_in_a_completed_run(api):
     )
     assert failures(api, "b") == ["broken", "expectations"]
 
-    api.send(run(3, "a", job="broken", **TEST), run(3, [checked(table("a"), other=True)], job="expectations"))
+    api.send(run(3, "a", job="broken", **TEST), run(3, [checked(table("a"), unique=True)], job="expectations"))
     assert failures(api, "b") == []
 
 
-def test_a_failed_check_counts_until_all_the_others_have_run_without_it(api):
-    api.send(run(1, [checked(table("a"), bad=False, one=True, two=True)]), run(2, [checked(table("a"), one=True)]))
-    assert failures(api, "a") == ["job"]
+@pytest.mark.parametrize("has_a_job_each", [False, True])
+def test_a_failed_check_counts_until_the_others_have_gone_on_for_days_without_it(api, has_a_job_each):
+    def build(minute, **results):
+        parts = [{name: results[name]} for name in results] if has_a_job_each else [results]
+        for part in parts:
+            job = next(iter(part)) if has_a_job_each else "bad"
+            api.send(run(minute, [checked(table("a"), **part)], job=job, run_facets=under(f"build {minute}"), **TEST))
+        return failures(api, "a")
 
-    api.send(run(3, [checked(table("a"), one=True, two=True)]), run(4, "a", "", "START"))
-    assert failures(api, "a") == []
+    assert build(1, bad=False, one=True, two=True) == build(2, one=True, two=True) == ["bad"]
+    assert build(4 * DAY, one=True) == ["bad"]
+    assert build(5 * DAY, two=True) == []
     assert [name for name, *_ in assertions(api, table("a"))] == ["one", "two"]
 
 
-def test_the_same_where_each_check_is_a_job(api):
-    def build(minute, **results):
-        options = {"run_facets": under(f"build {minute}"), **TEST}
-        api.send(*(run(minute, [checked(table("a"), **{job: results[job]})], job=job, **options) for job in results))
-        return failures(api, "a")
+def test_another_job_s_checks_say_nothing_of_a_failed_one(api):
+    api.send(run(0, [checked(table("a"), x=False)], job="weekly"), run(6 * DAY, [checked(table("a"), y=True)]))
 
-    assert build(1, bad=False, one=True, two=True) == build(2, one=True) == ["bad"]
-    assert build(3, one=True, two=True) == []
+    assert failures(api, "a") == ["weekly"]
 
 
 def test_a_test_that_nobody_runs_any_more_goes_after_a_month_of_writes(api):
