@@ -76,7 +76,7 @@ def checks(table):
 
 def by_size(postgres, count):
     with empty_database(postgres) as database:
-        growth.fill(database, tables := estate.build(count, 1))
+        growth.fill(database, tables := estate.build(count, 1), left_out=0)
         measure(database, tables)
 
 

@@ -54,12 +54,12 @@ def _completions(tables):
     return (event for event in estate.events(tables, 1, 1, _END) if event["eventType"] == "COMPLETE")
 
 
-def fill(database, tables):
+def fill(database, tables, left_out=_LAST_JOBS):
     """All but the last jobs, one event each, through a pipe."""
     with subprocess.Popen(
         [*COMMAND, "import", "-", "--database", database], stdin=subprocess.PIPE, **QUIET
     ) as importing:
-        for event in islice(_completions(tables), len(estate.built(tables)) - _LAST_JOBS):
+        for event in islice(_completions(tables), len(estate.built(tables)) - left_out):
             importing.stdin.write(orjson.dumps(event) + b"\n")
         report("import, peak MB", peak_megabytes(importing.pid))
     assert importing.returncode == 0
