@@ -1,13 +1,9 @@
 """The parts of OpenLineage that Catchment reads. Unknown properties are legal, and null means absent."""
 
-import re
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 
-from domain.errors import InvalidInputError
-
-T = TypeVar("T")
 Filled = Annotated[str, msgspec.Meta(min_length=1)]
 
 
@@ -329,80 +325,6 @@ class Assertions(Wire):
     assertions: list[Assertion] | None = None
 
 
-Shapes = dict[str, type[Wire]]
-
-# Followed by any name, it is a facet of more tags. A second `tags` facet would replace those of another producer.
-MORE_TAGS = "catchment_tags_"
-LABELLING_FACETS: Shapes = {"ownership": Ownership, "tags": Tags}
-DESCRIBING_FACETS: Shapes = {"documentation": Documentation, **LABELLING_FACETS}
-ASSERTION_FACETS: Shapes = dict.fromkeys(("dataQualityAssertions", "greatExpectations_assertions"), Assertions)
-DATASET_FACETS: Shapes = {
-    **DESCRIBING_FACETS,
-    "schema": Schema,
-    "symlinks": Symlinks,
-    "lifecycleStateChange": Lifecycle,
-    "datasetType": DatasetType,
-    "hierarchy": Hierarchy,
-    "columnLineage": ColumnLineage,
-    "lineage": DatasetLineage,
-    "dbt_exposures": Exposures,
-    **ASSERTION_FACETS,
-}
-JOB_FACETS: Shapes = {
-    **DESCRIBING_FACETS,
-    "catchment_declaration": Declaration,
-    "catchment_inventory": Inventory,
-    "catchment_scope": InventoryScope,
-    "jobType": JobType,
-    "lineage": JobLineage,
-    "parent": ParentJob,
-    "sql": Sql,
-    "sourceCode": SourceCode,
-}
-RUN_FACETS: Shapes = {
-    "parent": ParentRun,
-    "errorMessage": ErrorMessage,
-    "extractionError": ExtractionError,
-    "jobDependencies": JobDependencies,
-    "nominalTime": NominalTime,
-    "tags": Tags,
-    "catchment_deployment": Deployment,
-}
-STATISTICS_FACETS: Shapes = dict.fromkeys(("outputStatistics", "inputStatistics", "dataQualityMetrics"), Statistics)
-USE_FACETS: Shapes = STATISTICS_FACETS | ASSERTION_FACETS
-
-_COMPLAINT = re.compile(r"(?:Object missing required field `(\w+)`|(.*?))(?: - at `\$(.*)`)?", re.DOTALL)
-
-
-def facet_kind(name: str) -> str:
-    """The standard facet whose shape it has."""
-    return "tags" if name.startswith(MORE_TAGS) else name
-
-
 def field_names(shape: type[Wire] = Wire) -> set[str]:
     """The JSON field names of this shape and all its subclasses."""
     return set(shape.__struct_encode_fields__).union(*map(field_names, shape.__subclasses__()))
-
-
-def convert(value: object, shape: type[T], path: str = "") -> T:
-    """Check JSON against a shape. An error names the field, as in `inputs[0].name is missing`."""
-    try:
-        return msgspec.convert(value, shape, strict=False)
-    except msgspec.ValidationError as error:
-        complaint = _COMPLAINT.fullmatch(str(error))
-        assert complaint is not None
-        missing, cause, place = complaint.groups()
-        field = f"{path}{place or ''}{f'.{missing}' if missing else ''}".lstrip(".")
-        message = f"{field} is missing" if missing else f"{field or 'event'}: {cause}"
-        raise InvalidInputError(message) from None
-
-
-def value_at(value: object, *path: str) -> object:
-    """The value at a path in JSON that has no shape, or None. Any level may have any type."""
-    for name in path:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
-
-
-def text_at(value: object, *path: str) -> str:
-    return text if isinstance(text := value_at(value, *path), str) else ""

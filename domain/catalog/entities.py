@@ -14,7 +14,9 @@ from domain.history.facts import FacetKeys
 from domain.history.runs import RunState
 from domain.identity.assets import AssetKind
 from domain.instants import Instant
+from domain.json_values import convert
 from domain.keys import Key
+from domain.known_facets import facet_kind
 from domain.lineage.evidence import Basis
 from domain.lineage.view import Origin, View
 from domain.naming.technologies import PathSegment
@@ -259,13 +261,11 @@ class Details:
     @property
     def description(self) -> str | None:
         written = (self.annotation and self.annotation.description) or self.own_description
-        return (
-            written or openlineage.convert(self.facets.get("documentation", {}), openlineage.Documentation).description
-        )
+        return written or convert(self.facets.get("documentation", {}), openlineage.Documentation).description
 
     @property
     def owners(self) -> list[str]:
-        owners = openlineage.convert(self.facets.get("ownership", {}), openlineage.Ownership).owners
+        owners = convert(self.facets.get("ownership", {}), openlineage.Ownership).owners
         added = self.annotation.owners if self.annotation else ()
         return list(dict.fromkeys([*(owner.name for owner in owners or ()), *added]))
 
@@ -287,21 +287,21 @@ class Details:
     @cached_property
     def _reported_tags(self) -> dict[str, list[Tag]]:
         by_column = defaultdict(list)
-        for facet in (each for name, each in self.facets.items() if openlineage.facet_kind(name) == "tags"):
-            for tag in openlineage.convert(facet, openlineage.Tags).tags or ():
+        for facet in (each for name, each in self.facets.items() if facet_kind(name) == "tags"):
+            for tag in convert(facet, openlineage.Tags).tags or ():
                 by_column[(tag.field or "").casefold()].append(Tag(tag.key, tag.text))
         return by_column
 
     @property
     def code(self) -> Code | None:
         if sql := self.facets.get("sql"):
-            return Code("sql", openlineage.convert(sql, openlineage.Sql).query)
+            return Code("sql", convert(sql, openlineage.Sql).query)
         if facet := self.facets.get("sourceCode"):
-            source = openlineage.convert(facet, openlineage.SourceCode)
+            source = convert(facet, openlineage.SourceCode)
             return Code(source.language, source.source_code)
         return None
 
     @property
     def error(self) -> str | None:
         facet = self.facets.get("errorMessage")
-        return openlineage.convert(facet, openlineage.ErrorMessage).message if facet else None
+        return convert(facet, openlineage.ErrorMessage).message if facet else None

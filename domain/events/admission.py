@@ -11,8 +11,8 @@ from domain.events.lazy_json import parse_rest
 from domain.history.listings import LISTED_JOB
 from domain.history.reports import LifecycleChange
 from domain.instants import DAY, format_instant, now
+from domain.json_values import value_at
 from domain.keys import Key
-from domain.openlineage import value_at
 
 # Clocks and time zones may be wrong by hours. An event from further ahead would outrank every real one until then.
 _MOST_AHEAD = DAY

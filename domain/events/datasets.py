@@ -11,6 +11,7 @@ from domain.history.names import Certainty, Contents, NameHint, NameRecord, Sigh
 from domain.history.reports import LifecycleChange, Output, Report
 from domain.identity.schemas import schema_facts
 from domain.keys import Key
+from domain.known_facets import DATASET_FACETS
 from domain.naming.names import address_of, is_job_local
 from domain.naming.technologies import TechnologyKind
 from domain.producers import ANY, Producer
@@ -60,7 +61,7 @@ class DatasetReader:
         self._loose = LooseNames([read.key for read in inputs], [read.key for read in outputs], self.names)
 
     def read(self, dataset: openlineage.Dataset, path: str, *, writer: bool) -> ReadDataset:
-        facets = read_facets(dataset.facets, openlineage.DATASET_FACETS, f"{path}.facets", self.context.warnings)
+        facets = read_facets(dataset.facets, DATASET_FACETS, f"{path}.facets", self.context.warnings)
         symlinks = facets.get("symlinks", openlineage.Symlinks) or openlineage.Symlinks()
         aliases = [alias for alias in symlinks.identifiers or () if not is_job_local(alias.name)]
         if is_job_local(dataset.name) and aliases:

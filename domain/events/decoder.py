@@ -20,7 +20,9 @@ from domain.history.reports import Mode, Report
 from domain.history.runs import Authority, Reference, RunRecord, RunState, batch_key, is_tag, run_key
 from domain.history.steps import Step, StepContent
 from domain.instants import HOUR, parse_instant
+from domain.json_values import convert, text_at
 from domain.keys import encode, key_of_bytes
+from domain.known_facets import MORE_TAGS, RUN_FACETS
 from domain.limits import Limits
 from domain.producers import Producer, producer_of
 from domain.producers.job_names import without_run_ids
@@ -49,7 +51,7 @@ class Decoder:
         if not isinstance(value, dict):
             raise InvalidInputError("event: Expected `object`")
         if value and _EVENT_FIELDS.isdisjoint(value):
-            is_dbt = openlineage.text_at(value, "metadata", "dbt_schema_version")
+            is_dbt = text_at(value, "metadata", "dbt_schema_version")
             cause = (
                 "`catchment dbt` reads dbt's files" if is_dbt else "eventTime is missing, and so are job and dataset"
             )
@@ -57,7 +59,7 @@ class Decoder:
         rest = dict(value)
         members = {name: rest.pop(name) for name in PAYLOAD_FIELDS if name in rest}
         cleaned = self.clean(rest)
-        envelope = openlineage.convert(cleaned, openlineage.Envelope)
+        envelope = convert(cleaned, openlineage.Envelope)
         try:
             at = parse_instant(envelope.event_time)
         except ValueError:
@@ -131,7 +133,7 @@ def _add_model(event: Event, facets: Facets, project: str, *, has_completed: boo
     for name in event.payload.names:
         name.exposures = {job: each._replace(project=project) for job, each in name.exposures.items()}
         if is_built := name.key in event.report.outputs:
-            name.facets[f"{openlineage.MORE_TAGS}dbtRun"] = fact
+            name.facets[f"{MORE_TAGS}dbtRun"] = fact
         if has_completed and (is_built or name.key in event.report.inputs):
             name.exposures_listed[project] = event.at
 
@@ -201,7 +203,7 @@ def _run(
     run: openlineage.Run, job: JobRecord, path: str, authority: Authority, context: DecodeContext
 ) -> tuple[RunRecord, Facets]:
     context.limits.check("max_name_length", len(run.run_id), f"The length of {path}.runId")
-    facets = read_facets(run.facets, openlineage.RUN_FACETS, f"{path}.facets", context.warnings)
+    facets = read_facets(run.facets, RUN_FACETS, f"{path}.facets", context.warnings)
     if not job.identity:
         parent = facets.get("parent", openlineage.ParentRun)
         ancestors = (each.run.run_id for each in (parent, parent and parent.root) if each)

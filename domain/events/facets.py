@@ -7,7 +7,9 @@ from domain import openlineage
 from domain.errors import InvalidInputError
 from domain.history.facts import DELETED, Fact, Facts
 from domain.instants import Instant
+from domain.json_values import convert
 from domain.keys import Blobs
+from domain.known_facets import Shapes, facet_kind
 from domain.limits import Limits
 
 W = TypeVar("W", bound=openlineage.Wire)
@@ -40,7 +42,7 @@ class Facets:
         return facts
 
 
-def read_facets(raw: object, shapes: openlineage.Shapes, path: str, warnings: set[str]) -> Facets:
+def read_facets(raw: object, shapes: Shapes, path: str, warnings: set[str]) -> Facets:
     facets = Facets()
     if not isinstance(raw, dict):
         if raw:
@@ -51,8 +53,8 @@ def read_facets(raw: object, shapes: openlineage.Shapes, path: str, warnings: se
             facets.deleted.add(name)
         elif content is not None:
             try:
-                if shape := shapes.get(openlineage.facet_kind(name)):
-                    facets.known[name] = openlineage.convert(content, shape, f"{path}.{name}")
+                if shape := shapes.get(facet_kind(name)):
+                    facets.known[name] = convert(content, shape, f"{path}.{name}")
                 facets.contents[name] = content
             except InvalidInputError as error:
                 warnings.add(f"Skipped the {name} facet: {error}")

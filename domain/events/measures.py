@@ -11,6 +11,7 @@ from domain.history.facts import Facts, keep_greatest
 from domain.history.names import NameRecord
 from domain.history.runs import RowCount
 from domain.keys import Key, key_of
+from domain.known_facets import ASSERTION_FACETS, STATISTICS_FACETS, USE_FACETS
 
 
 class Measures:
@@ -36,12 +37,10 @@ class Measures:
     def _own_facets(self, read: ReadDataset) -> Iterator[Facets]:
         for slot, raw in (("inputFacets", read.dataset.input_facets), ("outputFacets", read.dataset.output_facets)):
             if raw:
-                yield read_facets(raw, openlineage.USE_FACETS, f"{read.path}.{slot}", self._context.warnings)
+                yield read_facets(raw, USE_FACETS, f"{read.path}.{slot}", self._context.warnings)
 
     def _count(self, read: ReadDataset, record: NameRecord, facets: Facets) -> None:
-        stated = list(
-            filter(None, (facets.get(name, openlineage.Statistics) for name in openlineage.STATISTICS_FACETS))
-        )
+        stated = list(filter(None, (facets.get(name, openlineage.Statistics) for name in STATISTICS_FACETS)))
         # `dataQualityMetrics` comes last, since it may measure more than the run wrote. It does not top up another.
         with_rows = next((at for at, each in enumerate(stated) if _is_counted(each.row_count)), len(stated))
         for each in reversed(stated[: with_rows + 1]):
@@ -51,7 +50,7 @@ class Measures:
                     counts[part] = RowCount(self._context.at, amount, read.key)
 
     def _checks(self, read: ReadDataset, facets: Facets) -> Iterator[AssertionResult]:
-        lists = filter(None, (facets.get(name, openlineage.Assertions) for name in openlineage.ASSERTION_FACETS))
+        lists = filter(None, (facets.get(name, openlineage.Assertions) for name in ASSERTION_FACETS))
         for stated in (each for listed in lists for each in listed.assertions or () if each.success is not None):
             check = self._producer.check_as_meant(stated, self._producer_url)
             self.has_unrun_checks |= check is None

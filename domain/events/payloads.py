@@ -24,11 +24,12 @@ from domain.history.routines import label_key, may_call
 from domain.history.runs import Authority, RowCount
 from domain.history.steps import StepEffect
 from domain.instants import Instant
+from domain.json_values import convert, text_at
 from domain.keys import Blobs, Key, encode, key_of_bytes
+from domain.known_facets import JOB_FACETS
 from domain.limits import Limits
 from domain.naming.names import address_of, normalise
 from domain.naming.parts import DBT_SCRATCH
-from domain.openlineage import text_at
 from domain.producers import Producer, producer_of, producer_of_retired
 from domain.producers.athena import contents_of
 from domain.producers.base import Described, RawFacets
@@ -75,7 +76,7 @@ class PayloadContents(NamedTuple):
 def read_payload(
     cleaned: dict[str, Any], has_run: bool, at: Instant, limits: Limits
 ) -> tuple[Payload, PayloadContents]:
-    message, contents = openlineage.convert(cleaned, openlineage.Payload), PayloadContents(encode(cleaned), Blobs())
+    message, contents = convert(cleaned, openlineage.Payload), PayloadContents(encode(cleaned), Blobs())
     reader = _Reader(message, at, limits, contents.blobs)
     if message.job:
         reader.read_job_event(message.job, has_run)
@@ -99,7 +100,7 @@ def read_payload(
 def read_job(job: openlineage.Job, path: str, authority: Authority, context: DecodeContext) -> tuple[JobRecord, Facets]:
     context.limits.check("max_name_length", len(job.namespace), f"The length of {path}.namespace")
     context.limits.check("max_name_length", len(job.name), f"The length of {path}.name")
-    facets = read_facets(job.facets, openlineage.JOB_FACETS, f"{path}.facets", context.warnings)
+    facets = read_facets(job.facets, JOB_FACETS, f"{path}.facets", context.warnings)
     record = JobRecord(job.namespace, without_run_ids(job.name), reported=authority is Authority.OWN)
     record.facets = facets.facts(authority, context)
     if "jobType" in record.facets:

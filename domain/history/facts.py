@@ -3,7 +3,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from domain.instants import Instant
 from domain.keys import Key, key_of
-from domain.openlineage import LABELLING_FACETS, facet_kind
+from domain.known_facets import LABELLING_FACETS, facet_kind
 
 K = TypeVar("K")
 Ordered = TypeVar("Ordered", bound=Any)

@@ -9,9 +9,9 @@ from domain.history.rhythm import overdue_at, recent_beats
 from domain.history.runs import Authority
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key, key_of
+from domain.known_facets import LABELLING_FACETS, facet_kind
 from domain.naming.mappings import Mappings
 from domain.naming.name_rules import Ruling
-from domain.openlineage import LABELLING_FACETS, facet_kind
 
 IGNORED = ""
 # Begins the key of a group.

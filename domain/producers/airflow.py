@@ -1,4 +1,4 @@
-from domain.openlineage import value_at
+from domain.json_values import value_at
 from domain.producers.base import Producer, RawFacets
 
 

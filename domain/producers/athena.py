@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from domain import openlineage
 from domain.history.names import Contents
-from domain.openlineage import value_at
+from domain.json_values import value_at
 
 _QUERY_ID = re.compile(r"(?:\A|/)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:/|(?:-manifest)?\.\w+)?\Z")
 

@@ -5,7 +5,8 @@ import re
 from msgspec.structs import replace
 
 from domain.history.reports import Report, SqlRole
-from domain.openlineage import Assertion, text_at, value_at
+from domain.json_values import text_at, value_at
+from domain.openlineage import Assertion
 from domain.producers.base import Described, Producer, RawFacets
 
 _REBUILT = ("table", "view", "materialized_view", "dynamic_table", "seed")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from domain.catalog.entities import Details
 from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSystem
 from domain.history.facts import FacetKeys
-from domain.openlineage import DESCRIBING_FACETS, facet_kind
+from domain.known_facets import DESCRIBING_FACETS, facet_kind
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
 from persistence.reads.annotations import annotations_shown

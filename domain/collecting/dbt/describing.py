@@ -7,7 +7,7 @@ import msgspec
 from domain.collecting.dbt.artifacts import CatalogTable, Documented, Exposure, Node
 from domain.collecting.dbt.project import Project
 from domain.collecting.events import DELETED, Json, facets, job_facets
-from domain.openlineage import MORE_TAGS
+from domain.known_facets import MORE_TAGS
 
 _VIEWS: dict[str, Json] = {"view": {}, "materialized_view": {"subType": "MATERIALIZED"}}
 _TABLES = ("table", "incremental", "seed", "snapshot", "dynamic_table")
