@@ -4,12 +4,11 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from domain.history.facts import Facts, greatest, keep_greatest
+from domain.history.facts import Facts, greatest, in_force, keep_greatest, labels_key
 from domain.history.rhythm import overdue_at, recent_beats
 from domain.history.runs import Authority
 from domain.instants import BEGINNING, Instant
 from domain.keys import Key, key_of
-from domain.known_facets import LABELLING_FACETS, facet_kind
 from domain.naming.mappings import Mappings
 from domain.naming.name_rules import Ruling
 
@@ -104,11 +103,9 @@ class JobRecord(msgspec.Struct, omit_defaults=True):
     @property
     def as_indexed(self) -> tuple[object, object]:
         """What the search index depends on: the facets with its tags and owners, and the rest."""
-        labels = sorted(
-            fact.facet for name, fact in self.facets.items() if facet_kind(name) in LABELLING_FACETS and fact.facet
-        )
+        labels = labels_key(in_force([self.facets]))
         description, kind = self.facets.get("documentation"), self.type and self.type.integration
-        return labels or None, (self.name, self.reported, self.aliases, kind, description and description.facet)
+        return labels, (self.name, self.reported, self.aliases, kind, description and description.facet)
 
     @property
     def scope_key(self) -> Key | None:

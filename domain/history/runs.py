@@ -78,8 +78,9 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
     # The `inputFacets` and `outputFacets` of each name.
     input_facets: dict[Key, Facts] = {}
     output_facets: dict[Key, Facts] = {}
-    # The names whose checks it gave results for, and whether any of those failed.
+    # The names whose checks it gave results for.
     tested: set[Key] = set()
+    # A check's result explains a failure: one of its own, or one that another job's run gives for it.
     has_failed_checks: bool = False
     # It listed checks that were skipped, or could not run.
     has_unrun_checks: bool = False

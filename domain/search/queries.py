@@ -43,11 +43,6 @@ class Word(NamedTuple):
     text: str
     is_prefix: bool
 
-    @property
-    def is_in_vocabulary(self) -> bool:
-        """Numbers are left out of it, since there is no end to them."""
-        return not self.text[0].isdigit()
-
 
 # The indexed terms that each typed word stands for. A word that is missing here is looked for as it is.
 Readings = Mapping[Word, Collection[str]]

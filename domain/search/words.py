@@ -43,6 +43,11 @@ def typed_words(run: str) -> list[str]:
     return [run[:LONGEST_WORD]]
 
 
+def is_in_vocabulary(word: str) -> bool:
+    """Numbers are left out of it, since there is no end to them."""
+    return not word[0].isdigit()
+
+
 def squeezed(text: str) -> str:
     """The same for `fct orders`, `FCT_ORDERS` and `FctOrders`."""
     return "".join(_runs(_without_accents(text))) or text.strip().casefold()

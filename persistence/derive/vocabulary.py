@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from domain.search.documents import Field
+from domain.search.words import is_in_vocabulary
 from persistence.database import Transaction
 from persistence.tables import words
 
@@ -15,7 +16,7 @@ async def count_words(db: Transaction, documents: Iterable[tuple[bool, list[str]
     live, archived = Counter[str](), Counter[str]()
     for is_archived, terms in documents:
         (archived if is_archived else live).update(terms)
-    changed = {term for term in {*live, *archived} if term[0] in _FIELD_LETTERS and not term[1].isdigit()}
+    changed = {term for term in {*live, *archived} if term[0] in _FIELD_LETTERS and is_in_vocabulary(term[1:])}
     stored = await db.where(words.c.word, {term[1:] for term in changed}, *words.c)
     before = {row.field + row.word: (row.live_count, row.archived_count) for row in stored}
     rows = [

@@ -100,7 +100,7 @@ async def relations_by_column(
     upstream = direction is Direction.UPSTREAM
     ids = {asset_id for asset_id, _ in frontier}
     folds = {(asset_id, fold(name)) for asset_id, name in frontier} | {(asset_id, "") for asset_id in ids if upstream}
-    columns = [f"{asset_id} {folded}" for asset_id, folded in folds]
+    columns = column_texts(folds)
     leaving = defaultdict(list)
     for each in await build_relations(
         db, await look_up_in_view(db, view, _leaving, direction, direct_only, ids=ids, columns=columns)
@@ -112,10 +112,19 @@ async def relations_by_column(
 
 def _leaving(sql: Dialect, direction: Direction, direct_only: bool, view: View) -> AnySelect:
     near, _ = ends(direction)
-    column = cast(near, Text) + " " + relations.c["target_fold" if direction is Direction.UPSTREAM else "source_fold"]
+    column = relations.c["target_fold" if direction is Direction.UPSTREAM else "source_fold"]
     query = relations_of_flows(view).order_by(*_IDENTITY)
-    query = query.where(sql.among(near, Parameter("ids")), sql.also_among(column, Parameter("columns")))
+    query = query.where(sql.among(near, Parameter("ids")), among_columns(sql, near, column))
     return query.where(relations.c.directness != Directness.INDIRECT) if direct_only else query
+
+
+def column_texts(columns: Collection[ColumnId]) -> list[str]:
+    """The `columns` parameter of `among_columns`."""
+    return [f"{asset_id} {folded}" for asset_id, folded in columns]
+
+
+def among_columns(sql: Dialect, asset_id: ColumnElement[int], folded: ColumnElement[str]) -> ColumnElement[bool]:
+    return sql.also_among(cast(asset_id, Text) + " " + folded, Parameter("columns"))
 
 
 async def relations_by_job(db: Transaction, job_ids: Collection[int]) -> dict[int, list[ColumnRelation]]:

@@ -47,7 +47,6 @@ class Matches(NamedTuple):
 class Search(NamedTuple):
     """A search that is ready to run."""
 
-    text: str
     query: Query
     wanted: SearchFilter
     # The text read as a table's name and a column's, such as `orders.total`.
@@ -72,7 +71,7 @@ async def prepared_search(db: Transaction, text: str, wanted: SearchFilter) -> S
     if wanted.system_id is not None and (systems := await systems_by_id(db, [wanted.system_id])):
         wanted = wanted._replace(system_id=systems[wanted.system_id].id)
     queries = tuple((Query(table, readings), Query(column, readings)) for table, column in halves)
-    return Search(text, Query(text, readings), wanted, queries)
+    return Search(Query(text, readings), wanted, queries)
 
 
 async def search_page(db: Transaction, search: Search, request: PageRequest) -> Page[SearchHit]:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, CompoundSelect, func, literal, select, true, union_all
 
 from domain.search.queries import MOST_COMPLETIONS, SHORTEST_CORRECTED, Readings, Word
-from domain.search.words import is_one_slip_apart
+from domain.search.words import is_in_vocabulary, is_one_slip_apart
 from persistence.database import Transaction
 from persistence.engine import AnySelect
 from persistence.tables import words
@@ -18,7 +18,7 @@ _MOST_CANDIDATES = 5_000
 async def readings_of(db: Transaction, typed: Collection[Word], *, include_archived: bool) -> Readings:
     """A word is corrected only if no indexed word is it, or begins with it."""
     known = select(*words.c["word", "field"]).where(true() if include_archived else words.c.live_count > 0)
-    asked = sorted({word for word in typed if word.is_in_vocabulary})
+    asked = sorted({word for word in typed if is_in_vocabulary(word.text)})
     found: dict[Word, list[str]] = {word: [] for word in asked}
     for row in await db.rows(_each([_completions(known, word) for word in asked])) if asked else ():
         found[asked[row.number]].append(row.field + row.word)

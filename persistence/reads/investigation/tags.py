@@ -1,7 +1,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from sqlalchemy import Text, cast, select
+from sqlalchemy import select
 
 from domain.catalog.entities import Column, ColumnRelation, Link, Tag
 from domain.catalog.graphs import ColumnId
@@ -13,7 +13,7 @@ from domain.relations import Directness
 from persistence.database import Transaction
 from persistence.engine import AnySelect, Dialect, Parameter, Row
 from persistence.engine.dialects.base import MOST_KEYS
-from persistence.reads.columns import build_relations, columns_by_asset, relations_of_flows
+from persistence.reads.columns import among_columns, build_relations, column_texts, columns_by_asset, relations_of_flows
 from persistence.reads.details import details_by_asset
 from persistence.reads.investigation.impact import column_of
 from persistence.reads.links import links_by_ends
@@ -30,7 +30,7 @@ async def carriers(
     # In parts, since for more keys PostgreSQL may choose to read every relation there is.
     for part in (ordered[start : start + MOST_KEYS] for start in range(0, len(ordered), MOST_KEYS)):
         overlapping, ids = overlaps(part), {asset_id for asset_id, _ in part}
-        columns = {f"{asset_id} {outer}" for asset_id, name in part for outer in with_enclosing(name)}
+        columns = column_texts({(asset_id, outer) for asset_id, name in part for outer in with_enclosing(name)})
         for row in await db.look_up(_carrying, direction, ids=ids, columns=columns):
             for column in overlapping((row.near_id, row.near)):
                 found[column].append((row, (row.far_id, row.far)))
@@ -50,7 +50,7 @@ def _carrying(sql: Dialect, direction: Direction) -> AnySelect:
         .add_columns(*sides)
         .where(
             sql.among(near_id, Parameter("ids")),
-            sql.also_among(cast(near_id, Text) + " " + near, Parameter("columns")) | near.contains("."),
+            among_columns(sql, near_id, near) | near.contains("."),
             relations.c.target_column != "",
             relations.c.directness != Directness.INDIRECT,
             ~relations.c.masking,
