@@ -5,12 +5,13 @@ from functools import partial
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
+from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Mount, Route, WebSocketRoute
 
 from api.auth.authenticator import Authenticator
-from api.graphql.transport.endpoint import GraphQLEndpoint
+from api.graphql.transport.endpoint import GraphQLEndpoint, has_operation
 from api.graphql.transport.operations import Operations
 from api.graphql.transport.sockets import GraphQLSockets
 from api.http.explorer import Explorer
@@ -23,9 +24,12 @@ from api.settings import Settings
 from api.workers.backlog import Backlog
 from api.workers.listeners import Listeners
 from api.workers.rereading import work_off_rereading
-from domain.errors import RefusalError
+from domain.errors import InvalidInputError, RefusalError
 from domain.events.decoder import Decoder
 from persistence.database import Database
+
+# The lowest level packs answers almost as well as the others, in a fraction of the time.
+_COMPRESSED = [Middleware(GZipMiddleware, minimum_size=2_000, compresslevel=1)]
 
 
 def create_app(settings: Settings) -> Starlette:
@@ -35,7 +39,7 @@ def create_app(settings: Settings) -> Starlette:
     authenticator = Authenticator(database, settings)
     intake = IntakeEndpoints(authenticator, events, Decoder(settings))
     operations, listeners = Operations(database, settings), Listeners(database)
-    graphql = GraphQLEndpoint(authenticator, operations, settings, events.priority)
+    graphql = GraphQLEndpoint(authenticator, operations, events.priority)
     sockets = GraphQLSockets(authenticator, operations, listeners, settings.cors_origins)
     metrics = MetricsEndpoint(authenticator, database)
     graphiql = Explorer()
@@ -61,13 +65,15 @@ def create_app(settings: Settings) -> Starlette:
         await database.check()
         return await alive(request)
 
+    async def answer_or_explore(request: Request) -> Response:
+        return await (graphql.serve if has_operation(request) else graphiql.page)(request)
+
     app = Starlette(
         routes=[
-            Route("/", RedirectResponse("graphql")),
-            Route("/graphql", graphql.post, methods=["POST"]),
+            Route("/", _root, methods=["GET", "POST"]),
+            Route("/graphql", answer_or_explore, methods=["GET", "POST"], middleware=_COMPRESSED),
             WebSocketRoute("/graphql", sockets.serve),
-            Route("/graphql", graphiql.page),
-            Mount("/graphiql", graphiql),
+            Mount("/graphiql", graphiql, middleware=_COMPRESSED),
             Route("/api/v1/lineage", intake.post_event, methods=["POST"]),
             Route("/api/v1/lineage/batch", intake.post_batch, methods=["POST"]),
             Route("/healthz", alive),
@@ -79,7 +85,7 @@ def create_app(settings: Settings) -> Starlette:
             Middleware(
                 CORSMiddleware,
                 allow_origins=settings.cors_origins,
-                allow_methods=["POST"],
+                allow_methods=["GET", "POST"],
                 allow_headers=["*"],
                 expose_headers=["X-Request-Id"],
             ),
@@ -89,3 +95,13 @@ def create_app(settings: Settings) -> Starlette:
     )
     app.state.database, app.state.backlog = database, backlog
     return app
+
+
+async def _root(request: Request) -> Response:
+    if request.method == "POST":
+        # OpenLineage's Java client adds the usual path only to a URL that has none, and a slash counts as one.
+        raise InvalidInputError(
+            "Nothing is posted to /. Events go to /api/v1/lineage: take the last slash off the producer's URL, "
+            "or set its endpoint to that path. GraphQL goes to /graphql"
+        )
+    return RedirectResponse("graphql")

@@ -19,6 +19,7 @@ class OidcSettings(BaseModel):
     oidc_audience: str = Field(default="", validate_default=True)
     oidc_roles: Annotated[dict[str, Role], NoDecode] = Field(default={}, validate_default=True)
     oidc_roles_claim: str = "roles"
+    oidc_groups_claim: str = "groups"
     oidc_name_claim: str = ""
     oidc_keys_seconds: PositiveFloat = 300
 

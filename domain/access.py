@@ -68,18 +68,43 @@ class Sender(NamedTuple):
     scope: Scope | None = None
 
 
+class IdentityKind(Enum):
+    PERSON = "PERSON"
+    TOKEN = "TOKEN"
+    GROUP = "GROUP"
+
+
+class Identity(NamedTuple):
+    """The kind keeps a person who calls themselves `payments` from passing for that token or group."""
+
+    kind: IdentityKind
+    name: str
+
+    @property
+    def folded(self) -> "Identity":
+        """A person's name is usually an email address, whose case means nothing."""
+        return Identity(self.kind, self.name.lower()) if self.kind is IdentityKind.PERSON else self
+
+
 @dataclass(frozen=True)
 class Caller:
     name: str
     role: Role
     other_roles: tuple[Role, ...] = ()
     scope: Scope | None = None
+    kind: IdentityKind = IdentityKind.TOKEN
+    groups: tuple[str, ...] = ()
 
     @classmethod
-    def with_roles(cls, name: str, roles: Collection[Role]) -> "Caller":
+    def person(cls, name: str, roles: Collection[Role], groups: Collection[str]) -> "Caller":
         """The caller is shown with the widest role, and has the permissions of them all."""
         widest, *others = sorted(roles, key=_WIDEST_FIRST.index)
-        return cls(name, widest, tuple(others))
+        return cls(name, widest, tuple(others), kind=IdentityKind.PERSON, groups=tuple(dict.fromkeys(groups)))
+
+    @property
+    def identities(self) -> list[Identity]:
+        """Its own, then those of its groups."""
+        return [Identity(self.kind, self.name), *(Identity(IdentityKind.GROUP, each) for each in self.groups)]
 
     @property
     def permissions(self) -> tuple[Permission, ...]:

@@ -17,6 +17,8 @@ Limit = Literal[
     "max_query_bytes",
     "max_query_objects",
     "max_query_seconds",
+    "max_payload_seconds",
+    "max_batch_operations",
     "max_event_bytes",
     "max_body_bytes",
     "max_name_length",
@@ -37,6 +39,8 @@ class Limits(BaseModel):
     max_query_bytes: PositiveInt = 16 * MEGABYTE
     max_query_objects: PositiveInt = 500_000
     max_query_seconds: PositiveFloat = 30
+    max_payload_seconds: PositiveFloat = 2
+    max_batch_operations: PositiveInt = 100
     max_event_bytes: PositiveInt = 32 * MEGABYTE
     max_body_bytes: PositiveInt = 128 * MEGABYTE
     max_name_length: PositiveInt = 8_000

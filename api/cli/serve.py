@@ -49,6 +49,7 @@ def serve_command(
     oidc_audience: Annotated[str, Option(help="The audience that its tokens must name.")] = "",
     oidc_roles: Annotated[str, Option(help="What the claim's values mean: staff=VIEWER,data=EDITOR.")] = "",
     oidc_roles_claim: Annotated[str, Option(help="The claim with the roles or groups.")] = "roles",
+    oidc_groups_claim: Annotated[str, Option(help="The claim with the groups that editors name.")] = "groups",
     oidc_name_claim: Annotated[str, Option(help="The claim that names the person.")] = "",
     oidc_keys_seconds: Annotated[float, Option(help="How long the issuer's keys are kept.")] = 300,
     log_level: Annotated[LogLevel, Option(help="The least that is logged.", case_sensitive=False)] = (LogLevel.INFO),
@@ -62,6 +63,7 @@ def serve_command(
         oidc_audience=oidc_audience,
         oidc_roles=oidc_roles,  # type: ignore[arg-type]
         oidc_roles_claim=oidc_roles_claim,
+        oidc_groups_claim=oidc_groups_claim,
         oidc_name_claim=oidc_name_claim,
         oidc_keys_seconds=oidc_keys_seconds,
         log_level=log_level,

@@ -2,6 +2,7 @@
 
 from api.demo import datasets as data
 from api.demo.events import Dataset
+from domain.access import Caller, Role
 from domain.catalog.entities import Asset, Job, QualifiedName, Tag
 from domain.catalog.ids import id_of, public_id
 from domain.editing.spreadsheets import HEADER, read_csv
@@ -24,7 +25,7 @@ class Planner:
         self._db = db
 
     async def edit(self, action: str) -> Edit:
-        return await Edit.begin(self._db, "billing-migration", action, Limits())
+        return await Edit.begin(self._db, Caller("billing-migration", Role.EDITOR), action, Limits())
 
     async def real(self, dataset: Dataset) -> str:
         name = QualifiedName(dataset.namespace, dataset.name)

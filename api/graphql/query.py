@@ -8,11 +8,13 @@ from api.graphql.common.arguments import After, First, Name, Namespace, SourceId
 from api.graphql.common.checking import labels_of, name_of, qualified_name, search_of, view_of
 from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
-from api.graphql.common.interfaces import Node
+from api.graphql.common.interfaces import IdentityType, Node
 from api.graphql.common.lookups import entity_by_id, link_between, node_by_id, system_link_between
 from api.graphql.common.walks import MaxNodes
+from api.graphql.federation import FederationQueries
 from api.graphql.finding.lists import ListQueries
 from api.graphql.finding.search import SearchQueries
+from api.graphql.investigation.impact import impact_by_id
 from api.graphql.investigation.preview import PreviewQueries
 from api.graphql.investigation.routes import RouteQueries
 from api.graphql.mappings.queries import MappingQueries
@@ -44,10 +46,11 @@ class ViewerType:
     name: str = attribute("The name of the person, or of the token.")
     role: Role = attribute("Its role; of several, the widest.")
     permissions: list[Permission] = attribute("What its roles allow.")
+    identities: list[IdentityType] = attribute("The ways in which a system's editors can name it: itself, then groups.")
 
 
 @object_type("Query")
-class Query(SearchQueries, ListQueries, RouteQueries, PreviewQueries, MappingQueries):
+class Query(SearchQueries, ListQueries, RouteQueries, PreviewQueries, MappingQueries, FederationQueries):
     """Start from a search, an asset, a job or a system, and follow its lineage. What is not found is null."""
 
     @resolver(ViewerType)
@@ -60,14 +63,14 @@ class Query(SearchQueries, ListQueries, RouteQueries, PreviewQueries, MappingQue
     @staticmethod
     async def node(info: Info, id: Id) -> object:
         """Anything that has an id."""
-        return await node_by_id(info.context, id)
+        return await _node(info, id)
 
     @resolver(list[Node | None])
     @staticmethod
     async def nodes(info: Info, ids: Annotated[list[ID], argument("Ids from earlier answers.")]) -> list[object]:
         """Several things by their ids, in that order."""
         info.context.limits.check("max_page_size", len(ids), "The length of ids")
-        return await asyncio.gather(*(node_by_id(info.context, each) for each in ids))
+        return await asyncio.gather(*(_node(info, each) for each in ids))
 
     @resolver(AssetType | None)
     @staticmethod
@@ -189,3 +192,8 @@ class Query(SearchQueries, ListQueries, RouteQueries, PreviewQueries, MappingQue
     ) -> Connection[AuditEntry]:
         """What people have changed, newest first."""
         return connect(info, first, after, audit_entries, (), await info.context.load(audit_keys, entity_id))
+
+
+async def _node(info: Info, given: str) -> object | None:
+    impact = await impact_by_id(info, given)
+    return await node_by_id(info.context, given) if impact is None else impact

@@ -1,7 +1,9 @@
 from collections.abc import Iterator
 
 import strawberry
+from graphql import GraphQLSchema, print_schema
 from strawberry.extensions import SchemaExtension
+from strawberry.extensions.directives import DirectivesExtension
 from strawberry.schema.config import StrawberryConfig
 
 from api.graphql.common.scalars import SCALARS
@@ -9,6 +11,8 @@ from api.graphql.editing.annotations import AnnotationMutations
 from api.graphql.editing.assets import VirtualAssetMutations
 from api.graphql.editing.jobs import VirtualJobMutations
 from api.graphql.editing.mutating import guarded
+from api.graphql.editing.restoring import RestoreMutations
+from api.graphql.editing.saving import atomic
 from api.graphql.editing.systems import VirtualSystemMutations
 from api.graphql.mappings.mutations import MappingMutations
 from api.graphql.query import Query
@@ -25,20 +29,37 @@ class CheckedDocument(SchemaExtension):
         yield
 
 
-class Schema(strawberry.Schema):
+class Schema(strawberry.federation.Schema):
+    def get_extensions(self, sync: bool = False) -> list[SchemaExtension]:
+        """Strawberry adds one for directives, which wraps every resolver and so rules out the fast path."""
+        return [each for each in super().get_extensions(sync) if not isinstance(each, DirectivesExtension)]
+
     def process_errors(self, *_: object) -> None:
         """Errors are logged as they are formatted, and only the unexpected ones."""
 
 
 schema = Schema(
     Query,
-    guarded(VirtualAssetMutations, VirtualJobMutations, VirtualSystemMutations, AnnotationMutations, MappingMutations),
+    guarded(
+        VirtualAssetMutations,
+        VirtualJobMutations,
+        VirtualSystemMutations,
+        RestoreMutations,
+        AnnotationMutations,
+        MappingMutations,
+    ),
     Subscription,
     extensions=[CheckedDocument],
+    directives=[atomic],  # type: ignore[list-item]
+    # The oldest that will do, since a gateway must know it.
+    federation_version="2.0",
     execution_context_class=Executor,
     config=StrawberryConfig(scalar_map=SCALARS),
 )
 
 
 def export_schema() -> str:
-    return f"{schema}\n"
+    """As introspection shows it. Strawberry's text uses directives that it does not define, which most tools refuse."""
+    parts = schema._schema.to_kwargs()
+    parts["types"] = tuple(sorted(parts["types"] or (), key=lambda each: each.name))
+    return f"{print_schema(GraphQLSchema(**parts))}\n"

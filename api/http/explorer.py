@@ -5,8 +5,6 @@ from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from api.http.responses import error_body, json_response
-
 POLICY = {
     "default-src": "'none'",
     "script-src": "'self'",
@@ -41,6 +39,4 @@ class Explorer(StaticFiles):
         return response
 
     async def page(self, request: Request) -> Response:
-        if "query" in request.query_params:
-            return json_response(error_body("Send operations by POST", "BAD_USER_INPUT"), 405, {"Allow": "POST"})
         return await self.get_response("index.html", request.scope)

@@ -6,14 +6,29 @@ from starlette.responses import Response
 
 from api.http.bodies import UnsupportedEncodingError
 from api.telemetry.logs import loggable, note
-from domain.errors import ForbiddenError, RefusalError, TooLargeError, UnauthenticatedError, UnavailableError
+from domain.errors import (
+    ForbiddenError,
+    InvalidInputError,
+    RefusalError,
+    TooLargeError,
+    UnauthenticatedError,
+    UnavailableError,
+)
+from persistence.editing.answers import KeyReusedError
+
+
+class PostOnlyError(InvalidInputError):
+    pass
+
 
 # 503 is the one status that every OpenLineage client retries.
 _ANSWERS: list[tuple[type[RefusalError], int, dict[str, str]]] = [
     (UnauthenticatedError, 401, {"WWW-Authenticate": "Bearer"}),
     (ForbiddenError, 403, {}),
+    (PostOnlyError, 405, {"Allow": "POST"}),
     (TooLargeError, 413, {}),
     (UnsupportedEncodingError, 415, {"Accept-Encoding": "gzip"}),
+    (KeyReusedError, 422, {}),
     (UnavailableError, 503, {"Retry-After": "1"}),
     (RefusalError, 400, {}),
 ]

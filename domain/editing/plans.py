@@ -5,10 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from domain.catalog.entities import ColumnRelation, Job
-from domain.relations import TransformationType
-
-# These types affect whole rows. A plan must give them a target column, but producers give any or none.
-_OF_ROWS = (TransformationType.JOIN, TransformationType.GROUP_BY, TransformationType.FILTER, TransformationType.SORT)
+from domain.relations import ROW_TYPES, TransformationType
 
 
 @dataclass
@@ -37,6 +34,6 @@ def _unmatched(relations: Sequence[ColumnRelation], others: Sequence[ColumnRelat
 
 
 def _columns(relation: ColumnRelation) -> set[tuple[str, str | None]]:
-    """Case is ignored, as neither side need have a schema to settle it."""
+    """Case is ignored, as neither side need have a schema. What shapes whole rows may name any target or none."""
     source, target = relation.source_column.casefold(), relation.target_column
-    return {(source, target and target.casefold()), *([(source, None)] if relation.type in _OF_ROWS else [])}
+    return {(source, target and target.casefold()), *([(source, None)] if relation.type in ROW_TYPES else [])}

@@ -19,6 +19,7 @@ class ErrorCode(Enum):
     UNKNOWN_COLUMN = "UNKNOWN_COLUMN"
     OVERWRITE_REQUIRED = "OVERWRITE_REQUIRED"
     VERSION_CONFLICT = "VERSION_CONFLICT"
+    NOT_SAVED = "NOT_SAVED"
 
 
 class UserError(NamedTuple):
@@ -31,8 +32,9 @@ class UserError(NamedTuple):
 class RejectionError(Exception):
     """Ends an edit with nothing saved."""
 
-    def __init__(self, problems: Iterable[UserError]) -> None:
-        self.problems = list(problems)
+    def __init__(self, problems: Iterable[UserError], changed_id: str | None = None) -> None:
+        """`changed_id` is that of the entity which someone else has changed."""
+        self.problems, self.changed_id = list(problems), changed_id
         super().__init__(self.problems[0].message)
 
 
@@ -45,10 +47,10 @@ def quoted(text: str) -> str:
     return f"“{storable(text[:100])}{'…' if len(text) > 100 else ''}”"
 
 
-def check_version(version: int, expected: int | None) -> None:
+def check_version(entity_id: str, version: int, expected: int | None) -> None:
     if expected is not None and expected != version:
-        message = f"Someone else has changed it: it is at version {version}, not {expected}. Load it again"
-        raise rejection(ErrorCode.VERSION_CONFLICT, message, "expectedVersion")
+        message = f"Someone else has changed it: it is at version {version}, not {expected}"
+        raise RejectionError([UserError(ErrorCode.VERSION_CONFLICT, message, ("expectedVersion",))], entity_id)
 
 
 def check_limit(limits: Limits, limit: Limit, amount: int, what: str, *field: str) -> None:

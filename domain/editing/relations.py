@@ -10,7 +10,7 @@ from domain.editing.virtual import VirtualJob
 from domain.identity.columns import Spelling, nearest_columns
 from domain.limits import Limits
 from domain.lineage.view import Origin
-from domain.relations import Relation, TransformationType, distinct
+from domain.relations import ROW_TYPES, Relation, TransformationType, distinct
 
 # Finding similar names is slow, so only the first unknown columns get suggestions.
 _MOST_SUGGESTIONS = 50
@@ -74,7 +74,7 @@ def checked_relations(
             problems += found
         else:
             kind = _TYPES[_squeezed(entered.type)]
-            columns = target.find(entered.target) or "", source.find(entered.source) or ""
+            columns = (tidy(entered.target) and target.find(entered.target)) or "", source.find(entered.source) or ""
             relation = Relation(*columns, kind.name, kind.directness, description=tidy(entered.description))
             if kept.setdefault(relation[:3], relation) != relation:
                 message = "An earlier row has the same columns and type, with another description"
@@ -95,7 +95,7 @@ def moved_jobs(jobs: Sequence[VirtualJob], planned_id: int, real_id: int, real: 
     problems: dict[UserError, None] = {}
 
     def fitted(job: VirtualJob, end_id: int, column: str) -> str:
-        found = real.find(column) if end_id == planned_id else column
+        found = real.find(column) if column and end_id == planned_id else column
         if found is None:
             message = f"In the job {quoted(job.name)}: {real.complaint(column)}"
             problems[UserError(ErrorCode.UNKNOWN_COLUMN, message, ("realAssetId",))] = None
@@ -122,10 +122,13 @@ def moved_jobs(jobs: Sequence[VirtualJob], planned_id: int, real_id: int, real: 
 def _problems(
     entered: EnteredRelation, source: ColumnChoices, target: ColumnChoices, limits: Limits
 ) -> Iterator[UserError]:
+    if not tidy(entered.source):
+        yield entered.problem(ErrorCode.INVALID, "The source column is empty", "sourceColumn")
+    if not tidy(entered.target) and _TYPES.get(_squeezed(entered.type)) not in ROW_TYPES:
+        message = f"The target column is empty. Only these need none: {', '.join(each.name for each in ROW_TYPES)}"
+        yield entered.problem(ErrorCode.INVALID, message, "targetColumn")
     for end, typed, choices in (("source", entered.source, source), ("target", entered.target, target)):
-        if not tidy(typed):
-            yield entered.problem(ErrorCode.INVALID, f"The {end} column is empty", f"{end}Column")
-        elif choices.find(typed) is None:
+        if tidy(typed) and choices.find(typed) is None:
             yield entered.problem(ErrorCode.UNKNOWN_COLUMN, choices.complaint(typed), f"{end}Column")
     if _squeezed(entered.type) not in _TYPES:
         fault = f"{quoted(tidy(entered.type))} is not a type" if tidy(entered.type) else "The type is empty"

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import msgspec
 
+from domain.access import Identity
 from domain.catalog.entities import Asset, Job, System
 from domain.catalog.ids import public_id
 from domain.editing.problems import ErrorCode, checked_name, rejection, tidy
@@ -48,6 +49,13 @@ class Virtual(msgspec.Struct, frozen=True, kw_only=True):
 class VirtualSystem(Virtual, frozen=True, kw_only=True):
     model = System
 
+    # Without any, every editor may change it.
+    editors: tuple[Identity, ...] = ()
+
+    def for_audit(self) -> dict[str, object]:
+        editors = [{"kind": each.kind.name, "name": each.name} for each in self.editors]
+        return super().for_audit() | ({"editors": editors} if editors else {})
+
 
 class VirtualAsset(Virtual, frozen=True, kw_only=True):
     model = Asset
@@ -73,11 +81,15 @@ class VirtualJob(Virtual, frozen=True, kw_only=True):
     target_id: int
     relations: tuple[Relation, ...] = ()
 
+    @property
+    def ends(self) -> tuple[int, int]:
+        return self.source_id, self.target_id
+
     def for_audit(self) -> dict[str, object]:
         relations = [
             {
                 "sourceColumn": each.source,
-                "targetColumn": each.target,
+                "targetColumn": each.target or None,
                 "type": each.type,
                 "description": each.description or None,
             }

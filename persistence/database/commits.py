@@ -19,17 +19,17 @@ class Commit(NamedTuple):
     at: Instant
     # None where any asset may have changed.
     asset_ids: frozenset[int] | None
+    system_ids: frozenset[int]
     run_keys: list[Key]
 
 
 async def log_commit(db: Transaction) -> None:
-    if db.changed_assets or db.changed_everything or db.changed_runs:
+    if db.changed_assets or db.changed_systems or db.changed_everything or db.changed_runs:
         number = await db.next_id(commits)
         is_listed = len(db.changed_assets) <= _MOST_LISTED and not db.changed_everything
         listed = msgspec.json.encode(db.changed_assets).decode() if is_listed else None
-        await db.insert(
-            commits, [{"id": number, "at": now(), "asset_ids": listed, "run_keys": " ".join(db.changed_runs)}]
-        )
+        others = {"system_ids": " ".join(map(str, db.changed_systems)), "run_keys": " ".join(db.changed_runs)}
+        await db.insert(commits, [{"id": number, "at": now(), "asset_ids": listed, **others}])
         if number % 100 == 0:
             await db.execute(commits.delete().where(commits.c.id <= number - _KEPT))
 
@@ -46,6 +46,7 @@ async def commits_after(db: Transaction, number: int) -> list[Commit]:
             row.id,
             row.at,
             msgspec.json.decode(row.asset_ids, type=frozenset[int]) if is_listed else None,
+            frozenset(map(int, (row.system_ids or "").split())),
             (row.run_keys or "").split(),
         )
         for row in rows

@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 class Session:
-    """One operation's reads and writes. Its reads share a snapshot, and after a write they get a new one."""
+    """One operation's reads and writes. Its reads share a snapshot, or the transaction in which it is writing."""
 
     def __init__(self, database: Database, seconds: float) -> None:
         self._database, self._seconds = database, seconds
@@ -28,8 +28,15 @@ class Session:
             return self._snapshot
 
     async def write(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
+        async def writing(db: Transaction) -> T:
+            self._snapshot = db
+            try:
+                return await work(db)
+            finally:
+                self._snapshot = None
+
         await self.release()
-        return await self._database.write(work, retry_if_busy=False)
+        return await self._database.write(writing, retry_if_busy=False)
 
     async def aclose(self) -> None:
         self._closed = True

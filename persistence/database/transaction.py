@@ -1,3 +1,6 @@
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 from domain.catalog.entities import EntityType
 from domain.keys import Key
 from domain.naming.mappings import Mappings
@@ -15,6 +18,8 @@ class Transaction(StatementRunner):
         self.mappings: Mappings | None = None
         # What its commit announces to listeners: the assets that changed, or whose links did, and the runs.
         self.changed_assets: set[int] = set()
+        # Also the systems that changed or lost an asset. Listeners find those of the changed assets by themselves.
+        self.changed_systems: set[int] = set()
         self.changed_everything = False
         self.changed_runs: set[Key] = set()
         # What it has marked for the search index, each with whether that is urgent.
@@ -23,6 +28,19 @@ class Transaction(StatementRunner):
     @property
     def live(self) -> "Transaction":
         return self._live or self
+
+    @asynccontextmanager
+    async def savepoint(self) -> AsyncIterator[None]:
+        """An exception undoes what was written inside, and the transaction goes on."""
+        before = set(self.changed_assets), set(self.changed_systems), dict(self.unindexed)
+        await self.run("SAVEPOINT part")
+        try:
+            yield
+        except Exception:
+            await self.run("ROLLBACK TO SAVEPOINT part")
+            self.mappings, (self.changed_assets, self.changed_systems, self.unindexed) = None, before
+            raise
+        await self.run("RELEASE SAVEPOINT part")
 
     def draft(self) -> "Transaction":
         """The same transaction, on the tables that a rereading is filling."""

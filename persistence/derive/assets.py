@@ -82,6 +82,7 @@ async def write_assets(db: Transaction, old: Rows, new: Rows) -> Stale:
         columns = table.c.keys()
         await db.upsert(table, [{column: row[column] for column in columns} for row in changed.values()])
     db.changed_assets.update(gone, changed)
+    db.changed_systems.update(filter(None, (old[key]["system_id"] for key in gone.union(changed) & old.keys())))
     relabelled = {key for key, row in changed.items() if row["labels_key"] != old.get(key, {}).get("labels_key")}
     await mark_unindexed(db, EntityType.ASSET, gone.union(changed) - relabelled)
     await mark_unindexed(db, EntityType.ASSET, relabelled, is_urgent=True)

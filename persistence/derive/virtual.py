@@ -40,6 +40,7 @@ async def derive_virtual_system(db: Transaction, system: VirtualSystem) -> None:
     }
     await db.upsert(systems, [row])
     await mark_unindexed(db, EntityType.SYSTEM, [system.id])
+    db.changed_systems.add(system.id)
     db.changed_assets.update(await db.values(select(assets.c.id).where(assets.c.system_id == system.id)))
 
 

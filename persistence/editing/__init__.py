@@ -1,1 +1,1 @@
-"""People's edits. Each is one transaction, which also holds its entries in the audit log."""
+"""People's edits. Each is saved together with its entries in the audit log."""

@@ -13,7 +13,7 @@ from domain.identity.columns import Spelling
 from domain.keys import key_of
 from persistence.database.blobs import as_text
 from persistence.editing.edit import Edit
-from persistence.editing.entities import existing
+from persistence.editing.entities import check_editors, existing
 from persistence.reads.annotations import OF_GROUP, annotations_of, annotations_shown, is_group
 from persistence.reads.columns import columns_by_asset
 from persistence.reads.entities import READERS
@@ -24,12 +24,14 @@ from persistence.tables import annotations
 async def annotate(edit: Edit, entity_id: str, version: int | None, given: Mapping[str, Any]) -> str:
     """Returns the entity's present id."""
     entity = await _annotatable(edit, entity_id)
+    owner = entity.asset if isinstance(entity, Column) else entity
+    await check_editors(edit, type(owner), owner.id)
     if isinstance(entity, Column):
         held = entity.annotation
     else:
         rules.check_annotation(entity, given)
         held = (await annotations_shown(edit.db, [entity.id], type(entity))).get(entity.id)
-    check_version(held.version if held else 0, version)
+    check_version(id_of(entity), held.version if held else 0, version)
     await _save(edit, entity, held, rules.annotated(held or Annotation(), given, edit.limits))
     return id_of(entity)
 
@@ -62,6 +64,8 @@ async def _save(
     await mark_unindexed(edit.db, ENTITY_TYPES[type(owner)], [owner.id])
     if isinstance(owner, Asset):
         edit.db.changed_assets.add(owner.id)
+    elif isinstance(owner, System):
+        edit.db.changed_systems.add(owner.id)
     await edit.audit(id_of(entity), held and rules.annotation_for_audit(held), rules.annotation_for_audit(annotation))
 
 

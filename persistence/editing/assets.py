@@ -35,7 +35,7 @@ async def create_asset(
     table = VirtualAsset(id=await next_number(edit.db, names), name="").updated(given, edit.limits)
     if system_name:
         table = table.but(system_id=await system_named(edit, system_name, "input", "systemName"))
-    await _save(edit, None, table, "input", "name")
+    await save_table(edit, None, table, "input", "name")
     if not link_to or not other:
         return table.id, None
     new = await existing(edit, Asset, table.public_id)
@@ -46,7 +46,7 @@ async def create_asset(
 
 async def update_asset(edit: Edit, asset_id: str, version: int | None, given: Mapping[str, Any]) -> int:
     table = await editable(edit, VirtualAsset, asset_id, version)
-    return await _save(edit, table, table.updated(given, edit.limits), "input", "name")
+    return await save_table(edit, table, table.updated(given, edit.limits), "input", "name")
 
 
 async def set_system(edit: Edit, asset_id: str, version: int | None, system_id: str | None, name: str | None) -> int:
@@ -55,9 +55,9 @@ async def set_system(edit: Edit, asset_id: str, version: int | None, system_id: 
         raise rejection(ErrorCode.INVALID, "Give systemId or systemName, not both", "systemName")
     if system_id is not None:
         system = await editable(edit, VirtualSystem, system_id, None, "systemId")
-        return await _save(edit, table, table.but(system_id=system.id), "systemId")
+        return await save_table(edit, table, table.but(system_id=system.id), "systemId")
     named = None if name is None else await system_named(edit, name, "systemName")
-    return await _save(edit, table, table.but(system_id=named), "systemName")
+    return await save_table(edit, table, table.but(system_id=named), "systemName")
 
 
 async def delete_asset(edit: Edit, asset_id: str, version: int | None) -> Deletion:
@@ -85,7 +85,7 @@ async def replace_asset(edit: Edit, asset_id: str, version: int | None, real_id:
     return real.id, deletion
 
 
-async def _save(edit: Edit, before: VirtualAsset | None, table: VirtualAsset, *field: str) -> int:
+async def save_table(edit: Edit, before: VirtualAsset | None, table: VirtualAsset, *field: str) -> int:
     if table.system_id is not None:
         alike = (assets.c.system_id == table.system_id, assets.c.sort_key == fold(table.name))
         others = select(assets.c.name).where(*alike, assets.c.id != table.id, assets.c.archived_at.is_(None))

@@ -3,6 +3,7 @@ from typing import Self
 
 from sqlalchemy import select
 
+from domain.access import Caller
 from domain.instants import Instant, now
 from domain.keys import key_of
 from domain.limits import Limits
@@ -16,22 +17,22 @@ class Edit:
     """One mutation in progress."""
 
     db: Transaction
-    actor: str
+    caller: Caller
     action: str
     limits: Limits
     at: Instant
 
     @classmethod
-    async def begin(cls, db: Transaction, actor: str, action: str, limits: Limits) -> Self:
+    async def begin(cls, db: Transaction, caller: Caller, action: str, limits: Limits) -> Self:
         # Edits are replayed by time, so each must be later than the last, even if a clock was set back.
         last = await db.values(select(audits.c.at).order_by(audits.c.id.desc()).limit(1))
-        return cls(db, actor, action, limits, max([now(), *(at + 1 for at in last)]))
+        return cls(db, caller, action, limits, max([now(), *(at + 1 for at in last)]))
 
     async def audit(self, entity_id: str, before: object, after: object) -> None:
         row = {
             "id": await self.db.next_id(audits),
             "at": self.at,
-            "actor": self.actor,
+            "actor": self.caller.name,
             "action": self.action,
             "entity_id": entity_id,
             "entity_key": key_of(entity_id),

@@ -6,12 +6,14 @@ import msgspec
 from sqlalchemy import ColumnElement
 
 from domain.catalog.ids import number_of
+from domain.editing.editors import check_admitted
 from domain.editing.problems import ErrorCode, check_version, quoted, rejection
 from domain.editing.read_only import check_editable
 from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSystem
 from persistence.database.blobs import as_text
 from persistence.derive.virtual import derive_virtual_assets, derive_virtual_job, derive_virtual_system
 from persistence.editing.edit import Edit
+from persistence.reads.editors import guards
 from persistence.reads.entities import READERS, E
 from persistence.reads.virtual import TABLES, load_virtual
 
@@ -30,8 +32,13 @@ async def editable(edit: Edit, shape: type[V], given: str, expected_version: int
     entity = await existing(edit, shape.model, given, field)
     check_editable(entity, field)
     (saved,) = await living(edit, shape, TABLES[shape].c.id == entity.id)
-    check_version(saved.version, expected_version)
+    await check_editors(edit, shape.model, saved.id)
+    check_version(saved.public_id, saved.version, expected_version)
     return saved
+
+
+async def check_editors(edit: Edit, model: type, number: int) -> None:
+    check_admitted((await guards(edit.db, [number], model)).get(number), edit.caller)
 
 
 async def living(edit: Edit, shape: type[V], *conditions: ColumnElement[bool]) -> list[V]:
@@ -39,8 +46,13 @@ async def living(edit: Edit, shape: type[V], *conditions: ColumnElement[bool]) -
 
 
 async def save(edit: Edit, before: V | None, after: V) -> V:
+    """The caller must be admitted both where the entity was and where it goes. A system may be handed over."""
+    if before:
+        await check_editors(edit, before.model, before.id)
     after = after.but(version=after.version + 1)
     await store(edit, after)
+    if not isinstance(after, VirtualSystem):
+        await check_editors(edit, after.model, after.id)
     seen = (each.for_audit() if each and each.deleted_at is None else None for each in (before, after))
     await edit.audit(after.public_id, *seen)
     return after
@@ -57,6 +69,7 @@ async def store(edit: Edit, entity: Virtual) -> None:
             row["relations"] = as_text(entity.relations)
         case VirtualSystem():
             await derive_virtual_system(edit.db, entity)
+            row["editors"] = as_text(entity.editors)
     await edit.db.upsert(TABLES[type(entity)], [row])
 
 

@@ -25,7 +25,7 @@ async def draw(edit: Edit, source: Asset, target: Asset, name: str | None, descr
         id=await next_number(edit.db, job_records),
         name=name or default_job_name(source, target),
         description=tidy(description) or None,
-        author=edit.actor,
+        author=edit.caller.name,
         source_id=source.name_id,
         target_id=target.name_id,
     )

@@ -1,8 +1,10 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import select
 
+from domain.access import Identity
 from domain.catalog.entities import System
+from domain.editing.editors import checked_editors
 from domain.editing.problems import ErrorCode, checked_name, quoted, rejection
 from domain.editing.read_only import check_takes_virtual_tables
 from domain.editing.virtual import VirtualAsset, VirtualSystem
@@ -17,14 +19,20 @@ from persistence.record.ids import next_number
 from persistence.tables import systems, virtual_assets
 
 
-async def create_system(edit: Edit, given: Mapping[str, str | None]) -> int:
-    blank = VirtualSystem(id=await next_number(edit.db, systems), name="")
-    return await _save(edit, None, blank.updated(given, edit.limits))
+async def create_system(edit: Edit, given: Mapping[str, str | None], editors: Sequence[Identity] = ()) -> int:
+    named = checked_editors(editors, edit.limits, "input", "editors")
+    blank = VirtualSystem(id=await next_number(edit.db, systems), name="", editors=named)
+    return await save_system(edit, None, blank.updated(given, edit.limits), "input", "name")
 
 
 async def update_system(edit: Edit, system_id: str, version: int | None, given: Mapping[str, str | None]) -> int:
     system = await editable(edit, VirtualSystem, system_id, version)
-    return await _save(edit, system, system.updated(given, edit.limits))
+    return await save_system(edit, system, system.updated(given, edit.limits), "input", "name")
+
+
+async def set_editors(edit: Edit, system_id: str, version: int | None, editors: Sequence[Identity]) -> int:
+    system = await editable(edit, VirtualSystem, system_id, version)
+    return (await save(edit, system, system.but(editors=checked_editors(editors, edit.limits, "editors")))).id
 
 
 async def delete_system(edit: Edit, system_id: str, version: int | None) -> Deletion:
@@ -52,10 +60,10 @@ async def system_named(edit: Edit, typed: str, *field: str) -> int:
     return namesake.id
 
 
-async def _save(edit: Edit, before: VirtualSystem | None, system: VirtualSystem) -> int:
-    renamed = before is None or before.name.casefold() != system.name.casefold()
-    if renamed and (namesake := await _namesake(edit, system.name)):
-        raise rejection(ErrorCode.NAME_TAKEN, f"There is a system named {quoted(namesake.name)}", "input", "name")
+async def save_system(edit: Edit, before: VirtualSystem | None, system: VirtualSystem, *field: str) -> int:
+    had_name = before and before.deleted_at is None and before.name.casefold() == system.name.casefold()
+    if not had_name and (namesake := await _namesake(edit, system.name)):
+        raise rejection(ErrorCode.NAME_TAKEN, f"There is a system named {quoted(namesake.name)}", *field)
     return (await save(edit, before, system)).id
 
 

@@ -21,5 +21,6 @@ def current_id(number: int, model: type = Asset) -> ColumnElement[int]:
     return func.coalesce(*(each.correlate(None).scalar_subquery() for each in places), null())
 
 
-async def current_asset_ids(db: Transaction, ids: Collection[int]) -> dict[int, int]:
-    return await db.pairs(select(names.c.id, names.c.asset_id).where(db.among(names.c.id, ids)))
+async def current_ids(db: Transaction, ids: Collection[int], model: type[Asset | System] = Asset) -> dict[int, int]:
+    ((handed_out, current),) = IDS[model]
+    return await db.pairs(select(handed_out, current).where(db.among(handed_out, ids)))

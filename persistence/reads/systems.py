@@ -73,6 +73,14 @@ def all_systems(
     return Listing(query, ("search_text", "id"), _build)
 
 
+async def systems_of_assets(db: Transaction, asset_ids: Collection[int]) -> dict[int, int | None]:
+    return await db.by_key(assets.c.id, asset_ids, assets.c.system_id)
+
+
+def systems_among(db: Transaction, _owner: ListOwners, ids: Collection[int]) -> Listing[System]:
+    return Listing(_SYSTEMS.where(db.among(systems.c.id, ids)), ("search_text", "id"), _build)
+
+
 async def _build(_db: Transaction, rows: Sequence[Row]) -> list[System]:
     return list(map(system_of, rows))
 

@@ -30,8 +30,8 @@ async def load_virtual(db: Transaction, shape: type[V], *conditions: ColumnEleme
     """Loads virtual entities, deleted ones included."""
     table = TABLES[shape]
     rows = [row.as_dict() for row in await db.rows(select(table).where(*conditions).order_by(table.c.id))]
-    for row in rows if shape is VirtualJob else ():
-        row["relations"] = msgspec.json.decode(row["relations"])
+    for row in rows:
+        row |= {name: msgspec.json.decode(row[name]) for name in row.keys() & {"relations", "editors"}}
     return [msgspec.convert(row, shape) for row in rows]
 
 

@@ -42,6 +42,7 @@ virtual_jobs = _table(authored.VirtualJob)
 annotations = _table(authored.Annotation)
 mappings = _table(authored.Mapping)
 audits = _table(authored.Audit)
+answers = _table(authored.Answer)
 
 systems = _table(derived.System)
 assets = _table(derived.Asset)
@@ -68,7 +69,7 @@ rereadings = _table(upkeep.Rereading)
 reserved_ids = _table(upkeep.ReservedId)
 
 _NOT_FROM_EVENTS = {
-    *(tokens, virtual_systems, virtual_assets, virtual_jobs, annotations, mappings, audits),
+    *(tokens, virtual_systems, virtual_assets, virtual_jobs, annotations, mappings, audits, answers),
     *(unreadable_messages, commits, rereadings, reserved_ids),
 }
 # A rereading fills these afresh.

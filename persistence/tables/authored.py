@@ -28,6 +28,8 @@ class _Virtual(SQLModel):
 class VirtualSystem(_Virtual, table=True):
     __tablename__ = "virtual_system"
 
+    editors: str = Field(sa_type=OrderedText, sa_column_kwargs={"server_default": "[]"})
+
 
 class VirtualAsset(_Virtual, table=True):
     __tablename__ = "virtual_asset"
@@ -78,3 +80,12 @@ class Audit(SQLModel, table=True):
     # Keys of blobs, so that one entry's `after` and the next one's `before` are stored once.
     before_key: str | None = string()
     after_key: str | None = string()
+
+
+class Answer(SQLModel, table=True):
+    """What a mutation with an idempotency key answered, for a retry."""
+
+    key: str = string(primary_key=True)
+    operation_key: str = string()
+    at: int = bigint(index=True)
+    data: str = string()

@@ -107,6 +107,7 @@ class Commit(SQLModel, table=True):
     asset_ids: str | None = string()
     # The runs that began or ended.
     run_keys: str | None = string()
+    system_ids: str | None = string()
 
 
 class Analysis(SQLModel, table=True):

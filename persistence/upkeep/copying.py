@@ -16,8 +16,8 @@ from persistence.derive.indexing import mark_all_unindexed
 from persistence.engine import Position
 
 _ROWS_AT_ONCE = 1_000
-# The first two matter only to the processes that are running. The search index is made anew.
-_LEFT_OUT = (tables.commits, tables.rereadings, *tables.SEARCH_INDEX)
+# The first three matter only to the processes that are running. The search index is made anew.
+_LEFT_OUT = (tables.commits, tables.rereadings, tables.answers, *tables.SEARCH_INDEX)
 _TABLES = {name: table for name, table in SQLModel.metadata.tables.items() if table not in _LEFT_OUT}
 # Tables that older formats named differently.
 _RENAMED = {"event": "stored_event"}

@@ -82,5 +82,5 @@ def test_no_mutation_changes_what_was_reported(api):
 
     assert (api.query(REPORTED), api.with_database(received)) == before
     aimed = [name for name in EDITS if "id" in MUTATIONS[name].args]
-    assert len(aimed) == 10
+    assert len(aimed) == 12
     assert {name: codes[name] for name in aimed} == {name: {"READ_ONLY", "NOT_FOUND"} for name in aimed}

@@ -158,3 +158,26 @@ def test_only_a_job_with_one_link_has_an_export(api):
 
     assert api.job("single", "columnRelationsCsv") == {"columnRelationsCsv": f"{HEADER}f,,FILTER,\n'=x,y,,\n"}
     assert api.job("double", "columnRelationsCsv") == {"columnRelationsCsv": None}
+
+
+def test_a_real_job_s_csv_imports_into_a_plan_with_what_shapes_the_whole_table(api):
+    whole = [source("a", "y", kind) for kind in ("FILTER", "JOIN", "GROUP_BY", "SORT")]
+    written = table("b", **schema("x int"), **columns(*whole, x=source("a", "x", "IDENTITY")))
+    api.send(run(1, [table("a", **schema("x int, y int"))], [written], job="filtering"))
+    real, plan = api.job("filtering", "id columnRelationsCsv"), plan_job(api, api.id(table("a")), api.id(table("b")))
+
+    api.edit("virtualJobImportColumnRelations", id=plan, csv=real["columnRelationsCsv"])
+
+    assert rows(api, plan) == rows(api, real["id"])
+    assert [target for _, target, *_ in rows(api, plan)].count(None) == 4
+    checked = api.node(plan, "planCheck { missing { type } unplanned { type } }")
+    assert checked["planCheck"] == {"missing": [], "unplanned": []}
+    refused = api.refusal("virtualJobSetColumnRelations", id=plan, relations=inputs(("x", None, "IDENTITY")))
+    assert refused == ("INVALID", "relations.0.targetColumn")
+
+
+def test_a_filter_of_a_whole_planned_table_gives_it_no_column(api):
+    planned = plan_table(api, "planned")
+    plan_job(api, plan_table(api, "origin"), planned, ("x", " ", "FILTER"), "y y IDENTITY")
+
+    assert api.node(planned, "columns { name }")["columns"] == [{"name": "y"}]

@@ -52,7 +52,7 @@ def test_only_the_page_and_the_health_paths_are_open(module_api):
         return module_api.http.get(path, headers={"Authorization": ""}).status_code
 
     assert [status(path) for path in ("/", "/graphql", "/graphiql/main.js", "/healthz", "/readyz")] == [200] * 5
-    assert status("/graphql?query={viewer{name}}") == 405
+    assert status("/graphql?query={viewer{name}}") == 401
 
 
 def test_only_the_listed_origins_may_call_from_a_browser(module_api):

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from domain.access import Caller, Role
 from domain.limits import Limits
 from domain.naming.mappings import DataSource, SourceAddress
 from persistence.backlog import has_backlog
@@ -105,7 +106,9 @@ def test_a_large_change_goes_on_in_batches_and_after_a_crash(database):
     async def change_and_stop():
         async def change(db):
             given = {"name": "Shop", "addresses": [SourceAddress("a", None), SourceAddress("b", None)]}
-            await save_mapped(await Edit.begin(db, "admin", "dataSourceCreate", Limits()), DataSource, None, given)
+            await save_mapped(
+                await Edit.begin(db, Caller("admin", Role.ADMIN), "dataSourceCreate", Limits()), DataSource, None, given
+            )
 
         async with open_database(database) as opened:
             await opened.write(change)

@@ -1,10 +1,12 @@
 """Two replicas on one database: clients listen to one, and all changes are made on the other."""
 
+import json
+
 import pytest
 from websockets import ConnectionClosed, InvalidStatus
 
 from tests.support.events import TEST, columns, dataset_event, file, run, source, sql, symlinks, table
-from tests.support.plans import plan_job, plan_table
+from tests.support.plans import plan_job, plan_system, plan_table
 from tests.support.processes import catchment, server
 from tests.support.sockets import CHANGED, opened, signed_in
 
@@ -66,6 +68,37 @@ def test_an_id_is_followed_through_a_merge(replicas):
         assert socket.changed() == [newer]
         api.send(run(3, "older", "reader", job="third"))
         assert socket.changed() == [newer]
+
+
+def test_a_system_changes_with_its_assets_and_by_itself(replicas):
+    url, api = replicas
+    api.send(run(1, [file("lake")], job="reader"))
+    lake = api.asset(file("lake"), "system { id }")["system"]["id"]
+    plan, planned = plan_system(api, "Watched"), plan_table(api, "moving")
+
+    with signed_in(url, ADMIN) as socket:
+        socket.listen(lake, plan)
+        api.send(run(2, "far", "away", job="unrelated"), run(2, [file("lake")], "copy", job="copier"))
+        assert socket.changed() == [lake]
+        for mutation, arguments in [
+            ("virtualSystemUpdate", {"id": plan, "input": {"name": "Renamed"}}),
+            ("annotationSet", {"entityId": plan, "input": {"owners": ["finance"]}}),
+            ("virtualAssetSetSystem", {"id": planned, "systemId": plan}),
+            ("virtualAssetSetSystem", {"id": planned}),
+        ]:
+            api.edit(mutation, **arguments)
+            assert socket.changed() == [plan], mutation
+
+
+@pytest.mark.parametrize(
+    ("subscription", "given"),
+    [("lineageChanged", "Job:1"), ("lineageChanged", "1"), ("runChanged", "SystemOfRecord:1")],
+)
+def test_an_id_that_could_never_fire_is_refused(replicas, subscription, given):
+    with signed_in(replicas[0], ADMIN) as socket:
+        message = socket.ask(f'subscription {{ {subscription}(assetIds: ["{given}"]) {{ __typename }} }}')
+
+    assert f"“{given}” is not the id of an Asset" in json.dumps(message, ensure_ascii=False)
 
 
 def test_revoking_a_token_closes_its_sockets_and_ends_it_on_every_replica(replicas):

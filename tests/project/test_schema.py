@@ -1,8 +1,11 @@
 from pathlib import Path
 
-from graphql import build_schema, is_introspection_type, is_specified_scalar_type
+from graphql import build_schema, is_introspection_type, is_object_type, is_specified_scalar_type
 
 from api.graphql.schema import export_schema
+
+# Strawberry makes these.
+FEDERATION = ("_Any", "_FieldSet", "_Service", "Query._service", "link__")
 
 
 def test_the_exported_schema_is_up_to_date():
@@ -20,4 +23,12 @@ def test_every_type_field_argument_and_value_is_described():
                     described[f"{name}.{part}({argument})"] = given.description
 
     assert "Asset.upstream(depth)" in described
-    assert [name for name, description in described.items() if not description] == []
+    assert [
+        name for name, description in described.items() if not description and not name.startswith(FEDERATION)
+    ] == []
+
+
+def test_whatever_has_an_id_is_a_node():
+    kinds = [kind for kind in build_schema(export_schema()).type_map.values() if is_object_type(kind)]
+
+    assert [kind.name for kind in kinds if "id" in kind.fields and "Node" not in map(str, kind.interfaces)] == []

@@ -108,6 +108,17 @@ def test_a_server_upgrades_the_database_and_a_rebuild_changes_nothing_more(old_d
         assert_whole(api, tmp_path)
 
 
+def test_what_the_first_release_deleted_can_be_restored(old_database):
+    with serving(old_database) as api:
+        api.settle()
+        log = api.query("{ auditLog(first: 1000) { nodes { action entityId } } }")["auditLog"]["nodes"]
+        (job,) = (entry["entityId"] for entry in log if entry["action"] == "virtualJobDelete")
+
+        api.edit("virtualRestore", id=job)
+
+        assert api.node(job, "outputs { nodes { label } }") == {"outputs": {"nodes": [{"label": "q"}]}}
+
+
 def test_a_server_of_the_first_release_can_store_no_more_events(old_database):
     assert catchment("token", "list", "--database", old_database).returncode == 0
 

@@ -18,7 +18,8 @@ def caller_from(claims: dict[str, Any], settings: OidcSettings) -> Caller:
     roles = {mapped[value] for value in _values(claims, claim) if value in mapped}
     if not roles:
         raise ForbiddenError(f"Nothing in the token's claim {claim!r} is mapped to a role (CATCHMENT_OIDC_ROLES)")
-    return Caller.with_roles(_name(claims, settings.oidc_name_claim), roles)
+    groups = [*_values(claims, settings.oidc_groups_claim), *_values(claims, claim)]
+    return Caller.person(_name(claims, settings.oidc_name_claim), roles, list(map(storable, groups)))
 
 
 def audience_claim(claims: dict[str, Any]) -> str:

@@ -37,7 +37,7 @@ class TagInput:
     value: str | None = attribute("Its value, if it has one.", default=None)
 
 
-First = Annotated[int, argument("The most items to return: up to 1,000 by default.")]
+First = Annotated[int, argument("The most items to return. At most 1,000, unless the server allows more.")]
 After = Annotated[str | None, argument("The endCursor of the page before.")]
 ViewArgument = Annotated[ViewInput | None, argument("Which lineage to look at; without one, today's.")]
 AssetSearch = Annotated[str | None, argument("Any part of an asset's name or alias, in any letter case.")]

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 import msgspec
 import strawberry
 from strawberry import Parent
+from strawberry.federation.schema_directives import Shareable
 
 from api.graphql.common import refs
 from api.graphql.common.checking import bounded
@@ -108,7 +109,7 @@ class Edge(NamedTuple):
     node: object
 
 
-@object_type("PageInfo")
+@object_type("PageInfo", Shareable())
 class PageInfo:
     """Where a page stands in its list."""
 
@@ -158,6 +159,7 @@ def connection_type(name: str, node_type: Any, items: str, more_fields: type = o
             """The number of items on all pages."""
             return await connection.count()
 
+    ConnectionType.edge_type = EdgeType
     return ConnectionType
 
 

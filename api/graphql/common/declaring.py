@@ -23,8 +23,8 @@ def resolver(graphql_type: Any = None, **options: Any) -> Callable[[Any], Any]:
 
 
 @dataclass_transform(kw_only_default=True)
-def object_type(name: str) -> Callable[[C], C]:
-    return lambda cls: strawberry.type(cls, name=name, description=_docstring(cls))
+def object_type(name: str, *directives: object) -> Callable[[C], C]:
+    return lambda cls: strawberry.type(cls, name=name, description=_docstring(cls), directives=directives)
 
 
 @dataclass_transform(kw_only_default=True)

@@ -1,8 +1,9 @@
 """The domain's enums, described for the schema."""
 
 from api.graphql.common.declaring import describe_enum
-from domain.access import Permission, Role
+from domain.access import IdentityKind, Permission, Role
 from domain.catalog.entities import EntityType, ProcessingType
+from domain.editing.editors import Action
 from domain.editing.problems import ErrorCode
 from domain.history.runs import RunState
 from domain.identity.assets import AssetKind
@@ -135,6 +136,23 @@ describe_enum(
     UNKNOWN_COLUMN="A real table has no such column.",
     OVERWRITE_REQUIRED="The job has relations. Ask the user, and send it again with overwrite.",
     VERSION_CONFLICT="Someone else changed it after expectedVersion.",
+    NOT_SAVED="Nothing is wrong with this mutation, but another of its @atomic operation has userErrors.",
+)
+describe_enum(
+    IdentityKind,
+    "What a system's editor is.",
+    PERSON="Someone who signs in through OIDC.",
+    TOKEN="A token that Catchment made.",
+    GROUP="A value of the groups claim, or of the roles claim, of those who sign in through OIDC.",
+)
+describe_enum(
+    Action,
+    "What a viewer may do with an entity.",
+    EDIT="Change it, and for a system also its editors and which tables it holds.",
+    DELETE="Delete it, or replace a planned table.",
+    RESTORE="Undo its deletion.",
+    ANNOTATE="Set its annotation.",
+    LINK_INTO="Make it the target of a new virtual job.",
 )
 describe_enum(
     MappingScope,

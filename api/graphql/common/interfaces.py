@@ -1,19 +1,28 @@
 """Types and fields that assets, columns, jobs and systems have in common."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Collection
 from typing import Any
 
 import strawberry
 from strawberry import ID, Parent
+from strawberry.federation.schema_directives import Key
+from strawberry.federation.types import FieldSet
+from strawberry.types import get_object_definition
 
 from api.graphql.common.declaring import attribute, object_type, resolver
 from api.graphql.common.lookups import details
 from api.graphql.runtime.context import Info
-from domain.access import Permission
-from domain.catalog.entities import Annotation, Asset, Job, System, Tag
+from domain.access import IdentityKind
+from domain.catalog.entities import Annotation, Asset, Column, Job, System, Tag
 from domain.catalog.ids import TYPE_NAMES, id_of
-from domain.editing.read_only import is_editable
+from domain.editing.editors import Action, allowed_actions
+from domain.investigation.impact import Impact
 from domain.lineage.view import Origin
+from persistence.reads.editors import fed_systems, guards
+
+_TYPE_NAMES = TYPE_NAMES | {Impact: "Impact"}
+# By this, another subgraph of a federation refers to an entity.
+KEYED_BY_ID = Key(fields=FieldSet("id"))
 
 
 @strawberry.interface(description="Anything that `Query.node` can fetch again by its id.")
@@ -26,11 +35,11 @@ class Node:
 
     @classmethod
     def resolve_type(cls, entity: object, *_: object) -> str:
-        return TYPE_NAMES[type(entity)]
+        return _TYPE_NAMES[type(entity)]
 
     @classmethod
-    def is_type_of(cls, *_: object) -> bool:
-        return True
+    def is_type_of(cls, entity: object, *_: object) -> bool:
+        return _TYPE_NAMES[type(entity)] == get_object_definition(cls, strict=True).name
 
 
 @object_type("QualifiedName")
@@ -67,6 +76,14 @@ class AnnotationType:
     version: int = attribute("It rises with each edit.")
 
 
+@object_type("Identity")
+class IdentityType:
+    """A person, a token or a group."""
+
+    kind: IdentityKind = attribute("What the name is of.")
+    name: str = attribute("As `Viewer.identities` shows it to them.")
+
+
 _Whole = Asset | Job | System
 
 
@@ -98,16 +115,25 @@ class Entity(Node):
         """What people wrote about it; null while nobody has."""
         return (await details(info.context, entity)).annotation
 
+    @resolver(list[Action])
+    @staticmethod
+    def viewer_can(entity: Parent[_Whole | Column], info: Info) -> Awaitable[Collection[Action]] | Collection[Action]:
+        """What this viewer may do with it, by their role and its system's editors."""
+        owner = entity.asset if isinstance(entity, Column) else entity
+        if owner.origin is Origin.VIRTUAL:
+            return _actions(info, entity, owner)
+        return allowed_actions(info.context.caller, entity, None, ())
+
 
 @strawberry.type
 class Described(Entity):
     """Assets, jobs and systems, which may be virtual."""
 
-    @resolver()
+    @resolver(bool)
     @staticmethod
-    def editable(entity: Parent[_Whole], info: Info) -> bool:
+    def editable(entity: Parent[_Whole], info: Info) -> Awaitable[bool] | bool:
         """Whether this viewer may change it. What producers report is read-only for everyone."""
-        return is_editable(entity) and Permission.EDIT_VIRTUAL in info.context.caller.permissions
+        return entity.origin is Origin.VIRTUAL and _editable(info, entity)
 
     @resolver(int | None)
     @staticmethod
@@ -119,3 +145,13 @@ class Described(Entity):
 
 async def _version(info: Info, entity: _Whole) -> int | None:
     return (await details(info.context, entity)).version
+
+
+async def _editable(info: Info, entity: _Whole) -> bool:
+    return Action.EDIT in await _actions(info, entity, entity)
+
+
+async def _actions(info: Info, entity: _Whole | Column, owner: _Whole) -> Collection[Action]:
+    guard = await info.context.load(guards, owner.id, type(owner))
+    fed = await info.context.load(fed_systems, entity.id) if isinstance(entity, Asset) else None
+    return allowed_actions(info.context.caller, entity, guard, fed or ())

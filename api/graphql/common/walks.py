@@ -26,10 +26,14 @@ class ExpansionInput:
     direction: Direction = attribute("The side on which it was opened.")
 
 
-Depth = Annotated[int, argument("How many links to follow: up to 50 by default.")]
-UpstreamDepth = Annotated[int, argument("How many links to follow toward the sources: up to 50 by default.")]
-DownstreamDepth = Annotated[int, argument("How many links to follow toward the uses: up to 50 by default.")]
-MaxNodes = Annotated[int, argument("The most nodes to return, up to 50,000 by default. The farthest are cut first.")]
+_DEEPEST = "At most 50, unless the server allows more."
+Depth = Annotated[int, argument(f"How many links to follow. {_DEEPEST}")]
+UpstreamDepth = Annotated[int, argument(f"How many links to follow toward the sources. {_DEEPEST}")]
+DownstreamDepth = Annotated[int, argument(f"How many links to follow toward the uses. {_DEEPEST}")]
+MaxNodes = Annotated[
+    int,
+    argument("The most nodes to return; the farthest are cut first. At most 50,000, unless the server allows more."),
+]
 Expand = Annotated[
     list[ExpansionInput], argument("Nodes to open by one more level. One that the graph does not reach is ignored.")
 ]

@@ -6,7 +6,15 @@ from strawberry import ID
 from api.graphql.common import refs
 from api.graphql.common.declaring import argument, attribute, input_type, object_type
 from api.graphql.editing.mutating import ExpectedVersion, VirtualUpdateInput, edit, given, mutation
-from api.graphql.editing.outcomes import DeletedIds, DeletePayload, MutationPayload, Outcome, saved
+from api.graphql.editing.outcomes import (
+    AssetEdgeField,
+    DeletedIds,
+    DeletePayload,
+    JobEdgeField,
+    MutationPayload,
+    Outcome,
+    saved,
+)
 from api.graphql.runtime.context import Info
 from domain.access import Permission
 from domain.identity.assets import AssetKind
@@ -39,14 +47,14 @@ class VirtualAssetCreateInput:
 
 
 @object_type("AssetPayload")
-class AssetPayload(MutationPayload):
+class AssetPayload(MutationPayload, AssetEdgeField):
     """The outcome of a change to a virtual table."""
 
-    asset = saved(refs.Asset, "The table as it now is.")
+    asset = saved(refs.Asset, "The table that was saved.")
 
 
 @object_type("VirtualAssetCreatePayload")
-class VirtualAssetCreatePayload(AssetPayload):
+class VirtualAssetCreatePayload(AssetPayload, JobEdgeField):
     """A new virtual table, with its job."""
 
     job: refs.Job | None = attribute("The job that joins it to linkTo's asset, if that was given.")

@@ -6,7 +6,7 @@ from strawberry import ID
 from api.graphql.common import refs
 from api.graphql.common.declaring import argument, attribute, input_type, object_type
 from api.graphql.editing.mutating import ExpectedVersion, VirtualUpdateInput, edit, given, mutation
-from api.graphql.editing.outcomes import DeletePayload, MutationPayload, Outcome, saved
+from api.graphql.editing.outcomes import DeletePayload, JobEdgeField, MutationPayload, Outcome, saved
 from api.graphql.runtime.context import Info
 from domain.access import Permission
 from domain.editing.problems import check_limit
@@ -34,16 +34,18 @@ class ColumnRelationInput:
     """A real table's column must exist; a virtual table's is free text."""
 
     source_column: str = attribute("A column of the job's source.")
-    target_column: str = attribute("A column of the job's target.")
+    target_column: str | None = attribute(
+        "A column of the job's target. A FILTER, JOIN, GROUP_BY or SORT of the whole table needs none.", default=None
+    )
     type: TransformationType = attribute("How the one bears on the other.")
     description: str | None = attribute("More on the transformation.", default=None)
 
 
 @object_type("JobPayload")
-class JobPayload(MutationPayload):
+class JobPayload(MutationPayload, JobEdgeField):
     """The outcome of a change to a virtual job."""
 
-    job = saved(refs.Job, "The job as it now is.")
+    job = saved(refs.Job, "The job that was saved.")
 
 
 @strawberry.type
@@ -83,7 +85,7 @@ class VirtualJobMutations:
         check_limit(info.context.limits, "max_csv_rows", len(relations), "The number of relations", "relations")
         entered = [
             EnteredRelation(
-                each.source_column, each.target_column, each.type.name, each.description or "", position=position
+                each.source_column, each.target_column or "", each.type.name, each.description or "", position=position
             )
             for position, each in enumerate(relations)
         ]

@@ -1,4 +1,4 @@
-"""What all mutations share: a permission, a transaction, and the inputs of an update."""
+"""What all mutations share: a permission, the reporting of mistakes, and the inputs of an update."""
 
 from collections.abc import Awaitable, Callable
 from functools import wraps
@@ -8,15 +8,18 @@ import strawberry
 from strawberry import UNSET
 
 from api.graphql.common.declaring import argument, attribute, input_type, resolver
+from api.graphql.common.lookups import node_by_id
 from api.graphql.editing.outcomes import Outcome
 from api.graphql.runtime.context import Info
 from domain.access import Permission
-from domain.editing.problems import RejectionError
+from domain.editing.problems import ErrorCode, RejectionError, rejection
 from domain.identity.assets import AssetKind
 from persistence.editing.edit import Edit
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_UNDONE = rejection(ErrorCode.NOT_SAVED, "Another mutation of this @atomic operation has userErrors")
 
 ExpectedVersion = Annotated[
     int | None, argument("The version that the user saw. Given this, a change made since is not overwritten.")
@@ -27,11 +30,16 @@ def mutation(permission: Permission, payload_type: type) -> Callable[[Any], Any]
     def declare(method: Any) -> Any:
         @wraps(method.__func__)
         async def guarded(info: Info, **arguments: object) -> object:
-            info.context.caller.require(permission)
-            try:
-                return await method(info, **arguments)
-            except RejectionError as rejected:
-                return Outcome(user_errors=rejected.problems)
+            context, edits = info.context, info.context.edits
+            context.caller.require(permission)
+            if not edits.are_undone:
+                try:
+                    return await method(info, **arguments)
+                except RejectionError as error:
+                    edits.rejections[info.path.key] = error
+            rejected = edits.rejections.get(info.path.key, _UNDONE)
+            changed = await node_by_id(context, rejected.changed_id) if rejected.changed_id else None
+            return Outcome(changed, user_errors=rejected.problems)
 
         return resolver(payload_type, metadata={Permission: permission})(staticmethod(guarded))
 
@@ -41,7 +49,7 @@ def mutation(permission: Permission, payload_type: type) -> Callable[[Any], Any]
 def guarded(*groups: type) -> type:
     """The Mutation type. A field that names no permission keeps the server from starting."""
     description = (
-        "Changes to what people made. Each is saved whole, or else not at all; none touches what was reported."
+        "Changes to what people made; none touches what was reported. An answer with `errors` has saved nothing."
     )
     merged: Any = strawberry.type(type("Mutation", groups, {}), description=description)
     if unguarded := [each.name for each in merged.__strawberry_definition__.fields if Permission not in each.metadata]:

@@ -1,5 +1,5 @@
 from collections.abc import Awaitable, Collection, Iterable
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import strawberry
 from strawberry import ID, Parent
@@ -10,15 +10,17 @@ from api.graphql.common.arguments import After, First, ViewInput
 from api.graphql.common.checking import bounded, name_of, view_of
 from api.graphql.common.connections import Connection, Listed, connect, connection_type, page_request
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
+from api.graphql.common.interfaces import Node
+from api.graphql.common.lookups import entity_by_id
 from api.graphql.common.walks import Depth
 from api.graphql.runtime.context import Context, Info
 from domain.catalog.entities import Asset, Column, Job, Link, System
 from domain.catalog.graphs import ColumnId
+from domain.catalog.ids import pack, public_id, unpack, view_in
 from domain.editing.spreadsheets import as_csv
 from domain.errors import InvalidInputError
 from domain.identity.columns import nearest_columns
 from domain.investigation.impact import WHOLE, Affected, Impact, Reached, reach_of_asset, reach_of_columns
-from domain.keys import key_of
 from domain.lineage.view import View
 from persistence.reads.assets import assets_among, assets_by_name_id
 from persistence.reads.columns import columns_by_asset
@@ -35,6 +37,7 @@ from persistence.reads.investigation.impact import (
 from persistence.reads.jobs import jobs_among
 from persistence.reads.links import links_by_ends
 
+_KIND = "Impact"
 _CSV_HEADER = ("Asset", "Namespace", "System", "Kind", "Depth", "Reached from", "Columns", "Owners")
 # A walk holds only the ids of its assets.
 _IDS_PER_OBJECT = 10
@@ -72,10 +75,10 @@ class ImpactEntryType:
 
 
 @object_type("Impact")
-class ImpactType:
+class ImpactType(Node):
     """What a change to an asset would affect."""
 
-    id: ID = attribute("The same for the same asset and arguments, for a client's cache.")
+    id: ID = attribute("The same for the same asset and arguments. `Query.node` asks the question again.")
     truncated: bool = attribute("True when depth cut the answer short.")
 
     @resolver(connection_type("ImpactEntry", ImpactEntryType, "affected assets"))
@@ -143,21 +146,43 @@ class ImpactField:
         ] = None,
     ) -> Impact:
         """Everything downstream. Across a link whose column relations are unknown, everything is affected."""
-        context, shown = info.context, view_of(view)
-        lists_archived = bool(view and view.include_archived)
-        bases = await _bases(info, asset, columns or (), shown)
-        bounded(info, "depth", depth, 0, "max_walk_depth")
-        impact_id = f"Impact:{asset.id}.{key_of(sorted(bases), depth, shown, lists_archived)}"
-        impact = context.impacts.get(impact_id) if _is_later_page(info.selected_fields[0].selections) else None
-        if impact is None:
-            reached = await _reach(context, asset, bases if columns else None, depth, shown)
-            asked = () if lists_archived else reached.depths
-            archived = await context.load_all(archived_among, asked, shown, keys_per_object=_IDS_PER_OBJECT)
-            impact = Impact(impact_id, reached, {asset.id, *(archived if asked else ())}, shown)
-        context.impacts.pop(impact_id, None)
-        if len(impact) > context.limits.max_page_size:
-            context.impacts[impact_id] = impact
-        return impact
+        return await _impact(
+            info, asset, _Question(columns or [], depth, bool(view and view.include_archived)), view_of(view)
+        )
+
+
+class _Question(NamedTuple):
+    columns: list[str]
+    depth: int
+    lists_archived: bool
+
+
+async def impact_by_id(info: Info, given: str) -> Impact | None:
+    """An impact is not stored, so its id holds the arguments."""
+    kind, _, rest = given.partition(":")
+    if kind != _KIND or len(parts := rest.split(".")) != 3:
+        return None
+    asset = await entity_by_id(info.context, Asset, public_id(Asset, parts[0]))
+    question, view = unpack(parts[1], _Question), view_in(parts[2:])
+    return await _impact(info, asset, question, view) if asset and question and view else None
+
+
+async def _impact(info: Info, asset: Asset, question: _Question, view: View) -> Impact:
+    context, (columns, depth, lists_archived) = info.context, question
+    bases = await _bases(info, asset, columns, view)
+    bounded(info, "depth", depth, 0, "max_walk_depth")
+    names = sorted({name_of(info, "a column's name", name).casefold() for name in columns})
+    impact_id = f"{_KIND}:{asset.id}.{pack(question._replace(columns=names))}.{pack(view)}"
+    impact = context.impacts.get(impact_id) if _is_later_page(info.selected_fields[0].selections) else None
+    if impact is None:
+        reached = await _reach(context, asset, bases if columns else None, depth, view)
+        asked = () if lists_archived else reached.depths
+        archived = await context.load_all(archived_among, asked, view, keys_per_object=_IDS_PER_OBJECT)
+        impact = Impact(impact_id, reached, {asset.id, *(archived if asked else ())}, view)
+    context.impacts.pop(impact_id, None)
+    if len(impact) > context.limits.max_page_size:
+        context.impacts[impact_id] = impact
+    return impact
 
 
 def _is_later_page(selections: Iterable[Selection]) -> bool:

@@ -31,28 +31,28 @@ RuleArgument = Annotated[MappingRuleInput, argument("The rule.")]
 class TechnologyPayload(MutationPayload):
     """The outcome of saving a technology."""
 
-    technology = saved(TechnologyType, "The technology as it now is.")
+    technology = saved(TechnologyType, "The technology as it now is.", "Null on errors.")
 
 
 @object_type("DataSourcePayload")
 class DataSourcePayload(MutationPayload):
     """The outcome of saving a data source."""
 
-    data_source = saved(DataSourceType, "The data source as it now is.")
+    data_source = saved(DataSourceType, "The data source as it now is.", "Null on errors.")
 
 
 @object_type("MappingRulePayload")
 class MappingRulePayload(MutationPayload):
     """The outcome of saving a rule."""
 
-    mapping_rule = saved(MappingRuleType, "The rule as it now is.")
+    mapping_rule = saved(MappingRuleType, "The rule as it now is.", "Null on errors.")
 
 
 @object_type("NameRulePayload")
 class NameRulePayload(MutationPayload):
     """The outcome of saving a name rule."""
 
-    name_rule = saved(NameRuleType, "The rule as it now is.")
+    name_rule = saved(NameRuleType, "The rule as it now is.", "Null on errors.")
 
 
 @strawberry.type

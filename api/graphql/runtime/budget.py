@@ -1,7 +1,10 @@
-"""What one operation may still spend."""
+"""What one request may still spend. The operations of a batch share it."""
 
 import asyncio
+import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from api.workers.scheduling import HEAVY_OBJECTS
@@ -9,6 +12,7 @@ from domain.errors import LimitError
 from domain.limits import Limit, Limits
 
 _CHARACTERS_PER_OBJECT = 400
+_TIME = "The time that the request took, in seconds,"
 
 
 class Budget:
@@ -18,6 +22,7 @@ class Budget:
         self._limits = limits
         self.exhausted_by: LimitError | None = None
         self.operation: asyncio.Future[Any] | None = None
+        self._payload_deadline = math.inf
         self.renew()
 
     def renew(self) -> None:
@@ -25,6 +30,31 @@ class Budget:
         self._deadline = time.monotonic() + self._limits.max_query_seconds
         self._returned = self._visited = 0
         self._characters = 0.0
+
+    def check_unspent(self) -> None:
+        """Call it before an operation starts."""
+        if self.exhausted_by:
+            raise self.exhausted_by
+        if time.monotonic() > self._deadline:
+            raise self._limits.exceeded("max_query_seconds", _TIME)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Mutations' payloads are read while nobody else can write, so they get less time than a query."""
+        self._payload_deadline = time.monotonic() + self._limits.max_payload_seconds
+        try:
+            yield
+        finally:
+            self._payload_deadline = math.inf
+
+    @contextmanager
+    def editing(self) -> Iterator[None]:
+        """The edits themselves take none of the payloads' time."""
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self._payload_deadline += time.monotonic() - began
 
     @property
     def is_heavy(self) -> bool:
@@ -46,7 +76,7 @@ class Budget:
         self._check(self._visited)
 
     def out_of_time(self) -> NoReturn:
-        self._exhaust("max_query_seconds", "The time that the request took, in seconds,")
+        self._exhaust("max_query_seconds", _TIME)
 
     def out_of_objects(self) -> NoReturn:
         self._exhaust("max_query_objects", "The number of objects in the answer")
@@ -54,8 +84,10 @@ class Budget:
     def _check(self, objects: int) -> None:
         if self.exhausted_by or objects > self._limits.max_query_objects:
             self.out_of_objects()
-        if time.monotonic() > self._deadline:
+        if (now := time.monotonic()) > self._deadline:
             self.out_of_time()
+        if now > self._payload_deadline:
+            self._exhaust("max_payload_seconds", "The time to read what the mutations select, in seconds,")
 
     def _exhaust(self, limit: Limit, what: str) -> NoReturn:
         if self.operation and not self.exhausted_by:

@@ -11,6 +11,7 @@ from collections.abc import (
     MutableMapping,
     Sequence,
 )
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -25,6 +26,7 @@ from api.workers.listeners import Listener
 from api.workers.processes import SqlProcesses
 from api.workers.scheduling import HeavyQueryPacer
 from domain.access import Caller
+from domain.editing.problems import RejectionError
 from domain.investigation.impact import Impact
 from domain.limits import Limits
 from persistence.database import Transaction
@@ -68,21 +70,43 @@ def recent_impacts() -> MutableMapping[str, Impact]:
     return TTLCache(_IMPACTED_ASSETS, _IMPACT_SECONDS, getsizeof=lambda impact: min(impact.size, _IMPACTED_ASSETS))
 
 
+@dataclass
+class Call:
+    """Who sent an operation, and how."""
+
+    caller: Caller
+    budget: Budget
+    # Only a websocket has one.
+    listener: Listener | None = None
+    idempotency_key: str | None = None
+    is_get: bool = False
+
+
+@dataclass
+class Edits:
+    """How an operation's mutations have fared."""
+
+    any_made: bool = False
+    # By the mutation's key in the answer.
+    rejections: dict[str | int, RejectionError] = field(default_factory=dict)
+    # Set once @atomic has taken them all back. Each mutation then only says so.
+    are_undone: bool = False
+
+
 class Context:
     def __init__(
         self,
-        caller: Caller,
+        call: Call,
         session: Session,
         limits: Limits,
         document: Document,
-        listener: Listener | None,
         pacer: HeavyQueryPacer,
         sql_reader: SqlProcesses,
         impacts: MutableMapping[str, Impact],
     ) -> None:
-        self.caller, self.session, self.limits = caller, session, limits
-        self.document, self.listener, self.sql_reader = document, listener, sql_reader
-        self.budget, self._pacer, self.impacts = Budget(limits), pacer, impacts
+        self.caller, self.budget, self.listener = call.caller, call.budget, call.listener
+        self.session, self.limits, self.document, self.sql_reader = session, limits, document, sql_reader
+        self._pacer, self.impacts, self.edits = pacer, impacts, Edits()
         self._loaders: dict[Hashable, DataLoader[_Request, Any]] = {}
 
     async def aclose(self) -> None:
@@ -126,14 +150,14 @@ class Context:
         return self._ask(first.read, first.arguments, _Request([key for key in keys if key is not None], pick))
 
     async def edit(self, action: str, work: Callable[[Edit], Awaitable[R]]) -> R:
-        """Do `work` in a transaction of its own. The reads that follow see what it wrote."""
-
-        async def editing(db: Transaction) -> R:
-            result = await work(await Edit.begin(db, self.caller.name, action, self.limits))
-            await index_marked(db, only_urgent=False)
-            return result
-
-        return await self.session.write(editing)
+        """Do `work`, whole or not at all, in the operation's transaction. The reads that follow see what it wrote."""
+        db = await self.session.snapshot()
+        with self.budget.editing():
+            async with db.savepoint():
+                result = await work(await Edit.begin(db, self.caller, action, self.limits))
+                await index_marked(db, only_urgent=False)
+        self.edits.any_made = True
+        return result
 
     def _ask(self, read: Read[Any], arguments: tuple[Hashable, ...], request: _Request) -> Awaitable[Any]:
         self.budget.visit(_COST_OF_A_LOAD + len(request.keys) // request.keys_per_object)

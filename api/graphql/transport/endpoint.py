@@ -1,40 +1,124 @@
-"""POST /graphql.
+"""/graphql over HTTP, as the GraphQL over HTTP specification has it.
 
 Strawberry's view is not used: it needs a Content-Type, reads a body of any size, and refuses in text without a code.
 """
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response
-from strawberry.types.execution import PreExecutionError
+from strawberry.types.execution import ExecutionResult, PreExecutionError
 
 from api.auth.authenticator import Authenticator
-from api.graphql.transport.operations import Operation, Operations
+from api.graphql.runtime.budget import Budget
+from api.graphql.runtime.context import Call
+from api.graphql.runtime.errors import shown_error
+from api.graphql.transport.operations import Operations, refusal
+from api.graphql.transport.requests import Operation, UnknownHashError
 from api.http.bodies import check_containers, read_body
-from api.http.responses import json_response
+from api.http.responses import json_response, refusal_response
 from api.workers.scheduling import QueryPriority
+from domain.errors import INTERNAL_CODE, ForbiddenError, InvalidInputError, RefusalError, UnavailableError
 from domain.events.lazy_json import parse_json
-from domain.limits import Limits
 
 _NO_OPERATION = 'The body must be JSON such as {"query": "…"}'
+_GRAPHQL_RESPONSE = "application/graphql-response+json"
+_QUALITY = re.compile(r";\s*q\s*=\s*(\d(?:\.\d*)?)")
+_LONGEST_KEY = 255
+# For an operation that gave no data. Clients take a failed status for a server that has no persisted queries.
+_STATUSES = {ForbiddenError.code: 403, UnavailableError.code: 503, INTERNAL_CODE: 500, UnknownHashError.code: 200}
+
+
+def has_operation(request: Request) -> bool:
+    return request.method == "POST" or "query" in request.query_params or "extensions" in request.query_params
 
 
 @dataclass
 class GraphQLEndpoint:
     authenticator: Authenticator
     operations: Operations
-    limits: Limits
     priority: QueryPriority
 
-    async def post(self, request: Request) -> Response:
+    async def serve(self, request: Request) -> Response:
+        has_statuses = _prefers_graphql_response(request.headers.get("accept", ""))
+        try:
+            response = await self._respond(request, has_statuses)
+        except RefusalError as error:
+            response = refusal_response(request, error)
+        if has_statuses:
+            response.headers["Content-Type"] = f"{_GRAPHQL_RESPONSE}; charset=utf-8"
+        # An answer is for one caller and one moment, though it came by GET.
+        response.headers["Cache-Control"] = "no-store"
+        return response
+
+    async def _respond(self, request: Request, has_statuses: bool) -> Response:
         with self.priority.query():
             caller = await self.authenticator.caller(request.headers.get("authorization", ""))
-            # A preview carries a whole project's events.
-            body = await read_body(request, self.limits, "max_query_bytes", lambda start: b"changePreview" in start)
-            check_containers(body)
-            operation = Operation.of(parse_json(body, _NO_OPERATION), _NO_OPERATION)
-            (result,) = [each async for each in self.operations.results(caller, operation)]
-        data = {} if isinstance(result, PreExecutionError) else {"data": result.data}
-        errors = {"errors": [error.formatted for error in result.errors]} if result.errors else {}
-        return json_response(data | errors)
+            is_get = request.method != "POST"
+            sent = _from_url(request) if is_get else await self._from_body(request)
+            call = Call(caller, Budget(self.operations.limits), None, _idempotency_key(request), is_get)
+            if isinstance(sent, list):
+                return json_response([_body(each) for each in await self._run_batch(call, sent)])
+            result = await self._run(call, sent)
+        # An error with a path comes from a field, so the operation did run.
+        if has_statuses and result.data is None and result.errors and not any(each.path for each in result.errors):
+            body = _body(PreExecutionError(None, result.errors))
+            return json_response(body, _STATUSES.get(body["errors"][0]["extensions"]["code"], 400))
+        return json_response(_body(result))
+
+    async def _from_body(self, request: Request) -> object:
+        # A preview carries a whole project's events.
+        limits = self.operations.limits
+        body = await read_body(request, limits, "max_query_bytes", lambda start: b"changePreview" in start)
+        check_containers(body)
+        return parse_json(body, _NO_OPERATION)
+
+    async def _run(self, call: Call, sent: object) -> ExecutionResult:
+        if isinstance(sent, dict) and "eventTime" in sent:
+            raise InvalidInputError("This is an OpenLineage event. Send it to /api/v1/lineage")
+        (result,) = [each async for each in self.operations.results(call, Operation.of(sent, _NO_OPERATION))]
+        return result
+
+    async def _run_batch(self, call: Call, batch: list[object]) -> list[ExecutionResult]:
+        if not batch:
+            raise InvalidInputError(f"{_NO_OPERATION}: the batch is empty")
+        self.operations.limits.check("max_batch_operations", len(batch), "The number of operations in the batch")
+        results = []
+        for place, sent in enumerate(batch):
+            key = call.idempotency_key and f"{call.idempotency_key}\n{place}"
+            try:
+                results.append(await self._run(replace(call, idempotency_key=key), sent))
+            except Exception as error:
+                # An earlier operation may have saved something, so the request as a whole must not fail.
+                results.append(PreExecutionError(None, list(map(shown_error, refusal(error).errors or ()))))
+        return results
+
+
+def _from_url(request: Request) -> dict[str, object]:
+    given = request.query_params
+    encoded = (name for name in ("variables", "extensions") if given.get(name))
+    decoded = {name: parse_json(given[name].encode(), f"{name} must be JSON") for name in encoded}
+    return {name: given.get(name) for name in ("query", "operationName")} | decoded
+
+
+def _idempotency_key(request: Request) -> str | None:
+    key = request.headers.get("idempotency-key")
+    if key is not None and not 0 < len(key) <= _LONGEST_KEY:
+        raise InvalidInputError(f"Idempotency-Key takes 1 to {_LONGEST_KEY} characters")
+    return key
+
+
+def _prefers_graphql_response(accept: str) -> bool:
+    """With that media type, an operation that cannot run gets a failed status. With plain JSON it gets 200."""
+    qualities = {
+        each.partition(";")[0].strip(): float(found[1]) if (found := _QUALITY.search(each)) else 1
+        for each in accept.lower().split(",")
+    }
+    return 0 < qualities.get(_GRAPHQL_RESPONSE, 0) >= qualities.get("application/json", 0)
+
+
+def _body(result: ExecutionResult) -> dict[str, Any]:
+    data = {} if isinstance(result, PreExecutionError) else {"data": result.data}
+    return data | ({"errors": [error.formatted for error in result.errors]} if result.errors else {})

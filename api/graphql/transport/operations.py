@@ -1,49 +1,42 @@
 """Runs an operation, whichever way it came."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable
+import json
+from collections.abc import AsyncGenerator, Awaitable, MutableMapping
 from contextlib import aclosing
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
-import msgspec
 from graphql import GraphQLError, OperationType, get_operation_ast
 from strawberry.types.execution import ExecutionResult, PreExecutionError
 
-from api.graphql.runtime.context import Context, recent_impacts
+from api.graphql.editing.saving import atomic, save
+from api.graphql.runtime.context import Call, Context, recent_impacts
 from api.graphql.runtime.documents import Document, DocumentChecker
 from api.graphql.runtime.errors import shown_error
 from api.graphql.runtime.sizes import check_variables
 from api.graphql.schema import schema
+from api.graphql.transport.requests import Operation, PersistedQueries
+from api.http.responses import PostOnlyError
 from api.settings import Settings
 from api.telemetry.metrics import count_operation
-from api.workers.listeners import Listener
 from api.workers.processes import SqlProcesses
 from api.workers.scheduling import HeavyQueryPacer
-from domain.access import Caller, Permission
-from domain.errors import ForbiddenError, InvalidInputError, LimitError, RefusalError
+from domain.access import Permission
+from domain.errors import InvalidInputError, RefusalError
+from domain.investigation.impact import Impact
+from domain.keys import key_of
 from persistence.database import Database
 from persistence.database.session import Session
+from persistence.editing.answers import Attempt
 
 R = TypeVar("R")
 
 
-class Operation(msgspec.Struct, rename="camel"):
-    query: str
-    variables: dict[str, Any] | None = None
-    operation_name: str | None = None
-
-    @staticmethod
-    def of(value: object, fault: str) -> "Operation":
-        try:
-            return msgspec.convert(value, Operation)
-        except msgspec.ValidationError as error:
-            raise InvalidInputError(f"{fault}: {error}") from None
-
-
 class Operations:
     def __init__(self, database: Database, settings: Settings) -> None:
-        self._database, self._settings = database, settings
-        self._documents = DocumentChecker(schema._schema, settings)
+        self._database, self.limits = database, settings
+        self._documents, self._persisted = DocumentChecker(schema._schema, settings), PersistedQueries()
         self._heavy_ones = asyncio.Lock()
         # Previews have processes of their own, so that they hold up no event's analysis.
         self._sql_reader = SqlProcesses(settings.max_sql_seconds)
@@ -52,38 +45,41 @@ class Operations:
     async def aclose(self) -> None:
         await self._sql_reader.aclose()
 
-    async def results(
-        self, caller: Caller, operation: Operation, listener: Listener | None = None
-    ) -> AsyncGenerator[ExecutionResult]:
-        """Yields one result, or many for a subscription, which needs a listener."""
-        async with aclosing(self._results(caller, operation, listener)) as results:
+    async def results(self, call: Call, operation: Operation) -> AsyncGenerator[ExecutionResult]:
+        """Yields one result, or many for a subscription."""
+        async with aclosing(self._results(call, operation)) as results:
             async for result in results:
                 result.errors = result.errors and [shown_error(error) for error in result.errors]
                 count_operation(result.errors or ())
                 yield result
 
-    async def _results(
-        self, caller: Caller, operation: Operation, listener: Listener | None
-    ) -> AsyncGenerator[ExecutionResult]:
+    async def _results(self, call: Call, operation: Operation) -> AsyncGenerator[ExecutionResult]:
         try:
-            caller.require(Permission.READ)
-            document, invalid = await self._documents.check(operation.query)
+            call.caller.require(Permission.READ)
+            call.budget.check_unspent()
+            operation = Operation(
+                self._persisted.text_of(operation), operation.variables, operation.operation_name or None
+            )
+            document, invalid = await self._documents.check(operation.query or "")
             if document and operation.variables:
-                check_variables(document.tree, operation.variables, self._settings)
-        except (ForbiddenError, LimitError) as error:
+                check_variables(document.tree, operation.variables, self.limits)
+        except RefusalError as error:
             yield refusal(error)
             return
         if document is None:
             yield PreExecutionError(None, invalid)
-        elif (chosen := get_operation_ast(document.tree, operation.operation_name or None)) is None:
+        elif (chosen := get_operation_ast(document.tree, operation.operation_name)) is None:
             yield refusal(InvalidInputError("operationName must name one of the document's operations"))
-        elif chosen.operation is not OperationType.SUBSCRIPTION:
-            yield await self._execute(caller, operation, document)
-        elif listener is None:
+        elif chosen.operation is OperationType.QUERY:
+            yield await self._query(call, operation, document)
+        elif chosen.operation is OperationType.MUTATION:
+            is_atomic = any(each.name.value == atomic.python_name for each in chosen.directives or ())
+            yield await self._mutate(call, operation, document, is_atomic)
+        elif call.listener is None:
             yield refusal(InvalidInputError("A subscription needs a websocket, with the protocol graphql-transport-ws"))
         else:
-            async with aclosing(self._context(caller, document, listener)) as context:
-                name = operation.operation_name or None
+            async with aclosing(self._context(call, document, self._impacts)) as context:
+                name = operation.operation_name
                 changes = await schema.subscribe(operation.query, operation.variables, context, operation_name=name)
                 async with aclosing(changes):
                     while result := await _within_budget(context, anext(changes, None)):
@@ -93,22 +89,42 @@ class Operations:
                         if context.budget.exhausted_by:
                             return
 
-    async def _execute(self, caller: Caller, operation: Operation, document: Document) -> ExecutionResult:
-        async with aclosing(self._context(caller, document)) as context:
+    async def _query(self, call: Call, operation: Operation, document: Document) -> ExecutionResult:
+        async with aclosing(self._context(call, document, self._impacts)) as context:
             # Opening the snapshot first makes a database that is down one refusal, not an error for each field.
             await context.session.snapshot()
-            executing = schema.execute(
-                operation.query, operation.variables, context, operation_name=operation.operation_name or None
-            )
-            result = await _within_budget(context, executing)
-        # The executor's result is in a reference cycle, which would keep large data until the next garbage collection.
-        copy, result.data = type(result)(result.data, result.errors), None
-        return copy
+            return await _execute(context, operation)
 
-    def _context(self, caller: Caller, document: Document, listener: Listener | None = None) -> Context:
-        session = Session(self._database, self._settings.max_query_seconds)
-        pacer = HeavyQueryPacer(self._heavy_ones)
-        return Context(caller, session, self._settings, document, listener, pacer, self._sql_reader, self._impacts)
+    async def _mutate(self, call: Call, operation: Operation, document: Document, is_atomic: bool) -> ExecutionResult:
+        if call.is_get:
+            raise PostOnlyError("Send mutations by POST")
+        if Permission.EDIT_VIRTUAL not in call.caller.permissions:
+            # Every mutation will refuse this caller, so nobody need wait for it.
+            return await self._query(call, operation, document)
+        # No impact is remembered, since what it saw may yet be taken back.
+        async with aclosing(self._context(call, document, {})) as context:
+            return await save(context, partial(_execute, context, operation), is_atomic, _attempt(call, operation))
+
+    def _context(self, call: Call, document: Document, impacts: MutableMapping[str, Impact]) -> Context:
+        session = Session(self._database, self.limits.max_query_seconds)
+        return Context(
+            call, session, self.limits, document, HeavyQueryPacer(self._heavy_ones), self._sql_reader, impacts
+        )
+
+
+def _attempt(call: Call, operation: Operation) -> Attempt | None:
+    if call.idempotency_key is None:
+        return None
+    sent = json.dumps([operation.query, operation.variables or {}, operation.operation_name], sort_keys=True)
+    return Attempt(key_of(call.caller.identities[0], call.idempotency_key), key_of(sent))
+
+
+async def _execute(context: Context, operation: Operation) -> ExecutionResult:
+    executing = schema.execute(operation.query, operation.variables, context, operation_name=operation.operation_name)
+    result = await _within_budget(context, executing)
+    # The executor's result is in a reference cycle, which would keep large data until the next garbage collection.
+    copy, result.data = type(result)(result.data, result.errors), None
+    return copy
 
 
 async def _within_budget(context: Context, executing: Awaitable[R]) -> R | ExecutionResult:
@@ -122,5 +138,5 @@ async def _within_budget(context: Context, executing: Awaitable[R]) -> R | Execu
     return refusal(budget.exhausted_by) if budget.exhausted_by else operation.result()
 
 
-def refusal(error: RefusalError) -> ExecutionResult:
+def refusal(error: Exception) -> ExecutionResult:
     return ExecutionResult(None, [GraphQLError(str(error), original_error=error)])

@@ -16,8 +16,11 @@ from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
 from strawberry.types.execution import ExecutionResult, PreExecutionError
 
 from api.auth.authenticator import Authenticator
+from api.graphql.runtime.budget import Budget
+from api.graphql.runtime.context import Call
 from api.graphql.runtime.errors import shown_error
-from api.graphql.transport.operations import Operation, Operations, refusal
+from api.graphql.transport.operations import Operations, refusal
+from api.graphql.transport.requests import Operation
 from api.workers.listeners import Listeners
 from domain.access import Caller, Permission
 from domain.errors import RefusalError, UnavailableError
@@ -78,7 +81,7 @@ class _Streams:
         try:
             listener = await self.listeners.from_now_on()
             caller, operation = await socket.caller(), Operation.of(payload, "The payload is no operation")
-            results = self.operations.results(caller, operation, listener)
+            results = self.operations.results(Call(caller, Budget(self.operations.limits), listener), operation)
             async with aclosing(results):
                 async for result in results:
                     with suppress(UnavailableError):

@@ -9,7 +9,7 @@ from api.graphql.common.arguments import After, AssetSearch, FacetNames, First, 
 from api.graphql.common.checking import labels_of, path_of, search_of, view_of
 from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import argument, attribute, input_type, object_type, resolver
-from api.graphql.common.interfaces import Described, PathSegmentType, QualifiedNameType
+from api.graphql.common.interfaces import KEYED_BY_ID, Described, PathSegmentType, QualifiedNameType
 from api.graphql.common.lookups import column_named, details
 from api.graphql.common.scalars import DateTime
 from api.graphql.common.walks import Depth, DownstreamDepth, Expand, MaxNodes, UpstreamDepth
@@ -59,7 +59,7 @@ class AssetFilterInput:
         )
 
 
-@object_type("Asset")
+@object_type("Asset", KEYED_BY_ID)
 class AssetType(Described, HealthFields, ImpactField, CauseFields):
     """A table, view, file, folder, topic, dashboard or model, under all the names that producers use for it."""
 

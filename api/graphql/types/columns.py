@@ -7,7 +7,7 @@ from api.graphql.common import refs, walks
 from api.graphql.common.arguments import ViewArgument
 from api.graphql.common.checking import view_of
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
-from api.graphql.common.interfaces import AnnotationType, Entity, TagType
+from api.graphql.common.interfaces import KEYED_BY_ID, AnnotationType, Entity, TagType
 from api.graphql.common.lookups import details
 from api.graphql.common.walks import Depth, MaxNodes
 from api.graphql.investigation.tags import InheritanceFields
@@ -61,7 +61,7 @@ class ColumnGraphType:
     truncated: bool = attribute("True when maxNodes cut the answer short.")
 
 
-@object_type("Column")
+@object_type("Column", KEYED_BY_ID)
 class ColumnType(Entity, InheritanceFields):
     """A column or field of an asset."""
 

@@ -8,7 +8,7 @@ from api.graphql.common.arguments import After, FacetNames, First, RelationSearc
 from api.graphql.common.checking import labels_of, path_of, search_of, view_of
 from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import attribute, input_type, object_type, resolver
-from api.graphql.common.interfaces import Described, PathSegmentType
+from api.graphql.common.interfaces import KEYED_BY_ID, Described, PathSegmentType
 from api.graphql.common.lookups import details, mappings_of
 from api.graphql.common.walks import DownstreamDepth, MaxNodes, UpstreamDepth
 from api.graphql.runtime.context import Info
@@ -81,7 +81,7 @@ class PlanCheckType:
     unplanned: list[refs.ColumnRelation] = attribute("Their relations on the link that it does not have.")
 
 
-@object_type("Job")
+@object_type("Job", KEYED_BY_ID)
 class JobType(Described):
     """A process that reads and writes assets: a task, a model, a query or a stream."""
 

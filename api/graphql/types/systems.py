@@ -7,11 +7,12 @@ from api.graphql.common.arguments import After, AssetSearch, First, PathArgument
 from api.graphql.common.checking import path_of, search_of, view_of
 from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import argument, attribute, object_type, resolver
-from api.graphql.common.interfaces import Described, Node
+from api.graphql.common.interfaces import KEYED_BY_ID, Described, IdentityType, Node
 from api.graphql.common.lookups import mappings_of
 from api.graphql.common.walks import Depth, DownstreamDepth, Expand, MaxNodes, UpstreamDepth
 from api.graphql.runtime.context import Info
 from api.graphql.types.mappings import DataSourceType, TechnologyType
+from domain.access import Identity
 from domain.catalog.entities import Asset, HierarchyEntry, Job, Link, System, SystemLink
 from domain.catalog.graphs import SystemGraph
 from domain.catalog.ids import optional_number_of
@@ -20,6 +21,7 @@ from domain.lineage.walk import Direction, Side
 from domain.naming.mappings import DataSource
 from domain.naming.technologies import Technology
 from persistence.reads.assets import system_assets
+from persistence.reads.editors import guards
 from persistence.reads.hierarchy import asset_level
 from persistence.reads.mappings import addresses_by_system
 from persistence.reads.system_links import EndFilter, is_wide, system_link_assets, system_link_jobs, system_link_links
@@ -110,12 +112,19 @@ class SystemGraphType:
     truncated: bool = attribute("True when maxNodes cut the answer short.")
 
 
-@object_type("SystemOfRecord")
+@object_type("SystemOfRecord", KEYED_BY_ID)
 class SystemType(Described):
     """A database, bucket or cluster that holds assets."""
 
     origin: Origin = attribute("Whether it comes from pipelines' reports or a person made it.")
     name: str = attribute("For a real system, its data source's name, or else its namespace in normal form.")
+
+    @resolver(list[IdentityType])
+    @staticmethod
+    async def editors(system: Parent[System], info: Info) -> tuple[Identity, ...]:
+        """Who alone, beside admins, may change it, its tables and the jobs into them. Without any, it is open."""
+        saved = await info.context.load(guards, system.id, System)
+        return saved.editors if saved else ()
 
     @resolver(TechnologyType | None)
     @staticmethod

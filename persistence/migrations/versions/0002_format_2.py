@@ -43,6 +43,7 @@ def upgrade() -> None:
     _add_routines()
     _add_health()
     _add_search()
+    _add_editing()
     op.add_column("inventory", sa.Column("lists_outputs", sa.Boolean()))
     _flagged_index("inventory", "lists_outputs", "at")
     if op.get_context().dialect.name == "postgresql":
@@ -186,6 +187,13 @@ def _add_search() -> None:
     counts = _required(backwards=TEXT, live_count=WHOLE, archived_count=WHOLE)
     op.create_table("word", *_key(word=TEXT, field=TEXT), *counts)
     op.create_index("ix_word_backwards", "word", ["backwards"])
+
+
+def _add_editing() -> None:
+    op.add_column("virtual_system", sa.Column("editors", TEXT, nullable=False, server_default="[]"))
+    op.add_column("change", sa.Column("system_ids", TEXT))
+    op.create_table("answer", *_key(key=TEXT), *_required(operation_key=TEXT, at=WHOLE, data=TEXT))
+    op.create_index("ix_answer_at", "answer", ["at"])
 
 
 def _key(**kinds: sa.types.TypeEngine[Any]) -> list[sa.Column[Any]]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import msgspec
 from sqlalchemy import select
 
+from domain.access import Caller, Role
 from domain.catalog.entities import ENTITY_TYPES
 from domain.catalog.ids import TYPE_NAMES
 from domain.editing.virtual import VirtualAsset, VirtualJob, VirtualSystem
@@ -30,7 +31,7 @@ from persistence.record.ids import new_ids
 from persistence.record.steps import step_row
 from persistence.record.unindexed import mark_unindexed
 from persistence.record.usages import Usage, save_usages
-from persistence.tables import annotations, audits, blobs, names, steps, virtual_jobs
+from persistence.tables import annotations, answers, audits, blobs, names, steps, virtual_jobs
 from persistence.upkeep.rereading.identities import hand_down_name_ids
 
 _ENTRIES_AT_ONCE = 200
@@ -51,12 +52,14 @@ async def carry_over(db: Transaction, state: Rereading, decoder: Decoder) -> Non
     while await copy_audit(db, state, decoder):
         pass
     draft = db.draft()
-    edit = await Edit.begin(draft, state.actor, state.purpose.value, decoder.limits)
+    edit = await Edit.begin(draft, Caller(state.actor, Role.ADMIN), state.purpose.value, decoder.limits)
     for system in await load_virtual(db, VirtualSystem):
         await derive_virtual_system(draft, system)
     await derive_virtual_assets(draft, await load_virtual(db, VirtualAsset))
     await _carry_jobs(edit, await load_virtual(db, VirtualJob))
     if state.selection:
+        # They may quote what is being forgotten.
+        await db.execute(answers.delete())
         counts = {"eventsRemoved": state.events_removed, "eventsChanged": state.events_changed}
         options = [f"--{name.replace('_', '-')}" for name in state.selection.given]
         await edit.audit("events", None, counts | {"chosenBy": options})
