@@ -60,7 +60,7 @@ def chromium(pytestconfig):
 def node(pytestconfig):
     found = shutil.which("npm") and shutil.which("node")
     if not found or int(subprocess.check_output([found, "--version"], text=True).lstrip("v").split(".")[0]) < 20:
-        missing(pytestconfig, "The example client, since Node 20 or newer with npm was not found on PATH.")
+        missing(pytestconfig, "The JavaScript clients, since Node 20 or newer with npm was not found on PATH.")
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 import strawberry
-from graphql import GraphQLSchema, print_schema
+from graphql import GraphQLObjectType, GraphQLSchema, print_schema
 from strawberry.extensions import SchemaExtension
 from strawberry.extensions.directives import DirectivesExtension
 from strawberry.schema.config import StrawberryConfig
@@ -59,7 +59,11 @@ schema = Schema(
 
 
 def export_schema() -> str:
-    """As introspection shows it. Strawberry's text uses directives that it does not define, which most tools refuse."""
-    parts = schema._schema.to_kwargs()
-    parts["types"] = tuple(sorted(parts["types"] or (), key=lambda each: each.name))
-    return f"{print_schema(GraphQLSchema(**parts))}\n"
+    """For clients, whose tools may refuse federation's directives and scalars. A gateway asks for `_service`."""
+    served = schema._schema
+    assert served.query_type
+    fields = {name: each for name, each in served.query_type.fields.items() if not name.startswith("_")}
+    query = GraphQLObjectType("Query", fields, description=served.query_type.description)
+    roots, directives = (query, served.mutation_type, served.subscription_type), [served.get_directive("atomic")]
+    types = sorted(GraphQLSchema(*roots).type_map.values(), key=lambda each: each.name)
+    return f"{print_schema(GraphQLSchema(*roots, types, list(filter(None, directives))))}\n"

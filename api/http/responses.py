@@ -21,6 +21,10 @@ class PostOnlyError(InvalidInputError):
     pass
 
 
+class MediaTypeError(InvalidInputError):
+    pass
+
+
 # 503 is the one status that every OpenLineage client retries.
 _ANSWERS: list[tuple[type[RefusalError], int, dict[str, str]]] = [
     (UnauthenticatedError, 401, {"WWW-Authenticate": "Bearer"}),
@@ -28,6 +32,7 @@ _ANSWERS: list[tuple[type[RefusalError], int, dict[str, str]]] = [
     (PostOnlyError, 405, {"Allow": "POST"}),
     (TooLargeError, 413, {}),
     (UnsupportedEncodingError, 415, {"Accept-Encoding": "gzip"}),
+    (MediaTypeError, 415, {}),
     (KeyReusedError, 422, {}),
     (UnavailableError, 503, {"Retry-After": "1"}),
     (RefusalError, 400, {}),

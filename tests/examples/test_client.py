@@ -1,33 +1,28 @@
-import os
+import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
+from tests.support.npm import installed, run_in
 from tests.support.processes import server
 
 ROOT = Path(__file__).parents[2]
 
 
-def npm(folder, *arguments, **variables):
-    options = {"cwd": folder, "env": os.environ | variables, "capture_output": True, "text": True, "timeout": 300}
-    result = subprocess.run(["npm", *arguments], **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result
-
-
-@pytest.mark.usefixtures("node")
-def test_the_example_client_type_checks_and_tours_the_demo(tmp_path):
-    folder = tmp_path / "examples/client"
-    built = shutil.ignore_patterns("node_modules", "dist", "generated.ts")
-    shutil.copytree(ROOT / "examples/client", folder, ignore=built)
-    shutil.copy(ROOT / "schema.graphql", tmp_path)
-    npm(folder, "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline")
-    npm(folder, "run", "build")
-
+@pytest.fixture(scope="module")
+def client(node, tmp_path_factory):  # noqa: ARG001
+    root = tmp_path_factory.mktemp("example")
+    folder = installed(ROOT / "examples/client", root / "examples/client")
+    shutil.copy(ROOT / "schema.graphql", root)
+    run_in(folder, "npm", "run", "build")
     with server("--demo") as demo:
-        tour = npm(folder, "start", "--silent", CATCHMENT_URL=demo.url, CATCHMENT_TOKEN=demo.token)
+        yield folder, demo
+
+
+def test_the_example_client_type_checks_and_tours_the_demo(client):
+    folder, demo = client
+    tour = run_in(folder, "npm", "start", "--silent", server=demo)
 
     assert tour.stdout.splitlines() == [
         "Opened DAILY_REVENUE: 5 assets, 4 links",
@@ -43,3 +38,11 @@ def test_the_example_client_type_checks_and_tours_the_demo(tmp_path):
         "Deleted it and evicted 2 ids: 7 assets, 6 links",
     ]
     assert tour.stderr == ""
+
+
+def test_queries_for_different_fields_do_not_evict_each_other(client):
+    folder, demo = client
+    result = run_in(folder, "node", shutil.copy(Path(__file__).with_name("selections.js"), folder), server=demo)
+
+    assert {name: count for name, count in json.loads(result.stdout).items() if count != 2} == {}
+    assert result.stderr == ""

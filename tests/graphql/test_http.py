@@ -123,3 +123,8 @@ def test_a_producer_with_the_wrong_path_is_told_the_right_one(module_api, path):
 
     assert response.status_code == 400
     assert "/api/v1/lineage" in response.json()["errors"][0]["message"]
+
+
+@pytest.mark.parametrize(("declared", "status"), [("application/x-www-form-urlencoded", 200), ("text/plain", 415)])
+def test_curl_needs_no_content_type_but_fetch_does(module_api, declared, status):
+    assert module_api.post("/graphql", {"query": VIEWER}, headers={"Content-Type": declared}).status_code == status

@@ -18,7 +18,7 @@ from api.graphql.runtime.errors import shown_error
 from api.graphql.transport.operations import Operations, refusal
 from api.graphql.transport.requests import Operation, UnknownHashError
 from api.http.bodies import check_containers, read_body
-from api.http.responses import json_response, refusal_response
+from api.http.responses import MediaTypeError, json_response, refusal_response
 from api.workers.scheduling import QueryPriority
 from domain.errors import INTERNAL_CODE, ForbiddenError, InvalidInputError, RefusalError, UnavailableError
 from domain.events.lazy_json import parse_json
@@ -69,6 +69,9 @@ class GraphQLEndpoint:
         return json_response(_body(result))
 
     async def _from_body(self, request: Request) -> object:
+        # `fetch` sends this where no type is given, which the specification refuses. What curl sends may pass.
+        if request.headers.get("content-type", "").lower().startswith("text/plain"):
+            raise MediaTypeError("Send the header Content-Type: application/json")
         # A preview carries a whole project's events.
         limits = self.operations.limits
         body = await read_body(request, limits, "max_query_bytes", lambda start: b"changePreview" in start)

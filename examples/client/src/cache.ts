@@ -1,5 +1,5 @@
-import { type ApolloCache, InMemoryCache } from "@apollo/client";
-import { relayStylePagination } from "@apollo/client/utilities";
+import { type ApolloCache, type FieldPolicy, InMemoryCache } from "@apollo/client";
+import { canonicalStringify, print, relayStylePagination } from "@apollo/client/utilities";
 
 /** Every argument but those of paging tells one list from another: a filter, a direction, a view. */
 function paged() {
@@ -10,18 +10,25 @@ function paged() {
   );
 }
 
+/** A graph's nodes have no id, so two selections of them cannot be merged. Each selection keeps a graph of its own. */
+const graph: FieldPolicy = {
+  keyArgs: (args, { field }) => canonicalStringify([args, field?.selectionSet && print(field.selectionSet)]),
+  merge: false,
+};
+const walks = { upstream: graph, downstream: graph, lineage: graph };
+
 export function createCache() {
   return new InMemoryCache({
     // An id is unique across types. As the cache's key, it lets `deletedIds` be evicted as they come.
     dataIdFromObject: ({ id }) => (typeof id === "string" ? id : undefined),
     typePolicies: {
-      Query: { fields: { assets: paged(), jobs: paged(), systems: paged() } },
-      Asset: { fields: { links: paged() } },
+      Query: { fields: { assets: paged(), jobs: paged(), systems: paged(), systemMap: graph } },
+      Asset: { fields: { links: paged(), ...walks } },
+      Column: { fields: walks },
+      Job: { fields: walks },
+      SystemOfRecord: { fields: walks },
       Link: { fields: { jobs: paged() } },
       // These have no id. Unless they merge, two queries for different fields of one overwrite each other.
-      LineageGraph: { merge: true },
-      ColumnGraph: { merge: true },
-      SystemGraph: { merge: true },
       Health: { merge: true },
       Annotation: { merge: true },
       Viewer: { merge: true },

@@ -12,7 +12,7 @@ export class Refused extends Error {
 export async function addJob(client: ApolloClient, input: VirtualJobCreateInput) {
   const { data } = await client.mutate({ mutation: AddJobDocument, variables: { input } });
   const { job, userErrors } = data!.virtualJobCreate;
-  if (!job) throw new Refused(userErrors);
+  if (userErrors.length || !job) throw new Refused(userErrors);
   return job;
 }
 
