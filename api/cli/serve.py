@@ -143,15 +143,17 @@ async def _prepare(settings: Settings, demo: bool) -> tuple[str | None, str]:
     async with open_database(settings.database) as database:
         if demo:
             await load_demo(database)
+        # Always said, since a token is good only in its own database, and the demo's is a throwaway.
+        for_more = f"Need a token?\n  {_token_command(database, settings.database, 'NAME', 'ROLE')}"
         # Output that is not a terminal is a log, which is no place for a lasting secret.
         if demo or sys.stdout.isatty():
             token = supplied.get_secret_value() if supplied else await database.write(create_first_admin)
             if token:
-                return token, "The link holds the admin token: keep it safe."
+                return token, f"The link holds the admin token: keep it safe.\n{for_more}"
         if not supplied and await database.read_once(lacks_first_admin):
             command = _token_command(database, settings.database, FIRST_ADMIN, "ADMIN")
             return None, f"No admin token was made, since this output is not a terminal. To make one:\n  {command}"
-        return None, f"Need a token?\n  {_token_command(database, settings.database, 'NAME', 'ROLE')}"
+        return None, for_more
 
 
 def _token_command(database: Database, location: str, name: str, role: str) -> str:

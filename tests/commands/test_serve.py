@@ -81,11 +81,15 @@ def test_a_supplied_admin_token_is_neither_logged_nor_stored(tmp_path):
     assert b"supplied" not in (tmp_path / "catchment.db").read_bytes()
 
 
-def test_the_demo_leaves_nothing_behind(tmp_path):
+def test_the_demo_says_how_to_make_a_token_for_it_and_leaves_nothing_behind(tmp_path):
     (tmp_path / "api.py").write_text("raise SystemExit('A stray module must not be imported.')")
 
     with server("--demo", cwd=tmp_path, terminal=False, TMPDIR=str(tmp_path)) as running, running.client() as api:
         assert api.query("{ assets { totalCount } }")["assets"]["totalCount"] > 20
+        running.output.readline()
+        made = shell(advice(running)[1].replace("--role ROLE", "--role VIEWER"), tmp_path)
+        with running.client(made.stdout.strip() or "none") as viewer:
+            assert viewer.query(VIEWER)["viewer"]["role"] == "VIEWER"
 
     assert [path.name for path in tmp_path.iterdir()] == ["api.py"]
 
