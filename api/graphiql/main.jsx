@@ -1,17 +1,19 @@
-import { GraphiQL } from "graphiql";
+import { DEFAULT_PLUGINS, GraphiQL } from "graphiql";
 import { createRoot } from "react-dom/client";
-import "graphiql/style.css";
+import "./graphiql.css";
 import "./page.css";
-import columns from "./examples/columns.graphql";
-import jobs from "./examples/jobs.graphql";
-import plans from "./examples/plans.graphql";
-import search from "./examples/search.graphql";
-import systems from "./examples/systems.graphql";
-import tables from "./examples/tables.graphql";
+import { FIRST_TABS } from "./examples.js";
 import { Pane } from "./picture/pane.jsx";
+import { serverFor } from "./picture/server.js";
 import { watchForGraphs } from "./picture/watching.js";
-import { SignIn, SignOut, acceptedToken } from "./sign-in.jsx";
-import { connect } from "./transport.js";
+import { Activity } from "./running/activity.jsx";
+import { runsInTabs } from "./running/runs.js";
+import { listen, send } from "./running/transport.js";
+import { useRunKey } from "./running/use-run-key.js";
+import { searchPlugin } from "./search/panel.jsx";
+import { RefusedLink, SignIn, SignOut, signInAtStart } from "./sign-in.jsx";
+import { useScrollingTabs } from "./tabs.js";
+import { onChangeElsewhere } from "./token.js";
 
 globalThis.MonacoEnvironment = {
   getWorker(_id, label) {
@@ -20,21 +22,45 @@ globalThis.MonacoEnvironment = {
   },
 };
 
-function Explorer({ token }) {
-  const { transport, setSchema } = watchForGraphs(connect(token));
-  const tabs = [tables, columns, systems, jobs, plans, search].map((query) => ({ query }));
+const graphs = watchForGraphs({ send });
+const runs = runsInTabs({ send: graphs.send, listen });
+const search = searchPlugin(serverFor({ send }));
+
+function Explorer({ linkProblem }) {
   const brand = (
     <>
       Catchment <SignOut />
+      {linkProblem && <RefusedLink problem={linkProblem} />}
     </>
   );
   return (
-    <GraphiQL transport={transport} onSchemaChange={setSchema} defaultTabs={tabs} brand={brand}>
+    <GraphiQL
+      transport={runs.transport}
+      onTabChange={runs.onTabChange}
+      onSchemaChange={graphs.setSchema}
+      plugins={[search, ...DEFAULT_PLUGINS]}
+      visiblePlugin={search}
+      defaultTabs={FIRST_TABS}
+      brand={brand}
+    >
+      <GraphiQL.Footer>
+        <Activity runs={runs} />
+      </GraphiQL.Footer>
       <Pane />
+      <KeysAndWheel />
     </GraphiQL>
   );
 }
 
+function KeysAndWheel() {
+  useRunKey();
+  useScrollingTabs();
+}
+
+// A link pasted into an open page changes only the fragment, which loads nothing by itself.
+addEventListener("hashchange", () => location.reload());
+
+const { isSignedIn, problem } = await signInAtStart();
+onChangeElsewhere(() => location.reload());
 const root = createRoot(document.getElementById("root"));
-const { token, problem } = await acceptedToken();
-root.render(token ? <Explorer token={token} /> : <SignIn problem={problem} />);
+root.render(isSignedIn ? <Explorer linkProblem={problem} /> : <SignIn problem={problem} />);

@@ -19,11 +19,11 @@ export function Pages({ load, empty, children }) {
   return (
     <>
       {nodes.length > 0 && children(nodes)}
-      {loading && <p className="details-quiet">Loading…</p>}
+      {loading && <p className="quiet">Loading…</p>}
       {error && <p role="alert">{error.message}</p>}
-      {!loading && !error && !hasMore && nodes.length === 0 && <p className="details-quiet">{empty}</p>}
+      {!loading && !error && !hasMore && nodes.length === 0 && <div className="quiet">{empty}</div>}
       {!loading && hasMore && (
-        <button className="details-link" onClick={loadMore}>
+        <button className="link" onClick={loadMore}>
           Show more
         </button>
       )}

@@ -1,55 +1,61 @@
-const STORED_TOKEN = "catchment:token";
+import { useActionState, useState } from "react";
+import { problemWith, store, storedToken, tokenIn, tokenInLink } from "./token.js";
 
-// A link pasted into an open page changes only the fragment, which loads nothing by itself.
-addEventListener("hashchange", () => location.reload());
-
-/** The token from the link or from an earlier visit, if the server accepts it. */
-export async function acceptedToken() {
-  const linked = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (linked) {
-    localStorage.setItem(STORED_TOKEN, linked);
-    history.replaceState(null, "", location.pathname);
+/** Signs in by the link, or else by an earlier visit. A token is stored only once the server has accepted it. */
+export async function signInAtStart() {
+  const linked = tokenInLink(location.hash);
+  history.replaceState(null, "", location.pathname);
+  const linkProblem = linked && (await problemWith(linked));
+  if (linked && !linkProblem) {
+    store(linked);
+    return { isSignedIn: true };
   }
-  const token = localStorage.getItem(STORED_TOKEN);
-  if (!token) return {};
-  try {
-    const response = await fetch(location.pathname, {
-      method: "POST",
-      headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
-      body: JSON.stringify({ query: "{ viewer { name } }" }),
-    });
-    const { errors } = await response.json();
-    return errors ? { problem: errors[0].message } : { token };
-  } catch (error) {
-    return { problem: error.message };
-  }
+  const stored = storedToken();
+  const storedProblem = stored && (await problemWith(stored));
+  return { isSignedIn: Boolean(stored && !storedProblem), problem: linkProblem || storedProblem };
 }
 
-export function SignIn({ problem }) {
-  function signIn(form) {
-    localStorage.setItem(STORED_TOKEN, form.get("token").trim());
-    location.reload();
-  }
+function switchTo(token) {
+  store(token);
+  location.reload();
+}
+
+export function SignIn({ problem: firstProblem }) {
+  const [problem, signIn] = useActionState(async (_before, form) => {
+    const token = tokenIn(form.get("token"));
+    return (await problemWith(token)) ?? switchTo(token);
+  }, firstProblem);
   return (
     <form className="sign-in" action={signIn}>
       <h1>Catchment</h1>
-      <p>
-        Paste a token. To make one, run <code>catchment token create NAME --role VIEWER</code>.
-      </p>
+      <p>Paste a token, or a link that holds one.</p>
       {problem && <p role="alert">{problem}</p>}
       <input name="token" type="password" aria-label="Token" autoFocus required />
       <button>Sign in</button>
+      <p>
+        To make one, run the <code>token create</code> command that <code>catchment serve</code> printed at its start,
+        with the role <code>VIEWER</code>. That command names this server’s database.
+      </p>
     </form>
   );
 }
 
-export function SignOut() {
-  function signOut() {
-    localStorage.removeItem(STORED_TOKEN);
-    location.reload();
-  }
+export function RefusedLink({ problem }) {
+  const [isRead, setRead] = useState(false);
+  if (isRead) return null;
   return (
-    <button className="sign-out" onClick={signOut}>
+    <p className="refused-link" role="alert">
+      The link did not work, so you are still signed in as before. {problem}.
+      <button className="link" onClick={() => setRead(true)}>
+        Close
+      </button>
+    </p>
+  );
+}
+
+export function SignOut() {
+  return (
+    <button className="sign-out" onClick={() => switchTo(null)}>
       Sign out
     </button>
   );

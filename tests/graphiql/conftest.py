@@ -6,6 +6,7 @@ from tests.support.processes import server
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 PATIENCE = 60_000
+VIEWPORT = {"width": 1400, "height": 1000}
 
 expect.set_options(timeout=PATIENCE)
 
@@ -14,6 +15,12 @@ expect.set_options(timeout=PATIENCE)
 def demo():
     with server("--demo") as running:
         yield running
+
+
+@pytest.fixture(scope="package")
+def api(demo):
+    with demo.client() as client:
+        yield client
 
 
 # Playwright keeps an event loop running in this thread, which must be gone before other modules' tests start theirs.
@@ -26,7 +33,7 @@ def browser(chromium):
 
 
 def new_explorer(browser):
-    page = browser.new_page(viewport={"width": 1400, "height": 1000})
+    page = browser.new_context(viewport=VIEWPORT, permissions=["clipboard-read", "clipboard-write"]).new_page()
     page.set_default_timeout(PATIENCE)
     return Explorer(page)
 
@@ -36,7 +43,7 @@ def blank(browser):
     """A browser that has never seen the page."""
     explorer = new_explorer(browser)
     yield explorer
-    explorer.page.close()
+    explorer.page.context.close()
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +57,7 @@ def shared_explorer(browser, demo):
 @pytest.fixture
 def explorer(shared_explorer):
     """The page, signed in. It is slow to load, so a module's tests share one."""
+    shared_explorer.page.set_viewport_size(VIEWPORT)
     shared_explorer.requests.clear()
     shared_explorer.complaints.clear()
     yield shared_explorer

@@ -18,16 +18,32 @@ class Explorer:
         self.notes = self.picture.get_by_role("status")
         self.details = self.picture.get_by_label("Details", exact=True)
         self.titles = self.picture.locator(".box strong")
+        self.status = page.locator(".graphiql-status-bar-conn")
+        self.activity = page.get_by_label("Under way")
+        self.search = page.get_by_role("complementary", name="Search")
+        self.hits = self.search.get_by_role("listitem")
         self.requests, self.sockets, self.complaints = [], [], []
         page.context.on("request", lambda request: self.requests.append(request))
-        page.on("websocket", lambda socket: self.sockets.append(socket.url))
+        page.on("websocket", lambda socket: self.sockets.append(socket))
         page.on("pageerror", lambda error: self.complaints.append(str(error)))
         # Chromium reports each breach of the content security policy as an error.
         page.on("console", lambda message: message.type == "error" and self.complaints.append(message.text))
 
     def wait_until_ready(self):
-        expect(self.editor).to_contain_text("assetByName")
-        expect(self.page.get_by_text("Connected")).to_be_visible()
+        expect(self.editor).to_contain_text("query")
+        expect(self.status).to_have_text("Connected")
+
+    def tab(self, title):
+        return self.page.locator(".graphiql-tabs").get_by_role("button", name=title, exact=True)
+
+    def new_tab(self):
+        self.page.get_by_label("New tab").click()
+
+    def hit(self, text, title):
+        """Searches, and gives the first hit of that title."""
+        self.search.get_by_role("searchbox").fill(text)
+        self.page.keyboard.press("Enter")
+        return self.hits.filter(has=self.page.get_by_text(title, exact=True)).first
 
     def write(self, query):
         self.editor.locator(".monaco-editor").click()
@@ -48,6 +64,9 @@ class Explorer:
 
     def box(self, title):
         return self.picture.locator(".box").filter(has=self.page.get_by_text(title, exact=True))
+
+    def click_box(self, title):
+        self.box(title).locator(".box-text").click()
 
     def arrow(self, source, target):
         return self.picture.get_by_label(f"{source} to {target}", exact=True)

@@ -1,17 +1,17 @@
-import json
-
 import httpx
 from playwright.sync_api import expect
+
+from tests.graphiql.explorer import colour
 
 
 def test_the_printed_link_runs_and_draws_a_lineage_query_with_no_internet(blank, demo):
     blank.page.goto(demo.link)
     blank.wait_until_ready()
-    blank.run()
+    blank.page.keyboard.press("ControlOrMeta+Enter")
 
-    expect(blank.json).to_contain_text("DW.MARTS.DAILY_REVENUE")
+    expect(blank.json).to_contain_text('"id": "Asset:')
     expect(blank.json).to_be_in_viewport()
-    expect(blank.box("DAILY_REVENUE")).to_be_in_viewport(ratio=0.99)
+    expect(blank.box("Base")).to_be_in_viewport(ratio=0.99)
     assert blank.page.url == f"{demo.url}/graphql"
     assert [each.url for each in blank.requests if not each.url.startswith((demo.url, "data:"))] == []
 
@@ -20,16 +20,6 @@ def test_the_printed_link_runs_and_draws_a_lineage_query_with_no_internet(blank,
     expect(blank.editor.locator(".squiggly-error").first).to_be_attached()
     assert blank.complaints == []
     assert blank.sockets == []
-
-
-def test_without_the_link_it_asks_for_a_token(blank, demo):
-    blank.page.goto(f"{demo.url}/graphql#token=wrong")
-    expect(blank.page.get_by_role("alert")).to_have_text("The token is unknown or revoked")
-
-    blank.page.get_by_label("Token").fill(demo.token)
-    blank.page.get_by_role("button", name="Sign in").click()
-    blank.wait_until_ready()
-    assert [each for each in blank.complaints if "401" not in each] == []
 
 
 def test_the_page_and_its_workers_have_a_strict_policy(demo):
@@ -59,22 +49,32 @@ def test_the_policy_stops_inline_scripts_and_lets_the_pages_own_websocket_throug
     assert blank.page.evaluate("window.ran") is None
 
 
-def test_a_subscription_hears_a_change_under_the_policy(blank, demo):
-    with demo.client() as api:
-        asset_id = api.edit("virtualAssetCreate", "asset { id }", input={"name": "watched"})["asset"]["id"]
-        blank.page.goto(demo.link)
-        blank.wait_until_ready()
-        unchanged = api.query('{ assets(filter: {search: "DW.RAW.ORDERS"}) { nodes { id } } }')["assets"]["nodes"][0]
-        watched = json.dumps([asset_id, unchanged["id"]])
+def test_every_tab_can_be_reached_in_a_small_window(explorer):
+    explorer.page.set_viewport_size({"width": 1024, "height": 720})
+    expect(explorer.tab("Jobs")).to_be_in_viewport(ratio=0.99)
 
-        blank.run(f"subscription {{ lineageChanged(assetIds: {watched}, fireAtStart: true) {{ assetIds }} }}")
-        expect(blank.json).to_contain_text(json.dumps(unchanged["id"]))
-        api.edit("virtualAssetDelete", id=asset_id)
+    for _ in range(4):
+        explorer.new_tab()
+    last = explorer.tab("<untitled>").last
+    expect(last).to_be_in_viewport(ratio=0.9)
+    expect(explorer.tab("Search")).not_to_be_in_viewport()
 
-    expect(blank.json).not_to_contain_text(json.dumps(unchanged["id"]))
-    expect(blank.json).to_contain_text(json.dumps(asset_id))
-    assert blank.sockets == [f"{demo.url.replace('http', 'ws')}/graphql"]
-    assert blank.complaints == []
+    last.hover()
+    explorer.page.mouse.wheel(0, -2000)
+    expect(explorer.tab("Search")).to_be_in_viewport(ratio=0.99)
+
+
+def test_the_query_builder_s_values_can_be_read_in_both_themes(explorer):
+    explorer.write('{ search(text: "rides") { totalCount } }')
+    explorer.page.get_by_label("Show Query Builder").click()
+    value = explorer.page.get_by_role("complementary", name="Query Builder").get_by_label("text", exact=True)
+    expect(value).to_have_value("rides")
+
+    for theme, sign in (("dark", 1), ("light", -1)):
+        explorer.page.emulate_media(color_scheme=theme)
+        expect(value).to_have_css("color-scheme", theme)
+        paper, ink = (sum(colour(value, part)) / 3 for part in ("backgroundColor", "color"))
+        assert sign * (ink - paper) > 150
 
 
 def test_the_licences_of_the_bundled_packages_come_along(demo):

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.graphiql.explorer import colour
-from tests.support.events import DATABASE, columns, dataset, run, source, table, time
+from tests.support.events import DATABASE, DAY, columns, dataset, run, source, table, time
 
 SNOWFLAKE = "snowflake://shop-analytics"
 FACTS, REVENUE, REFUNDS = "DW.CORE.FCT_ORDERS", "DW.MARTS.DAILY_REVENUE", "DW.RAW.REFUNDS"
@@ -22,12 +22,6 @@ def walk(name, field, namespace=SNOWFLAKE):
 
 def walk_table(label, field):
     return walk(f"shop.public.{label}", field, DATABASE)
-
-
-@pytest.fixture(scope="module")
-def api(demo):
-    with demo.client() as client:
-        yield client
 
 
 def test_links_without_ids_are_drawn_left_to_right_with_the_base_and_each_system(explorer):
@@ -157,6 +151,70 @@ def test_a_system_graph_expands_and_lists_its_jobs(explorer):
     expect(explorer.box("Base")).to_have_count(0)
 
 
+def test_a_system_counts_and_lists_the_jobs_inside_it(explorer, api):
+    first, second, third = (dataset("postgres://inner:5432", f"db.public.{name}") for name in "abc")
+    api.send(run(0, [first], [second], job="in_one"), run(0, [second], [third], job="in_two"))
+    api.send(run(0, [third], "outside", job="leaving"))
+    explorer.draw(f"{{ {of(first['name'], 'system { downstream { truncated } }', first['namespace'])} }}", "2 systems")
+
+    explorer.click_box("2 internal jobs")
+    expect(explorer.details.locator("summary strong")).to_have_text(["in_one", "in_two"])
+
+
+def test_a_failure_marks_its_asset_and_is_told_downstream_but_not_in_the_past(explorer, api):
+    error = {"errorMessage": {"message": HOSTILE}}
+    api.send(run(0, "sound", "broken", job="breaks"), run(0, "broken", "starved", job="starves"))
+    api.send(run(10, "sound", "broken", "FAIL", job="breaks", run_facets=error))
+    explorer.draw(walk_table("broken", "lineage"), "1 failed asset")
+
+    expect(explorer.box("Failed").locator("strong")).to_have_text("broken")
+    explorer.click_box("broken")
+    expect(explorer.details.get_by_label("Failed jobs").locator("pre")).to_have_text(HOSTILE)
+    explorer.click_box("starved")
+    expect(explorer.details.get_by_label("Failures upstream")).to_contain_text("breaks")
+
+    explorer.draw(walk_table("broken", f'lineage(view: {{asOf: "{time(5)}"}})'), "3 assets")
+    expect(explorer.notes).not_to_contain_text("failed")
+
+
+def test_a_failed_check_marks_its_asset_by_its_severity(explorer, api):
+    def checked(label, severity):
+        check = {"assertion": "not_null", "column": "id", "success": False, "severity": severity}
+        return {**table(label), "inputFacets": {"dataQualityAssertions": {"assertions": [check]}}}
+
+    api.send(run(0, [checked("doubtful", "warn"), checked("wrong", "error")], "checked", job="checks"))
+    explorer.draw(walk_table("checked", "upstream"), "3 assets")
+
+    expect(explorer.box("Failed").locator("strong")).to_have_text("wrong")
+    expect(explorer.box("Warning").locator("strong")).to_have_text("doubtful")
+    explorer.click_box("doubtful")
+    expect(explorer.details.get_by_label("Failed checks")).to_contain_text("not_null")
+
+
+def test_the_link_of_an_overdue_job_is_stale(explorer, api):
+    api.send(*(run(day * DAY, "silent", "dusty", job="daily") for day in range(3)), run(0, "dusty", "once", job="once"))
+    explorer.draw(walk_table("dusty", "lineage"), "1 stale link")
+
+    expect(explorer.box("Overdue").locator("strong")).to_have_text("dusty")
+    stale, fresh = ("shop.public.silent", "shop.public.dusty"), ("shop.public.dusty", "shop.public.once")
+    expect(explorer.arrow(*stale).locator(".arrow-line")).not_to_have_css("stroke-dasharray", "none")
+    expect(explorer.arrow(*fresh).locator(".arrow-line")).to_have_css("stroke-dasharray", "none")
+    explorer.click_arrow(*stale)
+    expect(explorer.details).to_contain_text("Stale: its jobs are overdue. Last seen")
+
+
+def test_the_minimap_leaves_the_base_free_in_a_small_window(explorer, api):
+    api.send(*(run(0, f"step{number}", f"step{number + 1}", job=f"step{number}") for number in range(12)))
+    explorer.page.set_viewport_size({"width": 1280, "height": 720})
+    explorer.draw(walk_table("step12", "upstream(depth: 12)"), "13 assets")
+
+    for width in (1280, 1000):
+        explorer.page.set_viewport_size({"width": width, "height": 720})
+        expect(explorer.box("Base")).to_be_in_viewport(ratio=0.99)
+        base, minimap = explorer.box("Base").bounding_box(), explorer.picture.locator(".react-flow__minimap")
+        assert base["x"] + base["width"] < minimap.bounding_box()["x"]
+
+
 def test_paths_are_drawn_as_one_graph(explorer, api):
     api.send(run(0, "start", "high low", job="fork"), run(0, "high low", "finish", job="join"))
     ends = f'sourceId: "{api.id(table("start"))}", targetId: "{api.id(table("finish"))}"'
@@ -228,7 +286,7 @@ def test_a_failed_expansion_says_why_and_keeps_the_picture(explorer):
 
 def test_each_tab_keeps_its_picture_and_the_editor_its_keys(explorer):
     explorer.draw(walk(FACTS, "upstream"), "3 assets")
-    explorer.page.get_by_role("button", name="Systems", exact=True).click()
+    explorer.tab("Systems").click()
     expect(explorer.picture).to_be_hidden()
     explorer.page.locator("#graphiql-session-tab-0").click()
     explorer.expect_boxes("FCT_ORDERS", "STG_ORDERS", "REFUNDS")
@@ -241,7 +299,9 @@ def test_each_tab_keeps_its_picture_and_the_editor_its_keys(explorer):
 
 def test_the_picture_has_room_and_can_take_it_all_or_give_it_back(explorer):
     explorer.draw(walk(FACTS, "upstream"), "3 assets")
+    explorer.page.get_by_label("Hide Search").click()
     split = explorer.picture.bounding_box()
+    explorer.page.get_by_label("Show Search").click()
     assert split["width"] > 1300
     assert split["height"] > 500
 

@@ -28,6 +28,10 @@ def test_an_example_finds_something(demo, name):
     data = demo.query((EXAMPLES | DOCUMENTED)[name], source=source, target=target)
 
     assert all(data.values())
+    if name in ("columns", "jobs"):
+        # These list whatever there is, and not all of that has lineage.
+        assert re.search(r"'(links|relations)': \[{", str(data))
+        return
     assert not re.search(r"'(assets|jobs|lineage|upstream|downstream)': {'\w+': \[\]|'totalCount': 0", str(data))
     assert not re.search(
         r"'(steps|upstreamFailures|addedLinks|assertions)': \[\]|'column': None|'code': '[A-Z_]+'", str(data)

@@ -1,17 +1,15 @@
 // What lies behind each type of arrow: pages of its jobs, and pages of one job's column relations.
 
-const JOB = "id name origin producer description code { language text }";
+const JOB = "id name origin producer technology { name } description code { language text }";
 const RELATION = "sourceColumn targetColumn type masking description";
 const NEXT = "pageInfo { hasNextPage endCursor }";
-
-async function jobsOfLink({ server, arrow }, after) {
-  const selection = `jobs(first: 20, after: $after) { ${NEXT} nodes { ${JOB} } }`;
-  return (await server.select(arrow.type, arrow.id, selection, { after: ["String", after] })).jobs;
-}
+const JOBS = `jobs(first: 20, after: $after) { ${NEXT} nodes { ${JOB} } }`;
 
 export const CONTENTS = {
   Link: {
-    jobs: jobsOfLink,
+    async jobs({ server, arrow }, after) {
+      return (await server.select("Link", arrow.id, JOBS, { after: ["String", after] })).jobs;
+    },
     async relations({ server, arrow, job }, after) {
       const selection = `columnRelations(jobId: $job, first: 100, after: $after) { ${NEXT} nodes { ${RELATION} } }`;
       const variables = { job: ["ID", job.id], after: ["String", after] };
@@ -20,7 +18,13 @@ export const CONTENTS = {
   },
 
   SystemLink: {
-    jobs: jobsOfLink,
+    // By its ends, since the jobs inside a system have no arrow whose id could be asked for.
+    async jobs({ server, view, arrow }, after) {
+      const selection = `systemLink(sourceId: $source, targetId: $target, view: $view) { ${JOBS} }`;
+      const ends = { source: ["ID!", arrow.source], target: ["ID!", arrow.target] };
+      const variables = { ...ends, view: ["View", view], after: ["String", after] };
+      return (await server.select("Query", null, selection, variables)).systemLink?.jobs ?? { nodes: [] };
+    },
     async relations({ server, view, arrow, job }, after) {
       const end = "{ label system { id } }";
       const selection = `columnRelations(view: $view, first: 200, after: $after) {

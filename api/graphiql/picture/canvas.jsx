@@ -1,13 +1,12 @@
 import { Background, Controls, MiniMap, Panel, ReactFlow, useReactFlow } from "@xyflow/react";
 import { useMemo } from "react";
 import { Actions, Arrow, Box, classes } from "./shapes.jsx";
-import { useFraming } from "./use-framing.js";
+import { MAP_SIZE, useFraming } from "./use-framing.js";
 import "@xyflow/react/dist/style.css";
 import "./canvas.css";
 
 const NODE_TYPES = { box: Box };
 const EDGE_TYPES = { arrow: Arrow };
-const MAP_SIZE = { width: 130, height: 150 };
 const CENTRE = [0.5, 0.5];
 
 export function Canvas({ graph, focusId, selected, onSelect, onOpen }) {
@@ -51,7 +50,7 @@ export function Canvas({ graph, focusId, selected, onSelect, onOpen }) {
             maskStrokeWidth={1.5}
             position="top-right"
             style={MAP_SIZE}
-            nodeClassName={({ data }) => classes({ base: data.base })}
+            nodeClassName={({ data }) => classes({ base: data.base, failed: data.failed })}
             onClick={(_event, { x, y }) => setCenter(x, y, { zoom: getZoom() })}
           />
         )}
@@ -95,6 +94,7 @@ function Legend({ graph }) {
       <span>Real</span>
       <span className="virtual">Virtual</span>
       {graph.arrows.some((arrow) => arrow.indirect) && <span className="indirect">Indirect</span>}
+      {graph.arrows.some((arrow) => arrow.stale) && <span className="stale">Stale</span>}
       Click an arrow for its jobs
     </Panel>
   );

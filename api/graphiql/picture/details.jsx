@@ -1,13 +1,18 @@
+import { CopyId } from "../copy-id.jsx";
+import { lineageOf } from "../search/lineage-of.js";
+import { useOpenQuery } from "../tabs.js";
+import { counted, when } from "../words.js";
+import { Health } from "./health.jsx";
 import { Jobs } from "./jobs.jsx";
-import { counted } from "./kinds.js";
 import "./details.css";
 
-/** Beside the canvas: an arrow's jobs, or a box's whole name and its arrows. */
+/** Beside the canvas: an arrow's jobs, or a box's whole name, its health and its arrows. */
 export function Details({ server, view, graph, selected, onSelect, onIsolate }) {
+  const open = useOpenQuery();
   const boxes = new Map(graph.boxes.map((box) => [box.id, box]));
   const [source, target] = [boxes.get(selected.source), boxes.get(selected.target)];
   const link = (box) => (
-    <button className="details-link" title={box.name} onClick={() => onSelect(box.id)}>
+    <button className="link" title={box.name} onClick={() => onSelect(box.id)}>
       {box.title}
     </button>
   );
@@ -16,7 +21,7 @@ export function Details({ server, view, graph, selected, onSelect, onIsolate }) 
     const rows = arrows.map((arrow) => (
       <li key={arrow.id}>
         {link(boxes.get(arrow[far]))}
-        <button className="details-link count" onClick={() => onSelect(arrow.id)}>
+        <button className="link count" onClick={() => onSelect(arrow.id)}>
           {counted(arrow.jobCount, "job")}
         </button>
       </li>
@@ -42,18 +47,39 @@ export function Details({ server, view, graph, selected, onSelect, onIsolate }) 
         </button>
       </header>
       {source ? (
-        <Jobs server={server} view={view} arrow={selected} />
+        <>
+          {selected.stale && (
+            <p className="warning">
+              Stale: its jobs are overdue. {selected.lastSeenAt && `Last seen ${when(selected.lastSeenAt)}`}
+            </p>
+          )}
+          <p className="quiet">{counted(selected.jobCount, "job")}</p>
+          <Jobs server={server} view={view} arrow={selected} />
+        </>
       ) : (
         <>
           <p>{selected.name}</p>
-          <p className="details-quiet">{selected.caption}</p>
-          {graph.isolated?.id !== selected.id && (
-            <button className="details-link" onClick={() => onIsolate(selected.id)}>
-              Show only its lineage
+          <p className="quiet">{selected.caption}</p>
+          <p className="details-actions">
+            {graph.isolated?.id !== selected.id && (
+              <button className="link" onClick={() => onIsolate(selected.id)}>
+                Show only its lineage
+              </button>
+            )}
+            <button className="link" onClick={() => open(lineageOf(selected.type, selected.id))}>
+              Start from here
             </button>
-          )}
+            <CopyId id={selected.id} />
+          </p>
+          {selected.healthId && <Health server={server} assetId={selected.healthId} />}
           {neighbours("Comes from", "target", "source")}
           {neighbours("Feeds", "source", "target")}
+          {selected.inside?.jobCount > 0 && (
+            <>
+              <h4>{selected.subtitle}</h4>
+              <Jobs server={server} view={view} arrow={selected.inside} />
+            </>
+          )}
         </>
       )}
     </aside>

@@ -1,19 +1,15 @@
 import { useState } from "react";
+import { Pages } from "../pages.jsx";
+import { toolOf } from "../words.js";
 import { CONTENTS } from "./arrow-contents.js";
-import { counted } from "./kinds.js";
-import { Pages } from "./pages.jsx";
 
 const MOST_OPEN_JOBS = 3;
 
 export function Jobs(props) {
-  const { type, jobCount } = props.arrow;
   return (
-    <>
-      <p className="details-quiet">{counted(jobCount, "job")}</p>
-      <Pages load={(after) => CONTENTS[type].jobs(props, after)} empty="Its jobs have gone.">
-        {(jobs) => jobs.map((job) => <Job key={job.id} {...props} job={job} />)}
-      </Pages>
-    </>
+    <Pages load={(after) => CONTENTS[props.arrow.type].jobs(props, after)} empty="Its jobs have gone.">
+      {(jobs) => jobs.map((job) => <Job key={job.id} {...props} job={job} />)}
+    </Pages>
   );
 }
 
@@ -25,7 +21,7 @@ function Job(props) {
     <details className="job" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
         <strong>{job.name}</strong>{" "}
-        <span className={isVirtual ? "virtual" : ""}>{isVirtual ? "Virtual" : job.producer}</span>
+        <span className={isVirtual ? "virtual" : ""}>{isVirtual ? "Virtual" : toolOf(job)}</span>
       </summary>
       {open && (
         <>

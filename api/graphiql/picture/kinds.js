@@ -1,13 +1,15 @@
 // For each type that can be drawn: what to select, and how to read that as boxes and arrows.
+import { counted } from "../words.js";
 
-const ASSET = "id name label kind origin archivedAt system { name }";
+const ASSET = `id name label kind origin archivedAt system { name }
+  health { overdue assertions { success severity } } failures: upstreamFailures(depth: 1, first: 1) { id }`;
 const LINK = "id origin jobCount source { id } target { id }";
 const PLACE = "depth hasMoreUpstream hasMoreDownstream";
 
 export const KINDS = {
   LineageGraph: {
     noun: "asset",
-    selection: `truncated nodes { ${PLACE} asset { ${ASSET} } } links { ${LINK} }`,
+    selection: `truncated nodes { ${PLACE} asset { ${ASSET} } } links { ${LINK} stale lastSeenAt }`,
     read: ({ nodes, links }, { args }) => ({
       boxes: nodes.map((node) => ({ ...assetBox(node.asset, args.view), ...place(node) })),
       arrows: links.map((link) => linkArrow("Link", link)),
@@ -17,11 +19,11 @@ export const KINDS = {
   SystemGraph: {
     noun: "system",
     selection: `truncated links { ${LINK} }
-      nodes { ${PLACE} system { id name origin assetCount technology { name } } }`,
+      nodes { ${PLACE} internalJobCount system { id name origin assetCount technology { name } } }`,
     read: ({ nodes, links }, { ownerType }) => ({
       // The map of all systems has no base, though each is at depth 0.
       boxes: nodes.map((node) => ({
-        ...systemBox(node.system),
+        ...systemBox(node),
         ...place(node),
         base: node.depth === 0 && ownerType !== "Query",
       })),
@@ -46,7 +48,7 @@ export const KINDS = {
 
   Path: {
     noun: "asset",
-    selection: `links { id origin jobCount source { ${ASSET} } target { ${ASSET} } }`,
+    selection: `links { id origin jobCount stale lastSeenAt source { ${ASSET} } target { ${ASSET} } }`,
     read(paths, { args }) {
       const links = paths.flatMap((path) => path.links);
       const assets = links.flatMap((link) => [link.source, link.target]);
@@ -55,8 +57,6 @@ export const KINDS = {
     },
   },
 };
-
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 const unique = (entities) => [...new Map(entities.map((each) => [each.id, each])).values()];
 
@@ -74,22 +74,32 @@ function assetBox(asset, view) {
     caption: asset.system?.name ?? "No system",
     virtual: asset.origin === "VIRTUAL",
     archived: Boolean(asset.archivedAt) && !archivedLater,
+    // Health is today's, and says nothing of the past.
+    ...(!view?.asOf && healthOf(asset)),
   };
+}
+
+function healthOf({ id, failures, health: { overdue, assertions } }) {
+  const unmet = assertions.filter((check) => !check.success);
+  const failed = failures.length > 0 || unmet.some((check) => check.severity?.toLowerCase() !== "warn");
+  return { healthId: id, failed, warned: !failed && unmet.length > 0, overdue };
 }
 
 function columnBox({ id, name, asset }, view) {
   const table = assetBox(asset, view);
-  return { ...table, type: "Column", id, name: `${asset.name}.${name}`, title: name, table: table.title };
+  return { ...table, type: "Column", id, name: `${asset.name}.${name}`, title: name, subtitle: table.title };
 }
 
-function systemBox({ id, name, origin, technology, assetCount }) {
+function systemBox({ system: { id, name, origin, technology, assetCount }, internalJobCount }) {
   const caption = [technology?.name, counted(assetCount, "asset")].filter(Boolean).join(" · ");
   const title = technology ? name.replace(/^[\w+]+:\/\/(?=.)/, "") : name;
-  return { type: "SystemOfRecord", id, name, title, caption, virtual: origin === "VIRTUAL" };
+  const subtitle = internalJobCount > 0 ? counted(internalJobCount, "internal job") : null;
+  const inside = { type: "SystemLink", source: id, target: id, jobCount: internalJobCount };
+  return { type: "SystemOfRecord", id, name, title, subtitle, caption, inside, virtual: origin === "VIRTUAL" };
 }
 
-function linkArrow(type, { id, source, target, origin, jobCount }) {
-  return { type, id, source: source.id, target: target.id, virtual: origin === "VIRTUAL", jobCount };
+function linkArrow(type, { id, source, target, origin, ...facts }) {
+  return { type, id, source: source.id, target: target.id, virtual: origin === "VIRTUAL", ...facts };
 }
 
 /** One arrow for each pair of columns. A relation with no target column reaches every column of its target. */

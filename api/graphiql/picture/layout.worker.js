@@ -4,7 +4,7 @@ import { route } from "./routes.js";
 const SIZES = {
   Asset: { width: 208, height: 52 },
   Column: { width: 184, height: 68 },
-  SystemOfRecord: { width: 236, height: 52 },
+  SystemOfRecord: { width: 236, height: 68 },
 };
 const ROW_GAP = 26;
 // Past this many arrows, giving each a lane of its own makes a picture that is mostly lanes.

@@ -18,6 +18,7 @@ import { KINDS } from "./kinds.js";
 
 const OWNER_ID = /^_pictureOwner(\d+)$/;
 const OWNER_NAME = "_pictureOwnerName";
+const OWNER_ASSET = "_pictureOwnerAsset";
 
 /** The marked request and its graph fields; null if the request is not valid or has none. */
 export function mark(schema, request) {
@@ -54,10 +55,12 @@ function markOperation(schema, request) {
 }
 
 function withOwner(node, field, number, skipGraph) {
+  // Many columns have one name.
+  const asset = field.ownerType === "Column" ? `${OWNER_ASSET}: asset { label }` : "";
   const owner =
     field.ownerType === "Query"
       ? `_pictureOwner${number}: __typename`
-      : `_pictureOwner${number}: id ${OWNER_NAME}: name`;
+      : `_pictureOwner${number}: id ${OWNER_NAME}: name ${asset}`;
   // Skipped and not removed, so that its variables and fragments stay in use.
   const graph = `... @skip(if: ${skipGraph}) { ${print(node)} }`;
   const conditions = node.directives.map(print).join(" ");
@@ -72,7 +75,8 @@ export function takeMarks(data, fields) {
     for (const [key, inner] of Object.entries(value)) {
       const field = fields[key.match(OWNER_ID)?.[1]];
       if (field) {
-        const walk = { ...field, ownerId: inner, ownerName: value[OWNER_NAME], path: [...path, field.key] };
+        const ownerName = [value[OWNER_ASSET]?.label, value[OWNER_NAME]].filter(Boolean).join(".");
+        const walk = { ...field, ownerId: inner, ownerName, path: [...path, field.key] };
         walks.set(walk.path.join("."), walk);
         delete value[key];
       } else {
@@ -80,6 +84,7 @@ export function takeMarks(data, fields) {
       }
     }
     delete value[OWNER_NAME];
+    delete value[OWNER_ASSET];
   }
   search(data, []);
   return [...walks.values()];

@@ -39,7 +39,9 @@ export function Pane() {
 }
 
 function Graphs({ answer: { server, walks, error }, sizes }) {
-  const [chosen, setChosen] = useState(0);
+  // A graph that is known to have no links makes a poor start.
+  const firstLinked = walks.findIndex((walk) => walk.linkCount !== 0);
+  const [chosen, setChosen] = useState(Math.max(firstLinked, 0));
   const [tools, setTools] = useState(null);
   return (
     <>
@@ -49,6 +51,7 @@ function Graphs({ answer: { server, walks, error }, sizes }) {
             {walks.map((walk, index) => (
               <option key={index} value={index}>
                 {index + 1} of {walks.length}: {titleOf(walk)}
+                {walk.linkCount === 0 && " (no links)"}
               </option>
             ))}
           </select>

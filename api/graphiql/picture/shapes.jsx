@@ -11,7 +11,7 @@ export const classes = (flags) =>
 
 export function Box({ data: box }) {
   const { selected, onSelect, onOpen } = use(Actions);
-  const { base, virtual, archived } = box;
+  const { base, virtual, archived, failed, warned, overdue } = box;
   const isSelected = [selected?.id, selected?.source, selected?.target].includes(box.id);
   const opener = (direction) =>
     box.more[direction] && (
@@ -24,26 +24,34 @@ export function Box({ data: box }) {
         +
       </button>
     );
-  const tags = Object.entries({ Base: base, Archived: archived }).flatMap(([tag, holds]) => (holds ? tag : []));
+  const tags = { Base: base, Archived: archived, Failed: failed, Warning: warned, Overdue: overdue };
   return (
-    <div className={classes({ box: true, base, virtual, archived, selected: isSelected })}>
+    <div className={classes({ box: true, base, virtual, archived, failed, selected: isSelected })}>
       <Handle type="target" position="left" isConnectable={false} />
       {opener("upstream")}
       <button className="box-text" title={`${box.name}\n${box.caption}`} onClick={() => onSelect(box.id)}>
         <strong>{box.title}</strong>
-        {box.table && <span className="box-table">{box.table}</span>}
+        {box.subtitle && <span className="box-subtitle">{box.subtitle}</span>}
         <span>{box.caption}</span>
       </button>
       {opener("downstream")}
-      {tags.length > 0 && <span className="box-tag">{tags.join(" · ")}</span>}
+      <div className="box-tags">
+        {Object.keys(tags)
+          .filter((tag) => tags[tag])
+          .map((tag) => (
+            <span key={tag} data-tag={tag}>
+              {tag}
+            </span>
+          ))}
+      </div>
       <Handle type="source" position="right" isConnectable={false} />
     </div>
   );
 }
 
-export function Arrow({ data: { line, head, x, y, jobCount, virtual, indirect, archived } }) {
+export function Arrow({ data: { line, head, x, y, jobCount, virtual, indirect, archived, stale } }) {
   return (
-    <g className={classes({ arrow: true, virtual, indirect, archived })}>
+    <g className={classes({ arrow: true, virtual, indirect, archived, stale })}>
       <path className="arrow-reach" d={line} />
       <path className="arrow-line" d={line} />
       <path className="arrow-head" d={head} />

@@ -1,6 +1,9 @@
 import { useReactFlow, useViewportStore } from "@xyflow/react";
 import { useEffect, useMemo, useRef } from "react";
 
+export const MAP_SIZE = { width: 130, height: 110 };
+// The minimap with its margins.
+const MAP_ROOM = MAP_SIZE.width + 30;
 const MARGIN = 44;
 // Smaller than this the names cannot be read, and a part of the graph is of more use than the whole.
 const LEAST_READABLE_ZOOM = 0.55;
@@ -15,27 +18,34 @@ export function useFraming(graph, focusId, selected) {
   const whole = useMemo(() => boundsOf(graph), [graph]);
   const wholeZoom = Math.min((width - MARGIN) / whole.width, (height - 2 * MARGIN) / whole.height, MOST_ZOOM);
   const fitsWhole = wholeZoom >= LEAST_READABLE_ZOOM;
+  // What matters is framed beside the minimap, which is there whenever the whole does not fit.
+  const covered = fitsWhole ? 0 : MAP_ROOM;
+  const free = width - covered;
   const framed = useRef(null);
+  const size = useRef(null);
   const movedByHand = useRef(false);
 
-  function isInSight({ x, y }) {
-    const viewport = getViewport();
-    const [left, top] = [x * viewport.zoom + viewport.x, y * viewport.zoom + viewport.y];
-    return left > 2 * MARGIN && left < width - 2 * MARGIN && top > MARGIN && top < height - MARGIN;
+  function isInSight(shape) {
+    const { x, y, zoom } = getViewport();
+    const [left, top] = [shape.x * zoom + x, shape.y * zoom + y];
+    const reach = ((shape.width ?? 2 * MARGIN) * zoom) / 2;
+    return left > reach && left < free - reach && top > MARGIN && top < height - MARGIN;
   }
 
   useEffect(() => {
     if (!width || !height) return;
     const { zoom } = getViewport();
+    const isResized = size.current !== `${width} ${height}`;
+    size.current = `${width} ${height}`;
     const isReadable = framed.current && zoom >= LEAST_READABLE_ZOOM;
-    const goTo = ({ x, y }) => setCenter(x, y, { zoom: isReadable ? zoom : CLOSE_ZOOM });
+    const scale = isReadable ? zoom : CLOSE_ZOOM;
+    const goTo = ({ x, y }) => setCenter(x + covered / 2 / scale, y, { zoom: scale });
+    const focus = graph.boxes.find((box) => (focusId ? box.id === focusId : box.base)) ?? graph.boxes[0];
     if (fitsWhole && !movedByHand.current) {
       setCenter(whole.x, whole.y, { zoom: wholeZoom });
-    } else if (framed.current !== graph) {
-      const focus = graph.boxes.find((box) => (focusId ? box.id === focusId : box.base)) ?? graph.boxes[0];
-      const scale = isReadable ? zoom : CLOSE_ZOOM;
+    } else if (framed.current !== graph || (isResized && !selected && !movedByHand.current)) {
       goTo({
-        x: keepWithin(focus.x, whole.x, whole.width, (width - MARGIN) / scale),
+        x: keepWithin(focus.x, whole.x, whole.width, (free - MARGIN) / scale),
         y: keepWithin(focus.y, whole.y, whole.height, (height - 2 * MARGIN) / scale),
       });
     } else if (selected && !(isReadable && isInSight(selected))) {

@@ -1,13 +1,13 @@
 import { mark, takeMarks } from "./marking.js";
 import { serverFor } from "./server.js";
 
-/** Wraps a transport, so that a response that may hold graphs has `graphs`: a server to ask, and `find()`. */
+/** Wraps a transport's `send`, so that a response that may hold graphs has `graphs`: a server to ask, and `find()`. */
 export function watchForGraphs(transport) {
   let schema;
 
   function send(request) {
     const marked = schema && mark(schema, request);
-    if (!marked || marked.type === "subscription") return transport.send(request);
+    if (!marked) return transport.send(request);
     const server = serverFor(transport, schema, request.headers);
     return marked.type === "query" ? sendQuery(request, marked, server) : sendMutation(marked, server);
   }
@@ -26,15 +26,16 @@ export function watchForGraphs(transport) {
     return withGraphs(response, server, async () => walks);
   }
 
-  return { transport: { ...transport, send }, setSchema: (loaded) => (schema = loaded) };
+  return { send, setSchema: (loaded) => (schema = loaded) };
 }
 
 function withGraphs(response, server, findWalks) {
   const data = response.body?.data;
   if (!data) return response;
   // An error leaves null where its graph would be.
-  const isAnswered = (walk) => walk.path.reduce((value, key) => value?.[key], data);
+  const answerTo = (walk) => walk.path.reduce((value, key) => value?.[key], data);
+  const withSize = (walk) => ({ ...walk, linkCount: (answerTo(walk).links ?? answerTo(walk).relations)?.length });
   let found;
-  const find = () => (found ??= findWalks().then((walks) => walks.filter(isAnswered)));
+  const find = () => (found ??= findWalks().then((walks) => walks.filter(answerTo).map(withSize)));
   return { ...response, graphs: { server, find } };
 }
