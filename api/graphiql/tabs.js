@@ -17,6 +17,7 @@ export function useOpenQuery() {
     else if (index === activeTabIndex) stop();
     else changeTab(index);
     editor.setValue(query);
+    editor.setScrollPosition({ scrollLeft: 0, scrollTop: 0 });
     run();
   };
 }
