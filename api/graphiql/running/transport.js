@@ -69,5 +69,5 @@ function whyClosed({ code, reason }, wasConnected) {
   const because = reason ? ` (${reason})` : "";
   return wasConnected
     ? `The connection was lost${because}, so the subscription has ended. Run it again to listen.`
-    : `No websocket could be opened${because}. Is the server running? A proxy must pass on websockets and the Host header.`;
+    : `No websocket could be opened${because}. Is the server up? A proxy must pass on websockets and the Host header.`;
 }
