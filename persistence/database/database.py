@@ -65,33 +65,37 @@ class Database:
             await queue.call(queue.connection.begin_reading, seconds)
             yield await self._transaction(queue)
 
+    @asynccontextmanager
+    async def writing(self, pause: Pause | None = None) -> AsyncIterator[Transaction]:
+        """A transaction as the only writer, across processes and machines. Leaving without an exception commits it.
+
+        It raises BusyError after waiting a few seconds. `pause` is awaited after each statement.
+        """
+        try:
+            async with self._writer.borrow() as queue:
+                await queue.call(queue.connection.begin_writing)
+                queue.pause = pause
+                yield (transaction := await self._transaction(queue))
+                await log_commit(transaction.live)
+                await queue.call(queue.connection.commit)
+        except UnavailableError as error:
+            self._cannot_write |= not isinstance(error, BusyError)
+            raise
+        except TimeoutError as error:
+            # The database's administrator, or a statement_timeout of theirs, has cancelled a statement.
+            raise UnavailableError(UNAVAILABLE) from error
+
     async def write(
         self, work: Callable[[Transaction], Awaitable[T]], *, retry_if_busy: bool = True, pause: Pause | None = None
     ) -> T:
-        """Runs and commits `work` as the only writer, across processes and machines.
-
-        Without `retry_if_busy`, it raises BusyError after waiting a few seconds. `pause` is awaited after each
-        statement.
-        """
         while True:
             try:
-                async with self._writer.borrow() as queue:
-                    await queue.call(queue.connection.begin_writing)
-                    queue.pause = pause
-                    result = await work(transaction := await self._transaction(queue))
-                    await log_commit(transaction.live)
-                    await queue.call(queue.connection.commit)
-                    return result
+                async with self.writing(pause) as transaction:
+                    return await work(transaction)
             except BusyError:
                 if not retry_if_busy:
                     raise
                 await asyncio.sleep(PAUSE_SECONDS)
-            except UnavailableError:
-                self._cannot_write = True
-                raise
-            except TimeoutError as error:
-                # The database's administrator, or a statement_timeout of theirs, has cancelled a statement.
-                raise UnavailableError(UNAVAILABLE) from error
 
     async def check(self) -> None:
         """Raises UnavailableError unless the database can be read and, if a write has failed, written again."""

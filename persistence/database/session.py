@@ -1,12 +1,9 @@
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
-from typing import TypeVar
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from persistence.database.database import Database
 from persistence.database.transaction import Transaction
-
-T = TypeVar("T")
 
 
 class Session:
@@ -14,29 +11,37 @@ class Session:
 
     def __init__(self, database: Database, seconds: float) -> None:
         self._database, self._seconds = database, seconds
-        self._stack = AsyncExitStack()
+        self._reading, self._writing = AsyncExitStack(), AsyncExitStack()
         self._opening = asyncio.Lock()
         self._snapshot: Transaction | None = None
+        self._transaction: Transaction | None = None
         self._closed = False
 
     async def snapshot(self) -> Transaction:
         async with self._opening:
             if self._closed:
                 raise asyncio.CancelledError
+            if self._transaction:
+                return self._transaction
             if self._snapshot is None:
-                self._snapshot = await self._stack.enter_async_context(self._database.reading(self._seconds))
+                self._snapshot = await self._reading.enter_async_context(self._database.reading(self._seconds))
             return self._snapshot
 
-    async def write(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
-        async def writing(db: Transaction) -> T:
-            self._snapshot = db
+    @asynccontextmanager
+    async def saving(self) -> AsyncIterator[None]:
+        """Leaving without an exception commits the `transaction`, if one was begun inside."""
+        async with self._writing:
             try:
-                return await work(db)
+                yield
             finally:
-                self._snapshot = None
+                self._transaction = None
 
-        await self.release()
-        return await self._database.write(writing, retry_if_busy=False)
+    async def transaction(self) -> Transaction:
+        """It begins only when it is first asked for, so that others wait no longer than they must."""
+        if self._transaction is None:
+            await self.release()
+            self._transaction = await self._writing.enter_async_context(self._database.writing())
+        return self._transaction
 
     async def aclose(self) -> None:
         self._closed = True
@@ -46,4 +51,4 @@ class Session:
         """Ends the snapshot. The next read opens another."""
         async with self._opening:
             self._snapshot = None
-            await self._stack.aclose()
+            await self._reading.aclose()

@@ -19,9 +19,10 @@ import pytest
 
 from persistence.engine.dialects import dialect_for
 from tests.faults.producers import producing
+from tests.support.client import bearer
 from tests.support.events import run, table
 from tests.support.postgres import USER, fetch
-from tests.support.processes import server
+from tests.support.processes import catchment, server
 from tests.support.watching import eventually
 
 WAITING = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'relation'"
@@ -143,6 +144,19 @@ def test_sigterm_ends_a_server_whose_database_is_frozen(own_postgres):
     ):
         running.process.terminate()
         assert (answer.result(), running.process.wait(60)) == (503, 0)
+
+
+def test_a_mutation_waits_for_the_writer_only_if_it_may_save(database):
+    create = {"query": 'mutation { virtualSystemCreate(input: {name: "Plan"}) { system { name } } }'}
+    with serving(database) as (running, _), running.client() as api:
+        viewer = catchment("token", "create", "viewer", "--role", "VIEWER", "--database", database).stdout.strip()
+        keyed = {"Idempotency-Key": "key"}
+        with holding(database, dialect_for(database).lock):
+            refused = api.post("/graphql", create, headers=keyed | bearer(viewer)).json()
+            assert refused["errors"][0]["extensions"]["code"] == "FORBIDDEN"
+            assert api.post("/graphql", create).status_code == 503
+
+        assert api.post("/graphql", create, headers=keyed).json()["data"]["virtualSystemCreate"]["system"]
 
 
 def test_the_queue_overflows_and_then_sigterm_drains(database):

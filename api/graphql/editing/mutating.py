@@ -34,7 +34,8 @@ def mutation(permission: Permission, payload_type: type) -> Callable[[Any], Any]
             context.caller.require(permission)
             if not edits.are_undone:
                 try:
-                    return await method(info, **arguments)
+                    with context.budget.editing():
+                        return await method(info, **arguments)
                 except RejectionError as error:
                     edits.rejections[info.path.key] = error
             rejected = edits.rejections.get(info.path.key, _UNDONE)

@@ -4,6 +4,7 @@ So an answer with errors has saved nothing, and a saved change comes with no err
 """
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from graphql import DirectiveLocation
 from strawberry import directive
@@ -11,7 +12,6 @@ from strawberry.types.execution import ExecutionResult
 
 from api.graphql.runtime.context import Context
 from domain.errors import UnavailableError
-from persistence.database import Transaction
 from persistence.editing.answers import Attempt, earlier_answer, keep_answer
 
 
@@ -24,35 +24,30 @@ def atomic() -> None:
 
 
 class _UnsavedError(Exception):
-    def __init__(self, result: ExecutionResult) -> None:
-        self.errors = result.errors
+    """Rolls the transaction back."""
 
 
 async def save(
     context: Context, execute: Callable[[], Awaitable[ExecutionResult]], is_atomic: bool, attempt: Attempt | None
 ) -> ExecutionResult:
-    edits = context.edits
-
-    async def saving(db: Transaction) -> ExecutionResult:
-        if attempt and (data := await earlier_answer(db, attempt)):
-            return ExecutionResult(data, None)
-        with context.budget.writing():
+    session, edits = context.session, context.edits
+    with suppress(_UnsavedError):
+        async with session.saving():
+            if attempt and (data := await earlier_answer(await session.transaction(), attempt)):
+                return ExecutionResult(data, None)
             result = await execute()
-        for error in result.errors or ():
-            # The database must hear of this, to report that it is not ready.
-            if isinstance(error.original_error, UnavailableError):
-                raise error.original_error
-        if result.errors or (is_atomic and edits.rejections):
-            raise _UnsavedError(result)
-        if attempt and edits.any_made:
-            await keep_answer(db, attempt, result.data)
-        return result
-
-    try:
-        return await context.session.write(saving)
-    except _UnsavedError as unsaved:
-        if unsaved.errors:
-            return ExecutionResult(None, unsaved.errors)
+            context.budget.end_payloads()
+            for error in result.errors or ():
+                # The database must hear of this, to report that it is not ready.
+                if isinstance(error.original_error, UnavailableError | TimeoutError):
+                    raise error.original_error
+            if result.errors or (is_atomic and edits.rejections):
+                raise _UnsavedError
+            if attempt and edits.any_made:
+                await keep_answer(await session.transaction(), attempt, result.data)
+            return result
+    if result.errors:
+        return ExecutionResult(None, result.errors)
     # The payloads showed what has now been taken back, so they are made again.
     edits.are_undone = True
     return await execute()

@@ -39,22 +39,17 @@ class Budget:
             raise self._limits.exceeded("max_query_seconds", _TIME)
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Mutations' payloads are read while nobody else can write, so they get less time than a query."""
-        self._payload_deadline = time.monotonic() + self._limits.max_payload_seconds
-        try:
-            yield
-        finally:
-            self._payload_deadline = math.inf
-
-    @contextmanager
     def editing(self) -> Iterator[None]:
-        """The edits themselves take none of the payloads' time."""
-        began = time.monotonic()
+        """What follows an edit is its payload. Nobody else can write while that is read, so it gets little time."""
+        left = min(self._payload_deadline - time.monotonic(), self._limits.max_payload_seconds)
+        self.end_payloads()
         try:
             yield
         finally:
-            self._payload_deadline += time.monotonic() - began
+            self._payload_deadline = time.monotonic() + left
+
+    def end_payloads(self) -> None:
+        self._payload_deadline = math.inf
 
     @property
     def is_heavy(self) -> bool:

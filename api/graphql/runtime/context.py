@@ -151,11 +151,10 @@ class Context:
 
     async def edit(self, action: str, work: Callable[[Edit], Awaitable[R]]) -> R:
         """Do `work`, whole or not at all, in the operation's transaction. The reads that follow see what it wrote."""
-        db = await self.session.snapshot()
-        with self.budget.editing():
-            async with db.savepoint():
-                result = await work(await Edit.begin(db, self.caller, action, self.limits))
-                await index_marked(db, only_urgent=False)
+        db = await self.session.transaction()
+        async with db.savepoint():
+            result = await work(await Edit.begin(db, self.caller, action, self.limits))
+            await index_marked(db, only_urgent=False)
         self.edits.any_made = True
         return result
 

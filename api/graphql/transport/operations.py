@@ -98,9 +98,6 @@ class Operations:
     async def _mutate(self, call: Call, operation: Operation, document: Document, is_atomic: bool) -> ExecutionResult:
         if call.is_get:
             raise PostOnlyError("Send mutations by POST")
-        if Permission.EDIT_VIRTUAL not in call.caller.permissions:
-            # Every mutation will refuse this caller, so nobody need wait for it.
-            return await self._query(call, operation, document)
         # No impact is remembered, since what it saw may yet be taken back.
         async with aclosing(self._context(call, document, {})) as context:
             return await save(context, partial(_execute, context, operation), is_atomic, _attempt(call, operation))
@@ -113,7 +110,8 @@ class Operations:
 
 
 def _attempt(call: Call, operation: Operation) -> Attempt | None:
-    if call.idempotency_key is None:
+    # Looking a key up takes the writer, which a viewer must not be able to hold.
+    if call.idempotency_key is None or Permission.EDIT_VIRTUAL not in call.caller.permissions:
         return None
     sent = json.dumps([operation.query, operation.variables or {}, operation.operation_name], sort_keys=True)
     return Attempt(key_of(call.caller.identities[0], call.idempotency_key), key_of(sent))
