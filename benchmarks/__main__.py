@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import clients, dbt, extremes, fast_paths, finding, growth, names, peer, rereading
+from benchmarks import asking, clients, dbt, extremes, fast_paths, finding, growth, names, peer, rereading
 
 BENCHMARKS = {
     "peer": (peer.compare, 10_000),
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "indexing": (finding.cost_of_indexing, 10_000),
     "runs": (growth.by_runs, 500),
     "extremes": (extremes.extremes, 10_000),
+    "asking": (asking.ways_of_asking, 10_000),
     "names": (names.name_rules, 100_000),
     "dbt": (dbt.dbt_project, 5_000),
     "fast-paths": (fast_paths.all_fast_paths, 200_000),

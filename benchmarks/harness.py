@@ -30,15 +30,15 @@ class Client:
     def post(self, path, body):
         return self.request("POST", path, body)
 
-    def request(self, method, path, body):
-        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+    def request(self, method, path, body, more_headers=None):
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json", **(more_headers or {})}
         try:
             self._connection.request(method, path, body, headers)
             response = self._connection.getresponse()
         except ConnectionError:
             # The server closes a connection that has been idle.
             self._connection.close()
-            return self.request(method, path, body)
+            return self.request(method, path, body, more_headers)
         content = response.read()
         assert response.status == 200, content
         return content

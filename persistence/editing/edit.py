@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -5,10 +6,10 @@ from sqlalchemy import select
 
 from domain.access import Caller
 from domain.instants import Instant, now
-from domain.keys import key_of
+from domain.keys import Blobs, key_of
 from domain.limits import Limits
 from persistence.database import Transaction
-from persistence.database.blobs import save_blob
+from persistence.database.blobs import save_blobs
 from persistence.tables import audits
 
 
@@ -29,14 +30,22 @@ class Edit:
         return cls(db, caller, action, limits, max([now(), *(at + 1 for at in last)]))
 
     async def audit(self, entity_id: str, before: object, after: object) -> None:
-        row = {
-            "id": await self.db.next_id(audits),
-            "at": self.at,
-            "actor": self.caller.name,
-            "action": self.action,
-            "entity_id": entity_id,
-            "entity_key": key_of(entity_id),
-            "before_key": None if before is None else await save_blob(self.db, before),
-            "after_key": None if after is None else await save_blob(self.db, after),
-        }
-        await self.db.insert(audits, [row])
+        await self.audit_all([(entity_id, before, after)])
+
+    async def audit_all(self, changes: Iterable[tuple[str, object, object]]) -> None:
+        contents, first = Blobs(), await self.db.next_id(audits)
+        rows = [
+            {
+                "id": number,
+                "at": self.at,
+                "actor": self.caller.name,
+                "action": self.action,
+                "entity_id": entity_id,
+                "entity_key": key_of(entity_id),
+                "before_key": None if before is None else contents.add(before),
+                "after_key": None if after is None else contents.add(after),
+            }
+            for number, (entity_id, before, after) in enumerate(changes, first)
+        ]
+        await save_blobs(self.db, contents)
+        await self.db.insert(audits, rows)

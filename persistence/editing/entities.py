@@ -1,5 +1,6 @@
 """Finds the entity that an edit is aimed at, and saves its next version."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 import msgspec
@@ -37,8 +38,9 @@ async def editable(edit: Edit, shape: type[V], given: str, expected_version: int
     return saved
 
 
-async def check_editors(edit: Edit, model: type, number: int) -> None:
-    check_admitted((await guards(edit.db, [number], model)).get(number), edit.caller)
+async def check_editors(edit: Edit, model: type, *numbers: int) -> None:
+    for guard in set((await guards(edit.db, numbers, model)).values()) if numbers else ():
+        check_admitted(guard, edit.caller)
 
 
 async def living(edit: Edit, shape: type[V], *conditions: ColumnElement[bool]) -> list[V]:
@@ -46,31 +48,42 @@ async def living(edit: Edit, shape: type[V], *conditions: ColumnElement[bool]) -
 
 
 async def save(edit: Edit, before: V | None, after: V) -> V:
-    """The caller must be admitted both where the entity was and where it goes. A system may be handed over."""
-    if before:
-        await check_editors(edit, before.model, before.id)
-    after = after.but(version=after.version + 1)
-    await store(edit, after)
-    if not isinstance(after, VirtualSystem):
-        await check_editors(edit, after.model, after.id)
-    seen = (each.for_audit() if each and each.deleted_at is None else None for each in (before, after))
-    await edit.audit(after.public_id, *seen)
-    return after
+    return (await save_all(edit, type(after), [(before, after)]))[0]
 
 
-async def store(edit: Edit, entity: Virtual) -> None:
-    row = msgspec.structs.asdict(entity)
-    match entity:
-        case VirtualAsset():
-            await derive_virtual_assets(edit.db, [entity])
-            row["kind"] = entity.kind.name
-        case VirtualJob():
-            await derive_virtual_job(edit.db, entity, edit.at)
-            row["relations"] = as_text(entity.relations)
-        case VirtualSystem():
-            await derive_virtual_system(edit.db, entity)
-            row["editors"] = as_text(entity.editors)
-    await edit.db.upsert(TABLES[type(entity)], [row])
+async def save_all(edit: Edit, shape: type[V], changes: Sequence[tuple[V | None, V]]) -> list[V]:
+    """The caller must be admitted both where each entity was and where it goes. A system may be handed over."""
+    await check_editors(edit, shape.model, *(before.id for before, _ in changes if before))
+    saved = [after.but(version=after.version + 1) for _, after in changes]
+    await store(edit, shape, saved)
+    if shape is not VirtualSystem:
+        await check_editors(edit, shape.model, *(each.id for each in saved))
+    await edit.audit_all(
+        (after.public_id, _for_audit(before), _for_audit(after))
+        for (before, _), after in zip(changes, saved, strict=True)
+    )
+    return saved
+
+
+def _for_audit(entity: Virtual | None) -> object:
+    return entity.for_audit() if entity and entity.deleted_at is None else None
+
+
+async def store(edit: Edit, shape: type[V], entities: Sequence[V]) -> None:
+    rows = list(map(msgspec.structs.asdict, entities))
+    if tables := [each for each in entities if isinstance(each, VirtualAsset)]:
+        await derive_virtual_assets(edit.db, tables)
+    for entity, row in zip(entities, rows, strict=True):
+        match entity:
+            case VirtualAsset():
+                row["kind"] = entity.kind.name
+            case VirtualJob():
+                await derive_virtual_job(edit.db, entity, edit.at)
+                row["relations"] = as_text(entity.relations)
+            case VirtualSystem():
+                await derive_virtual_system(edit.db, entity)
+                row["editors"] = as_text(entity.editors)
+    await edit.db.upsert(TABLES[shape], rows)
 
 
 async def delete(edit: Edit, entity: Virtual) -> None:

@@ -1,5 +1,6 @@
 """Undoes a deletion. The audit log tells what it took along."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from domain.catalog.entities import Asset, System
@@ -9,8 +10,8 @@ from domain.editing.read_only import check_editable
 from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSystem
 from persistence.editing.assets import save_table
 from persistence.editing.edit import Edit
-from persistence.editing.entities import V, check_editors, living, save, store
-from persistence.editing.systems import save_system
+from persistence.editing.entities import V, check_editors, living, save
+from persistence.editing.systems import move_tables, save_system
 from persistence.reads.assets import assets_by_name_id
 from persistence.reads.audit import Place, changed_together, deletion_times
 from persistence.reads.entities import READERS
@@ -52,11 +53,11 @@ async def _deleted(edit: Edit, given: str) -> Virtual:
 async def _restore_system(edit: Edit, system: VirtualSystem, changes: Changes) -> None:
     """Its tables return to it, but for those that have since been given another system."""
     await save_system(edit, system, system.but(deleted_at=None), "id")
-    for table in await _among(edit, VirtualAsset, changes):
-        if table.system_id is None and table.deleted_at is None:
-            await save_table(edit, table, table.but(system_id=system.id), "id")
-        elif table.system_id is None:
-            await store(edit, table.but(system_id=system.id))
+    tables = [table for table in await _among(edit, VirtualAsset, changes) if table.system_id is None]
+    names = Counter(table.name.casefold() for table in tables if table.deleted_at is None)
+    if twice := next((name for name, count in names.items() if count > 1), None):
+        raise rejection(ErrorCode.NAME_TAKEN, f"Two of its tables are now named {quoted(twice)}", "id")
+    await move_tables(edit, tables, system.id)
 
 
 async def _restore_table(edit: Edit, table: VirtualAsset, changes: Changes) -> None:

@@ -10,7 +10,7 @@ from domain.editing.read_only import check_takes_virtual_tables
 from domain.editing.virtual import VirtualAsset, VirtualSystem
 from persistence.editing.deletions import Deletion, deleting
 from persistence.editing.edit import Edit
-from persistence.editing.entities import delete, editable, living, save, store
+from persistence.editing.entities import delete, editable, save, save_all, store
 from persistence.editing.jobs import jobs_of
 from persistence.reads.assets import assets_by_id
 from persistence.reads.systems import LISTED, system_of
@@ -37,17 +37,20 @@ async def set_editors(edit: Edit, system_id: str, version: int | None, editors: 
 
 async def delete_system(edit: Edit, system_id: str, version: int | None) -> Deletion:
     system = await editable(edit, VirtualSystem, system_id, version)
-    inside = virtual_assets.c.system_id == system.id
-    tables = await living(edit, VirtualAsset, inside)
+    held = await load_virtual(edit.db, VirtualAsset, virtual_assets.c.system_id == system.id)
+    tables = [table for table in held if table.deleted_at is None]
     async with deleting(edit.db, [system], await jobs_of(edit, [table.id for table in tables])) as deletion:
-        for table in tables:
-            await save(edit, table, table.but(system_id=None))
-        # Views of the past show deleted tables, with today's systems.
-        for table in await load_virtual(edit.db, VirtualAsset, inside):
-            await store(edit, table.but(system_id=None))
+        await move_tables(edit, held, None)
         await delete(edit, system)
     changed = await assets_by_id(edit.db, [table.id for table in tables])
     return Deletion(deleted_ids=deletion.deleted_ids, changed_assets=[changed[table.id] for table in tables])
+
+
+async def move_tables(edit: Edit, tables: Sequence[VirtualAsset], system_id: int | None) -> None:
+    """Deleted tables move too, with no new version. Views of the past show them with today's systems."""
+    moves = [(table, table.but(system_id=system_id)) for table in tables]
+    await save_all(edit, VirtualAsset, [(table, moved) for table, moved in moves if table.deleted_at is None])
+    await store(edit, VirtualAsset, [moved for table, moved in moves if table.deleted_at is not None])
 
 
 async def system_named(edit: Edit, typed: str, *field: str) -> int:

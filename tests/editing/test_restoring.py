@@ -130,3 +130,13 @@ def test_what_cannot_be_restored_says_why_and_stays_deleted(api, real):
 
     assert codes == [(code, "id") for code in ["NAME_TAKEN"] * 2 + ["INVALID", "READ_ONLY"] + ["NOT_FOUND"] * 2]
     assert (api.node(planned), api.node(system)) == (None, None)
+
+
+def test_a_system_is_not_restored_with_two_tables_of_one_name(api):
+    first, second = (plan_table(api, name, systemName="Plan") for name in ("first", "second"))
+    system = system_of(api, first)
+    delete(api, system)
+    api.edit("virtualAssetUpdate", id=second, input={"name": "FIRST"})
+
+    assert api.refusal("virtualRestore", id=system) == ("NAME_TAKEN", "id")
+    assert api.node(system) is None
