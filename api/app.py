@@ -72,6 +72,8 @@ def create_app(settings: Settings) -> Starlette:
         routes=[
             Route("/", _root, methods=["GET", "POST"]),
             Route("/graphql", answer_or_explore, methods=["GET", "POST"], middleware=_COMPRESSED),
+            # Starlette's own redirect is absolute, and would lose a proxy's scheme and path.
+            Route("/graphql/", _without_slash, methods=["GET", "POST"]),
             WebSocketRoute("/graphql", sockets.serve),
             Mount("/graphiql", graphiql, middleware=_COMPRESSED),
             Route("/api/v1/lineage", intake.post_event, methods=["POST"]),
@@ -105,3 +107,7 @@ async def _root(request: Request) -> Response:
             "or set its endpoint to that path. GraphQL goes to /graphql"
         )
     return RedirectResponse("graphql")
+
+
+async def _without_slash(request: Request) -> Response:
+    return RedirectResponse(f"../graphql?{request.url.query}".removesuffix("?"))

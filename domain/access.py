@@ -94,17 +94,20 @@ class Caller:
     scope: Scope | None = None
     kind: IdentityKind = IdentityKind.TOKEN
     groups: tuple[str, ...] = ()
+    # What editors must call it, where `name` could be anyone's.
+    proven_name: str | None = None
 
     @classmethod
-    def person(cls, name: str, roles: Collection[Role], groups: Collection[str]) -> "Caller":
+    def person(cls, name: str, proven_name: str, roles: Collection[Role], groups: Collection[str]) -> "Caller":
         """The caller is shown with the widest role, and has the permissions of them all."""
         widest, *others = sorted(roles, key=_WIDEST_FIRST.index)
-        return cls(name, widest, tuple(others), kind=IdentityKind.PERSON, groups=tuple(dict.fromkeys(groups)))
+        return cls(name, widest, tuple(others), None, IdentityKind.PERSON, tuple(dict.fromkeys(groups)), proven_name)
 
     @property
     def identities(self) -> list[Identity]:
         """Its own, then those of its groups."""
-        return [Identity(self.kind, self.name), *(Identity(IdentityKind.GROUP, each) for each in self.groups)]
+        own = Identity(self.kind, self.proven_name or self.name)
+        return [own, *(Identity(IdentityKind.GROUP, each) for each in self.groups)]
 
     @property
     def permissions(self) -> tuple[Permission, ...]:

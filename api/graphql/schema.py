@@ -12,11 +12,10 @@ from api.graphql.editing.assets import VirtualAssetMutations
 from api.graphql.editing.jobs import VirtualJobMutations
 from api.graphql.editing.mutating import guarded
 from api.graphql.editing.restoring import RestoreMutations
-from api.graphql.editing.saving import atomic
+from api.graphql.editing.saving import SavingExecutor, atomic
 from api.graphql.editing.systems import VirtualSystemMutations
 from api.graphql.mappings.mutations import MappingMutations
 from api.graphql.query import Query
-from api.graphql.runtime.executor import Executor
 from api.graphql.subscription import Subscription
 
 
@@ -53,7 +52,7 @@ schema = Schema(
     directives=[atomic],  # type: ignore[list-item]
     # The oldest that will do, since a gateway must know it.
     federation_version="2.0",
-    execution_context_class=Executor,
+    execution_context_class=SavingExecutor,
     config=StrawberryConfig(scalar_map=SCALARS),
 )
 

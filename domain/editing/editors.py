@@ -5,10 +5,9 @@ from enum import Enum
 
 from domain.access import Caller, Identity, Permission
 from domain.catalog.entities import Asset, Column, Job, System
-from domain.editing.problems import check_limit, checked_name, quoted
+from domain.editing.problems import ErrorCode, check_limit, checked_name, quoted, rejection
 from domain.editing.read_only import is_editable
 from domain.editing.virtual import VirtualSystem
-from domain.errors import ForbiddenError
 from domain.limits import Limits
 
 
@@ -28,10 +27,8 @@ def admits(guard: VirtualSystem | None, caller: Caller) -> bool:
 
 def check_admitted(guard: VirtualSystem | None, caller: Caller) -> None:
     if guard and not admits(guard, caller):
-        raise ForbiddenError(
-            f"Only the editors of the system {quoted(guard.name)}, and admins, may change it, its tables and the jobs "
-            "into them"
-        )
+        message = f"Only the editors of {quoted(guard.name)}, and admins, change it, its tables and the jobs into them"
+        raise rejection(ErrorCode.FORBIDDEN, message)
 
 
 def checked_editors(given: Sequence[Identity], limits: Limits, *field: str) -> tuple[Identity, ...]:

@@ -13,6 +13,7 @@ Field = tuple[str, ...]
 class ErrorCode(Enum):
     NOT_FOUND = "NOT_FOUND"
     READ_ONLY = "READ_ONLY"
+    FORBIDDEN = "FORBIDDEN"
     INVALID = "INVALID"
     NAME_TAKEN = "NAME_TAKEN"
     IN_USE = "IN_USE"
@@ -49,7 +50,7 @@ def quoted(text: str) -> str:
 
 def check_version(entity_id: str, version: int, expected: int | None) -> None:
     if expected is not None and expected != version:
-        message = f"Someone else has changed it: it is at version {version}, not {expected}"
+        message = f"It has been changed since version {expected}, and is at version {version}"
         raise RejectionError([UserError(ErrorCode.VERSION_CONFLICT, message, ("expectedVersion",))], entity_id)
 
 

@@ -1,6 +1,3 @@
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-
 from domain.catalog.entities import EntityType
 from domain.keys import Key
 from domain.naming.mappings import Mappings
@@ -28,19 +25,6 @@ class Transaction(StatementRunner):
     @property
     def live(self) -> "Transaction":
         return self._live or self
-
-    @asynccontextmanager
-    async def savepoint(self) -> AsyncIterator[None]:
-        """An exception undoes what was written inside, and the transaction goes on."""
-        before = set(self.changed_assets), set(self.changed_systems), dict(self.unindexed)
-        await self.run("SAVEPOINT part")
-        try:
-            yield
-        except Exception:
-            await self.run("ROLLBACK TO SAVEPOINT part")
-            self.mappings, (self.changed_assets, self.changed_systems, self.unindexed) = None, before
-            raise
-        await self.run("RELEASE SAVEPOINT part")
 
     def draft(self) -> "Transaction":
         """The same transaction, on the tables that a rereading is filling."""

@@ -1,8 +1,8 @@
-from collections import defaultdict
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import func, select, union_all
+from sqlalchemy import ColumnElement, func, select, union_all
 
 from domain.catalog.entities import Asset, AuditEntry, Column
 from domain.catalog.ids import column_in, number_of, pack, parts_of, public_id
@@ -40,23 +40,41 @@ class Place(msgspec.Struct, frozen=True, rename="camel"):
     target_id: str | None = None
 
 
-async def deletion_times(db: Transaction, entity_ids: Collection[str]) -> dict[str, set[Instant]]:
-    deletions = select(*audits.c["entity_id", "at"]).where(audits.c.after_key.is_(None))
-    times = defaultdict(set)
-    for row in await db.rows(deletions.where(db.among(audits.c.entity_key, set(map(key_of, entity_ids))))):
-        times[row.entity_id].add(row.at)
-    return times
+class Change(NamedTuple):
+    entity_id: str
+    at: Instant
+    before: Place
+    # None for a deletion.
+    after: Place | None
 
 
-async def changed_together(db: Transaction, entity_id: str, at: Instant) -> dict[str, tuple[Place, Place]]:
-    """All that was changed by the edit which deleted this entity at that time, with its places before and after."""
-    # An edit's entries lie side by side, and that of the deleted entity is the last. The times have no index.
-    ids = select(func.max(audits.c.id)).where(audits.c.entity_key == key_of(entity_id), audits.c.at == at)
-    last = (await db.values(ids))[0] or 0
+async def last_changes(db: Transaction, entity_ids: Collection[str], until: Instant) -> list[Change]:
+    """The last change to each entity by that time."""
+    own = db.among(audits.c.entity_key, set(map(key_of, entity_ids)))
+    last = select(func.max(audits.c.id)).where(own, audits.c.at <= until).group_by(audits.c.entity_key)
+    return await _changes(db, audits.c.id.in_(last))
+
+
+async def deletions_of(db: Transaction, entity_ids: Collection[str]) -> list[Change]:
+    return await _changes(db, db.among(audits.c.entity_key, set(map(key_of, entity_ids))), audits.c.after_key.is_(None))
+
+
+async def changed_together(db: Transaction, entity_id: str, at: Instant) -> list[Change]:
+    """All that was changed by the edit which deleted this entity at that time. No two edits share a time."""
+    # The times have no index. But an edit's entries lie side by side, and that of the deleted entity is the last.
+    own = select(func.max(audits.c.id)).where(audits.c.entity_key == key_of(entity_id), audits.c.at == at)
+    last = (await db.values(own))[0] or 0
     earlier = select(audits.c.id).where(audits.c.id < last, audits.c.at != at).order_by(audits.c.id.desc()).limit(1)
-    rows = await db.rows(select(audits).where(audits.c.id > sum(await db.values(earlier)), audits.c.id <= last))
+    (previous,) = await db.values(earlier) or [0]
+    return await _changes(db, audits.c.id > previous, audits.c.id <= last)
+
+
+async def _changes(db: Transaction, *conditions: ColumnElement[bool]) -> list[Change]:
+    rows = await db.rows(select(audits).where(*conditions))
     places = await load_blobs(db, {key for row in rows for key in (row.before_key, row.after_key) if key}, Place)
-    return {row.entity_id: (places.get(row.before_key, Place()), places.get(row.after_key, Place())) for row in rows}
+    return [
+        Change(row.entity_id, row.at, places.get(row.before_key, Place()), places.get(row.after_key)) for row in rows
+    ]
 
 
 def audit_entries(db: Transaction, _owner: ListOwners, entity_keys: tuple[Key, ...] | None) -> Listing[AuditEntry]:

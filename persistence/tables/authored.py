@@ -86,6 +86,7 @@ class Answer(SQLModel, table=True):
     """What a mutation with an idempotency key answered, for a retry."""
 
     key: str = string(primary_key=True)
-    operation_key: str = string()
+    part_key: str = string(primary_key=True)
+    request_key: str = string()
     at: int = bigint(index=True)
     data: str = string()

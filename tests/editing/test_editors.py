@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.client import MUTATIONS, bearer, mutation_text, serving
+from tests.support.client import MUTATIONS, bearer, serving
 from tests.support.events import run, schema, table
 from tests.support.everything import everything
 from tests.support.issuer import AUDIENCE, issuing
@@ -18,13 +18,9 @@ def guarded_system(api, editors, name="Plan"):
 
 
 def is_forbidden(api, name, **arguments):
-    answer = api.ask(mutation_text(name, "", arguments), **arguments)
-    if "errors" in answer:
-        assert answer["errors"][0]["extensions"]["code"] == "FORBIDDEN"
-        assert "editors of the system “Plan”" in answer["errors"][0]["message"]
-        return True
-    assert answer["data"][name]["userErrors"] == [], name
-    return False
+    errors = api.mutate(name, **arguments)["userErrors"]
+    assert all(each["code"] == "FORBIDDEN" and "editors of “Plan”" in each["message"] for each in errors), name
+    return bool(errors)
 
 
 @pytest.fixture
@@ -94,6 +90,15 @@ def test_anyone_may_plan_to_read_from_it(api, plan):
         assert plan.out_of in api.edit("virtualAssetDelete", "deletedIds", id=plan.outside)["deletedIds"]
 
 
+def test_a_table_is_restored_without_the_jobs_that_only_others_may_restore(api, plan):
+    api.edit("virtualAssetDelete", id=plan.feeder)
+
+    with api.acting_as("EDITOR"):
+        api.edit("virtualRestore", id=plan.feeder)
+    assert api.node(plan.into) is None
+    api.edit("virtualRestore", id=plan.into)
+
+
 def test_entities_say_what_the_viewer_may_do(api, plan):
     def actions():
         entities = ("system", "inside", "column", "into", "out_of", "feeder", "real")
@@ -157,6 +162,7 @@ def test_people_and_groups_are_told_apart_from_each_other_and_from_tokens(databa
         assert may_edit(email="lead@EXAMPLE.com")
         assert may_edit(roles=["data", "payments"])
         assert not may_edit(sub="payments")
+        assert not may_edit(preferred_username="lead@example.com", email="lead@example.com", email_verified=False)
         assert not may_edit(sub="deploy", groups=["deploy", "lead@example.com"])
         assert not may_edit(roles=["staff"], groups=["payments"])
         assert may_edit(groups=["payments"])

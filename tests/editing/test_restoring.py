@@ -96,26 +96,33 @@ def test_a_system_gets_back_the_tables_that_have_no_other(api):
     assert [system_of(api, each) for each in (stays, moves, goes)] == [system, other, system]
 
 
-def test_a_table_whose_system_is_deleted_returns_without_one(api):
-    planned = plan_table(api, "planned", systemName="Plan")
+def test_a_table_whose_system_is_deleted_returns_to_it_when_it_is_back(api):
+    planned, left = (plan_table(api, name, systemName="Plan") for name in ("planned", "left"))
     system = system_of(api, planned)
+    api.edit("virtualAssetSetSystem", id=left)
     delete(api, planned)
     delete(api, system)
 
     restore(api, planned)
-
     assert system_of(api, planned) is None
+    restore(api, system)
+
+    assert (system_of(api, planned), system_of(api, left)) == (system, None)
 
 
 def test_a_replaced_table_gets_its_jobs_back(api, real):
     planned = plan_table(api, "planned")
     job = plan_job(api, real[0], planned, "x Y IDENTITY", ("x", None, "FILTER"))
+    reader = plan_job(api, planned, real[0])
     api.edit("virtualAssetReplace", id=planned, realAssetId=real[1])
+    delete(api, reader)
     assert api.links(origin="VIRTUAL") == ["a>b"]
 
     restore(api, planned)
-
     assert api.links(origin="VIRTUAL") == ["a>planned"]
+    restore(api, reader)
+
+    assert api.links(origin="VIRTUAL") == ["a>planned", "planned>a"]
     assert rows(api, job) == [("x", "Y", "IDENTITY", None), ("x", None, "FILTER", None)]
 
 

@@ -1,11 +1,14 @@
 """What an answer says was saved is what was saved: with several mutations, with @atomic, and on a retry."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
 
 import pytest
 
 from domain.forgetting.selection import Selection
 from domain.instants import DAY
+from persistence.database.commits import last_commit
 from persistence.tables import answers
 from tests.support.client import names, serving
 from tests.support.events import run, table
@@ -13,6 +16,7 @@ from tests.support.everything import everything
 from tests.support.plans import plan_job, plan_system, plan_table
 
 ERRORS = "userErrors { code }"
+WIDE = " ".join(f"a{number}: system {{ assets {{ nodes {{ id }} }} }}" for number in range(20))
 TECHNOLOGY = f'technologyCreate(input: {{name: "Tape", kind: OTHER, levels: ["Reel"]}}) {{ {ERRORS} }}'
 
 
@@ -33,32 +37,70 @@ def keyed(api, key, body):
     return api.post("/graphql", {"query": body} if isinstance(body, str) else body, headers={"Idempotency-Key": key})
 
 
+TOO_DEEP = create("b", "upstream(depth: 51) { truncated }")
+NO_CURSOR = create("b", 'system { assets(after: "x") { totalCount } }')
+
+
 @pytest.mark.parametrize(
-    ("rest", "code"),
+    ("operation", "code"),
     [
-        (TECHNOLOGY, "FORBIDDEN"),
-        (create("b", "upstream(depth: 51) { truncated }"), "LIMIT_EXCEEDED"),
-        (create("b", 'system { assets(after: "x") { totalCount } }'), "BAD_USER_INPUT"),
+        (f"{{ first: {create('a')} second: {TECHNOLOGY} }}", "FORBIDDEN"),
+        (f"{{ first: {TOO_DEEP} second: {create('a')} }}", "LIMIT_EXCEEDED"),
+        (f"{{ {NO_CURSOR} }}", "BAD_USER_INPUT"),
+        (f"@atomic {{ first: {create('a')} second: {NO_CURSOR} }}", "BAD_USER_INPUT"),
     ],
 )
-def test_an_answer_with_errors_has_saved_nothing(api, rest, code):
+def test_an_answer_with_errors_has_saved_nothing(api, operation, code):
     with api.acting_as("EDITOR"):
-        answer = api.ask(f"mutation {{ first: {create('a')} second: {rest} }}")
+        answer = api.ask(f"mutation {operation}")
 
     assert (answer["data"], [error["extensions"]["code"] for error in answer["errors"]]) == (None, [code])
     assert planned(api) == []
     assert api.query("{ auditLog { totalCount } }") == {"auditLog": {"totalCount": 0}}
 
 
+@pytest.mark.parametrize(
+    ("failing", "cause"),
+    [(TOO_DEEP, "MAX_WALK_DEPTH"), (NO_CURSOR, "not a cursor"), (create("b", WIDE), "MAX_QUERY_OBJECTS")],
+)
+def test_once_something_is_saved_an_error_comes_as_user_errors(database, failing, cause):
+    with serving(database, max_query_objects=40) as api:
+        last = 'virtualSystemCreate(input: {name: "Last"}) { system { id } userErrors { code message } }'
+        answer = api.query(f"mutation {{ saved: {create('a')} failing: {failing} last: {last} __typename }}")
+
+        assert answer["saved"] == {"asset": {"name": "a"}, "userErrors": []}
+        assert answer["failing"] == {"asset": None, "userErrors": [{"code": "NOT_SAVED"}]}
+        assert re.match(f"The operation stopped at failing: .*{cause}", answer["last"]["userErrors"][0]["message"])
+        assert (planned(api), names(api.query("{ systems { nodes { name } } }")["systems"])) == (["a"], ["Plan"])
+
+
+def test_only_an_atomic_operation_keeps_the_writer_from_one_mutation_to_the_next(api):
+    def commits(operation):
+        before = api.with_database(last_commit)
+        keyed(api, operation[:20], f"mutation {operation}")
+        return api.with_database(last_commit) - before
+
+    assert commits(f"{{ a: {create('a')} b: {create('b')} }}") == 2
+    assert commits(f"@atomic {{ c: {create('c')} d: {create('d')} }}") == 1
+
+
 @pytest.mark.parametrize("limit", [{"max_query_objects": 12}, {"max_payload_seconds": 1e-9}])
 def test_a_payload_past_a_limit_saves_nothing(database, limit):
     with serving(database, **limit) as api:
-        wide = " ".join(f"a{number}: system {{ assets {{ nodes {{ id }} }} }}" for number in range(5))
-        code, message = api.error(f"mutation {{ {create('a', wide)} }}")
+        code, message = api.error(f"mutation {{ {create('a', WIDE)} }}")
 
         assert code == "LIMIT_EXCEEDED"
         assert f"CATCHMENT_{next(iter(limit)).upper()}" in message
         assert planned(api) == []
+
+
+def test_a_slow_payload_does_not_fail_the_rest_of_its_batch(database):
+    with serving(database, max_payload_seconds=1e-9) as api:
+        slow, query = api.post(
+            "/graphql", [{"query": f"mutation {{ {create('a')} }}"}, {"query": "{ viewer { name } }"}]
+        ).json()
+
+        assert ("errors" in slow, "errors" in query) == (True, False)
 
 
 def test_a_mutation_with_user_errors_is_undone_alone(api):
@@ -156,18 +198,35 @@ def test_a_key_is_its_caller_s_own_and_stands_for_one_operation(api):
     assert [keyed(api, key, "{ __typename }").status_code for key in ("key", "", "k" * 256)] == [200, 400, 400]
 
 
-def test_a_key_that_saved_nothing_is_still_free(api):
-    keyed(api, "key", f"mutation {{ {create('')} }}")
-    keyed(api, "key", f"mutation {{ {create('a', 'upstream(depth: 51) { truncated }')} }}")
+def test_a_key_whose_request_had_errors_is_still_free(api):
+    keyed(api, "key", f"mutation {{ {TOO_DEEP} }}")
 
     assert codes(keyed(api, "key", f"mutation {{ {create('a')} }}").json()["data"]["virtualAssetCreate"]) == []
 
 
-def test_a_batch_is_retried_as_a_whole(api):
-    batch = [{"query": 'mutation { virtualAssetCreate(input: {name: "twin"}) { asset { id } } }'}] * 2
+@pytest.mark.parametrize("directive", ["", "@atomic"])
+def test_a_retried_batch_saves_neither_twice_nor_what_it_first_refused(api, directive):
+    twin = {"query": 'mutation { virtualAssetCreate(input: {name: "twin"}) { asset { id } } }'}
+    system = plan_system(api, "Taken")
+    refused = f'mutation {directive} {{ virtualSystemCreate(input: {{name: "Taken"}}) {{ {ERRORS} }} }}'
+    batch = [
+        twin,
+        twin,
+        {"query": refused},
+        {"query": f'mutation {{ virtualSystemDelete(id: "{system}") {{ {ERRORS} }} }}'},
+    ]
 
     assert keyed(api, "key", batch).json() == keyed(api, "key", batch).json()
-    assert planned(api) == ["twin", "twin"]
+    assert keyed(api, "key", twin).status_code == 422
+    assert "errors" in keyed(api, "key", [*batch, twin]).json()[-1]
+    assert (planned(api), api.query("{ systems { totalCount } }")["systems"]) == (["twin", "twin"], {"totalCount": 0})
+
+
+def test_a_retry_may_carry_only_the_hash_of_its_text(api):
+    text = 'mutation { virtualAssetCreate(input: {name: "a"}) { asset { id } } }'
+    hashed = {"extensions": {"persistedQuery": {"version": 1, "sha256Hash": sha256(text.encode()).hexdigest()}}}
+
+    assert keyed(api, "key", hashed | {"query": text}).json() == keyed(api, "key", hashed).json()
 
 
 def test_an_answer_is_kept_for_a_day_or_until_something_is_forgotten(api):

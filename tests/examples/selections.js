@@ -13,6 +13,7 @@ const CASES = {
   column: [(inner) => asset(`columns { id upstream { ${inner} } }`), "nodes { depth }", "nodes { column { id } }"],
   system: [(inner) => asset(`system { id downstream { ${inner} } }`), ...SYSTEMS],
   systemMap: [(inner) => `systemMap { ${inner} }`, ...SYSTEMS],
+  entity: [(inner) => asset(`... on Node { ... on Entity { ${inner} } }`), "name", "viewerCan"],
   health: [(inner) => asset(`health { ${inner} }`), "lastWrittenAt", "rowsWritten"],
 };
 

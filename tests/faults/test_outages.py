@@ -157,6 +157,8 @@ def test_a_mutation_waits_for_the_writer_only_if_it_may_save(database):
             assert api.post("/graphql", create).status_code == 503
 
         assert api.post("/graphql", create, headers=keyed).json()["data"]["virtualSystemCreate"]["system"]
+        with holding(database, dialect_for(database).lock):
+            assert api.post("/graphql", create, headers=keyed).json()["data"]["virtualSystemCreate"]["system"]
 
 
 def test_the_queue_overflows_and_then_sigterm_drains(database):

@@ -59,3 +59,11 @@ def test_an_impact_is_found_again_by_its_id(api, arguments):
     assert api.node(impact["id"], selection) == impact
     spoiled = [impact["id"][:-3], impact["id"].replace(":", ":9"), "Impact:1", "Impact:1.x.\ud800"]
     assert api.query("query($ids: [ID!]!) { nodes(ids: $ids) { id } }", ids=spoiled)["nodes"] == [None] * 4
+
+
+def test_the_impact_of_a_column_that_is_gone_is_not_found(api):
+    api.send(run(1, "a", [table("b", **schema("x int, y int"))]))
+    impact = api.asset(table("b"), 'impact(columns: ["y"]) { id }')["impact"]["id"]
+    api.send(run(2, "a", [table("b", **schema("x int"))]))
+
+    assert api.node(impact) is None

@@ -45,7 +45,7 @@ def test_a_sound_query(demo, name, monkeypatch):
     if name != "search":
         monkeypatch.setattr(BudgetedExecutor, "complete_list_value", None)
 
-    assert schema.execution_context_class is Executor
+    assert issubclass(schema.execution_context_class, Executor)
     assert "errors" not in expected
     assert repr(demo.ask(SOUND[name])) == repr(expected)
 

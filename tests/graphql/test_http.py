@@ -83,11 +83,13 @@ def test_a_persisted_query_is_known_once_its_text_has_come(api):
 
 
 def test_a_batch_runs_in_order_and_each_operation_fails_alone(api):
-    response = api.post("/graphql", [{"query": COUNT}, {"query": CREATE}, 7, {"query": "{"}, {"query": COUNT}])
+    response = api.post("/graphql", [{"query": COUNT}, {"query": CREATE}, {"query": "{"}, {"query": COUNT}])
 
-    before, _, shapeless, broken, after = response.json()
+    before, _, broken, after = response.json()
     assert [each["data"]["assets"]["totalCount"] for each in (before, after)] == [0, 1]
-    assert (response.status_code, code(shapeless), code(broken)) == (200, "BAD_USER_INPUT", "GRAPHQL_PARSE_FAILED")
+    assert (response.status_code, code(broken)) == (200, "GRAPHQL_PARSE_FAILED")
+    assert api.post("/graphql", [{"query": CREATE}, 7]).status_code == 400
+    assert api.query(COUNT) == after["data"]
 
 
 def test_a_batch_may_spend_no_more_than_one_operation(database):
@@ -116,10 +118,16 @@ def test_a_large_answer_is_compressed_for_those_who_ask(module_api):
     assert [encoding(large, "gzip"), encoding(large, "identity"), encoding(VIEWER, "gzip")] == ["gzip", None, None]
 
 
-@pytest.mark.parametrize("path", ["/", "/graphql"])
-def test_a_producer_with_the_wrong_path_is_told_the_right_one(module_api, path):
+def test_a_last_slash_is_redirected_wherever_a_proxy_has_put_the_server(module_api):
+    response = module_api.http.get("/graphql/?query=a", follow_redirects=False)
+
+    assert (response.status_code, response.headers["location"]) == (307, "../graphql?query=a")
+
+
+@pytest.mark.parametrize(("path", "body"), [("/", run(1)), ("/graphql", run(1)), ("/graphql", [run(1)])])
+def test_a_producer_with_the_wrong_path_is_told_the_right_one(module_api, path, body):
     with module_api.acting_as("PRODUCER"):
-        response = module_api.post(path, run(1, "a", "b"), follow_redirects=False)
+        response = module_api.post(path, body, follow_redirects=False)
 
     assert response.status_code == 400
     assert "/api/v1/lineage" in response.json()["errors"][0]["message"]

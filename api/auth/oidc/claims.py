@@ -19,7 +19,10 @@ def caller_from(claims: dict[str, Any], settings: OidcSettings) -> Caller:
     if not roles:
         raise ForbiddenError(f"Nothing in the token's claim {claim!r} is mapped to a role (CATCHMENT_OIDC_ROLES)")
     groups = [*_values(claims, settings.oidc_groups_claim), *_values(claims, claim)]
-    return Caller.person(_name(claims, settings.oidc_name_claim), roles, list(map(storable, groups)))
+    name = _name(claims, settings.oidc_name_claim)
+    # An issuer that takes an address on trust may also take a user name that is someone else's address.
+    is_doubtful = claims.get("email_verified") is False and "@" in name and not settings.oidc_name_claim
+    return Caller.person(name, _name(claims, "sub") if is_doubtful else name, roles, list(map(storable, groups)))
 
 
 def audience_claim(claims: dict[str, Any]) -> str:

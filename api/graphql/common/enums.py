@@ -130,13 +130,14 @@ describe_enum(
     "Why a mutation saved nothing.",
     NOT_FOUND="Nothing of the right type has that id, or it was deleted.",
     READ_ONLY="It is real or built in, and nobody may change it.",
+    FORBIDDEN="It belongs to a system that names other editors.",
     INVALID="A value cannot be used; the message says why.",
     NAME_TAKEN="Another has that name.",
     IN_USE="Something else depends on it.",
     UNKNOWN_COLUMN="A real table has no such column.",
     OVERWRITE_REQUIRED="The job has relations. Ask the user, and send it again with overwrite.",
-    VERSION_CONFLICT="Someone else changed it after expectedVersion.",
-    NOT_SAVED="Nothing is wrong with this mutation, but another of its @atomic operation has userErrors.",
+    VERSION_CONFLICT="It was changed after expectedVersion.",
+    NOT_SAVED="Its operation was stopped, or is @atomic and has other userErrors. The message says why.",
 )
 describe_enum(
     IdentityKind,

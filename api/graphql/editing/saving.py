@@ -1,18 +1,30 @@
-"""An operation's mutations share one transaction, which is committed only once the answer is whole.
+"""Runs an operation's mutations so that the answer never misleads about what was saved.
 
-So an answer with errors has saved nothing, and a saved change comes with no error.
+A mutation and the reading of its payload are one transaction, which is committed only once that payload is whole. With
+@atomic, all of them share one. A transaction that fails is rolled back, and its mutations are then run again only to
+report why: see `Context.rejections`.
 """
 
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from typing import Any
 
-from graphql import DirectiveLocation
+from graphql import DirectiveLocation, GraphQLError, OperationType, located_error
+from graphql.execution.collect_fields import GroupedFieldSet
+from graphql.pyutils import is_awaitable
 from strawberry import directive
-from strawberry.types.execution import ExecutionResult
 
+from api.graphql.editing.mutating import permission_of
+from api.graphql.runtime.budget import Budget
 from api.graphql.runtime.context import Context
+from api.graphql.runtime.errors import shown_error
+from api.graphql.runtime.executor import Executor
+from domain.editing.problems import ErrorCode, RejectionError, rejection
 from domain.errors import UnavailableError
-from persistence.editing.answers import Attempt, earlier_answer, keep_answer
+from domain.limits import Limits
+from persistence.editing.answers import earlier_answer, keep_answer
+
+Payloads = dict[str, Any]
+
+_UNDONE = rejection(ErrorCode.NOT_SAVED, "Another mutation of this @atomic operation has userErrors")
 
 
 @directive(
@@ -20,34 +32,68 @@ from persistence.editing.answers import Attempt, earlier_answer, keep_answer
     description="All of the operation's mutations are saved, or none. If one has userErrors, the rest say NOT_SAVED.",
 )
 def atomic() -> None:
-    """`save` gives it its meaning."""
+    """`SavingExecutor` gives it its meaning."""
 
 
-class _UnsavedError(Exception):
-    """Rolls the transaction back."""
+class SavingExecutor(Executor):
+    context_value: Context
 
+    def handle_field_error(self, error: Exception, kind: Any, selection: Any, path: Any) -> None:
+        """In a mutation, no error is left as a null in the answer. Each ends the transaction."""
+        if self.operation.operation is OperationType.MUTATION:
+            raise located_error(error, [each.node for each in selection], path.as_list())
+        super().handle_field_error(error, kind, selection, path)
 
-async def save(
-    context: Context, execute: Callable[[], Awaitable[ExecutionResult]], is_atomic: bool, attempt: Attempt | None
-) -> ExecutionResult:
-    session, edits = context.session, context.edits
-    with suppress(_UnsavedError):
+    async def execute_fields_serially(self, kind: Any, _root: Any, _path: Any, fields: GroupedFieldSet, _: Any) -> Any:
+        context, answer = self.context_value, Payloads()
+        is_atomic = any(each.name.value == atomic.python_name for each in self.operation.directives or ())
+        try:
+            for selection in fields.values():
+                if permission := permission_of(kind, selection[0].node.name.value):
+                    context.caller.require(permission)
+            for together in [fields] if is_atomic and fields else [{key: each} for key, each in fields.items()]:
+                answer |= await self._save_or_reject(together)
+        except Exception as error:
+            if not answer:
+                raise located_error(error) from None
+            # A top-level error would now make the earlier mutations look like failures.
+            cause = shown_error(located_error(error))
+            rest = {key: each for key, each in fields.items() if key not in answer}
+            message = f"The operation stopped at {next(iter(rest))}: {cause.message}"
+            context.rejections = dict.fromkeys(rest, rejection(ErrorCode.NOT_SAVED, message))
+            # The request's own budget may be what ran out.
+            context.budget = Budget(Limits())
+            answer |= await self._payloads(rest)
+        return answer
+
+    async def _save_or_reject(self, fields: GroupedFieldSet) -> Payloads:
+        try:
+            return await self._save_once(fields)
+        except GraphQLError as error:
+            if not (isinstance(error.original_error, RejectionError) and error.path):
+                raise
+            self.context_value.rejections = dict.fromkeys(fields, _UNDONE) | {str(error.path[0]): error.original_error}
+            return await self._save_once(fields)
+
+    async def _save_once(self, fields: GroupedFieldSet) -> Payloads:
+        context, first_key = self.context_value, next(iter(fields))
+        session, attempt = context.session, context.attempt
         async with session.saving():
-            if attempt and (data := await earlier_answer(await session.transaction(), attempt)):
-                return ExecutionResult(data, None)
-            result = await execute()
-            context.budget.end_payloads()
-            for error in result.errors or ():
-                # The database must hear of this, to report that it is not ready.
-                if isinstance(error.original_error, UnavailableError | TimeoutError):
-                    raise error.original_error
-            if result.errors or (is_atomic and edits.rejections):
-                raise _UnsavedError
-            if attempt and edits.any_made:
-                await keep_answer(await session.transaction(), attempt, result.data)
-            return result
-    if result.errors:
-        return ExecutionResult(None, result.errors)
-    # The payloads showed what has now been taken back, so they are made again.
-    edits.are_undone = True
-    return await execute()
+            # A finished attempt is found without waiting for the writer. One that is under way shows only after that.
+            for begin in (session.snapshot, session.transaction):
+                if attempt and (earlier := await earlier_answer(await begin(), attempt, first_key)):
+                    return earlier
+            try:
+                payloads = await context.budget.spend_on(self._payloads(fields))
+            except GraphQLError as error:
+                # The database must hear of these, to know that it is not ready.
+                is_outage = isinstance(error.original_error, UnavailableError | TimeoutError)
+                raise (error.original_error if is_outage and error.original_error else error) from None
+            if attempt:
+                await keep_answer(await session.transaction(), attempt, first_key, payloads)
+            return payloads
+
+    async def _payloads(self, fields: GroupedFieldSet) -> Payloads:
+        assert self.schema.mutation_type
+        payloads: Any = super().execute_fields_serially(self.schema.mutation_type, None, None, fields, None)
+        return Payloads(await payloads if is_awaitable(payloads) else payloads)

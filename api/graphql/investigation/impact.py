@@ -1,4 +1,5 @@
 from collections.abc import Awaitable, Collection, Iterable
+from contextlib import suppress
 from typing import Annotated, NamedTuple
 
 import strawberry
@@ -164,7 +165,10 @@ async def impact_by_id(info: Info, given: str) -> Impact | None:
         return None
     asset = await entity_by_id(info.context, Asset, public_id(Asset, parts[0]))
     question, view = unpack(parts[1], _Question), view_in(parts[2:])
-    return await _impact(info, asset, question, view) if asset and question and view else None
+    # The table may since have lost one of the columns.
+    with suppress(InvalidInputError):
+        return await _impact(info, asset, question, view) if asset and question and view else None
+    return None
 
 
 async def _impact(info: Info, asset: Asset, question: _Question, view: View) -> Impact:

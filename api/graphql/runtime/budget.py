@@ -3,25 +3,27 @@
 import asyncio
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from api.workers.scheduling import HEAVY_OBJECTS
 from domain.errors import LimitError
 from domain.limits import Limit, Limits
+
+R = TypeVar("R")
 
 _CHARACTERS_PER_OBJECT = 400
 _TIME = "The time that the request took, in seconds,"
 
 
 class Budget:
-    """Once it is spent, the operation is cancelled."""
+    """Once it is spent, the work is cancelled."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self.exhausted_by: LimitError | None = None
-        self.operation: asyncio.Future[Any] | None = None
+        self._work: asyncio.Future[Any] | None = None
         self._payload_deadline = math.inf
         self.renew()
 
@@ -31,25 +33,35 @@ class Budget:
         self._returned = self._visited = 0
         self._characters = 0.0
 
-    def check_unspent(self) -> None:
-        """Call it before an operation starts."""
-        if self.exhausted_by:
-            raise self.exhausted_by
+    def check_time(self) -> None:
+        """Call it before an operation of a batch starts."""
         if time.monotonic() > self._deadline:
             raise self._limits.exceeded("max_query_seconds", _TIME)
+
+    async def spend_on(self, work: Awaitable[R]) -> R:
+        """Raises LimitError if the work had to be cancelled."""
+        self.exhausted_by = None
+        self._work = running = asyncio.ensure_future(work)
+        try:
+            await running
+        except asyncio.CancelledError:
+            if self.exhausted_by is None:
+                raise
+        finally:
+            self._payload_deadline = math.inf
+        if self.exhausted_by:
+            raise self.exhausted_by
+        return running.result()
 
     @contextmanager
     def editing(self) -> Iterator[None]:
         """What follows an edit is its payload. Nobody else can write while that is read, so it gets little time."""
         left = min(self._payload_deadline - time.monotonic(), self._limits.max_payload_seconds)
-        self.end_payloads()
+        self._payload_deadline = math.inf
         try:
             yield
         finally:
             self._payload_deadline = time.monotonic() + left
-
-    def end_payloads(self) -> None:
-        self._payload_deadline = math.inf
 
     @property
     def is_heavy(self) -> bool:
@@ -82,11 +94,11 @@ class Budget:
         if (now := time.monotonic()) > self._deadline:
             self.out_of_time()
         if now > self._payload_deadline:
-            self._exhaust("max_payload_seconds", "The time to read what the mutations select, in seconds,")
+            self._exhaust("max_payload_seconds", "The time to read what a mutation selects, in seconds,")
 
     def _exhaust(self, limit: Limit, what: str) -> NoReturn:
-        if self.operation and not self.exhausted_by:
+        if self._work and not self.exhausted_by:
             self.exhausted_by = self._limits.exceeded(limit, what)
-            self.operation.cancel()
+            self._work.cancel()
         # The executor would catch an ordinary exception, and report it again for each pending field.
         raise asyncio.CancelledError

@@ -11,7 +11,7 @@ from collections.abc import (
     MutableMapping,
     Sequence,
 )
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -32,6 +32,7 @@ from domain.limits import Limits
 from persistence.database import Transaction
 from persistence.database.session import Session
 from persistence.derive.indexing import index_marked
+from persistence.editing.answers import Attempt
 from persistence.editing.edit import Edit
 
 K = TypeVar("K", bound=Hashable)
@@ -78,19 +79,9 @@ class Call:
     budget: Budget
     # Only a websocket has one.
     listener: Listener | None = None
-    idempotency_key: str | None = None
+    # Set if it came with an idempotency key.
+    attempt: Attempt | None = None
     is_get: bool = False
-
-
-@dataclass
-class Edits:
-    """How an operation's mutations have fared."""
-
-    any_made: bool = False
-    # By the mutation's key in the answer.
-    rejections: dict[str | int, RejectionError] = field(default_factory=dict)
-    # Set once @atomic has taken them all back. Each mutation then only says so.
-    are_undone: bool = False
 
 
 class Context:
@@ -106,7 +97,9 @@ class Context:
     ) -> None:
         self.caller, self.budget, self.listener = call.caller, call.budget, call.listener
         self.session, self.limits, self.document, self.sql_reader = session, limits, document, sql_reader
-        self._pacer, self.impacts, self.edits = pacer, impacts, Edits()
+        self._pacer, self.impacts, self.attempt = pacer, impacts, call.attempt
+        # By their keys in the answer: the mutations that must not run, but only report this as their userErrors.
+        self.rejections: dict[str, RejectionError] = {}
         self._loaders: dict[Hashable, DataLoader[_Request, Any]] = {}
 
     async def aclose(self) -> None:
@@ -150,12 +143,10 @@ class Context:
         return self._ask(first.read, first.arguments, _Request([key for key in keys if key is not None], pick))
 
     async def edit(self, action: str, work: Callable[[Edit], Awaitable[R]]) -> R:
-        """Do `work`, whole or not at all, in the operation's transaction. The reads that follow see what it wrote."""
+        """Do `work` in the session's transaction. The reads that follow see what it wrote."""
         db = await self.session.transaction()
-        async with db.savepoint():
-            result = await work(await Edit.begin(db, self.caller, action, self.limits))
-            await index_marked(db, only_urgent=False)
-        self.edits.any_made = True
+        result = await work(await Edit.begin(db, self.caller, action, self.limits))
+        await index_marked(db, only_urgent=False)
         return result
 
     def _ask(self, read: Read[Any], arguments: tuple[Hashable, ...], request: _Request) -> Awaitable[Any]:

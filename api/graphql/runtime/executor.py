@@ -97,9 +97,9 @@ class Executor(BudgetedExecutor):
             # The fields of an interface or a union depend on each value's type.
             return is_leaf_type(kind)
         for _, field, each in self._fields(kind, selection):
-            declared = _declared(field)
+            own = declared(field)
             # Strawberry keeps permission_classes among the extensions. A subclass may resolve in its own way.
-            if declared and (declared.extensions or type(declared) is not StrawberryField):
+            if own and (own.extensions or type(own) is not StrawberryField):
                 return False
             if not self._is_plain(field.type, each):
                 return False
@@ -270,9 +270,9 @@ class Executor(BudgetedExecutor):
         self, kind: GraphQLObjectType, field: GraphQLField, selection: FieldDetailsList, path: Path
     ) -> Callable[[Any], Any]:
         """The field's resolver, with its arguments converted once for all parents."""
-        declared = _declared(field)
-        if declared and declared.is_basic_field:
-            return attrgetter(declared.python_name)
+        own = declared(field)
+        if own and own.is_basic_field:
+            return attrgetter(own.python_name)
         node, variables = selection[0].node, selection[0].fragment_variable_values
         arguments = get_argument_values(field, node, self.variable_values, variables) if field.args else {}
         info = self.build_resolve_info(field, [each.node for each in selection], kind, path)
@@ -280,22 +280,22 @@ class Executor(BudgetedExecutor):
         def stock(parent: Any) -> Any:
             return (field.resolve or self.field_resolver)(parent, info, **arguments)
 
-        if not declared:
+        if not own:
             return stock
         schema = cast(Any, self.schema)._strawberry_schema
         _, converted = get_arguments(
-            field=declared,
+            field=own,
             source=_PARENT,
-            info=Info(_raw_info=info, _field=declared),
+            info=Info(_raw_info=info, _field=own),
             kwargs=arguments,
             config=schema.config,
             scalar_registry=schema.schema_converter.scalar_registry,
         )
         # Calling the function directly passes the parent first, which is right only if that is its first parameter.
-        if converted.get(next(iter(declared.base_resolver.signature.parameters), "")) is not _PARENT:
+        if converted.get(next(iter(own.base_resolver.signature.parameters), "")) is not _PARENT:
             return stock
         return partial(
-            declared.base_resolver._unbound_wrapped_func,
+            own.base_resolver._unbound_wrapped_func,
             **{name: each for name, each in converted.items() if each is not _PARENT},
         )
 
@@ -319,7 +319,7 @@ class Executor(BudgetedExecutor):
 _PARENT = object()
 
 
-def _declared(field: GraphQLField) -> Any:
+def declared(field: GraphQLField) -> Any:
     """Strawberry's own record of the field. Those of introspection have none."""
     return field.extensions.get(GraphQLCoreConverter.DEFINITION_BACKREF)
 

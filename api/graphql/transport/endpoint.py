@@ -3,6 +3,7 @@
 Strawberry's view is not used: it needs a Content-Type, reads a body of any size, and refuses in text without a code.
 """
 
+import json
 import re
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,8 +21,11 @@ from api.graphql.transport.requests import Operation, UnknownHashError
 from api.http.bodies import check_containers, read_body
 from api.http.responses import MediaTypeError, json_response, refusal_response
 from api.workers.scheduling import QueryPriority
+from domain.access import Caller, Permission
 from domain.errors import INTERNAL_CODE, ForbiddenError, InvalidInputError, RefusalError, UnavailableError
 from domain.events.lazy_json import parse_json
+from domain.keys import key_of
+from persistence.editing.answers import Attempt
 
 _NO_OPERATION = 'The body must be JSON such as {"query": "…"}'
 _GRAPHQL_RESPONSE = "application/graphql-response+json"
@@ -58,10 +62,11 @@ class GraphQLEndpoint:
             caller = await self.authenticator.caller(request.headers.get("authorization", ""))
             is_get = request.method != "POST"
             sent = _from_url(request) if is_get else await self._from_body(request)
-            call = Call(caller, Budget(self.operations.limits), None, _idempotency_key(request), is_get)
+            batch = self._operations_in(sent if isinstance(sent, list) else [sent])
+            call = Call(caller, Budget(self.operations.limits), None, _attempt(request, caller, batch), is_get)
             if isinstance(sent, list):
-                return json_response([_body(each) for each in await self._run_batch(call, sent)])
-            result = await self._run(call, sent)
+                return json_response([_body(each) for each in await self._run_batch(call, batch)])
+            result = await self._run(call, batch[0])
         # An error with a path comes from a field, so the operation did run.
         if has_statuses and result.data is None and result.errors and not any(each.path for each in result.errors):
             body = _body(PreExecutionError(None, result.errors))
@@ -78,21 +83,24 @@ class GraphQLEndpoint:
         check_containers(body)
         return parse_json(body, _NO_OPERATION)
 
-    async def _run(self, call: Call, sent: object) -> ExecutionResult:
-        if isinstance(sent, dict) and "eventTime" in sent:
-            raise InvalidInputError("This is an OpenLineage event. Send it to /api/v1/lineage")
-        (result,) = [each async for each in self.operations.results(call, Operation.of(sent, _NO_OPERATION))]
-        return result
-
-    async def _run_batch(self, call: Call, batch: list[object]) -> list[ExecutionResult]:
+    def _operations_in(self, batch: list[object]) -> list[Operation]:
         if not batch:
             raise InvalidInputError(f"{_NO_OPERATION}: the batch is empty")
+        if isinstance(batch[0], dict) and "eventTime" in batch[0]:
+            raise InvalidInputError("This is an OpenLineage event. Send it to /api/v1/lineage")
         self.operations.limits.check("max_batch_operations", len(batch), "The number of operations in the batch")
+        return [Operation.of(each, _NO_OPERATION) for each in batch]
+
+    async def _run(self, call: Call, operation: Operation) -> ExecutionResult:
+        (result,) = [each async for each in self.operations.results(call, operation)]
+        return result
+
+    async def _run_batch(self, call: Call, batch: list[Operation]) -> list[ExecutionResult]:
         results = []
-        for place, sent in enumerate(batch):
-            key = call.idempotency_key and f"{call.idempotency_key}\n{place}"
+        for position, operation in enumerate(batch):
+            attempt = call.attempt and call.attempt._replace(position=position)
             try:
-                results.append(await self._run(replace(call, idempotency_key=key), sent))
+                results.append(await self._run(replace(call, attempt=attempt), operation))
             except Exception as error:
                 # An earlier operation may have saved something, so the request as a whole must not fail.
                 results.append(PreExecutionError(None, list(map(shown_error, refusal(error).errors or ()))))
@@ -106,11 +114,15 @@ def _from_url(request: Request) -> dict[str, object]:
     return {name: given.get(name) for name in ("query", "operationName")} | decoded
 
 
-def _idempotency_key(request: Request) -> str | None:
+def _attempt(request: Request, caller: Caller, batch: list[Operation]) -> Attempt | None:
     key = request.headers.get("idempotency-key")
-    if key is not None and not 0 < len(key) <= _LONGEST_KEY:
+    # Keeping an answer is a write, which is not for viewers.
+    if key is None or Permission.EDIT_VIRTUAL not in caller.permissions:
+        return None
+    if not 0 < len(key) <= _LONGEST_KEY:
         raise InvalidInputError(f"Idempotency-Key takes 1 to {_LONGEST_KEY} characters")
-    return key
+    sent = json.dumps([each.essence for each in batch], sort_keys=True)
+    return Attempt(key_of(caller.identities[0], key), key_of(sent))
 
 
 def _prefers_graphql_response(accept: str) -> bool:

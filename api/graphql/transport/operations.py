@@ -1,16 +1,13 @@
 """Runs an operation, whichever way it came."""
 
 import asyncio
-import json
 from collections.abc import AsyncGenerator, Awaitable, MutableMapping
 from contextlib import aclosing
-from functools import partial
 from typing import TypeVar
 
 from graphql import GraphQLError, OperationType, get_operation_ast
 from strawberry.types.execution import ExecutionResult, PreExecutionError
 
-from api.graphql.editing.saving import atomic, save
 from api.graphql.runtime.context import Call, Context, recent_impacts
 from api.graphql.runtime.documents import Document, DocumentChecker
 from api.graphql.runtime.errors import shown_error
@@ -23,12 +20,11 @@ from api.telemetry.metrics import count_operation
 from api.workers.processes import SqlProcesses
 from api.workers.scheduling import HeavyQueryPacer
 from domain.access import Permission
-from domain.errors import InvalidInputError, RefusalError
+from domain.errors import InvalidInputError, LimitError, RefusalError, UnavailableError
 from domain.investigation.impact import Impact
-from domain.keys import key_of
 from persistence.database import Database
 from persistence.database.session import Session
-from persistence.editing.answers import Attempt
+from persistence.editing.answers import KeyReusedError
 
 R = TypeVar("R")
 
@@ -56,7 +52,7 @@ class Operations:
     async def _results(self, call: Call, operation: Operation) -> AsyncGenerator[ExecutionResult]:
         try:
             call.caller.require(Permission.READ)
-            call.budget.check_unspent()
+            call.budget.check_time()
             operation = Operation(
                 self._persisted.text_of(operation), operation.variables, operation.operation_name or None
             )
@@ -73,8 +69,7 @@ class Operations:
         elif chosen.operation is OperationType.QUERY:
             yield await self._query(call, operation, document)
         elif chosen.operation is OperationType.MUTATION:
-            is_atomic = any(each.name.value == atomic.python_name for each in chosen.directives or ())
-            yield await self._mutate(call, operation, document, is_atomic)
+            yield await self._mutate(call, operation, document)
         elif call.listener is None:
             yield refusal(InvalidInputError("A subscription needs a websocket, with the protocol graphql-transport-ws"))
         else:
@@ -93,14 +88,19 @@ class Operations:
         async with aclosing(self._context(call, document, self._impacts)) as context:
             # Opening the snapshot first makes a database that is down one refusal, not an error for each field.
             await context.session.snapshot()
-            return await _execute(context, operation)
+            return await _within_budget(context, _execute(context, operation))
 
-    async def _mutate(self, call: Call, operation: Operation, document: Document, is_atomic: bool) -> ExecutionResult:
+    async def _mutate(self, call: Call, operation: Operation, document: Document) -> ExecutionResult:
         if call.is_get:
             raise PostOnlyError("Send mutations by POST")
-        # No impact is remembered, since what it saw may yet be taken back.
+        # No impact is remembered, since what it saw may yet be rolled back.
         async with aclosing(self._context(call, document, {})) as context:
-            return await save(context, partial(_execute, context, operation), is_atomic, _attempt(call, operation))
+            result = await _execute(context, operation)
+        for error in result.errors or ():
+            # These have an HTTP status of their own.
+            if isinstance(error.original_error, UnavailableError | KeyReusedError):
+                raise error.original_error
+        return result
 
     def _context(self, call: Call, document: Document, impacts: MutableMapping[str, Impact]) -> Context:
         session = Session(self._database, self.limits.max_query_seconds)
@@ -109,31 +109,20 @@ class Operations:
         )
 
 
-def _attempt(call: Call, operation: Operation) -> Attempt | None:
-    # Looking a key up takes the writer, which a viewer must not be able to hold.
-    if call.idempotency_key is None or Permission.EDIT_VIRTUAL not in call.caller.permissions:
-        return None
-    sent = json.dumps([operation.query, operation.variables or {}, operation.operation_name], sort_keys=True)
-    return Attempt(key_of(call.caller.identities[0], call.idempotency_key), key_of(sent))
-
-
 async def _execute(context: Context, operation: Operation) -> ExecutionResult:
-    executing = schema.execute(operation.query, operation.variables, context, operation_name=operation.operation_name)
-    result = await _within_budget(context, executing)
+    result = await schema.execute(
+        operation.query, operation.variables, context, operation_name=operation.operation_name
+    )
     # The executor's result is in a reference cycle, which would keep large data until the next garbage collection.
     copy, result.data = type(result)(result.data, result.errors), None
     return copy
 
 
 async def _within_budget(context: Context, executing: Awaitable[R]) -> R | ExecutionResult:
-    budget = context.budget
-    budget.operation = operation = asyncio.ensure_future(executing)
     try:
-        await operation
-    except asyncio.CancelledError:
-        if budget.exhausted_by is None:
-            raise
-    return refusal(budget.exhausted_by) if budget.exhausted_by else operation.result()
+        return await context.budget.spend_on(executing)
+    except LimitError as error:
+        return refusal(error)
 
 
 def refusal(error: Exception) -> ExecutionResult:

@@ -33,6 +33,12 @@ class Operation(msgspec.Struct, rename="camel"):
     def persisted(self) -> PersistedQuery | None:
         return self.extensions.persisted_query if self.extensions else None
 
+    @property
+    def essence(self) -> object:
+        """What a retry repeats, whether it has the text or only its hash."""
+        digest = self.persisted.sha256_hash.lower() if self.persisted else _digest(self.query or "")
+        return digest, self.variables or {}, self.operation_name or None
+
     @staticmethod
     def of(value: object, fault: str) -> "Operation":
         try:
@@ -67,8 +73,12 @@ class PersistedQueries:
             if digest not in self._texts:
                 raise UnknownHashError("PersistedQueryNotFound")
             return self._texts[digest]
-        if hashlib.sha256(text.encode(errors="replace")).hexdigest() != digest:
+        if _digest(text) != digest:
             raise InvalidInputError("persistedQuery.sha256Hash is not the SHA-256 of the query")
         if len(text) <= _LONGEST_PERSISTED:
             self._texts[digest] = text
         return text
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

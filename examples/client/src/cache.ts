@@ -12,7 +12,8 @@ function paged() {
 
 /** A graph's nodes have no id, so two selections of them cannot be merged. Each selection keeps a graph of its own. */
 const graph: FieldPolicy = {
-  keyArgs: (args, { field }) => canonicalStringify([args, field?.selectionSet && print(field.selectionSet)]),
+  keyArgs: (args, { field, variables }) =>
+    canonicalStringify([args, field?.selectionSet && print(field.selectionSet), variables]),
   merge: false,
 };
 const walks = { upstream: graph, downstream: graph, lineage: graph };
@@ -21,6 +22,11 @@ export function createCache() {
   return new InMemoryCache({
     // An id is unique across types. As the cache's key, it lets `deletedIds` be evicted as they come.
     dataIdFromObject: ({ id }) => (typeof id === "string" ? id : undefined),
+    // Without these, a fragment on an interface matches nothing.
+    possibleTypes: {
+      Entity: ["Asset", "Column", "Job", "SystemOfRecord"],
+      Node: ["Entity", "DataSource", "Impact", "Link", "MappingRule", "NameRule", "Run", "SystemLink", "Technology"],
+    },
     typePolicies: {
       Query: { fields: { assets: paged(), jobs: paged(), systems: paged(), systemMap: graph } },
       Asset: { fields: { links: paged(), ...walks } },

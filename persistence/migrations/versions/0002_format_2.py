@@ -192,7 +192,7 @@ def _add_search() -> None:
 def _add_editing() -> None:
     op.add_column("virtual_system", sa.Column("editors", TEXT, nullable=False, server_default="[]"))
     op.add_column("change", sa.Column("system_ids", TEXT))
-    op.create_table("answer", *_key(key=TEXT), *_required(operation_key=TEXT, at=WHOLE, data=TEXT))
+    op.create_table("answer", *_key(key=TEXT, part_key=TEXT), *_required(request_key=TEXT, at=WHOLE, data=TEXT))
     op.create_index("ix_answer_at", "answer", ["at"])
 
 
