@@ -9,10 +9,13 @@ import { watchForGraphs } from "./picture/watching.js";
 import { Activity } from "./running/activity.jsx";
 import { runsInTabs } from "./running/runs.js";
 import { listen, send } from "./running/transport.js";
+import { useFollowing } from "./running/use-following.js";
 import { useRunKey } from "./running/use-run-key.js";
 import { searchPlugin } from "./search/panel.jsx";
 import { RefusedLink, SignIn, SignOut, signInAtStart } from "./sign-in.jsx";
-import { useScrollingTabs } from "./tabs.js";
+import { collections, dropStoredHeaders, storage } from "./storage.js";
+import { useRewoundEditors } from "./tabs/use-rewound-editors.js";
+import { useScrollingTabs } from "./tabs/use-scrolling-tabs.js";
 import { onChangeElsewhere } from "./token.js";
 
 globalThis.MonacoEnvironment = {
@@ -25,6 +28,7 @@ globalThis.MonacoEnvironment = {
 const graphs = watchForGraphs({ send });
 const runs = runsInTabs({ send: graphs.send, listen });
 const search = searchPlugin(serverFor({ send }));
+const plugins = [search, ...DEFAULT_PLUGINS.map((each) => (each.title === collections.title ? collections : each))];
 
 function Explorer({ linkProblem }) {
   const brand = (
@@ -38,28 +42,32 @@ function Explorer({ linkProblem }) {
       transport={runs.transport}
       onTabChange={runs.onTabChange}
       onSchemaChange={graphs.setSchema}
-      plugins={[search, ...DEFAULT_PLUGINS]}
+      storage={storage}
+      shouldPersistHeaders={false}
+      plugins={plugins}
       visiblePlugin={search}
       defaultTabs={FIRST_TABS}
       brand={brand}
     >
-      <GraphiQL.Footer>
-        <Activity runs={runs} />
-      </GraphiQL.Footer>
       <Pane />
-      <KeysAndWheel />
+      <Activity runs={runs} />
+      <Behaviour />
     </GraphiQL>
   );
 }
 
-function KeysAndWheel() {
+/** The hooks that must run inside GraphiQL. */
+function Behaviour() {
+  useFollowing(runs);
   useRunKey();
   useScrollingTabs();
+  useRewoundEditors();
 }
 
 // A link pasted into an open page changes only the fragment, which loads nothing by itself.
 addEventListener("hashchange", () => location.reload());
 
+dropStoredHeaders();
 const { isSignedIn, problem } = await signInAtStart();
 onChangeElsewhere(() => location.reload());
 const root = createRoot(document.getElementById("root"));

@@ -1,5 +1,14 @@
 import { useActionState, useState } from "react";
-import { problemWith, store, storedToken, tokenIn, tokenInLink } from "./token.js";
+import { send } from "./running/transport.js";
+import { store, storedToken, tokenIn, tokenInLink } from "./token.js";
+
+/** Why the server will not answer with this token; nothing if it will. */
+async function problemWith(token) {
+  if (/^https?:\/\//.test(token)) return "This link holds no token";
+  if (!/^[ -~\xa0-\xff]+$/.test(token)) return "This is not a token";
+  const { ok, body } = await send({ query: "{ viewer { name } }", headers: { Authorization: `Bearer ${token}` } });
+  return ok ? body.errors?.[0].message : "The server cannot be reached";
+}
 
 /** Signs in by the link, or else by an earlier visit. A token is stored only once the server has accepted it. */
 export async function signInAtStart() {
@@ -33,8 +42,8 @@ export function SignIn({ problem: firstProblem }) {
       <input name="token" type="password" aria-label="Token" autoFocus required />
       <button>Sign in</button>
       <p>
-        To make one, run the <code>token create</code> command that <code>catchment serve</code> printed at its start,
-        with the role <code>VIEWER</code>. That command names this server’s database.
+        To make one, run the <code>token create</code> command that <code>catchment serve</code> printed at its start:
+        it names this server’s database. Put in a name of your own, and <code>VIEWER</code> as the role if you only read.
       </p>
     </form>
   );

@@ -18,20 +18,3 @@ export const tokenInLink = (link) => new URLSearchParams(link.match(/#(\S*)/)?.[
 
 /** The token in what was pasted: itself, a link, or an Authorization header. */
 export const tokenIn = (text) => tokenInLink(text) ?? text.trim().replace(/^(authorization:\s*)?bearer\s+/i, "");
-
-/** Why the server will not answer with this token; nothing if it will. */
-export async function problemWith(token) {
-  if (/^https?:\/\//.test(token)) return "This link holds no token";
-  if (!/^[ -~\xa0-\xff]+$/.test(token)) return "This is not a token";
-  try {
-    const response = await fetch(location.pathname, {
-      method: "POST",
-      headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
-      body: JSON.stringify({ query: "{ viewer { name } }" }),
-    });
-    const { data, errors } = await response.json();
-    return data?.viewer ? undefined : errors[0].message;
-  } catch {
-    return "The server cannot be reached";
-  }
-}

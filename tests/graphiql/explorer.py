@@ -50,6 +50,20 @@ class Explorer:
         self.page.keyboard.press("ControlOrMeta+a")
         self.page.evaluate(PASTE, query)
 
+    def write_in(self, tool, text):
+        """Fills the Variables or the Headers editor."""
+        if (opener := self.page.get_by_label("Show editor tools")).is_visible():
+            opener.click()
+        self.page.get_by_text(tool, exact=True).last.click()
+        editor = self.page.locator(f'[data-uri$="{tool.lower()}.json"]')
+        editor.click()
+        self.page.keyboard.press("ControlOrMeta+a")
+        self.page.evaluate(PASTE, text)
+
+    def sent(self, text):
+        """The requests whose body holds that text."""
+        return [each for each in self.requests if text in (each.post_data or "")]
+
     def run(self, query=None):
         if query:
             self.write(query)

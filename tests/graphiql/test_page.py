@@ -64,6 +64,18 @@ def test_every_tab_can_be_reached_in_a_small_window(explorer):
     expect(explorer.tab("Search")).to_be_in_viewport(ratio=0.99)
 
 
+def test_the_editor_s_sideways_scroll_stays_behind_with_its_tab(explorer):
+    for name in ("First", "Second"):
+        explorer.new_tab()
+        explorer.write(f"query {name} {{ {'remapping ' * 30}}}")
+    start = explorer.editor.get_by_text("query", exact=True)
+    expect(start).not_to_be_in_viewport()
+
+    explorer.tab("First").click()
+    expect(explorer.editor).to_contain_text("First")
+    expect(start).to_be_in_viewport(ratio=0.99)
+
+
 def test_the_query_builder_s_values_can_be_read_in_both_themes(explorer):
     explorer.write('{ search(text: "rides") { totalCount } }')
     explorer.page.get_by_label("Show Query Builder").click()

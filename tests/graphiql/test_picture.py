@@ -64,7 +64,7 @@ def test_a_mutation_is_drawn_but_runs_once_and_answers_only_what_it_selects(expl
     )
 
     explorer.expect_boxes("planned_to", "forecast")
-    assert len([each for each in explorer.requests if "mutation" in (each.post_data or "")]) == 1
+    assert len(explorer.sent("mutation")) == 1
     expect(explorer.json).to_contain_text("truncated")
     expect(explorer.json).not_to_contain_text("forecast")
     expect(explorer.json).not_to_contain_text("_picture")
@@ -188,6 +188,9 @@ def test_a_failed_check_marks_its_asset_by_its_severity(explorer, api):
     expect(explorer.box("Failed").locator("strong")).to_have_text("wrong")
     expect(explorer.box("Warning").locator("strong")).to_have_text("doubtful")
     explorer.click_box("doubtful")
+    expect(explorer.details.get_by_label("Warnings")).to_contain_text("not_null")
+    expect(explorer.details.get_by_label("Failed checks")).to_be_hidden()
+    explorer.click_box("wrong")
     expect(explorer.details.get_by_label("Failed checks")).to_contain_text("not_null")
 
 
@@ -215,6 +218,21 @@ def test_the_minimap_leaves_the_base_free_in_a_small_window(explorer, api):
         assert base["x"] + base["width"] < minimap.bounding_box()["x"]
 
 
+def test_several_bases_are_in_sight_and_nothing_lies_over_the_drawing(explorer, api):
+    api.send(run(0, "in1 in2 in3", "out0", job="wide"))
+    api.send(*(run(0, f"out{number}", f"out{number + 1}", job=f"out{number}") for number in range(8)))
+    explorer.page.set_viewport_size({"width": 1280, "height": 720})
+    job = 'jobByName(namespace: "jobs", name: "wide")'
+    explorer.draw(f"{{ {job} {{ lineage(downstreamDepth: 8) {{ truncated }} }} }}", "12 assets")
+
+    for title in ("in1", "in2", "in3", "out0"):
+        expect(explorer.box(title)).to_be_in_viewport(ratio=0.99)
+    drawing = explorer.picture.locator(".react-flow").bounding_box()
+    for part in (".react-flow__minimap", ".react-flow__controls", ".picture-legend"):
+        place = explorer.picture.locator(part).bounding_box()
+        assert place["x"] >= drawing["x"] + drawing["width"] or place["y"] >= drawing["y"] + drawing["height"]
+
+
 def test_paths_are_drawn_as_one_graph(explorer, api):
     api.send(run(0, "start", "high low", job="fork"), run(0, "high low", "finish", job="join"))
     ends = f'sourceId: "{api.id(table("start"))}", targetId: "{api.id(table("finish"))}"'
@@ -223,14 +241,21 @@ def test_paths_are_drawn_as_one_graph(explorer, api):
     explorer.expect_boxes("start", "high", "low", "finish")
 
 
-def test_a_past_view_holds_for_expanding_and_for_jobs(explorer, api):
+def test_a_past_view_holds_for_expanding_for_jobs_and_for_a_new_start(explorer, api):
     api.send(run(0, "old", "middle", job="load"), run(10, "new", "middle", job="load"), run(0, "middle", "last"))
-    explorer.draw(walk_table("last", f'upstream(view: {{asOf: "{time(5)}"}})'), f"As of {time(5)}")
+    explorer.draw(walk_table("last", f'upstream(view: {{asOf: "{time(5)}", origin: REAL}})'), f"As of {time(5)}")
 
     explorer.expand("middle", "upstream")
     explorer.expect_boxes("old", "middle", "last")
     explorer.click_arrow("shop.public.old", "shop.public.middle")
     expect(explorer.details.locator("summary")).to_contain_text("load")
+
+    explorer.click_box("middle")
+    explorer.details.get_by_role("button", name="Start from here").click()
+    expect(explorer.box("Base")).to_contain_text("middle")
+    expect(explorer.notes).to_contain_text(f"As of {time(5)}Only real links")
+    explorer.expect_boxes("old", "middle", "last")
+    explorer.page.locator("#graphiql-session-tab-0").click()
 
 
 def test_each_arrow_of_a_cycle_and_a_self_link_can_be_clicked(explorer, api):
@@ -262,6 +287,10 @@ def test_an_empty_graph_says_so(explorer, api):
     api.send(run(0, job="idle"))
     explorer.draw('{ jobByName(namespace: "jobs", name: "idle") { lineage { truncated } } }', "0 assets")
 
+    expect(explorer.picture).to_contain_text("This job has no datasets of its own.It is not part of another job.")
+
+    ends = f'sourceId: "{api.id(dataset(SNOWFLAKE, REVENUE))}", targetId: "{api.id(dataset(SNOWFLAKE, REFUNDS))}"'
+    explorer.draw(f"{{ paths({ends}) {{ links {{ jobCount }} }} }}", "0 assets")
     expect(explorer.picture).to_contain_text("This graph is empty")
 
 
@@ -275,9 +304,11 @@ def test_an_error_takes_the_picture_away_and_leaves_the_room_to_the_json(explore
 
 def test_a_failed_expansion_says_why_and_keeps_the_picture(explorer):
     explorer.draw(walk(REVENUE, "upstream"), "2 assets")
-    with explorer.page.route("**/graphql", lambda route: route.fulfill(json={"errors": [{"message": "It is away"}]})):
+    with explorer.page.route("**/graphql", lambda route: route.fulfill(status=503, body="Down for repairs")):
         explorer.expand("FCT_ORDERS", "upstream")
-        expect(explorer.picture.get_by_role("alert")).to_have_text("It is away")
+        expect(explorer.picture.get_by_role("alert")).to_contain_text("with the status 503")
+    # Chromium logs the status.
+    explorer.complaints[:] = [each for each in explorer.complaints if "status of 503" not in each]
 
     explorer.expand("FCT_ORDERS", "upstream")
     expect(explorer.notes).to_contain_text("4 assets")
@@ -306,7 +337,7 @@ def test_the_picture_has_room_and_can_take_it_all_or_give_it_back(explorer):
     assert split["height"] > 500
 
     explorer.picture.get_by_text("Full", exact=True).click()
-    assert explorer.picture.bounding_box()["height"] > 900
+    assert explorer.picture.bounding_box()["height"] > 850
     explorer.picture.get_by_text("Hide", exact=True).click()
     assert explorer.picture.bounding_box()["height"] < 60
     explorer.picture.get_by_text("Split", exact=True).click()

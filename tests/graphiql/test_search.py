@@ -1,9 +1,19 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.events import dataset
+from tests.support.events import dataset, run, under
 
 FACTS = dataset("snowflake://shop-analytics", "DW.CORE.FCT_ORDERS")
+
+
+def expect_to_fit_the_editor(explorer):
+    # The editor draws only the lines in sight.
+    explorer.page.set_viewport_size({"width": 1280, "height": 2800})
+    expect(explorer.editor.locator(".view-line").last).to_have_text("")
+    for line in explorer.editor.locator(".view-line > span").filter(has_text=re.compile(r"\S")).all():
+        expect(line).to_be_in_viewport(ratio=0.99)
 
 
 @pytest.mark.parametrize(
@@ -19,6 +29,28 @@ def test_a_hit_of_each_type_leads_to_its_lineage(explorer, text, title, drawn):
     explorer.hit(text, title).get_by_text(title, exact=True).click()
 
     expect(explorer.box(drawn).first).to_be_attached()
+    expect_to_fit_the_editor(explorer)
+
+
+@pytest.mark.parametrize("name", ["Search", "Columns", "Systems", "Jobs", "Plans"])
+def test_an_example_runs_and_fits_the_editor(explorer, name):
+    explorer.search.get_by_label("Examples").get_by_role("button", name=name).click()
+
+    expect(explorer.editor).to_contain_text(f"query {name}")
+    expect(explorer.json).to_contain_text('"data": {')
+    expect_to_fit_the_editor(explorer)
+
+
+def test_a_job_with_no_datasets_leads_to_its_parent(explorer, api):
+    api.send(run(0, "ore", "ingot", job="smelt", run_id="smelting"))
+    api.send(run(1, job="smelt.sql.1", run_facets=under("smelting", "smelt")))
+    while api.query("{ remapping }")["remapping"]:
+        pass
+    explorer.hit("smelt sql", "smelt.sql.1").get_by_text("smelt.sql.1", exact=True).click()
+
+    expect(explorer.picture).to_contain_text("This job has no datasets of its own")
+    explorer.picture.get_by_role("button", name="smelt", exact=True).click()
+    explorer.expect_boxes("ore", "ingot")
 
 
 def test_a_hit_and_a_box_give_their_id_and_share_a_tab_until_it_is_edited(explorer, api):
@@ -39,7 +71,8 @@ def test_a_hit_and_a_box_give_their_id_and_share_a_tab_until_it_is_edited(explor
     expect(explorer.box("Base")).to_contain_text("STG_ORDERS")
     expect(explorer.tab("AssetLineage")).to_have_count(1)
 
-    explorer.write(f'query AssetLineage {{ asset(id: "{staged}") {{ owners }} }}')
+    opened = explorer.sent("AssetLineage")[-1].post_data_json["query"]
+    explorer.write(opened.replace(staged, "Asset:0"))
     hit.get_by_text("FCT_ORDERS", exact=True).click()
     expect(explorer.tab("AssetLineage")).to_have_count(2)
 

@@ -1,3 +1,5 @@
+import json
+
 from playwright.sync_api import expect
 
 from tests.graphiql.explorer import Explorer
@@ -35,3 +37,50 @@ def test_a_stale_link_keeps_the_good_token_and_signing_out_holds_for_every_brows
     blank.page.get_by_role("button", name="Sign out").click()
     expect(second.page.get_by_label("Token")).to_be_visible()
     expect(second.editor).to_be_hidden()
+
+
+def stored(page):
+    return page.evaluate("({ ...localStorage, ...sessionStorage })")
+
+
+def test_a_token_in_the_headers_editor_is_used_but_never_stored(blank, demo):
+    page = blank.page
+    page.goto(demo.link)
+    blank.wait_until_ready()
+    blank.write_in("Headers", json.dumps({"Authorization": "Bearer borrowed"}))
+    for name in ("Favourite", "Recent"):
+        blank.run(f"query {name} {{ viewer {{ name }} }}")
+        expect(blank.json).to_contain_text("unknown or revoked")
+    page.get_by_label("Show History").click()
+    page.get_by_role("listitem").filter(has_text="Favourite").first.hover()
+    page.get_by_role("listitem").filter(has_text="Favourite").first.get_by_label("Add favorite").click()
+    blank.editor.locator(".monaco-editor").click()
+    page.keyboard.press("ControlOrMeta+s")
+    page.get_by_placeholder("Collection name").fill("Mine")
+    page.get_by_role("dialog").get_by_role("button", name="Save", exact=True).click()
+
+    places = {"queries": "Recent", "favorites": "Favourite", "collections": "Recent", "tabState": "Recent"}
+    for place, name in places.items():
+        page.wait_for_function("([key, name]) => localStorage[key]?.includes(name)", arg=[f"graphiql:{place}", name])
+    assert "borrowed" not in str(stored(page))
+
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert "borrowed" not in str(stored(page))
+    assert demo.token not in str(stored(page))
+
+
+def test_headers_that_the_browser_already_holds_are_dropped_and_their_queries_kept(blank, demo):
+    headers = json.dumps({"Authorization": "Bearer borrowed"})
+    held = {
+        "graphiql:headers": headers,
+        "graphiql:queries": json.dumps({"queries": [{"query": "{ remapping }", "headers": headers}]}),
+        "graphiql:favorites": "not JSON, but borrowed",
+    }
+    blank.page.goto(f"{demo.url}/graphql")
+    blank.page.evaluate("held => Object.assign(localStorage, held)", held)
+    blank.page.reload()
+
+    expect(blank.page.get_by_label("Token")).to_be_visible()
+    assert "borrowed" not in str(stored(blank.page))
+    assert "remapping" in stored(blank.page)["graphiql:queries"]

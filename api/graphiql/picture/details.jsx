@@ -1,6 +1,6 @@
 import { CopyId } from "../copy-id.jsx";
 import { lineageOf } from "../search/lineage-of.js";
-import { useOpenQuery } from "../tabs.js";
+import { useOpenQuery } from "../tabs/use-open-query.js";
 import { counted, when } from "../words.js";
 import { Health } from "./health.jsx";
 import { Jobs } from "./jobs.jsx";
@@ -66,7 +66,7 @@ export function Details({ server, view, graph, selected, onSelect, onIsolate }) 
                 Show only its lineage
               </button>
             )}
-            <button className="link" onClick={() => open(lineageOf(selected.type, selected.id))}>
+            <button className="link" onClick={() => open(lineageOf(selected.type, selected.id, view))}>
               Start from here
             </button>
             <CopyId id={selected.id} />

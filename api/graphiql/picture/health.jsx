@@ -1,29 +1,31 @@
 import { Pages } from "../pages.jsx";
 import { when } from "../words.js";
+import { FAILURES, failuresOf } from "./failures.js";
 
-const SELECTION = `health { lastWrittenAt overdue assertions { name column success severity } }
-  own: upstreamFailures(depth: 1) { id }
+const SELECTION = `${FAILURES} health { lastWrittenAt overdue assertions { name column } }
   upstreamFailures { id name lastRun { endedAt error } }`;
 
 /** When an asset was written, and what has failed in it or anywhere upstream, drawn or not. */
 export function Health({ server, assetId }) {
   const load = async () => ({ nodes: [await server.select("Asset", assetId, SELECTION)] });
-  return <Pages load={load}>{([asset]) => <Report {...asset} />}</Pages>;
+  return <Pages load={load}>{([asset]) => <Report asset={asset} />}</Pages>;
 }
 
-function Report({ health: { lastWrittenAt, overdue, assertions }, own, upstreamFailures }) {
-  const isOwn = (job) => own.some((each) => each.id === job.id);
+function Report({ asset }) {
+  const { health, upstreamFailures } = asset;
+  const { failedJobs, failedChecks, warnings } = failuresOf(asset);
+  const isOwn = (job) => failedJobs.some((each) => each.id === job.id);
   const jobs = (list) =>
     list.map(({ name, lastRun }) => ({ name, note: lastRun?.endedAt && when(lastRun.endedAt), text: lastRun?.error }));
-  const checks = assertions
-    .filter((check) => !check.success)
-    .map(({ name, column, severity }) => ({ name, note: [column, severity].filter(Boolean).join(" · ") }));
+  const checks = (list) =>
+    list.map(({ name, column, severity }) => ({ name, note: [column, severity].filter(Boolean).join(" · ") }));
   return (
     <>
-      {lastWrittenAt && <p className="quiet">Last written {when(lastWrittenAt)}</p>}
-      {overdue && <p className="warning">All the jobs that write it are overdue.</p>}
+      {health.lastWrittenAt && <p className="quiet">Last written {when(health.lastWrittenAt)}</p>}
+      {health.overdue && <p className="warning">All the jobs that write it are overdue.</p>}
       <Failures heading="Failed jobs" failures={jobs(upstreamFailures.filter(isOwn))} />
-      <Failures heading="Failed checks" failures={checks} />
+      <Failures heading="Failed checks" failures={checks(failedChecks)} />
+      <Failures heading="Warnings" failures={checks(warnings)} />
       <Failures heading="Failures upstream" failures={jobs(upstreamFailures.filter((job) => !isOwn(job)))} />
     </>
   );

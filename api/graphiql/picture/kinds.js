@@ -1,8 +1,8 @@
 // For each type that can be drawn: what to select, and how to read that as boxes and arrows.
 import { counted } from "../words.js";
+import { FAILURES, failuresOf } from "./failures.js";
 
-const ASSET = `id name label kind origin archivedAt system { name }
-  health { overdue assertions { success severity } } failures: upstreamFailures(depth: 1, first: 1) { id }`;
+const ASSET = `id name label kind origin archivedAt system { name } health { overdue } ${FAILURES}`;
 const LINK = "id origin jobCount source { id } target { id }";
 const PLACE = "depth hasMoreUpstream hasMoreDownstream";
 
@@ -79,10 +79,10 @@ function assetBox(asset, view) {
   };
 }
 
-function healthOf({ id, failures, health: { overdue, assertions } }) {
-  const unmet = assertions.filter((check) => !check.success);
-  const failed = failures.length > 0 || unmet.some((check) => check.severity?.toLowerCase() !== "warn");
-  return { healthId: id, failed, warned: !failed && unmet.length > 0, overdue };
+function healthOf(asset) {
+  const { failedJobs, failedChecks, warnings } = failuresOf(asset);
+  const failed = failedJobs.length > 0 || failedChecks.length > 0;
+  return { healthId: asset.id, failed, warned: !failed && warnings.length > 0, overdue: asset.health.overdue };
 }
 
 function columnBox({ id, name, asset }, view) {

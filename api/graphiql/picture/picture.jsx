@@ -3,6 +3,7 @@ import { useState } from "react";
 import { createPortal } from "react-dom";
 import { Canvas } from "./canvas.jsx";
 import { Details } from "./details.jsx";
+import { Empty } from "./empty.jsx";
 import { Finder } from "./finder.jsx";
 import { Notes } from "./notes.jsx";
 import { useGraph } from "./use-graph.js";
@@ -31,7 +32,7 @@ export function Picture({ server, walk, tools }) {
       )}
       {problem}
       {graph.boxes.length === 0 ? (
-        <p className="picture-message">This graph is empty.</p>
+        <Empty server={server} walk={walk} />
       ) : (
         <div
           className="picture-body"

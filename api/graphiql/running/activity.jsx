@@ -1,37 +1,36 @@
-import { useGraphiQL, useGraphiQLActions } from "@graphiql/react";
-import { useEffect, useSyncExternalStore } from "react";
+import { useGraphiQL, useGraphiQLActions, usePortalContainer } from "@graphiql/react";
+import { useSyncExternalStore } from "react";
+import { createPortal } from "react-dom";
 import { counted } from "../words.js";
+import { STATES } from "./runs.js";
 
-/** Resumes the open tab's run, and lists what would go unseen: subscriptions, and the runs of other tabs. */
+/** Lists what would go unseen: subscriptions, and the runs of other tabs. It lies under the picture, of any size. */
 export function Activity({ runs }) {
-  const { run: runAgain, changeTab } = useGraphiQLActions();
+  const { changeTab } = useGraphiQLActions();
   const tabs = useGraphiQL((state) => state.tabs);
-  const openTabId = useGraphiQL((state) => state.tabs[state.activeTabIndex].id);
+  const activeTabIndex = useGraphiQL((state) => state.activeTabIndex);
+  const session = usePortalContainer()?.querySelector(".graphiql-sessions");
   const all = useSyncExternalStore(runs.watch, runs.all);
-  useEffect(() => void runs.resume(runAgain), [openTabId]);
 
   const rows = tabs.flatMap((tab, index) => {
     const run = all.find((each) => each.tabId === tab.id);
-    if (!run || (run.isFollowed && !run.isListening)) return [];
+    const isListening = run?.state === STATES.listening;
+    if (!run || (index === activeTabIndex && !isListening)) return [];
     return (
       <li key={tab.id}>
         <button className="link" onClick={() => changeTab(index)}>
           {tab.title}
         </button>{" "}
-        {stateOf(run)}
+        {run.state.words}
+        {isListening && `: ${counted(run.eventCount, "event")}`}
       </li>
     );
   });
-  return (
-    rows.length > 0 && (
-      <ul className="activity" aria-label="Under way">
-        {rows}
-      </ul>
-    )
+  if (rows.length === 0 || !session) return null;
+  return createPortal(
+    <ul className="activity" aria-label="Under way">
+      {rows}
+    </ul>,
+    session,
   );
-}
-
-function stateOf({ isListening, isOver, eventCount }) {
-  if (isListening) return isOver ? "has stopped listening" : `is listening: ${counted(eventCount, "event")}`;
-  return isOver ? "has an answer" : "is running";
 }

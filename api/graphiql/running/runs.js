@@ -1,72 +1,84 @@
-// GraphiQL follows one operation at a time, and stops it when its tab is left. Here a run belongs to its tab and goes
-// on. When the tab is opened again, GraphiQL is made to run once more, and is given that run in place of a new one.
-import { getOperationAST, parse } from "graphql";
+// GraphiQL follows one operation at a time, and lets go of it when its tab is left. Here a run belongs to its tab, and
+// is kept until GraphiQL has shown its last response. use-following.js makes GraphiQL follow it again.
+import { typeOf } from "./operations.js";
+import { refusal, responseOf, unanswered } from "./responses.js";
+
+/** A query or a mutation goes from `running` to `answered`, and a subscription through `listening` to `ended`. */
+export const STATES = {
+  running: { words: "is running" },
+  answered: { words: "has an answer", isOver: true },
+  listening: { words: "is listening" },
+  ended: { words: "has stopped listening", isOver: true },
+};
+
+/** A request with this header starts nothing: it asks for the run that the open tab already has. */
+export const RESUME = "Catchment-Resume";
 
 export function runsInTabs({ send, listen }) {
-  const runs = new Map();
+  const byTab = new Map();
   const watchers = new Set();
   let openTabId;
   let snapshot = [];
 
+  function watch(watcher) {
+    watchers.add(watcher);
+    return () => watchers.delete(watcher);
+  }
+
   function publish() {
-    snapshot = [...runs.values()].map((run) => ({ ...run }));
+    snapshot = [...byTab.values()].map((run) => ({ ...run }));
     watchers.forEach((watcher) => watcher());
   }
 
+  async function nextChange() {
+    let unwatch;
+    await new Promise((resolve) => (unwatch = watch(resolve)));
+    unwatch();
+  }
+
   function update(run, change) {
-    Object.assign(run, change);
-    run.wake?.();
+    // What comes after Stop must not replace its message.
+    if (!run.state.isOver) Object.assign(run, change);
     publish();
   }
 
-  function forget(run) {
-    run.controller.abort();
-    if (runs.get(run.tabId) === run) runs.delete(run.tabId);
+  function end(run, response) {
+    update(run, { response, state: typeOf(run.request) === "subscription" ? STATES.ended : STATES.answered });
+  }
+
+  function forget(tabId) {
+    byTab.get(tabId)?.controller.abort();
+    byTab.delete(tabId);
     publish();
   }
 
   function start(request) {
-    if (runs.has(openTabId)) forget(runs.get(openTabId));
-    const run = { tabId: openTabId, controller: new AbortController(), eventCount: 0 };
-    runs.set(openTabId, run);
+    forget(openTabId);
+    const run = { tabId: openTabId, request, state: STATES.running, eventCount: 0, controller: new AbortController() };
+    byTab.set(openTabId, run);
+    publish();
     const own = { ...request, signal: run.controller.signal };
-    const outcome = isSubscription(request)
-      ? listen(own, {
-          onListening: (response) => update(run, { response, isListening: true }),
-          onEvent: (response) => update(run, { response, eventCount: run.eventCount + 1 }),
-        })
-      : send(own);
+    const outcome =
+      typeOf(request) === "subscription"
+        ? listen(own, {
+            onListening: (response) => update(run, { response, state: STATES.listening }),
+            onEvent: (response) => update(run, { response, eventCount: run.eventCount + 1 }),
+          })
+        : send(own);
     outcome.then(
-      (last) => update(run, { response: last ?? run.response, isOver: true }),
-      (error) => update(run, { error, isOver: true }),
+      (last) => end(run, last ?? lastWord(run, "The server has ended the subscription.")),
+      (error) => end(run, refusal(unanswered(request, error.message))),
     );
-    return run;
   }
 
-  /** The run's latest response, and each later one. */
-  function follow(run) {
+  /** The run's latest response and each later one, until GraphiQL lets go by its signal. */
+  async function* follow(run, signal) {
     let shown;
-    let isLeft = false;
-    update(run, { isFollowed: true, isResuming: false });
-    const iterator = {
-      [Symbol.asyncIterator]: () => iterator,
-      async next() {
-        while (!isLeft && !run.isOver && run.response === shown) await new Promise((wake) => (run.wake = wake));
-        if (isLeft) return { done: true };
-        if (run.response !== shown) return { value: (shown = run.response) };
-        forget(run);
-        if (run.error) throw run.error;
-        return { done: true };
-      },
-      async return() {
-        isLeft = true;
-        update(run, { isFollowed: false });
-        // GraphiQL stops before it changes the tab, so only afterwards can the Stop button be told from that.
-        queueMicrotask(() => openTabId === run.tabId && forget(run));
-        return { done: true };
-      },
-    };
-    return iterator;
+    while (!signal.aborted) {
+      if (run.response !== shown) yield (shown = run.response);
+      else if (run.state.isOver) return forget(run.tabId);
+      else await nextChange();
+    }
   }
 
   return {
@@ -77,37 +89,27 @@ export function runsInTabs({ send, listen }) {
       send(request) {
         // Only introspection has no signal, and it belongs to no tab.
         if (!request.signal) return send(request);
-        const run = runs.get(openTabId);
-        return follow(run?.isResuming ? run : start(request));
+        if (!request.headers?.[RESUME]) start(request);
+        return follow(byTab.get(openTabId), request.signal);
       },
     },
 
     onTabChange({ tabs, activeTabIndex }) {
       openTabId = tabs[activeTabIndex].id;
-      for (const run of runs.values()) if (!tabs.some((tab) => tab.id === run.tabId)) forget(run);
+      for (const tabId of byTab.keys()) if (!tabs.some((tab) => tab.id === tabId)) forget(tabId);
     },
 
-    /** Hands the open tab's run back to GraphiQL, if it was left while under way. */
-    async resume(runAgain) {
-      const run = runs.get(openTabId);
-      if (!run || run.isFollowed) return;
-      run.isResuming = true;
-      await runAgain();
-      run.isResuming = false;
+    stop(tabId) {
+      const run = byTab.get(tabId);
+      end(run, lastWord(run, unanswered(run.request, "Stopped.")));
+      run.controller.abort();
     },
 
+    has: (tabId) => byTab.has(tabId),
     all: () => snapshot,
-    watch(watcher) {
-      watchers.add(watcher);
-      return () => watchers.delete(watcher);
-    },
+    watch,
   };
 }
 
-function isSubscription({ query, operationName }) {
-  try {
-    return getOperationAST(parse(query), operationName)?.operation === "subscription";
-  } catch {
-    return false;
-  }
-}
+/** The latest event stays, since one stops a subscription to read it. */
+const lastWord = ({ eventCount, response }, note) => responseOf(eventCount > 0 ? { note, ...response.body } : note);

@@ -8,8 +8,9 @@ export function FirstSteps({ onDone }) {
     <section className="first-steps" aria-label="First steps">
       <h3>There is no lineage here yet</h3>
       <p>
-        Make a token with the role <code>PRODUCER</code>, by the <code>token create</code> command that the server
-        printed at its start. Then give it to a pipeline’s OpenLineage transport, with this address:
+        Make a token by the <code>token create</code> command that the server printed at its start, but put in a new
+        name, and <code>PRODUCER</code> as the role. Then give it to a pipeline’s OpenLineage transport, with this
+        address:
       </p>
       <pre>{address}</pre>
       <p>Or send a dbt project:</p>

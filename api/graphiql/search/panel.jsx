@@ -3,7 +3,7 @@ import { useEffect, useState } from "react";
 import { CopyId } from "../copy-id.jsx";
 import { EXAMPLES } from "../examples.js";
 import { Pages } from "../pages.jsx";
-import { useOpenQuery } from "../tabs.js";
+import { useOpenQuery } from "../tabs/use-open-query.js";
 import { toolOf } from "../words.js";
 import { FirstSteps } from "./first-steps.jsx";
 import { lineageOf } from "./lineage-of.js";
