@@ -99,6 +99,14 @@ class VirtualJob(Virtual, frozen=True, kw_only=True):
         return super().for_audit() | ends | {"columnRelations": relations}
 
 
+def audited(before: Virtual | None, after: Virtual) -> tuple[object, object]:
+    """An audit entry's two sides. A deleted one is None, unless both are, as when a deleted table loses its system."""
+    if before and before.deleted_at is not None and after.deleted_at is not None:
+        return before.for_audit() | {"deleted": True}, after.for_audit() | {"deleted": True}
+    was, became = (each.for_audit() if each and each.deleted_at is None else None for each in (before, after))
+    return was, became
+
+
 def virtual_key(number: int) -> Key:
     """No reported name has this key, so no event can reach a virtual entity."""
     return key_of("virtual", number)

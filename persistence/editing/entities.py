@@ -10,7 +10,7 @@ from domain.catalog.ids import number_of
 from domain.editing.editors import check_admitted
 from domain.editing.problems import ErrorCode, check_version, quoted, rejection
 from domain.editing.read_only import check_editable
-from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSystem
+from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSystem, audited
 from persistence.database.blobs import as_text
 from persistence.derive.virtual import derive_virtual_assets, derive_virtual_job, derive_virtual_system
 from persistence.editing.edit import Edit
@@ -55,21 +55,16 @@ async def save_all(edit: Edit, shape: type[V], changes: Sequence[tuple[V | None,
     """The caller must be admitted both where each entity was and where it goes. A system may be handed over."""
     await check_editors(edit, shape.model, *(before.id for before, _ in changes if before))
     saved = [after.but(version=after.version + 1) for _, after in changes]
-    await store(edit, shape, saved)
+    await _store(edit, shape, saved)
     if shape is not VirtualSystem:
         await check_editors(edit, shape.model, *(each.id for each in saved))
     await edit.audit_all(
-        (after.public_id, _for_audit(before), _for_audit(after))
-        for (before, _), after in zip(changes, saved, strict=True)
+        (after.public_id, *audited(before, after)) for (before, _), after in zip(changes, saved, strict=True)
     )
     return saved
 
 
-def _for_audit(entity: Virtual | None) -> object:
-    return entity.for_audit() if entity and entity.deleted_at is None else None
-
-
-async def store(edit: Edit, shape: type[V], entities: Sequence[V]) -> None:
+async def _store(edit: Edit, shape: type[V], entities: Sequence[V]) -> None:
     rows = list(map(msgspec.structs.asdict, entities))
     if tables := [each for each in entities if isinstance(each, VirtualAsset)]:
         await derive_virtual_assets(edit.db, tables)

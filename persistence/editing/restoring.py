@@ -11,7 +11,7 @@ from domain.editing.read_only import check_editable
 from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSystem
 from persistence.editing.assets import save_table
 from persistence.editing.edit import Edit
-from persistence.editing.entities import check_editors, save, store
+from persistence.editing.entities import check_editors, save
 from persistence.editing.systems import move_tables, save_system
 from persistence.reads.assets import assets_by_name_id
 from persistence.reads.audit import Change, Place, changed_together, deletions_of, last_changes
@@ -54,6 +54,7 @@ async def _restore_system(edit: Edit, system: VirtualSystem) -> None:
     await save_system(edit, system, system.but(deleted_at=None), "id")
     loose = await load_virtual(edit.db, VirtualAsset, virtual_assets.c.system_id.is_(None))
     changes = await last_changes(edit.db, [table.public_id for table in loose], system.deleted_at or 0)
+    # Format 1 has no entry for a table that left while it was deleted, so there its deletion is the last.
     own = {
         each.entity_id
         for each in changes
@@ -70,15 +71,11 @@ async def _restore_table(edit: Edit, table: VirtualAsset) -> None:
     await save_table(edit, table, table.but(deleted_at=None), "id")
     for job in await _permitted(edit, await _taken_along(edit, table)):
         await save(edit, job, job.but(deleted_at=None))
-    # A table that was replaced gave its jobs to the real one.
+    # A table that was replaced gave its jobs to the real one. All return, or none: nobody could fetch one later.
     changes = await changed_together(edit.db, table.public_id, table.deleted_at or 0)
     moves = {number_of(each.entity_id, Job): each for each in changes if each.after}
-    moved = await load_virtual(edit.db, VirtualJob, edit.db.among(virtual_jobs.c.id, moves))
-    for job in await _permitted(edit, moved):
-        returned = _returned(job, table, moves[job.id])
-        if job.deleted_at is not None:
-            await store(edit, VirtualJob, [returned])
-        elif returned != job:
+    for job in await load_virtual(edit.db, VirtualJob, edit.db.among(virtual_jobs.c.id, moves)):
+        if (returned := _returned(job, table, moves[job.id])) != job:
             await save(edit, job, returned)
 
 

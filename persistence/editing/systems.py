@@ -10,7 +10,7 @@ from domain.editing.read_only import check_takes_virtual_tables
 from domain.editing.virtual import VirtualAsset, VirtualSystem
 from persistence.editing.deletions import Deletion, deleting
 from persistence.editing.edit import Edit
-from persistence.editing.entities import delete, editable, save, save_all, store
+from persistence.editing.entities import delete, editable, save, save_all
 from persistence.editing.jobs import jobs_of
 from persistence.reads.assets import assets_by_id
 from persistence.reads.systems import LISTED, system_of
@@ -47,10 +47,8 @@ async def delete_system(edit: Edit, system_id: str, version: int | None) -> Dele
 
 
 async def move_tables(edit: Edit, tables: Sequence[VirtualAsset], system_id: int | None) -> None:
-    """Deleted tables move too, with no new version. Views of the past show them with today's systems."""
-    moves = [(table, table.but(system_id=system_id)) for table in tables]
-    await save_all(edit, VirtualAsset, [(table, moved) for table, moved in moves if table.deleted_at is None])
-    await store(edit, VirtualAsset, [moved for table, moved in moves if table.deleted_at is not None])
+    """Deleted tables move too, since views of the past show them with today's systems."""
+    await save_all(edit, VirtualAsset, [(table, table.but(system_id=system_id)) for table in tables])
 
 
 async def system_named(edit: Edit, typed: str, *field: str) -> int:

@@ -99,6 +99,17 @@ def test_a_table_is_restored_without_the_jobs_that_only_others_may_restore(api, 
     api.edit("virtualRestore", id=plan.into)
 
 
+def test_a_replaced_table_is_restored_only_by_those_who_may_move_all_its_jobs_back(api, plan):
+    before = api.links(origin="VIRTUAL")
+    api.edit("virtualAssetReplace", id=plan.feeder, realAssetId=plan.real)
+
+    with api.acting_as("EDITOR"):
+        assert is_forbidden(api, "virtualRestore", id=plan.feeder)
+    with api.acting_as("EDITOR", "team"):
+        api.edit("virtualRestore", id=plan.feeder)
+    assert api.links(origin="VIRTUAL") == before
+
+
 def test_entities_say_what_the_viewer_may_do(api, plan):
     def actions():
         entities = ("system", "inside", "column", "into", "out_of", "feeder", "real")

@@ -110,6 +110,24 @@ def test_a_table_whose_system_is_deleted_returns_to_it_when_it_is_back(api):
     assert (system_of(api, planned), system_of(api, left)) == (system, None)
 
 
+@pytest.mark.parametrize("last", ["table system", "system table"])
+def test_a_deleted_table_follows_its_system_through_any_number_of_deletions(api, last):
+    planned = plan_table(api, "planned", systemName="Plan")
+    system = system_of(api, planned)
+    delete(api, system)
+    delete(api, planned)
+    restore(api, system)
+    delete(api, system)
+    log = api.query("query($id: ID) { auditLog(entityId: $id, first: 1) { nodes { before after } } }", id=planned)
+    (entry,) = log["auditLog"]["nodes"]
+    assert [(side["systemId"], side["deleted"]) for side in entry.values()] == [(system, True), (None, True)]
+
+    for name in last.split():
+        restore(api, {"table": planned, "system": system}[name])
+
+    assert system_of(api, planned) == system
+
+
 def test_a_replaced_table_gets_its_jobs_back(api, real):
     planned = plan_table(api, "planned")
     job = plan_job(api, real[0], planned, "x Y IDENTITY", ("x", None, "FILTER"))

@@ -46,7 +46,7 @@ NO_CURSOR = create("b", 'system { assets(after: "x") { totalCount } }')
     [
         (f"{{ first: {create('a')} second: {TECHNOLOGY} }}", "FORBIDDEN"),
         (f"{{ first: {TOO_DEEP} second: {create('a')} }}", "LIMIT_EXCEEDED"),
-        (f"{{ {NO_CURSOR} }}", "BAD_USER_INPUT"),
+        (f"{{ __typename {NO_CURSOR} }}", "BAD_USER_INPUT"),
         (f"@atomic {{ first: {create('a')} second: {NO_CURSOR} }}", "BAD_USER_INPUT"),
     ],
 )
@@ -72,6 +72,31 @@ def test_once_something_is_saved_an_error_comes_as_user_errors(database, failing
         assert answer["failing"] == {"asset": None, "userErrors": [{"code": "NOT_SAVED"}]}
         assert re.match(f"The operation stopped at failing: .*{cause}", answer["last"]["userErrors"][0]["message"])
         assert (planned(api), names(api.query("{ systems { nodes { name } } }")["systems"])) == (["a"], ["Plan"])
+
+
+@pytest.mark.parametrize(
+    ("declared", "second"),
+    [
+        ("AssetKind", 'virtualAssetCreate(input: {name: "b", kind: $given}) { userErrors { code } }'),
+        ('String = "b"', "virtualAssetCreate(input: {name: $given}) { userErrors { code } }"),
+        ("Boolean = true", 'virtualAssetCreate(input: {name: "b"}) { asset @include(if: $given) { id } }'),
+        ("Boolean = true", 'virtualAssetCreate(input: {name: "b"}) { userErrors { code @skip(if: $given) } }'),
+    ],
+)
+def test_a_null_that_a_later_mutation_cannot_take_is_found_before_anything_is_saved(api, declared, second):
+    answer = api.ask(f"mutation($given: {declared}) {{ a: {create('a')} b: {second} }}", given=None)
+
+    assert (answer["data"], answer["errors"][0]["extensions"]["code"]) == (None, "BAD_USER_INPUT")
+    assert planned(api) == []
+
+
+def test_a_retry_does_not_save_what_was_answered_as_not_saved(database):
+    operation = f"mutation {{ a: {create('a')} b: {create('b', WIDE)} c: {create('c')} }}"
+    with serving(database, max_query_objects=40) as strict, serving(database) as other:
+        first = keyed(strict, "key", operation).json()
+
+        assert [codes(each) for each in first["data"].values()] == [[], ["NOT_SAVED"], ["NOT_SAVED"]]
+        assert (keyed(other, "key", operation).json(), planned(other)) == (first, ["a"])
 
 
 def test_only_an_atomic_operation_keeps_the_writer_from_one_mutation_to_the_next(api):

@@ -21,6 +21,7 @@ from persistence.engine.dialects import dialect_for
 from tests.faults.producers import producing
 from tests.support.client import bearer
 from tests.support.events import run, table
+from tests.support.plans import plan_table
 from tests.support.postgres import USER, fetch
 from tests.support.processes import catchment, server
 from tests.support.watching import eventually
@@ -133,6 +134,27 @@ def test_an_administrator_ends_a_write(location, served, ending):
         assert answer.result() == 503
 
     assert_recovery(running, producer)
+
+
+@pytest.mark.parametrize("ending", ["pg_cancel_backend", "pg_terminate_backend"])
+def test_an_outage_after_a_first_save_asks_for_a_retry_which_saves_the_rest(location, served, ending):
+    with served[0].client() as api:
+        link = f'{{assetId: "{plan_table(api, "origin")}", direction: DOWNSTREAM}}'
+        operation = f"""mutation {{
+            first: virtualSystemCreate(input: {{name: "{ending}"}}) {{ userErrors {{ code }} }}
+            linked: virtualAssetCreate(input: {{name: "linked", linkTo: {link}}}) {{ userErrors {{ code }} }}
+            last: virtualAssetCreate(input: {{name: "last"}}) {{ userErrors {{ code }} }}
+        }}"""
+
+        def send():
+            answer = api.post("/graphql", {"query": operation}, headers={"Idempotency-Key": ending}).json()
+            return [[error["code"] for error in each["userErrors"]] for each in answer["data"].values()]
+
+        with write_under_way(location, send) as answer:
+            fetch(location, f"SELECT {ending}(pid) FROM ({WAITING}) AS waiting")
+            assert answer.result() == [[], ["UNAVAILABLE"], ["UNAVAILABLE"]]
+
+        assert send() == [[], [], []]
 
 
 def test_sigterm_ends_a_server_whose_database_is_frozen(own_postgres):

@@ -127,7 +127,7 @@ describe_enum(
 )
 describe_enum(
     ErrorCode,
-    "Why a mutation saved nothing.",
+    "Why a mutation did not succeed.",
     NOT_FOUND="Nothing of the right type has that id, or it was deleted.",
     READ_ONLY="It is real or built in, and nobody may change it.",
     FORBIDDEN="It belongs to a system that names other editors.",
@@ -138,6 +138,7 @@ describe_enum(
     OVERWRITE_REQUIRED="The job has relations. Ask the user, and send it again with overwrite.",
     VERSION_CONFLICT="It was changed after expectedVersion.",
     NOT_SAVED="Its operation was stopped, or is @atomic and has other userErrors. The message says why.",
+    UNAVAILABLE="The database was busy or away, and it may yet have been saved. Retry with the same Idempotency-Key.",
 )
 describe_enum(
     IdentityKind,

@@ -81,7 +81,9 @@ class UserErrorType:
 
 @strawberry.type
 class MutationPayload:
-    user_errors: list[UserErrorType] = attribute("Empty on success. Otherwise this mutation saved nothing.")
+    user_errors: list[UserErrorType] = attribute(
+        "Empty on success. Otherwise this mutation saved nothing, unless the code is UNAVAILABLE."
+    )
 
 
 @strawberry.type

@@ -5,6 +5,10 @@ A mutation and the reading of its payload are one transaction, which is committe
 report why: see `Context.rejections`.
 """
 
+import math
+from collections.abc import Container
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from graphql import DirectiveLocation, GraphQLError, OperationType, located_error
@@ -45,26 +49,50 @@ class SavingExecutor(Executor):
         super().handle_field_error(error, kind, selection, path)
 
     async def execute_fields_serially(self, kind: Any, _root: Any, _path: Any, fields: GroupedFieldSet, _: Any) -> Any:
-        context, answer = self.context_value, Payloads()
-        is_atomic = any(each.name.value == atomic.python_name for each in self.operation.directives or ())
+        context = self.context_value
+        needs = {key: permission_of(kind, selection[0].node.name.value) for key, selection in fields.items()}
+        mutations = {key: selection for key, selection in fields.items() if needs[key]}
         try:
-            for selection in fields.values():
-                if permission := permission_of(kind, selection[0].node.name.value):
-                    context.caller.require(permission)
-            for together in [fields] if is_atomic and fields else [{key: each} for key, each in fields.items()]:
-                answer |= await self._save_or_reject(together)
+            for permission in filter(None, needs.values()):
+                context.caller.require(permission)
+            answer = await self._rehearse(_without(fields, list(mutations)[:1]))
+            answer |= await self._save_all(mutations)
         except Exception as error:
-            if not answer:
-                raise located_error(error) from None
-            # A top-level error would now make the earlier mutations look like failures.
-            cause = shown_error(located_error(error))
-            rest = {key: each for key, each in fields.items() if key not in answer}
-            message = f"The operation stopped at {next(iter(rest))}: {cause.message}"
-            context.rejections = dict.fromkeys(rest, rejection(ErrorCode.NOT_SAVED, message))
-            # The request's own budget may be what ran out.
-            context.budget = Budget(Limits())
-            answer |= await self._payloads(rest)
+            raise located_error(error) from None
+        return {key: answer[key] for key in fields}
+
+    async def _rehearse(self, fields: GroupedFieldSet) -> Payloads:
+        """Answers as if all were rejected. So a variable that fits no argument is found before anything is saved."""
+        context = self.context_value
+        context.rejections = dict.fromkeys(fields, _UNDONE)
+        payloads = await context.budget.spend_on(self._payloads(fields))
+        context.rejections = {}
+        return payloads
+
+    async def _save_all(self, mutations: GroupedFieldSet) -> Payloads:
+        is_atomic = any(each.name.value == atomic.python_name for each in self.operation.directives or ())
+        answer = Payloads()
+        while rest := _without(mutations, answer):
+            try:
+                answer |= await self._save_or_reject(rest if is_atomic else dict(islice(rest.items(), 1)))
+            except Exception as error:
+                if not answer:
+                    raise
+                # A top-level error would now make the earlier mutations look like failures.
+                answer |= await self._stop(rest, shown_error(located_error(error)))
         return answer
+
+    async def _stop(self, rest: GroupedFieldSet, cause: GraphQLError) -> Payloads:
+        context, message = self.context_value, f"The operation stopped at {next(iter(rest))}: {cause.message}"
+        # The request's own budget may be what ran out.
+        context.budget = Budget(Limits(max_payload_seconds=math.inf))
+        if cause.extensions != {"code": UnavailableError.code}:
+            context.rejections = dict.fromkeys(rest, rejection(ErrorCode.NOT_SAVED, message))
+            with suppress(UnavailableError, TimeoutError):
+                return await self._save_once(rest)
+        # The commit may have gone through unheard, or a request with the same key may be saving them now.
+        context.rejections = dict.fromkeys(rest, rejection(ErrorCode.UNAVAILABLE, message))
+        return await self._payloads(rest)
 
     async def _save_or_reject(self, fields: GroupedFieldSet) -> Payloads:
         try:
@@ -97,3 +125,7 @@ class SavingExecutor(Executor):
         assert self.schema.mutation_type
         payloads: Any = super().execute_fields_serially(self.schema.mutation_type, None, None, fields, None)
         return Payloads(await payloads if is_awaitable(payloads) else payloads)
+
+
+def _without(fields: GroupedFieldSet, keys: Container[str]) -> GroupedFieldSet:
+    return {key: selection for key, selection in fields.items() if key not in keys}

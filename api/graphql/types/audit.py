@@ -20,7 +20,7 @@ class AuditEntryType:
     @resolver(JSON | None)
     @staticmethod
     async def before(entry: Parent[AuditEntry], info: Info) -> object:
-        """The entity, or its annotation, as it was; null if this made it."""
+        """The entity, or its annotation, as it was; null if this made or restored it."""
         return await info.context.load(load_blobs, entry.before_key, object)
 
     @resolver(JSON | None)
