@@ -97,7 +97,7 @@ async def write_virtual_jobs(db: Transaction, edited: Sequence[tuple[VirtualJob,
 async def derive_virtual_job(db: Transaction, job: VirtualJob, at: Instant) -> None:
     """An edit is a declaration in the job's history, and a deletion an empty one."""
     await write_virtual_jobs(db, [(job, at)])
-    keys = await db.pairs(select(names.c.id, names.c.key).where(db.among(names.c.id, [job.source_id, job.target_id])))
+    keys = await db.pairs(select(names.c.id, names.c.key).where(db.among(names.c.id, job.ends)))
     virtual_link = VirtualLink(keys[job.source_id], keys[job.target_id], job.relations)
     report_key = await save_blob(db, Report(virtual_link=virtual_link if job.deleted_at is None else None))
     await db.insert(

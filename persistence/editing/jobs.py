@@ -1,6 +1,8 @@
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
 
+from sqlalchemy import ColumnElement
+
 from domain.catalog.entities import Asset
 from domain.editing.problems import UserError, optional_name, tidy
 from domain.editing.relations import ColumnChoices, EnteredRelation, check_overwrite, checked_relations
@@ -62,5 +64,10 @@ async def choices(edit: Edit, name_id: int, in_use: Collection[str] = ()) -> Col
 
 
 async def jobs_of(edit: Edit, virtual_asset_ids: Collection[int]) -> list[VirtualJob]:
+    return await living(edit, VirtualJob, touches(edit, virtual_asset_ids))
+
+
+def touches(edit: Edit, virtual_asset_ids: Collection[int]) -> ColumnElement[bool]:
+    """Whether a virtual job begins or ends at one of these."""
     source, target = (edit.db.among(end, virtual_asset_ids) for end in virtual_jobs.c["source_id", "target_id"])
-    return await living(edit, VirtualJob, source | target)
+    return source | target

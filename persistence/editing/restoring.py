@@ -12,6 +12,7 @@ from domain.editing.virtual import Virtual, VirtualAsset, VirtualJob, VirtualSys
 from persistence.editing.assets import save_table
 from persistence.editing.edit import Edit
 from persistence.editing.entities import check_editors, save
+from persistence.editing.jobs import touches
 from persistence.editing.systems import move_tables, save_system
 from persistence.reads.assets import assets_by_name_id
 from persistence.reads.audit import Change, Place, changed_together, deletions_of, last_changes
@@ -87,8 +88,7 @@ async def _permitted(edit: Edit, jobs: Sequence[VirtualJob]) -> list[VirtualJob]
 
 async def _taken_along(edit: Edit, table: VirtualAsset) -> list[VirtualJob]:
     """Its jobs that went with one of their ends, if both are now there. A job that was deleted by itself stays so."""
-    touches = (virtual_jobs.c.source_id == table.id) | (virtual_jobs.c.target_id == table.id)
-    jobs = await load_virtual(edit.db, VirtualJob, touches, virtual_jobs.c.deleted_at.is_not(None))
+    jobs = await load_virtual(edit.db, VirtualJob, touches(edit, [table.id]), virtual_jobs.c.deleted_at.is_not(None))
     deletions = await deletions_of(edit.db, {public_id(Asset, end) for job in jobs for end in job.ends})
     times, missing = {each.at for each in deletions}, await _deleted_ends(edit, jobs)
     return [job for job in jobs if job.deleted_at in times and missing.keys().isdisjoint(job.ends)]

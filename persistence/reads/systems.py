@@ -10,7 +10,7 @@ from domain.lineage.evidence import Basis
 from domain.lineage.view import TODAY, Origin, View
 from domain.search.documents import Label
 from persistence.database import Transaction
-from persistence.engine import Row
+from persistence.engine import AnySelect, Row
 from persistence.reads.assets import PRESENT
 from persistence.reads.labels import has_labels
 from persistence.reads.links import SOURCE, TARGET, Ends, with_assets
@@ -70,15 +70,19 @@ def all_systems(
         query = query.where(contains(systems.c.search_text, search))
     if origin:
         query = query.where(systems.c.origin == origin.name)
-    return Listing(query, ("search_text", "id"), _build)
+    return _listing(query)
+
+
+def systems_among(db: Transaction, _owner: ListOwners, ids: Collection[int]) -> Listing[System]:
+    return _listing(_SYSTEMS.where(db.among(systems.c.id, ids)))
 
 
 async def systems_of_assets(db: Transaction, asset_ids: Collection[int]) -> dict[int, int | None]:
     return await db.by_key(assets.c.id, asset_ids, assets.c.system_id)
 
 
-def systems_among(db: Transaction, _owner: ListOwners, ids: Collection[int]) -> Listing[System]:
-    return Listing(_SYSTEMS.where(db.among(systems.c.id, ids)), ("search_text", "id"), _build)
+def _listing(query: AnySelect) -> Listing[System]:
+    return Listing(query, ("search_text", "id"), _build)
 
 
 async def _build(_db: Transaction, rows: Sequence[Row]) -> list[System]:

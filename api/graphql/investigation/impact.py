@@ -173,10 +173,12 @@ async def impact_by_id(info: Info, given: str) -> Impact | None:
 
 async def _impact(info: Info, asset: Asset, question: _Question, view: View) -> Impact:
     context, (columns, depth, lists_archived) = info.context, question
-    bases = await _bases(info, asset, columns, view)
+    context.limits.check("max_page_size", len(columns), "The length of columns")
+    names = [name_of(info, "a column's name", name) for name in columns]
+    bases = await _bases(context, asset, names, view)
     bounded(info, "depth", depth, 0, "max_walk_depth")
-    names = sorted({name_of(info, "a column's name", name).casefold() for name in columns})
-    impact_id = f"{_KIND}:{asset.id}.{pack(question._replace(columns=names))}.{pack(view)}"
+    folded = sorted({name.casefold() for name in names})
+    impact_id = f"{_KIND}:{asset.id}.{pack(question._replace(columns=folded))}.{pack(view)}"
     impact = context.impacts.get(impact_id) if _is_later_page(info.selected_fields[0].selections) else None
     if impact is None:
         reached = await _reach(context, asset, bases if columns else None, depth, view)
@@ -225,10 +227,8 @@ async def _rows(context: Context, entries: list[Affected]) -> list[tuple[str | N
     return list(map(row, entries))
 
 
-async def _bases(info: Info, asset: Asset, columns: Collection[str], view: View) -> frozenset[ColumnId]:
-    info.context.limits.check("max_page_size", len(columns), "The length of columns")
-    names = [name_of(info, "a column's name", name) for name in columns]
-    known = await info.context.load(columns_by_asset, asset.id if names else None) or {}
+async def _bases(context: Context, asset: Asset, names: Collection[str], view: View) -> frozenset[ColumnId]:
+    known = await context.load(columns_by_asset, asset.id if names else None) or {}
     # A misspelled column would seem safe to change. But without a full schema, or in the past, any may exist.
     if any(column.type for column in known.values()) and view.as_of is None and view.since is None:
         folded = {name.casefold() for name in known}

@@ -15,8 +15,7 @@ from strawberry.types.execution import ExecutionResult, PreExecutionError
 from api.auth.authenticator import Authenticator
 from api.graphql.runtime.budget import Budget
 from api.graphql.runtime.context import Call
-from api.graphql.runtime.errors import shown_error
-from api.graphql.transport.operations import Operations, refusal
+from api.graphql.transport.operations import Operations, not_run
 from api.graphql.transport.requests import Operation, UnknownHashError
 from api.http.bodies import check_containers, read_body
 from api.http.responses import MediaTypeError, json_response, refusal_response
@@ -103,7 +102,7 @@ class GraphQLEndpoint:
                 results.append(await self._run(replace(call, attempt=attempt), operation))
             except Exception as error:
                 # An earlier operation may have saved something, so the request as a whole must not fail.
-                results.append(PreExecutionError(None, list(map(shown_error, refusal(error).errors or ()))))
+                results.append(not_run(error))
         return results
 
 

@@ -53,25 +53,26 @@ class Operations:
         try:
             call.caller.require(Permission.READ)
             call.budget.check_time()
-            operation = Operation(
-                self._persisted.text_of(operation), operation.variables, operation.operation_name or None
-            )
-            document, invalid = await self._documents.check(operation.query or "")
+            text = self._persisted.text_of(operation)
+            operation = Operation(text, operation.variables, operation.operation_name or None)
+            document, invalid = await self._documents.check(text)
             if document and operation.variables:
                 check_variables(document.tree, operation.variables, self.limits)
         except RefusalError as error:
-            yield refusal(error)
+            yield _refusal(error)
             return
         if document is None:
             yield PreExecutionError(None, invalid)
         elif (chosen := get_operation_ast(document.tree, operation.operation_name)) is None:
-            yield refusal(InvalidInputError("operationName must name one of the document's operations"))
+            yield _refusal(InvalidInputError("operationName must name one of the document's operations"))
         elif chosen.operation is OperationType.QUERY:
             yield await self._query(call, operation, document)
         elif chosen.operation is OperationType.MUTATION:
             yield await self._mutate(call, operation, document)
         elif call.listener is None:
-            yield refusal(InvalidInputError("A subscription needs a websocket, with the protocol graphql-transport-ws"))
+            yield _refusal(
+                InvalidInputError("A subscription needs a websocket, with the protocol graphql-transport-ws")
+            )
         else:
             async with aclosing(self._context(call, document, self._impacts)) as context:
                 name = operation.operation_name
@@ -122,8 +123,13 @@ async def _within_budget(context: Context, executing: Awaitable[R]) -> R | Execu
     try:
         return await context.budget.spend_on(executing)
     except LimitError as error:
-        return refusal(error)
+        return _refusal(error)
 
 
-def refusal(error: Exception) -> ExecutionResult:
+def _refusal(error: RefusalError) -> ExecutionResult:
     return ExecutionResult(None, [GraphQLError(str(error), original_error=error)])
+
+
+def not_run(error: Exception) -> PreExecutionError:
+    """The result of an operation for which `Operations.results` gave none."""
+    return PreExecutionError(None, [shown_error(GraphQLError(str(error), original_error=error))])

@@ -13,13 +13,12 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from strawberry.asgi import GraphQL
 from strawberry.http.exceptions import WebSocketDisconnected
 from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
-from strawberry.types.execution import ExecutionResult, PreExecutionError
+from strawberry.types.execution import ExecutionResult
 
 from api.auth.authenticator import Authenticator
 from api.graphql.runtime.budget import Budget
 from api.graphql.runtime.context import Call
-from api.graphql.runtime.errors import shown_error
-from api.graphql.transport.operations import Operations, refusal
+from api.graphql.transport.operations import Operations, not_run
 from api.graphql.transport.requests import Operation
 from api.workers.listeners import Listeners
 from domain.access import Caller, Permission
@@ -88,7 +87,7 @@ class _Streams:
                         await socket.caller()
                     yield result
         except RefusalError as error:
-            yield PreExecutionError(None, [shown_error(each) for each in refusal(error).errors or ()])
+            yield not_run(error)
 
 
 class GraphQLSockets(GraphQL[_Socket, None]):

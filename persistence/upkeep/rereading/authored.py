@@ -114,7 +114,7 @@ def _with_report(step: Step, key: Key) -> Step:
 async def _stand_in_for_lost_ends(edit: Edit, ends: set[int], virtual: Sequence[VirtualJob]) -> dict[int, int]:
     """A virtual table stands in for a forgotten asset, so that the jobs drawn to it stay whole. Returns the new ids."""
     draft, moved = edit.db, {}
-    in_use = {end for job in virtual if job.deleted_at is None for end in (job.source_id, job.target_id)}
+    in_use = {end for job in virtual if job.deleted_at is None for end in job.ends}
     for number in sorted(await draft.missing(names.c.id, ends)):
         stand_in = VirtualAsset(id=number, name=f"Forgotten asset {number}")
         if number not in in_use:
