@@ -2,9 +2,10 @@
 
 import argparse
 
-from benchmarks import asking, clients, dbt, extremes, fast_paths, finding, growth, names, peer, rereading
+from benchmarks import asking, clients, dbt, extremes, fast_paths, finding, growth, names, peer, rereading, traffic
 
 BENCHMARKS = {
+    "traffic": (traffic.beside_peer, 30),
     "peer": (peer.compare, 10_000),
     "single": (clients.single_events, 3_000),
     "busy": (clients.queries_during_import, 10_000),
@@ -23,9 +24,9 @@ BENCHMARKS = {
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("name", choices=BENCHMARKS)
 parser.add_argument("--postgres", help="a server on which to make and drop a database; without it, SQLite")
-parser.add_argument("--tables", type=int)
+parser.add_argument("--tables", "--teams", type=int)
 options = parser.parse_args()
-if options.name == "peer" and not options.postgres:
+if options.name in ("peer", "traffic") and not options.postgres:
     parser.error("the peer needs --postgres")
 benchmark, tables = BENCHMARKS[options.name]
 benchmark(options.postgres, options.tables or tables)

@@ -68,7 +68,7 @@ class Client:
 
     def settle(self):
         while self.query("{ remapping }")["remapping"]:
-            time.sleep(0.1)
+            time.sleep(0.01)
 
 
 class Server(Client):

@@ -31,36 +31,37 @@ def compare(postgres, count):
     edges, events_in_a_round = estate.adjacency(tables), 2 * len(estate.built(tables))
     with ExitStack() as stack:
         databases = [stack.enter_context(empty_database(url)) for url in (postgres, postgres, None)]
-        peer = stack.enter_context(_peer(databases[0], now))
+        peer = stack.enter_context(running_peer(databases[0], now))
         ours = [stack.enter_context(serving(database)) for database in databases[1:]]
         report("", f"{'peer':>9}{'PostgreSQL':>18}{'SQLite':>18}")
         streams = [(each.send, estate.events(tables, 1, 2, now)) for each in (peer, *ours)]
         for label in ("first load", "repeated runs"):
             theirs, *rates = rates_in_turns([(send, islice(events, events_in_a_round)) for send, events in streams])
-            _report(f"{label}, events/s", theirs, [(rate, rate / theirs) for rate in rates])
+            report_beside(f"{label}, events/s", theirs, [(rate, rate / theirs) for rate in rates])
             for database in databases:
                 vacuum(database)
         for label, question in questions(tables).items():
             walks = [checked_walk(each, tables, edges, question, more) for more in (False, True) for each in ours]
             requests = [peer.checked_walk(tables, edges, question), *(request for request, *_ in walks)]
             theirs, *times = medians_in_turns(requests, _ROUNDS, repeats_for(walks[0][1]))
-            _report(f"{label}, ms", theirs, [(each, theirs / each) for each in times[:2]])
-            _report("  with columns", theirs, [(each, theirs / each) for each in times[2:]])
+            report_beside(f"{label}, ms", theirs, [(each, theirs / each) for each in times[:2]])
+            report_beside("  with columns", theirs, [(each, theirs / each) for each in times[2:]])
 
 
-def _report(label, theirs, ours):
+def report_beside(label, theirs, ours):
     report(label, f"{theirs:>9,}" + "".join(f"{value:>10,} {times:>6.1f}x" for value, times in ours))
 
 
 @contextmanager
-def _peer(database, now):
+def running_peer(database, now):
     os.environ |= {
         "DATA_RENTGEN__DATABASE__URL": database.replace("postgresql:", "postgresql+asyncpg:"),
         "DATA_RENTGEN__AUTH__ACCESS_TOKEN__SECRET_KEY": os.urandom(24).hex(),
         "DATA_RENTGEN__AUTH__PERSONAL_TOKENS__ENABLED": "false",
         "DATA_RENTGEN__SERVER__STATIC_FILES__ENABLED": "false",
     }
-    partitions = ["data_rentgen.db.scripts.create_partitions", "--start", f"{now - timedelta(days=7):%Y-%m-01}"]
+    # Airflow's run ids carry the logical date, which may be long past.
+    partitions = ["data_rentgen.db.scripts.create_partitions", "--start", f"{now - timedelta(days=400):%Y-%m-01}"]
     for module in (["data_rentgen.db.migrations", "upgrade", "head"], partitions):
         subprocess.run([sys.executable, "-m", *module], check=True, **QUIET)
     with socket.create_server(("127.0.0.1", 0)) as probe:
