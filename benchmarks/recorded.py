@@ -20,7 +20,9 @@ def days(folder, teams, count):
     """For each day up to yesterday, each team's events as lines."""
     for day in range(count):
         paths = sorted(folder.glob(f"*-{min(day + 1, 2)}.jsonl*"))
-        text = "".join(gzip.decompress(each.read_bytes()).decode() if each.suffix == ".gz" else each.read_text() for each in paths)
+        text = "".join(
+            gzip.decompress(each.read_bytes()).decode() if each.suffix == ".gz" else each.read_text() for each in paths
+        )
         recorded = date.fromisoformat(re.search(r'"eventTime": ?"(.{10})', text)[1])
         shift = date.today() - timedelta(days=count - day) - recorded
         text = _DATE.sub(partial(_later_date, shift), text)

@@ -29,7 +29,9 @@ def beside_peer(postgres, teams):
         for label, days in (("first day", [first]), ("later days", later)):
             theirs, *ours = _rates_in_turns(ways, days)
             report_beside(f"batches, {label}", theirs, [(rate, rate / theirs) for rate in ours[:2]])
-            report_beside(f"singly from {CLIENTS} clients, {label}", theirs, [(rate, rate / theirs) for rate in ours[2:]])
+            report_beside(
+                f"singly from {CLIENTS} clients, {label}", theirs, [(rate, rate / theirs) for rate in ours[2:]]
+            )
             for database in databases:
                 vacuum(database)
 
