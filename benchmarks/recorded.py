@@ -7,7 +7,7 @@ round, and each later day the second. The folder's name is a word in the pipelin
 import gzip
 import re
 import uuid
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -24,7 +24,7 @@ def days(folder, teams, count):
             gzip.decompress(each.read_bytes()).decode() if each.suffix == ".gz" else each.read_text() for each in paths
         )
         recorded = date.fromisoformat(re.search(r'"eventTime": ?"(.{10})', text)[1])
-        shift = date.today() - timedelta(days=count - day) - recorded
+        shift = datetime.now(UTC).date() - timedelta(days=count - day) - recorded
         text = _DATE.sub(partial(_later_date, shift), text)
         yield [_of_team(text, folder.name, team, shift) for team in range(teams)]
 
