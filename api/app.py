@@ -32,7 +32,8 @@ from persistence.database import Database
 _COMPRESSED = [Middleware(GZipMiddleware, minimum_size=2_000, compresslevel=1)]
 
 
-def create_app(settings: Settings) -> Starlette:
+def create_app(settings: Settings, *, warm_up: bool = False) -> Starlette:
+    """`warm_up` starts the processes that analyse SQL before any has come."""
     database = Database(settings.database)
     backlog = Backlog(database, settings)
     events = EventStore(database, settings, backlog)
@@ -49,6 +50,8 @@ def create_app(settings: Settings) -> Starlette:
         try:
             await database.migrate()
             async with backlog:
+                if warm_up:
+                    backlog.warm_up()
                 backlog.keep_working()
                 backlog.repeat(partial(work_off_rereading, database, settings))
                 yield

@@ -112,7 +112,7 @@ def worker_app() -> Starlette:
         Thread(target=_stop_with_parent, args=[parent], daemon=True).start()
     settings = Settings()
     log_as_json(settings.log_level)
-    return create_app(settings)
+    return create_app(settings, warm_up=True)
 
 
 def _stop_with_parent(parent: BaseProcess) -> None:

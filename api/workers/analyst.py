@@ -10,7 +10,7 @@ from domain.keys import Key, key_of
 from domain.limits import Limits
 from persistence.database import Database
 from persistence.intake.analyses import store_analyses
-from persistence.reads.analyses import next_tasks
+from persistence.reads.analyses import tasks_among, tasks_but_for
 
 logger = logging.getLogger("catchment")
 
@@ -21,26 +21,38 @@ class Analyst:
         self._running: dict[Key, asyncio.Task[AnalysisResult | None]] = {}
         self._processes = SqlProcesses(limits.max_sql_seconds)
 
-    async def analyse(self, keys: Collection[Key]) -> None:
-        """Do these analyses, and those that their results outdate."""
-        wanted = set(keys)
-        while (reopened := await self.analyse_some(wanted)) is not None:
-            wanted |= reopened
+    async def warm_up(self) -> None:
+        await self._processes.warm_up()
 
-    async def analyse_some(self, wanted: Collection[Key] | None = None) -> set[Key] | None:
-        """Returns the analyses that this outdated, or None if nothing can be done now."""
+    async def analyse(self, wanted: set[Key]) -> None:
+        """Does these analyses, and those that their results outdate. The set keeps those that are still to do."""
+        while wanted:
+            async with self._database.reading() as snapshot:
+                tasks = await tasks_among(snapshot, wanted)
+            if not tasks:
+                return
+            outdated = await self._do(tasks)
+            wanted.difference_update(task.input.key for task in tasks)
+            wanted.update(outdated)
+
+    async def analyse_some(self, but_for: Collection[Key]) -> bool:
+        """Returns whether any was due."""
         async with self._database.reading() as snapshot:
-            tasks = await next_tasks(snapshot, wanted)
-        if not tasks:
-            return None
-        results = await asyncio.gather(*(asyncio.shield(self._shared(task)) for task in tasks))
-        return await self._database.write(lambda db: store_analyses(db, list(zip(tasks, results, strict=True))))
+            tasks = await tasks_but_for(snapshot, but_for)
+        if tasks:
+            await self._do(tasks)
+        return bool(tasks)
 
     async def aclose(self) -> None:
         for running in self._running.values():
             running.cancel()
         await asyncio.gather(*self._running.values(), return_exceptions=True)
         await self._processes.aclose()
+
+    async def _do(self, tasks: list[AnalysisTask]) -> set[Key]:
+        """Returns the analyses that the results outdated."""
+        results = await asyncio.gather(*(asyncio.shield(self._shared(task)) for task in tasks))
+        return await self._database.write(lambda db: store_analyses(db, list(zip(tasks, results, strict=True))))
 
     def _shared(self, task: AnalysisTask) -> asyncio.Task[AnalysisResult | None]:
         key = key_of(task.input, task.schema_keys)

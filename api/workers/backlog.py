@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine
 from contextvars import Context
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ from api.workers.analyst import Analyst
 from domain.errors import UnavailableError
 from domain.keys import Key
 from domain.limits import Limits
-from persistence.backlog import has_backlog, has_unindexed
+from persistence.backlog import has_backlog, has_unindexed, is_remapping
 from persistence.database import Database, Transaction
 from persistence.derive.indexing import index_some
 from persistence.derive.remapping import remap_some
@@ -20,6 +20,8 @@ from persistence.engine import PAUSE_SECONDS
 # Another process may have left work behind.
 _POLL_SECONDS = 1
 _INDEXING_POLL_SECONDS = 0.25
+# New analyses wait at most this long for those under way, and then go ahead beside them.
+_GATHERING_SECONDS = 0.25
 # A batch of indexing that kept another writer waiting is followed by a pause this many times as long.
 _GIVING_WAY = 10
 
@@ -30,8 +32,11 @@ class Backlog:
     def __init__(self, database: Database, limits: Limits) -> None:
         self._database, self._analyst = database, Analyst(database, limits)
         self._tasks: set[asyncio.Task[None]] = set()
-        # The analyses for a task that has not begun yet, and that task.
-        self._next: tuple[set[Key], asyncio.Task[None]] | None = None
+        # The analyses that each task has yet to do, which the search for left-over work passes by.
+        self._claims: dict[asyncio.Task[None], set[Key]] = {}
+        # The latest task that requests share, and whether it still takes more.
+        self._shared: asyncio.Task[None] | None = None
+        self._is_gathering = False
 
     async def __aenter__(self) -> Self:
         return self
@@ -44,32 +49,35 @@ class Backlog:
         await self._analyst.aclose()
 
     def analyse(self, keys: Collection[Key], *, is_slow: bool) -> asyncio.Task[None]:
-        """Analyses that are asked for together share a task. Slow ones get their own, so they hold up no others."""
-
-        async def analyse_together(wanted: set[Key]) -> None:
-            self._next = None
-            await self._analyst.analyse(wanted)
-
+        """Requests share a task, since storing many results costs little more than one. Slow SQL gets its own."""
+        wanted = set(keys)
         if is_slow:
-            return self._start(self._analyst.analyse(keys))
-        if self._next is None:
-            wanted: set[Key] = set()
-            self._next = wanted, self._start(analyse_together(wanted))
-        self._next[0].update(keys)
-        return self._next[1]
+            return self._claim(wanted, self._analyst.analyse(wanted))
+        if self._shared and self._is_gathering:
+            self._claims[self._shared] |= wanted
+        else:
+            self._shared, self._is_gathering = self._claim(wanted, self._analyse_after(self._shared, wanted)), True
+        return self._shared
 
     async def work_off(self) -> None:
-        while await self._has_work():
+        """Also waits for the retries that are near."""
+        while await self._has(has_backlog):
             await self.work_off_some()
 
-    async def work_off_some(self) -> None:
-        await self._database.write(remap_some)
-        await self._analyst.analyse_some()
+    async def work_off_some(self) -> bool:
+        """Returns whether there was anything to do."""
+        if has_remapped := await self._has(is_remapping):
+            await self._database.write(remap_some)
+        has_analysed = await self._analyst.analyse_some(but_for=set[Key]().union(*self._claims.values()))
         await asyncio.sleep(PAUSE_SECONDS)
+        return has_remapped or has_analysed
 
     def keep_working(self) -> None:
-        self.repeat(self.work_off)
+        self.repeat(self._work_while_due)
         self._start(self._keep_indexing())
+
+    def warm_up(self) -> None:
+        self._start(self._analyst.warm_up())
 
     def repeat(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         async def forever() -> None:
@@ -84,9 +92,24 @@ class Backlog:
             await _logged(index_all(self._database, gives_way=True))
             await asyncio.sleep(_INDEXING_POLL_SECONDS)
 
-    async def _has_work(self) -> bool:
+    async def _work_while_due(self) -> None:
+        while await self._has(has_backlog) and await self.work_off_some():
+            pass
+
+    async def _analyse_after(self, earlier: asyncio.Task[None] | None, wanted: set[Key]) -> None:
+        if earlier:
+            await asyncio.wait([earlier], timeout=_GATHERING_SECONDS)
+        self._is_gathering = False
+        await self._analyst.analyse(wanted)
+
+    async def _has(self, question: Callable[[Transaction], Awaitable[bool]]) -> bool:
         async with self._database.reading() as snapshot:
-            return await has_backlog(snapshot)
+            return await question(snapshot)
+
+    def _claim(self, wanted: set[Key], work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        self._claims[task := self._start(work)] = wanted
+        task.add_done_callback(self._claims.pop)
+        return task
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(_logged(work), name="backlog", context=Context())

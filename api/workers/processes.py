@@ -6,10 +6,11 @@ import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import count
 from typing import Any, TypeVar
 
 import psutil
+
+from persistence.engine.timeouts import LoopAwareTimeout
 
 T = TypeVar("T")
 
@@ -35,6 +36,7 @@ while True:
     except Exception as error:
         reply = ChildProcessError(f"it met {type(error).__name__}")
 """
+_SHORT_LANES = 2
 _MOST_SECONDS_TO_START = 60
 _CHECK_SECONDS = 0.1
 # A process has stalled if it hardly ran during so many checks. Counting checks, not time, allows for a paused server.
@@ -51,7 +53,7 @@ class SqlProcesses:
         self._most_seconds = most_seconds
         self._idle: list[Process] = []
         # Long SQL has a lane of its own, so that it does not hold up short SQL.
-        self._short_lane, self._long_lane = asyncio.Semaphore(2), asyncio.Semaphore(1)
+        self._short_lane, self._long_lane = asyncio.Semaphore(_SHORT_LANES), asyncio.Semaphore(1)
 
     async def call(self, function: Callable[..., T], *arguments: object, is_long: bool = False) -> T:
         """Calls a function of `domain`. Raises an OSError if the process fails, which says nothing about the SQL."""
@@ -61,6 +63,10 @@ class SqlProcesses:
         except (EOFError, psutil.Error):
             raise ChildProcessError("it died") from None
         return reply
+
+    async def warm_up(self) -> None:
+        """Starts the processes, so that the first SQL need not wait for that."""
+        await asyncio.gather(*(self.call(int) for _ in range(_SHORT_LANES)), return_exceptions=True)
 
     async def aclose(self) -> None:
         while self._idle:
@@ -97,32 +103,37 @@ async def _start() -> Process:
 
 
 async def _reply(process: Process, most_seconds: float) -> object:
-    """Awaits the reply. Only the process's CPU time counts against the limit, so a busy machine changes no result."""
+    """Only the process's CPU time counts against the limit, so a busy machine changes no result."""
+    # Most replies come before the first check, and then nothing is spent on watching.
+    if size := await _size_of_reply(process):
+        return await _read(process, size)
     times = psutil.Process(process.pid).cpu_times
     at_start = at_last_check = times().user
-    reading = asyncio.create_task(_read(process))
-    try:
-        for checks in count(1):
-            await asyncio.wait([reading], timeout=_CHECK_SECONDS)
-            if reading.done():
-                break
-            used = times().user
-            if used - at_start > most_seconds:
-                raise OverrunError("it took too long")
-            if checks % _CHECKS_TO_STALL == 0:
-                if used - at_last_check < _LEAST_PROGRESS_SECONDS:
-                    raise ChildProcessError("it stalled")
-                at_last_check = used
-        return reading.result()
-    finally:
-        reading.cancel()
-        await asyncio.gather(reading, return_exceptions=True)
+    checks = 0
+    while not (size := await _size_of_reply(process)):
+        used, checks = times().user, checks + 1
+        if used - at_start > most_seconds:
+            raise OverrunError("it took too long")
+        if checks % _CHECKS_TO_STALL == 0:
+            if used - at_last_check < _LEAST_PROGRESS_SECONDS:
+                raise ChildProcessError("it stalled")
+            at_last_check = used
+    return await _read(process, size)
 
 
-async def _read(process: Process) -> object:
+async def _size_of_reply(process: Process) -> int:
+    """0 if it has not begun when the next check is due."""
     assert process.stdout
-    size = int.from_bytes(await process.stdout.readexactly(8))
-    return pickle.loads(await process.stdout.readexactly(size))
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_CHECK_SECONDS):
+            return int.from_bytes(await process.stdout.readexactly(8))
+    return 0
+
+
+async def _read(process: Process, size: int) -> object:
+    assert process.stdout
+    async with LoopAwareTimeout(_CHECKS_TO_STALL * _CHECK_SECONDS):
+        return pickle.loads(await process.stdout.readexactly(size))
 
 
 async def _end(process: Process) -> None:

@@ -1,5 +1,5 @@
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import msgspec
 from sqlalchemy import BigInteger, bindparam, func, or_, select
@@ -20,7 +20,7 @@ from domain.lineage.interpreter import Interpreter
 from domain.lineage.resolving import ResolvedName, ResolvedNames
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
-from persistence.engine import Row
+from persistence.engine import AnySelect, Dialect, Parameter, Row, unindexed
 from persistence.reads.passages import inflows_of
 from persistence.reads.records import load_records, schema_history_of
 from persistence.tables import analysed_runs, analyses, names, routines, schemas
@@ -62,10 +62,24 @@ async def analyses_by_run(
     )
 
 
-async def next_tasks(db: Transaction, wanted: Collection[Key] | None) -> list[AnalysisTask]:
-    """Some of the analyses that are due, all of the earliest round."""
-    query = _PENDING if wanted is None else _PENDING.where(db.among(analyses.c.key, wanted))
-    waiting = await db.rows(query.where(_IS_DUE).order_by(analyses.c.round).limit(_TASKS_AT_ONCE))
+async def tasks_among(db: Transaction, keys: Collection[Key]) -> list[AnalysisTask]:
+    return await _tasks(db, await db.look_up(_due_among, keys=keys, now=now()))
+
+
+async def tasks_but_for(db: Transaction, keys: Collection[Key]) -> list[AnalysisTask]:
+    query = _PENDING.where(_IS_DUE, ~db.dialect.also_among(analyses.c.key, keys))
+    return await _tasks(db, await db.rows(query.order_by(analyses.c.round).limit(_TASKS_AT_ONCE)))
+
+
+def _due_among(sql: Dialect) -> AnySelect:
+    is_due = func.coalesce(analyses.c.retry_at, BEGINNING) <= Parameter("now", type_=BigInteger())
+    round_number = unindexed(analyses.c.round)
+    query = select(analyses).where(sql.among(analyses.c.key, Parameter("keys")), round_number >= 0, is_due)
+    return query.order_by(round_number).limit(_TASKS_AT_ONCE)
+
+
+async def _tasks(db: Transaction, waiting: Sequence[Row]) -> list[AnalysisTask]:
+    """Those of the earliest round, which comes first."""
     rows = [row for row in waiting if row.round == waiting[0].round]
     if not rows:
         return []
