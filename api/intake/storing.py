@@ -22,7 +22,8 @@ class EventStore:
     def __init__(self, database: Database, limits: Limits, backlog: Backlog | None = None) -> None:
         """A server gives its backlog, and waits for the analysis of the events' SQL. A command does that later."""
         self._limits, self._backlog, self.priority = limits, backlog, QueryPriority()
-        self.writer = Writer(database, limits, self.priority, retry_if_busy=backlog is None)
+        attempt = backlog.analyst.attempt if backlog else None
+        self.writer = Writer(database, limits, self.priority, retry_if_busy=backlog is None, attempt=attempt)
 
     async def store(self, events: Sequence[Event], waited: float = 0) -> dict[int, RefusalError]:
         """Returns the refused events by index. Their sender has already `waited` so many seconds."""

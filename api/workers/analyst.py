@@ -2,15 +2,19 @@
 
 import asyncio
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from api.workers.processes import OverrunError, SqlProcesses
 from domain.analysis import AnalysisResult, AnalysisTask, analyse, overrun
 from domain.keys import Key, key_of
 from domain.limits import Limits
 from persistence.database import Database
-from persistence.intake.analyses import store_analyses
+from persistence.intake.analyses import Tried, store_analyses
 from persistence.reads.analyses import tasks_among, tasks_but_for
+
+# So long may a commit wait for analyses.
+_MOMENT_SECONDS = 0.04
+_KEPT_SECONDS = 5
 
 logger = logging.getLogger("catchment")
 
@@ -43,6 +47,15 @@ class Analyst:
             await self._do(tasks)
         return bool(tasks)
 
+    async def attempt(self, tasks: Sequence[AnalysisTask]) -> Tried:
+        """The results that come within a moment. The other analyses go on, for whoever asks for them next."""
+        short = [task for task in tasks if not task.is_long]
+        if not short:
+            return []
+        running = list(map(self._begun, short))
+        await asyncio.wait(running, timeout=_MOMENT_SECONDS)
+        return self._taken([(task, each.result()) for task, each in zip(short, running, strict=True) if each.done()])
+
     async def aclose(self) -> None:
         for running in self._running.values():
             running.cancel()
@@ -51,15 +64,26 @@ class Analyst:
 
     async def _do(self, tasks: list[AnalysisTask]) -> set[Key]:
         """Returns the analyses that the results outdated."""
-        results = await asyncio.gather(*(asyncio.shield(self._shared(task)) for task in tasks))
-        return await self._database.write(lambda db: store_analyses(db, list(zip(tasks, results, strict=True))))
+        results = await asyncio.gather(*(asyncio.shield(self._begun(task)) for task in tasks))
+        tried = self._taken(list(zip(tasks, results, strict=True)))
+        return await self._database.write(lambda db: store_analyses(db, tried))
 
-    def _shared(self, task: AnalysisTask) -> asyncio.Task[AnalysisResult | None]:
-        key = key_of(task.input, task.schema_keys)
-        if key not in self._running:
-            self._running[key] = asyncio.create_task(self._try(task))
-            self._running[key].add_done_callback(lambda _: self._running.pop(key))
+    def _begun(self, task: AnalysisTask) -> asyncio.Task[AnalysisResult | None]:
+        """All who ask for a task share one try."""
+        if (key := _key(task)) not in self._running:
+            running = self._running[key] = asyncio.create_task(self._try(task))
+            # Nobody may come for the result, as when a schema changes meanwhile.
+            running.add_done_callback(lambda _: running.get_loop().call_later(_KEPT_SECONDS, self._drop, key))
         return self._running[key]
+
+    def _taken(self, tried: Tried) -> Tried:
+        for task, _ in tried:
+            self._drop(_key(task))
+        return tried
+
+    def _drop(self, key: Key) -> None:
+        if key in self._running and self._running[key].done():
+            del self._running[key]
 
     async def _try(self, task: AnalysisTask) -> AnalysisResult | None:
         """None if the process failed, which says nothing about the SQL."""
@@ -72,3 +96,7 @@ class Analyst:
         except OSError as error:
             logger.warning("The process that analyses SQL failed: %s", error)
             return None
+
+
+def _key(task: AnalysisTask) -> Key:
+    return key_of(task.input, task.schema_keys)

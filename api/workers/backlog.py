@@ -30,7 +30,7 @@ logger = logging.getLogger("catchment")
 
 class Backlog:
     def __init__(self, database: Database, limits: Limits) -> None:
-        self._database, self._analyst = database, Analyst(database, limits)
+        self._database, self.analyst = database, Analyst(database, limits)
         self._tasks: set[asyncio.Task[None]] = set()
         # The analyses that each task has yet to do, which the search for left-over work passes by.
         self._claims: dict[asyncio.Task[None], set[Key]] = {}
@@ -46,13 +46,13 @@ class Backlog:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self._analyst.aclose()
+        await self.analyst.aclose()
 
     def analyse(self, keys: Collection[Key], *, is_slow: bool) -> asyncio.Task[None]:
         """Requests share a task, since storing many results costs little more than one. Slow SQL gets its own."""
         wanted = set(keys)
         if is_slow:
-            return self._claim(wanted, self._analyst.analyse(wanted))
+            return self._claim(wanted, self.analyst.analyse(wanted))
         if self._shared and self._is_gathering:
             self._claims[self._shared] |= wanted
         else:
@@ -68,7 +68,7 @@ class Backlog:
         """Returns whether there was anything to do."""
         if has_remapped := await self._has(is_remapping):
             await self._database.write(remap_some)
-        has_analysed = await self._analyst.analyse_some(but_for=set[Key]().union(*self._claims.values()))
+        has_analysed = await self.analyst.analyse_some(but_for=set[Key]().union(*self._claims.values()))
         await asyncio.sleep(PAUSE_SECONDS)
         return has_remapped or has_analysed
 
@@ -77,7 +77,7 @@ class Backlog:
         self._start(self._keep_indexing())
 
     def warm_up(self) -> None:
-        self._start(self._analyst.warm_up())
+        self._start(self.analyst.warm_up())
 
     def repeat(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         async def forever() -> None:
@@ -100,7 +100,7 @@ class Backlog:
         if earlier:
             await asyncio.wait([earlier], timeout=_GATHERING_SECONDS)
         self._is_gathering = False
-        await self._analyst.analyse(wanted)
+        await self.analyst.analyse(wanted)
 
     async def _has(self, question: Callable[[Transaction], Awaitable[bool]]) -> bool:
         async with self._database.reading() as snapshot:

@@ -16,6 +16,7 @@ from domain.events.event import Event
 from domain.keys import Key
 from domain.limits import Limits
 from persistence.database import Database, Transaction
+from persistence.intake.analyses import Attempt
 from persistence.intake.events import PendingAnalyses, store_events
 
 EVENTS_PER_COMMIT = 250
@@ -32,10 +33,18 @@ class _Request:
 
 
 class Writer:
-    def __init__(self, database: Database, limits: Limits, priority: QueryPriority, *, retry_if_busy: bool) -> None:
+    def __init__(
+        self,
+        database: Database,
+        limits: Limits,
+        priority: QueryPriority,
+        *,
+        retry_if_busy: bool,
+        attempt: Attempt | None = None,
+    ) -> None:
         """A command retries while another process writes. A server tells its client to try again."""
         self._database, self._limits, self._priority, self._retry_if_busy = database, limits, priority, retry_if_busy
-        self._watchdog = Watchdog(database)
+        self._watchdog, self._attempt = Watchdog(database), attempt
         self._queue: deque[_Request] = deque()
         self._worker: asyncio.Task[None] | None = None
         self._arrival = asyncio.Event()
@@ -95,7 +104,8 @@ class Writer:
         async def work(db: Transaction) -> PendingAnalyses:
             for request in requests:
                 request.started = True
-            return await store_events(db, [event for request in requests for event in request.events], self._limits)
+            events = [event for request in requests for event in request.events]
+            return await store_events(db, events, self._limits, self._attempt)
 
         pause = self._priority.pause if all(len(request.events) > 1 for request in requests) else None
         outcome: Exception | PendingAnalyses

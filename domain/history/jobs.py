@@ -96,8 +96,8 @@ class JobRecord(msgspec.Struct, omit_defaults=True):
 
     @property
     def gist(self) -> tuple[object, ...]:
-        """The fields that the job's row in lists depends on."""
-        kind, parent = self.type and self.type[2:], self.parent and self.parent[1:]
+        """The fields that the job's row in lists depends on, but for those that change with each run."""
+        kind, parent = self.type and self.type[2:], self.parent and self.parent.job
         return self.namespace, self.name, self.dataset_key, self.reported, kind, parent, self.scope_key, self.aliases
 
     @property

@@ -190,6 +190,7 @@ def _gist(name: NameRecord) -> tuple[object, ...]:
         name.first_seen,
         name.view_replaced_at,
         name.exposed,
+        name.from_sql and (name.from_sql.true_spelling, name.from_sql.dropped_at),
     )
 
 

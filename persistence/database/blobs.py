@@ -29,6 +29,7 @@ async def save_blobs(db: Transaction, contents: Mapping[Key, bytes]) -> None:
     await db.insert(
         blobs, [{"key": key, "body": compress(contents[key])} for key in await db.missing(blobs.c.key, contents)]
     )
+    db.saved_blobs.update(contents)
 
 
 async def save_blob(db: Transaction, value: object) -> Key:
@@ -40,4 +41,6 @@ async def save_blob(db: Transaction, value: object) -> Key:
 
 async def load_blobs(db: Transaction, keys: Collection[Key], shape: type[T]) -> dict[Key, T]:
     decode = msgspec.json.Decoder(shape, strict=False).decode
-    return {row.key: decode(decompress(row.body)) for row in await db.where(blobs.c.key, keys, *blobs.c)}
+    found = {key: decode(db.saved_blobs[key]) for key in keys if key in db.saved_blobs}
+    rows = await db.where(blobs.c.key, [key for key in keys if key not in found], *blobs.c)
+    return found | {row.key: decode(decompress(row.body)) for row in rows}

@@ -13,6 +13,8 @@ class Transaction(StatementRunner):
         self._live = live
         # Read once, by `current_mappings`.
         self.mappings: Mappings | None = None
+        # The blobs that it has saved, which it need not read back.
+        self.saved_blobs: dict[Key, bytes] = {}
         # What its commit announces to listeners: the assets that changed, or whose links did, and the runs.
         self.changed_assets: set[int] = set()
         # Also the systems that changed or lost an asset. Listeners find those of the changed assets by themselves.

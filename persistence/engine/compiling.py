@@ -86,6 +86,12 @@ def insert_sql(dialect: Dialect, table: Table, columns: tuple[str, ...], on_conf
 
 
 @lru_cache(maxsize=500)
+def update_sql(dialect: Dialect, table: Table, columns: tuple[str, ...]) -> str:
+    """The last of the columns is the id."""
+    return dialect.update_of([table.c[name] for name in columns[:-1]])
+
+
+@lru_cache(maxsize=500)
 def delete_sql(dialect: Dialect, table: Table) -> str:
     keys = list(table.primary_key)
     return f'DELETE FROM "{table.name}" WHERE ({_listed([key.name for key in keys])}) IN ({dialect.rows_of(keys)})'

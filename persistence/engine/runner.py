@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from msgspec.structs import astuple
 from sqlalchemy import ClauseElement, Column, ColumnElement, Select, Table, Tuple, func, literal, or_, select, tuple_
 
-from persistence.engine.compiling import Row, built_once, delete_sql, insert_sql, with_parameters
+from persistence.engine.compiling import Row, built_once, delete_sql, insert_sql, update_sql, with_parameters
 from persistence.engine.dialects.base import Dialect, Parameter, RawRow
 from persistence.engine.dialects.drafts import draft_dialect, draft_table
 from persistence.engine.queue import CallQueue
@@ -115,9 +115,13 @@ class StatementRunner:
         await self._insert(table, rows, is_greater if if_greater else "true")
 
     async def update(self, column: Column[Any], by_id: Mapping[int, object]) -> None:
-        if by_id:
-            sql = self.dialect.update_of(self._own(column.table).c[column.name])
-            await self._write(sql, self._connection.write_rows, sql, [(value, key) for key, value in by_id.items()])
+        await self._update(column.table, (column.name, "id"), [(value, key) for key, value in by_id.items()])
+
+    async def update_rows(self, table: Table, rows: Collection[Values]) -> None:
+        """Sets the given columns of the rows with the given ids."""
+        if rows:
+            columns = (*(name for name in next(iter(rows)) if name != "id"), "id")
+            await self._update(table, columns, _in_order(columns, rows))
 
     async def delete(self, table: Table, rows: Collection[Values]) -> None:
         """Delete by primary key."""
@@ -147,6 +151,11 @@ class StatementRunner:
         if rows:
             sql = insert_sql(self.dialect, self._own(table), columns := tuple(next(iter(rows))), on_conflict)
             await self._write(sql, self._connection.write_rows, sql, _in_order(columns, rows))
+
+    async def _update(self, table: Table, columns: tuple[str, ...], rows: Sequence[RawRow]) -> None:
+        if rows:
+            sql = update_sql(self.dialect, self._own(table), columns)
+            await self._write(sql, self._connection.write_rows, sql, rows)
 
     async def _write(self, sql: str, action: Callable[..., Awaitable[None]], *arguments: object) -> None:
         statement_log.debug("%s", sql)

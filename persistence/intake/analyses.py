@@ -1,9 +1,11 @@
 """Stores what the analysis of SQL found, and derives what follows from it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
-from sqlalchemy import Delete, func, select
+from sqlalchemy import ClauseElement, func, select
 
 from domain.analysis import MOST_TRIES, AnalysisResult, AnalysisTask, next_try
 from domain.history.analyses import Analysis, AnalysisInput
@@ -18,24 +20,60 @@ from persistence.derive.assets import derive_assets
 from persistence.derive.graph import derive_graph
 from persistence.derive.remapping import note_namespaces
 from persistence.derive.stale import Stale
-from persistence.engine import AnySelect, Dialect, Parameter, unindexed
-from persistence.reads.analyses import analysis_rows, eras_by_analysis
-from persistence.record.analyses import save_sql_usages
-from persistence.record.from_sql import described_names, update_from_sql
+from persistence.engine import AnySelect, Dialect, Parameter, Row, unindexed
+from persistence.reads.analyses import analysis_rows, eras_by_analysis, tasks_among
+from persistence.record.analyses import reopen, save_sql_usages
+from persistence.record.from_sql import describes, update_from_sql
 from persistence.record.names import name_ids, save_names
 from persistence.record.routines import save_calls
 from persistence.tables import analysed_names, analysed_runs, analyses, steps
 
+# Tasks with their results, or with None where the process failed.
+Tried = Sequence[tuple[AnalysisTask, AnalysisResult | None]]
+# Tries as many of the tasks as it can at once, which may be none.
+Attempt = Callable[[Sequence[AnalysisTask]], Awaitable[Tried]]
 
-async def store_analyses(db: Transaction, tried: Sequence[tuple[AnalysisTask, AnalysisResult | None]]) -> set[Key]:
+# More than these would keep other writers waiting.
+_MOST_AT_ONCE, _MOST_ROUNDS_AT_ONCE = 20, 3
+
+
+async def store_analyses(db: Transaction, tried: Tried) -> set[Key]:
     """Returns the analyses that must be done again, since a schema that they depend on has changed."""
+    return await derive_graph(db, await _save_results(db, tried), _next_round(tried))
+
+
+async def analyse_at_once(db: Transaction, waiting: set[Key], attempt: Attempt) -> tuple[Stale, set[Key]]:
+    """A fast path: a few analyses are done in their events' commit, so that the flows are derived only once.
+
+    Returns what the results outdate, and the analyses that still wait.
+    """
+    stale = Stale()
+    for _ in range(_MOST_ROUNDS_AT_ONCE):
+        if not 0 < len(waiting) <= _MOST_AT_ONCE:
+            break
+        tasks = await tasks_among(db, waiting)
+        tried = await attempt(tasks)
+        outdated = await _save_results(db, tried)
+        waiting = waiting - {task.input.key for task, _ in tried}
+        waiting |= await reopen(db, outdated.analyses, _next_round(tried))
+        stale |= replace(outdated, analyses=set())
+        if not tried or len(tried) < len(tasks):
+            break
+    return stale, waiting
+
+
+def _next_round(tried: Tried) -> int:
+    return 1 + max((task.round for task, _ in tried), default=0)
+
+
+async def _save_results(db: Transaction, tried: Tried) -> Stale:
     await _schedule_retries(db, [task for task, result in tried if result is None])
     rows = await analysis_rows(db, [task.input.key for task, _ in tried])
     # Another process may have stored some of them meanwhile.
     earlier = {row.key: row.answer_key for row in rows if row.round is not None or row.failures}
     done = {task.input.key: (task, result) for task, result in tried if result and task.input.key in earlier}
     if not done:
-        return set()
+        return Stale()
     results = {key: result for key, (_, result) in done.items()}
     named = [name for result in results.values() for name in result.names]
     await note_namespaces(db, {name.namespace for name in named})
@@ -63,9 +101,9 @@ async def store_analyses(db: Transaction, tried: Sequence[tuple[AnalysisTask, An
     )
     await save_sql_usages(db, analysed_runs.c.analysis_key, changed)
     first_uses = Stale.of_jobs((row.job_id, row.at) for row in await db.look_up(_first_uses, starts=changed.items()))
-    stale |= await derive_assets(db, await update_from_sql(db, described))
-    next_round = 1 + max(task.round for task, _ in done.values())
-    return await derive_graph(db, stale | first_uses | Stale(analyses=outdated), next_round)
+    said = await update_from_sql(db, described)
+    stale |= await derive_assets(db, said.changed | said.retimed)
+    return stale | first_uses | Stale(analyses=outdated)
 
 
 async def _save_answers(
@@ -110,16 +148,15 @@ async def _save_analysed_names(
     """Saves how each analysis uses each name. Returns the names that an old or a new analysis describes."""
     found = {task.input.key: (task.input, answers[task.input.key]) for task in tasks}
     ids = await name_ids(db, {name for _, analysis in found.values() for name in analysis.names()}, known_ids)
-    described, select_lists = await described_names(db, found), Blobs()
-    await db.look_up(_deletion_of_names, keys=found)
-    rows = [
+    old, select_lists = await db.look_up(_deletion_of_names, keys=found) if found else [], Blobs()
+    rows: list[dict[str, Any]] = [
         {"analysis_key": key, "name_id": ids[name], **use}
         for key, (given, analysis) in found.items()
         for name, use in _uses(given, analysis, select_lists)
     ]
     await db.insert(analysed_names, rows)
     await save_blobs(db, select_lists)
-    return described | await described_names(db, found)
+    return {row["name_id"] for row in (*map(Row.as_dict, old), *rows) if describes(row)}
 
 
 def _uses(given: AnalysisInput, analysis: Analysis, select_lists: Blobs) -> Iterator[tuple[Key, dict[str, object]]]:
@@ -169,5 +206,6 @@ def _first_uses(sql: Dialect) -> AnySelect:
     )
 
 
-def _deletion_of_names(sql: Dialect) -> Delete:
-    return analysed_names.delete().where(sql.among(analysed_names.c.analysis_key, Parameter("keys")))
+def _deletion_of_names(sql: Dialect) -> ClauseElement:
+    deletion = analysed_names.delete().where(sql.among(analysed_names.c.analysis_key, Parameter("keys")))
+    return deletion.returning(*analysed_names.c)

@@ -1,7 +1,7 @@
 """The one write path for events. Each stage returns what it changed, and the next works from that."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from domain.events.event import Event
 from domain.keys import Key
@@ -16,6 +16,8 @@ from persistence.derive.inventories import names_in_scopes, scope_keys
 from persistence.derive.remapping import note_namespaces
 from persistence.derive.stale import Stale
 from persistence.derive.withdrawals import withdraw_by_inventories
+from persistence.intake.analyses import Attempt, analyse_at_once
+from persistence.record.analyses import reopen
 from persistence.record.events import keep_events
 from persistence.record.history import merge_history
 from persistence.record.routines import save_routines
@@ -36,16 +38,20 @@ class PendingAnalyses:
         return self.reopened.union(filter(None, map(self.by_run_or_event.get, users if self.by_run_or_event else ())))
 
 
-async def store_events(db: Transaction, received: Sequence[Event], limits: Limits) -> PendingAnalyses:
+async def store_events(
+    db: Transaction, received: Sequence[Event], limits: Limits, attempt: Attempt | None = None
+) -> PendingAnalyses:
     await check_run_owners(db, received)
-    pending = await add_events(db, received, limits)
+    pending = await add_events(db, received, limits, attempt)
     if draft := await open_draft(db):
         # The rereading may have passed their time already, and would then miss them.
         await add_events(draft, received, limits.for_stored_events())
     return pending
 
 
-async def add_events(db: Transaction, received: Sequence[Event], limits: Limits) -> PendingAnalyses:
+async def add_events(
+    db: Transaction, received: Sequence[Event], limits: Limits, attempt: Attempt | None = None
+) -> PendingAnalyses:
     """Adds them to history and brings the graph up to date. An event that is known changes nothing."""
     events = await keep_events(db, received)
     if not events:
@@ -63,9 +69,14 @@ async def add_events(db: Transaction, received: Sequence[Event], limits: Limits)
     stale = await derive_assets(db, changed, (mentioned - settled) | surveyed)
 
     steps = history.steps - await shortcuts.repeated_steps(db, history)
-    stale |= Stale(analyses=await save_routines(db, events))
-    reopened = await derive_graph(db, stale | Stale.of_jobs((job_id, step.at) for job_id, step in steps))
+    stale |= Stale.of_jobs((job_id, step.at) for job_id, step in steps)
+    waiting = await reopen(db, stale.analyses | await save_routines(db, events))
+    waiting.update(own := set(history.pending.values()))
+    if attempt:
+        outdated, waiting = await analyse_at_once(db, waiting, attempt)
+        stale |= outdated
+    await derive_graph(db, replace(stale, analyses=set()))
     if (withdrawn := await withdraw_by_inventories(db, events)).jobs:
         await derive_graph(db, withdrawn)
     await index_marked(db, only_urgent=True)
-    return PendingAnalyses(history.pending, reopened)
+    return PendingAnalyses({user: key for user, key in history.pending.items() if key in waiting}, waiting - own)

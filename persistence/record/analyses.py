@@ -6,14 +6,13 @@ from typing import NamedTuple
 from sqlalchemy import BigInteger, Column, Update, func, select
 
 from domain.history.analyses import AnalysisUse
-from domain.identity.components import Name
 from domain.instants import BEGINNING, FOREVER, Instant
 from domain.keys import Key
 from persistence.database import Transaction
 from persistence.database.blobs import as_text
 from persistence.engine import AnySelect, Dialect, Parameter, Row, unindexed
 from persistence.reads.analyses import analysis_rows
-from persistence.record.from_sql import described_names, update_from_sql
+from persistence.record.from_sql import DescribedNames, described_names, update_from_sql
 from persistence.record.usages import Usage, save_usages
 from persistence.tables import analysed_names, analysed_runs, analyses
 
@@ -24,15 +23,15 @@ _MOST_ROUNDS = 1_000
 class SavedUses(NamedTuple):
     # The analysis that each run or declaration waits for.
     pending: dict[Key, Key]
-    # The names whose `from_sql` changed.
-    described: dict[Key, Name]
+    described: DescribedNames
+    usages: list[Usage]
     # For each job, the time from which the analyses of these runs stay the same.
     steady_from: dict[int, Instant]
 
 
 async def save_analysis_uses(db: Transaction, uses: Mapping[Key, AnalysisUse]) -> SavedUses:
     if not uses:
-        return SavedUses({}, {}, {})
+        return SavedUses({}, DescribedNames({}, {}), [], {})
     needed = {user: use.now.key for user, use in uses.items() if use.now}
     earlier = {user: use.before.key for user, use in uses.items() if use.before}
     known = {row.key: row for row in await analysis_rows(db, {*needed.values(), *earlier.values()})}
@@ -49,11 +48,11 @@ async def save_analysis_uses(db: Transaction, uses: Mapping[Key, AnalysisUse]) -
         for user, key in needed.items()
     ]
     await db.upsert(analysed_runs, rows)
-    await save_sql_usages(db, analysed_runs.c.origin, needed)
+    usages = await _usages(db, analysed_runs.c.origin, [user for user, key in needed.items() if key in known])
 
     used = [(uses[user].job_id, known.get(key)) for user, key in (*needed.items(), *earlier.items())]
     steady_from = dict(sorted((job_id, row.steady_from) for job_id, row in used if row and row.steady_from))
-    return SavedUses(pending, await update_from_sql(db, await described_names(db, known)), steady_from)
+    return SavedUses(pending, await update_from_sql(db, await described_names(db, known)), usages, steady_from)
 
 
 def _serves(analysis: Row, time: Instant) -> bool:
@@ -62,10 +61,15 @@ def _serves(analysis: Row, time: Instant) -> bool:
 
 
 async def save_sql_usages(db: Transaction, of_runs: Column[Key], keys: Collection[Key]) -> None:
+    await save_usages(db, await _usages(db, of_runs, keys))
+
+
+async def _usages(db: Transaction, of_runs: Column[Key], keys: Collection[Key]) -> list[Usage]:
     """These runs used what their SQL reads and writes, whether or not their events list it."""
-    usages = [
+    rows = await db.look_up(_sql_usages, of_runs, keys=keys) if keys else []
+    return [
         Usage(row.name_id, writes, row.job_id, at)
-        for row in await db.look_up(_sql_usages, of_runs, keys=keys)
+        for row in rows
         for written_at in [row.written_at or BEGINNING]
         for writes, is_so, at in (
             (False, row.is_read, max(row.last_at, written_at)),
@@ -73,7 +77,6 @@ async def save_sql_usages(db: Transaction, of_runs: Column[Key], keys: Collectio
         )
         if is_so
     ]
-    await save_usages(db, usages)
 
 
 def _sql_usages(sql: Dialect, of_runs: Column[Key]) -> AnySelect:

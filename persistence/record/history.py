@@ -31,7 +31,7 @@ from persistence.record.views import save_ends_of_views
 
 
 class HistoryChanges(NamedTuple):
-    # The ids of all the names that the events or the changed lifecycle entries mention.
+    # The ids of all the names that the events, their SQL or the changed lifecycle entries mention.
     name_ids: dict[Key, int]
     # The names that are new, or say something new.
     names: dict[Key, Name]
@@ -63,19 +63,21 @@ async def merge_history(db: Transaction, events: Sequence[Event], limits: Limits
     touched = {name for name, _, _ in runs.old_touches ^ runs.new_touches}
     ids = await name_ids(db, lifecycle.names | touched | {name for _, name, _, _ in runs.usages}, names.ids)
     of_runs = [Usage(ids[name], writes, job_id, at) for job_id, name, writes, at in runs.usages]
-    await asyncio.gather(
-        connect_jobs(db, runs.job_ids.union(job_ids.values()), runs.new_or_moved),
-        save_lifecycle(db, lifecycle, ids),
-        save_usages(db, chain(of_runs, _usages(events, job_ids, ids), exposure_usages(events, job_ids, ids))),
-        save_touches(db, runs.old_touches, runs.new_touches, ids),
-        save_assertions(db, events, ids),
-    )
+    await save_lifecycle(db, lifecycle, ids)
+    await save_touches(db, runs.old_touches, runs.new_touches, ids)
+    await save_assertions(db, events, ids)
+    await connect_jobs(db, runs.job_ids.union(job_ids.values()), runs.new_or_moved)
     db.changed_runs |= runs.begun_or_ended
     # A job that is known only by its runs is no longer listed when they move.
     await mark_unindexed(db, EntityType.JOB, runs.left_jobs)
 
     sql = await save_analysis_uses(db, runs.analysis_uses | dict(_declared_sql(events, job_ids)))
-    return HistoryChanges(ids, names.changed | sql.described, lifecycle, steps, sql.pending, sql.steady_from)
+    reported = chain(_usages(events, job_ids, ids), exposure_usages(events, job_ids, ids))
+    await save_usages(db, chain(of_runs, reported, sql.usages))
+    described, retimed = sql.described
+    ids |= {key: name.id for key, name in retimed.items()}
+    changed = names.changed | {key: name for key, name in retimed.items() if key in names.changed} | described
+    return HistoryChanges(ids, changed, lifecycle, steps, sql.pending, sql.steady_from)
 
 
 def _usages(events: Sequence[Event], job_ids: Mapping[Key, int], ids: Mapping[Key, int]) -> Iterator[Usage]:

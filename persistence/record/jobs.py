@@ -40,14 +40,12 @@ async def save_jobs(db: Transaction, news: Iterable[JobRecord]) -> SavedJobs:
     changed = {
         ids[key]: job.record for key, job in merged.items() if not job.before or job.before.gist != job.record.gist
     }
-    await db.update(
-        jobs.c.overdue_at,
-        {
-            ids[key]: at
-            for key, job in merged.items()
-            if job.before and (at := job.record.overdue_at) != job.before.overdue_at
-        },
-    )
+    rerun = {
+        ids[key]: _of_last_run(job.record)
+        for key, job in merged.items()
+        if job.before and _of_last_run(job.before) != _of_last_run(job.record)
+    }
+    await db.update_rows(jobs, [row | {"id": job_id} for job_id, row in rerun.items() if job_id not in changed])
     if changed:
         aliases = [(job_key(job.namespace, name), number) for number, job in changed.items() for name in job.aliases]
         await db.insert_new(job_aliases, [{"key": key, "job_id": number} for key, number in aliases])
@@ -139,8 +137,12 @@ def job_row(job_id: int, job: JobRecord, mappings: Mappings) -> dict[str, object
         "search_text": job.name.casefold(),
         "processing_type": processing_type if processing_type in ProcessingType.__members__ else None,
         "reported": job.reported and job.group is None,
-        "overdue_at": job.overdue_at,
         "scope_key": job.scope_key,
-        "parent_run_key": job.parent.run if job.parent else None,
         "parent_job_key": job.parent.job if job.parent else None,
+        **_of_last_run(job),
     }
+
+
+def _of_last_run(job: JobRecord) -> dict[str, object]:
+    """The columns that change with each run."""
+    return {"overdue_at": job.overdue_at, "parent_run_key": job.parent.run if job.parent else None}

@@ -104,8 +104,8 @@ class Dialect(Hashable, Protocol):
     def rows_of(self, columns: Sequence[Column[Any]]) -> str:
         """SQL that gives the rows of `Connection.write_rows`."""
 
-    def update_of(self, column: Column[Any]) -> str:
-        """SQL that sets one column, for `Connection.write_rows` of (value, id)."""
+    def update_of(self, columns: Sequence[Column[Any]]) -> str:
+        """SQL that sets these columns, for `Connection.write_rows` of their values and an id."""
 
     def position(self, text: ColumnElement[str], part: str) -> ColumnElement[int]:
         """Where the part first stands in the text, counted from 1."""

@@ -85,9 +85,11 @@ class PostgreSQL:
         kinds = ("TEXT" if isinstance(each.type, sa.String) else each.type.compile(self.compiler) for each in columns)
         return f"SELECT * FROM unnest({', '.join(f'${number}::{kind}[]' for number, kind in enumerate(kinds, 1))})"
 
-    def update_of(self, column: sa.Column[Any]) -> str:
-        given = f"({self.rows_of([column, column.table.c.id])}) AS given (new_value, row_id)"
-        return f'UPDATE "{column.table.name}" SET "{column.name}" = new_value FROM {given} WHERE id = row_id'
+    def update_of(self, columns: Sequence[sa.Column[Any]]) -> str:
+        table, names = columns[0].table, [column.name for column in columns]
+        changes, new = ", ".join(f'"{name}" = new_{name}' for name in names), ", ".join(f"new_{name}" for name in names)
+        given = f"({self.rows_of([*columns, table.c.id])}) AS given ({new}, row_id)"
+        return f'UPDATE "{table.name}" SET {changes} FROM {given} WHERE id = row_id'
 
     def position(self, text: sa.ColumnElement[str], part: str) -> sa.ColumnElement[int]:
         return sa.func.strpos(text, part, type_=sa.Integer)

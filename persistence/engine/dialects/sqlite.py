@@ -122,8 +122,9 @@ class SQLite:
     def rows_of(self, columns: Sequence[sa.Column[Any]]) -> str:
         return f"VALUES ({', '.join('?' * len(columns))})"
 
-    def update_of(self, column: sa.Column[Any]) -> str:
-        return f'UPDATE "{column.table.name}" SET "{column.name}" = ? WHERE id = ?'
+    def update_of(self, columns: Sequence[sa.Column[Any]]) -> str:
+        changes = ", ".join(f'"{column.name}" = ?' for column in columns)
+        return f'UPDATE "{columns[0].table.name}" SET {changes} WHERE id = ?'
 
     def position(self, text: sa.ColumnElement[str], part: str) -> sa.ColumnElement[int]:
         return sa.func.instr(text, part, type_=sa.Integer)
