@@ -8,6 +8,7 @@ import asyncpg
 
 from persistence.engine.dialects.base import MOST_KEYS, WAIT_SECONDS, RawRow
 from persistence.engine.dialects.drafts import SNAPSHOT_LOCK
+from persistence.engine.dialects.held_writes import HeldWrites
 from persistence.engine.timeouts import LoopAwareTimeout
 
 T = TypeVar("T")
@@ -39,6 +40,7 @@ _LOST_WRITER = _settings(idle_in_transaction_session_timeout="120s")
 _LONGEST_WRITE_SECONDS = 900
 # COPY takes more round trips, and half the time for each row.
 _FEWEST_COPIED = 140
+_MOST_HELD = 60
 
 
 class PostgreSQLConnection:
@@ -47,6 +49,7 @@ class PostgreSQLConnection:
         self._longest_wait: float = WAIT_SECONDS
         self._deadline: float | None = None
         self._planning, self._planned_at = _FOR_LOOKUPS, time.monotonic()
+        self._held = HeldWrites()
 
     @property
     def is_closed(self) -> bool:
@@ -65,30 +68,40 @@ class PostgreSQLConnection:
         self._longest_wait = _LONGEST_WRITE_SECONDS
 
     async def fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
+        await self._send_held()
         return await self._run(_FOR_OTHERS, sql, parameters)
 
     async def look_up(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
+        await self._send_held_for(sql)
         is_bulk = any(isinstance(each, Sized) and len(each) > MOST_KEYS for each in parameters)
         return await self._run(_FOR_OTHERS if is_bulk else _FOR_LOOKUPS, sql, parameters)
 
     async def search(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
+        await self._send_held()
         return await self._run(_FOR_SEARCHES, sql, parameters)
 
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
-        await self.look_up(sql, list(zip(*rows, strict=True)))
+        columns = list(zip(*rows, strict=True))
+        if len(rows) > _MOST_HELD:
+            await self.look_up(sql, columns)
+        else:
+            await self._send_held_for(sql)
+            self._held.hold(sql, columns)
 
     async def append(self, table: str, columns: Sequence[str], sql: str, rows: Sequence[RawRow]) -> None:
         if len(rows) < _FEWEST_COPIED:
             return await self.write_rows(sql, rows)
+        await self._send_held_for(sql)
         await self._response(self._driver.copy_records_to_table(table, columns=columns, records=rows))
         return None
 
     async def commit(self) -> None:
+        await self._send_held()
         if await self._response(self._driver.execute("COMMIT")) != "COMMIT":
             raise RuntimeError("A transaction went on after one of its statements had failed")
 
     async def rollback(self) -> None:
-        self._longest_wait, self._deadline = WAIT_SECONDS, None
+        self._longest_wait, self._deadline, self._held = WAIT_SECONDS, None, HeldWrites()
         if self._driver.is_in_transaction():
             await self._response(self._driver.execute("ROLLBACK"))
 
@@ -98,6 +111,14 @@ class PostgreSQLConnection:
     async def _begin(self, isolation: str, *more: str) -> None:
         begin = [f"BEGIN ISOLATION LEVEL {isolation}", _ALWAYS, *more, self._plan(_FOR_LOOKUPS)]
         await self._response(self._driver.execute("; ".join(begin)))
+
+    async def _send_held_for(self, sql: str) -> None:
+        if self._held and self._held.bear_on(sql):
+            await self._send_held()
+
+    async def _send_held(self) -> None:
+        if self._held:
+            await self._run(_FOR_LOOKUPS, *self._held.take())
 
     async def _run(self, planning: str, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:
         if (planning is not self._planning or self._has_old_plans) and self._driver.is_in_transaction():
