@@ -42,6 +42,8 @@ class EventStore:
             # If it takes longer, it goes on in the background.
             seconds = deadline - time.monotonic() if len(events) == 1 else self._limits.max_sql_seconds
             await asyncio.wait([analysing], timeout=seconds)
+        if self._backlog:
+            self._backlog.index_when_quiet()
         return {}
 
     async def store_entries(self, entries: Iterator[Entry]) -> AsyncIterator[tuple[Entry, RefusalError | None]]:

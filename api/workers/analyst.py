@@ -12,8 +12,6 @@ from persistence.database import Database
 from persistence.intake.analyses import Tried, store_analyses
 from persistence.reads.analyses import tasks_among, tasks_but_for
 
-# So long may a commit wait for analyses.
-_MOMENT_SECONDS = 0.04
 _KEPT_SECONDS = 5
 
 logger = logging.getLogger("catchment")
@@ -47,13 +45,13 @@ class Analyst:
             await self._do(tasks)
         return bool(tasks)
 
-    async def attempt(self, tasks: Sequence[AnalysisTask]) -> Tried:
-        """The results that come within a moment. The other analyses go on, for whoever asks for them next."""
+    async def attempt(self, tasks: Sequence[AnalysisTask], seconds: float) -> Tried:
+        """The results that come in time. The other analyses go on, for whoever asks for them next."""
         short = [task for task in tasks if not task.is_long]
-        if not short:
-            return []
         running = list(map(self._begun, short))
-        await asyncio.wait(running, timeout=_MOMENT_SECONDS)
+        if not running or seconds <= 0:
+            return []
+        await asyncio.wait(running, timeout=seconds)
         return self._taken([(task, each.result()) for task, each in zip(short, running, strict=True) if each.done()])
 
     async def aclose(self) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Collection, Coroutine
+from contextlib import suppress
 from contextvars import Context
 from typing import Any, Self
 
@@ -19,7 +20,7 @@ from persistence.engine import PAUSE_SECONDS
 
 # Another process may have left work behind.
 _POLL_SECONDS = 1
-_INDEXING_POLL_SECONDS = 0.25
+_INDEXING_POLL_SECONDS, _QUIET_SECONDS = 0.25, 0.015
 # New analyses wait at most this long for those under way, and then go ahead beside them.
 _GATHERING_SECONDS = 0.25
 # A batch of indexing that kept another writer waiting is followed by a pause this many times as long.
@@ -37,6 +38,8 @@ class Backlog:
         # The latest task that requests share, and whether it still takes more.
         self._shared: asyncio.Task[None] | None = None
         self._is_gathering = False
+        self._may_index = asyncio.Event()
+        self._quiet: asyncio.TimerHandle | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -76,6 +79,12 @@ class Backlog:
         self.repeat(self._work_while_due)
         self._start(self._keep_indexing())
 
+    def index_when_quiet(self) -> None:
+        """Call it after storing events, so that they can be searched as soon as intake pauses."""
+        if self._quiet:
+            self._quiet.cancel()
+        self._quiet = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._index_unless_writing)
+
     def warm_up(self) -> None:
         self._start(self.analyst.warm_up())
 
@@ -90,7 +99,13 @@ class Backlog:
     async def _keep_indexing(self) -> None:
         while True:
             await _logged(index_all(self._database, gives_way=True))
-            await asyncio.sleep(_INDEXING_POLL_SECONDS)
+            self._may_index.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._may_index.wait(), _INDEXING_POLL_SECONDS)
+
+    def _index_unless_writing(self) -> None:
+        if not self._database.is_writing:
+            self._may_index.set()
 
     async def _work_while_due(self) -> None:
         while await self._has(has_backlog) and await self.work_off_some():

@@ -1,5 +1,6 @@
 """Stores what the analysis of SQL found, and derives what follows from it."""
 
+import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -30,11 +31,11 @@ from persistence.tables import analysed_names, analysed_runs, analyses, steps
 
 # Tasks with their results, or with None where the process failed.
 Tried = Sequence[tuple[AnalysisTask, AnalysisResult | None]]
-# Tries as many of the tasks as it can at once, which may be none.
-Attempt = Callable[[Sequence[AnalysisTask]], Awaitable[Tried]]
+# Begins the tasks, and returns those that end within so many seconds. The others go on.
+Attempt = Callable[[Sequence[AnalysisTask], float], Awaitable[Tried]]
 
-# More than these would keep other writers waiting.
-_MOST_AT_ONCE, _MOST_ROUNDS_AT_ONCE = 20, 3
+# A commit waits this long for analyses, if there are few. With more, it would keep other writers waiting.
+_PATIENCE_SECONDS, _MOST_AWAITED = 0.06, 20
 
 
 async def store_analyses(db: Transaction, tried: Tried) -> set[Key]:
@@ -45,14 +46,12 @@ async def store_analyses(db: Transaction, tried: Tried) -> set[Key]:
 async def analyse_at_once(db: Transaction, waiting: set[Key], attempt: Attempt) -> tuple[Stale, set[Key]]:
     """A fast path: a few analyses are done in their events' commit, so that the flows are derived only once.
 
-    Returns what the results outdate, and the analyses that still wait.
+    Any others get a head start. Returns what the results outdate, and the analyses that still wait.
     """
-    stale = Stale()
-    for _ in range(_MOST_ROUNDS_AT_ONCE):
-        if not 0 < len(waiting) <= _MOST_AT_ONCE:
-            break
+    stale, deadline = Stale(), time.monotonic() + _PATIENCE_SECONDS * (len(waiting) <= _MOST_AWAITED)
+    while waiting:
         tasks = await tasks_among(db, waiting)
-        tried = await attempt(tasks)
+        tried = await attempt(tasks, deadline - time.monotonic())
         outdated = await _save_results(db, tried)
         waiting = waiting - {task.input.key for task, _ in tried}
         waiting |= await reopen(db, outdated.analyses, _next_round(tried))

@@ -15,7 +15,7 @@ from persistence.tables import events, payloads
 async def keep_events(db: Transaction, received: Sequence[Event]) -> list[Event]:
     """Returns those that were not stored yet."""
     new = {event.stored_key: event for event in received}
-    for row in await db.look_up(_stored, times={event.at for event in received}, keys=new):
+    for row in await db.look_up(_stored, wanted=[(event.at, key) for key, event in new.items()]):
         del new[row.key]
     await _keep_contents(db, list(new.values()))
     rows = [
@@ -35,8 +35,8 @@ async def keep_events(db: Transaction, received: Sequence[Event]) -> list[Event]
 
 
 def _stored(sql: Dialect) -> AnySelect:
-    at, key = events.c["at", "key"]
-    return select(key).where(sql.among(at, Parameter("times")), sql.also_among(key, Parameter("keys")))
+    wanted = sql.inline_table(Parameter("wanted"), at=int, key=str)
+    return select(events.c.key).join(wanted, (events.c.at == wanted.c.at) & (events.c.key == wanted.c.key))
 
 
 async def _keep_contents(db: Transaction, new: list[Event]) -> None:
