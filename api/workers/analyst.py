@@ -12,6 +12,7 @@ from persistence.database import Database
 from persistence.intake.analyses import Tried, store_analyses
 from persistence.reads.analyses import tasks_among, tasks_but_for
 
+_STORED_AT_ONCE = 75
 _KEPT_SECONDS = 5
 
 logger = logging.getLogger("catchment")
@@ -33,16 +34,16 @@ class Analyst:
                 tasks = await tasks_among(snapshot, wanted)
             if not tasks:
                 return
-            outdated = await self._do(tasks)
-            wanted.difference_update(task.input.key for task in tasks)
-            wanted.update(outdated)
+            done, outdated = await self._do_some(tasks)
+            wanted -= done
+            wanted |= outdated
 
     async def analyse_some(self, but_for: Collection[Key]) -> bool:
         """Returns whether any was due."""
         async with self._database.reading() as snapshot:
             tasks = await tasks_but_for(snapshot, but_for)
         if tasks:
-            await self._do(tasks)
+            await self._do_some(tasks)
         return bool(tasks)
 
     async def attempt(self, tasks: Sequence[AnalysisTask], seconds: float) -> Tried:
@@ -60,11 +61,15 @@ class Analyst:
         await asyncio.gather(*self._running.values(), return_exceptions=True)
         await self._processes.aclose()
 
-    async def _do(self, tasks: list[AnalysisTask]) -> set[Key]:
-        """Returns the analyses that the results outdated."""
-        results = await asyncio.gather(*(asyncio.shield(self._begun(task)) for task in tasks))
-        tried = self._taken(list(zip(tasks, results, strict=True)))
-        return await self._database.write(lambda db: store_analyses(db, tried))
+    async def _do_some(self, tasks: list[AnalysisTask]) -> tuple[set[Key], set[Key]]:
+        """Returns the analyses that it stored, and those that their results outdated.
+
+        It begins more than it stores, so that the processes have work meanwhile.
+        """
+        running = list(map(self._begun, tasks))[:_STORED_AT_ONCE]
+        await asyncio.wait(running)
+        tried = self._taken([(task, each.result()) for task, each in zip(tasks, running, strict=False)])
+        return {task.input.key for task, _ in tried}, await self._database.write(lambda db: store_analyses(db, tried))
 
     def _begun(self, task: AnalysisTask) -> asyncio.Task[AnalysisResult | None]:
         """All who ask for a task share one try."""

@@ -1,5 +1,6 @@
 import logging
 from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping, Sequence
+from functools import partial
 from operator import itemgetter
 from typing import Any, TypeVar
 
@@ -7,7 +8,7 @@ from msgspec.structs import astuple
 from sqlalchemy import ClauseElement, Column, ColumnElement, Select, Table, Tuple, func, literal, or_, select, tuple_
 
 from persistence.engine.compiling import Row, built_once, delete_sql, insert_sql, update_sql, with_parameters
-from persistence.engine.dialects.base import Dialect, Parameter, RawRow
+from persistence.engine.dialects.base import FEW_ROWS, Dialect, Parameter, RawRow
 from persistence.engine.dialects.drafts import draft_dialect, draft_table
 from persistence.engine.queue import CallQueue
 
@@ -104,7 +105,7 @@ class StatementRunner:
         table, columns = self._own(table), columns or tuple(table.c.keys())
         sql = insert_sql(self.dialect, table, columns, None)
         if rows:
-            await self._write(sql, self._connection.append, table.name, columns, sql, rows)
+            await self._write(sql, rows, partial(self._connection.append, table.name, columns))
 
     async def insert_new(self, table: Table, rows: Collection[Values]) -> None:
         """Inserts rows, except those whose primary key exists."""
@@ -127,13 +128,13 @@ class StatementRunner:
         """Delete by primary key."""
         if rows:
             sql, keys = delete_sql(self.dialect, self._own(table)), [key.name for key in table.primary_key]
-            await self._write(sql, self._connection.write_rows, sql, _in_order(keys, rows))
+            await self._write(sql, _in_order(keys, rows))
 
     async def index_terms(self, table: Table, by_id: Mapping[int, str], *, is_removal: bool) -> None:
         """Call it for the rows that come to, or go from, a table with a text index."""
         if by_id and (sql := self.dialect.change_of_terms(self._own(table))):
             rows = [("delete" if is_removal else None, *each) for each in sorted(by_id.items())]
-            await self._write(sql, self._connection.write_rows, sql, rows)
+            await self._write(sql, rows)
 
     async def next_id(self, table: Table) -> int:
         """Safe because there is one writer. The table's last row must never be deleted."""
@@ -150,16 +151,20 @@ class StatementRunner:
     async def _insert(self, table: Table, rows: Collection[Values], on_conflict: str) -> None:
         if rows:
             sql = insert_sql(self.dialect, self._own(table), columns := tuple(next(iter(rows))), on_conflict)
-            await self._write(sql, self._connection.write_rows, sql, _in_order(columns, rows))
+            await self._write(sql, _in_order(columns, rows))
 
     async def _update(self, table: Table, columns: tuple[str, ...], rows: Sequence[RawRow]) -> None:
         if rows:
             sql = update_sql(self.dialect, self._own(table), columns)
-            await self._write(sql, self._connection.write_rows, sql, rows)
+            await self._write(sql, rows)
 
-    async def _write(self, sql: str, action: Callable[..., Awaitable[None]], *arguments: object) -> None:
+    async def _write(
+        self, sql: str, rows: Sequence[RawRow], action: Callable[..., Awaitable[None]] | None = None
+    ) -> None:
         statement_log.debug("%s", sql)
-        await self.queue.write_behind(action, *arguments)
+        # A task of its own costs more than waiting for a small write.
+        send = self.queue.write_behind if len(rows) > FEW_ROWS else self.queue.call
+        await send(action or self._connection.write_rows, sql, rows)
 
 
 def position_of(row: Row, order: Sequence[Column[Any]]) -> Position:

@@ -41,7 +41,7 @@ _RUN_TIMES = select(
         for name, edge in (("first", func.min), ("last", func.max))
     ),
 )
-_TASKS_AT_ONCE = 100
+_TASKS_AT_ONCE = 150
 
 
 async def analysis_rows(db: Transaction, keys: Collection[Key]) -> list[Row]:

@@ -1,6 +1,7 @@
 """Which runs need which analyses of SQL."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from sqlalchemy import BigInteger, Column, Update, func, select
@@ -12,7 +13,7 @@ from persistence.database import Transaction
 from persistence.database.blobs import as_text
 from persistence.engine import AnySelect, Dialect, Parameter, Row, unindexed
 from persistence.reads.analyses import analysis_rows
-from persistence.record.from_sql import DescribedNames, described_names, update_from_sql
+from persistence.record.from_sql import DescribedNames, describes, update_from_sql
 from persistence.record.usages import Usage, save_usages
 from persistence.tables import analysed_names, analysed_runs, analyses
 
@@ -48,11 +49,17 @@ async def save_analysis_uses(db: Transaction, uses: Mapping[Key, AnalysisUse]) -
         for user, key in needed.items()
     ]
     await db.upsert(analysed_runs, rows)
-    usages = await _usages(db, analysed_runs.c.origin, [user for user, key in needed.items() if key in known])
+
+    named = await db.where(analysed_names.c.analysis_key, known, *analysed_names.c)
+    runs = defaultdict(list)
+    for user, key in needed.items():
+        runs[key].append(uses[user])
+    usages = [usage for name in named for run in runs[name.analysis_key] for usage in _usages(name, run)]
+    described = await update_from_sql(db, {name.name_id for name in named if describes(name.as_dict())})
 
     used = [(uses[user].job_id, known.get(key)) for user, key in (*needed.items(), *earlier.items())]
     steady_from = dict(sorted((job_id, row.steady_from) for job_id, row in used if row and row.steady_from))
-    return SavedUses(pending, await update_from_sql(db, await described_names(db, known)), usages, steady_from)
+    return SavedUses(pending, described, usages, steady_from)
 
 
 def _serves(analysis: Row, time: Instant) -> bool:
@@ -61,22 +68,17 @@ def _serves(analysis: Row, time: Instant) -> bool:
 
 
 async def save_sql_usages(db: Transaction, of_runs: Column[Key], keys: Collection[Key]) -> None:
-    await save_usages(db, await _usages(db, of_runs, keys))
-
-
-async def _usages(db: Transaction, of_runs: Column[Key], keys: Collection[Key]) -> list[Usage]:
-    """These runs used what their SQL reads and writes, whether or not their events list it."""
     rows = await db.look_up(_sql_usages, of_runs, keys=keys) if keys else []
-    return [
-        Usage(row.name_id, writes, row.job_id, at)
-        for row in rows
-        for written_at in [row.written_at or BEGINNING]
-        for writes, is_so, at in (
-            (False, row.is_read, max(row.last_at, written_at)),
-            (True, row.is_written, written_at),
-        )
-        if is_so
-    ]
+    await save_usages(db, (usage for row in rows for usage in _usages(row, row)))
+
+
+def _usages(name: Row, run: AnalysisUse | Row) -> Iterator[Usage]:
+    """A run used what its SQL reads and writes, whether or not its events list it."""
+    written_at = run.written_at or BEGINNING
+    if name.is_read:
+        yield Usage(name.name_id, False, run.job_id, max(run.last_at, written_at))
+    if name.is_written:
+        yield Usage(name.name_id, True, run.job_id, written_at)
 
 
 def _sql_usages(sql: Dialect, of_runs: Column[Key]) -> AnySelect:

@@ -41,10 +41,6 @@ def describes(use: Mapping[str, object]) -> bool:
     return any(use[column] is not None for column in _DESCRIPTIONS)
 
 
-async def described_names(db: Transaction, analysis_keys: Collection[Key]) -> set[int]:
-    return {row.name_id for row in await db.matching(_DESCRIBED, analysed_names.c.analysis_key, analysis_keys)}
-
-
 async def update_from_sql(db: Transaction, ids: Collection[int]) -> DescribedNames:
     """Goes by the analyses that some run needs."""
     if not ids:

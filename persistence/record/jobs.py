@@ -1,7 +1,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Update, case, func, select
+from sqlalchemy import ColumnElement, Update, case, func, select, union
 
 from domain.catalog.entities import EntityType, ProcessingType
 from domain.history.jobs import IGNORED, JobRecord, job_key
@@ -90,9 +90,8 @@ async def _apply_rules(db: Transaction, merged: Iterable[Merged[JobRecord]]) -> 
 
 async def connect_jobs(db: Transaction, job_ids: Collection[int], parent_runs: Collection[Key]) -> None:
     """Point jobs at their last run and their parent, which is whatever job the parent run now belongs to."""
-    children = await db.where(jobs.c.parent_run_key, parent_runs, jobs.c.id)
-    if ids := {*job_ids, *(child.id for child in children)}:
-        await db.look_up(_connection, ids=ids)
+    if job_ids or parent_runs:
+        await db.look_up(_connection, ids=job_ids, parent_runs=parent_runs)
 
 
 def _connection(sql: Dialect) -> Update:
@@ -103,7 +102,9 @@ def _connection(sql: Dialect) -> Update:
     def if_listed(value: ColumnElement[Any]) -> ColumnElement[Any]:
         return case((jobs.c.home_id.is_(None), value))
 
-    declared = jobs.alias()
+    declared, wanted = jobs.alias(), jobs.alias()
+    named = select(wanted.c.id).where(sql.among(wanted.c.id, Parameter("ids")))
+    children = select(wanted.c.id).where(sql.among(wanted.c.parent_run_key, Parameter("parent_runs")))
     home = select(func.coalesce(func.nullif(declared.c.home_id, NOWHERE), declared.c.id))
     parent = func.coalesce(
         select(runs.c.job_id).where(runs.c.key == jobs.c.parent_run_key).scalar_subquery(),
@@ -111,7 +112,7 @@ def _connection(sql: Dialect) -> Update:
     )
     return (
         jobs.update()
-        .where(sql.among(jobs.c.id, Parameter("ids")))
+        .where(jobs.c.id.in_(union(named, children)))
         .values(
             last_run_key=of_last_run(runs.c.key),
             last_run_state=if_listed(of_last_run(runs.c.state)),

@@ -14,6 +14,8 @@ from domain.search.terms import Condition
 
 # PostgreSQL's generic plan assumes that an array has ten elements. Beyond this many, a lookup is planned afresh.
 MOST_KEYS = 10_000
+# Up to this many rows, a write costs mostly its round trip.
+FEW_ROWS = 60
 # Sorts by code point on both databases, as Python does.
 OrderedText = Text().with_variant(Text(collation="C"), "postgresql")
 
@@ -63,7 +65,7 @@ class Connection(Protocol):
         """Like `fetch`, for a statement that must find its rows by the text index, however common the terms."""
 
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
-        """Run a statement that has `Dialect.rows_of` in it."""
+        """Run a statement that has `Dialect.rows_of` in it. It may be held back until something needs it."""
 
     async def append(self, table: str, columns: Sequence[str], sql: str, rows: Sequence[RawRow], /) -> None:
         """Like `write_rows`, for a plain insert. PostgreSQL uses COPY for many rows."""

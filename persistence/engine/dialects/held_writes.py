@@ -24,7 +24,7 @@ class HeldWrites:
         return bool(self._by_table)
 
     def hold(self, sql: str, parameters: Sequence[object]) -> None:
-        """Whatever is held that `bears_on` it must be taken first."""
+        """If the held writes `bear_on` it, they must be taken first."""
         self._by_table[_table(sql)] = _Write(sql, parameters)
 
     def bear_on(self, sql: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import asyncpg
 
-from persistence.engine.dialects.base import MOST_KEYS, WAIT_SECONDS, RawRow
+from persistence.engine.dialects.base import FEW_ROWS, MOST_KEYS, WAIT_SECONDS, RawRow
 from persistence.engine.dialects.drafts import SNAPSHOT_LOCK
 from persistence.engine.dialects.held_writes import HeldWrites
 from persistence.engine.timeouts import LoopAwareTimeout
@@ -40,7 +40,6 @@ _LOST_WRITER = _settings(idle_in_transaction_session_timeout="120s")
 _LONGEST_WRITE_SECONDS = 900
 # COPY takes more round trips, and half the time for each row.
 _FEWEST_COPIED = 140
-_MOST_HELD = 60
 
 
 class PostgreSQLConnection:
@@ -82,7 +81,7 @@ class PostgreSQLConnection:
 
     async def write_rows(self, sql: str, rows: Sequence[RawRow]) -> None:
         columns = list(zip(*rows, strict=True))
-        if len(rows) > _MOST_HELD:
+        if len(rows) > FEW_ROWS:
             await self.look_up(sql, columns)
         else:
             await self._send_held_for(sql)
