@@ -7,7 +7,8 @@ import pytest
 
 from domain.access import Role
 from persistence.engine.compiling import insert_sql
-from persistence.tables import blobs
+from persistence.engine.dialects.base import FEW_ROWS
+from persistence.tables import blobs, payloads
 from persistence.tokens import create_token, list_tokens
 from tests.concurrency.tasks import Gate, cancel, rounds, started
 
@@ -143,7 +144,9 @@ async def test_closing_frees_the_write_lock_while_a_cancelled_write_is_still_hel
     connection = await opened.dialect.connect(False)
     await connection.begin_writing()
     sql = insert_sql(opened.dialect, blobs, ("key", "body"), None)
-    write = asyncio.create_task(connection.write_rows(sql, [("key", b"body")]))
+    write = asyncio.create_task(
+        connection.write_rows(sql, [(f"key {number}", b"body") for number in range(FEW_ROWS + 1)])
+    )
     await asyncio.sleep(0)
     # Holds up the loop, so that the database's response and the cancellation reach the task together.
     time.sleep(0.05)  # noqa: ASYNC251
@@ -152,4 +155,52 @@ async def test_closing_frees_the_write_lock_while_a_cancelled_write_is_still_hel
 
     await connection.close()
 
-    assert await opened.write(lambda db: db.missing(blobs.c.key, ["key"]), retry_if_busy=False) == {"key"}
+    assert await opened.write(lambda db: db.missing(blobs.c.key, ["key 0"]), retry_if_busy=False) == {"key 0"}
+
+
+def blob(key, body=b""):
+    return {"key": key, "body": body}
+
+
+async def test_small_writes_keep_their_order_and_are_seen_by_every_kind_of_read(opened):
+    many = [blob(f"many {number}") for number in range(200)]
+
+    async def work(db):
+        await db.insert(blobs, [blob("a", b"first"), blob("b"), blob("many 0", b"early")])
+        await db.insert(payloads, [blob("other")])
+        await db.delete(blobs, [blob("a"), blob("many 0")])
+        await db.insert(blobs, many)
+        await db.insert(blobs, [blob("a", b"second")])
+        by_key = await db.by_key(blobs.c.key, ["a", "many 0"], blobs.c.body)
+        await db.delete(blobs, [blob("b")])
+        count = await db.count(blobs.select())
+        await db.delete(payloads, [blob("other")])
+        await db.upsert(blobs, [blob("last")])
+        return by_key, count
+
+    assert await opened.write(work) == ({"a": b"second", "many 0": b""}, 201)
+    assert await opened.read_once(lambda db: db.missing(blobs.c.key, ["b", "last"])) == {"b"}
+    assert await opened.read_once(lambda db: db.count(payloads.select())) == 0
+
+
+async def test_a_small_write_of_a_failed_transaction_does_not_come_with_the_next(opened):
+    async def fail(db):
+        await db.insert(blobs, [blob("lost")])
+        raise ValueError("refused")
+
+    with pytest.raises(ValueError, match="refused"):
+        await opened.write(fail)
+    await opened.write(lambda db: db.insert(payloads, [blob("next")]))
+
+    assert await opened.read_once(lambda db: db.missing(blobs.c.key, ["lost"])) == {"lost"}
+
+
+async def test_a_last_small_write_that_is_refused_fails_the_commit(opened):
+    async def work(db):
+        await db.insert(payloads, [blob("lost")])
+        await db.insert(blobs, [blob("twice"), blob("twice")])
+
+    with pytest.raises(Exception, match=r"(?i)unique"):
+        await opened.write(work)
+
+    assert await opened.read_once(lambda db: db.count(payloads.select())) == 0
