@@ -8,7 +8,7 @@ from api.cli.archives import read_archive, write_archive
 from api.cli.common import DEFAULT_DATABASE, DatabaseOption, existing, instant_of, with_database
 from api.cli.rereading import finish_rereading, give_up, reread
 from api.settings import Settings
-from api.workers.backlog import index_all
+from api.workers.indexer import index_all
 from domain.instants import format_instant, now
 from persistence.database import Database
 from persistence.database.rereading import Purpose, Rereading, Stage, current_rereading

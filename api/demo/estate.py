@@ -8,7 +8,8 @@ from functools import partial
 from api.demo import datasets as data
 from api.demo.events import PRODUCER, Dataset, Job, Json, check_event, parent_events
 from api.demo.plans import plan_migration
-from api.workers.backlog import index_all, work_off
+from api.workers.backlog import work_off
+from api.workers.indexer import index_all
 from domain.access import Sender
 from domain.events.decoder import Decoder
 from domain.limits import Limits

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import nullcontext
 
 from api.intake.files import Entry
 from api.workers.backlog import Backlog
@@ -23,11 +24,15 @@ class EventStore:
         """A server gives its backlog, and waits for the analysis of the events' SQL. A command does that later."""
         self._limits, self._backlog, self.priority = limits, backlog, QueryPriority()
         attempt = backlog.analyst.attempt if backlog else None
+        self._before_indexing = backlog.indexer.giving_way if backlog else nullcontext
         self.writer = Writer(database, limits, self.priority, retry_if_busy=backlog is None, attempt=attempt)
 
     async def store(self, events: Sequence[Event], waited: float = 0) -> dict[int, RefusalError]:
         """Returns the refused events by index. Their sender has already `waited` so many seconds."""
-        deadline = time.monotonic() + max(_RESPONSE_SECONDS - waited, _LEAST_SECONDS)
+        with self._before_indexing():
+            return await self._store(events, time.monotonic() + max(_RESPONSE_SECONDS - waited, _LEAST_SECONDS))
+
+    async def _store(self, events: Sequence[Event], deadline: float) -> dict[int, RefusalError]:
         try:
             pending = await self.writer.commit(events, deadline) if events else ()
         except UnavailableError:
@@ -42,18 +47,20 @@ class EventStore:
             # If it takes longer, it goes on in the background.
             seconds = deadline - time.monotonic() if len(events) == 1 else self._limits.max_sql_seconds
             await asyncio.wait([analysing], timeout=seconds)
-        if self._backlog:
-            self._backlog.index_when_quiet()
         return {}
 
     async def store_entries(self, entries: Iterator[Entry]) -> AsyncIterator[tuple[Entry, RefusalError | None]]:
         """Decodes in a thread and commits in batches. Yields each entry with its error, if any."""
-        while batch := await asyncio.to_thread(self._next_batch, entries):
+        while batch := await self._decode_some(entries):
             events = {index: entry.content for index, entry in enumerate(batch) if isinstance(entry.content, Event)}
             refused = await self.store(list(events.values()))
             errors = {index: refused.get(number) for number, index in enumerate(events)}
             for index, entry in enumerate(batch):
                 yield entry, entry.content if isinstance(entry.content, RefusalError) else errors[index]
+
+    async def _decode_some(self, entries: Iterator[Entry]) -> list[Entry]:
+        with self._before_indexing():
+            return await asyncio.to_thread(self._next_batch, entries)
 
     def _next_batch(self, entries: Iterator[Entry]) -> list[Entry]:
         batch, size = [], 0

@@ -5,7 +5,8 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
-from api.workers.backlog import Backlog, index_all
+from api.workers.backlog import Backlog
+from api.workers.indexer import index_all
 from domain.errors import BusyError
 from domain.events.decoder import Decoder
 from domain.instants import now

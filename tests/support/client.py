@@ -15,7 +15,7 @@ from starlette.testclient import TestClient
 from api.app import create_app
 from api.graphql.schema import schema
 from api.settings import Settings
-from api.workers.backlog import index_all
+from api.workers.indexer import index_all
 from api.workers.rereading import work_off_rereading
 from domain.access import Role
 from persistence.database.rereading import Purpose, Rereading, begin_rereading
