@@ -92,6 +92,7 @@ def target_of(node: exp.Expr) -> tuple[exp.Table, list[exp.Expr]]:
 
 
 def as_query(node: exp.Expr) -> exp.Expr:
+    """Takes it out of its statement."""
     while isinstance(node, exp.Subquery | exp.Paren) and not any(node.args.get(key) for key in ("with_", "order")):
         node = node.this
     if isinstance(node, exp.Values):
@@ -100,7 +101,7 @@ def as_query(node: exp.Expr) -> exp.Expr:
         return select_of([exp.Star()], node.copy())
     if not isinstance(node, exp.Query):
         raise NotUnderstoodError("a table is filled from something that is not a query")
-    return node.copy()
+    return node.pop()
 
 
 def with_ctes(query: exp.Expr, ctes: exp.Expr | None) -> exp.Expr:
@@ -113,14 +114,15 @@ def with_ctes(query: exp.Expr, ctes: exp.Expr | None) -> exp.Expr:
 def _insert(insert: exp.Expr) -> Iterator[DmlChange]:
     target, columns = target_of(insert.this)
     rows = insert.expression or insert.args.get("source")
-    query = as_query(rows) if rows else select_of([exp.Null()])
+    conflict = insert.args.get("conflict")
+    query = as_query(rows.copy() if conflict else rows) if rows else select_of([exp.Null()])
     clause = insert.args.get("partition") or target.args.get("partition")
     partitions = [
         (next(each.find_all(exp.Identifier)), not isinstance(each, exp.EQ))
         for each in (clause.expressions if clause else ())
     ]
     yield DmlChange(target, query, Match.NAME if insert.args.get("by_name") else Match.POSITION, columns, partitions)
-    if rows and (conflict := insert.args.get("conflict")) and conflict.expressions:
+    if rows and conflict and conflict.expressions:
         yield from _upsert(target, conflict.copy(), rows)
 
 
@@ -157,7 +159,7 @@ def _multitable_insert(statement: exp.MultitableInserts) -> Iterator[DmlChange]:
             conditions = [condition.copy() for condition in (earlier if is_exclusive else earlier[-1:])]
             values = insert.expression.expressions[0].expressions if insert.expression else [exp.Star()]
             where = exp.Where(this=exp.Tuple(expressions=conditions))
-            insert.set("expression", select_of(values, exp.Subquery(this=as_query(source)), where=where))
+            insert.set("expression", select_of(values, exp.Subquery(this=as_query(source.copy())), where=where))
         yield from _insert(insert)
 
 

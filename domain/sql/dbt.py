@@ -11,6 +11,7 @@ from domain.sql import statements as kinds
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.naming import Dataset
 from domain.sql.spelling import spell
+from domain.sql.trees import find_all
 
 EPHEMERAL_PREFIX = "__dbt__cte__"
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
@@ -86,7 +87,7 @@ def _is_read(table: exp.Table) -> bool:
 
 
 def _scratch_tables(statement: exp.Expr) -> list[exp.Table]:
-    return list(filter(is_scratch, statement.find_all(exp.Table)))
+    return list(filter(is_scratch, find_all(statement, exp.Table)))
 
 
 def _model_of(table: exp.Table) -> exp.Table:

@@ -11,6 +11,7 @@ from domain.sql.findings import DatasetName
 from domain.sql.marks import PATH, STAGE, UNSET, computed, hidden_table
 from domain.sql.statements import Name, may_be_same, name_of
 from domain.sql.transfers import FILES_AT
+from domain.sql.trees import find_all
 
 # The URL of each stage.
 Stages = Mapping[Name, str]
@@ -72,7 +73,7 @@ def place(path: str, dialect: Dialect, stages: Stages) -> exp.Table:
 
 def mark_places(statement: exp.Expr, dialect: Dialect, file_functions: str, stages: Stages) -> None:
     """Puts a `place` wherever the statement reads or writes files."""
-    for node in list(statement.find_all(exp.Table, exp.Insert)):
+    for node in find_all(statement, exp.Table, exp.Insert):
         paths = _paths(node.this, file_functions) if isinstance(node, exp.Insert) else _read(node, file_functions)
         if paths is None:
             continue

@@ -9,6 +9,7 @@ from sqlglot import exp
 from domain.sql.dialects import Habits
 from domain.sql.expressions import function_name
 from domain.sql.phrases import Phrase
+from domain.sql.trees import find_all
 
 _QUERY_OPENERS = ("SELECT", "WITH", "(", "FROM", "TABLE", "VALUES", "PIVOT", "UNPIVOT", "EXECUTE")
 _AFTER_A_QUERY = {("WITH", each) for each in ("NO", "DATA", "CHECK", "LOCAL", "CASCADED", "READ")}
@@ -64,7 +65,7 @@ def _list_items(words: Sequence[str], opening: int) -> Iterator[int]:
 
 def correct_names(statement: exp.Expr, habits: Habits) -> None:
     """Words that the parser took for columns and are none."""
-    for node in list(statement.find_all(exp.Func, exp.Column)):
+    for node in find_all(statement, exp.Func, exp.Column):
         if isinstance(node, exp.Column):
             if _is_no_column(node, habits.pseudocolumns):
                 node.replace(

@@ -9,6 +9,7 @@ from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.expressions import function_name
 from domain.sql.shapes import UNKNOWN
+from domain.sql.trees import find_all
 
 # A name with this prefix stands for columns that are not known.
 REST_PREFIX = "\0rest"
@@ -32,10 +33,10 @@ class OneOf(exp.Expression):
 
 def simplify_sources(query: exp.Expr, dialect: Dialect) -> None:
     names = (f"\0source{number}" for number in count())
-    for hint in list(query.find_all(exp.Hint)):
+    for hint in find_all(query, exp.Hint):
         hint.pop()
     kinds = (exp.Table, exp.Subquery, exp.UDTF, exp.MatchRecognize, exp.With, exp.JSONTable, exp.XMLTable)
-    for node in reversed(list(query.find_all(*kinds))):
+    for node in reversed(find_all(query, *kinds)):
         if isinstance(node, exp.With):
             _mark_recursion(node, dialect)
         elif isinstance(node, exp.MatchRecognize):

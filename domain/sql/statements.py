@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from domain.sql.changes import WRITTEN, sign_of
 from domain.sql.marks import CONDITIONAL, SPOT
+from domain.sql.trees import find_all
 
 Name = tuple[str, ...]
 
@@ -43,7 +44,7 @@ def uses_rows(statement: exp.Expr) -> bool:
     """Whether it takes rows from a table. A script that only makes tables, fills in constants or checks does not."""
     if is_bare_query(statement) or is_temporary(statement):
         return False
-    return not moves_no_data(statement) and (len(list(statement.find_all(exp.Table))) > 1)
+    return not moves_no_data(statement) and (len(find_all(statement, exp.Table)) > 1)
 
 
 def _has_rows(kind: str) -> bool:

@@ -5,7 +5,7 @@ Nothing is evaluated. A variable without a value becomes `marks.UNSET`.
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from sqlglot import Dialect, Tokenizer
 
@@ -14,19 +14,21 @@ from domain.sql.dialects.habits import INCLUDE
 from domain.sql.marks import unset
 
 _FLAGS = re.IGNORECASE | re.MULTILINE
+# A pattern that begins with its sign is found many times as fast, so each looks behind only after that.
 # In each of these the first group that matches is the variable's name.
 _VARIABLES = (
     r"\{\{-?\s*([a-z_][^{}]*?)\s*-?\}\}",
     r"\$\{([\w:.-]+)\}",
-    r"(?<![@\w])@([a-z_]\w*)@",
-    r"(?<![\\{])\{([a-z_][\w.]*)\}",
+    r"@(?<![@\w]@)([a-z_]\w*)@",
+    r"\{(?<![\\{]\{)([a-z_][\w.]*)\}",
 )
 _TEMPLATE_VARIABLE = re.compile("|".join(_VARIABLES), _FLAGS)
 # OHDSI's `@schema.table`. Only a given value tells it from a stage or a variable.
 _NAME_PART = re.compile(r"(?<![\w@])@(\w+)(?=`?\.)|(?<=\.)@(\w+)")
 # psql's `:name`, `:'name'` and `:"name"`. Drivers have the first too.
 _WITH_COLON = re.compile(r"""(?<![\w:)\]'"$›]):(['"]?)([a-z_]\w*)\1""", _FLAGS)  # noqa: RUF001
-_PLACEHOLDER = r"""(?<![\w)\]'"%])(?:%(?:\(\w+\))?s|(?<![:\[])[:?]\d+)\b|[#@]\{[^{}\n]*\}"""
+_COLON = r""":(?<![\w:)\]'"$]:)(?:[a-z_]\w*+(?!\s*\])|'\w+'|"\w+")"""
+_PLACEHOLDERS = (r"""%(?<![\w)\]'"%]%)(?:\(\w+\))?s\b""", r"""[:?](?<![\w)\]'"%:\[].)\d+\b""", r"[#@]\{[^{}\n]*\}")
 _TAG_WORDS = "if|elif|else|for|set|do|raw|with|macro|call|import|from|snapshot|block|extends|end[a-z]+"
 _JINJA = (
     (r"\{#(?s:(?!\{#).)*?#\}", ""),
@@ -35,7 +37,7 @@ _JINJA = (
     (rf"\{{%[-+]?\s*(?:{_TAG_WORDS})\b(?s:(?!\{{%).)*?%\}}", ""),
     # JDBC's way to write a call.
     (r"\{\s*(?:\?\s*=\s*)?(call\s[^{}]*)\}", r"\1"),
-    (_PLACEHOLDER, unset()),
+    *((each, unset()) for each in _PLACEHOLDERS),
     ("%%", "%"),
 )
 _JINJA_SETTING = r"""\{%-?\s*set\s+(\w+)\s*=\s*(?:'([^']*)'|"([^"]*)")\s*-?%\}"""
@@ -66,7 +68,8 @@ class _Filler:
         self._rules = _rules(habits_of(dialect), dialect.tokenizer_class)
 
     def fill(self, sql: str) -> str:
-        return self._rules.scanner.sub(self._replacement, sql)
+        has_any = any(pattern.search(sql) for pattern in self._rules.replaced)
+        return self._rules.scanner.sub(self._replacement, sql) if has_any else sql
 
     def _replacement(self, found: re.Match[str]) -> str:
         text, kind = found[0], found.lastgroup or ""
@@ -117,20 +120,29 @@ def _plain(name: str) -> str:
 
 
 class _Rules:
-    """One pattern that passes over a script's comments and strings, and stops at all that may be replaced."""
-
     def __init__(self, habits: Habits, tokenizer: type[Tokenizer]) -> None:
         settings = [(each, None) for each in (_JINJA_SETTING, habits.client_setting) if each]
         commands: list[tuple[str, str | None]] = [*settings, *habits.client_commands, *_JINJA]
+        variables = list(filter(None, [*_VARIABLES, habits.client_variable]))
+        colons = [_COLON] if habits.client_has_colons else []
         self.commands = [(re.compile(pattern, _FLAGS), template) for pattern, template in commands]
-        self.variable = re.compile("|".join(filter(None, [*_VARIABLES, habits.client_variable])), _FLAGS)
-        kinds = {f"c{number}": pattern for number, (pattern, _) in enumerate(commands)}
-        marks = "|".join(each for each in tokenizer.COMMENTS if isinstance(each, str))
+        self.variable = re.compile("|".join(variables), _FLAGS)
+        # Most SQL has none of these, which is quicker to tell than where its strings are.
+        self.replaced = [
+            *(each for each, _ in self.commands),
+            *(re.compile(each, _FLAGS) for each in variables + colons),
+        ]
+        self._tokenizer, self._colons = tokenizer, colons
+
+    @cached_property
+    def scanner(self) -> re.Pattern[str]:
+        """Passes over a script's comments and strings, and stops at all that may be replaced."""
+        kinds = {f"c{number}": each.pattern for number, (each, _) in enumerate(self.commands)}
+        marks = "|".join(each for each in self._tokenizer.COMMENTS if isinstance(each, str))
         kinds["comment"] = rf"(?<![:/])(?:{marks})[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
-        kinds["text"] = "|".join([*_strings(tokenizer), self.variable.pattern])
-        if habits.client_has_colons:
-            kinds["colon"] = r"""(?<![\w:)\]'"$]):(?:[a-z_]\w*+(?!\s*\])|'\w+'|"\w+")"""
-        self.scanner = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items()), _FLAGS)
+        kinds["text"] = "|".join([*_strings(self._tokenizer), self.variable.pattern])
+        kinds |= {"colon": each for each in self._colons}
+        return re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items()), _FLAGS)
 
 
 def _strings(tokenizer: type[Tokenizer]) -> Iterator[str]:

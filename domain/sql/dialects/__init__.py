@@ -80,6 +80,11 @@ def _habits(dialect: type) -> Habits:
     return next(_HABITS[base.__name__] for base in dialect.__mro__ if base.__name__ in _HABITS)()
 
 
+@cache
+def _dialect(name: str) -> Dialect:
+    return Dialect.get_or_raise(name)
+
+
 def dialect_named(text: str) -> str | None:
     """sqlglot's name for free text such as "PostgreSQL 16" or "SQL Server"."""
     words = re.findall("[a-z]+", text[:100].lower())
@@ -94,4 +99,4 @@ def dialects_to_try(stated: str | None, namespaces: Iterable[str]) -> list[Diale
     implied = [found for each in technologies if each and (found := dialect_named(each.schemes[0]))]
     # Spark reports its tables under Hive's namespace.
     names = [name] if name else [*implied, *(["spark"] if "hive" in implied else [])] or _GUESSES
-    return [Dialect.get_or_raise(each) for each in dict.fromkeys(names)]
+    return list(map(_dialect, dict.fromkeys(names)))

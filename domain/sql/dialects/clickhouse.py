@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from domain.sql.dialects.habits import NAME, Habits, moved
+from domain.sql.trees import find_all
 
 _TABLE = rf"alter table {NAME}(?: on cluster \S+)?"
 
@@ -27,11 +28,11 @@ class ClickHouse(Habits):
 
     def correct(self, statement: exp.Expr) -> None:
         # A table may stand after IN.
-        for test in [each for each in statement.find_all(exp.In) if isinstance(each.args.get("field"), exp.Column)]:
+        for test in [each for each in find_all(statement, exp.In) if isinstance(each.args.get("field"), exp.Column)]:
             name = test.args["field"].pop()
             test.set("query", exp.select("*").from_(exp.Table(this=name.this, db=name.args.get("table"))).subquery())
         # WITH may name an expression.
-        for cte in [each for each in statement.find_all(exp.CTE) if each.args.get("scalar")]:
+        for cte in [each for each in find_all(statement, exp.CTE) if each.args.get("scalar")]:
             query = cte.parent.parent if cte.parent else None
             cte.pop()
             for column in list(query.find_all(exp.Column)) if query else ():
@@ -39,7 +40,7 @@ class ClickHouse(Habits):
                     value = exp.Paren(this=cte.this.copy())
                     column.replace(exp.alias_(value, column.this) if column.parent is query else value)
         # ARRAY JOIN unnests each of its arrays. One without an alias keeps its name.
-        for join in [each for each in statement.find_all(exp.Join) if each.kind == "ARRAY"]:
+        for join in [each for each in find_all(statement, exp.Join) if each.kind == "ARRAY"]:
             select = join.parent
             assert select is not None
             named = [each for each in (join.this, *join.expressions) if isinstance(each, exp.Alias)]

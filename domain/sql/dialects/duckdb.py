@@ -7,6 +7,7 @@ from sqlglot import exp
 from domain.sql.dialects.habits import INCLUDE, Habits
 from domain.sql.shapes import UNKNOWN
 from domain.sql.transfers import FILES_AT
+from domain.sql.trees import find_all
 
 _FILE = re.compile(r"(?i).*/.*|.*\.(?:parquet|[ct]sv|(?:nd)?jsonl?|xlsx)(?:\.\w+)?")
 _SHELL = ((r"^\.read\s.*", INCLUDE), (r"^\.[a-z].*", ""))
@@ -21,10 +22,10 @@ class DuckDb(Habits):
     client_commands = _SHELL
 
     def correct(self, statement: exp.Expr) -> None:
-        for pivot in [each for each in statement.find_all(exp.Pivot) if each.this and each.arg_key != "pivots"]:
+        for pivot in [each for each in find_all(statement, exp.Pivot) if each.this and each.arg_key != "pivots"]:
             # The statement's columns depend on the data.
             pivot.replace(exp.select(exp.column(UNKNOWN, quoted=True)).from_(pivot.this))
-        for node in list(statement.find_all(exp.Table, exp.Dot)):
+        for node in find_all(statement, exp.Table, exp.Dot):
             name = node.this
             if not isinstance(name, exp.Identifier):
                 continue

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from domain.sql.dialects.habits import INCLUDE, NAME, Habits, Rewrites, moved
 from domain.sql.phrases import Edit, Phrase
+from domain.sql.trees import find_all
 
 _JSON_CALLS = (
     "JSON JSON_OBJECT JSON_ARRAY JSON_OBJECTAGG JSON_ARRAYAGG JSON_VALUE JSON_QUERY JSON_EXISTS JSON_SERIALIZE"
@@ -75,7 +76,7 @@ class Postgres(Habits):
 
     def correct(self, statement: exp.Expr) -> None:
         """The system catalog is first on every search path."""
-        for table in statement.find_all(exp.Table):
+        for table in find_all(statement, exp.Table):
             if not table.db and _CATALOG.fullmatch(table.name):
                 table.set("db", exp.to_identifier("pg_catalog"))
 

@@ -7,6 +7,7 @@ from sqlglot import exp
 from domain.sql.dialects.habits import INCLUDE, NAME, Habits
 from domain.sql.phrases import Edit, Phrase
 from domain.sql.shapes import UNKNOWN
+from domain.sql.trees import find_all
 
 _PLACE = r"(?:'([^']*)'|(\S+))"
 
@@ -48,7 +49,7 @@ class Snowflake(Habits):
 
     def correct(self, statement: exp.Expr) -> None:
         """$1 is a column by position."""
-        for node in list(statement.find_all(exp.Parameter)):
+        for node in find_all(statement, exp.Parameter):
             if node.name.isdigit():
                 unknown = exp.to_identifier(UNKNOWN, quoted=True)
                 node.replace(unknown if isinstance(node.parent, exp.Column) else exp.Column(this=unknown))

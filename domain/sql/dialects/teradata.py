@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from domain.sql.dialects.habits import INCLUDE, NAME, Habits
 from domain.sql.phrases import Edit, Phrase
+from domain.sql.trees import find_all
 
 # These are reserved words.
 _SHORT_FORMS = {"SEL": "SELECT", "INS": "INSERT", "UPD": "UPDATE", "DEL": "DELETE", "MINUS": "EXCEPT"}
@@ -32,5 +33,5 @@ class Teradata(Habits):
 
     def correct(self, statement: exp.Expr) -> None:
         """A title or a format changes only how a column is shown."""
-        for node in list(statement.find_all(exp.TeradataTitle, exp.FormatPhrase)):
+        for node in find_all(statement, exp.TeradataTitle, exp.FormatPhrase):
             node.replace(node.this)

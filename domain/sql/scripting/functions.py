@@ -10,6 +10,7 @@ from domain.sql.phrases import Phrase
 from domain.sql.rewriting import select_of, unknown_columns
 from domain.sql.scripting.variables import Variables
 from domain.sql.shapes import UNKNOWN
+from domain.sql.trees import find_all
 
 # Built-in table functions that sqlglot does not know. They make rows of their arguments alone, or read the catalog.
 _BUILT_IN = re.compile(
@@ -60,7 +61,7 @@ def lone_function(statement: exp.Expr) -> exp.Anonymous | None:
 def value_functions(statement: exp.Expr) -> list[exp.Anonymous]:
     """Those that sqlglot does not know and that the statement runs, the inner ones first."""
     is_run = isinstance(statement, exp.Query | exp.DML) or (statement.expression and statement.text("kind") == "TABLE")
-    found = reversed(list(statement.find_all(exp.Anonymous))) if is_run else ()
+    found = reversed(find_all(statement, exp.Anonymous)) if is_run else ()
     return [
         each
         for each in found
@@ -70,7 +71,7 @@ def value_functions(statement: exp.Expr) -> list[exp.Anonymous]:
 
 def table_functions(statement: exp.Expr) -> Iterator[exp.Anonymous]:
     """Those that may read tables."""
-    for source in list(statement.find_all(exp.Table, exp.Lateral, exp.TableFromRows)):
+    for source in find_all(statement, exp.Table, exp.Lateral, exp.TableFromRows):
         is_source = (
             isinstance(source.parent, exp.From | exp.Join | exp.Lateral | exp.Merge) or source.arg_key == "laterals"
         )

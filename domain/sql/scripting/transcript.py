@@ -16,6 +16,7 @@ from domain.sql.rewriting import select_of
 from domain.sql.scripting.routines import Routine
 from domain.sql.scripting.variables import Held, Variables, rows_of
 from domain.sql.statements import is_bare_query
+from domain.sql.trees import find_all
 
 
 @dataclass
@@ -86,7 +87,7 @@ class Transcript:
             if statement.find(exp.Table):
                 frame.rows.tables.append(self.keep(statement))
             return
-        for table in statement.find_all(exp.Table) if frame.defaults != Defaults() else ():
+        for table in find_all(statement, exp.Table) if frame.defaults != Defaults() else ():
             table.meta[DEFAULTS] = frame.defaults
         statement.meta.update(
             {SPOT: frame.spot, CONDITIONAL: frame.is_conditional, HAS_VARIABLES: not frame.variables.is_empty}
