@@ -158,12 +158,13 @@ def _keyed(
     names: dict[Dataset, NameRecord] = {}
 
     def key(dataset: Dataset) -> Key:
-        namespace, name = allowed.harmless(dataset[0]), dataset[1]
-        # Any event's spelling is shown in preference to the SQL's.
-        seen = Sighting(FOREVER, indirect=True)
-        whole = address_of(namespace).whole(name)
-        record = NameRecord(namespace, whole, seen, scopes.get(dataset, ""), certainty=Certainty.UNCONFIRMED)
-        return names.setdefault(dataset, record).key
+        if dataset not in names:
+            namespace, scope = allowed.harmless(dataset[0]), scopes.get(dataset, "")
+            whole = address_of(namespace).whole(dataset[1])
+            # Any event's spelling is shown in preference to the SQL's.
+            seen = Sighting(FOREVER, indirect=True)
+            names[dataset] = NameRecord(namespace, whole, seen, scope, certainty=Certainty.UNCONFIRMED)
+        return names[dataset].key
 
     writes = reading.writes
     found = Analysis(

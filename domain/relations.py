@@ -19,6 +19,9 @@ class TransformationType(Enum):
     WINDOW = "WINDOW"
     CONDITIONAL = "CONDITIONAL"
 
+    # Enum's own is written in Python, and tracing hashes one for each step of each column.
+    __hash__ = object.__hash__
+
     @property
     def directness(self) -> "Directness":
         return Directness.DIRECT if self in DIRECT_TYPES else Directness.INDIRECT

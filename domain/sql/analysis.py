@@ -43,12 +43,13 @@ class Script(Generic[T]):
         """One write for each target. Looking ahead, this also sees through tables that are dropped or renamed.
 
         Bare SELECTs count only if nothing else writes their target. Unless `every_select` does, it is the last one.
+        The queries within the statements are used up: what is needed of them must be read beforehand.
         """
         staging, results = kinds.staging_statements(statements), kinds.results(statements, every_select=every_select)
         writes: list[Write[T]] = []
         selected: list[Write[T]] = []
-        for position, original in enumerate(statements):
-            statement, self._tables.spot = original.copy(), original.meta_get(SPOT) or Spot()
+        for position, statement in enumerate(statements):
+            self._tables.spot = statement.meta_get(SPOT) or Spot()
             try:
                 if statement.meta_get(HAS_VARIABLES):
                     self._tables.prefer_columns(statement)
@@ -58,7 +59,7 @@ class Script(Generic[T]):
                 elif not kinds.is_bare_query(statement):
                     writes += self._add(statement, is_staging=position in staging)
             except Exception as error:
-                self._give_up(original, cause_of(error))
+                self._give_up(statement, cause_of(error))
         united = by_target(
             writes if any(write.target == self._select_target for write in writes) else writes + selected
         )
@@ -131,6 +132,8 @@ class Script(Generic[T]):
         return writes
 
     def _create(self, statement: exp.Expr, is_staging: bool) -> list[Write[T]]:
+        # The statement keeps its INTO, which tells what it replaces.
+        statement = statement.copy() if kinds.into_of(statement) else statement
         if into := kinds.into_of(statement):
             is_temporary = bool(into.args.get("temporary"))
             (target, listed), query = dml.target_of(into.pop().this), statement

@@ -92,7 +92,7 @@ def target_of(node: exp.Expr) -> tuple[exp.Table, list[exp.Expr]]:
 
 
 def as_query(node: exp.Expr) -> exp.Expr:
-    """Takes it out of its statement."""
+    """Takes it out of its statement, and leaves a NULL."""
     while isinstance(node, exp.Subquery | exp.Paren) and not any(node.args.get(key) for key in ("with_", "order")):
         node = node.this
     if isinstance(node, exp.Values):
@@ -101,7 +101,8 @@ def as_query(node: exp.Expr) -> exp.Expr:
         return select_of([exp.Star()], node.copy())
     if not isinstance(node, exp.Query):
         raise NotUnderstoodError("a table is filled from something that is not a query")
-    return node.pop()
+    node.replace(exp.Null())
+    return node
 
 
 def with_ctes(query: exp.Expr, ctes: exp.Expr | None) -> exp.Expr:

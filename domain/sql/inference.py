@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sqlglot import Dialect, exp
-from sqlglot.optimizer.scope import Scope
+from sqlglot.optimizer.scope import Scope, find_all_in_scope
 
 from domain.sql.dialects import habits_of
 from domain.sql.rewriting import MAY_HAVE_FIELDS, REST_PREFIX
@@ -53,6 +53,13 @@ def visible_sources(scope: Scope) -> dict[str, exp.Table | Scope]:
     if scope.is_udtf:
         return scope.lateral_sources
     return {name: scope.sources[name] for name, _ in scope.references if name in scope.sources}
+
+
+def joins_of(scope: Scope) -> list[exp.Join]:
+    """Also those in parentheses."""
+    query = scope.expression
+    clauses = (query.args.get("from_"), *(query.args.get("joins") or ())) if isinstance(query, exp.Select) else [query]
+    return [join for clause in clauses if clause for join in find_all_in_scope(clause, exp.Join)]
 
 
 def enclosing(scope: Scope) -> Iterator[Scope]:
@@ -153,7 +160,7 @@ class Inference:
 
     def _ask_join_keys(self, scope: Scope) -> None:
         offers = self._offers(scope)
-        for join in scope.find_all(exp.Join):
+        for join in joins_of(scope):
             if join.args.get("using") and join.alias_or_name in offers:
                 left = list(offers.values())[: list(offers).index(join.alias_or_name)]
                 for key in join.args["using"]:

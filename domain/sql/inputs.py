@@ -6,37 +6,36 @@ from sqlglot import exp
 
 from domain.sql import dbt
 from domain.sql.analysis import Write
-from domain.sql.marks import Unread
+from domain.sql.marks import Unread, bare_name
 from domain.sql.naming import Dataset, EventCatalog
 
 
-def read_in_vain(statements: Sequence[exp.Expr], writes: list[Write[Dataset]], catalog: EventCatalog) -> set[Dataset]:
-    """What a query reads and no link accounts for: an unused CTE, a check, or a value kept in a variable."""
-    used = {dataset for write in writes for dataset in (write.target, *write.sources)}
-    tables = (table for statement in statements for table in statement.find_all(exp.Table) if table.parent_select)
-    read = {dataset for table in tables for dataset in catalog.candidates(table)}
-    return {each for each in read if catalog.respelled.get(each, each) not in used}
+class Mentions:
+    """What the tables among a script's nodes stand for."""
 
+    def __init__(self, nodes: Sequence[exp.Expr], catalog: EventCatalog) -> None:
+        self._catalog = catalog
+        self._ctes = {node.alias.lower() for node in nodes if isinstance(node, exp.CTE)}
+        # The event's datasets that it names, and those of them that a query reads.
+        self.named: set[Dataset] = set()
+        self._read: set[Dataset] = set()
+        # The model's own tables that the event does not list.
+        self._unlisted: list[exp.Table] = []
+        for table in (node for node in nodes if isinstance(node, exp.Table)):
+            candidates = catalog.candidates(table)
+            self.named.update(() if isinstance(table.parent, Unread) else candidates)
+            self._read.update(candidates if table.parent_select else ())
+            if not candidates and table.db and not dbt.is_in_ephemeral_model(table):
+                self._unlisted.append(bare_name(table))
 
-def no_tables(
-    statements: Sequence[exp.Expr],
-    unread: Collection[Dataset],
-    may_be_logical: Collection[Dataset],
-    catalog: EventCatalog,
-) -> set[Dataset]:
-    """The unread inputs of which the SQL shows that they do not exist under that name."""
-    if not unread:
-        return set()
-    ctes = {cte.alias.lower() for statement in statements for cte in statement.find_all(exp.CTE)}
-    inlined = {each for each in unread if dbt.EPHEMERAL_PREFIX + each[1].lower().rpartition(".")[2] in ctes}
-    if not (logical := set(unread).intersection(may_be_logical) - inlined):
-        return inlined
-    tables = (table for statement in statements for table in statement.find_all(exp.Table))
-    own = (table for table in tables if table.db and not dbt.is_in_ephemeral_model(table))
-    unlisted = {catalog.table(table) for table in own if not catalog.candidates(table)}
-    return inlined.union(dbt.renamed_sources(logical, unlisted))
+    def read_in_vain(self, writes: list[Write[Dataset]]) -> set[Dataset]:
+        """What a query reads and no link accounts for: an unused CTE, a check, or a value kept in a variable."""
+        used = {dataset for write in writes for dataset in (write.target, *write.sources)}
+        return {each for each in self._read if self._catalog.respelled.get(each, each) not in used}
 
-
-def named_datasets(statements: Sequence[exp.Expr], catalog: EventCatalog) -> set[Dataset]:
-    tables = (table for each in statements if not isinstance(each, Unread) for table in each.find_all(exp.Table))
-    return {dataset for table in tables for dataset in catalog.candidates(table)}
+    def no_tables(self, unread: Collection[Dataset], may_be_logical: Collection[Dataset]) -> set[Dataset]:
+        """The unread inputs of which the SQL shows that they do not exist under that name."""
+        inlined = {each for each in unread if dbt.EPHEMERAL_PREFIX + each[1].lower().rpartition(".")[2] in self._ctes}
+        if not (logical := set(unread).intersection(may_be_logical) - inlined):
+            return inlined
+        return inlined.union(dbt.renamed_sources(logical, set(map(self._catalog.table, self._unlisted))))

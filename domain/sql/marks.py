@@ -78,10 +78,14 @@ def hidden_table(cause: str) -> exp.Table:
 
 def bare_name(table: exp.Table) -> exp.Table:
     """A copy of the table's name and notes, without its alias, joins or hints."""
-    parts = {key: part.copy() for key in ("this", "db", "catalog") if isinstance(part := table.args.get(key), exp.Expr)}
-    name = exp.Table(**parts)
+    parts = ((key, table.args.get(key)) for key in ("this", "db", "catalog"))
+    name = exp.Table(**{key: _copy_of(part) for key, part in parts if isinstance(part, exp.Expr)})
     name.meta.update(table.meta)
     return name
+
+
+def _copy_of(part: exp.Expr) -> exp.Expr:
+    return exp.Identifier(**part.args) if isinstance(part, exp.Identifier) else part.copy()
 
 
 def qualified(table: exp.Table, schema: int = 0, defaults: Defaults | None = None) -> exp.Table:

@@ -200,17 +200,20 @@ class EventCatalog:
         if not matches:
             return shards[0].sibling(name) if (shards := self._shards(name)) else self._unnamed(name, shown)
         spelled = {table: self._in_dialect_spelling(table, name) for table in matches}
-        exact = [table for table in matches if all(part.text == text for text, part in table.pairs(name))]
-        role = {table.dataset for table in (self._outputs if is_written else self._inputs)}
-        in_role = [table for table in matches if table.dataset in role]
-        narrowed = in_role or matches
-        for preferred in (exact, [table for table in matches if self._is_beside_output(table)]):
-            narrowed = [table for table in narrowed if table in preferred] or narrowed
-        if len({normalise(*spelled[table]) for table in narrowed}) > 1:
+        narrowed = self._likeliest(matches, name, is_written) if matches[1:] else matches
+        if narrowed[1:] and len({normalise(*spelled[table]) for table in narrowed}) > 1:
             raise NotUnderstoodError(f"the table {shown[:200]} could be any of several datasets of the event")
         chosen = spelled[narrowed[0]]
         self.respelled |= {table.dataset: chosen for table in matches if table.dataset != spelled[table] == chosen}
         return chosen
+
+    def _likeliest(self, matches: list[_Table], name: Sequence[_Part], is_written: bool) -> list[_Table]:
+        role = {table.dataset for table in (self._outputs if is_written else self._inputs)}
+        exact = [table for table in matches if all(part.text == text for text, part in table.pairs(name))]
+        narrowed = [table for table in matches if table.dataset in role] or matches
+        for preferred in (exact, [table for table in matches if self._is_beside_output(table)]):
+            narrowed = [table for table in narrowed if table in preferred] or narrowed
+        return narrowed
 
     def _matches(self, name: Sequence[_Part]) -> list[_Table]:
         label = name[-1].text.lower() if name else "\0"
@@ -232,10 +235,11 @@ class EventCatalog:
         return [table for label in labels for table in self._matches([*name[:-1], _Part(label, is_quoted=False)])]
 
     def _is_same(self, text: str, part: _Part, table: _Table) -> bool:
+        if text == part.text:
+            return True
         if UNSET.search(part.text):
             return fnmatchcase(text.lower(), UNSET.sub("*", part.text.lower()))
-        is_strict = part.is_quoted and self._case_matters(table)
-        return text == part.text if is_strict else text.lower() == part.text.lower()
+        return text.lower() == part.text.lower() and not (part.is_quoted and self._case_matters(table))
 
     def _case_matters(self, table: _Table) -> bool:
         technology = address_of(table.dataset[0]).technology
@@ -243,7 +247,7 @@ class EventCatalog:
 
     def _in_dialect_spelling(self, table: _Table, name: Sequence[_Part]) -> Dataset:
         differs = any(text != part.text for text, part in table.pairs(name))
-        differs &= not any(UNSET.search(part.text) for part in name)
+        differs = differs and not any(UNSET.search(part.text) for part in name)
         return table.sibling(name[-len(table.parts) :]) if differs and self._case_matters(table) else table.dataset
 
     def _is_beside_output(self, table: _Table) -> bool:

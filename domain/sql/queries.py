@@ -1,4 +1,4 @@
-"""The shape of one query: prepare it, let sqlglot qualify it, and trace the result."""
+"""The shape of one query: prepare it, let sqlglot qualify it unless it is plain, and trace the result."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -16,12 +16,14 @@ from sqlglot.schema import MappingSchema
 from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.expressions import function_name
-from domain.sql.inference import Inference, enclosing, visible_sources
+from domain.sql.inference import Inference, enclosing, joins_of, visible_sources
 from domain.sql.marks import bare_name
+from domain.sql.plain_queries import plain_scopes, trace_plain
 from domain.sql.rewriting import REST_PREFIX, simplify_sources
 from domain.sql.shapes import REST, Field, Missing, Shape, doubt
 from domain.sql.spelling import lower, spelling_of
-from domain.sql.tracing import AS_WRITTEN, COLUMN_LIST, JOIN_KEYS, trace
+from domain.sql.tracing import AS_WRITTEN, COLUMN_LIST, JOIN_KEYS, ScopeTracer, trace
+from domain.sql.trees import nodes_of
 
 ShapeOfTable = Callable[[exp.Table], Shape]
 
@@ -37,13 +39,11 @@ _UNTYPED = exp.DataType.build("unknown")
 def shape_of_query(query: exp.Expr, dialect: Dialect, shape_of_table: ShapeOfTable, missing: Missing) -> Shape:
     """Changes the query in place, so it cannot be used again. Adds to `missing`."""
     simplify_sources(query, dialect)
-    named = _lower_names(query, dialect)
-    # The names that the qualifier makes up must be in lower case too.
-    dialect = copy(dialect)
-    dialect.normalization_strategy = NormalizationStrategy.LOWERCASE
+    nodes = nodes_of(query)
+    named = _lower_names(nodes, dialect)
     try:
-        query = qualify_tables(query, dialect=dialect)
-        scopes = traverse_scope(query)
+        plain = plain_scopes(nodes, dialect)
+        scopes = plain or traverse_scope(qualify_tables(query, dialect=_in_lower_case(dialect)))
     except SqlglotError as error:
         raise NotUnderstoodError("the structure of a query is not supported") from error
     tables = _bind_tables(scopes, shape_of_table)
@@ -52,30 +52,34 @@ def shape_of_query(query: exp.Expr, dialect: Dialect, shape_of_table: ShapeOfTab
     unbound = (each for each in named if each.name not in tables and not each.find_ancestor(exp.Lock, exp.Into))
     missed = [each for each in unbound if each.name and (each.db or each.name not in ctes)]
     read = frozenset().union(*(shape_of_table(each.meta[_REFERENCE]).tables for each in missed))
-    shape = _traced(query, scopes, tables, dialect, missing)
-    return Shape(shape.fields, shape.rows | doubt(read), shape.tables | read) if read else shape
-
-
-def _traced(
-    query: exp.Expr, scopes: Sequence[Scope], tables: dict[str, Shape], dialect: Dialect, missing: Missing
-) -> Shape:
     try:
         for scope in scopes:
             _prepare_outputs(scope, dialect)
         tables = _with_inferred_columns(tables, scopes, dialect)
-        columns = {name: {field.key: _UNTYPED for field in shape.fields} for name, shape in tables.items()}
-        schema = MappingSchema(dict(columns), dialect=dialect, normalize=False)
-        most_nodes = sum(1 for _ in query.walk()) + sum(map(len, columns.values())) * 8 + _ROOM_FOR_ALIASES
-        qualify_columns(query, schema, allow_partial_qualification=True, max_nodes=most_nodes)
-        return trace(traverse_scope(query), tables, missing)
+        shape = (plain and trace_plain(plain, tables, dialect, missing)) or _qualified(query, tables, dialect, missing)
     except SqlglotError:
-        read = frozenset().union(*(shape.tables for shape in tables.values()))
-        return Shape((Field(REST, "", doubt(read), is_rest=True),), doubt(read), read)
+        every = frozenset().union(*(each.tables for each in tables.values()))
+        shape = Shape((Field(REST, "", doubt(every), is_rest=True),), doubt(every), every)
+    return Shape(shape.fields, shape.rows | doubt(read), shape.tables | read) if read else shape
 
 
-def _lower_names(query: exp.Expr, dialect: Dialect) -> list[exp.Table]:
+def _qualified(query: exp.Expr, tables: Mapping[str, Shape], dialect: Dialect, missing: Missing) -> Shape:
+    columns = {name: {field.key: _UNTYPED for field in shape.fields} for name, shape in tables.items()}
+    schema = MappingSchema(dict(columns), dialect=_in_lower_case(dialect), normalize=False)
+    most_nodes = len(nodes_of(query)) + sum(map(len, columns.values())) * 8 + _ROOM_FOR_ALIASES
+    qualify_columns(query, schema, allow_partial_qualification=True, max_nodes=most_nodes)
+    return trace(traverse_scope(query), tables, missing, ScopeTracer)
+
+
+def _in_lower_case(dialect: Dialect) -> Dialect:
+    """The names that the qualifier makes up must be in lower case too."""
+    dialect = copy(dialect)
+    dialect.normalization_strategy = NormalizationStrategy.LOWERCASE
+    return dialect
+
+
+def _lower_names(nodes: Sequence[exp.Expr], dialect: Dialect) -> list[exp.Table]:
     """Returns the query's tables."""
-    nodes = list(query.walk())
     for node in nodes:
         if isinstance(node, exp.Table):
             node.meta[_REFERENCE] = bare_name(node)
@@ -110,7 +114,7 @@ def _with_distinct_keys(shape: Shape, table: str) -> Shape:
     fields = []
     for field in shape.fields:
         key = f"{REST_PREFIX}{table}" if field.is_rest else field.key
-        fields.append(field._replace(key=key + "\0" * seen[key]))
+        fields.append(Field(key + "\0" * seen[key], *field[1:]))
         seen[key] += 1
     return replace(shape, fields=tuple(fields))
 
@@ -127,7 +131,7 @@ def _prepare_outputs(scope: Scope, dialect: Dialect) -> None:
         )
     if not isinstance(query, exp.Select):
         return
-    using = (key for join in scope.find_all(exp.Join) for key in join.args.get("using") or ())
+    using = (key for join in joins_of(scope) for key in join.args.get("using") or ())
     query.meta[JOIN_KEYS] = [key.name for key in using]
     for position, projection in enumerate(query.selects):
         if isinstance(projection, exp.Paren) and isinstance(projection.unnest(), exp.Column):
@@ -169,6 +173,8 @@ def _implied_name(projection: exp.Expr, dialect: Dialect) -> exp.Expr | None:
 
 
 def _with_inferred_columns(tables: Mapping[str, Shape], scopes: Sequence[Scope], dialect: Dialect) -> dict[str, Shape]:
+    if not any(shape.is_open for shape in tables.values()) and not any(scope.is_udtf for scope in scopes):
+        return dict(tables)
     inference = Inference(tables, dialect)
     inference.run(scopes)
     completed = dict(tables)

@@ -13,13 +13,14 @@ from domain.sql.analysis import Script, Write
 from domain.sql.effects import Effects, effects_of
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.externals import with_locations
-from domain.sql.inputs import named_datasets, no_tables, read_in_vain
+from domain.sql.inputs import Mentions
 from domain.sql.marks import SPOT, Gap, Unread, first_of_each
 from domain.sql.masking import mask_literals
 from domain.sql.naming import Dataset, EventCatalog
 from domain.sql.requests import Followed, SqlRequest, follow
-from domain.sql.select_lists import are_literal, as_written
+from domain.sql.select_lists import as_written, literal_names
 from domain.sql.statements import is_bare_query
+from domain.sql.trees import nodes_of
 
 __all__ = ["Dataset", "SqlReading", "SqlRequest", "SqlSource", "SqlWrite", "mask_literals", "read_sql"]
 
@@ -106,8 +107,9 @@ def _read(request: SqlRequest, schemas: Schemas, asked: set[str]) -> SqlReading:
 
 def _reading(run: Followed, request: SqlRequest, catalog: EventCatalog) -> SqlReading:
     statements = run.statements
-    mentioned = named_datasets(statements, catalog)
-    catalog.note_named(mentioned)
+    nodes = [node for statement in statements for node in nodes_of(statement)]
+    mentions, written = Mentions(nodes, catalog), literal_names(nodes, run.dialect)
+    catalog.note_named(mentions.named)
     writes, script = _writes(statements, request, catalog, run.dialect)
     temporary = {dataset for table in script.temporary for dataset in catalog.candidates(table)}
     unread_targets = set[Dataset]().union(*map(catalog.candidates, script.unread_targets))
@@ -123,12 +125,12 @@ def _reading(run: Followed, request: SqlRequest, catalog: EventCatalog) -> SqlRe
     writes = [write for write in writes if write.target not in effects.dropped & effects.swapped]
     if not writes:
         return reading
-    named = mentioned - read_in_vain(statements, writes, catalog) | temporary
-    unread = set(request.inputs) - mentioned - set(request.outputs)
+    named = mentions.named - mentions.read_in_vain(writes) | temporary
+    unread = set(request.inputs) - mentions.named - set(request.outputs)
     is_dbt = request.role in (SqlRole.MODEL, SqlRole.SNAPSHOT)
-    temporary |= no_tables(statements, unread, unread - set(request.certain_inputs) if is_dbt else (), catalog)
+    temporary |= mentions.no_tables(unread, unread - set(request.certain_inputs) if is_dbt else ())
     _check_against_event(writes, named | temporary, request, catalog, effects.dropped, is_placed=bool(run.home))
-    reading.is_literal = _describe_columns(writes, run, request, catalog)
+    reading.is_literal = _describe_columns(writes, run, written, request.role, catalog)
     reading.writes = [_stored(write) for write in sorted(writes, key=lambda write: write.target)]
     reading.consulted = sorted(catalog.consulted)
     reading.missing = [(table, name) for table in reading.consulted for name in sorted(script.missing.get(table, ()))]
@@ -161,17 +163,16 @@ def _writes(
 
 
 def _describe_columns(
-    writes: Sequence[Write[Dataset]], run: Followed, request: SqlRequest, catalog: EventCatalog
+    writes: Sequence[Write[Dataset]], run: Followed, written: list[str] | None, role: SqlRole, catalog: EventCatalog
 ) -> bool:
     """Gives each select list the form that a schema takes from it. Returns whether they rest on no schema."""
-    is_snapshot = request.role is SqlRole.SNAPSHOT and any(map(is_bare_query, run.statements))
-    is_literal = are_literal(run.statements) and not is_snapshot
+    is_snapshot = role is SqlRole.SNAPSHOT and any(map(is_bare_query, run.statements))
     for write in writes:
         if write.columns and is_snapshot:
             write.columns = dbt.with_snapshot_columns(write.columns, catalog.columns(write.target), run.dialect)
-        elif write.columns and is_literal:
-            write.columns = as_written(write.columns, run.statements, run.dialect)
-    return is_literal
+        elif write.columns and written is not None:
+            write.columns = as_written(write.columns, written)
+    return written is not None and not is_snapshot
 
 
 def _effects(

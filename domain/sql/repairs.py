@@ -84,27 +84,24 @@ def correct_names(statement: exp.Expr, habits: Habits) -> None:
 
 
 def _is_no_column(column: exp.Column, pseudocolumns: str) -> bool:
-    name = column.name.lower()
-    if isinstance(column.parent, exp.NextValueFor):
+    name, table = column.name.lower(), column.table.lower()
+    if isinstance(column.parent, exp.NextValueFor) or table == "_metadata":
         return True
-    if column.table and name in ("nextval", "currval") and not column.this.args.get("quoted"):
+    if column.this.args.get("quoted") and not name.startswith("$"):
+        return False
+    if name in (("nextval", "currval") if table else _KEYWORDS):
         return True
-    if column.table.lower() == "_metadata" or _bare_word(column) in _KEYWORDS or _is_hierarchy_keyword(column):
+    select = column.parent_select if not table and name in ("level", "connect_by_isleaf") else None
+    if select and select.args.get("connect"):
         return True
-    is_quoted = column.this.args.get("quoted") and not name.startswith("$")
     # A word such as USER is a column once it has a table before it.
-    is_named = column.table and name in ("user", "date", "time", "session", "uid")
-    return bool(pseudocolumns) and not is_quoted and not is_named and re.fullmatch(pseudocolumns, name) is not None
+    is_named = table and name in ("user", "date", "time", "session", "uid")
+    return bool(pseudocolumns) and not is_named and re.fullmatch(pseudocolumns, name) is not None
 
 
 def _bare_word(node: object) -> str:
     is_bare = isinstance(node, exp.Column) and not node.table and not node.this.args.get("quoted")
     return node.name.lower() if is_bare and isinstance(node, exp.Column) else ""
-
-
-def _is_hierarchy_keyword(column: exp.Column) -> bool:
-    select = column.parent_select if _bare_word(column) in ("level", "connect_by_isleaf") else None
-    return bool(select and select.args.get("connect"))
 
 
 def _is_misplaced_column(unit: exp.Expr | None) -> bool:

@@ -33,11 +33,11 @@ class OneOf(exp.Expression):
 
 def simplify_sources(query: exp.Expr, dialect: Dialect) -> None:
     names = (f"\0source{number}" for number in count())
-    for hint in find_all(query, exp.Hint):
-        hint.pop()
-    kinds = (exp.Table, exp.Subquery, exp.UDTF, exp.MatchRecognize, exp.With, exp.JSONTable, exp.XMLTable)
+    kinds = (exp.Table, exp.Subquery, exp.UDTF, exp.MatchRecognize, exp.With, exp.JSONTable, exp.XMLTable, exp.Hint)
     for node in reversed(find_all(query, *kinds)):
-        if isinstance(node, exp.With):
+        if isinstance(node, exp.Hint):
+            node.pop()
+        elif isinstance(node, exp.With):
             _mark_recursion(node, dialect)
         elif isinstance(node, exp.MatchRecognize):
             _match_as_select(node)

@@ -40,7 +40,7 @@ def through(origins: Origins, step: Type, masking: bool = False) -> Origins:
 def _after(origin: Origin, step: Type, masking: bool) -> Origin:
     kind = origin.type.then(step)
     is_masked = kind in DIRECT_TYPES and (masking or origin.masking)
-    return origin._replace(type=kind, masking=is_masked)
+    return Origin(origin.table, origin.column, kind, is_masked, origin.is_compared)
 
 
 def compared(fields: Iterable["Field"], step: Type) -> Origins:

@@ -4,20 +4,18 @@ from sqlglot import Dialect, exp
 from sqlglot.dialects.dialect import NormalizationStrategy
 
 _SPELLING = "spelling"
+_FOLDINGS = {NormalizationStrategy.LOWERCASE: str.lower, NormalizationStrategy.UPPERCASE: str.upper}
 
 
 def folds_names(dialect: Dialect) -> bool:
-    strategy = dialect.normalization_strategy
-    folding = strategy in (NormalizationStrategy.LOWERCASE, NormalizationStrategy.UPPERCASE)
     # The base dialect stands for an unknown database.
-    return folding and type(dialect) is not Dialect
+    return dialect.normalization_strategy in _FOLDINGS and type(dialect) is not Dialect
 
 
 def spell(name: exp.Expr, dialect: Dialect) -> str:
     if name.args.get("quoted") or not folds_names(dialect):
         return name.name
-    upper = dialect.normalization_strategy is NormalizationStrategy.UPPERCASE
-    return name.name.upper() if upper else name.name.lower()
+    return _FOLDINGS[dialect.normalization_strategy](name.name)
 
 
 def lower(identifier: exp.Identifier, dialect: Dialect) -> None:

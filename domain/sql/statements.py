@@ -85,7 +85,7 @@ def is_bare_query(statement: exp.Expr) -> bool:
 def results(statements: Sequence[exp.Expr], *, every_select: bool) -> set[int]:
     """The positions of the bare SELECTs that count. Before the last that reads a table, the others are checks."""
     selects = {at: each for at, each in enumerate(statements) if is_bare_query(each)}
-    if every_select or not selects:
+    if every_select or len(selects) < 2:
         return set(selects)
     last = max(selects, key=lambda at: (selects[at].find(exp.Table) is not None, at))
     # A template gives it once for each of its branches.

@@ -124,15 +124,12 @@ class _Rules:
         settings = [(each, None) for each in (_JINJA_SETTING, habits.client_setting) if each]
         commands: list[tuple[str, str | None]] = [*settings, *habits.client_commands, *_JINJA]
         variables = list(filter(None, [*_VARIABLES, habits.client_variable]))
-        colons = [_COLON] if habits.client_has_colons else []
         self.commands = [(re.compile(pattern, _FLAGS), template) for pattern, template in commands]
         self.variable = re.compile("|".join(variables), _FLAGS)
         # Most SQL has none of these, which is quicker to tell than where its strings are.
-        self.replaced = [
-            *(each for each, _ in self.commands),
-            *(re.compile(each, _FLAGS) for each in variables + colons),
-        ]
-        self._tokenizer, self._colons = tokenizer, colons
+        patterns = [*(pattern for pattern, _ in commands), *variables, *([_COLON] if habits.client_has_colons else ())]
+        self.replaced = [re.compile(each, _FLAGS) for each in patterns]
+        self._tokenizer, self._has_colons = tokenizer, habits.client_has_colons
 
     @cached_property
     def scanner(self) -> re.Pattern[str]:
@@ -141,7 +138,8 @@ class _Rules:
         marks = "|".join(each for each in self._tokenizer.COMMENTS if isinstance(each, str))
         kinds["comment"] = rf"(?<![:/])(?:{marks})[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
         kinds["text"] = "|".join([*_strings(self._tokenizer), self.variable.pattern])
-        kinds |= {"colon": each for each in self._colons}
+        if self._has_colons:
+            kinds["colon"] = _COLON
         return re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items()), _FLAGS)
 
 

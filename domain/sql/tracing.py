@@ -8,7 +8,7 @@ from sqlglot.optimizer.scope import Scope, find_in_scope
 
 from domain.relations import TransformationType as Type
 from domain.sql.expressions import function_name, is_aggregate, is_masking, operands
-from domain.sql.inference import enclosing, visible_sources
+from domain.sql.inference import enclosing, joins_of, visible_sources
 from domain.sql.rewriting import REST_PREFIX, OneOf
 from domain.sql.shapes import (
     NOTHING,
@@ -39,9 +39,9 @@ _CLAUSE_TYPES = {
 _KEY_LISTS = (exp.Group, exp.Order, exp.Cluster, exp.Ordered, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)
 
 
-def trace(scopes: Sequence[Scope], tables: Mapping[str, Shape], missing: Missing) -> Shape:
+def trace(scopes: Sequence[Scope], tables: Mapping[str, Shape], missing: Missing, kind: type["ScopeTracer"]) -> Shape:
     """Scopes come innermost first. With a recursive CTE they are traced again until nothing is added."""
-    tracer = _Tracer(scopes, tables, missing)
+    tracer = _Tracer(scopes, tables, missing, kind)
     while True:
         before, tracer.shapes = tracer.shapes, {}
         tracer.previous = before
@@ -51,9 +51,11 @@ def trace(scopes: Sequence[Scope], tables: Mapping[str, Shape], missing: Missing
 
 
 class _Tracer:
-    def __init__(self, scopes: Sequence[Scope], tables: Mapping[str, Shape], missing: Missing) -> None:
+    def __init__(
+        self, scopes: Sequence[Scope], tables: Mapping[str, Shape], missing: Missing, kind: type["ScopeTracer"]
+    ) -> None:
         self.scopes = {id(scope.expression): scope for scope in scopes}
-        self.tables, self.missing = tables, missing
+        self.tables, self.missing, self.kind = tables, missing, kind
         self.shapes: dict[Scope, Shape] = {}
         self.previous: dict[Scope, Shape] = {}
         self.met_recursion = False
@@ -74,7 +76,7 @@ class _Tracer:
             # In order, so that a long chain of CTEs or unions costs no depth.
             for inner in (*scope.cte_scopes, *_left_spine(scope)):
                 self.shape(inner)
-            self.shapes[scope] = _under_column_list(_ScopeTracer(self, scope).shape(), scope)
+            self.shapes[scope] = _under_column_list(self.kind(self, scope).shape(), scope)
         return self.shapes[scope]
 
 
@@ -91,7 +93,7 @@ def _under_column_list(shape: Shape, scope: Scope) -> Shape:
     return shape.renamed(names) if names else shape
 
 
-class _ScopeTracer:
+class ScopeTracer:
     def __init__(self, tracer: _Tracer, scope: Scope) -> None:
         self._tracer = tracer
         self._scope = scope
@@ -99,7 +101,7 @@ class _ScopeTracer:
         self._sources = {name: tracer.source(source) for name, source in visible_sources(scope).items()}
         self._tables = set().union(*(source.tables for source in self._sources.values()))
         self._windows = {window.name: window for window in self._query.args.get("windows") or ()}
-        self._joins = list(scope.find_all(exp.Join))
+        self._joins = joins_of(scope)
         self._fields: list[Field] = []
 
     def shape(self) -> Shape:

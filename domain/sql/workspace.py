@@ -42,8 +42,8 @@ class Workspace(Generic[T]):
         reference = table if defaults and defaults.schemas[1:] else qualified(table)
         if (cause := reference.meta_get(HIDDEN)) is not None:
             raise NotUnderstoodError(cause)
-        if name_of(table)[0].startswith(("#", "@")):
-            cause = f"it reads the temporary table {name_of(table)[0][:200]}, which it does not create"
+        if (first := name_of(table)[0]).startswith(("#", "@")):
+            cause = f"it reads the temporary table {first[:200]}, which it does not create"
             raise NotUnderstoodError("" if reference.meta_get(STAGE) else cause)
         if not all(isinstance(part, exp.Identifier) for part in reference.parts):
             raise NotUnderstoodError("the name of a table is only known when the SQL runs")
@@ -53,6 +53,8 @@ class Workspace(Generic[T]):
         return Shape.of_table(Hidden(Gap(self.spot, cause)), None)
 
     def temporary_name(self, table: exp.Table) -> Name | None:
+        if not self.temporary:
+            return None
         name = name_of(table)
         if name in self.temporary:
             return name
@@ -63,7 +65,9 @@ class Workspace(Generic[T]):
     def columns(self, table: exp.Table) -> Sequence[str] | None:
         if name := self.temporary_name(table):
             return self.temporary[name].names
-        identity = self.identity(table)
+        return self._stored_columns(table, self.identity(table))
+
+    def _stored_columns(self, table: exp.Table, identity: T) -> Sequence[str] | None:
         # A stage has no schema, and files take that of whatever is written to them.
         if table.meta_get(STAGE) or (table.meta_get(PATH) and table.meta_get(WRITTEN)):
             return None
@@ -75,7 +79,8 @@ class Workspace(Generic[T]):
         if name_of(table) in (("dual",), ("sys", "dual")):
             return NO_TABLE
         try:
-            return Shape.of_table(self.identity(table), self.columns(table))
+            identity = self.identity(table)
+            return Shape.of_table(identity, self._stored_columns(table, identity))
         except NotUnderstoodError as error:
             return self.hidden(str(error))
 

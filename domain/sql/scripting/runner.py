@@ -168,11 +168,10 @@ class Runner:
         if UNSET.search(str(phrase)) and functions.blank_unset(statement):
             transcript.add(Unread(cause="a part of it is only known when the SQL runs"))
         view = kinds.created_table(statement) if statement.text("kind").upper() == "VIEW" else None
-        with transcript.within(
-            defaults=session.defaults_within(view.args.get("db"), frame.defaults, self._habits)
-            if view and self._habits.looks_in_own_schema
-            else frame.defaults
-        ):
+        if view and self._habits.looks_in_own_schema:
+            with transcript.within(defaults=session.defaults_within(view.args.get("db"), frame.defaults, self._habits)):
+                transcript.add(statement)
+        else:
             transcript.add(statement)
         if frame.rows and statement.args.get("returning"):
             transcript.add(returned_rows(statement.copy()))
