@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from domain.secrets.edits import Edit
-from domain.secrets.names import NAME, is_likely_secret, is_surely_secret
+from domain.secrets.names import NAME, has_root, is_likely_secret, is_surely_secret
 
 # Each pattern's group is the secret.
 _BEFORE_THE_HOST = [
@@ -28,6 +28,8 @@ _BEFORE_THE_HOST = [
 ]
 # ?name=, ;name= or name=
 _PARAMETER = re.compile(rf"(?:(?P<separator>[?&;,:])|(?<![\w.-]))(?P<name>{NAME})=")
+# For text that is written backwards, since a pattern that begins with its sign is found many times as fast.
+_NAME_BACKWARDS = re.compile(r"=([\w.-]++)")
 # odbc_connect=UID%3Dme%3BPWD%3Dtiger%3B, where %3D is = and %3B is ;
 _ENCODED_PARAMETER = re.compile(r"(?i)(?:%3[BF]|%26|=)(?:\+|%20)?+(?P<name>[\w.-]++)%3D")
 _ENCODED_VALUE = re.compile(r"""(?i)%7B[^\s&'"]{1,500}?%7D|(?:(?!%3B|%26)[^\s&'"])++""")
@@ -80,8 +82,14 @@ def secrets_in_urls(text: str) -> Iterator[Edit]:
         yield from (Edit(*found.span(1)) for found in pattern.finditer(text))
     if "%3" in text:
         yield from _encoded_parameters(text)
-    if "=" in text:
+    if "=" in text and _may_name_secret(text):
         yield from _parameters(text)
+
+
+def _may_name_secret(text: str) -> bool:
+    """Whether the name before any = could be that of a secret."""
+    names = (found[1][::-1].casefold() for found in _NAME_BACKWARDS.finditer(text[::-1]))
+    return any(has_root(name) or name in _KEY_PARAMETERS for name in names)
 
 
 def _encoded_parameters(text: str) -> Iterator[Edit]:

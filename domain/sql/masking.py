@@ -34,10 +34,17 @@ _MOMENT_OR_ID = re.compile(
     r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 )
 _RUN_KIND = re.compile(r"^'(?:manual|backfill|(?:asset|dataset)_triggered)(?=__\d)")
-# Any literal of such a script may become part of a name.
-_BUILDS_NAMES = re.compile(
-    r"(?i)\$\{|[\\%]\s*set\b|:setvar|\bdefine\s|identifier\s*\(|sp_executesql|\bprepare\s|\bexec(?:ute)?\s*(?:\(|'|immediate|format)"
-)
+# Any literal of such a script may become part of a name. A pattern is only tried on a text that holds its key.
+_BUILDS_NAMES = {
+    "${": r"\$\{",
+    "\\": r"\\\s*set\b",
+    "%": r"%\s*set\b",
+    ":setvar": ":setvar",
+    "define": r"\bdefine\s",
+    "identifier": r"identifier\s*\(",
+    "prepare": r"\bprepare\s",
+    "exec": r"sp_executesql|\bexec(?:ute)?\s*(?:\(|'|immediate|format)",
+}
 _PATH = re.compile(r"'(?:[/@]|\.\.?/|[a-zA-Z]:[/\\]|[^']*?://|[^'\s]*\.[a-z]{2,7}')")
 _BEFORE_A_PATH = re.compile(r"(?i)\b(?:from|to|location|directory|inpath|infile|outfile)\s*=?\s*\Z")
 _LOOK_BACK = 24
@@ -51,7 +58,8 @@ class _UnsureError(Exception):
 
 def mask_literals(query: str) -> str:
     """Lineage and line numbers stay as they are."""
-    if _BUILDS_NAMES.search(query):
+    lowered = query.lower()
+    if any(re.search(pattern, lowered) for key, pattern in _BUILDS_NAMES.items() if key in lowered):
         return query
     masker = _Masker(query)
     kept: list[str] = []
