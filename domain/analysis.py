@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from domain.access import Scope
-from domain.flink.reading import read_flink
 from domain.history.analyses import FLINK, FORGOTTEN_TABLE, Analysis, AnalysisInput, SqlText, set_aside
 from domain.history.names import Certainty, NameRecord, Sighting
 from domain.history.reports import SqlRole
@@ -13,7 +12,7 @@ from domain.instants import FOREVER, Instant
 from domain.keys import Key
 from domain.limits import Limits
 from domain.naming.names import address_of
-from domain.sql.reading import Dataset, SqlReading, SqlRequest, read_sql
+from domain.sql.reading import Dataset, Schemas, SqlReading, SqlRequest, read_sql
 
 # How often an analysis is tried while its process fails, and how many of those tries a command waits for.
 MOST_TRIES = 7
@@ -78,9 +77,9 @@ def request_of(task: AnalysisTask, sql: SqlText) -> SqlRequest:
 
 def _analyse(task: AnalysisTask, sql: SqlText, limits: Limits) -> AnalysisResult:
     datasets = {key: (name.namespace, name.name) for key, name in task.names.items()}
-    read, request = read_flink if sql.dialect == FLINK else read_sql, request_of(task, sql)
+    request = request_of(task, sql)
     schemas = {datasets[key]: each for key, each in task.schemas.items()}
-    reading = _without_forgotten(read(request, schemas))
+    reading = _without_forgotten(_read(request, schemas))
     for namespace, name in (*(write.target for write in reading.writes), *reading.dropped) if sql.writable else ():
         if not Scope(datasets=sql.writable).has_dataset(namespace):
             return refusal(f"it writes {name[:200]}, which its sender's token may not", reading.called)
@@ -98,6 +97,15 @@ def _analyse(task: AnalysisTask, sql: SqlText, limits: Limits) -> AnalysisResult
         " ".join(filter(None, (reading.warning, _lack_of_schemas(reading, schemas.keys())))) or None
     )
     return found
+
+
+def _read(request: SqlRequest, schemas: Schemas) -> SqlReading:
+    if request.dialect != FLINK:
+        return read_sql(request, schemas)
+    # Each new process would spend a tenth of its start on it, and most never need it.
+    from domain.flink.reading import read_flink
+
+    return read_flink(request, schemas)
 
 
 def _lack_of_schemas(reading: SqlReading, known: Collection[Dataset]) -> str | None:

@@ -62,6 +62,13 @@ def joins_of(scope: Scope) -> list[exp.Join]:
     return [join for clause in clauses if clause for join in find_all_in_scope(clause, exp.Join)]
 
 
+def clause_of(node: exp.Expr, query: exp.Expr) -> exp.Expr:
+    """The query's child that holds the node: a clause, a join, or an item of the select list."""
+    while node.parent and node.parent is not query:
+        node = node.parent
+    return node
+
+
 def enclosing(scope: Scope) -> Iterator[Scope]:
     """The scope, and then those whose columns it may refer to."""
     yield scope
@@ -198,9 +205,7 @@ class Inference:
         select = scope.expression
         if not isinstance(select, exp.Select):
             return isinstance(select, exp.SetOperation)
-        clause: exp.Expr = column
-        while clause.parent and clause.parent is not select:
-            clause = clause.parent
+        clause = clause_of(column, select)
         if clause.arg_key in _CLAUSES_THAT_SEE_ALIASES:
             in_sight = select.selects
         elif clause.arg_key in habits_of(self._dialect).sees_aliases_in:

@@ -5,8 +5,6 @@ from functools import cache
 from itertools import pairwise
 
 from sqlglot import Dialect, Tokenizer, exp
-from sqlglot.dialects.athena import Athena
-from sqlglot.dialects.trino import Trino
 from sqlglot.errors import ParseError, SqlglotError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
@@ -30,7 +28,7 @@ class Phrase:
     @classmethod
     def of(cls, sql: str, dialect: Dialect, line: int = 1) -> "Phrase":
         try:
-            tokens = _plain_tokenizer(dialect.tokenizer_class)(dialect).tokenize(sql)
+            tokens = _plain_tokenizer(type(dialect))(dialect).tokenize(sql)
         except TokenError as error:
             raise NotUnderstoodError("a quote or comment is not closed, or a literal is malformed") from error
         for token in tokens if line > 1 else ():
@@ -142,7 +140,7 @@ class Phrase:
     def tree(self) -> exp.Expr | None:
         try:
             # Athena reads a statement as Hive's or as Trino's, and its own tokenizer tells which.
-            if isinstance(self.dialect, Athena):
+            if _is_athena(type(self.dialect)):
                 return self.dialect.parse("\n" * (self.line - 1) + str(self))[0]
             return self.dialect.parser().parse(self.tokens, self.sql)[0]
         except ParseError as error:
@@ -192,9 +190,14 @@ def _words(tokens: list[Token]) -> Iterator[str]:
         yield word
 
 
+def _is_athena(dialect: type[Dialect]) -> bool:
+    """By its name, since importing it loads four more dialects."""
+    return dialect.__name__ == "Athena"
+
+
 @cache
-def _plain_tokenizer(tokenizer: type[Tokenizer]) -> type[Tokenizer]:
+def _plain_tokenizer(dialect: type[Dialect]) -> type[Tokenizer]:
     """sqlglot's own makes one token of all that follows a word such as BEGIN or REPLACE."""
-    if tokenizer is Athena.tokenizer_class:
-        return type("Athena", (Trino.Tokenizer,), {"COMMANDS": set(), "IDENTIFIERS": ['"', "`"]})
-    return type(tokenizer.__name__, (tokenizer,), {"COMMANDS": set()})
+    if _is_athena(dialect):
+        return type("Athena", (Dialect["trino"].tokenizer_class,), {"COMMANDS": set(), "IDENTIFIERS": ['"', "`"]})
+    return type(dialect.tokenizer_class.__name__, (dialect.tokenizer_class,), {"COMMANDS": set()})

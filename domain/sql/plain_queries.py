@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from sqlglot import Dialect, exp
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
-from domain.sql.inference import visible_sources
+from domain.sql.inference import clause_of, visible_sources
 from domain.sql.shapes import Field, Missing, Origins, Shape
 from domain.sql.spelling import spelling_of
 from domain.sql.tracing import ScopeTracer, trace
@@ -28,14 +28,13 @@ class _NotPlainError(Exception):
 def plain_scopes(nodes: Sequence[exp.Expr], dialect: Dialect) -> list[Scope] | None:
     """Takes a query's nodes, its root first. If its syntax is plain, each table is given an alias."""
     prefers_aliases = dialect.FORCE_EARLY_ALIAS_REF_EXPANSION and not dialect.EXPAND_ONLY_GROUP_ALIAS_REF
+    if prefers_aliases or not isinstance(nodes[0], _QUERIES):
+        return None
     in_question = [node for node in nodes if isinstance(node, _IN_QUESTION)]
-    if (
-        prefers_aliases
-        or not isinstance(nodes[0], _QUERIES)
-        or not all(_is_plain(each, dialect) for each in in_question)
-    ):
+    if not all(_is_plain(node, dialect) for node in in_question):
         return None
     scopes = traverse_scope(nodes[0])
+    # Two sources may have one name.
     if any(len(visible_sources(scope)) != len(scope.references) for scope in scopes):
         return None
     for node in in_question:
@@ -45,6 +44,7 @@ def plain_scopes(nodes: Sequence[exp.Expr], dialect: Dialect) -> list[Scope] | N
 
 
 def _is_plain(node: exp.Expr, dialect: Dialect) -> bool:
+    """Whether the qualifier would at most name a column's table, or spell out a star."""
     parent, has = node.parent, node.args.get
     match node:
         case exp.Column():
@@ -67,6 +67,7 @@ def _is_plain(node: exp.Expr, dialect: Dialect) -> bool:
         case exp.With():
             return not has("recursive")
         case exp.Exists():
+            # It means another thing in each clause to which its alias is copied.
             return node.find_ancestor(exp.Alias) is None
     return False
 
@@ -89,6 +90,8 @@ def trace_plain(
 
 
 class _PlainTracer(ScopeTracer):
+    """Spells out stars, and finds the source of each bare name."""
+
     def _projected(self, projection: exp.Expr) -> list[Field]:
         if not projection.is_star:
             return super()._projected(projection)
@@ -109,12 +112,12 @@ class _PlainTracer(ScopeTracer):
             return super()._field(column)
         key, spelling = column.name, spelling_of(column.this)
         stored = [each.field(key, spelling) for each in self._sources.values() if each.find(key)]
-        clause: exp.Expr = column
-        while clause.parent and clause.parent is not self._query:
-            clause = clause.parent
+        clause = clause_of(column, self._query)
         sees_aliases = clause.arg_key not in _CLAUSES_THAT_SEE_SOURCES
         selected = [field for field in self._fields if field.key == key] if sees_aliases else []
-        if selected and isinstance(column.parent, exp.Ordered) and column.parent.parent is clause:
+        is_sort_key = isinstance(column.parent, exp.Ordered) and column.parent.parent is clause
+        # A sort key means the select list's column, if that is written out.
+        if is_sort_key and any(each.alias_or_name == key for each in self._query.expressions):
             stored = []
         meanings = stored + selected
         _require(meanings and not stored[1:] and all(each.origins == meanings[0].origins for each in meanings[1:]))

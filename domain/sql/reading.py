@@ -15,14 +15,13 @@ from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.externals import with_locations
 from domain.sql.inputs import Mentions
 from domain.sql.marks import SPOT, Gap, Unread, first_of_each
-from domain.sql.masking import mask_literals
 from domain.sql.naming import Dataset, EventCatalog
 from domain.sql.requests import Followed, SqlRequest, follow
 from domain.sql.select_lists import as_written, literal_names
 from domain.sql.statements import is_bare_query
 from domain.sql.trees import nodes_of
 
-__all__ = ["Dataset", "SqlReading", "SqlRequest", "SqlSource", "SqlWrite", "mask_literals", "read_sql"]
+__all__ = ["Dataset", "Schemas", "SqlReading", "SqlRequest", "SqlSource", "SqlWrite", "read_sql"]
 
 Schemas = Mapping[Dataset, Sequence[str]]
 

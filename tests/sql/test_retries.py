@@ -131,7 +131,7 @@ def test_time_in_which_the_process_does_not_run_is_not_the_sql_s(database):
 @pytest.mark.skipif(sys.platform != "linux", reason="It sets another process's limit")
 def test_sql_is_tried_again_when_memory_runs_out(database):
     # Few tokens, so that it is the tracing of columns that runs out.
-    wide = table("a", **schema(", ".join(f"c{number} int" for number in range(3000))))
+    wide = table("a", **schema(", ".join(f"c{number} int" for number in range(6000))))
     with served(database) as (api, parent):
         worker = warm_up(api, parent)
         worker.rlimit(resource.RLIMIT_AS, (worker.memory_info().vms + 2**20,) * 2)
