@@ -45,6 +45,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): $(BIN)/uv pyproject.toml constraints.txt $(wildcard api/graphiql/*.* api/graphiql/*/*.*)
 	$(BIN)/uv pip install --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable . --group dev
+	$(BIN)/python -m compileall -q api domain persistence
 	touch $@
 
 $(BIN)/uv:
