@@ -29,7 +29,7 @@ def effects_of(statements: Sequence[exp.Expr], find: Callable[[exp.Table], Datas
     def found(*tables: exp.Expr | None) -> set[Dataset]:
         return {dataset for each in tables if each and (table := each.find(exp.Table)) and (dataset := find(table))}
 
-    for statement in statements:
+    for statement in (each for each in statements if not kinds.is_bare_query(each)):
         pairs = [(find(old), find(new)) for old, new in kinds.renamings(statement)]
         origins |= {new: origins.get(old, old) for old, new in pairs}
         gone = found(*kinds.dropped_tables(statement)) | {old for old, _ in pairs if old}

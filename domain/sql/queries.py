@@ -1,6 +1,5 @@
 """The shape of one query: prepare it, let sqlglot qualify it unless it is plain, and trace the result."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -80,18 +79,18 @@ def _in_lower_case(dialect: Dialect) -> Dialect:
 
 def _lower_names(nodes: Sequence[exp.Expr], dialect: Dialect) -> list[exp.Table]:
     """Returns the query's tables."""
-    for node in nodes:
-        if isinstance(node, exp.Table):
-            node.meta[_REFERENCE] = bare_name(node)
-        elif isinstance(node, exp.Coalesce | exp.Alias):
-            node.meta[AS_WRITTEN] = True
+    tables = [node for node in nodes if isinstance(node, exp.Table)]
+    for table in tables:
+        table.meta[_REFERENCE] = bare_name(table)
     for node in nodes:
         if isinstance(node, exp.Identifier):
             lower(node, dialect)
             if node.args.get("temporary"):
                 # T-SQL's #orders is not the CTE orders.
                 node.set("this", f"#{node.name}")
-    return [node for node in nodes if isinstance(node, exp.Table)]
+        elif isinstance(node, (exp.Coalesce, exp.Alias)):
+            node.meta[AS_WRITTEN] = True
+    return tables
 
 
 def _bind_tables(scopes: Sequence[Scope], shape_of_table: ShapeOfTable) -> dict[str, Shape]:
@@ -102,7 +101,7 @@ def _bind_tables(scopes: Sequence[Scope], shape_of_table: ShapeOfTable) -> dict[
             if isinstance(source, exp.Table) and source.name not in tables:
                 name = f"\0table{len(tables)}"
                 tables[name] = _with_distinct_keys(shape_of_table(source.meta[_REFERENCE]), name)
-                source.set("this", exp.to_identifier(name))
+                source.set("this", exp.Identifier(this=name, quoted=True))
                 source.set("db", None)
                 source.set("catalog", None)
     return tables
@@ -110,13 +109,13 @@ def _bind_tables(scopes: Sequence[Scope], shape_of_table: ShapeOfTable) -> dict[
 
 def _with_distinct_keys(shape: Shape, table: str) -> Shape:
     """Unknown columns of two tables are not the same, nor are two columns that differ in case."""
-    seen: Counter[str] = Counter()
+    seen: dict[str, int] = {}
     fields = []
     for field in shape.fields:
         key = f"{REST_PREFIX}{table}" if field.is_rest else field.key
-        fields.append(Field(key + "\0" * seen[key], *field[1:]))
-        seen[key] += 1
-    return replace(shape, fields=tuple(fields))
+        seen[key] = seen.get(key, -1) + 1
+        fields.append(field._replace(key=key + "\0" * seen[key]) if seen[key] or field.is_rest else field)
+    return Shape(tuple(fields), shape.rows, shape.tables, shape.is_stored)
 
 
 def _prepare_outputs(scope: Scope, dialect: Dialect) -> None:

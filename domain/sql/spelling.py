@@ -20,7 +20,8 @@ def spell(name: exp.Expr, dialect: Dialect) -> str:
 
 def lower(identifier: exp.Identifier, dialect: Dialect) -> None:
     identifier.meta.setdefault(_SPELLING, spell(identifier, dialect))
-    identifier.set("this", identifier.name.lower())
+    if not (name := identifier.name).islower():
+        identifier.set("this", name.lower())
 
 
 def spelling_of(identifier: exp.Expr) -> str:

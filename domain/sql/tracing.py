@@ -36,6 +36,7 @@ _CLAUSE_TYPES = {
     **dict.fromkeys(("order", "sort", "cluster"), Type.SORT),
     "connect": Type.JOIN,
 }
+_WITHOUT_ORIGIN = (exp.Pseudocolumn, exp.Literal, exp.Identifier, exp.DataType)
 _KEY_LISTS = (exp.Group, exp.Order, exp.Cluster, exp.Ordered, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)
 
 
@@ -224,7 +225,7 @@ class ScopeTracer:
         return frozenset(found)
 
     def _leaf(self, node: exp.Expr) -> Origins | None:
-        if isinstance(node, exp.Pseudocolumn | exp.Literal | exp.Identifier | exp.DataType):
+        if isinstance(node, _WITHOUT_ORIGIN):
             return NOTHING
         if isinstance(node, exp.Star):
             return NOTHING if isinstance(node.parent, exp.Count | exp.Dot) else self._whole_rows("")

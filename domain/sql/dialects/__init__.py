@@ -94,9 +94,10 @@ def dialect_named(text: str) -> str | None:
 
 def dialects_to_try(stated: str | None, namespaces: Iterable[str]) -> list[Dialect]:
     """The stated dialect alone, or else those of the namespaces' technologies, or else the common ones."""
-    name = dialect_named(stated or "")
+    if stated and (name := dialect_named(stated)):
+        return [_dialect(name)]
     technologies = (address_of(namespace).technology for namespace in namespaces)
     implied = [found for each in technologies if each and (found := dialect_named(each.schemes[0]))]
     # Spark reports its tables under Hive's namespace.
-    names = [name] if name else [*implied, *(["spark"] if "hive" in implied else [])] or _GUESSES
+    names = [*implied, *(["spark"] if "hive" in implied else [])] or _GUESSES
     return list(map(_dialect, dict.fromkeys(names)))
