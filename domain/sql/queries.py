@@ -140,10 +140,16 @@ def _prepare_outputs(scope: Scope, dialect: Dialect) -> None:
         if record := _expanded_record(projection, scope):
             projection.replace(exp.Alias(this=record, alias=exp.to_identifier(f"{REST_PREFIX}{position}")))
             scope.clear_cache()
-        elif not isinstance(projection.unnest(), _SELF_NAMING) and not projection.alias and not projection.is_star:
+        elif not _has_name(projection) and not projection.is_star:
             name = _implied_name(projection, dialect) or exp.to_identifier(f"\0column{position}")
             alias = projection.replace(exp.Alias(alias=name.copy()))
             alias.set("this", projection)
+
+
+def _has_name(projection: exp.Expr) -> bool:
+    # What sqlglot calls the alias of `sum(a) OVER w` is the window's name.
+    is_aliased = bool(projection.alias) and not isinstance(projection, exp.Window)
+    return is_aliased or isinstance(projection.unnest(), _SELF_NAMING)
 
 
 def _names_a_source(name: exp.Expr, scope: Scope) -> bool:

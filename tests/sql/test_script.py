@@ -16,6 +16,7 @@ from tests.sql.notation import Tables, analyse, follow, known, lineage, lineage_
         ("postgres", "CREATE VIEW v (x) AS SELECT * FROM s", ["x", "b"]),
         ("postgres", "SELECT *, 1 AS c FROM unknown", []),
         ("mysql", "SELECT a, count(*) FROM s", []),
+        ("mysql", "SELECT sum(a) OVER w FROM s WINDOW w AS (PARTITION BY b)", []),
         ("postgres", "INSERT INTO t (x) SELECT a FROM s", None),
     ],
 )
