@@ -45,6 +45,8 @@ SWITCHES = {
     "unchanged names": {"persistence.derive.shortcuts.unchanged_names": _none_of_them},
     "repeated steps": {"persistence.derive.shortcuts.repeated_steps": _none_of_them},
     "plain members": {"persistence.derive.members.settle_members": _none_of_them},
+    "tails of goes": {"persistence.record.pools._TAILS": ()},
+    "idle first steps": {"persistence.derive.long_goes.idle_first_steps": _none_of_them},
     "one schema": {"domain.identity.schemas._is_full": _nothing},
     "overlapped statements": {
         f"persistence.{module}.asyncio": SimpleNamespace(gather=_one_by_one)

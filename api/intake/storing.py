@@ -13,6 +13,7 @@ from domain.errors import RefusalError, UnavailableError
 from domain.events.event import Event
 from domain.limits import MEGABYTE, Limits
 from persistence.database import Database
+from persistence.intake.events import PendingWork
 
 _BYTES_PER_COMMIT = 4 * MEGABYTE
 # Producers give up after five seconds, and must be told to retry before that.
@@ -34,7 +35,7 @@ class EventStore:
 
     async def _store(self, events: Sequence[Event], deadline: float) -> dict[int, RefusalError]:
         try:
-            pending = await self.writer.commit(events, deadline) if events else ()
+            left = await self.writer.commit(events, deadline) if events else PendingWork()
         except UnavailableError:
             raise
         except RefusalError as refusal:
@@ -42,11 +43,13 @@ class EventStore:
                 return {0: refusal}
             alone = [await self.store([event]) for event in events]
             return {index: refused[0] for index, refused in enumerate(alone) if refused}
-        if pending and self._backlog:
+        if self._backlog and (pending := left.of(events)):
             analysing = self._backlog.analyse(pending, is_slow=any(event.payload.has_long_sql for event in events))
             # If it takes longer, it goes on in the background.
             seconds = deadline - time.monotonic() if len(events) == 1 else self._limits.max_sql_seconds
             await asyncio.wait([analysing], timeout=seconds)
+        if self._backlog and left.has_replays:
+            await asyncio.wait([self._backlog.derive()], timeout=deadline - time.monotonic())
         return {}
 
     async def store_entries(self, entries: Iterator[Entry]) -> AsyncIterator[tuple[Entry, RefusalError | None]]:

@@ -1,4 +1,4 @@
-"""Works off what changes leave behind: SQL to analyse, mappings to apply, and entities to index."""
+"""Works off what changes leave behind: SQL to analyse, mappings to apply, jobs to replay, and entities to index."""
 
 import asyncio
 import logging
@@ -11,9 +11,8 @@ from api.workers.indexer import Indexer, index_all
 from domain.errors import UnavailableError
 from domain.keys import Key
 from domain.limits import Limits
-from persistence.backlog import has_backlog, is_remapping
+from persistence.backlog import derive_some, has_backlog, is_remapping
 from persistence.database import Database, Transaction
-from persistence.derive.remapping import remap_some
 from persistence.engine import PAUSE_SECONDS
 
 # Another process may have left work behind.
@@ -33,6 +32,7 @@ class Backlog:
         # The latest task that requests share, and whether it still takes more.
         self._shared: asyncio.Task[None] | None = None
         self._is_gathering = False
+        self._deriving = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
         return self
@@ -55,6 +55,15 @@ class Backlog:
             self._shared, self._is_gathering = self._claim(wanted, self._analyse_after(self._shared, wanted)), True
         return self._shared
 
+    def derive(self) -> asyncio.Task[None]:
+        """It ends when no replay and no change of mappings waits."""
+
+        async def derive_all() -> None:
+            while await self._derive_some():
+                pass
+
+        return self._start(derive_all())
+
     async def work_off(self) -> None:
         """Also waits for the retries that are near."""
         while await self._has(has_backlog):
@@ -62,11 +71,10 @@ class Backlog:
 
     async def work_off_some(self) -> bool:
         """Returns whether there was anything to do."""
-        if has_remapped := await self._has(is_remapping):
-            await self._database.write(remap_some)
+        has_derived = await self._derive_some()
         has_analysed = await self.analyst.analyse_some(but_for=set[Key]().union(*self._claims.values()))
-        await asyncio.sleep(PAUSE_SECONDS)
-        return has_remapped or has_analysed
+        await asyncio.sleep(0 if has_derived and not has_analysed else PAUSE_SECONDS)
+        return has_derived or has_analysed
 
     def keep_working(self) -> None:
         self.repeat(self._work_while_due)
@@ -82,6 +90,14 @@ class Backlog:
                 await asyncio.sleep(every)
 
         self._start(forever())
+
+    async def _derive_some(self) -> bool:
+        # One piece at a time with a pause after it, however many tasks ask.
+        async with self._deriving:
+            if is_due := await self._has(is_remapping):
+                await self._database.write(derive_some)
+                await asyncio.sleep(PAUSE_SECONDS)
+            return is_due
 
     async def _work_while_due(self) -> None:
         while await self._has(has_backlog) and await self.work_off_some():

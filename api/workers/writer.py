@@ -13,11 +13,10 @@ from api.workers.scheduling import QueryPriority
 from api.workers.watchdog import Watchdog
 from domain.errors import BusyError, UnavailableError
 from domain.events.event import Event
-from domain.keys import Key
 from domain.limits import Limits
 from persistence.database import Database, Transaction
 from persistence.intake.analyses import Attempt
-from persistence.intake.events import PendingAnalyses, store_events
+from persistence.intake.events import PendingWork, store_events
 
 EVENTS_PER_COMMIT = 250
 _CHECK_SECONDS = 0.5
@@ -29,7 +28,7 @@ _DRAIN_SECONDS = 4
 class _Request:
     events: Sequence[Event]
     started: bool = False
-    outcome: asyncio.Future[Exception | PendingAnalyses] = field(default_factory=asyncio.Future)
+    outcome: asyncio.Future[Exception | PendingWork] = field(default_factory=asyncio.Future)
 
 
 class Writer:
@@ -51,8 +50,8 @@ class Writer:
         # How many requests there were at once, when the last commit ended.
         self._crowd = 0
 
-    async def commit(self, events: Sequence[Event], deadline: float = math.inf) -> set[Key]:
-        """Stores all of them or none, and returns the analyses of SQL that they need.
+    async def commit(self, events: Sequence[Event], deadline: float = math.inf) -> PendingWork:
+        """Stores all of them or none, and returns what their commit has left to do.
 
         Raises BusyError if their write has not begun by the deadline. Cancelling this does not take them back.
         """
@@ -73,7 +72,7 @@ class Writer:
             await asyncio.wait([request.outcome], timeout=seconds)
         if isinstance(outcome := request.outcome.result(), Exception):
             raise outcome
-        return outcome.of(events)
+        return outcome
 
     async def drain(self) -> None:
         """At shutdown. No client waits for what is left, so a database that does not respond is given up."""
@@ -101,20 +100,20 @@ class Writer:
                     await self._arrival.wait()
 
     async def _write(self, requests: list[_Request]) -> None:
-        async def work(db: Transaction) -> PendingAnalyses:
+        async def work(db: Transaction) -> PendingWork:
             for request in requests:
                 request.started = True
             events = [event for request in requests for event in request.events]
             return await store_events(db, events, self._limits, self._attempt)
 
         pause = self._priority.pause if all(len(request.events) > 1 for request in requests) else None
-        outcome: Exception | PendingAnalyses
+        outcome: Exception | PendingWork
         try:
             outcome = await self._database.write(work, retry_if_busy=self._retry_if_busy, pause=pause)
         except Exception as error:
             outcome = error
         for request in requests:
-            if len(requests) > 1 and not isinstance(outcome, PendingAnalyses | UnavailableError):
+            if len(requests) > 1 and not isinstance(outcome, PendingWork | UnavailableError):
                 # One request's fault must not fail those that shared its transaction.
                 await self._write([request])
             else:

@@ -13,7 +13,9 @@ from domain.naming.names import NormalName, address_of
 # The first and the last of some reports that followed each other closely.
 Stretch = tuple[Instant, Instant]
 # A daily job's reports make one stretch, so its record does not grow.
-_LONGEST_PAUSE = 26 * HOUR
+LONGEST_PAUSE = 26 * HOUR
+# A stored record with this many symlinks or more may have earlier ones, which are stored beside it.
+KEPT_SYMLINKS = 20
 
 
 @lru_cache(maxsize=5_000)
@@ -178,7 +180,7 @@ class NameRecord(msgspec.Struct, omit_defaults=True):
 def _joined(stretches: list[Stretch]) -> list[Stretch]:
     joined: list[Stretch] = []
     for first, last in sorted(stretches):
-        if joined and first - joined[-1][1] <= _LONGEST_PAUSE:
+        if joined and first - joined[-1][1] <= LONGEST_PAUSE:
             joined[-1] = joined[-1][0], max(last, joined[-1][1])
         else:
             joined.append((first, last))

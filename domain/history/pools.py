@@ -1,6 +1,6 @@
 """A pool is one job's runs under one parent run. It is cut into goes, and the runs of a go count as one."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ _HOURS_OF_A_GO = 24
 _HOURS_BETWEEN_GOES = 12
 # What `go_key` adds to the pool's key.
 GO_SUFFIX_LENGTH = 17
+# A go with more distinct runs is long. Its first step then leaves them to be read from its later ones.
+MOST_RUNS_STORED = 50
 
 
 class StepRun(NamedTuple):
@@ -55,22 +57,47 @@ def step_of_runs(runs: Sequence[StepRun]) -> Step:
 
 def steps_of_pool(pool: Key, runs: Iterable[StepRun]) -> Iterator[tuple[Key, Step]]:
     """Each step with its key. The first of the runs must begin a go."""
-    for go in _goes(pool, sorted(runs, key=lambda run: run[:2])):
-        first, distinct = step_of_runs(go), _distinct(go)
+    for go in goes_of(pool, sorted(runs, key=lambda run: run[:2])):
+        first = step_of_runs(go)
         key = go_key(pool, first.at)
-        yield key, first
-        # The last run of each kind counts again, since a run outside the go may have ended its links meanwhile.
-        repeats = (run._replace(at=run.last_start) for run in distinct if run.last_start > run.at)
-        later = sorted([*distinct[1:], *repeats], key=lambda run: run[:2])
-        # Its job is at work until the go ends. Each step says so only up to the next, so that a new run changes few.
-        ends = [*(run.at for run in later[1:]), max(run.until for run in go)]
-        for run, end in zip(later, ends, strict=False):
-            content = StepContent(StepEffect.ADDS, (run.reports,), () if run.completed else (0,))
-            times = max(run.until, end), (run.read_at,), run.nominal if run.completed else None
-            yield (
-                f"{key}.{key_of(run.at, run.reports)}",
-                Step(run.at, f"{first.tiebreak} {run.run_id}", content, *times),
-            )
+        later = dict(later_steps(key, first, go))
+        yield key, _abridged(first, later) if len(first.content.runs) > MOST_RUNS_STORED else first
+        yield from later.items()
+
+
+def later_steps(key: Key, first: Step, runs: Sequence[StepRun]) -> Iterator[tuple[Key, Step]]:
+    """The steps that follow a go's first, for its runs from any one on."""
+    distinct = _distinct(runs)
+    kinds = [(key_of_kind(key, run.reports), run) for run in distinct if run.reports != first.content.runs[0]]
+    # The last run of each kind counts again, since a run outside the go may have ended its links meanwhile.
+    repeats = [
+        (f"{key_of_kind(key, run.reports)}-", run._replace(at=run.last_start))
+        for run in distinct
+        if run.last_start > run.at
+    ]
+    later = sorted([*kinds, *repeats], key=lambda each: each[1][:2])
+    # Its job is at work until the go ends. Each step says so only up to the next, so that a new run changes few.
+    ends = [*(run.at for _, run in later[1:]), max(run.until for run in runs)]
+    for (own_key, run), end in zip(later, ends, strict=False):
+        content = StepContent(StepEffect.ADDS, (run.reports,), () if run.completed else (0,))
+        times = max(run.until, end), (run.read_at,), run.nominal if run.completed else None
+        yield own_key, Step(run.at, f"{first.tiebreak} {run.run_id}", content, *times)
+
+
+def _abridged(first: Step, later: Mapping[Key, Step]) -> Step:
+    effect, runs, unfinished, _ = first.content
+    content = StepContent(effect, runs[:1], (0,) if 0 in unfinished else (), digest_of(later))
+    return first._replace(content=content, read_at=first.read_at[:1])
+
+
+def digest_of(later: Mapping[Key, Step]) -> int:
+    """A sum, so that some of the steps can be exchanged without the others."""
+    return sum(int(key_of(step.content)[:10], 16) for key, step in later.items() if not key.endswith("-"))
+
+
+def key_of_kind(go: Key, reports: RunReports) -> Key:
+    """The key of the later step for the first run with these reports."""
+    return f"{go}.{key_of(reports)}"
 
 
 def go_key(pool: Key, at: Instant) -> Key:
@@ -88,13 +115,15 @@ def earliest_go(pool: Key, at: Instant) -> Instant:
     return BEGINNING if pool.startswith(WORKFLOW) else (at // HOUR - _HOURS_OF_A_GO) * HOUR
 
 
-def _goes(pool: Key, runs: Sequence[StepRun]) -> Iterator[list[StepRun]]:
+def goes_of(pool: Key, runs: Sequence[StepRun], began: Instant | None = None) -> Iterator[list[StepRun]]:
+    """`began` is the start of the first run's go, if that is earlier."""
     go: list[StepRun] = []
     for hour, starting in groupby(runs, lambda run: run.at // HOUR):
-        is_over = go and (hour - go[0].at // HOUR >= _HOURS_OF_A_GO or hour - go[-1].at // HOUR > _HOURS_BETWEEN_GOES)
-        if is_over and not pool.startswith(WORKFLOW):
+        start = go[0].at if go and began is None else began
+        is_long = start is not None and hour - start // HOUR >= _HOURS_OF_A_GO
+        if go and (is_long or hour - go[-1].at // HOUR > _HOURS_BETWEEN_GOES) and not pool.startswith(WORKFLOW):
             yield go
-            go = []
+            go, began = [], None
         go += starting
     if go:
         yield go

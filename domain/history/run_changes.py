@@ -95,6 +95,8 @@ class RunChanges:
     new_steps: dict[StepId, Step] = field(default_factory=dict)
     # The pools whose steps must be worked out again from their runs, each from a time on.
     pools: dict[StepId, Instant] = field(default_factory=dict)
+    # Those that have lost a run.
+    left_pools: set[StepId] = field(default_factory=set)
     # The runs that are new, or that now belong to another job.
     new_or_moved: set[Key] = field(default_factory=set)
     # What each job used by its runs as a whole, beyond what each event says: (job id, name, writes, time).
@@ -123,6 +125,8 @@ class RunChanges:
             return
         if before:
             self._add_step(key, before, self.old_steps)
+            if (pool := (before.job_id, before.record.step_key)) != (job_id, run.step_key):
+                self.left_pools.add(pool)
         self._add_step(key, after, self.new_steps)
         old_input, new_input = analysis_input_of(before.reports if before else []), analysis_input_of(after.reports)
         if old_input or new_input:

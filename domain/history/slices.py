@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from domain.history.facts import Facts
 from domain.history.jobs import JobRecord
-from domain.history.names import NameRecord, Sighting
+from domain.history.names import KEPT_SYMLINKS, NameRecord, Sighting
 from domain.history.runs import Authority, RunRecord, RunState
 from domain.instants import BEGINNING, FOREVER, Instant
 
@@ -128,6 +128,7 @@ def contributes_to_name(given: NameRecord, held: NameRecord) -> bool:
         or any(each.last_at in held.exposures[job][:2] for job, each in given.exposures.items())
         or (bool(held.exposures) and not given.exposures_listed.items().isdisjoint(held.exposures_listed.items()))
         or not given.symlinks.items().isdisjoint(held.symlinks.items())
+        or (len(held.symlinks) >= KEPT_SYMLINKS and not given.symlinks.keys() <= held.symlinks.keys())
         or (given.symlinks_deleted_at != BEGINNING and given.symlinks_deleted_at == held.symlinks_deleted_at)
     )
 

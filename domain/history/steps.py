@@ -28,6 +28,8 @@ class StepContent(NamedTuple):
     runs: tuple[RunReports, ...]
     # The positions of those that have not completed.
     unfinished: tuple[int, ...] = ()
+    # Set if it is the first step of a long go, and is stored with its first run only. It is a digest of the others.
+    rest: int | None = None
 
 
 # A declaration that says nothing, and so ends all its job's links.
@@ -60,10 +62,19 @@ class Step(NamedTuple):
     def read_times(self) -> tuple[Instant, ...]:
         return self.read_at or (self.at,) * len(self.content.runs)
 
+    def with_runs_of(self, later: Iterable["Step"]) -> "Step":
+        """The first step of a long go in full, from the go's later steps in order."""
+        kinds: dict[RunReports, Step] = {}
+        for step in (self, *later):
+            kinds.setdefault(step.content.runs[0], step)
+        unfinished = tuple(position for position, step in enumerate(kinds.values()) if step.content.unfinished)
+        read_at = tuple(step.read_times[0] for step in kinds.values())
+        return self._replace(content=StepContent(self.content.effect, tuple(kinds), unfinished), read_at=read_at)
+
     def repeats(self, earlier: "Step") -> bool:
         """Whether it says what the earlier step said, and does nothing that the earlier did not."""
         mine, theirs = self.content, earlier.content
-        is_same = len(mine.runs) == 1 and mine.runs == theirs.runs
+        is_same = len(mine.runs) == 1 and mine.runs == theirs.runs and mine.rest is theirs.rest is None
         return is_same and all(own <= other for own, other in zip(self._powers, earlier._powers, strict=True))
 
     @property

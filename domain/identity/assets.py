@@ -10,7 +10,7 @@ from domain import openlineage
 from domain.history.eras import SchemaVersion
 from domain.history.facts import FacetKeys, in_force
 from domain.history.lifecycle import EntryKind, LifecycleEntry, entries_from_sql
-from domain.history.names import Certainty, NameHint, NameRecord
+from domain.history.names import KEPT_SYMLINKS, Certainty, NameHint, NameRecord
 from domain.identity.components import Component, Name
 from domain.identity.schemas import column_changes, schema_history, schemas_in_force
 from domain.instants import BEGINNING, Instant
@@ -30,7 +30,7 @@ class AssetKind(Enum):
     OTHER = "OTHER"
 
 
-_KIND_BY_DATASET_TYPE = {
+KIND_BY_DATASET_TYPE = {
     **AssetKind.__members__,
     "STREAM": AssetKind.TOPIC,
     "MATERIALIZED_VIEW": AssetKind.VIEW,
@@ -97,7 +97,7 @@ class AssetSummary:
 def summarise(component: Component, entries: Sequence[LifecycleEntry]) -> AssetSummary:
     """`entries` must have every drop and rename of the names, but only each name's latest write."""
     component = Component([name for name in component.names if not name.record.only_id], component.folder)
-    files = {name.key for name in component.names if _is_within_folder(name, component) or _is_partition(name)}
+    files = {name.key for name in component.names if is_within_folder(name, component) or _is_partition(name)}
     normals = {name.normal for name in component.names}
     branches = {name.key: name.trunk for name in component.names if name.trunk in normals}
     files.update(branches)
@@ -112,14 +112,14 @@ def summarise(component: Component, entries: Sequence[LifecycleEntry]) -> AssetS
         return (
             name.group is None,
             name.group and name.ruling and (name.ruling.rule.precedence, name.group.name),
-            _is_path(name),
+            is_path(name),
             name.key in files,
             tables.get(name.key) not in remaining,
             -renamed_at.get(name.key, BEGINNING),
             # Spark names a table under its warehouse folder when it knows no metastore.
             name.normal.address.kind is TechnologyKind.STORAGE,
             name.record.true_spelling is not None,
-            _is_roundabout(name),
+            is_roundabout(name),
             name.record.first_seen,
             name.record.namespace,
             name.record.name,
@@ -127,7 +127,7 @@ def summarise(component: Component, entries: Sequence[LifecycleEntry]) -> AssetS
 
     shown = min(component.names, key=preference) if component.names[1:] else component.names[0]
     # A warehouse's folder is no system, so a table that is named under it is in the system of its files.
-    paths = filter(_is_path, component.names if shown.normal.address.is_folder and not _is_path(shown) else ())
+    paths = filter(is_path, component.names if shown.normal.address.is_folder and not is_path(shown) else ())
     return AssetSummary(
         shown,
         _kind(shown, component),
@@ -153,27 +153,6 @@ def says_the_same(one: NameRecord, later: NameRecord) -> bool:
     return _gist(one) == _gist(later)
 
 
-def adds_only_its_name(member: Name, shown: Name, schema_keys: str, history: Sequence[SchemaVersion]) -> bool:
-    """Whether a group of tables that is not archived is the same with this member. False where that is hard to tell."""
-    record, since = member.record, history[-1].since if history else BEGINNING
-    own, others = ((each.ruling, each.record.namespace, _is_roundabout(each)) for each in (member, shown))
-    says_more = record.symlinks or record.from_sql or record.dataset_type or record.hint or "hierarchy" in record.facets
-    repeats_schema = all(
-        fact.facet == schema_keys
-        and history
-        and history[-1].schema == fact.facet
-        and record.stretches(slot)[0][0] >= since
-        for slot, fact in record.schemas.items()
-    )
-    is_later = record.first_seen > shown.record.first_seen and record.certainty is not Certainty.UNCONFIRMED
-    return (
-        own == others
-        and is_later
-        and repeats_schema
-        and not (says_more or _is_path(member) or shown.record.true_spelling)
-    )
-
-
 def _gist(name: NameRecord) -> tuple[object, ...]:
     return (
         name.hint,
@@ -184,6 +163,8 @@ def _gist(name: NameRecord) -> tuple[object, ...]:
         name.folder and name.folder[1],
         {facet: fact.facet for facet, fact in name.facets.items()},
         [key for key, at in sorted(name.symlinks.items()) if at >= name.symlinks_deleted_at] if name.symlinks else [],
+        # It may end symlinks that the record no longer holds.
+        len(name.symlinks) >= KEPT_SYMLINKS and name.symlinks_deleted_at,
         schemas_in_force([name]),
         column_changes(name),
         # An inventory archives only what was there before it.
@@ -213,13 +194,13 @@ def _remaining_tables(tables: Mapping[Key, str], entries: Sequence[LifecycleEntr
     return remaining, archived_at
 
 
-def _is_path(name: Name) -> bool:
+def is_path(name: Name) -> bool:
     if name.record.hint is not NameHint.NONE:
         return name.record.hint is not NameHint.TABLE
     return name.normal.address.kind is TechnologyKind.STORAGE
 
 
-def _is_within_folder(name: Name, component: Component) -> bool:
+def is_within_folder(name: Name, component: Component) -> bool:
     return component.folder is not None and component.folder in name.normal.folders()
 
 
@@ -232,7 +213,7 @@ def _whole(name: Name) -> str:
     return name.normal.address.whole(name.record.name, keeps_date=name.record.keeps_date)
 
 
-def _is_roundabout(name: Name) -> bool:
+def is_roundabout(name: Name) -> bool:
     """Whether it has quotes, or leaves out a level."""
     technology, spelled = name.normal.address.technology, name.record.name
     if technology is None or technology.kind is not TechnologyKind.DATABASE:
@@ -246,7 +227,7 @@ def _is_ignored(names: Sequence[Name]) -> bool:
     if not rules:
         return False
     by_user = {name.normal for name in names if name.key in rules and not rules[name.key].built_in}
-    paths, tables = ([name for name in names if _is_path(name) == kind] for kind in (True, False))
+    paths, tables = ([name for name in names if is_path(name) == kind] for kind in (True, False))
     if paths and by_user.issuperset(name.normal for name in paths):
         return True
     return all(name.key in rules or name.normal in by_user for name in tables or paths)
@@ -260,7 +241,7 @@ def _tables(component: Component) -> dict[Key, str]:
     normals = {
         name.key: name.normal
         for name in component.names
-        if not _is_path(name) or (name.group and not name.record.symlinks)
+        if not is_path(name) or (name.group and not name.record.symlinks)
     }
     misspelled = (name for name in component.names if name.key in normals and name.record.true_spelling in normals)
     normals |= {name.key: normals[name.record.true_spelling or ""] for name in misspelled}
@@ -273,16 +254,16 @@ def _tables(component: Component) -> dict[Key, str]:
 
 
 def _kind(shown: Name, component: Component) -> AssetKind:
-    is_path = _is_path(shown)
-    if is_path and component.folder:
+    is_shown_as_path = is_path(shown)
+    if is_shown_as_path and component.folder:
         return AssetKind.FOLDER
     stated = max(filter(None, (name.record.dataset_type for name in component.names)), default=None)
-    kind = _KIND_BY_DATASET_TYPE.get(stated[1]) if stated else None
-    over_storage = not is_path and any(map(_is_path, component.names))
+    kind = KIND_BY_DATASET_TYPE.get(stated[1]) if stated else None
+    over_storage = not is_shown_as_path and any(map(is_path, component.names))
     # A table stays a table, though its storage path was reported as a file.
     if kind and not (over_storage and kind in _STORED_KINDS):
         return kind
-    if is_path:
+    if is_shown_as_path:
         partitioned = any(name.record.hint is NameHint.PARTITIONED or _is_partition(name) for name in component.names)
         return AssetKind.FOLDER if partitioned else AssetKind.FILE
     is_table = over_storage or shown.record.hint is NameHint.TABLE

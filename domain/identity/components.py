@@ -27,6 +27,9 @@ class Name:
     record: NameRecord
     normal: NormalName
     ruling: Ruling | None = None
+    # Both are known only to the transaction that has just saved it: it had no record, or else that one.
+    is_new: bool = False
+    before: NameRecord | None = None
 
     @classmethod
     def under(cls, mappings: Mappings, name_id: int, asset_id: int, key: Key, record: NameRecord) -> "Name":

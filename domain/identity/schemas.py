@@ -7,7 +7,7 @@ from zlib import crc32
 
 from domain import openlineage
 from domain.history.eras import SchemaVersion
-from domain.history.facts import DELETED, Fact, Facts, keep_greatest
+from domain.history.facts import DELETED, FacetKeys, Fact, Facts, keep_greatest
 from domain.history.names import NameRecord
 from domain.identity.columns import in_order, is_full
 from domain.instants import BEGINNING, Instant
@@ -69,6 +69,11 @@ def schemas_in_force(names: Sequence[NameRecord], *, only_reported: bool = False
     full = [slot for _, slot in ranked if not slot.startswith(_PARTIAL)]
     kept = {*full[-1:], *[slot for slot in full if slot != _SELECT_LIST][-1:]}
     return [fact.facet for fact, slot in ranked if slot in kept or slot not in full]
+
+
+def schema_facet(names: Sequence[NameRecord]) -> FacetKeys:
+    """The best schema that was reported, if any, as one of the asset's facets."""
+    return tuple(("schema", key) for key in schemas_in_force(names, only_reported=True)[-1:])
 
 
 class _Stretch(NamedTuple):
@@ -186,6 +191,11 @@ def _ranked(entries: Sequence[tuple[Fact, str, Instant]]) -> list[tuple[Fact, st
         return fact[:2], 0, (since, slot != _SELECT_LIST), entry
 
     return [entry[:2] for entry in sorted(held, key=strength)]
+
+
+def columns_in_slot(slot: str) -> Key | None:
+    """The key of its columns' names. None unless it holds full schemas."""
+    return slot.rpartition(" ")[2] if _is_full_slot(slot) else None
 
 
 def _is_full_slot(slot: str) -> bool:

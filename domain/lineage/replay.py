@@ -5,7 +5,7 @@ repeated events, merges, splits and rebuilds differ only in where the replay sta
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from domain.history.steps import StepEffect
 from domain.instants import BEGINNING, DAY, FOREVER, Instant
-from domain.lineage.evidence import NOWHERE, Basis, ColumnCoverage, Evidence, StepLineage, add_up, coverage_of
+from domain.lineage.evidence import NOWHERE, Basis, ColumnCoverage, Evidence, Links, StepLineage, add_up, coverage_of
 from domain.relations import RelationSets
 
 # Longer than the gap of a monthly job. Without a limit, one rollback would keep the old job's links for ever.
@@ -75,6 +75,32 @@ def replay(past: Past, since: Mapping[int, Instant], turns: Iterable[Turn], rela
             for target in turn.lineage.replaced:
                 tables.displace(target, turn)
     return tables.flows()
+
+
+def only_added_to(lineages: Collection[StepLineage]) -> Links:
+    """The targets in which one job's steps end no link and look at none but their own, with those links."""
+    if any(each.replaces_all for each in lineages):
+        return {}
+    links, others = Links(), set[int]()
+    for each in lineages:
+        for target in each.sources.keys() | each.complete_targets:
+            links.setdefault(target, {}).update(each.sources.get(target, {}))
+        others.update(each.replaced, (target for _, target in each.withdrawn))
+        others.update(each.complete_targets if each.effect is not StepEffect.ADDS else ())
+    return {target: sources for target, sources in links.items() if target not in others and NOWHERE not in sources}
+
+
+def spliced(replayed: Iterable[Flow], stored: Iterable[Flow], until: Instant) -> set[Flow]:
+    """For a replay that stopped early: its flows before that time, and the stored ones from then on."""
+    later, flows = {flow[:3]: flow for flow in stored if flow.valid_until >= until}, set[Flow]()
+    for flow in replayed:
+        if flow.valid_until < until:
+            flows.add(flow)
+        elif rest := later.pop(flow[:3], None):
+            flows.add(flow._replace(valid_until=rest.valid_until, displaced_by=rest.displaced_by))
+        else:
+            flows.add(flow._replace(valid_until=until))
+    return flows.union(rest._replace(valid_from=until) for rest in later.values() if rest.valid_until > until)
 
 
 class _Tables:

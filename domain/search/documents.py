@@ -10,7 +10,7 @@ from domain.keys import Key, key_of
 from domain.search.words import squeezed, words_of
 
 # A folder may have a name for each of a million files, and PostgreSQL indexes at most 1 MB for one row.
-_MOST_ALIASES, _MOST_WORDS = 1_000, 2_000
+MOST_ALIASES, _MOST_WORDS = 1_000, 2_000
 _TRUE = "true"
 
 
@@ -162,7 +162,7 @@ def _labels(tags: Iterable[Tag], owners: Iterable[str]) -> tuple[Label, ...]:
 
 def _some(aliases: Iterable[str], entity: Asset | Job) -> tuple[str, ...]:
     """The last by name, which of dated ones are the newest."""
-    return tuple(sorted(set(aliases) - {entity.name})[-_MOST_ALIASES:])
+    return tuple(sorted(set(aliases) - {entity.name})[-MOST_ALIASES:])
 
 
 def _term(letter: str, *parts: str) -> str:

@@ -21,6 +21,7 @@ class Transaction(StatementRunner):
         self.changed_systems: set[int] = set()
         self.changed_everything = False
         self.changed_runs: set[Key] = set()
+        self.has_left_replays = False
         # What it has marked for the search index, each with whether that is urgent.
         self.unindexed: dict[tuple[EntityType, int], bool] = {}
 

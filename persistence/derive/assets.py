@@ -9,19 +9,22 @@ from sqlalchemy import CompoundSelect, func, select, union
 from domain import openlineage
 from domain.catalog.entities import EntityType
 from domain.history.eras import first_change
-from domain.history.facts import labels_key
+from domain.history.facts import FacetKeys, labels_key
 from domain.history.lifecycle import EntryKind, LifecycleEntry
 from domain.identity.assets import AssetKind, AssetSummary, removed_at, summarise
 from domain.identity.columns import columns_of, spelling_of
 from domain.identity.components import Component, Name, components
+from domain.identity.schemas import schema_facet
 from domain.instants import Instant
 from domain.keys import Key, key_of
+from domain.known_facets import DESCRIBING_FACETS, facet_kind
 from domain.lineage.evidence import Basis
 from domain.lineage.view import Origin
 from domain.naming.technologies import unquoted
 from persistence.database import Transaction
 from persistence.database.blobs import as_text, load_blobs
 from persistence.derive.inventories import missed_by_inventories
+from persistence.derive.merged import set_aside
 from persistence.derive.stale import Stale
 from persistence.derive.systems import system_ids
 from persistence.engine import Dialect, Parameter
@@ -77,8 +80,8 @@ async def stored_assets(db: Transaction, ids: Collection[int]) -> Rows:
 async def write_assets(db: Transaction, old: Rows, new: Rows) -> Stale:
     gone = old.keys() - new.keys()
     changed = {asset_id: row for asset_id, row in new.items() if row != old.get(asset_id)}
+    await set_aside(db, gone)
     for table in (assets, schemas):
-        await db.delete(table, [{"id": asset_id} for asset_id in gone])
         columns = table.c.keys()
         await db.upsert(table, [{column: row[column] for column in columns} for row in changed.values()])
     db.changed_assets.update(gone, changed)
@@ -89,6 +92,7 @@ async def write_assets(db: Transaction, old: Rows, new: Rows) -> Stale:
     stale = Stale(
         unconfirmed={asset_id for asset_id, row in changed.items() if row["doubted"]},
         archived={key for key, row in changed.items() if old.get(key, row)["archived_at"] != row["archived_at"]},
+        has_merged=bool(gone),
     )
     if moved := [key for key, row in changed.items() if old.get(key, row)["system_id"] != row["system_id"]]:
         ends = (select(flows.c.job_id).where(db.among(end, moved)) for end in flows.c["source_id", "target_id"])
@@ -105,10 +109,6 @@ def name_columns(name: str, label: str, all_names: Iterable[str]) -> dict[str, s
         "search_label": fold(label),
         "search_text": "\n".join(["", *sorted({each.casefold() for each in all_names}), ""]),
     }
-
-
-def with_alias(search_text: str, name: str) -> str:
-    return name_columns("", "", [*search_text[1:-1].split("\n"), name])["search_text"]
 
 
 async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Rows:
@@ -152,9 +152,15 @@ async def _asset_rows(db: Transaction, groups: list[Component], old: Rows) -> Ro
             "name_key": key_of((asset.shown.group or asset.shown.normal).name.strip("/").casefold())[:16],
             "description_key": dict(asset.facets).get("documentation"),
             "labels_key": labels_key(asset.facets),
+            "indexed_facets": as_text(facets) if (facets := _indexed_facets(group, asset)) else None,
         }
 
     return {group.id: row(group, summaries[group.id]) for group in groups}
+
+
+def _indexed_facets(group: Component, asset: AssetSummary) -> FacetKeys:
+    describing = tuple(each for each in asset.facets if facet_kind(each[0]) in DESCRIBING_FACETS)
+    return describing + schema_facet([name.record for name in group.names])
 
 
 async def _load_lifecycle(db: Transaction, members: list[Name]) -> dict[int, list[LifecycleEntry]]:

@@ -7,22 +7,21 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, CompoundSelect, ScalarSelect, case, func, select, union
+from sqlalchemy import Column, ColumnElement, CompoundSelect, ScalarSelect, case, false, func, select, true, union
 
 from domain.instants import BEGINNING, FOREVER, Instant
 from domain.lineage.evidence import NOWHERE, Basis
 from domain.lineage.expiry import Reading, expiry_times, was_read_after_drop
 from persistence.database import Transaction
-from persistence.engine import AnySelect, Dialect, Parameter, Row, unindexed
+from persistence.engine import AnySelect, Dialect, Parameter, Row, finds_any, unindexed
 from persistence.reads.analyses import interpreter_of
-from persistence.reads.records import step_of
-from persistence.reads.steps import latest_step, other_steps
-from persistence.tables import assets, flows, steps
+from persistence.reads.steps import latest_step, other_steps, whole_steps
+from persistence.tables import assets, flows, jobs, steps
 
 _DROPPED = select(*assets.c["id", "archived_at"]).where(unindexed(assets.c.archived_at).is_not(None))
-# With the index on target, the planner would read the lone reads of every job, which all have the target NOWHERE.
-IS_OPEN = (unindexed(flows.c.valid_until) == FOREVER) | flows.c.expired
-_WRITES = select(flows).where(IS_OPEN, flows.c.basis != Basis.MANUAL)
+_WRITES = select(flows).where(
+    (unindexed(flows.c.valid_until) == FOREVER) | flows.c.expired, flows.c.basis != Basis.MANUAL
+)
 _READS = select(*flows.c["source_id", "job_id", "target_id", "valid_until", "expired"]).where(
     flows.c.target_id != NOWHERE, flows.c.target_id != flows.c.source_id
 )
@@ -64,10 +63,13 @@ async def _settle(db: Transaction, tables: Collection[int]) -> list[Row]:
     def until(row: Row) -> Instant:
         return max(times[row.target_id], row.valid_from + 1) if (row.job_id, row.target_id) in moved_on else FOREVER
 
-    changed = [row for row in writes if row.target_id in tables and until(row) != row.valid_until]
-    await db.upsert(
-        flows, [row.as_dict() | {"valid_until": until(row), "expired": until(row) < FOREVER} for row in changed]
-    )
+    def marks(row: Row) -> dict[str, object]:
+        return {"valid_until": until(row), "expired": until(row) < FOREVER, "dropped_at": dropped.get(row.target_id)}
+
+    own = [row for row in writes if row.target_id in tables]
+    changed = [row for row in own if until(row) != row.valid_until]
+    redated = [row for row in own if row.dropped_at != dropped.get(row.target_id)]
+    await db.upsert(flows, [row.as_dict() | marks(row) for row in {*changed, *redated}])
     return changed
 
 
@@ -89,9 +91,7 @@ async def _moved_on(db: Transaction, writers: Collection[tuple[int, int]]) -> se
     """The (job, table) where the job's latest completed run or declaration did not write the table."""
     if not writers:
         return set()
-    latest = {
-        row.job_id: step_of(row) for row in await db.look_up(_latest_steps, ids={(job_id,) for job_id, _ in writers})
-    }
+    latest = dict(await whole_steps(db, await db.look_up(_latest_steps, ids={(job_id,) for job_id, _ in writers})))
     interpreter = await interpreter_of(db, {run for step in latest.values() for run in step.content.runs})
     return {
         (job_id, table)
@@ -114,9 +114,18 @@ def _latest_steps(sql: Dialect) -> AnySelect:
 
 def _candidates(sql: Dialect) -> CompoundSelect[Any]:
     """The dropped tables that were touched, or that these jobs may have left or come back to."""
-    target = select(assets.c.archived_at).where(assets.c.id == flows.c.target_id).scalar_subquery()
-    since = func.coalesce(case((flows.c.expired, _latest(steps.c.at, flows.c.job_id))), BEGINNING)
-    of_jobs = select(flows.c.target_id.label("id")).where(
-        sql.among(flows.c.job_id, Parameter("job_ids")), IS_OPEN, target >= since
+    job = select(jobs.c.id).where(sql.among(jobs.c.id, Parameter("job_ids"))).subquery()
+    into = select(flows.c.target_id.label("id")).where(flows.c.dropped_at.is_not(None))
+    other = flows.alias()
+    expired = select(other.c.job_id).where(
+        other.c.job_id == job.c.id, other.c.expired == true(), other.c.dropped_at.is_not(None)
     )
-    return union(_DROPPED.with_only_columns(assets.c.id).where(sql.among(assets.c.id, Parameter("touched"))), of_jobs)
+    # The latest step that ended links may lie a long go back, so it is looked for only if need be.
+    since = func.coalesce(case((finds_any(expired.correlate(job)), _latest(steps.c.at, job.c.id))), BEGINNING)
+    return union(
+        _DROPPED.with_only_columns(assets.c.id).where(sql.among(assets.c.id, Parameter("touched"))),
+        into.where(sql.among(flows.c.job_id, Parameter("job_ids")), flows.c.expired == false()),
+        into.join_from(job, flows, flows.c.job_id == job.c.id).where(
+            flows.c.expired == true(), flows.c.dropped_at >= since
+        ),
+    )

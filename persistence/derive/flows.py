@@ -1,13 +1,14 @@
 """Derives flows from steps."""
 
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from sqlalchemy import func, select
 
 from domain.identity.assets import AssetKind, removed_at
 from domain.instants import FOREVER, Instant
 from domain.lineage.evidence import NOWHERE
-from domain.lineage.replay import Flow, Past, Shift, Turn, replay
+from domain.lineage.replay import Flow, Past, Shift, Turn, replay, spliced
 from persistence.database import Transaction
 from persistence.derive.passages import save_passages
 from persistence.derive.relations import load_relation_sets, save_relation_sets
@@ -21,14 +22,23 @@ from persistence.tables import assets, flows, steps
 _ARCHIVED = select(*assets.c["id", "kind", "archived_at"]).where(assets.c.archived_at.is_not(None))
 
 
-async def derive_flows(db: Transaction, stale: Mapping[int, Instant]) -> tuple[list[Flow], Stale]:
-    """Replays each job from its time on, and writes what differs.
+class Derived(NamedTuple):
+    # Each job that was replayed, with its start, and where they all stopped for lack of room.
+    since: dict[int, Instant]
+    until: Instant
+    effort: int
+    # The flows that came or went, and the jobs that must be replayed because of that.
+    changed: list[Flow]
+    outdated: Stale
+    # The flows that were open, on links that no longer are.
+    ended: list[Flow]
 
-    Returns the flows that came or went, and the jobs that must be replayed because of that.
-    """
-    replayed = ReplayedJobs(db)
+
+async def derive_flows(db: Transaction, stale: Mapping[int, Instant], room: int) -> Derived:
+    """Replays each job from its time on, as far as there is room, and writes what differs."""
+    replayed = ReplayedJobs(db, room)
     await replayed.gather(stale)
-    turns, stored, sets = replayed.turns(), set[Flow]().union(*replayed.flows.values()), replayed.relation_sets
+    turns, stored, sets, until = replayed.turns(), replayed.flows(), replayed.relation_sets, replayed.until
     past = Past(stored, removed_files=await _removed_files(db, stored, turns))
     if replayed.is_contested:
         past.shifts, past.copied_at = await _shifts(db, replayed.since), await _copies(db, turns)
@@ -36,6 +46,8 @@ async def derive_flows(db: Transaction, stale: Mapping[int, Instant]) -> tuple[l
     await load_relation_sets(db, stored_sets - sets.keys(), sets)
 
     wanted = replay(past, replayed.since, turns, sets)
+    if until < FOREVER:
+        wanted = spliced(wanted, stored, until)
     gone, new = stored - wanted, wanted - stored
     await save_relation_sets(
         db, {flow.evidence.relations for flow in new if flow.evidence.relations} - stored_sets, sets
@@ -43,8 +55,11 @@ async def derive_flows(db: Transaction, stale: Mapping[int, Instant]) -> tuple[l
     await db.delete(flows, list(map(_row, gone)))
     await db.insert(flows, list(map(_row, new)))
     changed = [*gone, *new]
-    readers = await save_passages(db, {job: replayed.since[job] for job in replayed.with_passages}, turns, sets)
-    return changed, readers | Stale.of_jobs(await _restorers(db, changed))
+    readers = await save_passages(db, {job: replayed.since[job] for job in replayed.with_passages}, until, turns, sets)
+    outdated = readers | Stale.of_jobs(await _restorers(db, changed))
+    reopened = {flow[:3] for flow in new if flow.valid_until == FOREVER}
+    ended = [flow for flow in gone if flow.valid_until == FOREVER and flow[:3] not in reopened]
+    return Derived(replayed.since, until, replayed.effort, changed, outdated, ended)
 
 
 async def _shifts(db: Transaction, since: Mapping[int, Instant]) -> dict[int, Shift]:

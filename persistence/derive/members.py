@@ -1,75 +1,110 @@
-"""A fast path: today's shard joins its group without loading all the others, if it says only what they have said."""
+"""A fast path: a shard, a folder's file or a table's location joins its asset without loading all the other names."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import CompoundSelect, select, union_all
 
 from domain.catalog.entities import EntityType
-from domain.history.lifecycle import EntryKind
 from domain.history.names import NameRecord
-from domain.identity.assets import adds_only_its_name
+from domain.identity.assets import AssetKind
 from domain.identity.components import Name
+from domain.identity.members import News, Standing, may_join, settled
 from domain.keys import Key
 from persistence.database import Transaction
-from persistence.derive.assets import stored_assets, with_alias
-from persistence.engine import AnySelect, Dialect, Parameter, finds_any
-from persistence.reads.mappings import current_mappings
+from persistence.engine import Dialect, Parameter, unindexed
 from persistence.reads.records import schema_history_of
 from persistence.record.history import HistoryChanges
-from persistence.record.names import names_by_id, write_names
+from persistence.record.names import NAMES, names_of
 from persistence.record.unindexed import mark_unindexed
-from persistence.tables import assets, names
+from persistence.tables import added_aliases, assets, names, schemas
+
+_IS_STANDING = unindexed(assets.c.archived_at).is_(None), ~assets.c.doubted
+_OF_STANDING = NAMES.where(assets.c.id == unindexed(names.c.asset_id), *_IS_STANDING)
+_STANDING = NAMES.add_columns(
+    assets.c.kind, *schemas.c["schema_keys", "schema_history", "description_key", "labels_key"]
+).where(names.c.id == assets.c.name_id, schemas.c.id == assets.c.id, *_IS_STANDING)
 
 
 async def settle_members(
     db: Transaction, history: HistoryChanges, records: Collection[NameRecord], keys: Collection[Key]
 ) -> set[Key]:
     """Returns those of the keys whose assets are now up to date. It may always return less."""
-    members = await _members(db, history, records, keys) if keys else []
-    if not members:
+    news = await _news(db, history, records, keys) if keys else {}
+    if not news:
         return set()
-    forms = [(name.id, name.normal.key, name.group.key) for name in members if name.group]
-    homes = {row.id: row.asset_id for row in await db.look_up(_groups, forms=forms, ids=[name.id for name in members])}
-    stored = await stored_assets(db, {*filter(None, homes.values()), *(name.asset_id for name in members)})
-    shown = {name.id: name for name in (await names_by_id(db, [row["name_id"] for row in stored.values()])).values()}
+    neighbours = await _neighbours(db, news.values())
+    homes = {name.asset_id for name in neighbours.values()}
+    done = list(settled(news, neighbours.values(), await _standing(db, homes)))
 
-    settled = []
-    for name in members:
-        row = stored.get(homes.get(name.id) or 0)
-        if row is None or row["archived_at"] or row["doubted"] or name.id < row["id"]:
-            continue
-        is_new_or_joined = name.asset_id == row["id"] or name.asset_id not in stored
-        versions = schema_history_of(row["schema_history"])
-        if is_new_or_joined and adds_only_its_name(name, shown[row["name_id"]], row["schema_keys"], versions):
-            name.asset_id, row["search_text"] = row["id"], with_alias(row["search_text"], name.record.name)
-            settled.append(name)
-    await write_names(db, settled)
-    await db.update(assets.c.search_text, {name.asset_id: stored[name.asset_id]["search_text"] for name in settled})
-    db.changed_assets.update(name.asset_id for name in settled)
-    await mark_unindexed(db, EntityType.ASSET, (name.asset_id for name in settled))
-    return {name.key for name in settled}
+    joined = {each.name.id: asset_id for each, asset_id in done if each.name.is_new}
+    await db.update(names.c.asset_id, joined)
+    aliases = [(each.name.id, each.name.record.name.casefold()) for each, _ in done if each.name.is_new]
+    await db.append(added_aliases, aliases)
+    changed = {asset_id for each, asset_id in done if each.has_changed}
+    db.changed_assets |= changed
+    await mark_unindexed(db, EntityType.ASSET, changed)
+    return {each.name.key for each, _ in done}
 
 
-async def _members(
+async def _news(
     db: Transaction, history: HistoryChanges, records: Collection[NameRecord], keys: Collection[Key]
-) -> list[Name]:
-    """Those of the names that are in a group, and that the events at most wrote."""
-    mappings, changes = await current_mappings(db), history.lifecycle
-    ended = {each.name for each in changes.added if each.kind is not EntryKind.WRITTEN}
-    ended.update(each.name for each in changes.removed)
-    namespaces = set(filter(mappings.groups_names_in, {each.namespace for each in records}))
-    ruled = {each.key: each for each in records if each.namespace in namespaces}
-    grouped = (key for key in ruled.keys() - ended if key in keys and Name.under(mappings, 0, 0, key, ruled[key]).group)
-    return list((await names_by_id(db, [history.name_ids[key] for key in grouped])).values())
+) -> dict[Key, News]:
+    """Of those names that may leave their assets as they are."""
+    wanted = set(keys) - {entry.name for entry in history.lifecycle.removed}
+    changed = {key: name for key, name in history.names.items() if key in wanted and may_join(name)}
+    ids = [history.name_ids[key] for key in wanted - history.names.keys()]
+    repeated = await names_of(db, await db.matching(_OF_STANDING, names.c.id, ids))
+    # These will have all their names loaded anyway.
+    busy = {name.asset_id for key, name in history.names.items() if key not in changed}
+    said, entries = defaultdict(list), defaultdict(set)
+    for record in records:
+        said[record.key].append(record)
+    for entry in history.lifecycle.added:
+        entries[entry.name].add(entry.kind)
+    return {
+        key: News(name, said[key], entries[key], has_changed=key in changed)
+        for key, name in (repeated | changed).items()
+        if name.asset_id not in busy
+    }
 
 
-def _groups(sql: Dialect) -> AnySelect:
-    """The asset of some other member of each one's group, unless its own form is also another name's."""
-    wanted = sql.inline_table(Parameter("forms"), id=int, normal_key=str, group_key=str)
-    others = select(names.c.asset_id).where(~sql.also_among(names.c.id, Parameter("ids")))
-    home = others.where(names.c.second_key == wanted.c.group_key).limit(1).scalar_subquery()
-    is_alone = (
-        ~finds_any(select(names.c.id).where(key == wanted.c.normal_key, names.c.id != wanted.c.id))
-        for key in names.c["normal_key", "second_key"]
+async def _neighbours(db: Transaction, news: Collection[News]) -> dict[Key, Name]:
+    own = [each.name for each in news]
+    forms = {form.key for form in {form for name in own for form in (name.normal, *name.normal.folders())}}
+    rows = await db.look_up(
+        _around,
+        keys={key for each in news for said in each.said for key in said.symlinks},
+        forms=forms,
+        second_forms=[(key,) for key in forms.union(name.second_form.key for name in own if name.second_form)],
+        new=[each.name.id for each in news if each.name.is_new],
     )
-    return select(wanted.c.id, home.label("asset_id")).where(*is_alone)
+    return await names_of(db, rows)
+
+
+def _around(sql: Dialect) -> CompoundSelect[Any]:
+    form, other = sql.inline_table(Parameter("second_forms"), key=str), names.alias()
+    older = select(other.c.id).where(other.c.second_key == form.c.key, ~sql.also_among(other.c.id, Parameter("new")))
+    return union_all(
+        NAMES.where(sql.among(names.c.key, Parameter("keys"))),
+        NAMES.where(sql.among(names.c.normal_key, Parameter("forms"))),
+        NAMES.join_from(form, names, names.c.id == older.limit(1).correlate(form).scalar_subquery()),
+    )
+
+
+async def _standing(db: Transaction, ids: Collection[int]) -> Mapping[int, Standing]:
+    rows = await db.matching(_STANDING, assets.c.id, ids)
+    shown = await names_of(db, rows)
+    return {
+        row.asset_id: Standing(
+            row.asset_id,
+            shown[row.key],
+            AssetKind(row.kind),
+            row.schema_keys,
+            schema_history_of(row.schema_history),
+            row.description_key,
+            row.labels_key,
+        )
+        for row in rows
+    }

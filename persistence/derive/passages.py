@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import BigInteger, func, select
 
 from domain.history.steps import StepEffect
 from domain.instants import Instant
@@ -28,13 +28,13 @@ class _Passage(NamedTuple):
 
 
 async def save_passages(
-    db: Transaction, since: Mapping[int, Instant], turns: Collection[Turn], sets: RelationSets
+    db: Transaction, since: Mapping[int, Instant], until: Instant, turns: Collection[Turn], sets: RelationSets
 ) -> Stale:
-    """Replaces each job's passages from its time on. Returns the readers of the datasets whose sources changed.
+    """Replaces each job's passages between two times. Returns the readers of the datasets whose sources changed.
 
     `since` need only have the jobs that had passages before.
     """
-    rows = await db.look_up(_since, starts=since.items()) if since else []
+    rows = await db.look_up(_since, starts=since.items(), until=until) if since else []
     stored, wanted = {_Passage(**row.as_dict()) for row in rows}, set(_passages(turns, sets))
     # A declaration ends all that its job said before.
     users = {*since, *(each.job_id for each in wanted)}
@@ -85,7 +85,8 @@ async def _readers(db: Transaction, ignored: set[int]) -> Stale:
 
 def _since(sql: Dialect) -> AnySelect:
     job = sql.inline_table(Parameter("starts"), id=int, since=int)
-    return select(passages).join(job, (passages.c.job_id == job.c.id) & (passages.c.at >= job.c.since))
+    later = select(passages).join(job, (passages.c.job_id == job.c.id) & (passages.c.at >= job.c.since))
+    return later.where(passages.c.at < Parameter("until", type_=BigInteger()))
 
 
 def _first_reads(sql: Dialect) -> AnySelect:

@@ -4,19 +4,21 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from sqlalchemy import CompoundSelect, select, union_all
+from sqlalchemy import BigInteger, CompoundSelect, and_, func, select, text, true, union_all
 
 from domain.history.steps import Step
 from domain.instants import FOREVER, Instant
-from domain.lineage.evidence import NOWHERE, Basis, Evidence, StepLineage
-from domain.lineage.replay import Flow, Shift, Turn
+from domain.lineage.effort import reach_of
+from domain.lineage.evidence import NOWHERE, Basis, Evidence, StepLineage, ends_of
+from domain.lineage.replay import Flow, Shift, Turn, only_added_to
 from domain.relations import RelationSets
 from persistence.database import Transaction
-from persistence.derive.expiry import IS_OPEN, end_before_expiry
+from persistence.derive.expiry import end_before_expiry
 from persistence.engine import AnySelect, Dialect, Parameter, Row, finds_any, unindexed
 from persistence.reads.analyses import interpreter_of
-from persistence.reads.records import step_of
+from persistence.reads.steps import other_steps, whole_steps
 from persistence.tables import flows, jobs, passages, steps
+from persistence.tables.derived import CUT_SHORT, UNENDED
 
 _JOBS = select(
     *jobs.c["id", "home_id"],
@@ -30,15 +32,20 @@ _JOBS = select(
 class ReplayedJobs:
     """The jobs that are replayed together: the stale ones, and those that replace their tables or may be displaced."""
 
-    def __init__(self, db: Transaction) -> None:
-        self._db, self.relation_sets = db, RelationSets()
+    def __init__(self, db: Transaction, room: int) -> None:
+        self._db, self._room, self.relation_sets = db, room, RelationSets()
         self.since: dict[int, Instant] = {}
-        self.flows: dict[int, set[Flow]] = {}
+        # There is no room for the steps from this time on.
+        self.until, self.effort = FOREVER, 0
+        self._steps: dict[int, list[Step]] = {}
+        self._flows: dict[int, set[Flow]] = {}
         self.is_contested = False
         self.with_passages: set[int] = set()
         self._turns: dict[int, list[Turn]] = {}
         # The tables in which another job may displace each job.
         self._exposed: dict[int, set[int]] = defaultdict(set)
+        # The jobs of which only some open flows into a target are loaded.
+        self._in_part: set[int] = set()
 
     async def gather(self, stale: Mapping[int, Instant]) -> None:
         starts = dict(stale)
@@ -49,6 +56,11 @@ class ReplayedJobs:
             await self._load_turns(starts, ignored={row.id for row in rows if row.home_id == NOWHERE})
             await self._load_flows(starts, [row.id for row in rows if row.has_flow])
             starts = await self._rivals(starts)
+        if in_part := self._contested() & self._in_part:
+            await self._load_flows({job_id: self.since[job_id] for job_id in in_part}, in_part, is_contested=True)
+
+    def flows(self) -> set[Flow]:
+        return {flow for own in self._flows.values() for flow in own if flow.valid_from < self.until}
 
     def turns(self) -> list[Turn]:
         """In order. Those that only repeat the job's turn before are left out, unless other jobs may come between."""
@@ -59,7 +71,7 @@ class ReplayedJobs:
             kept += [
                 turn
                 for turn, last in zip(turns, earlier, strict=False)
-                if job_id in contested or turn.lineage is not last
+                if turn.at < self.until and (job_id in contested or turn.lineage is not last)
             ]
         return sorted(kept, key=lambda turn: turn.at)
 
@@ -83,14 +95,18 @@ class ReplayedJobs:
         return self._exposed[job_id].union(withdrawn, *(each.sources.keys() | each.complete_targets for each in said))
 
     def _targets(self, job_id: int) -> set[int]:
-        return self._named(job_id).union(flow.target for flow in self.flows[job_id]) - {NOWHERE}
+        return self._named(job_id).union(flow.target for flow in self._flows[job_id]) - {NOWHERE}
 
     async def _load_turns(self, starts: Mapping[int, Instant], ignored: Collection[int]) -> None:
         history: dict[int, list[Step]] = {job_id: [] for job_id in starts}
-        for row in await self._db.look_up(
-            _steps_since, starts=[each for each in starts.items() if each[0] not in ignored]
-        ):
-            history[row.job_id].append(step_of(row))
+        wanted = [each for each in starts.items() if each[0] not in ignored]
+        rows = await self._db.look_up(_steps_since, starts=wanted, most=self._room)
+        for job_id, step in await whole_steps(self._db, rows):
+            history[job_id].append(step)
+        self._steps |= history
+        until, self.effort = reach_of(self._steps.values(), self._room)
+        self.until = min(self.until, until)
+        history = {job_id: [step for step in own if step.at < self.until] for job_id, own in history.items()}
         runs = {run for each in history.values() for step in each for run in step.content.runs}
         interpreter = await interpreter_of(self._db, runs)
         for job_id, own in history.items():
@@ -99,18 +115,25 @@ class ReplayedJobs:
             ]
         self.relation_sets |= interpreter.relation_sets
 
-    async def _load_flows(self, starts: Mapping[int, Instant], known: Collection[int]) -> None:
+    async def _load_flows(
+        self, starts: Mapping[int, Instant], known: Collection[int], *, is_contested: bool = False
+    ) -> None:
         """Loads those that the replay can change. Only the `known` jobs have any."""
-        self.flows |= {job_id: set() for job_id in starts}
-        if known:
-            rows = await self._db.look_up(
-                _touchable,
-                starts=[(job_id, starts[job_id]) for job_id in known],
-                targets=[(job_id, target) for job_id in known for target in self._named(job_id)],
-                replaced=[job_id for job_id in known if any(each.replaces_all for each in self._lineages(job_id))],
-            )
-            for row in rows:
-                self.flows[row.job_id].add(flow_of(row))
+        self._flows |= {job_id: set() for job_id in starts}
+        if not known:
+            return
+        added = {job_id: {} if is_contested else only_added_to(self._lineages(job_id)) for job_id in known}
+        self._in_part.update(job_id for job_id in known if added[job_id])
+        rows = await self._db.look_up(
+            _touchable,
+            until=self.until,
+            starts=[(job_id, starts[job_id]) for job_id in known],
+            links=[(job_id, *link) for job_id in known for link in ends_of(added[job_id])],
+            targets=[(job, target, int(target not in added[job])) for job in known for target in self._named(job)],
+            replaced=[job_id for job_id in known if any(each.replaces_all for each in self._lineages(job_id))],
+        )
+        for row in rows:
+            self._flows[row.job_id].add(flow_of(row))
 
     async def _rivals(self, starts: Mapping[int, Instant]) -> dict[int, Instant]:
         """The jobs that must join these, or start earlier, each with its start."""
@@ -131,8 +154,12 @@ class ReplayedJobs:
 
 
 def _steps_since(sql: Dialect) -> AnySelect:
+    """Of a long history, only more than there is room for."""
     wanted = sql.inline_table(Parameter("starts"), job_id=int, since=int)
-    is_later = (steps.c.job_id == wanted.c.job_id) & (steps.c.at >= wanted.c.since)
+    own = select(other_steps.c.at).where(other_steps.c.job_id == wanted.c.job_id, other_steps.c.at >= wanted.c.since)
+    beyond = own.order_by(other_steps.c.at).offset(Parameter("most", type_=BigInteger())).limit(1).correlate(wanted)
+    last = func.coalesce(beyond.scalar_subquery(), FOREVER)
+    is_later = (steps.c.job_id == wanted.c.job_id) & steps.c.at.between(wanted.c.since, last)
     return select(steps).join(wanted, is_later).order_by(steps.c.at, steps.c.tiebreak)
 
 
@@ -142,12 +169,19 @@ def shift_of(step: Step) -> Shift:
 
 def _touchable(sql: Dialect) -> CompoundSelect[Any]:
     started = sql.inline_table(Parameter("starts"), job_id=int, since=int)
-    aimed = sql.inline_table(Parameter("targets"), job_id=int, target_id=int)
+    aimed = sql.inline_table(Parameter("targets"), job_id=int, target_id=int, is_whole=int)
     into_target = (flows.c.job_id == aimed.c.job_id) & (flows.c.target_id == aimed.c.target_id)
+    link = sql.inline_table(Parameter("links"), job_id=int, source_id=int, target_id=int)
+    on_link = and_(*(flows.c[column.name] == column for column in link.c))
+    is_replaced = sql.among(flows.c.job_id, Parameter("replaced"))
+    begun = select(flows).where(unindexed(flows.c.valid_from) < Parameter("until", type_=BigInteger()))
     return union_all(
-        select(flows).join(started, (flows.c.job_id == started.c.job_id) & (flows.c.changed_at >= started.c.since)),
-        select(flows).join(aimed, into_target).where(IS_OPEN | unindexed(flows.c.displaced_by).is_not(None)),
-        select(flows).where(IS_OPEN, sql.among(flows.c.job_id, Parameter("replaced"))),
+        begun.join(started, (flows.c.job_id == started.c.job_id) & (flows.c.changed_at >= started.c.since)),
+        begun.join(link, on_link).where(text(UNENDED)),
+        begun.join(aimed, into_target).where(text(UNENDED), aimed.c.is_whole == 1),
+        begun.join(aimed, into_target).where(text(CUT_SHORT)),
+        begun.where(is_replaced, text(UNENDED)),
+        begun.where(is_replaced, flows.c.expired == true(), flows.c.dropped_at.is_not(None)),
     )
 
 

@@ -3,7 +3,7 @@
 Either function may always return less, and a test checks that the graph is the same if both return nothing.
 """
 
-from sqlalchemy import exists, select, tuple_
+from sqlalchemy import case, exists, select, tuple_
 
 from domain.history.lifecycle import EntryKind
 from domain.history.steps import Step
@@ -11,6 +11,7 @@ from domain.instants import BEGINNING
 from domain.keys import Key
 from domain.lineage.evidence import NOWHERE
 from persistence.database import Transaction
+from persistence.database.blobs import as_text
 from persistence.engine import AnySelect, Dialect, Parameter, finds_any, unindexed
 from persistence.reads.records import step_of
 from persistence.reads.steps import latest_step, other_steps
@@ -37,8 +38,11 @@ async def repeated_steps(db: Transaction, history: HistoryChanges) -> set[tuple[
     """
     if not history.steps:
         return set()
-    numbered = list(history.steps)
-    places = [(number, job_id, step.at, step.tiebreak) for number, (job_id, step) in enumerate(numbered)]
+    numbered = [each for each in history.steps if len(each[1].content.runs) == 1]
+    places = [
+        (number, job_id, step.at, step.tiebreak, as_text(step.content.runs))
+        for number, (job_id, step) in enumerate(numbered)
+    ]
     return {
         (job_id, step)
         for row in await db.look_up(_steps_before, places=places)
@@ -50,7 +54,7 @@ async def repeated_steps(db: Transaction, history: HistoryChanges) -> set[tuple[
 
 def _steps_before(sql: Dialect) -> AnySelect:
     """The step before each place, unless since then its job has shared a table that someone replaces."""
-    wanted = sql.inline_table(Parameter("places"), number=int, job_id=int, at=int, tiebreak=str)
+    wanted = sql.inline_table(Parameter("places"), number=int, job_id=int, at=int, tiebreak=str, runs=str)
     own, other = flows.alias(), flows.alias()
     is_before = tuple_(other_steps.c.at, other_steps.c.tiebreak) < tuple_(wanted.c.at, wanted.c.tiebreak)
     last = latest_step(steps.c.key, wanted.c.job_id, other_steps.c.at <= wanted.c.at, is_before)
@@ -70,4 +74,6 @@ def _steps_before(sql: Dialect) -> AnySelect:
         .correlate(steps)
     )
     is_before = (steps.c.job_id == wanted.c.job_id) & (steps.c.key == last)
-    return select(wanted.c.number, steps).join_from(wanted, steps, is_before).where(~finds_any(shared))
+    # In this order, since a job that says something new in each run has many flows.
+    may_repeat = case((steps.c.content.contains(wanted.c.runs), ~finds_any(shared)))
+    return select(wanted.c.number, steps).join_from(wanted, steps, is_before).where(may_repeat)

@@ -19,6 +19,8 @@ class Stale:
     analyses: set[Key] = field(default_factory=set)
     # The assets that were archived or restored.
     archived: set[int] = field(default_factory=set)
+    # Some asset has lost all its names to another, and goes with its last flow.
+    has_merged: bool = False
 
     @staticmethod
     def of_jobs(starts: Iterable[tuple[int, Instant]]) -> "Stale":
@@ -36,4 +38,5 @@ class Stale:
             self.unconfirmed | other.unconfirmed,
             self.analyses | other.analyses,
             self.archived | other.archived,
+            self.has_merged or other.has_merged,
         )

@@ -73,6 +73,7 @@ async def derive_virtual_assets(db: Transaction, tables: Sequence[VirtualAsset])
             "name_key": None,
             "description_key": table.description and key_of(table.description),
             "labels_key": None,
+            "indexed_facets": None,
         }
         for table in tables
     ]

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from domain.events.event import Event
+from domain.instants import FOREVER
 from domain.keys import Key
 from domain.limits import Limits
 from persistence.database import Transaction
 from persistence.database.rereading import open_draft
-from persistence.derive import members, shortcuts
+from persistence.derive import long_goes, members, shortcuts
 from persistence.derive.assets import derive_assets
 from persistence.derive.graph import derive_graph
 from persistence.derive.indexing import index_marked
@@ -25,12 +26,14 @@ from persistence.record.runs import check_run_owners
 
 
 @dataclass
-class PendingAnalyses:
+class PendingWork:
     """The SQL that a commit leaves to analyse. Until that is done, the graph shows what producers reported."""
 
     by_run_or_event: dict[Key, Key] = field(default_factory=dict)
     # Those that a new schema outdated.
     reopened: set[Key] = field(default_factory=set)
+    # It has left replays to the backlog too.
+    has_replays: bool = False
 
     def of(self, events: Iterable[Event]) -> set[Key]:
         """Their own, and those of their runs' parents, whose SQL they may carry."""
@@ -40,7 +43,7 @@ class PendingAnalyses:
 
 async def store_events(
     db: Transaction, received: Sequence[Event], limits: Limits, attempt: Attempt | None = None
-) -> PendingAnalyses:
+) -> PendingWork:
     await check_run_owners(db, received)
     pending = await add_events(db, received, limits, attempt)
     if draft := await open_draft(db):
@@ -51,11 +54,11 @@ async def store_events(
 
 async def add_events(
     db: Transaction, received: Sequence[Event], limits: Limits, attempt: Attempt | None = None
-) -> PendingAnalyses:
+) -> PendingWork:
     """Adds them to history and brings the graph up to date. An event that is known changes nothing."""
     events = await keep_events(db, received)
     if not events:
-        return PendingAnalyses()
+        return PendingWork()
 
     named = [name for event in events for name in event.payload.names]
     await note_namespaces(db, {name.namespace for name in named})
@@ -69,14 +72,16 @@ async def add_events(
     stale = await derive_assets(db, changed, (mentioned - settled) | surveyed)
 
     steps = history.steps - await shortcuts.repeated_steps(db, history)
-    stale |= Stale.of_jobs((job_id, step.at) for job_id, step in steps)
+    idle = await long_goes.idle_first_steps(db, history.steps)
+    stale |= Stale.of_jobs((job_id, FOREVER if (job_id, step) in idle else step.at) for job_id, step in steps)
     waiting = await reopen(db, stale.analyses | await save_routines(db, events))
     waiting.update(own := set(history.pending.values()))
     if attempt:
         outdated, waiting = await analyse_at_once(db, waiting, attempt)
         stale |= outdated
-    await derive_graph(db, replace(stale, analyses=set()))
+    await derive_graph(db, replace(stale, analyses=set()), own_steps=min(len(steps), len(events)))
     if (withdrawn := await withdraw_by_inventories(db, events)).jobs:
         await derive_graph(db, withdrawn)
     await index_marked(db, only_urgent=True)
-    return PendingAnalyses({user: key for user, key in history.pending.items() if key in waiting}, waiting - own)
+    by_user = {user: key for user, key in history.pending.items() if key in waiting}
+    return PendingWork(by_user, waiting - own, db.has_left_replays)

@@ -11,7 +11,7 @@ from domain.history.facts import FacetKeys, in_force
 from domain.history.names import NameRecord, name_key
 from domain.history.runs import RunState
 from domain.identity.assets import AssetKind
-from domain.identity.schemas import schemas_in_force
+from domain.identity.schemas import schema_facet
 from domain.instants import Instant
 from domain.keys import Key
 from domain.lineage.view import TODAY, Origin
@@ -24,7 +24,7 @@ from persistence.reads.mappings import current_mappings
 from persistence.reads.merges import current_id
 from persistence.reads.paging import Listing, ListOwners, contains
 from persistence.reads.views import ends, shown
-from persistence.tables import assets, flows, jobs, names, schemas, systems, usages
+from persistence.tables import added_aliases, assets, flows, jobs, names, schemas, systems, usages
 from persistence.tables.columns import fold
 from persistence.tables.paths import beneath
 
@@ -183,13 +183,27 @@ def listed_assets(members: AnySelect, search: str | None = None) -> Listing[Asse
     return _listing(_IDS.add_columns(member.c.slot).join(member, member.c.id == assets.c.id), search)
 
 
+def has_in_a_name(search: str) -> ColumnElement[bool]:
+    return contains(assets.c.search_text, search) | _has_alias(contains(added_aliases.c.search_text, search))
+
+
+def _has_alias(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    # As a subquery, so that the aliases are gone through and not all names.
+    owner = select(names.c.asset_id).where(names.c.id == added_aliases.c.name_id).correlate(added_aliases)
+    return assets.c.id.in_(select(owner.scalar_subquery()).where(condition).correlate(None))
+
+
 def _listing(query: AnySelect, search: str | None) -> Listing[Asset]:
     query = query.add_columns(assets.c.sort_key)
     if not search:
         return Listing(query, ("sort_key", "id"), _build)
     label = assets.c.search_label
     rank = case(
-        (contains(assets.c.search_text, f"\n{search}\n"), 0),
+        (
+            contains(assets.c.search_text, f"\n{search}\n")
+            | _has_alias(added_aliases.c.search_text == search.casefold()),
+            0,
+        ),
         (label == fold(search), 1),
         (label.startswith(fold(search), autoescape=True), 2),
         (contains(label, search), 3),
@@ -197,9 +211,7 @@ def _listing(query: AnySelect, search: str | None) -> Listing[Asset]:
         else_=5,
     )
     query = query.add_columns(rank.label("rank"), func.length(label).label("label_length"))
-    return Listing(
-        query.where(contains(assets.c.search_text, search)), ("rank", "label_length", "sort_key", "id"), _build
-    )
+    return Listing(query.where(has_in_a_name(search)), ("rank", "label_length", "sort_key", "id"), _build)
 
 
 async def _by_names(
@@ -249,7 +261,5 @@ def _assets(rows: Sequence[Row]) -> list[Asset]:
 
 
 def _names(records: list[NameRecord]) -> Names:
-    facets = in_force(record.facets for record in records)
-    if schemas := schemas_in_force(records, only_reported=True):
-        facets += (("schema", schemas[-1]),)
+    facets = in_force(record.facets for record in records) + schema_facet(records)
     return Names(sorted({QualifiedName(record.namespace, record.name) for record in records}), facets)

@@ -13,8 +13,8 @@ from domain.lineage.view import TODAY, View
 from domain.lineage.walk import Direction
 from persistence.database import Transaction
 from persistence.engine import AnySelect, Dialect, Parameter, Row, finds_any
-from persistence.reads.assets import assets_by_id
-from persistence.reads.paging import Listing, ListOwners, contains
+from persistence.reads.assets import assets_by_id, has_in_a_name
+from persistence.reads.paging import Listing, ListOwners
 from persistence.reads.views import ends, is_overdue, link_totals, look_up_in_view, origin_of, shown, shown_links
 from persistence.tables import assets, flows, jobs, names, usages
 
@@ -141,7 +141,7 @@ def asset_links(
     near, far = ends(direction)
     members = select(asset.slot, near, far).where(near == asset.id, shown_links(view))
     if search:
-        members = members.where(assets.c.id == far, contains(assets.c.search_text, search))
+        members = members.where(assets.c.id == far, has_in_a_name(search))
     link = members.distinct().subquery()
     query = select(link, assets.c.sort_key).where(assets.c.id == link.c[far.name])
     return Listing(query, ("sort_key", far.name), partial(_build, view), members=link)

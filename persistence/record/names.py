@@ -17,10 +17,11 @@ from persistence.database.blobs import as_text
 from persistence.engine import Dialect, Parameter, Row
 from persistence.reads.mappings import current_mappings
 from persistence.record.merging import Merged, assign_ids, merge_records
+from persistence.record.symlinks import add_earlier_symlinks, set_aside_symlinks
 from persistence.tables import names, namespaces
 from persistence.tables.columns import INDEXED_LENGTH
 
-_REAL = select(*names.c["id", "asset_id", "key", "record"]).where(names.c.record.is_not(None))
+NAMES = select(*names.c["id", "asset_id", "key", "record"]).where(names.c.record.is_not(None))
 
 
 class SavedNames(NamedTuple):
@@ -46,6 +47,9 @@ async def save_names(db: Transaction, news: Iterable[NameRecord]) -> SavedNames:
         for key, each in merged.items()
         if key not in repeated
     }
+    for key, name in changed.items():
+        name.is_new, name.before = not merged[key].before, merged[key].before
+    await set_aside_symlinks(db, (name.record for name in changed.values()))
     await save_namespaces(
         db, MappingScope.DATASET, (each.record.namespace for each in merged.values() if not each.before)
     )
@@ -99,17 +103,18 @@ async def name_ids(db: Transaction, keys: Collection[Key], known: Mapping[Key, i
 
 
 async def load_names(db: Transaction, *conditions: ColumnElement[bool]) -> dict[Key, Name]:
-    return await _names(db, await db.rows(_REAL.where(*conditions)))
+    return await names_of(db, await db.rows(NAMES.where(*conditions)))
 
 
 async def names_by_id(db: Transaction, ids: Collection[int]) -> dict[Key, Name]:
-    return await _names(db, await db.matching(_REAL, names.c.id, ids))
+    return await names_of(db, await db.matching(NAMES, names.c.id, ids))
 
 
 async def related_names(db: Transaction, seeds: Mapping[Key, Name], more: Collection[Key]) -> list[Name]:
     """The seeds and `more`, with every name that is, or was, one asset with any of them."""
     found, frontier, wanted = dict(seeds), list(seeds.values()), set(more) - seeds.keys()
     while frontier or wanted:
+        await add_earlier_symlinks(db, (name.record for name in frontier))
         wanted.update(key for name in frontier for key in name.record.symlinks)
         wanted.update(filter(None, (name.record.true_spelling for name in frontier)))
         rows = await db.look_up(
@@ -120,7 +125,7 @@ async def related_names(db: Transaction, seeds: Mapping[Key, Name], more: Collec
             above={folder.key for folder in {folder for name in frontier for folder in name.normal.folders()}},
             known=[name.id for name in found.values()],
         )
-        new = await _names(db, rows)
+        new = await names_of(db, rows)
         for folder in {name.normal for name in frontier if name.record.declared_folder}:
             prefix = _path_prefix(folder._replace(name=f"{folder.name}/" if folder.name else ""))
             new |= await load_names(db, names.c.path_prefix >= prefix, names.c.path_prefix < prefix + chr(0x10FFFF))
@@ -130,7 +135,7 @@ async def related_names(db: Transaction, seeds: Mapping[Key, Name], more: Collec
 
 
 def _related(sql: Dialect) -> CompoundSelect[Any]:
-    unknown = _REAL.where(~sql.also_among(names.c.id, Parameter("known")))
+    unknown = NAMES.where(~sql.also_among(names.c.id, Parameter("known")))
     # With OR, PostgreSQL would compare each row that it finds with each value.
     return union_all(
         unknown.where(sql.among(names.c.key, Parameter("keys"))),
@@ -141,7 +146,7 @@ def _related(sql: Dialect) -> CompoundSelect[Any]:
     )
 
 
-async def _names(db: Transaction, rows: Sequence[Row]) -> dict[Key, Name]:
+async def names_of(db: Transaction, rows: Sequence[Row]) -> dict[Key, Name]:
     mappings = await current_mappings(db)
     return {
         row.key: Name.under(mappings, row.id, row.asset_id, row.key, msgspec.json.decode(row.record, type=NameRecord))

@@ -1,30 +1,29 @@
-import asyncio
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any
 
-from sqlalchemy import BigInteger, CompoundSelect, func, literal_column, select, union_all
+from sqlalchemy import func, select
 
-from domain.history.pools import StepRun, earliest_go, go_key, is_first_of_go, steps_of_pool
+from domain.history.pools import GO_SUFFIX_LENGTH
 from domain.history.run_changes import RunChanges, StepId
-from domain.history.runs import RunState
 from domain.history.steps import Step, StepEffect, with_backfills
-from domain.instants import BEGINNING, FOREVER, HOUR, Instant
+from domain.instants import BEGINNING
 from domain.keys import Key
 from persistence.database import Transaction
 from persistence.database.blobs import as_text
 from persistence.engine import AnySelect, Dialect, Parameter
 from persistence.reads.records import step_of
-from persistence.tables import runs, steps
+from persistence.record.pools import steps_of_pools
+from persistence.tables import steps
 
 Steps = dict[StepId, Step]
 
 
 async def save_steps(db: Transaction, of_runs: RunChanges) -> set[tuple[int, Step]]:
     """Returns each step that came or went, with its job's id. A changed step is both."""
-    old, new = await _steps_of_pools(db, of_runs.pools) if of_runs.pools else ({}, {})
+    old, new, grown = await steps_of_pools(db, of_runs)
     old, new = old | of_runs.old_steps, new | of_runs.new_steps
     await _mark_backfills(db, old, new)
+    for step_id, (before, after) in grown.items():
+        old[step_id], new[step_id] = before, after._replace(is_backfill=new.get(step_id, before).is_backfill)
     return await replace_steps(db, old, new)
 
 
@@ -47,51 +46,8 @@ def step_row(job_id: int, key: Key, step: Step) -> dict[str, object]:
         "is_backfill": step.is_backfill,
         "ends_links": step.effect is not StepEffect.ADDS,
         "member_key": step.member or None,
+        "long_pool": None if step.content.rest is None else key[:-GO_SUFFIX_LENGTH],
     }
-
-
-async def _steps_of_pools(db: Transaction, pools: Mapping[StepId, Instant]) -> tuple[Steps, Steps]:
-    """The steps that the changed runs may bear on: as they are stored, and as the pools' runs now make them."""
-    starts = [(job_id, pool, earliest_go(pool, at)) for (job_id, pool), at in pools.items()]
-    ranges = [(job_id, pool, go_key(pool, at), go_key(pool, FOREVER)) for job_id, pool, at in starts]
-    run_rows, step_rows = await asyncio.gather(db.look_up(_pooled, starts=starts), db.look_up(_stored, ranges=ranges))
-    # Each pool is cut again from the first of its goes that began before the change.
-    since, old = dict(pools), {}
-    for row in step_rows:
-        old[row.job_id, row.key] = step_of(row)
-        if is_first_of_go(row.key):
-            since[row.job_id, row.pool] = min(row.at, since[row.job_id, row.pool])
-    members = defaultdict(list)
-    for row in (row for row in run_rows if row.last_start >= since[row.job_id, row.step_key]):
-        state, reports = RunState[row.state], tuple(row.report_keys.split())
-        times = (row.until or row.at, row.read_at or row.at, row.nominal_at, row.last_start)
-        members[row.job_id, row.step_key].append(
-            StepRun(row.at, row.run_id, state, reports, row.writes is not False, *times)
-        )
-    new = {(job_id, key): step for (job_id, pool), each in members.items() for key, step in steps_of_pool(pool, each)}
-    return old, new
-
-
-def _pooled(sql: Dialect) -> AnySelect:
-    wanted = sql.inline_table(Parameter("starts"), job_id=int, pool=str, since=int)
-    alike = runs.c["job_id", "step_key", "state", "report_keys", "writes"]
-    first = (func.min(column).label(column.name) for column in runs.c["at", "run_id"])
-    last = (func.max(column).label(column.name) for column in runs.c["until", "read_at", "nominal_at"])
-    is_member = (runs.c.step_key == wanted.c.pool) & (runs.c.job_id == wanted.c.job_id)
-    return (
-        select(*alike, *first, *last, func.max(runs.c.at).label("last_start"))
-        .join(wanted, is_member & (runs.c.at >= wanted.c.since))
-        .group_by(*alike, runs.c.at // literal_column(str(HOUR), BigInteger))
-    )
-
-
-def _stored(sql: Dialect) -> CompoundSelect[Any]:
-    wanted = sql.inline_table(Parameter("ranges"), job_id=int, pool=str, low=str, high=str)
-    own = select(steps, wanted.c.pool).where(steps.c.job_id == wanted.c.job_id)
-    # In format 1 a pool was one step, under the pool's own key.
-    return union_all(
-        own.where(steps.c.key.between(wanted.c.low, wanted.c.high)), own.where(steps.c.key == wanted.c.pool)
-    )
 
 
 async def _mark_backfills(db: Transaction, old: Steps, new: Steps) -> None:

@@ -3,7 +3,21 @@
 from sqlalchemy import Index, text
 from sqlmodel import SQLModel
 
-from persistence.tables.columns import bigint, flagged_index, narrow_copies, only_on, sparse_index, string
+from domain.instants import FOREVER
+from persistence.tables.columns import (
+    bigint,
+    flagged_index,
+    narrow_copies,
+    only_on,
+    partial_index,
+    sparse_index,
+    string,
+)
+
+# A query must spell these the same way to use their indexes. With `=`, SQLite would take the index on target instead,
+# and read the lone reads of every job, which all have the target NOWHERE.
+UNENDED = f"NOT valid_until < {FOREVER}"
+CUT_SHORT = "(expired OR displaced_by IS NOT NULL)"
 
 
 class System(SQLModel, table=True):
@@ -31,7 +45,7 @@ class Asset(SQLModel, table=True):
     )
 
     id: int = bigint(primary_key=True)
-    # Every name in folded case, each between line breaks.
+    # Every name in folded case, each between line breaks. A later one may be an `AddedAlias` instead.
     search_text: str = string()
     search_label: str = string()
     sort_key: str = string()
@@ -71,6 +85,17 @@ class AssetSchema(SQLModel, table=True):
     # Of its documentation facet, and of those with its tags and owners. They tell when to index it again.
     description_key: str | None = string()
     labels_key: str | None = string()
+    # The `FacetKeys` that the index is made from, so that it need not read all the names.
+    indexed_facets: str | None = string()
+
+
+class AddedAlias(SQLModel, table=True):
+    """A name, in folded case, that has joined its asset without being added to that asset's `search_text`."""
+
+    __tablename__ = "added_alias"
+
+    name_id: int = bigint(primary_key=True)
+    search_text: str = string()
 
 
 class SystemJob(SQLModel, table=True):
@@ -182,6 +207,10 @@ class Flow(SQLModel, table=True):
         *(flagged_index("flow", "beyond_schema", end, "valid_until") for end in ("source_id", "target_id")),
         flagged_index("flow", "replaces", "target_id", "valid_until"),
         sparse_index("flow", "displaced_by", "valid_until"),
+        # These three spare a job its ended flows.
+        partial_index("ix_flow_open", UNENDED, "job_id", "target_id", "source_id"),
+        partial_index("ix_flow_cut_short", CUT_SHORT, "job_id", "target_id"),
+        partial_index("ix_flow_dropped", "dropped_at IS NOT NULL", "job_id", "expired", "dropped_at"),
     )
 
     job_id: int = bigint(primary_key=True)
@@ -205,6 +234,25 @@ class Flow(SQLModel, table=True):
     displaced_by: int | None = bigint()
     # It ended only because its target was dropped and left behind. To a replay it is still open.
     expired: bool | None
+    # While it is open or expired: when its target was archived, if it is.
+    dropped_at: int | None = bigint()
+
+
+class WaitingReplay(SQLModel, table=True):
+    """A job whose flows are right only before this time. From FOREVER, only its sums by system are out of date."""
+
+    __tablename__ = "waiting_replay"
+
+    job_id: int = bigint(primary_key=True)
+    since: int = bigint(primary_key=True)
+
+
+class MergedAsset(SQLModel, table=True):
+    """An asset that has lost its names to another, but may still be an end of flows."""
+
+    __tablename__ = "merged_asset"
+
+    id: int = bigint(primary_key=True)
 
 
 class Passage(SQLModel, table=True):

@@ -91,6 +91,16 @@ class Name(SQLModel, table=True):
     record: str | None = string()
 
 
+class EarlierSymlink(SQLModel, table=True):
+    """One of a name's `symlinks`, for which its record has no room."""
+
+    __tablename__ = "earlier_symlink"
+
+    name_key: str = string(primary_key=True)
+    target_key: str = string(primary_key=True)
+    at: int = bigint()
+
+
 class JobRecord(SQLModel, table=True):
     __tablename__ = "job_record"
     __table_args__ = OFTEN_REWRITTEN
@@ -218,7 +228,7 @@ class Assertion(SQLModel, table=True):
 class Step(SQLModel, table=True):
     """An entry in a job's history. Each edit of a virtual job is one too."""
 
-    __table_args__ = (Index("ix_step_job_at", "job_id", "at"),)
+    __table_args__ = (Index("ix_step_job_at", "job_id", "at"), sparse_index("step", "long_pool"))
 
     job_id: int = bigint(primary_key=True)
     key: str = string(primary_key=True)
@@ -232,6 +242,8 @@ class Step(SQLModel, table=True):
     ends_links: bool | None
     # For a declaration in a group's history, the key of the member that made it.
     member_key: str | None = string()
+    # For the first step of a long go, the key of its pool.
+    long_pool: str | None = string()
 
 
 class Usage(SQLModel, table=True):

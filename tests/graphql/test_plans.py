@@ -93,7 +93,8 @@ def test_intake(api):
     assert_no_scans(api, statements)
     # Neither a job's past, nor its other targets, nor other jobs' reads are gone through.
     (replayed,) = {each for each in statements if "changed_at >=" in each}
-    assert [keys for _, keys in reads(api, replayed)] == [{"job_id", "changed_at"}, {"job_id", "target_id"}, {"job_id"}]
+    by_time, by_link, *by_target, _, _ = (keys - {"job_id"} for _, keys in reads(api, replayed))
+    assert (by_time, by_link, by_target) == ({"changed_at"}, {"source_id", "target_id"}, [{"target_id"}] * 2)
 
 
 def test_walks(api):

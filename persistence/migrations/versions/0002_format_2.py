@@ -44,6 +44,7 @@ def upgrade() -> None:
     _add_health()
     _add_search()
     _add_editing()
+    _add_long_histories()
     op.add_column("inventory", sa.Column("lists_outputs", sa.Boolean()))
     _flagged_index("inventory", "lists_outputs", "at")
     if op.get_context().dialect.name == "postgresql":
@@ -154,6 +155,7 @@ def _add_health() -> None:
 def _add_search() -> None:
     op.add_column("asset_schema", sa.Column("description_key", TEXT))
     op.add_column("asset_schema", sa.Column("labels_key", TEXT))
+    op.add_column("asset_schema", sa.Column("indexed_facets", TEXT))
     op.create_table("unindexed", *_key(entity_id=WHOLE, type=WHOLE))
     op.create_table(
         "document",
@@ -194,6 +196,22 @@ def _add_editing() -> None:
     op.add_column("change", sa.Column("system_ids", TEXT))
     op.create_table("answer", *_key(key=TEXT, part_key=TEXT), *_required(request_key=TEXT, at=WHOLE, data=TEXT))
     op.create_index("ix_answer_at", "answer", ["at"])
+
+
+def _add_long_histories() -> None:
+    op.create_table("waiting_replay", *_key(job_id=WHOLE, since=WHOLE))
+    op.create_table("merged_asset", *_key(id=WHOLE))
+    op.create_table("added_alias", *_key(name_id=WHOLE), *_required(search_text=TEXT))
+    op.create_table("earlier_symlink", *_key(name_key=TEXT, target_key=TEXT), *_required(at=WHOLE))
+    op.add_column("step", sa.Column("long_pool", TEXT))
+    _sparse_index("step", "long_pool")
+    op.add_column("flow", sa.Column("dropped_at", WHOLE))
+    for name, condition, columns in (
+        ("ix_flow_open", f"NOT valid_until < {2**62}", ["job_id", "target_id", "source_id"]),
+        ("ix_flow_cut_short", "(expired OR displaced_by IS NOT NULL)", ["job_id", "target_id"]),
+        ("ix_flow_dropped", "dropped_at IS NOT NULL", ["job_id", "expired", "dropped_at"]),
+    ):
+        op.create_index(name, "flow", columns, sqlite_where=sa.text(condition), postgresql_where=sa.text(condition))
 
 
 def _key(**kinds: sa.types.TypeEngine[Any]) -> list[sa.Column[Any]]:

@@ -104,7 +104,7 @@ async def _carry_jobs(edit: Edit, virtual: Sequence[VirtualJob]) -> None:
     await save_blobs(draft, contents)
     await draft.insert(steps, carried)
     await save_usages(draft, uses)
-    await derive_graph(draft, Stale.of_whole_jobs(last_at))
+    await derive_graph(draft, Stale.of_whole_jobs(last_at), own_steps=len(carried))
 
 
 def _with_report(step: Step, key: Key) -> Step:

@@ -34,6 +34,7 @@ from persistence.engine import AnySelect, Position, Row
 from persistence.engine.runner import position_of
 from persistence.intake.events import add_events
 from persistence.reads.records import lifecycle_entry_of, load_records, step_of
+from persistence.record.symlinks import add_earlier_symlinks
 from persistence.tables import inventories, job_records, jobs, lifecycle_entries, names, runs, steps
 from persistence.upkeep.rereading.identities import inputs_meant, note_loose_names
 from persistence.upkeep.rereading.producers import amend_reports, identified_jobs
@@ -87,6 +88,7 @@ class _Page:
 
     async def _add_names(self) -> None:
         known = await load_records(self._db, names, NameRecord, {key for _, keys in self._remnants for key in keys})
+        await add_earlier_symlinks(self._db, known.values())
         linked = {key for name in known.values() for key in name.symlinks}
         known |= await load_records(self._db, names, NameRecord, linked - known.keys())
         known = {key: with_location_kept(name) for key, name in known.items()}

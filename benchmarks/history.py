@@ -1,0 +1,180 @@
+"""What an event costs at ten times the history, and how long a large derivation keeps another producer waiting."""
+
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from datetime import UTC, date, datetime, timedelta
+from itertools import count
+from uuid import NAMESPACE_URL, uuid5
+
+import orjson
+
+from benchmarks.harness import empty_database, report, serving, vacuum
+
+_START = datetime(2026, 1, 1, tzinfo=UTC)
+_TIMED_RUNS = 40
+_SCHEMA = {"schema": {"fields": [{"name": name, "type": "int"} for name in ("id", "amount")]}}
+
+
+def _time(second):
+    return (_START + timedelta(seconds=second)).isoformat()
+
+
+def _table(name, **facets):
+    return {"namespace": "postgres://db:5432", "name": f"shop.public.{name}", "facets": facets}
+
+
+def _file(path, **facets):
+    return {"namespace": "s3://lake", "name": path, "facets": facets}
+
+
+def _symlink(other, kind):
+    return {"identifiers": [{"namespace": other["namespace"], "name": other["name"], "type": kind}]}
+
+
+def _id(*parts):
+    return str(uuid5(NAMESPACE_URL, repr(parts)))
+
+
+def _event(job, run, second, inputs, outputs, state="COMPLETE", **run_facets):
+    return {
+        "eventTime": _time(second),
+        "eventType": state,
+        "job": {"namespace": "history", "name": job},
+        "run": {"runId": _id(job, run), "facets": run_facets},
+        "inputs": inputs,
+        "outputs": outputs,
+    }
+
+
+def _run(job, number, inputs, outputs, **run_facets):
+    return [
+        _event(job, number, 2 * number + late, inputs, outputs, state, **run_facets)
+        for late, state in enumerate(("START", "COMPLETE"))
+    ]
+
+
+def _day(number):
+    return f"{date(2000, 1, 1) + timedelta(days=number):%Y%m%d}"
+
+
+def _folder(number):
+    declared = {"eventTime": _time(-1), "dataset": _file("inbox", datasetType={"datasetType": "FOLDER"})}
+    run = _run("folder", number, [_file(f"inbox/n{number}.csv", **_SCHEMA)], [_table("delivered")])
+    return run if number else [declared, *run]
+
+
+def _location_names_table(number):
+    location = _file(f"built/v{number}x", symlinks=_symlink(_table("built"), "TABLE"), **_SCHEMA)
+    return _run("build", number, [_table("raw")], [location])
+
+
+def _table_names_location(number):
+    table = _table("moved", symlinks=_symlink(_file(f"moved/v{number}x"), "LOCATION"), **_SCHEMA)
+    return _run("move", number, [_table("raw")], [table])
+
+
+def _shard(number):
+    shard = {"namespace": "bigquery", "name": f"shop.web.events_{_day(number)}", "facets": _SCHEMA}
+    return _run("shard", number, [_table("raw")], [shard])
+
+
+def _new_table(number):
+    return _run("copy", number, [_table("raw")], [_table(f"copy_{_day(number)}_eu", **_SCHEMA)])
+
+
+def _new_file(number):
+    return _run("load", number, [_file(f"loose/n{number}.csv")], [_table("loaded")])
+
+
+def _sibling(number):
+    parent = {"run": {"runId": _id("parent")}, "job": {"namespace": "history", "name": "parent"}}
+    return _run("sibling", number, [_file(f"mapped/n{number}.csv")], [_table("gathered")], parent=parent)
+
+
+def _long_run(number):
+    return [_event("long", 0, number, [_file(f"seen/n{number}.csv")], [_table("streamed")], "RUNNING")]
+
+
+# Each gives the events of the run with a number. The long run has a tenth of the others' history.
+CASES = {
+    "a new file in a declared folder": (_folder, 1),
+    "a new location that names its table": (_location_names_table, 1),
+    "a table that names a new location": (_table_names_location, 1),
+    "a new shard": (_shard, 1),
+    "a new dated table": (_new_table, 1),
+    "a new file in no folder": (_new_file, 1),
+    "siblings that each read a file": (_sibling, 1),
+    "one run that reports new files": (_long_run, 10),
+}
+
+
+def _seconds_to_send(client, event):
+    body, started = orjson.dumps(event), time.perf_counter()
+    client.post("/api/v1/lineage", body)
+    return time.perf_counter() - started
+
+
+def costs(postgres, runs):
+    """The median for a run's events, sent singly to two servers in turn."""
+    with ExitStack() as stack:
+        databases = [stack.enter_context(empty_database(postgres)) for _ in range(2)]
+        servers = [stack.enter_context(serving(database)) for database in databases]
+        report("ms an event, after so many runs", f"{runs // 10:>9,}{runs:>9,}")
+        for label, (events_of, divisor) in CASES.items():
+            sizes, times = (runs // divisor // 10, runs // divisor), ([], [])
+            for server, database, size in zip(servers, databases, sizes, strict=True):
+                past = (each for number in range(size) for each in events_of(number))
+                server.load(each for each in past if each.get("eventType") != "START")
+                server.settle()
+                vacuum(database)
+            for number in range(_TIMED_RUNS):
+                for server, size, own in zip(servers, sizes, times, strict=True):
+                    own.append(statistics.mean(_seconds_to_send(server, each) for each in events_of(size + number)))
+            short, long = (statistics.median(own) * 1000 for own in times)
+            report(label, f"{short:>9.1f}{long:>9.1f}{long / short:>7.1f} times")
+
+
+def _longest_wait(server, event):
+    """Of another producer, until the graph has caught up with the event. Also how long that took."""
+
+    def cause():
+        server.post("/api/v1/lineage", orjson.dumps(event))
+        server.settle()
+
+    other, waits, started = server.another(), [], time.perf_counter()
+    with ThreadPoolExecutor(1) as pool:
+        caused = pool.submit(cause)
+        while not waits or not caused.done():
+            waits.append(_seconds_to_send(other, _event("other", number := next(_others), number, [], [_table("o")])))
+            time.sleep(0.01)
+        caused.result()
+    return f"{max(waits):>9.2f}{time.perf_counter() - started:>9.1f}"
+
+
+_others = count()
+
+
+def holds(postgres, runs):
+    with empty_database(postgres) as database, serving(database) as server:
+        report("seconds: another producer's longest wait, and the whole", "")
+        for job, source in (("alike", lambda _: _table("same")), ("unlike", lambda n: _file(f"each/n{n}.csv"))):
+            server.load(_event(job, n, n, [source(n)], [_table(job)]) for n in range(2 * runs))
+            server.settle()
+            late = _event(job, -1, -1, [_table("early")], [_table(job)])
+            report(f"a late event before {2 * runs:,} runs that are {job}", _longest_wait(server, late))
+
+        # The older of two assets keeps its id, so all the hub's links move.
+        server.load([{"eventTime": _time(0), "dataset": _file("hub")}])
+        server.load(_event(f"reader {n}", 0, n, [_table("hub")], [_table(f"read_{n}x")]) for n in range(runs))
+        server.settle()
+        merge = {"eventTime": _time(runs), "dataset": _file("hub", symlinks=_symlink(_table("hub"), "TABLE"))}
+        report(f"the merge of a hub with {runs:,} readers", _longest_wait(server, merge))
+        hub = server.query('{ assetByName(namespace: "s3://lake", name: "hub") { readers { totalCount } } }')
+        assert hub["assetByName"]["readers"]["totalCount"] == runs
+
+
+def by_history(postgres, runs):
+    costs(postgres, runs)
+    holds(postgres, runs)
