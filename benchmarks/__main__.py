@@ -2,7 +2,20 @@
 
 import argparse
 
-from benchmarks import asking, clients, dbt, extremes, fast_paths, finding, growth, names, peer, rereading, traffic
+from benchmarks import (
+    asking,
+    clients,
+    dbt,
+    extremes,
+    fast_paths,
+    finding,
+    growth,
+    history,
+    names,
+    peer,
+    rereading,
+    traffic,
+)
 
 BENCHMARKS = {
     "traffic": (traffic.beside_peer, 30),
@@ -13,6 +26,7 @@ BENCHMARKS = {
     "finding": (finding.by_size, 100_000),
     "indexing": (finding.cost_of_indexing, 10_000),
     "runs": (growth.by_runs, 500),
+    "history": (history.by_history, 10_000),
     "extremes": (extremes.extremes, 10_000),
     "asking": (asking.ways_of_asking, 10_000),
     "names": (names.name_rules, 100_000),

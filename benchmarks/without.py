@@ -47,7 +47,9 @@ SWITCHES = {
     "plain members": {"persistence.derive.members.settle_members": _none_of_them},
     "tails of goes": {"persistence.record.pools._TAILS": ()},
     "idle first steps": {"persistence.derive.long_goes.idle_first_steps": _none_of_them},
-    "one schema": {"domain.identity.schemas._is_full": _nothing},
+    "one schema": {"domain.identity.schemas._is_full_slot": _nothing},
+    "analysis in the commit": {"api.workers.analyst.Analyst.attempt": _none_of_them},
+    "held writes": {f"{_POSTGRESQL}.FEW_ROWS": 0},
     "overlapped statements": {
         f"persistence.{module}.asyncio": SimpleNamespace(gather=_one_by_one)
         for module in ("record.history", "reads.links", "reads.columns")

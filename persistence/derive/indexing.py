@@ -61,6 +61,8 @@ async def mark_all_unindexed(db: Transaction) -> None:
 
 async def _index(db: Transaction, entities: Collection[tuple[EntityType, int]]) -> None:
     await db.delete(unindexed_entities, [{"type": int(kind), "entity_id": number} for kind, number in entities])
+    for entity in entities:
+        db.unindexed.pop(entity, None)
     # A system is listed while it has an asset.
     homes: set[int] = set()
     for kind in (EntityType.ASSET, EntityType.SYSTEM, EntityType.JOB):

@@ -27,12 +27,11 @@ from persistence.record.runs import check_run_owners
 
 @dataclass
 class PendingWork:
-    """The SQL that a commit leaves to analyse. Until that is done, the graph shows what producers reported."""
+    """What a commit leaves to the backlog. Until its SQL is analysed, the graph shows what producers reported."""
 
     by_run_or_event: dict[Key, Key] = field(default_factory=dict)
     # Those that a new schema outdated.
     reopened: set[Key] = field(default_factory=set)
-    # It has left replays to the backlog too.
     has_replays: bool = False
 
     def of(self, events: Iterable[Event]) -> set[Key]:

@@ -36,7 +36,13 @@ def served(database, **variables):
         server("--database", database, CATCHMENT_ADMIN_TOKEN=ADMIN_TOKEN, **variables) as running,
         running.client(ADMIN_TOKEN) as api,
     ):
-        yield api, psutil.Process(running.process.pid)
+        parent = psutil.Process(running.process.pid)
+        # The tests count processes, so those that it starts ahead of any SQL go first.
+        eventually(lambda: len(parent.children()) == 2)
+        for child in parent.children():
+            child.kill()
+        eventually(lambda: not parent.children())
+        yield api, parent
 
 
 @contextmanager
