@@ -10,7 +10,7 @@ from api.graphql.common import refs
 from api.graphql.common.declaring import argument, attribute, object_type
 from api.graphql.common.scalars import DateTime
 from api.graphql.runtime.context import Context, Info
-from api.workers.listeners import Subject
+from api.workers.subjects import Subject
 from domain.catalog.entities import Asset, Run, System
 from domain.catalog.ids import TYPE_NAMES, number_of, parts_of
 from domain.editing.problems import quoted

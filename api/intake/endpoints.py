@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from api.auth.authenticator import Authenticator
-from api.http.bodies import check_containers, read_body
+from api.http.bodies import BodyReader, check_containers
 from api.http.responses import json_response
 from api.intake.files import EventReader
 from api.intake.json_stream import UnreadableError
@@ -36,17 +36,21 @@ class IntakeEndpoints:
     events: EventStore
     decoder: Decoder
 
+    def __post_init__(self) -> None:
+        self._single_bodies = BodyReader(self.decoder.limits, "max_event_bytes")
+        self._batch_bodies = BodyReader(self.decoder.limits, "max_body_bytes")
+
     async def post_event(self, request: Request) -> Response:
         arrival = time.monotonic()
         sender = await self._sender(request)
         # Only the wait for the token counts against the deadline. Sending and decoding a large event may take long.
         waited = time.monotonic() - arrival
         try:
-            body = await read_body(request, self.decoder.limits, "max_event_bytes")
-            decode = partial(self._decode, body, sender)
-            event = decode() if len(body) <= _LARGEST_INLINE else await run_in_threadpool(decode)
-            if refused := await self.events.store([event], waited):
-                raise refused[0]
+            async with self._single_bodies.read(request) as body:
+                decode = partial(self._decode, body, sender)
+                event = decode() if len(body) <= _LARGEST_INLINE else await run_in_threadpool(decode)
+                if refused := await self.events.store([event], waited):
+                    raise refused[0]
         except RefusalError as error:
             count_events(refused=not isinstance(error, UnavailableError))
             raise
@@ -56,7 +60,10 @@ class IntakeEndpoints:
 
     async def post_batch(self, request: Request) -> Response:
         sender = await self._sender(request)
-        body = await read_body(request, self.decoder.limits, "max_body_bytes")
+        async with self._batch_bodies.read(request) as body:
+            return await self._store_batch(body, sender)
+
+    async def _store_batch(self, body: bytes, sender: Sender) -> Response:
         if not _BATCH_START.match(body):
             raise InvalidInputError("The body must be a JSON array of events, or a zip")
         entries = EventReader(self.decoder, sender, limit_total=True).entries_in_memory("body", body)

@@ -1,28 +1,27 @@
 """Hears of commits, made by any process, that change the assets or systems which someone is looking at, or runs."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import AsyncGenerator, Collection, Mapping
+from collections.abc import AsyncGenerator, Collection, Iterator
 from contextlib import suppress
 from contextvars import Context
 from functools import partial
-from itertools import islice
 
+from strawberry.dataloader import DataLoader
+
+from api.workers.subjects import Subject, Subjects
 from domain.catalog.entities import Asset, System
 from domain.errors import UnavailableError
 from domain.instants import Instant
 from domain.keys import Key
-from persistence.database import Database
+from persistence.database import Database, Transaction
 from persistence.database.commits import Commit, commits_after, last_commit
-from persistence.reads.merges import current_ids
 from persistence.reads.runs import assets_touched
 from persistence.reads.systems import systems_of_assets
 
 _POLL_SECONDS = 0.1
 _MOST_WAITING_RUNS = 10_000
-
-# An asset or a system, and its number.
-Subject = tuple[type[Asset | System], int]
+# Each result takes a moment to send, and other requests go on in between.
+_WOKEN_AT_ONCE, _WAKING_SECONDS = 20, 0.001
 
 
 class Listener:
@@ -31,8 +30,6 @@ class Listener:
     def __init__(self, listeners: "Listeners", position: int) -> None:
         self._listeners, self.position = listeners, position
         self.hears_runs = False
-        # For each id that was asked for, the asset or system that it is part of today.
-        self.current_ids: dict[type[Asset | System], dict[int, int]] = {Asset: {}, System: {}}
         self._changed: set[Subject] = set()
         self._runs: dict[Key, None] = {}
         self._at: Instant = 0
@@ -40,104 +37,121 @@ class Listener:
 
     async def changes(self, subjects: Collection[Subject]) -> AsyncGenerator[tuple[Instant, set[Subject], list[Key]]]:
         """The subjects that changed and, if it `hears_runs`, the assets' runs that began or ended."""
-        for model, number in subjects:
-            self.current_ids[model][number] = number
-        await self._follow_merges()
-        self._listeners.add(self)
+        self._listeners.add(self, subjects)
         try:
             while await self._has_news.wait():
                 self._has_news.clear()
                 changed, self._changed, runs, self._runs = self._changed, set(), self._runs, {}
-                with suppress(UnavailableError):
-                    await self._follow_merges()
-                yield self._at, changed, list(runs)
+                if changed or runs:
+                    yield self._at, changed, list(runs)
         finally:
-            self._listeners.remove(self)
+            self._listeners.remove(self, subjects)
 
-    def hear(self, change: Commit, runs: Mapping[Key, set[int]]) -> None:
-        """`runs` has what each run wrote or tested, by the ids that listeners have asked for."""
-        if change.id <= self.position:
-            return
-        self.position, touched = change.id, {Asset: change.asset_ids or frozenset(), System: change.system_ids}
-        changed = [
-            (model, asked)
-            for model, ids in self.current_ids.items()
-            for asked, current in ids.items()
-            if change.asset_ids is None or current in touched[model]
-        ]
-        heard = change.run_keys if self.hears_runs else ()
-        own_runs = [key for key in heard if not self.current_ids[Asset].keys().isdisjoint(runs.get(key, ()))]
-        if changed or own_runs:
-            self._changed.update(changed)
-            self._runs |= dict.fromkeys(own_runs)
-            for oldest in list(islice(self._runs, max(len(self._runs) - _MOST_WAITING_RUNS, 0))):
-                del self._runs[oldest]
-            self._at = change.at
-            self._has_news.set()
+    def hear(self, at: Instant, subject: Subject) -> None:
+        self._changed.add(subject)
+        self._at = max(self._at, at)
 
-    async def _follow_merges(self) -> None:
-        for model, ids in self.current_ids.items():
-            if ids:
-                ids.update(await self._listeners.database.read_once(partial(current_ids, ids=list(ids), model=model)))
+    def hear_of_run(self, key: Key) -> None:
+        self._runs[key] = None
+        if len(self._runs) > _MOST_WAITING_RUNS:
+            del self._runs[next(iter(self._runs))]
+
+    def wake(self) -> None:
+        self._has_news.set()
 
 
 class Listeners:
     """Polls the log of commits once for all listeners, and not at all while there are none."""
 
     def __init__(self, database: Database) -> None:
-        self.database = database
+        self._database = database
         self._listening: set[Listener] = set()
+        self._by_subject: dict[Subject, set[Listener]] = {}
+        self._subjects = Subjects()
         self._polling: asyncio.Task[None] | None = None
+        # Those who start together share a read.
+        self._positions = DataLoader[None, int](self._read_positions, cache=False)
 
     async def from_now_on(self) -> Listener:
-        return Listener(self, await self.database.read_once(last_commit))
+        return Listener(self, await self._positions.load(None))
 
-    def add(self, listener: Listener) -> None:
+    def add(self, listener: Listener, subjects: Collection[Subject]) -> None:
         self._listening.add(listener)
+        for subject in subjects:
+            self._by_subject.setdefault(subject, set()).add(listener)
+            self._subjects.watch(subject)
         if self._polling is None or self._polling.done():
             self._polling = asyncio.create_task(self._poll(), context=Context())
 
-    def remove(self, listener: Listener) -> None:
+    def remove(self, listener: Listener, subjects: Collection[Subject]) -> None:
         self._listening.discard(listener)
+        for subject in subjects:
+            self._by_subject[subject].remove(listener)
+            if not self._by_subject[subject]:
+                del self._by_subject[subject]
+                self._subjects.unwatch(subject)
 
     async def aclose(self) -> None:
         self._listening.clear()
         if self._polling:
             await self._polling
 
+    async def _read_positions(self, asking: list[None]) -> list[int]:
+        return [await self._database.read_once(last_commit)] * len(asking)
+
     async def _poll(self) -> None:
-        while listening := list(self._listening):
+        while listening := set(self._listening):
             with suppress(UnavailableError):
                 position = min(listener.position for listener in listening)
-                changes = await self.database.read_once(partial(commits_after, number=position))
-                if any(each.current_ids[System] for each in listening):
-                    changes = await self._with_systems(changes)
-                runs = await self._runs_of(changes, [each for each in listening if each.hears_runs])
-                for change in changes:
-                    for listener in listening:
-                        listener.hear(change, runs)
+                changes = await self._database.read_once(partial(commits_after, number=position))
+                if changes or self._subjects.unresolved:
+                    async with self._database.reading() as snapshot:
+                        told = await self._tell(snapshot, listening, changes)
+                    for count, listener in enumerate(told, 1):
+                        listener.wake()
+                        if count % _WOKEN_AT_ONCE == 0:
+                            await asyncio.sleep(_WAKING_SECONDS)
             await asyncio.sleep(_POLL_SECONDS)
 
-    async def _with_systems(self, changes: list[Commit]) -> list[Commit]:
-        """Adds the systems of the changed assets. That is done here, so that a commit costs no more for it."""
-        if not (asset_ids := {each for change in changes for each in change.asset_ids or ()}):
-            return changes
-        async with self.database.reading() as snapshot:
-            systems = await systems_of_assets(snapshot, asset_ids)
-        return [
-            each._replace(system_ids=each.system_ids.union(filter(None, map(systems.get, each.asset_ids or ()))))
-            for each in changes
-        ]
+    async def _tell(self, db: Transaction, listening: set[Listener], changes: list[Commit]) -> set[Listener]:
+        """Returns those who have news. If a read fails, nobody has heard anything."""
+        await self._subjects.resolve(db, self._subjects.unresolved)
+        if not changes:
+            return set()
+        latest = await self._latest_changes(db, changes)
+        await self._subjects.resolve(db, latest)
+        has_runs = any(each.hears_runs for each in listening)
+        touched = await assets_touched(db, {key for each in changes for key in each.run_keys}) if has_runs else {}
 
-    async def _runs_of(self, changes: Collection[Commit], listening: Collection[Listener]) -> dict[Key, set[int]]:
-        if not listening or not (keys := {key for change in changes for key in change.run_keys}):
-            return {}
-        async with self.database.reading() as snapshot:
-            touched = await assets_touched(snapshot, keys)
-            asked = await current_ids(
-                snapshot, {each for listener in listening for each in listener.current_ids[Asset]}
-            )
-        ids = defaultdict(set)
-        for old, current in asked.items():
-            ids[current].add(old)
-        return {key: {old for each in own for old in ids.get(each, ())} for key, own in touched.items()}
+        def hearing(change: Commit, subject: Subject) -> Iterator[Listener]:
+            found = self._by_subject.get(subject, ())
+            return (each for each in found if each in listening and each.position < change.id)
+
+        told = set()
+        for subject, change in latest.items():
+            for listener in hearing(change, subject):
+                listener.hear(change.at, subject)
+                told.add(listener)
+        for change in changes if touched else ():
+            for key in change.run_keys:
+                subjects = self._subjects.parts_of(Asset, touched.get(key, ()))
+                for listener in {each for subject in subjects for each in hearing(change, subject) if each.hears_runs}:
+                    listener.hear_of_run(key)
+                    told.add(listener)
+        for listener in listening:
+            listener.position = max(listener.position, changes[-1].id)
+        return told
+
+    async def _latest_changes(self, db: Transaction, changes: list[Commit]) -> dict[Subject, Commit]:
+        """Of each subject that changed. Assets' systems are looked up here, so that a commit costs no more for them."""
+        asset_ids = {each for change in changes for each in change.asset_ids or ()}
+        systems = await systems_of_assets(db, asset_ids) if asset_ids and self._subjects.watches(System) else {}
+        latest: dict[Subject, Commit] = {}
+        for change in changes:
+            if change.asset_ids is None:
+                latest |= dict.fromkeys(self._by_subject, change)
+                continue
+            system_ids = change.system_ids.union(filter(None, map(systems.get, change.asset_ids)))
+            latest |= dict.fromkeys(self._subjects.parts_of(Asset, change.asset_ids), change)
+            latest |= dict.fromkeys(self._subjects.parts_of(System, system_ids), change)
+        return latest

@@ -1,6 +1,8 @@
 import asyncio
 import copy
+import math
 import secrets
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
@@ -20,7 +22,7 @@ from persistence.tables.migrating import migrate
 
 T = TypeVar("T")
 
-_PROBE_BYTES = 2**18
+_PROBE_BYTES, _PROBE_SECONDS = 2**18, 1
 
 
 class NoDraftError(Exception):
@@ -30,11 +32,14 @@ class NoDraftError(Exception):
 class Database:
     def __init__(self, location: str) -> None:
         self.dialect = dialect_for(location)
-        # Token checks have a pool of their own, so that slow queries cannot lock producers out.
-        self._readers, self._quick_readers = Pool(self.dialect, 10), Pool(self.dialect, 2)
+        # Token checks and background work have pools of their own, so that slow queries cannot lock producers out.
+        self._queries, self._readers = Pool(self.dialect, 9), Pool(self.dialect, 2)
+        self._quick_readers = Pool(self.dialect, 2)
         # Writers queue here in order. With only the database's own lock, back-to-back batches would starve an edit.
         self._writer = Pool(self.dialect, 1)
         self._cannot_write = self._is_draft = False
+        self._had_writer_at = -math.inf
+        self._probing: asyncio.Task[None] | None = None
 
     def draft(self) -> "Database":
         """The same connections, on the tables that a rereading is filling."""
@@ -66,6 +71,13 @@ class Database:
             yield await self._transaction(queue)
 
     @asynccontextmanager
+    async def querying(self, seconds: float) -> AsyncIterator[Transaction]:
+        """Like `reading`, for a client's query. It may wait as long again for its turn."""
+        async with self._queries.borrow(max(seconds, WAIT_SECONDS)) as queue:
+            await queue.call(queue.connection.begin_reading, seconds)
+            yield await self._transaction(queue)
+
+    @asynccontextmanager
     async def writing(self, pause: Pause | None = None) -> AsyncIterator[Transaction]:
         """A transaction as the only writer, across processes and machines. Leaving without an exception commits it.
 
@@ -74,7 +86,7 @@ class Database:
         try:
             async with self._writer.borrow() as queue:
                 await queue.call(queue.connection.begin_writing)
-                queue.pause = pause
+                queue.pause, self._had_writer_at = pause, time.monotonic()
                 yield (transaction := await self._transaction(queue))
                 await log_commit(transaction.live)
                 await queue.call(queue.connection.commit)
@@ -98,18 +110,11 @@ class Database:
                 await asyncio.sleep(PAUSE_SECONDS)
 
     async def check(self) -> None:
-        """Raises UnavailableError unless the database can be read and, if a write has failed, written again."""
-        try:
-            async with LoopAwareTimeout(WAIT_SECONDS + 1):
-                await self.ping()
-                if self._cannot_write:
-                    # A full disk may still have room for a small row.
-                    probe = [{"key": "probe", "body": secrets.token_bytes(_PROBE_BYTES)}]
-                    await self.write(lambda db: db.upsert(blobs, probe), retry_if_busy=False)
-                    await self.write(lambda db: db.delete(blobs, probe), retry_if_busy=False)
-                    self._cannot_write = False
-        except TimeoutError:
-            raise UnavailableError(UNAVAILABLE) from None
+        """Raises UnavailableError unless an event could be stored now."""
+        # Callers share a task. SQLite cannot be interrupted while it waits for its lock, and they must not wait with it.
+        if self._probing is None or self._probing.done():
+            self._probing = asyncio.create_task(_in_time(self._probe()))
+        await _in_time(asyncio.shield(self._probing))
 
     async def migrate(self) -> None:
         # Connecting first gives a clear error if the database is down. A busy one is being created elsewhere.
@@ -119,8 +124,23 @@ class Database:
         await migrate(self.dialect)
 
     async def close(self) -> None:
-        for pool in (self._readers, self._quick_readers, self._writer):
+        if self._probing:
+            self._probing.cancel()
+            await asyncio.gather(self._probing, return_exceptions=True)
+        for pool in (self._queries, self._readers, self._quick_readers, self._writer):
             await pool.close()
+
+    async def _probe(self) -> None:
+        await self.ping()
+        if self._cannot_write:
+            # A full disk may still have room for a small row.
+            probe = [{"key": "probe", "body": secrets.token_bytes(_PROBE_BYTES)}]
+            await self.write(lambda db: db.upsert(blobs, probe), retry_if_busy=False)
+            await self.write(lambda db: db.delete(blobs, probe), retry_if_busy=False)
+            self._cannot_write = False
+        elif time.monotonic() > self._had_writer_at + _PROBE_SECONDS:
+            async with self.writing():
+                pass
 
     async def _transaction(self, queue: CallQueue) -> Transaction:
         live = Transaction(queue)
@@ -129,6 +149,14 @@ class Database:
         if draft := await open_draft(live):
             return draft
         raise NoDraftError
+
+
+async def _in_time(work: Awaitable[None]) -> None:
+    try:
+        async with LoopAwareTimeout(WAIT_SECONDS + 1):
+            await work
+    except TimeoutError:
+        raise UnavailableError(UNAVAILABLE) from None
 
 
 @asynccontextmanager

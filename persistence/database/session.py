@@ -24,7 +24,7 @@ class Session:
             if self._transaction:
                 return self._transaction
             if self._snapshot is None:
-                self._snapshot = await self._reading.enter_async_context(self._database.reading(self._seconds))
+                self._snapshot = await self._reading.enter_async_context(self._database.querying(self._seconds))
             return self._snapshot
 
     @asynccontextmanager

@@ -20,10 +20,10 @@ class Pool:
         return self._room.locked()
 
     @asynccontextmanager
-    async def borrow(self) -> AsyncIterator[CallQueue]:
+    async def borrow(self, wait_seconds: float = WAIT_SECONDS) -> AsyncIterator[CallQueue]:
         """Whatever is not committed on leaving is rolled back."""
         try:
-            async with LoopAwareTimeout(WAIT_SECONDS) if self.is_exhausted else nullcontext():
+            async with LoopAwareTimeout(wait_seconds) if self.is_exhausted else nullcontext():
                 await self._room.acquire()
         except TimeoutError:
             raise BusyError(BUSY) from None

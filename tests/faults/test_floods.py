@@ -3,9 +3,12 @@
 import gzip
 import io
 import json
+import re
 import resource
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import psutil
 import pytest
@@ -143,9 +146,22 @@ def test_too_many_links_rows_and_bytes_of_sql_are_named(api):
     assert "MAX_CSV_ROWS" in str(api.ask(importing % "userErrors { message }", id=job, csv=csv))
 
 
-def test_heavy_queries_side_by_side_do_not_hold_up_producers(api):
-    with ThreadPoolExecutor(3) as threads:
-        assert {code for code, _ in threads.map(api.error, [walks(6)] * 3)} == {"LIMIT_EXCEEDED"}
+def test_heavy_queries_side_by_side_share_the_memory_and_do_not_hold_up_producers(api):
+    with ThreadPoolExecutor(8) as threads:
+        assert {code for code, _ in threads.map(api.error, [walks(6)] * 8)} == {"LIMIT_EXCEEDED"}
+
+
+def test_large_bodies_side_by_side_share_the_memory(tmp_path):
+    with server("--database", tmp_path / "catchment.db") as running, running.client() as api:
+        send = partial(api.http.post, BATCH, content=balloon(100) + gzip.compress(b"]"), headers=GZIP)
+        with ThreadPoolExecutor(10) as threads:
+            assert set(threads.map(lambda _: send().status_code, range(10))) == {200}
+
+        assert peak_megabytes(running.process.pid) < 1_000
+
+
+def peak_megabytes(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) // 1024
 
 
 def is_idle(process):

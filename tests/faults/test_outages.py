@@ -11,6 +11,7 @@ import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from http.client import HTTPConnection
 
 import asyncpg
@@ -183,11 +184,38 @@ def test_a_mutation_waits_for_the_writer_only_if_it_may_save(database):
             assert api.post("/graphql", create, headers=keyed).json()["data"]["virtualSystemCreate"]["system"]
 
 
+def test_a_server_is_not_ready_while_another_process_keeps_the_writer_though_no_event_has_come(database):
+    with serving(database) as (running, producer):
+        with holding(database, dialect_for(database).lock):
+            eventually(lambda: producer.readiness() == 503)
+        assert_recovery(running, producer)
+
+
+def test_a_replica_that_freezes_in_a_write_is_ended_by_the_others(location, served):
+    running, producer = served
+    with server("--database", location) as other, producing(other, running.token) as unlucky:
+        send = partial(unlucky.http.post, "/api/v1/lineage", json=run(1, "a", "b", job="frozen"), timeout=60)
+        with ThreadPoolExecutor(1) as threads:
+            try:
+                with holding(location, "LOCK TABLE job IN EXCLUSIVE MODE"):
+                    answer = threads.submit(send)
+                    eventually(lambda: fetch(location, WAITING))
+                    other.process.send_signal(signal.SIGSTOP)
+                eventually(lambda: producer.send() == 200)
+            finally:
+                other.process.send_signal(signal.SIGCONT)
+
+        assert answer.result().status_code == 503
+        unlucky.resumes()
+    with running.client() as api:
+        assert (api.job("frozen", "name"), producer.lost(api), unlucky.lost(api)) == (None, set(), set())
+
+
 def test_the_queue_overflows_and_then_sigterm_drains(database):
     with serving(database) as (running, producer):
         with holding(database, dialect_for(database).lock), running.client() as api:
             assert producer.send_together(40) == {503}
-            assert (producer.readiness(), api.asset(table("none"))) == (200, None)
+            assert (producer.readiness(), api.asset(table("none"))) == (503, None)
         assert_recovery(running, producer)
 
         body, address = json.dumps(run(1, "a", "b", job="last")).encode(), running.url.removeprefix("http://")

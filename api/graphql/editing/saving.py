@@ -85,7 +85,7 @@ class SavingExecutor(Executor):
     async def _stop(self, rest: GroupedFieldSet, cause: GraphQLError) -> Payloads:
         context, message = self.context_value, f"The operation stopped at {next(iter(rest))}: {cause.message}"
         # The request's own budget may be what ran out.
-        context.budget = Budget(Limits(max_payload_seconds=math.inf))
+        context.budget = Budget(Limits(max_payload_seconds=math.inf), context.budget.place)
         if cause.extensions != {"code": UnavailableError.code}:
             context.rejections = dict.fromkeys(rest, rejection(ErrorCode.NOT_SAVED, message))
             with suppress(UnavailableError, TimeoutError):

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
 
+from api.lanes import Place
 from api.workers.scheduling import HEAVY_OBJECTS
 from domain.errors import LimitError
 from domain.limits import Limit, Limits
@@ -17,12 +18,19 @@ _CHARACTERS_PER_OBJECT = 400
 _TIME = "The time that the request took, in seconds,"
 
 
+class NoPlaceError(Exception):
+    """The work has grown to a size of which there are too many already."""
+
+    def __init__(self, size: float) -> None:
+        self.size = size
+
+
 class Budget:
     """Once it is spent, the work is cancelled."""
 
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
-        self.exhausted_by: LimitError | None = None
+    def __init__(self, limits: Limits, place: Place) -> None:
+        self._limits, self.place, self._is_repeatable = limits, place, False
+        self.exhausted_by: LimitError | NoPlaceError | None = None
         self._work: asyncio.Future[Any] | None = None
         self._payload_deadline = math.inf
         self.renew()
@@ -39,7 +47,7 @@ class Budget:
             raise self._limits.exceeded("max_query_seconds", _TIME)
 
     async def spend_on(self, work: Awaitable[R]) -> R:
-        """Raises LimitError if the work had to be cancelled."""
+        """Raises what it is `exhausted_by`, if the work had to be cancelled."""
         self.exhausted_by = None
         self._work = running = asyncio.ensure_future(work)
         try:
@@ -52,6 +60,32 @@ class Budget:
         if self.exhausted_by:
             raise self.exhausted_by
         return running.result()
+
+    @contextmanager
+    def repeatable(self) -> Iterator[None]:
+        """Around work that can start again. It raises NoPlaceError if it must queue, and has then spent nothing."""
+        spent, self._is_repeatable = (self._returned, self._visited, self._characters), True
+        try:
+            yield
+        except NoPlaceError:
+            self._returned, self._visited, self._characters = spent
+            raise
+        finally:
+            self._is_repeatable = False
+
+    async def queue(self, size: float) -> None:
+        # Only the earlier answers of a batch still take memory.
+        if not self._returned:
+            self.place.leave()
+        with self.waiting():
+            await self.place.grow(size)
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """The time that others keep it waiting does not count."""
+        began = time.monotonic()
+        yield
+        self._deadline += time.monotonic() - began
 
     @contextmanager
     def editing(self) -> Iterator[None]:
@@ -72,6 +106,8 @@ class Budget:
         self._characters += characters
         if self._characters > self._limits.max_query_objects * _CHARACTERS_PER_OBJECT:
             self._exhaust("max_query_objects", f"The answer's text, at {_CHARACTERS_PER_OBJECT} characters an object,")
+        if self._characters > self.place.room * _CHARACTERS_PER_OBJECT:
+            self._grow(self._characters / _CHARACTERS_PER_OBJECT)
 
     def count_objects(self, objects: int = 1) -> None:
         self._returned += objects
@@ -91,14 +127,23 @@ class Budget:
     def _check(self, objects: int) -> None:
         if self.exhausted_by or objects > self._limits.max_query_objects:
             self.out_of_objects()
+        if objects > self.place.room:
+            self._grow(objects)
         if (now := time.monotonic()) > self._deadline:
             self.out_of_time()
         if now > self._payload_deadline:
             self._exhaust("max_payload_seconds", "The time to read what a mutation selects, in seconds,")
 
+    def _grow(self, size: float) -> None:
+        if self._is_repeatable and not self.place.grow_at_once(size):
+            self._cancel(NoPlaceError(size))
+
     def _exhaust(self, limit: Limit, what: str) -> NoReturn:
+        self._cancel(self._limits.exceeded(limit, what))
+
+    def _cancel(self, cause: LimitError | NoPlaceError) -> NoReturn:
         if self._work and not self.exhausted_by:
-            self.exhausted_by = self._limits.exceeded(limit, what)
+            self.exhausted_by = cause
             self._work.cancel()
         # The executor would catch an ordinary exception, and report it again for each pending field.
         raise asyncio.CancelledError

@@ -13,11 +13,10 @@ from starlette.responses import Response
 from strawberry.types.execution import ExecutionResult, PreExecutionError
 
 from api.auth.authenticator import Authenticator
-from api.graphql.runtime.budget import Budget
 from api.graphql.runtime.context import Call
 from api.graphql.transport.operations import Operations, not_run
 from api.graphql.transport.requests import Operation, UnknownHashError
-from api.http.bodies import check_containers, read_body
+from api.http.bodies import BodyReader, check_containers
 from api.http.responses import MediaTypeError, json_response, refusal_response
 from api.workers.scheduling import QueryPriority
 from domain.access import Caller, Permission
@@ -44,6 +43,10 @@ class GraphQLEndpoint:
     operations: Operations
     priority: QueryPriority
 
+    def __post_init__(self) -> None:
+        # A preview carries a whole project's events.
+        self._bodies = BodyReader(self.operations.limits, "max_query_bytes", lambda start: b"changePreview" in start)
+
     async def serve(self, request: Request) -> Response:
         has_statuses = _prefers_graphql_response(request.headers.get("accept", ""))
         try:
@@ -59,10 +62,19 @@ class GraphQLEndpoint:
     async def _respond(self, request: Request, has_statuses: bool) -> Response:
         with self.priority.query():
             caller = await self.authenticator.caller(request.headers.get("authorization", ""))
-            is_get = request.method != "POST"
-            sent = _from_url(request) if is_get else await self._from_body(request)
-            batch = self._operations_in(sent if isinstance(sent, list) else [sent])
-            call = Call(caller, Budget(self.operations.limits), None, _attempt(request, caller, batch), is_get)
+            if request.method != "POST":
+                return await self._answer(request, caller, _from_url(request), has_statuses)
+            # `fetch` sends this where no type is given, which the specification refuses. What curl sends may pass.
+            if request.headers.get("content-type", "").lower().startswith("text/plain"):
+                raise MediaTypeError("Send the header Content-Type: application/json")
+            async with self._bodies.read(request) as body:
+                check_containers(body)
+                return await self._answer(request, caller, parse_json(body, _NO_OPERATION), has_statuses)
+
+    async def _answer(self, request: Request, caller: Caller, sent: object, has_statuses: bool) -> Response:
+        batch = self._operations_in(sent if isinstance(sent, list) else [sent])
+        with self.operations.budget() as budget:
+            call = Call(caller, budget, None, _attempt(request, caller, batch), is_get=request.method != "POST")
             if isinstance(sent, list):
                 return json_response([_body(each) for each in await self._run_batch(call, batch)])
             result = await self._run(call, batch[0])
@@ -71,16 +83,6 @@ class GraphQLEndpoint:
             body = _body(PreExecutionError(None, result.errors))
             return json_response(body, _STATUSES.get(body["errors"][0]["extensions"]["code"], 400))
         return json_response(_body(result))
-
-    async def _from_body(self, request: Request) -> object:
-        # `fetch` sends this where no type is given, which the specification refuses. What curl sends may pass.
-        if request.headers.get("content-type", "").lower().startswith("text/plain"):
-            raise MediaTypeError("Send the header Content-Type: application/json")
-        # A preview carries a whole project's events.
-        limits = self.operations.limits
-        body = await read_body(request, limits, "max_query_bytes", lambda start: b"changePreview" in start)
-        check_containers(body)
-        return parse_json(body, _NO_OPERATION)
 
     def _operations_in(self, batch: list[object]) -> list[Operation]:
         if not batch:

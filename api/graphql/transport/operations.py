@@ -1,13 +1,14 @@
 """Runs an operation, whichever way it came."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, MutableMapping
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Awaitable, Iterator, MutableMapping
+from contextlib import aclosing, contextmanager
 from typing import TypeVar
 
 from graphql import GraphQLError, OperationType, get_operation_ast
 from strawberry.types.execution import ExecutionResult, PreExecutionError
 
+from api.graphql.runtime.budget import Budget, NoPlaceError
 from api.graphql.runtime.context import Call, Context, recent_impacts
 from api.graphql.runtime.documents import Document, DocumentChecker
 from api.graphql.runtime.errors import shown_error
@@ -15,6 +16,7 @@ from api.graphql.runtime.sizes import check_variables
 from api.graphql.schema import schema
 from api.graphql.transport.requests import Operation, PersistedQueries
 from api.http.responses import PostOnlyError
+from api.lanes import Lanes, Place
 from api.settings import Settings
 from api.telemetry.metrics import count_operation
 from api.workers.processes import SqlProcesses
@@ -28,6 +30,9 @@ from persistence.editing.answers import KeyReusedError
 
 R = TypeVar("R")
 
+# By the objects that a request holds. They leave some of the database's connections to small queries.
+_PLACES = {20_000: 3, 200_000: 2}
+
 
 class Operations:
     def __init__(self, database: Database, settings: Settings) -> None:
@@ -37,6 +42,13 @@ class Operations:
         # Previews have processes of their own, so that they hold up no event's analysis.
         self._sql_reader = SqlProcesses(settings.max_sql_seconds)
         self._impacts = recent_impacts()
+        self._lanes = Lanes(_PLACES, settings.max_query_seconds)
+
+    @contextmanager
+    def budget(self) -> Iterator[Budget]:
+        """For one request."""
+        with Place(self._lanes) as place:
+            yield Budget(self.limits, place)
 
     async def aclose(self) -> None:
         await self._sql_reader.aclose()
@@ -86,10 +98,18 @@ class Operations:
                             return
 
     async def _query(self, call: Call, operation: Operation, document: Document) -> ExecutionResult:
-        async with aclosing(self._context(call, document, self._impacts)) as context:
-            # Opening the snapshot first makes a database that is down one refusal, not an error for each field.
-            await context.session.snapshot()
-            return await _within_budget(context, _execute(context, operation))
+        """One that finds no place gives back its memory and its connection, and starts again when its turn comes."""
+        while True:
+            try:
+                async with aclosing(self._context(call, document, self._impacts)) as context:
+                    # Opening the snapshot first makes a database that is down one refusal, not an error for each field.
+                    with call.budget.waiting():
+                        await context.session.snapshot()
+                    with call.budget.repeatable():
+                        return await _within_budget(context, _execute(context, operation))
+            except NoPlaceError as error:
+                size = error.size
+            await call.budget.queue(size)
 
     async def _mutate(self, call: Call, operation: Operation, document: Document) -> ExecutionResult:
         if call.is_get:

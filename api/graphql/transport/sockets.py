@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
@@ -16,7 +17,6 @@ from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
 from strawberry.types.execution import ExecutionResult
 
 from api.auth.authenticator import Authenticator
-from api.graphql.runtime.budget import Budget
 from api.graphql.runtime.context import Call
 from api.graphql.transport.operations import Operations, not_run
 from api.graphql.transport.requests import Operation
@@ -52,7 +52,8 @@ class _Socket:
     async def guard(self) -> None:
         with suppress(RefusalError):
             while True:
-                await asyncio.sleep(_RECHECK_SECONDS)
+                # All sockets ask at the same moments, and so share a lookup.
+                await asyncio.sleep(_RECHECK_SECONDS - time.monotonic() % _RECHECK_SECONDS)
                 with suppress(UnavailableError):
                     await self.caller()
 
@@ -80,12 +81,12 @@ class _Streams:
         try:
             listener = await self.listeners.from_now_on()
             caller, operation = await socket.caller(), Operation.of(payload, "The payload is no operation")
-            results = self.operations.results(Call(caller, Budget(self.operations.limits), listener), operation)
-            async with aclosing(results):
-                async for result in results:
-                    with suppress(UnavailableError):
-                        await socket.caller()
-                    yield result
+            with self.operations.budget() as budget:
+                async with aclosing(self.operations.results(Call(caller, budget, listener), operation)) as results:
+                    async for result in results:
+                        with suppress(UnavailableError):
+                            await socket.caller()
+                        yield result
         except RefusalError as error:
             yield not_run(error)
 

@@ -13,7 +13,8 @@ from persistence.engine.timeouts import LoopAwareTimeout
 
 T = TypeVar("T")
 
-WRITER_LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'catchmnt')})"
+_WRITER = int.from_bytes(b"catchmnt")
+WRITER_LOCK = f"SELECT pg_advisory_xact_lock({_WRITER})"
 
 
 def _settings(**values: object) -> str:
@@ -35,7 +36,14 @@ _FOR_OTHERS = _settings(
 _FOR_SEARCHES = f"{_FOR_OTHERS}; {_settings(enable_seqscan='off', enable_mergejoin='off', parallel_tuple_cost=1e6)}"
 # Cached plans are dropped this often. One that was made for small tables may join large ones in the wrong order.
 _PLAN_SECONDS = 1
-# A replica that freezes, or whose machine is gone, must not keep the others from writing for ever.
+# A replica that freezes, or whose machine is gone, must not keep the others from writing. Whoever waits for it ends it.
+_END_FROZEN_WRITER = f"""
+SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+WHERE locktype = 'advisory' AND granted AND (classid::bigint << 32 | objid::bigint) = {_WRITER}
+AND datname = current_database() AND usename = session_user
+AND wait_event_type = 'Client' AND state_change < clock_timestamp() - interval '8s'
+"""
+# For one that signed in under another role, which nobody else may end.
 _LOST_WRITER = _settings(idle_in_transaction_session_timeout="120s")
 _LONGEST_WRITE_SECONDS = 900
 # COPY takes more round trips, and half the time for each row.
@@ -63,7 +71,11 @@ class PostgreSQLConnection:
 
     async def begin_writing(self) -> None:
         # READ COMMITTED, so that a writer that waited sees what the one before it wrote.
-        await self._begin("READ COMMITTED", _settings(lock_timeout=f"{WAIT_SECONDS}s"), _LOST_WRITER, WRITER_LOCK)
+        try:
+            await self._begin("READ COMMITTED", _settings(lock_timeout=f"{WAIT_SECONDS}s"), _LOST_WRITER, WRITER_LOCK)
+        except asyncpg.LockNotAvailableError:
+            await self._response(self._driver.execute(f"ROLLBACK; {_END_FROZEN_WRITER}"))
+            raise
         self._longest_wait = _LONGEST_WRITE_SECONDS
 
     async def fetch(self, sql: str, parameters: Sequence[object]) -> Sequence[RawRow]:

@@ -12,6 +12,7 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from domain.errors import BusyError, UnavailableError
+from domain.limits import MEGABYTE
 from domain.search.terms import Condition
 from persistence.engine.dialects import base, text_index
 from persistence.engine.dialects.base import BUSY, UNAVAILABLE, WAIT_SECONDS, Members, RawRow, Rows, Scalar
@@ -19,7 +20,14 @@ from persistence.engine.dialects.base import BUSY, UNAVAILABLE, WAIT_SECONDS, Me
 _OPTIONS: dict[str, Any] = {"timeout": WAIT_SECONDS, "isolation_level": None}
 # Rare checkpoints write less, since each copies a page once however often it changed. `secure_delete` overwrites what
 # is deleted, so that what was forgotten does not linger in the file.
-_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "wal_autocheckpoint = 10000", "secure_delete = ON")
+_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "wal_autocheckpoint = 10000",
+    "secure_delete = ON",
+    # The log grows for as long as a snapshot is open, as in an export. This cuts it back afterwards.
+    f"journal_size_limit = {64 * MEGABYTE}",
+)
 # Each connection has a cache of its own. In a large estate, a walk needs three pages for each asset.
 _FIRST_CACHE_KB, _CACHE_KB = 32_000, 4_000
 _UNAVAILABLE_CODES = (
