@@ -49,7 +49,9 @@ class Indexer:
     async def _rest(self, seconds: float) -> None:
         self._has_paused.clear()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._has_paused.wait(), seconds)
+            # `wait_for` would lose a cancellation that comes with the pause, and the server could not end.
+            async with asyncio.timeout(seconds):
+                await self._has_paused.wait()
 
 
 async def index_all(database: Database) -> None:

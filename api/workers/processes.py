@@ -141,4 +141,5 @@ async def _end(process: Process) -> None:
         process.kill()
     # A process that hangs on a disk may survive the kill, so the wait is limited.
     with suppress(TimeoutError):
-        await asyncio.wait_for(process.communicate(), 1)
+        async with asyncio.timeout(1):
+            await process.communicate()
