@@ -71,7 +71,10 @@ def dbt(pytestconfig):
 def new_database(request, tmp_path_factory):
     if request.param == "sqlite":
         return str(tmp_path_factory.mktemp("sqlite") / "catchment.db")
-    return request.getfixturevalue("postgres").create_database()
+    postgres = request.getfixturevalue("postgres")
+    # Copying tables is quicker than making them.
+    is_served = not {"api", "module_api"}.isdisjoint(request.fixturenames)
+    return postgres.create_database(f"TEMPLATE {postgres.migrated}" if is_served else "")
 
 
 @pytest.fixture(params=DATABASES)

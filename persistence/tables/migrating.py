@@ -1,4 +1,5 @@
 import asyncio
+from functools import cache
 from pathlib import Path
 
 from alembic import command
@@ -29,6 +30,7 @@ async def migrate(dialect: Dialect) -> None:
             await asyncio.sleep(PAUSE_SECONDS)
 
 
+@cache
 def formats() -> list[str]:
     """The formats that this release can open, newest first."""
     return [script.revision for script in ScriptDirectory(_MIGRATIONS).walk_revisions()]

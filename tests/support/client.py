@@ -9,6 +9,9 @@ import re
 import time
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from starlette.testclient import TestClient
 
@@ -19,7 +22,9 @@ from api.workers.indexer import index_all
 from api.workers.rereading import work_off_rereading
 from domain.access import Role
 from persistence.database.rereading import Purpose, Rereading, begin_rereading
+from persistence.engine.dialects import dialect_for
 from persistence.engine.runner import statement_log
+from persistence.tables.migrating import migrate
 from persistence.tokens import create_token
 
 ADMIN_TOKEN = "admin-token-of-the-tests"
@@ -30,9 +35,19 @@ _in_backlog = ContextVar("in_backlog", default=False)
 
 @contextmanager
 def serving(database, **settings):
+    if (path := dialect_for(database).path) and not path.exists():
+        # Copying tables is quicker than making them.
+        path.write_bytes(_migrated())
     app = create_app(Settings(database=database, admin_token=ADMIN_TOKEN, **settings))
     with TestClient(app, headers=bearer(ADMIN_TOKEN)) as http:
         yield Client(http, database)
+
+
+@cache
+def _migrated():
+    with TemporaryDirectory() as folder:
+        asyncio.run(migrate(dialect_for(f"{folder}/migrated.db")))
+        return Path(folder, "migrated.db").read_bytes()
 
 
 def bearer(token):
@@ -156,13 +171,13 @@ class Client:
         return sorted(form.format(**each) for each in self.of_every_asset("columnRelations", selection, view))
 
     def settle(self):
-        for _ in range(1200):
+        for _ in range(6000):
             if isinstance(self.http, TestClient):
                 # The server would do this by itself within a second.
                 self.http.portal.call(index_all, self.http.app.state.database)
             if not self.query("{ remapping }")["remapping"]:
                 return
-            time.sleep(0.1)
+            time.sleep(0.02)
         raise AssertionError("The server never finished its backlog")
 
     def reread(self, selection=None):

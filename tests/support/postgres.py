@@ -7,9 +7,13 @@ import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import asyncpg
+
+from persistence.engine.dialects import dialect_for
+from persistence.tables.migrating import migrate
 
 # PostgreSQL refuses to run as root.
 USER = "nobody" if os.geteuid() == 0 else None
@@ -55,6 +59,13 @@ class Postgres:
 
     def url(self, database):
         return f"postgresql://catchment@/{database}?host={self.folder}&port={self.port}&sslmode=disable"
+
+    @cached_property
+    def migrated(self):
+        """The name of a database that has Catchment's tables and no rows."""
+        fetch(self.url("postgres"), "CREATE DATABASE migrated")
+        asyncio.run(migrate(dialect_for(self.url("migrated"))))
+        return "migrated"
 
     def create_database(self, options=""):
         name = f"test_{next(self._numbers)}"
