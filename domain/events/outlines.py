@@ -17,6 +17,11 @@ def to_outline(document: Json, blobs: Blobs) -> None:
         facets.update({name: blobs.add(facet) for name, facet in facets.items()})
 
 
+def keys_in_outline(document: Json) -> set[Key]:
+    """Those that `to_outline` would put in it."""
+    return {Blobs().add(facet) for facets in _all_facets(document) for facet in facets.values()}
+
+
 def facet_keys(outline: Json) -> set[Key]:
     return {key for facets in _all_facets(outline) for key in facets.values()}
 

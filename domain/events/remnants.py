@@ -45,6 +45,8 @@ class Remnant(msgspec.Struct, omit_defaults=True):
     step: Step | None = None
     lifecycle: set[LifecycleEntry] = msgspec.field(default=set(), name="marks")
     inventory: tuple[bool, frozenset[Key]] | None = msgspec.field(default=None, name="listed")
+    # `prune --runs` made it, and may drop it once later events have said all that it does.
+    is_of_repeat: bool = False
     # These two are stored as blobs, outside the remnant. `contents` has its facets and its SQL.
     report: Report | None = None
     contents: dict[Key, Any] = {}

@@ -3,6 +3,7 @@ from typing import TypeVar
 
 import msgspec
 import zstandard
+from sqlalchemy import Table
 
 from domain.keys import Blobs, Key, encode
 from persistence.database.transaction import Transaction
@@ -25,10 +26,17 @@ def as_text(value: object) -> str:
     return encode(value).decode()
 
 
+async def lacking(db: Transaction, table: Table, keys: Collection[Key]) -> set[Key]:
+    """Of payloads or blobs: those that are not stored, or that `prune` may be about to drop. Those go now."""
+    stored = await db.by_key(table.c.key, keys, table.c.loose_at)
+    loose = {key for key, since in stored.items() if since}
+    await db.delete(table, [{"key": key} for key in loose])
+    return loose.union(key for key in keys if key not in stored)
+
+
 async def save_blobs(db: Transaction, contents: Mapping[Key, bytes]) -> None:
-    await db.insert(
-        blobs, [{"key": key, "body": compress(contents[key])} for key in await db.missing(blobs.c.key, contents)]
-    )
+    keys = await lacking(db, blobs, contents)
+    await db.insert(blobs, [{"key": key, "body": compress(contents[key])} for key in keys])
     db.saved_blobs.update(contents)
 
 

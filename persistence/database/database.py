@@ -111,7 +111,7 @@ class Database:
 
     async def check(self) -> None:
         """Raises UnavailableError unless an event could be stored now."""
-        # Callers share a task. SQLite cannot be interrupted while it waits for its lock, and they must not wait with it.
+        # Callers share a task. SQLite's wait for its lock cannot be interrupted, and they must not wait with it.
         if self._probing is None or self._probing.done():
             self._probing = asyncio.create_task(_in_time(self._probe()))
         await _in_time(asyncio.shield(self._probing))

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from domain.events.event import Event
 from domain.events.payload_cache import contents_of
 from persistence.database import Transaction
-from persistence.database.blobs import compress, save_blobs
+from persistence.database.blobs import compress, lacking, save_blobs
 from persistence.engine import AnySelect, Dialect, Parameter
 from persistence.tables import events, payloads
 
@@ -42,7 +42,7 @@ def _stored(sql: Dialect) -> AnySelect:
 async def _keep_contents(db: Transaction, new: list[Event]) -> None:
     # Of the events with one payload, the first is the likeliest to have its contents at hand.
     by_key = {event.payload.key: event.payload_contents for event in reversed(new)}
-    contents = {key: contents_of(by_key[key]) for key in await db.missing(payloads.c.key, by_key)}
+    contents = {key: contents_of(by_key[key]) for key in await lacking(db, payloads, by_key)}
     await db.insert(payloads, [{"key": key, "body": compress(each.body)} for key, each in contents.items()])
     bundles = [*(each.blobs for each in contents.values()), *(event.blobs for event in new)]
     await save_blobs(db, {key: blob for bundle in bundles for key, blob in bundle.items()})

@@ -42,6 +42,8 @@ class Payload(SQLModel, table=True):
     key: str = string(primary_key=True)
     body: bytes
     form: int = bigint_or_zero()
+    # When `prune` dropped an event that had it, unless one has come since. It then counts as not stored.
+    loose_at: int | None = bigint()
 
 
 class Blob(SQLModel, table=True):
@@ -49,6 +51,8 @@ class Blob(SQLModel, table=True):
 
     key: str = string(primary_key=True)
     body: bytes
+    # As a payload's.
+    loose_at: int | None = bigint()
 
 
 class Namespace(SQLModel, table=True):

@@ -18,18 +18,27 @@ from persistence.engine import Position
 from persistence.intake.events import add_events
 from persistence.reads.records import lifecycle_entry_of, load_records
 from persistence.tables import events, job_records, lifecycle_entries, names, runs, steps
+from persistence.upkeep.pruning.contents import loosen
 from persistence.upkeep.stored_events import event_rows, load_contents, load_events
 
 
 async def drop_orphans(db: Transaction, after: Position, before: Instant, decoder: Decoder) -> tuple[Position, int]:
     has_lost_run = events.c.run_key.is_not(None) & ~exists().where(runs.c.key == events.c.run_key)
     rows, position = await event_rows(db, after, has_lost_run | (events.c.run_key.is_(None) & (events.c.at < before)))
-    found = [(row, stored.decode(decoder)) for row, stored in zip(rows, await load_events(db, rows), strict=True)]
-    declared = await _kept_declarations(db, [event for _, event in found if event.step])
-    orphans = [(row, event) for row, event in found if event.runs or (event.step and event.key not in declared)]
-    await db.delete(events, [row.as_dict() for row, _ in orphans])
+    stored = await load_events(db, rows)
+    found = [each.decode(decoder) for each in stored]
+    declared = await _kept_declarations(db, [event for event in found if event.step])
+    orphans = [
+        n
+        for n, (event, (_, content)) in enumerate(zip(found, stored, strict=True))
+        if event.runs
+        or (event.step and event.key not in declared)
+        or (isinstance(content, Remnant) and content.is_of_repeat)
+    ]
+    await db.delete(events, [rows[n].as_dict() for n in orphans])
+    await loosen(db, [(stored[n], found[n]) for n in orphans], {rows[n].subject_key for n in orphans})
 
-    remnants = await _still_in_force(db, [event for _, event in orphans])
+    remnants = await _still_in_force(db, [found[n] for n in orphans])
     await load_contents(db, [remnant for remnant, _ in remnants])
     await add_events(
         db, [decode_remnant(remnant, decoder, event.sender) for remnant, event in remnants], decoder.limits
@@ -67,6 +76,6 @@ async def _still_in_force(db: Transaction, orphans: Sequence[Event]) -> list[tup
         gives_job = any(contributes_to_job(job, held_jobs[job.key]) for job in event.jobs)
         if gives_name or gives_job or own_entries or event.lifecycle or event.payload.inventory:
             kept = Remnant(event.at, event.payload.names, event.jobs, lifecycle=own_entries | event.lifecycle)
-            kept.inventory = event.payload.inventory
+            kept.inventory, kept.is_of_repeat = event.payload.inventory, True
             remnants.append((kept, event))
     return remnants

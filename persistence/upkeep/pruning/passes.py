@@ -1,0 +1,98 @@
+"""What `prune` does, in order."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from sqlalchemy import ColumnElement, Table, exists, select
+
+from domain.events.decoder import Decoder
+from domain.events.event import StoredForm
+from domain.history.lifecycle import EntryKind
+from domain.instants import Instant
+from domain.limits import Limits
+from persistence.database import Database, Transaction
+from persistence.engine import PAUSE_SECONDS, Position, Row
+from persistence.tables import events, jobs, lifecycle_entries, runs
+from persistence.upkeep.pruning.contents import drop_unused_contents
+from persistence.upkeep.pruning.orphans import drop_orphans
+from persistence.upkeep.pruning.repeats import HAS_CHILDREN, drop_repeats
+from persistence.upkeep.stored_events import cut_to_outlines, event_rows
+
+_ROWS_AT_ONCE = 2_000
+
+
+async def prune_events(database: Database, before: Instant) -> int:
+    async def prune(db: Transaction, after: Position) -> tuple[Position, int]:
+        rows, position = await event_rows(db, after, events.c.at < before, events.c.form == StoredForm.WHOLE)
+        await cut_to_outlines(db, rows)
+        return position, len(rows)
+
+    return await _through_events(database, prune)
+
+
+async def prune_runs(database: Database, before: Instant, limits: Limits) -> int:
+    had, decoder = await _runs_before(database, before), Decoder(limits.for_stored_events())
+    # A parent goes once its children have.
+    while await drop_repeats(database, before):
+        pass
+    await _drop_all(database, runs, _is_silent_parent(before))
+    await _drop_all(database, lifecycle_entries, _is_overtaken_write(before))
+    await _through_events(database, partial(drop_orphans, before=before, decoder=decoder))
+    await drop_unused_contents(database, decoder)
+    return had - await _runs_before(database, before)
+
+
+async def _through_events(database: Database, work: Callable[..., Awaitable[tuple[Position, int]]]) -> int:
+    after: Position = ()
+    count = 0
+    while True:
+        after, done = await database.write(partial(work, after=after))
+        count += done
+        if not after:
+            return count
+        await asyncio.sleep(PAUSE_SECONDS)
+
+
+async def _runs_before(database: Database, before: Instant) -> int:
+    async with database.reading() as snapshot:
+        return await snapshot.count(select(runs.c.key).where(runs.c.at < before))
+
+
+def _is_silent_parent(before: Instant) -> ColumnElement[bool]:
+    """It sent no event, and its children are gone."""
+    is_last = runs.c.key == select(jobs.c.last_run_key).where(jobs.c.id == runs.c.job_id).scalar_subquery()
+    return (runs.c.report_keys == "") & (runs.c.at < before) & ~is_last & ~HAS_CHILDREN
+
+
+def _is_overtaken_write(before: Instant) -> ColumnElement[bool]:
+    """Of a name's writes, only the latest counts."""
+    later = lifecycle_entries.alias()
+    return (lifecycle_entries.c.effect == EntryKind.WRITTEN) & exists().where(
+        later.c.name_id == lifecycle_entries.c.name_id,
+        later.c.effect == EntryKind.WRITTEN,
+        later.c.at > lifecycle_entries.c.at,
+        later.c.at < before,
+    )
+
+
+async def _drop_all(database: Database, table: Table, condition: ColumnElement[bool]) -> None:
+    keys = list(table.primary_key)
+    doomed = select(*keys).where(condition)
+
+    async def drop(db: Transaction, found: list[Row]) -> None:
+        # An event may have come for one of them since they were found.
+        kinds = {key.name: type(getattr(found[0], key.name)) for key in keys}
+        wanted = db.inline_table([tuple(row.as_dict().values()) for row in found], **kinds)
+        still = await db.rows(doomed.where(*(key == wanted.c[key.name] for key in keys)))
+        await db.delete(table, [row.as_dict() for row in still])
+
+    after: Position = ()
+    while True:
+        async with database.reading() as snapshot:
+            rows, after = await snapshot.page(doomed, keys, after, _ROWS_AT_ONCE)
+        if rows:
+            await database.write(partial(drop, found=rows))
+        if not after:
+            return
+        await asyncio.sleep(PAUSE_SECONDS)

@@ -1,0 +1,77 @@
+"""`prune --runs` frees what only the dropped runs had, in steps of any size."""
+
+import pytest
+
+from domain.access import Sender
+from domain.events.decoder import Decoder
+from domain.instants import parse_instant
+from domain.limits import Limits
+from persistence.intake.events import add_events
+from persistence.upkeep.pruning import contents, passes, prune_events, prune_runs, repeats
+from tests.support.databases import in_database
+from tests.support.events import DAY, declaration, run, schema, sql, table, time, under
+from tests.support.everything import everything
+
+
+def day(number):
+    """Each run has facets of its own, and a payload of its own. The source changes on the fourth day."""
+    source, facets = table("a" if number < 3 else "z", **schema("x int")), {"note": {"text": f"day {number}" * 500}}
+    query = sql(f"INSERT INTO b SELECT x FROM {source['name']} WHERE x > {number}")
+    return [
+        run(number * DAY, [source], "b", job="alone", run_id=f"alone-{number}", run_facets=facets, **query),
+        run(number * DAY, "b", "c", job="task", run_id=f"task-{number}", run_facets=facets | under(f"dag-{number}")),
+        declaration(number * DAY, "c", "d", job="declared"),
+    ]
+
+
+def prune(api, until):
+    database, before = api.http.app.state.database, parse_instant(time(until * DAY))
+    api.settle()
+    api.http.portal.call(prune_events, database, before)
+    return api.http.portal.call(prune_runs, database, before, Limits())
+
+
+def stored(api):
+    return [{key for (key,) in in_database(api.database, f"SELECT key FROM {each}")} for each in ("subject", "blob")]
+
+
+def test_what_is_left_does_not_grow_with_the_days(api):
+    sizes = []
+    for days in (range(20), range(20, 50)):
+        api.send_batch([event for number in days for event in day(number)])
+        prune(api, days[-2])
+        sizes.append([*map(len, stored(api)), in_database(api.database, "SELECT count(*) FROM stored_event")])
+    assert sizes[0] == sizes[1]
+
+    (payloads, blobs), before = stored(api), everything(api)
+    api.reread()
+    assert everything(api) == before
+    assert (stored(api)[0] <= payloads, stored(api)[1] <= blobs) == (True, True)
+
+
+def test_an_event_that_comes_while_its_contents_are_being_dropped_keeps_them(api, monkeypatch):
+    events = [event for number in range(3, 9) for event in day(number)]
+    api.send_batch(events)
+    whole, drop, decoder = everything(api), contents._drop, Decoder(Limits())
+
+    async def drop_after_the_events(db, table, since):
+        await add_events(db, [decoder.decode(each, Sender("admin")) for each in events], Limits())
+        await drop(db, table, since)
+
+    monkeypatch.setattr(contents, "_drop", drop_after_the_events)
+    prune(api, 99)
+
+    assert everything(api) == whole
+    api.reread()
+    assert everything(api) == whole
+
+
+@pytest.mark.parametrize("size", [3, 4, 100])
+def test_the_size_of_a_step_changes_nothing(api, monkeypatch, size):
+    for module, name in ((repeats, "_STEPS_AT_ONCE"), (repeats, "_RUNS_AT_ONCE"), (passes, "_ROWS_AT_ONCE")):
+        monkeypatch.setattr(module, name, size)
+    api.send_batch([event for number in range(8) for event in day(number)])
+
+    assert prune(api, 99) == 4 + 6 + 6
+    kept = api.job("alone", "runs { nodes { runId } }")["runs"]["nodes"]
+    assert [each["runId"] for each in kept] == ["alone-7", "alone-3", "alone-2", "alone-0"]
