@@ -5,6 +5,7 @@ import argparse
 from benchmarks import (
     asking,
     clients,
+    crowds,
     dbt,
     extremes,
     fast_paths,
@@ -15,6 +16,7 @@ from benchmarks import (
     peer,
     rereading,
     traffic,
+    wide,
 )
 
 BENCHMARKS = {
@@ -27,6 +29,8 @@ BENCHMARKS = {
     "indexing": (finding.cost_of_indexing, 10_000),
     "runs": (growth.by_runs, 500),
     "history": (history.by_history, 10_000),
+    "crowds": (crowds.crowds, 10_000),
+    "wide": (wide.every_way_in, 50_000),
     "extremes": (extremes.extremes, 10_000),
     "asking": (asking.ways_of_asking, 10_000),
     "names": (names.name_rules, 100_000),

@@ -1,16 +1,20 @@
 """What an event costs at ten times the history, and how long a large derivation keeps another producer waiting."""
 
+import gzip
 import statistics
+import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, date, datetime, timedelta
-from itertools import count
+from functools import partial
+from itertools import chain
 from uuid import NAMESPACE_URL, uuid5
 
 import orjson
 
-from benchmarks.harness import empty_database, report, serving, vacuum
+from benchmarks import recorded
+from benchmarks.harness import COMMAND, QUIET, empty_database, report, serving, vacuum
+from benchmarks.waiting import beside
 
 _START = datetime(2026, 1, 1, tzinfo=UTC)
 _TIMED_RUNS = 40
@@ -136,24 +140,12 @@ def costs(postgres, runs):
             report(label, f"{short:>9.1f}{long:>9.1f}{long / short:>7.1f} times")
 
 
-def _longest_wait(server, event):
-    """Of another producer, until the graph has caught up with the event. Also how long that took."""
-
-    def cause():
-        server.post("/api/v1/lineage", orjson.dumps(event))
-        server.settle()
-
-    other, waits, started = server.another(), [], time.perf_counter()
-    with ThreadPoolExecutor(1) as pool:
-        caused = pool.submit(cause)
-        while not waits or not caused.done():
-            waits.append(_seconds_to_send(other, _event("other", number := next(_others), number, [], [_table("o")])))
-            time.sleep(0.01)
-        caused.result()
-    return f"{max(waits):>9.2f}{time.perf_counter() - started:>9.1f}"
+def _catching_up(server, event):
+    return lambda: (server.post("/api/v1/lineage", orjson.dumps(event)), server.settle())
 
 
-_others = count()
+def _prune(database):
+    subprocess.run([*COMMAND, "prune", "--runs", "--older-than", "0", "--database", database], check=True, **QUIET)
 
 
 def holds(postgres, runs):
@@ -163,18 +155,41 @@ def holds(postgres, runs):
             server.load(_event(job, n, n, [source(n)], [_table(job)]) for n in range(2 * runs))
             server.settle()
             late = _event(job, -1, -1, [_table("early")], [_table(job)])
-            report(f"a late event before {2 * runs:,} runs that are {job}", _longest_wait(server, late))
+            beside(server, f"a late event before {2 * runs:,} runs that are {job}", _catching_up(server, late))
 
         # The older of two assets keeps its id, so all the hub's links move.
         server.load([{"eventTime": _time(0), "dataset": _file("hub")}])
         server.load(_event(f"reader {n}", 0, n, [_table("hub")], [_table(f"read_{n}x")]) for n in range(runs))
         server.settle()
         merge = {"eventTime": _time(runs), "dataset": _file("hub", symlinks=_symlink(_table("hub"), "TABLE"))}
-        report(f"the merge of a hub with {runs:,} readers", _longest_wait(server, merge))
+        beside(server, f"the merge of a hub with {runs:,} readers", _catching_up(server, merge))
         hub = server.query('{ assetByName(namespace: "s3://lake", name: "hub") { readers { totalCount } } }')
         assert hub["assetByName"]["readers"]["totalCount"] == runs
+        vacuum(database)
+        beside(server, "prune --runs of all that", lambda: _prune(database))
+
+
+def pruned_traffic(postgres):
+    """Two teams' recorded events. A size is that of the export, which has every row but the search index."""
+    for days in (36, 360):
+        with empty_database(postgres) as database, serving(database) as server:
+            for day in recorded.days(recorded.BIKES, 2, days):
+                server.send(list(chain.from_iterable(day)))
+            server.settle()
+            vacuum(database)
+            before = _exported_megabytes(database)
+            beside(server, f"prune --runs of {days} days of recorded traffic", partial(_prune, database))
+            # That has left the producer's events.
+            _prune(database)
+            report("  the export before and after, MB", (before, _exported_megabytes(database)))
+
+
+def _exported_megabytes(database):
+    export = subprocess.run([*COMMAND, "export", "-", "--database", database], capture_output=True, check=True)
+    return round(len(gzip.decompress(export.stdout)) / 2**20, 1)
 
 
 def by_history(postgres, runs):
     costs(postgres, runs)
     holds(postgres, runs)
+    pruned_traffic(postgres)

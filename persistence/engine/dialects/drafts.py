@@ -152,7 +152,8 @@ class _SQLiteDrafts(Drafts):
         for _ in range(20):
             if not (await self._run("PRAGMA freelist_count"))[0][0]:
                 return True
-            await self._run(f"INSERT INTO {_REPLACED}blob VALUES (hex(randomblob(16)), zeroblob({_FILLER_BYTES}))")
+            filler = f"hex(randomblob(16)), zeroblob({_FILLER_BYTES})"
+            await self._run(f"INSERT INTO {_REPLACED}blob (key, body) VALUES ({filler})")
         return False
 
     async def empty_log(self) -> None:
