@@ -12,6 +12,7 @@ from domain.events.decoder import Decoder
 from domain.limits import Limits
 from persistence.database import Database
 from persistence.database.commits import last_commit
+from persistence.intake.events import PendingWork
 from persistence.tables import runs
 from tests.concurrency.tasks import Gate, cancel, started
 from tests.support.events import run
@@ -54,7 +55,7 @@ async def test_a_request_s_fault_fails_no_other(opened, writer):
         writer.commit([event("x")]), writer.commit(too_wide), writer.commit([event("y")]), return_exceptions=True
     )
 
-    assert [type(each) for each in outcomes] == [set, LimitError, set]
+    assert [type(each) for each in outcomes] == [PendingWork, LimitError, PendingWork]
     assert await stored_runs(opened) == ["x", "y"]
 
 

@@ -208,7 +208,7 @@ def test_a_command_ends_though_every_process_dies_and_a_later_server_takes_over(
     assert PROMPT_TRIES <= failures(database) < MOST_TRIES
 
     let_time_pass(database)
-    with served(database) as (api, _):
+    with server("--database", database) as running, running.client() as api:
         api.settle()
         assert (api.links(), warnings(api)) == (TRUE, [])
 
