@@ -26,6 +26,7 @@ class Indexer:
     def giving_way(self) -> Iterator[None]:
         """Goes around the intake of a request's events."""
         self._requests += 1
+        self._has_paused.clear()
         if self._quiet:
             self._quiet.cancel()
         try:
@@ -38,8 +39,10 @@ class Indexer:
     async def index_when_due(self) -> None:
         """Waits for a pause or the next poll, and then indexes all that is waiting."""
         await self._rest(_POLL_SECONDS)
+        self._has_paused.clear()
         has_more = await _has_work(self._database)
         while has_more:
+            self._has_paused.clear()
             started, has_more = await self._database.write(_timed_batch)
             if self._requests or self._database.is_writing:
                 await self._rest((time.monotonic() - started) * _GIVING_WAY)
@@ -47,7 +50,6 @@ class Indexer:
                 await asyncio.sleep(PAUSE_SECONDS)
 
     async def _rest(self, seconds: float) -> None:
-        self._has_paused.clear()
         with suppress(TimeoutError):
             # `wait_for` would lose a cancellation that comes with the pause, and the server could not end.
             async with asyncio.timeout(seconds):
