@@ -42,7 +42,7 @@ def crowds(postgres, count):
         whole = server.asking(canvas, **hub, depth=10)()
         beside(server, "50 canvases of the largest hub", lambda: at_once(50, canvas, whole.__eq__, **hub, depth=10))
         report("  the server's peak, MB", server.peak_megabytes())
-        beside(server, "20 queries past the limit", lambda: at_once(20, _NESTED, _is_too_large, **hub))
+        beside(server, "8 queries past the limit", lambda: at_once(8, _NESTED, _is_too_large, **hub))
         report("  the server's peak, MB", server.peak_megabytes())
         asyncio.run(_subscriptions(server))
         if postgres:

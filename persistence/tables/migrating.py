@@ -1,12 +1,7 @@
 import asyncio
-from functools import cache
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection
+from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DBAPIError
 
 from domain.errors import BusyError, InvalidInputError
@@ -30,21 +25,25 @@ async def migrate(dialect: Dialect) -> None:
             await asyncio.sleep(PAUSE_SECONDS)
 
 
-@cache
 def formats() -> list[str]:
     """The formats that this release can open, newest first."""
-    return [script.revision for script in ScriptDirectory(_MIGRATIONS).walk_revisions()]
+    return sorted((path.name.partition("_")[0] for path in _MIGRATIONS.glob("versions/[0-9]*.py")), reverse=True)
 
 
 def _is_current(connection: Connection) -> bool:
     revisions = formats()
-    stored = MigrationContext.configure(connection).get_current_revision()
+    has_format = inspect(connection).has_table("alembic_version")
+    stored = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() if has_format else None
     if stored is not None and stored not in revisions:
         raise InvalidInputError(f"The database is of format {stored}: a newer Catchment or another program made it")
     return stored == revisions[0]
 
 
 def _upgrade(connection: Connection) -> None:
+    # Importing Alembic would add a tenth of a second to every command.
+    from alembic import command
+    from alembic.config import Config
+
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, "head")

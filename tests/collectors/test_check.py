@@ -118,7 +118,7 @@ CHANGES = {
         {"5": "ALTER TABLE people ADD e int; ALTER TABLE people DROP email; ALTER TABLE people RENAME e TO email"},
         ["BREAKS", "adults.email RETYPED: mailer BREAKS", "people.email RETYPED"],
     ),
-    "DDL that is not read": ({"5": "ALTER TABLE people SET SCHEMA old"}, ["UNKNOWN"]),
+    "DDL that is not read": ({"5": "ALTER SCHEMA public RENAME TO old"}, ["UNKNOWN"]),
     "a file that cannot be read": ({"5": "SELECT 'open"}, ["UNKNOWN"]),
 }
 

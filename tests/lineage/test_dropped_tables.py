@@ -1,5 +1,7 @@
 """DROP and RENAME in SQL, and when a dropped table leaves today's graph."""
 
+import pytest
+
 from tests.support.events import DAY, dataset_event, lifecycle, run, schema, sql, table, time
 
 
@@ -86,7 +88,19 @@ def test_three_renames_are_a_swap(api):
     assert (api.links(), archived(api)) == (["a>c", "c>t", "t>c"], [])
 
 
-def test_a_rename_archives_an_old_name_that_only_the_sql_gives(api):
-    api.send(run(1, "", "new", **sql("ALTER TABLE old RENAME TO new")))
+@pytest.mark.parametrize("moved", ["TABLE t", 'TABLE IF EXISTS "public"."t"', "MATERIALIZED VIEW shop.public.t"])
+def test_a_move_to_another_schema_is_a_rename(api, moved):
+    new = table("t") | {"name": "shop.archive.t"}
+    api.send(run(1, "a", "t", job="load"))
+    api.send(run(2, "t", [new], **sql(f"ALTER {moved} SET SCHEMA archive")))
+
+    assert api.asset(table("t"), "archivedAt")["archivedAt"]
+    links = api.asset(new, "links(direction: UPSTREAM) { nodes { basis source { name } } }")["links"]["nodes"]
+    assert links == [{"basis": "SQL", "source": {"name": "shop.public.t"}}]
+
+
+@pytest.mark.parametrize("kind", ["TABLE", "MATERIALIZED VIEW"])
+def test_a_rename_archives_an_old_name_that_only_the_sql_gives(api, kind):
+    api.send(run(1, "", "new", **sql(f"ALTER {kind} old RENAME TO new")))
 
     assert (api.links(), archived(api)) == (["old>new"], ["old"])

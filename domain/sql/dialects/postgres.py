@@ -13,6 +13,7 @@ _JSON_CALLS = (
     "JSON JSON_OBJECT JSON_ARRAY JSON_OBJECTAGG JSON_ARRAYAGG JSON_VALUE JSON_QUERY JSON_EXISTS JSON_SERIALIZE"
 )
 _CATALOG = re.compile(r"(?i)pg_(?:class|namespace|attribute|tables|views|proc|type|index\w*|constraint|stat\w*|roles)")
+_PART = r'(?:"[^"]*"|[^\s."]+)'
 _JSON_OPTIONS = ("RETURNING", "ABSENT", "WITH", "WITHOUT", "ON")
 
 
@@ -22,6 +23,12 @@ class Postgres(Habits):
     inserts_may_stop_short = True
     restatements: Rewrites = (
         (r"set schema '(\w+)'", r"USE SCHEMA \1"),
+        (
+            rf"alter (?:table|(?:materialized )?view) ((?:if exists )?(?:({_PART}\.)?{_PART}\.)?({_PART}))"
+            rf" set schema ({_PART})",
+            r"ALTER TABLE \1 RENAME TO \2\4.\3",
+        ),
+        (r"alter materialized view (.* rename to .*)", r"ALTER TABLE \1"),
         (rf"table {NAME}", r"SELECT * FROM \1"),
     )
     declares_in_sections = True
