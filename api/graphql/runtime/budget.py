@@ -74,6 +74,8 @@ class Budget:
             self._is_repeatable = False
 
     async def queue(self, size: float) -> None:
+        # These hold the frames of the work that was dropped.
+        self.exhausted_by = self._work = None
         # Only the earlier answers of a batch still take memory.
         if not self._returned:
             self.place.leave()

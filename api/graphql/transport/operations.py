@@ -31,7 +31,7 @@ from persistence.editing.answers import KeyReusedError
 R = TypeVar("R")
 
 # By the objects that a request holds. They leave some of the database's connections to small queries.
-_PLACES = {20_000: 3, 200_000: 2}
+_PLACES = {5_000: 3}
 
 
 class Operations:
@@ -101,15 +101,18 @@ class Operations:
         """One that finds no place gives back its memory and its connection, and starts again when its turn comes."""
         while True:
             try:
-                async with aclosing(self._context(call, document, self._impacts)) as context:
-                    # Opening the snapshot first makes a database that is down one refusal, not an error for each field.
-                    with call.budget.waiting():
-                        await context.session.snapshot()
-                    with call.budget.repeatable():
-                        return await _within_budget(context, _execute(context, operation))
+                return await self._try_query(call, operation, document)
             except NoPlaceError as error:
                 size = error.size
             await call.budget.queue(size)
+
+    async def _try_query(self, call: Call, operation: Operation, document: Document) -> ExecutionResult:
+        async with aclosing(self._context(call, document, self._impacts)) as context:
+            # Opening the snapshot first makes a database that is down one refusal, not an error for each field.
+            with call.budget.waiting():
+                await context.session.snapshot()
+            with call.budget.repeatable():
+                return await _within_budget(context, _execute(context, operation))
 
     async def _mutate(self, call: Call, operation: Operation, document: Document) -> ExecutionResult:
         if call.is_get:
