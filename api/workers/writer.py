@@ -24,6 +24,10 @@ _LINGER_SECONDS = 0.01
 _DRAIN_SECONDS = 4
 
 
+class _MustPartError(Exception):
+    """One of the requests will have to wait for replays, and the others must not."""
+
+
 @dataclass(eq=False)
 class _Request:
     events: Sequence[Event]
@@ -104,7 +108,10 @@ class Writer:
             for request in requests:
                 request.started = True
             events = [event for request in requests for event in request.events]
-            return await store_events(db, events, self._limits, self._attempt)
+            left = await store_events(db, events, self._limits, self._attempt)
+            if left.has_replays and len(requests) > 1:
+                raise _MustPartError
+            return left
 
         pause = self._priority.pause if all(len(request.events) > 1 for request in requests) else None
         outcome: Exception | PendingWork

@@ -93,8 +93,7 @@ def update_sql(dialect: Dialect, table: Table, columns: tuple[str, ...]) -> str:
 
 @lru_cache(maxsize=500)
 def delete_sql(dialect: Dialect, table: Table) -> str:
-    keys = list(table.primary_key)
-    return f'DELETE FROM "{table.name}" WHERE ({_listed([key.name for key in keys])}) IN ({dialect.rows_of(keys)})'
+    return f'DELETE FROM "{table.name}" WHERE {dialect.is_one_of(list(table.primary_key))}'
 
 
 def _listed(columns: Sequence[str]) -> str:

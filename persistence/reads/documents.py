@@ -12,7 +12,7 @@ from domain.history.facts import FacetKeys
 from domain.history.names import NameRecord
 from domain.search.documents import MOST_ALIASES, Document, document_of_job, document_of_system, documents_of_asset
 from persistence.database import Transaction
-from persistence.engine import AnySelect, Dialect, Parameter, unindexed
+from persistence.engine import AnySelect, Dialect, Parameter
 from persistence.reads.assets import NOT_DELETED, assets_by_id
 from persistence.reads.columns import column_lists
 from persistence.reads.details import details_by_job, details_by_system, details_with_facets
@@ -24,7 +24,9 @@ _ASSETS = select(assets.c.id).where(NOT_DELETED, ~assets.c.hidden)
 _JOBS = select(jobs.c.id).where(EXISTS, jobs.c.home_id.is_(None))
 _SYSTEMS = select(systems.c.id).where(LISTED)
 _other = names.alias()
-_NEWEST = select(_other.c.id).where(_other.c.asset_id == assets.c.id).order_by(unindexed(_other.c.id).desc())
+_NEWEST = (
+    select(_other.c.id).where(_other.c.asset_id == assets.c.id).order_by(_other.c.asset_id.desc(), _other.c.id.desc())
+)
 _OLDEST_INDEXED = func.coalesce(_NEWEST.offset(MOST_ALIASES).limit(1).correlate(assets).scalar_subquery(), 0)
 _OLDEST = select(assets.c.id, _OLDEST_INDEXED.label("oldest"))
 
@@ -59,7 +61,7 @@ async def _of_assets(db: Transaction, ids: Collection[int]) -> dict[int, list[Do
 
 def _names_from(sql: Dialect) -> AnySelect:
     wanted = sql.inline_table(Parameter("oldest"), asset_id=int, name_id=int)
-    is_own = (names.c.asset_id == wanted.c.asset_id) & (unindexed(names.c.id) >= wanted.c.name_id)
+    is_own = (names.c.asset_id == wanted.c.asset_id) & (names.c.id >= wanted.c.name_id)
     return select(*names.c["asset_id", "record"]).join_from(wanted, names, is_own).where(names.c.record.is_not(None))
 
 

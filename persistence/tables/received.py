@@ -76,6 +76,7 @@ class Name(SQLModel, table=True):
 
     __table_args__ = (
         Index("ix_name_namespace", "namespace_key", "id"),
+        Index("ix_name_asset", "asset_id", "id"),
         sparse_index("name", "path_prefix"),
         sparse_index("name", "second_key"),
         OFTEN_REWRITTEN,
@@ -83,7 +84,7 @@ class Name(SQLModel, table=True):
 
     id: int = bigint(primary_key=True)
     key: str = string(unique=True, index=True)
-    asset_id: int = bigint(index=True)
+    asset_id: int = bigint()
     namespace_key: str | None = string()
     normal_key: str = string(index=True)
     # Of its `second_form`, such as the name that a rule makes of it.

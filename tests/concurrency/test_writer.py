@@ -12,6 +12,7 @@ from domain.events.decoder import Decoder
 from domain.limits import Limits
 from persistence.database import Database
 from persistence.database.commits import last_commit
+from persistence.derive import replays
 from persistence.intake.events import PendingWork
 from persistence.tables import runs
 from tests.concurrency.tasks import Gate, cancel, started
@@ -125,3 +126,13 @@ async def test_analyses_that_are_asked_for_together_share_a_task_unless_slow(ope
         later = backlog.analyse(["later"], is_slow=False)
         assert later is not one
         await later
+
+
+async def test_only_the_request_that_leaves_replays_is_told_to_wait_for_them(writer, monkeypatch):
+    early, *later = (Decoder(LIMITS).decode(run(minute, f"s{minute}", "t")) for minute in range(20))
+    await writer.commit(later)
+    monkeypatch.setattr(replays, "ROOM", 30)
+
+    late, beside = await asyncio.gather(writer.commit([early]), writer.commit([event("other")]))
+
+    assert (late.has_replays, beside.has_replays) == (True, False)

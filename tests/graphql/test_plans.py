@@ -7,6 +7,9 @@ from contextlib import closing
 
 import pytest
 
+from persistence.engine.compiling import delete_sql
+from persistence.engine.dialects import dialect_for
+from persistence.tables import steps
 from tests.graphql.test_statement_counts import layered
 from tests.support.client import serving
 from tests.support.databases import in_database
@@ -95,6 +98,12 @@ def test_intake(api):
     (replayed,) = {each for each in statements if "changed_at >=" in each}
     by_time, by_link, *by_target, _, _ = (keys - {"job_id"} for _, keys in reads(api, replayed))
     assert (by_time, by_link, by_target) == ({"changed_at"}, {"source_id", "target_id"}, [{"target_id"}] * 2)
+
+
+def test_a_row_is_deleted_by_its_whole_key(api):
+    statement = delete_sql(dialect_for(api.database), steps)
+
+    assert reads(api, statement) == [("step", {"job_id", "key"})]
 
 
 def test_walks(api):

@@ -106,6 +106,9 @@ class Dialect(Hashable, Protocol):
     def rows_of(self, columns: Sequence[Column[Any]]) -> str:
         """SQL that gives the rows of `Connection.write_rows`."""
 
+    def is_one_of(self, columns: Sequence[Column[Any]]) -> str:
+        """SQL that is true where these columns have the values of a row of `Connection.write_rows`."""
+
     def update_of(self, columns: Sequence[Column[Any]]) -> str:
         """SQL that sets these columns, for `Connection.write_rows` of their values and an id."""
 

@@ -85,6 +85,10 @@ class PostgreSQL:
         kinds = ("TEXT" if isinstance(each.type, sa.String) else each.type.compile(self.compiler) for each in columns)
         return f"SELECT * FROM unnest({', '.join(f'${number}::{kind}[]' for number, kind in enumerate(kinds, 1))})"
 
+    def is_one_of(self, columns: Sequence[sa.Column[Any]]) -> str:
+        names = ", ".join(f'"{column.name}"' for column in columns)
+        return f"({names}) IN ({self.rows_of(columns)})"
+
     def update_of(self, columns: Sequence[sa.Column[Any]]) -> str:
         table, names = columns[0].table, [column.name for column in columns]
         changes, new = ", ".join(f'"{name}" = new_{name}' for name in names), ", ".join(f"new_{name}" for name in names)

@@ -130,6 +130,10 @@ class SQLite:
     def rows_of(self, columns: Sequence[sa.Column[Any]]) -> str:
         return f"VALUES ({', '.join('?' * len(columns))})"
 
+    def is_one_of(self, columns: Sequence[sa.Column[Any]]) -> str:
+        # With `(a, b) IN (VALUES …)`, SQLite may find the rows by `a` alone.
+        return " AND ".join(f'"{column.name}" = ?' for column in columns)
+
     def update_of(self, columns: Sequence[sa.Column[Any]]) -> str:
         changes = ", ".join(f'"{column.name}" = ?' for column in columns)
         return f'UPDATE "{columns[0].table.name}" SET {changes} WHERE id = ?'

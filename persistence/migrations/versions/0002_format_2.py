@@ -203,6 +203,8 @@ def _add_long_histories() -> None:
     op.create_table("merged_asset", *_key(id=WHOLE))
     op.create_table("added_alias", *_key(name_id=WHOLE), *_required(search_text=TEXT))
     op.create_table("earlier_symlink", *_key(name_key=TEXT, target_key=TEXT), *_required(at=WHOLE))
+    op.drop_index("ix_name_asset_id", "name")
+    op.create_index("ix_name_asset", "name", ["asset_id", "id"])
     for table in ("subject", "blob"):
         op.add_column(table, sa.Column("loose_at", WHOLE))
     op.add_column("step", sa.Column("long_pool", TEXT))
