@@ -7,7 +7,6 @@ import pkgutil
 BENCHMARKS = {
     "traffic": ("traffic:beside_peer", 30),
     "peer": ("peer:compare", 10_000),
-    "single": ("clients:single_events", 3_000),
     "busy": ("clients:queries_during_import", 10_000),
     "size": ("growth:by_size", 100_000),
     "finding": ("finding:by_size", 100_000),

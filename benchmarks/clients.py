@@ -17,40 +17,6 @@ from benchmarks.walks import checked_walk, questions
 CLIENTS = 16
 
 
-def single_events(postgres, count):
-    tables = estate.build(count, 1)
-    for kind, change in (("", None), (" with SQL", _with_sql)):
-        events = estate.events(tables, 1, 2, datetime.now(UTC))
-        bodies = [orjson.dumps(change(event) if change else event) for event in events]
-        with empty_database(postgres) as database, serving(database) as server:
-            for label, part in (("first load", bodies[: len(bodies) // 2]), ("repeated", bodies[len(bodies) // 2 :])):
-                started = time.perf_counter()
-                send_singly(server, part)
-                server.settle()
-                report(f"single events{kind}, {label}, events/s", round(len(part) / (time.perf_counter() - started)))
-                vacuum(database)
-            checked_walk(server, tables, estate.adjacency(tables), questions(tables)["hub down 3"])
-
-
-def _with_sql(event):
-    """As dbt compiles it: a CTE for each input, a join, and the run's date."""
-    inputs, (output,) = event["inputs"], event["outputs"]
-    aliases = {each["name"]: f"s{number}" for number, each in enumerate(inputs)}
-    ctes = [f'{alias} as (\n  select * from "{name}"\n)' for name, alias in aliases.items()]
-    keys = [f"{aliases[each['name']]}.{each['facets']['schema']['fields'][0]['name']}" for each in inputs]
-    selected = [
-        " + ".join(f"{aliases[each['name']]}.{each['field']}" for each in field["inputFields"]) + f" as {column}"
-        for column, field in output["facets"]["columnLineage"]["fields"].items()
-    ]
-    joins = "".join(f"\nleft join s{number} on {key} = {keys[0]}" for number, key in enumerate(keys) if number)
-    query = f"with {', '.join(ctes)}\nselect {', '.join(selected)}\nfrom s0{joins}"
-    query += f"\nwhere {keys[0]} > '{event['eventTime']}'"
-    for name in aliases:
-        query = query.replace(f'"{name}"', f"parquet.`{name}`" if "/" in name else name)
-    facets = event["job"]["facets"] | {"sql": {"query": query, "dialect": "spark"}}
-    return event | {"job": event["job"] | {"facets": facets}}
-
-
 def send_singly(server, bodies):
     asyncio.run(_send_singly(server, bodies))
 

@@ -1,5 +1,6 @@
 """What each fast path earns: servers that each lack one take turns with a whole one, on the same work."""
 
+import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -11,11 +12,11 @@ from statistics import fmean
 
 import orjson
 
-from benchmarks import estate
+from benchmarks import estate, history, recorded, traffic
 from benchmarks.clients import elsewhere, send_batches, send_singly
 from benchmarks.extremes import wide_event
 from benchmarks.growth import reaching
-from benchmarks.harness import empty_database, medians_in_turns, rates_in_turns, report, serving, vacuum
+from benchmarks.harness import QUIET, empty_database, medians_in_turns, rates_in_turns, report, serving, vacuum
 from benchmarks.walks import checked_walk, questions
 
 _OF_DECODING = ("payload cache", "member cache", "lazy JSON", "GC thresholds")
@@ -34,6 +35,9 @@ def all_fast_paths(postgres, size):
     """`size` tables are for the lists. The rest has 3,000 for intake and 10,000 for queries."""
     in_batches(postgres, _OF_DECODING + _OF_STORING)
     singly(postgres, _OF_SINGLE_EVENTS)
+    recorded_traffic(postgres, ("analysis in the commit", "held writes"))
+    long_goes(postgres, ("tails of goes", "idle first steps"))
+    analysing("plain queries")
     with _filled(postgres, 10_000) as (database, tables):
         walks(database, tables, _OF_WALKS)
         queries_beside_batches(database, tables, ["query priority"])
@@ -92,6 +96,44 @@ def _intake(postgres, fast_paths, label, sender_of):
         for *_, database in servers:
             vacuum(database)
         _report(servers, {f"{label}, first, events/s": first, f"{label}, repeated, events/s": rates_in_turns(streams)})
+
+
+def recorded_traffic(postgres, fast_paths):
+    first, *later = recorded.days(recorded.BIKES, 30, 3)
+    with _servers(fast_paths, lambda stack: stack.enter_context(empty_database(postgres))) as servers:
+        ways = [traffic.settled_singly(server) for _, server, _ in servers]
+        rates = [traffic.rates_of_days(ways, days) for days in ([first], later)]
+        _report(servers, dict(zip(("recorded, singly, first day", "later days"), rates, strict=True)))
+
+
+def analysing(fast_path):
+    """`catchment sql` reads the recorded dbt models, a hundred times over, in its own process."""
+    ((lines,),) = recorded.days(recorded.BIKES, 1, 1)
+    facets = (orjson.loads(line)["job"]["facets"] for line in lines)
+    models = sorted(
+        {each["sql"]["query"] for each in facets if "sql" in each and each["jobType"]["jobType"] == "MODEL"}
+    )
+    script = "\n;\n".join(f"CREATE TABLE t{number} AS {query}" for number, query in enumerate(models * 100))
+    read = ["sql", "-", "--dialect", "postgres", "--namespace", "postgres://db:5432", "--job", "j"]
+    names = ("nothing", fast_path, "nothing")
+    runs = [
+        partial(subprocess.run, [*command_without(each), *read], input=script.encode(), check=True, **QUIET)
+        for each in names
+    ]
+    _report(list(zip(names)), {f"{len(models) * 100} dbt models, ms": medians_in_turns(runs, 3, 1)})
+
+
+def long_goes(postgres, fast_paths):
+    with _servers(fast_paths, lambda stack: stack.enter_context(empty_database(postgres))) as servers:
+        for _, server, _ in servers:
+            server.load(history.sibling(number)[-1] for number in range(1_000))
+        sends = [partial(_next_sibling, server, count(1_000)) for _, server, _ in servers]
+        _report(servers, {"a sibling run after 1,000, ms": medians_in_turns(sends, 5, 4)})
+
+
+def _next_sibling(server, numbers):
+    for event in history.sibling(next(numbers)):
+        history.seconds_to_send(server, event)
 
 
 def walks(database, tables, fast_paths):

@@ -92,7 +92,7 @@ def _new_file(number):
     return _run("load", number, [_file(f"loose/n{number}.csv")], [_table("loaded")])
 
 
-def _sibling(number):
+def sibling(number):
     parent = {"run": {"runId": _id("parent")}, "job": {"namespace": "history", "name": "parent"}}
     return _run("sibling", number, [_file(f"mapped/n{number}.csv")], [_table("gathered")], parent=parent)
 
@@ -109,12 +109,12 @@ CASES = {
     "a new shard": (_shard, 1),
     "a new dated table": (_new_table, 1),
     "a new file in no folder": (_new_file, 1),
-    "siblings that each read a file": (_sibling, 1),
+    "siblings that each read a file": (sibling, 1),
     "one run that reports new files": (_long_run, 10),
 }
 
 
-def _seconds_to_send(client, event):
+def seconds_to_send(client, event):
     body, started = orjson.dumps(event), time.perf_counter()
     client.post("/api/v1/lineage", body)
     return time.perf_counter() - started
@@ -135,7 +135,7 @@ def costs(postgres, runs):
                 vacuum(database)
             for number in range(_TIMED_RUNS):
                 for server, size, own in zip(servers, sizes, times, strict=True):
-                    own.append(statistics.mean(_seconds_to_send(server, each) for each in events_of(size + number)))
+                    own.append(statistics.mean(seconds_to_send(server, each) for each in events_of(size + number)))
             short, long = (statistics.median(own) * 1000 for own in times)
             report(label, f"{short:>9.1f}{long:>9.1f}{long / short:>7.1f} times")
 

@@ -24,10 +24,10 @@ def beside_peer(postgres, teams):
         databases = [stack.enter_context(empty_database(url)) for url in (postgres, postgres, None, postgres, None)]
         peer = stack.enter_context(running_peer(databases[0], datetime.now(UTC)))
         servers = [stack.enter_context(serving(database)) for database in databases[1:]]
-        ways = [peer.send, *map(_in_batches, servers[:2]), *map(_singly, servers[2:])]
+        ways = [peer.send, *map(_in_batches, servers[:2]), *map(settled_singly, servers[2:])]
         report("Events/s", f"{'peer':>9}{'PostgreSQL':>18}{'SQLite':>18}")
         for label, days in (("first day", [first]), ("later days", later)):
-            theirs, *ours = _rates_in_turns(ways, days)
+            theirs, *ours = rates_of_days(ways, days)
             report_beside(f"batches, {label}", theirs, [(rate, rate / theirs) for rate in ours[:2]])
             report_beside(
                 f"singly from {CLIENTS} clients, {label}", theirs, [(rate, rate / theirs) for rate in ours[2:]]
@@ -40,11 +40,11 @@ def _in_batches(server):
     return lambda lines: (server.send(lines), server.settle())
 
 
-def _singly(server):
+def settled_singly(server):
     return lambda lines: (send_singly(server, lines), server.settle())
 
 
-def _rates_in_turns(ways, days):
+def rates_of_days(ways, days):
     """Each of our turns lasts until all SQL is analysed and the search index is up to date."""
     count, seconds = 0, [0.0] * len(ways)
     for day in days:

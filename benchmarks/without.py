@@ -49,6 +49,7 @@ SWITCHES = {
     "idle first steps": {"persistence.derive.long_goes.idle_first_steps": _none_of_them},
     "one schema": {"domain.identity.schemas._is_full_slot": _nothing},
     "analysis in the commit": {"api.workers.analyst.Analyst.attempt": _none_of_them},
+    "plain queries": {"domain.sql.queries.plain_scopes": _nothing},
     "held writes": {f"{_POSTGRESQL}.FEW_ROWS": 0},
     "overlapped statements": {
         f"persistence.{module}.asyncio": SimpleNamespace(gather=_one_by_one)
