@@ -37,6 +37,10 @@ class Place:
     def __exit__(self, *_: object) -> None:
         self.leave()
 
+    @property
+    def is_taken(self) -> bool:
+        return self._lane is not None
+
     def leave(self) -> None:
         self._move(None, 0)
 

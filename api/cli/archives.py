@@ -2,11 +2,12 @@
 
 import gzip
 import os
+import shutil
 import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -42,13 +43,22 @@ async def write_archive(database: Database, path: Path) -> int:
 @contextmanager
 def read_archive(path: Path) -> Iterator[tuple[Iterator[Part], bool]]:
     """Its parts, and whether they are of an older format. The header is checked at once."""
-    with _named(path), nullcontext(sys.stdin.buffer) if path == _STREAM else path.open("rb") as file:
+    with _named(path), _all_input() if path == _STREAM else path.open("rb") as file:
         archive = gzip.GzipFile(fileobj=file)
         if (stored := _format_of(archive)) is None:
             raise InvalidInputError(f"{path} is no export of Catchment")
         if stored not in formats():
             raise InvalidInputError(f"{path} is of format {stored}: a newer Catchment made it")
         yield _parts(archive, path), stored != formats()[0]
+
+
+@contextmanager
+def _all_input() -> Iterator[IO[bytes]]:
+    """A write that waited for a slow pipe would be taken for a frozen one, and ended."""
+    with tempfile.TemporaryFile() as file:
+        shutil.copyfileobj(sys.stdin.buffer, file)
+        file.seek(0)
+        yield file
 
 
 def _parts(archive: gzip.GzipFile, path: Path) -> Iterator[Part]:

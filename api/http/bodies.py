@@ -4,19 +4,20 @@ import gzip
 import io
 import zlib
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 
 from api.lanes import Lanes, Place
-from domain.errors import InvalidInputError, LimitError
+from domain.errors import InvalidInputError, LimitError, UnavailableError
 from domain.limits import MEGABYTE, Limit, Limits
+from persistence.engine.timeouts import LoopAwareTimeout
 
 # Parsed, `[{},{},…]` takes 25 times the memory of its text, so a limit on bytes is not enough.
 _MOST_CONTAINERS = 1_000_000
 _PLACES = {4 * MEGABYTE: 4, 32 * MEGABYTE: 2}
-_MOST_SECONDS_IN_QUEUE = 30
+_MOST_SECONDS_IN_QUEUE, _MOST_SILENT_SECONDS = 30, 10
 
 # Tells from the start of a gzipped body whether it may unpack to the size of a batch of events.
 IsBatch = Callable[[bytes], bool]
@@ -47,14 +48,19 @@ class BodyReader:
 
     async def _received(self, request: Request, place: Place) -> bytes:
         self._limits.check(self._limit, int(request.headers.get("content-length", 0)), "The size of the body")
-        body = io.BytesIO()
+        body, chunks = io.BytesIO(), request.stream()
         try:
-            async for chunk in request.stream():
-                body.write(chunk)
+            while True:
+                # A large body that has stopped coming must not keep its place.
+                async with LoopAwareTimeout(_MOST_SILENT_SECONDS) if place.is_taken else nullcontext():
+                    if not body.write(await anext(chunks, b"")):
+                        break
                 self._limits.check(self._limit, body.tell(), "The size of the body")
                 await place.grow(body.tell())
         except ClientDisconnect:
             raise InvalidInputError("The body was cut short") from None
+        except TimeoutError:
+            raise UnavailableError(f"Nothing more of the body came for {_MOST_SILENT_SECONDS} seconds") from None
         return body.getvalue()
 
     async def _unpacked(self, body: bytes, place: Place) -> bytes:

@@ -146,6 +146,9 @@ def contributes_to_job(given: JobRecord, held: JobRecord) -> bool:
         bool(given.stops)
         or shares_a_fact(given.facets, held.facets)
         or not set(given.beats).isdisjoint(held.beats)
+        or (given.parent is not None and given.parent == held.parent)
+        or (given.producer is not None and given.producer == held.producer)
+        or (given.type is not None and given.type == held.type)
         or (given.depends_on is not None and given.depends_on == held.depends_on)
     )
 

@@ -139,8 +139,8 @@ class Database:
             await self.write(lambda db: db.delete(blobs, probe), retry_if_busy=False)
             self._cannot_write = False
         elif time.monotonic() > self._had_writer_at + _PROBE_SECONDS:
-            async with self.writing():
-                pass
+            # It finds no row, but fails on a database that is read-only.
+            await self.write(lambda db: db.delete(blobs, [{"key": "probe"}]), retry_if_busy=False)
 
     async def _transaction(self, queue: CallQueue) -> Transaction:
         live = Transaction(queue)

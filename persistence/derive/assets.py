@@ -24,7 +24,7 @@ from domain.naming.technologies import unquoted
 from persistence.database import Transaction
 from persistence.database.blobs import as_text, load_blobs
 from persistence.derive.inventories import missed_by_inventories
-from persistence.derive.merged import set_aside
+from persistence.derive.merged import revived, set_aside
 from persistence.derive.stale import Stale
 from persistence.derive.systems import system_ids
 from persistence.engine import Dialect, Parameter
@@ -94,6 +94,7 @@ async def write_assets(db: Transaction, old: Rows, new: Rows) -> Stale:
         archived={key for key, row in changed.items() if old.get(key, row)["archived_at"] != row["archived_at"]},
         has_merged=bool(gone),
     )
+    stale |= Stale(archived=await revived(db, changed.keys() - old.keys()))
     if moved := [key for key, row in changed.items() if old.get(key, row)["system_id"] != row["system_id"]]:
         ends = (select(flows.c.job_id).where(db.among(end, moved)) for end in flows.c["source_id", "target_id"])
         stale |= Stale(to_sum_up=set(await db.values(union(*ends))))

@@ -19,6 +19,11 @@ async def set_aside(db: Transaction, asset_ids: Collection[int]) -> None:
     await db.insert_new(merged_assets, [{"id": each} for each in asset_ids])
 
 
+async def revived(db: Transaction, asset_ids: Collection[int]) -> set[int]:
+    """Those of some new assets that a split has brought back before their flows had moved."""
+    return set(asset_ids) - await db.missing(merged_assets.c.id, asset_ids)
+
+
 async def remove_merged(db: Transaction) -> None:
     if not await db.exists(select(waiting_replays)):
         rows = await db.rows(_MERGED)

@@ -1,13 +1,17 @@
 """Many clients at once."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
+from starlette.requests import Request
 
 from api.graphql.transport import operations
+from api.http import bodies
 from api.lanes import Lanes, Place
-from domain.errors import BusyError
+from domain.errors import BusyError, UnavailableError
+from domain.limits import Limits
 from tests.support.client import ADMIN_TOKEN, serving
 from tests.support.events import run, table
 from tests.support.processes import server
@@ -64,3 +68,19 @@ def test_each_of_many_subscriptions_hears_of_its_own_assets(database):
             api.send(event)
             for socket in sockets:
                 assert {int(socket.receive()["id"]) for _ in range(40)} == set(range(odd, 80, 2))
+
+
+async def test_a_large_body_that_stops_coming_gives_up_its_place(monkeypatch):
+    monkeypatch.setattr(bodies, "_PLACES", {10: 1})
+    monkeypatch.setattr(bodies, "_MOST_SILENT_SECONDS", 0.05)
+    reader = bodies.BodyReader(Limits(), "max_event_bytes")
+
+    async def read(has_more):
+        messages = asyncio.Queue()
+        messages.put_nowait({"type": "http.request", "body": b"x" * 20, "more_body": has_more})
+        async with reader.read(Request({"type": "http", "headers": []}, messages.get)) as body:
+            return body
+
+    stalled, whole = await asyncio.gather(read(True), read(False), return_exceptions=True)
+
+    assert (type(stalled), whole) == (UnavailableError, b"x" * 20)

@@ -17,7 +17,10 @@ from http.client import HTTPConnection
 import asyncpg
 import psutil
 import pytest
+from starlette.testclient import TestClient
 
+from api.app import create_app
+from api.settings import Settings
 from persistence.engine.dialects import dialect_for
 from tests.faults.producers import producing
 from tests.support.client import bearer
@@ -189,6 +192,13 @@ def test_a_server_is_not_ready_while_another_process_keeps_the_writer_though_no_
         with holding(database, dialect_for(database).lock):
             eventually(lambda: producer.readiness() == 503)
         assert_recovery(running, producer)
+
+
+def test_a_server_on_a_read_only_database_is_not_ready(own_postgres):
+    location = own_postgres.create_database(f"TEMPLATE {own_postgres.migrated}")
+    read_only = f"{location}&default_transaction_read_only=on"
+    with TestClient(create_app(Settings(database=read_only))) as http:
+        assert http.get("/readyz").status_code == 503
 
 
 def test_a_replica_that_freezes_in_a_write_is_ended_by_the_others(location, served):

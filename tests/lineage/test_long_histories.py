@@ -11,7 +11,19 @@ from tests.lineage.histories import random_delivery, random_history
 from tests.lineage.naive import Naive
 from tests.lineage.test_any_order import Copy, assert_matches
 from tests.support.client import serving
-from tests.support.events import HOUR, dataset_event, file, lifecycle, nominal, run, symlinks, table, time, under
+from tests.support.events import (
+    HOUR,
+    dataset_event,
+    file,
+    lifecycle,
+    nominal,
+    run,
+    schema,
+    symlinks,
+    table,
+    time,
+    under,
+)
 from tests.support.everything import QUERY, everything
 from tests.support.rows import rows_read
 
@@ -100,6 +112,35 @@ def test_a_merge_can_be_read_while_its_readers_wait(api, tmp_path, monkeypatch):
     with serving(str(tmp_path / "at once.db")) as at_once:
         at_once.send_batch([*events, merge])
         assert everything(api, ids=False) == everything(at_once, ids=False)
+
+
+@pytest.mark.usefixtures("idle_server")
+def test_no_change_is_called_safe_while_readers_wait(api, monkeypatch):
+    hub = table("hub", **schema("x int, y int"))
+    api.send_batch([dataset_event(0, file("hub")), *(run(2, [hub], f"r{n}", job=n) for n in "123456")])
+    monkeypatch.setattr(replays, "ROOM", 30)
+    api.send(dataset_event(3, file("hub", **symlinks(table("hub")))))
+    query = "query($events: [JSON!]!) { changePreview(events: $events) { verdict } }"
+    events = [dataset_event(4, table("hub", **lifecycle("DROP")))]
+
+    assert api.error(query, events=events)[0] == "UNAVAILABLE"
+    work_off(api)
+    assert api.query(query, events=events) == {"changePreview": {"verdict": "BREAKS"}}
+
+
+@pytest.mark.usefixtures("idle_server")
+def test_a_split_that_overtakes_a_merge_s_replays_gives_a_dropped_table_its_links_back(api, monkeypatch):
+    moved_on = [each for n in "123456" for each in (run(1, "a", [file("hub")], job=n), run(3, "a", "other", job=n))]
+    api.send_batch([dataset_event(0, table("hub"))])
+    api.send_batch([*moved_on, dataset_event(2, file("hub", **lifecycle("DROP")))])
+    with monkeypatch.context() as patch:
+        patch.setattr(replays, "ROOM", 1)
+        api.send(dataset_event(4, file("hub", **symlinks(table("hub")))))
+        api.send(run(5, "", [file("hub", **lifecycle("CREATE"), symlinks={"_deleted": True})], job="again"))
+    work_off(api)
+
+    links = api.asset(file("hub"), "links(direction: UPSTREAM) { nodes { jobCount } }")["links"]["nodes"]
+    assert links == [{"jobCount": 6}]
 
 
 def random_siblings(rng):

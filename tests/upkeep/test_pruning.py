@@ -9,7 +9,7 @@ from domain.limits import Limits
 from persistence.intake.events import add_events
 from persistence.upkeep.pruning import contents, passes, prune_events, prune_runs, repeats
 from tests.support.databases import in_database
-from tests.support.events import DAY, declaration, run, schema, sql, table, time, under
+from tests.support.events import DAY, dataset_event, declaration, lifecycle, run, schema, sql, table, time, under
 from tests.support.everything import everything
 
 
@@ -75,3 +75,27 @@ def test_the_size_of_a_step_changes_nothing(api, monkeypatch, size):
     assert prune(api, 99) == 4 + 6 + 6
     kept = api.job("alone", "runs { nodes { runId } }")["runs"]["nodes"]
     assert [each["runId"] for each in kept] == ["alone-7", "alone-3", "alone-2", "alone-0"]
+
+
+def test_a_parent_that_only_one_old_run_named_outlasts_daily_pruning(api):
+    for number in range(16):
+        api.send(run(number * DAY, "a", "b", run_facets=under("once") if number == 3 else {}))
+        prune(api, number)
+    before = everything(api)
+
+    api.reread()
+
+    assert everything(api) == before
+    assert api.job("job", "parent { name }") == {"parent": {"name": "parent"}}
+
+
+def test_a_pruned_declaration_does_not_become_a_write(api):
+    view = table("v", **lifecycle("CREATE"), lineage={"inputs": [table("a") | {"type": "DATASET"}]})
+    api.send_batch([dataset_event(number * DAY, view) for number in range(5)])
+
+    for cutoff in (3.5, 99):
+        prune(api, cutoff)
+        assert (api.links(), api.asset(view, "health { lastWrittenAt }")) == (
+            ["a>v"],
+            {"health": {"lastWrittenAt": None}},
+        )

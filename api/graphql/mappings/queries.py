@@ -120,6 +120,6 @@ class MappingQueries:
     @resolver()
     @staticmethod
     async def remapping(info: Info) -> bool:
-        """True while a change of mappings, some SQL, a late schema, an upgrade, rebuild or forget is under way, or
-        the search index is behind."""
+        """True while a change of mappings, some SQL, a late event or schema, a large merge, an upgrade, rebuild or
+        forget is under way, or the search index is behind."""
         return await info.context.once(is_catching_up)

@@ -86,6 +86,8 @@ class _Streams:
                     async for result in results:
                         with suppress(UnavailableError):
                             await socket.caller()
+                        # A client that has stopped reading must not keep others waiting.
+                        budget.place.leave()
                         yield result
         except RefusalError as error:
             yield not_run(error)

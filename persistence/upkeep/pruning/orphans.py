@@ -2,24 +2,32 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import exists, select
+from sqlalchemy import exists, func, select
 
 from domain.events.decoder import Decoder
 from domain.events.event import Event
 from domain.events.remnants import Remnant, decode_remnant
 from domain.history.jobs import JobRecord
-from domain.history.lifecycle import EntryKind
+from domain.history.lifecycle import EntryChanges, EntryKind
 from domain.history.names import NameRecord
 from domain.history.slices import contributes_to_job, contributes_to_name
-from domain.instants import Instant
+from domain.instants import BEGINNING, Instant
 from domain.keys import Key
 from persistence.database import Transaction
 from persistence.engine import Position
 from persistence.intake.events import add_events
 from persistence.reads.records import lifecycle_entry_of, load_records
+from persistence.record.lifecycle import save_lifecycle
 from persistence.tables import events, job_records, lifecycle_entries, names, runs, steps
 from persistence.upkeep.pruning.contents import loosen
 from persistence.upkeep.stored_events import event_rows, load_contents, load_events
+
+_LATEST_WRITES = select(
+    *names.c["key", "id"],
+    select(func.max(lifecycle_entries.c.at))
+    .where(lifecycle_entries.c.name_id == names.c.id, lifecycle_entries.c.effect == EntryKind.WRITTEN.value)
+    .label("at"),
+)
 
 
 async def drop_orphans(db: Transaction, after: Position, before: Instant, decoder: Decoder) -> tuple[Position, int]:
@@ -38,6 +46,7 @@ async def drop_orphans(db: Transaction, after: Position, before: Instant, decode
     await db.delete(events, [rows[n].as_dict() for n in orphans])
     await loosen(db, [(stored[n], found[n]) for n in orphans], {rows[n].subject_key for n in orphans})
 
+    await _drop_overtaken_writes(db, [found[n] for n in orphans])
     remnants = await _still_in_force(db, [found[n] for n in orphans])
     await load_contents(db, [remnant for remnant, _ in remnants])
     await add_events(
@@ -50,6 +59,21 @@ async def _kept_declarations(db: Transaction, declarations: Sequence[Event]) -> 
     query = select(steps.c.key).where(steps.c.job_id == job_records.c.id)
     query = query.where(db.among(job_records.c.key, {event.jobs[0].key for event in declarations}))
     return set(await db.values(query.where(db.among(steps.c.key, {event.key for event in declarations}))))
+
+
+async def _drop_overtaken_writes(db: Transaction, orphans: Sequence[Event]) -> None:
+    """From the events and from the table. Without its event, a declaration's write would pass for a run's."""
+    written = {entry.name for event in orphans for entry in event.lifecycle if entry.kind is EntryKind.WRITTEN}
+    latest = {row.key: row for row in await db.matching(_LATEST_WRITES, names.c.key, written)}
+    for event in orphans:
+        overtaken = {
+            entry
+            for entry in event.lifecycle
+            if entry.kind is EntryKind.WRITTEN and entry.at < (latest[entry.name].at or BEGINNING)
+        }
+        event.lifecycle -= overtaken
+        ids = {entry.name: latest[entry.name].id for entry in overtaken}
+        await save_lifecycle(db, EntryChanges(removed=overtaken), ids)
 
 
 async def _still_in_force(db: Transaction, orphans: Sequence[Event]) -> list[tuple[Remnant, Event]]:

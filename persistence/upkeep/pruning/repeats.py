@@ -151,9 +151,19 @@ def _members(sql: Dialect) -> CompoundSelect[Any]:
     step = _given_steps(sql)
     has_result = finds_any(select(assertions.c.run_key).where(assertions.c.run_key == runs.c.key).correlate(runs))
     is_last = finds_any(select(jobs.c.id).where(jobs.c.id == runs.c.job_id, jobs.c.last_run_key == runs.c.key))
-    is_needed = or_(HAS_CHILDREN, has_result, is_last).label("is_needed")
+    is_needed = or_(HAS_CHILDREN, has_result, is_last, _names_last_run()).label("is_needed")
     query = select(step.c.job_id, step.c.key.label("step"), *runs.c["key", "at"], is_needed)
     return union_all(*(query.join_from(step, runs, each) for each in _membership(step, runs)))
+
+
+def _names_last_run() -> ColumnElement[bool]:
+    """It is the last child of some job's last run. Nothing else may speak of that run, or even of its job."""
+    parent, sibling = runs.alias(), runs.alias()
+    of_job = select(jobs.c.id).where(
+        parent.c.key == runs.c.parent_key, jobs.c.id == parent.c.job_id, jobs.c.last_run_key == parent.c.key
+    )
+    later = select(sibling.c.key).where(sibling.c.parent_key == runs.c.parent_key, sibling.c.at > runs.c.at)
+    return finds_any(of_job.correlate(runs)) & ~finds_any(later.correlate(runs))
 
 
 def _membership(step: FromClause, run: FromClause) -> tuple[ColumnElement[bool], ColumnElement[bool]]:
