@@ -133,7 +133,7 @@ def test_what_was_deleted_without_being_overwritten_leaves_sqlite_s_file(tmp_pat
         api.send(BAD)
         with closing(sqlite3.connect(path, isolation_level=None)) as direct:
             direct.execute("PRAGMA secure_delete = OFF")
-            direct.execute("INSERT INTO blob VALUES ('pruned', ?)", [b"lingering " * 500_000])
+            direct.execute("INSERT INTO blob (key, body) VALUES ('pruned', ?)", [b"lingering " * 500_000])
             direct.execute("DELETE FROM blob WHERE key = 'pruned'")
         assert "lingering" in all_text(api, tmp_path)
 
