@@ -66,6 +66,7 @@ class BodyReader:
     async def _unpacked(self, body: bytes, place: Place) -> bytes:
         packed, unpacked, limit = gzip.GzipFile(fileobj=io.BytesIO(body)), io.BytesIO(), self._limit
         try:
+            # In pieces: one read would set aside memory for the whole limit, however small the body.
             while unpacked.write(piece := await run_in_threadpool(packed.read, MEGABYTE)):
                 limit = "max_body_bytes" if unpacked.tell() == len(piece) and self._is_batch(piece) else limit
                 self._limits.check(limit, unpacked.tell(), "The size of the unpacked body")

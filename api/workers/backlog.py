@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Collection, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from contextvars import Context
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from domain.errors import UnavailableError
 from domain.keys import Key
 from domain.limits import Limits
 from persistence.backlog import derive_some, has_backlog, is_remapping
-from persistence.database import Database, Transaction
+from persistence.database import Database
 from persistence.engine import PAUSE_SECONDS
 
 # Another process may have left work behind.
@@ -66,7 +66,7 @@ class Backlog:
 
     async def work_off(self) -> None:
         """Also waits for the retries that are near."""
-        while await self._has(has_backlog):
+        while await self._database.read(has_backlog):
             await self.work_off_some()
 
     async def work_off_some(self) -> bool:
@@ -94,13 +94,13 @@ class Backlog:
     async def _derive_some(self) -> bool:
         # One piece at a time with a pause after it, however many tasks ask.
         async with self._deriving:
-            if is_due := await self._has(is_remapping):
+            if is_due := await self._database.read(is_remapping):
                 await self._database.write(derive_some)
                 await asyncio.sleep(PAUSE_SECONDS)
             return is_due
 
     async def _work_while_due(self) -> None:
-        while await self._has(has_backlog) and await self.work_off_some():
+        while await self._database.read(has_backlog) and await self.work_off_some():
             pass
 
     async def _analyse_after(self, earlier: asyncio.Task[None] | None, wanted: set[Key]) -> None:
@@ -108,10 +108,6 @@ class Backlog:
             await asyncio.wait([earlier], timeout=_GATHERING_SECONDS)
         self._is_gathering = False
         await self.analyst.analyse(wanted)
-
-    async def _has(self, question: Callable[[Transaction], Awaitable[bool]]) -> bool:
-        async with self._database.reading() as snapshot:
-            return await question(snapshot)
 
     def _claim(self, wanted: set[Key], work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._claims[task := self._start(work)] = wanted

@@ -40,7 +40,7 @@ class Indexer:
         """Waits for a pause or the next poll, and then indexes all that is waiting."""
         await self._rest(_POLL_SECONDS)
         self._has_paused.clear()
-        has_more = await _has_work(self._database)
+        has_more = await self._database.read(has_unindexed)
         while has_more:
             self._has_paused.clear()
             started, has_more = await self._database.write(_timed_batch)
@@ -57,14 +57,9 @@ class Indexer:
 
 
 async def index_all(database: Database) -> None:
-    if await _has_work(database):
+    if await database.read(has_unindexed):
         while await database.write(index_some):  # noqa: ASYNC110
             await asyncio.sleep(PAUSE_SECONDS)
-
-
-async def _has_work(database: Database) -> bool:
-    async with database.reading() as snapshot:
-        return await has_unindexed(snapshot)
 
 
 async def _timed_batch(db: Transaction) -> tuple[float, bool]:

@@ -4,7 +4,7 @@ import math
 import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import TypeVar
 
 from domain.errors import BusyError, UnavailableError
@@ -63,19 +63,17 @@ class Database:
     async def ping(self) -> None:
         await self.read_once(last_commit)
 
-    @asynccontextmanager
-    async def reading(self, seconds: float | None = None) -> AsyncIterator[Transaction]:
-        """One snapshot. A statement that is still running after `seconds` from now raises TimeoutError."""
-        async with self._readers.borrow() as queue:
-            await queue.call(queue.connection.begin_reading, seconds)
-            yield await self._transaction(queue)
+    async def read(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
+        async with self.reading() as snapshot:
+            return await work(snapshot)
 
-    @asynccontextmanager
-    async def querying(self, seconds: float) -> AsyncIterator[Transaction]:
+    def reading(self, seconds: float | None = None) -> AbstractAsyncContextManager[Transaction]:
+        """One snapshot. A statement that is still running after `seconds` from now raises TimeoutError."""
+        return self._snapshot(self._readers, WAIT_SECONDS, seconds)
+
+    def querying(self, seconds: float) -> AbstractAsyncContextManager[Transaction]:
         """Like `reading`, for a client's query. It may wait as long again for its turn."""
-        async with self._queries.borrow(max(seconds, WAIT_SECONDS)) as queue:
-            await queue.call(queue.connection.begin_reading, seconds)
-            yield await self._transaction(queue)
+        return self._snapshot(self._queries, max(seconds, WAIT_SECONDS), seconds)
 
     @asynccontextmanager
     async def writing(self, pause: Pause | None = None) -> AsyncIterator[Transaction]:
@@ -129,6 +127,12 @@ class Database:
             await asyncio.gather(self._probing, return_exceptions=True)
         for pool in (self._queries, self._readers, self._quick_readers, self._writer):
             await pool.close()
+
+    @asynccontextmanager
+    async def _snapshot(self, pool: Pool, wait_seconds: float, seconds: float | None) -> AsyncIterator[Transaction]:
+        async with pool.borrow(wait_seconds) as queue:
+            await queue.call(queue.connection.begin_reading, seconds)
+            yield await self._transaction(queue)
 
     async def _probe(self) -> None:
         await self.ping()

@@ -38,6 +38,13 @@ async def nothing(*_):
     return set()
 
 
+def assert_same_without_the_fast_path(api, events, tmp_path, monkeypatch):
+    monkeypatch.setattr(members, "settle_members", nothing)
+    with serving(str(tmp_path / "plain.db")) as plain:
+        plain.send_batch(events)
+        assert everything(api, ids=False) == everything(plain, ids=False)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_the_fast_path_changes_nothing(api, tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
@@ -45,10 +52,7 @@ def test_the_fast_path_changes_nothing(api, tmp_path, monkeypatch, seed):
     for batch in random_delivery(rng, events) if seed % 2 else [[each] for each in events]:
         api.send_batch(batch)
 
-    monkeypatch.setattr(members, "settle_members", nothing)
-    with serving(str(tmp_path / "plain.db")) as plain:
-        plain.send_batch(events)
-        assert everything(api, ids=False) == everything(plain, ids=False)
+    assert_same_without_the_fast_path(api, events, tmp_path, monkeypatch)
     assert api.query('{ assets(filter: {search: "e_20260323", includeArchived: true}) { totalCount } }') == {
         "assets": {"totalCount": 1}
     }
@@ -137,10 +141,7 @@ def test_the_fast_path_changes_no_folder_and_no_table_with_many_locations(api, t
         for batch in random_delivery(rng, events) if seed % 2 else [[each] for each in events]:
             api.send_batch(batch)
 
-    monkeypatch.setattr(members, "settle_members", nothing)
-    with serving(str(tmp_path / "plain.db")) as plain:
-        plain.send_batch(events)
-        assert everything(api, ids=False) == everything(plain, ids=False)
+    assert_same_without_the_fast_path(api, events, tmp_path, monkeypatch)
 
 
 def test_one_more_name_is_stored_without_the_others_and_can_be_searched_for(api):

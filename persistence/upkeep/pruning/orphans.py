@@ -63,17 +63,12 @@ async def _kept_declarations(db: Transaction, declarations: Sequence[Event]) -> 
 
 async def _drop_overtaken_writes(db: Transaction, orphans: Sequence[Event]) -> None:
     """From the events and from the table. Without its event, a declaration's write would pass for a run's."""
-    written = {entry.name for event in orphans for entry in event.lifecycle if entry.kind is EntryKind.WRITTEN}
-    latest = {row.key: row for row in await db.matching(_LATEST_WRITES, names.c.key, written)}
+    written = {entry for event in orphans for entry in event.lifecycle if entry.kind is EntryKind.WRITTEN}
+    latest = {row.key: row for row in await db.matching(_LATEST_WRITES, names.c.key, {each.name for each in written})}
+    overtaken = {entry for entry in written if entry.at < (latest[entry.name].at or BEGINNING)}
     for event in orphans:
-        overtaken = {
-            entry
-            for entry in event.lifecycle
-            if entry.kind is EntryKind.WRITTEN and entry.at < (latest[entry.name].at or BEGINNING)
-        }
         event.lifecycle -= overtaken
-        ids = {entry.name: latest[entry.name].id for entry in overtaken}
-        await save_lifecycle(db, EntryChanges(removed=overtaken), ids)
+    await save_lifecycle(db, EntryChanges(removed=overtaken), {key: row.id for key, row in latest.items()})
 
 
 async def _still_in_force(db: Transaction, orphans: Sequence[Event]) -> list[tuple[Remnant, Event]]:
