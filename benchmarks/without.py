@@ -39,7 +39,8 @@ def _parse_all(members):
 # For each fast path, what to replace and with what.
 SWITCHES = {
     "nothing": {},
-    "payload cache": {"domain.events.payload_cache._encoded": _nothing},
+    "payload cache": {"domain.events.payload_cache.as_json": _nothing},
+    "cache of run facets": {"domain.events.envelopes.as_json": _nothing},
     "member cache": {"domain.events.decoder._BYTES_PER_MEMBER": sys.maxsize},
     "lazy JSON": {"domain.events.lazy_json._parse_envelope": _parse_all},
     "unchanged names": {"persistence.derive.shortcuts.unchanged_names": _none_of_them},

@@ -1,5 +1,6 @@
 """Times as whole microseconds since 1970, which compare alike in Python and in both databases."""
 
+import time
 from datetime import UTC, datetime, timedelta
 
 Instant = int
@@ -27,7 +28,7 @@ def to_instant(moment: datetime) -> Instant:
 
 
 def now() -> Instant:
-    return to_instant(datetime.now(UTC))
+    return time.time_ns() // 1000
 
 
 def format_instant(instant: Instant) -> str:

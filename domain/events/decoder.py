@@ -8,6 +8,7 @@ from domain import openlineage
 from domain.access import Sender
 from domain.errors import InvalidInputError
 from domain.events.cleaning import Cleaner
+from domain.events.envelopes import EnvelopeReader
 from domain.events.event import Event
 from domain.events.facets import DecodeContext, Facets, read_facets
 from domain.events.lazy_json import PAYLOAD_FIELDS
@@ -20,8 +21,8 @@ from domain.history.reports import Mode, Report
 from domain.history.runs import Authority, Reference, RunRecord, RunState, batch_key, is_tag, run_key
 from domain.history.steps import Step, StepContent
 from domain.instants import HOUR, parse_instant
-from domain.json_values import convert, text_at
-from domain.keys import encode, key_of_bytes
+from domain.json_values import text_at
+from domain.keys import Key, key_of_bytes
 from domain.known_facets import MORE_TAGS, RUN_FACETS
 from domain.limits import Limits
 from domain.producers import Producer, producer_of
@@ -44,7 +45,8 @@ class Decoder:
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits.without_settings()
-        self.clean = Cleaner(limits.decoder_cache_bytes // _BYTES_PER_MEMBER).clean
+        cleaner = Cleaner(limits.decoder_cache_bytes // _BYTES_PER_MEMBER)
+        self.clean, self._envelopes = cleaner.clean, EnvelopeReader(cleaner, caches=limits.decoder_cache_bytes > 0)
         self._payloads = PayloadCache(self.limits, self.clean)
 
     def decode(self, value: object, sender: Sender | None = None) -> Event:
@@ -58,33 +60,27 @@ class Decoder:
             raise OtherDocumentError(f"This is no OpenLineage event: {cause}")
         rest = dict(value)
         members = {name: rest.pop(name) for name in PAYLOAD_FIELDS if name in rest}
-        cleaned = self.clean(rest)
-        envelope = convert(cleaned, openlineage.Envelope)
-        try:
-            at = parse_instant(envelope.event_time)
-        except ValueError:
-            raise InvalidInputError(f"eventTime: {envelope.event_time[:50]!r} is not an ISO 8601 time") from None
-        payload, contents = self._payloads.read(members, envelope.run is not None, at)
-        body = encode(cleaned)
+        envelope = self._envelopes.read(rest)
+        at, body = envelope.at, envelope.body
+        payload, contents = self._payloads.read(members, envelope.run_id is not None, at)
         event = Event(key_of_bytes(body + payload.key.encode()), at, body, payload, contents, sender=sender)
         if payload.lifecycle_report:
             event.lifecycle = lifecycle_entries_of([payload.lifecycle_report], at, event.key)
-        if envelope.run:
-            context = DecodeContext(at, self.limits, event.blobs, set())
-            _add_run(event, envelope.run, (envelope.event_type or "OTHER").upper(), context)
+        if envelope.run_id is not None:
+            context = DecodeContext(at, self.limits, event.blobs, set(envelope.run_facets.warnings))
+            _add_run(event, envelope.run_id, envelope.run_facets.facets, envelope.event_type, context)
         elif payload.jobs:
             event.has_written = True
             event.step = Step(at, event.key, StepContent(payload.effect, ((payload.report_key,),)))
         return event
 
 
-def _add_run(event: Event, run: openlineage.Run, event_type: str, context: DecodeContext) -> None:
+def _add_run(event: Event, run_id: str, facets: Facets, event_type: str, context: DecodeContext) -> None:
     if event_type not in _EVENT_TYPES:
         raise InvalidInputError(f"eventType: {event_type[:50]!r} is not one of {', '.join(_EVENT_TYPES)}")
     payload, job, at, producer = event.payload, event.jobs[0], event.at, producer_of(*event.payload.sent_by)
-    record, facets = _run(
-        run, job, "run", Authority.OWN_WITH_DATASETS if event.report.has_datasets else Authority.OWN, context
-    )
+    authority = Authority.OWN_WITH_DATASETS if event.report.has_datasets else Authority.OWN
+    record = _run(run_id, facets, job, "run", authority, context)
     record.in_workflow = producer.runs_workflows
     record.first_event_at, record.task_index = at, producer.task_index(facets.contents)
     _add_measures(record, payload)
@@ -189,7 +185,8 @@ def _add_ancestors(event: Event, facet: openlineage.ParentRun, context: DecodeCo
         if ancestor is None or ancestor.run.run_id.lower() in (each.run_id for each in event.runs):
             return
         parent_job, _ = read_job(ancestor.job, f"{path}.job", Authority.CHILD, context)
-        parent_run, _ = _run(ancestor.run, parent_job, f"{path}.run", Authority.CHILD, context)
+        facets = read_facets(ancestor.run.facets, RUN_FACETS, f"{path}.run.facets", context.warnings)
+        parent_run = _run(ancestor.run.run_id, facets, parent_job, f"{path}.run", Authority.CHILD, context)
         parent_run.first_child_at = event.at
         run.parent = Reference(authority, event.at, parent_run.key)
         if authority is Authority.OWN:
@@ -200,21 +197,22 @@ def _add_ancestors(event: Event, facet: openlineage.ParentRun, context: DecodeCo
 
 
 def _run(
-    run: openlineage.Run, job: JobRecord, path: str, authority: Authority, context: DecodeContext
-) -> tuple[RunRecord, Facets]:
-    context.limits.check("max_name_length", len(run.run_id), f"The length of {path}.runId")
-    facets = read_facets(run.facets, RUN_FACETS, f"{path}.facets", context.warnings)
+    run_id: str, facets: Facets, job: JobRecord, path: str, authority: Authority, context: DecodeContext
+) -> RunRecord:
+    context.limits.check("max_name_length", len(run_id), f"The length of {path}.runId")
     if not job.identity:
         parent = facets.get("parent", openlineage.ParentRun)
-        ancestors = (each.run.run_id for each in (parent, parent and parent.root) if each)
-        job.name = without_run_ids(job.name, (each.lower() for each in (run.run_id, *ancestors)))
-    record, rank = (
-        RunRecord(run.run_id.lower(), Reference(authority, context.at, job.key)),
-        min(authority, Authority.OWN),
-    )
-    record.facets = facets.facts(rank, context)
+        ancestors = [each.run.run_id for each in (parent, parent.root) if each] if parent else []
+        job.name = without_run_ids(job.name, (run_id, *ancestors))
+    rank = min(authority, Authority.OWN)
+    record = RunRecord(run_id.lower(), Reference(authority, context.at, job.key), facets=facets.facts(rank, context))
     if "tags" in record.facets:
-        tags = (facets.get("tags", openlineage.Tags) or openlineage.Tags()).tags or ()
-        batch = next((batch_key(tag.text) for tag in tags if tag.text and is_tag(tag.key, "batchId")), "")
-        record.batch = Reference(rank, context.at, batch)
-    return record, facets
+        record.batch = Reference(rank, context.at, _batch_of(facets.get("tags", openlineage.Tags)))
+    return record
+
+
+def _batch_of(stated: openlineage.Tags | None) -> Key:
+    for tag in (stated and stated.tags) or ():
+        if tag.text and is_tag(tag.key, "batchId"):
+            return batch_key(tag.text)
+    return ""

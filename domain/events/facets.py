@@ -1,14 +1,15 @@
 """Reads one `facets` object. A malformed facet is skipped with a warning; it never costs the event."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
+
+import msgspec
 
 from domain import openlineage
 from domain.errors import InvalidInputError
 from domain.history.facts import DELETED, Fact, Facts
 from domain.instants import Instant
 from domain.json_values import convert
-from domain.keys import Blobs
+from domain.keys import Blobs, Key
 from domain.known_facets import Shapes, facet_kind
 from domain.limits import Limits
 
@@ -24,22 +25,22 @@ class DecodeContext(NamedTuple):
     warnings: set[str]
 
 
-@dataclass
-class Facets:
-    contents: dict[str, object] = field(default_factory=dict)
-    deleted: set[str] = field(default_factory=set)
-    known: dict[str, openlineage.Wire] = field(default_factory=dict)
+class Facets(msgspec.Struct):
+    contents: dict[str, object] = {}
+    deleted: set[str] = set()
+    known: dict[str, openlineage.Wire] = {}
+    # The key of each content, and what is stored under those.
+    keys: dict[str, Key] = {}
+    blobs: Blobs = msgspec.field(default_factory=Blobs)
 
     def get(self, name: str, shape: type[W]) -> W | None:
         facet = self.known.get(name)
-        return facet if isinstance(facet, shape) else None
+        return facet if type(facet) is shape else None
 
     def facts(self, rank: int, context: DecodeContext) -> Facts:
         """One fact for each facet. The facets' contents are added to the context's blobs."""
-        facts = dict.fromkeys(self.deleted, Fact(rank, context.at, DELETED))
-        for name, content in self.contents.items():
-            facts[name] = Fact(rank, context.at, context.blobs.add(content))
-        return facts
+        context.blobs.update(self.blobs)
+        return {name: Fact(rank, context.at, key) for name, key in self.keys.items()}
 
 
 def read_facets(raw: object, shapes: Shapes, path: str, warnings: set[str]) -> Facets:
@@ -51,11 +52,12 @@ def read_facets(raw: object, shapes: Shapes, path: str, warnings: set[str]) -> F
     for name, content in raw.items():
         if isinstance(content, dict) and content.get("_deleted") is True:
             facets.deleted.add(name)
+            facets.keys[name] = DELETED
         elif content is not None:
             try:
                 if shape := shapes.get(facet_kind(name)):
                     facets.known[name] = convert(content, shape, f"{path}.{name}")
-                facets.contents[name] = content
+                facets.contents[name], facets.keys[name] = content, facets.blobs.add(content)
             except InvalidInputError as error:
                 warnings.add(f"Skipped the {name} facet: {error}")
     return facets

@@ -1,4 +1,4 @@
-"""Parses an event's JSON but for its payload, which the decoder may have in its cache.
+"""Parses an event's JSON but for its payload and its run, which the decoder may have in its caches.
 
 JSON with any fault gives None. The caller then uses the standard parser, which tolerates more and explains the rest.
 """
@@ -13,6 +13,7 @@ from domain import openlineage
 from domain.errors import InvalidInputError
 
 PAYLOAD_FIELDS = openlineage.Payload.__struct_encode_fields__
+_LAZY_FIELDS = frozenset((*PAYLOAD_FIELDS, "run"))
 split_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _split_items = msgspec.json.Decoder(list[dict[str, msgspec.Raw]]).decode
 _FAULTS = (msgspec.DecodeError, UnicodeError, RecursionError)
@@ -31,11 +32,29 @@ def parse_array_lazily(text: bytes) -> list[tuple[dict[str, Any], int]] | None:
     return None
 
 
+def parse_run_lazily(run: object) -> object:
+    """All but its facets."""
+    if type(run) is not msgspec.Raw:
+        return run
+    try:
+        return {name: raw if name == "facets" else msgspec.json.decode(raw) for name, raw in split_members(run).items()}
+    except _FAULTS:
+        return parsed(run)
+
+
 def parse_rest(members: dict[str, Any]) -> dict[str, Any]:
-    return {name: parse_json(bytes(each)) if type(each) is msgspec.Raw else each for name, each in members.items()}
+    return {name: parsed(each) for name, each in members.items()}
+
+
+def parsed(value: object) -> Any:
+    return parse_json(bytes(value)) if type(value) is msgspec.Raw else value
 
 
 def parse_json(text: bytes, fault: str = "Not valid JSON") -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except _FAULTS:
+        pass
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -43,5 +62,13 @@ def parse_json(text: bytes, fault: str = "Not valid JSON") -> Any:
         raise InvalidInputError(f"{fault}: {cause}") from None
 
 
+def as_json(value: object) -> bytes | None:
+    """Of a value that is parsed in part or in whole. None if it holds a lone surrogate, or is nested too deeply."""
+    try:
+        return msgspec.json.encode(value)
+    except (UnicodeError, RecursionError):
+        return None
+
+
 def _parse_envelope(members: dict[str, msgspec.Raw]) -> dict[str, Any]:
-    return {name: raw if name in PAYLOAD_FIELDS else msgspec.json.decode(raw) for name, raw in members.items()}
+    return {name: raw if name in _LAZY_FIELDS else msgspec.json.decode(raw) for name, raw in members.items()}

@@ -14,7 +14,7 @@ import msgspec
 from cachetools import LRUCache
 
 from domain.events.cleaning import clean
-from domain.events.lazy_json import parse_json, parse_rest
+from domain.events.lazy_json import as_json, parse_json, parse_rest
 from domain.events.payloads import Payload, PayloadContents, read_payload
 from domain.instants import Instant
 from domain.limits import MEGABYTE, Limits
@@ -45,7 +45,7 @@ class PayloadCache:
         self._cached = LRUCache[tuple[bytes, bool], bytes](limits.decoder_cache_bytes, getsizeof=len)
 
     def read(self, members: dict[str, Any], has_run: bool, at: Instant) -> tuple[Payload, PayloadContents | RawPayload]:
-        raw = _encoded(members) if self._cached.maxsize else None
+        raw = as_json(members) if self._cached.maxsize else None
         if raw is None:
             return read_payload(self._clean(parse_rest(members)), has_run, at, self._limits)
         key = sha256(raw).digest(), has_run
@@ -58,11 +58,3 @@ class PayloadCache:
                 with self._lock:
                     self._cached[key] = cached
         return _decode(cached.replace(b"%d" % _PLACEHOLDER_TIME, b"%d" % at)), contents
-
-
-def _encoded(members: dict[str, Any]) -> bytes | None:
-    """None if it holds a lone surrogate, or is nested too deeply."""
-    try:
-        return msgspec.json.encode(members)
-    except (UnicodeError, RecursionError):
-        return None

@@ -23,6 +23,7 @@ _MOVES_DATA = re.compile(
 _NO_LINEAGE = re.compile(
     r"(?i)\s*(?:create\s+(?:unique\s+)?(?:index|schema)\b|insert[^;()]+\([^()]*\)\s*values\s*\(%s)"
 )
+_WORD_GOES_ON = re.compile(r"\w")
 _VERSION = re.compile(r"/tree/(\d{1,9})\.(\d{1,9})[^/]*/integration/dbt")
 _COUNTS_FAILURES_SINCE = (1, 47)
 # A test's `error_if`.
@@ -89,9 +90,16 @@ class Dbt(Producer):
         report.certain_inputs = {
             key
             for key in report.inputs & event.names.keys()
-            if _materialization(event.dataset_facets[key])
-            or re.search(rf"{re.escape(event.names[key].lower())}(?!\w)", text)
+            if _materialization(event.dataset_facets[key]) or _has_name(text, event.names[key].lower())
         }
+
+
+def _has_name(text: str, name: str) -> bool:
+    """A pattern made of the name would take far longer to compile than to match."""
+    at = text.find(name)
+    while at >= 0 and _WORD_GOES_ON.match(text, at + len(name)):
+        at = text.find(name, at + 1)
+    return at >= 0
 
 
 def _may_refresh(dataset_facets: RawFacets) -> bool:

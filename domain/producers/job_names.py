@@ -16,6 +16,7 @@ _UUID_LENGTH = 36
 
 def without_run_ids(name: str, run_ids: Iterable[str] = ()) -> str:
     """`run_ids` are those of the event. Any other UUID may be a tenant's, and stays."""
-    for run_id in (each for each in run_ids if len(each) == _UUID_LENGTH and each[:8] in name.lower()):
-        name = re.sub("(?i)[-_. ]" + re.escape(run_id).replace(r"\-", "[-_]?"), "", name) or name
+    for run_id in map(str.lower, run_ids):
+        if len(run_id) == _UUID_LENGTH and run_id[:8] in name.lower():
+            name = re.sub("(?i)[-_. ]" + re.escape(run_id).replace(r"\-", "[-_]?"), "", name) or name
     return _RUN_IDS.sub("", name) or name
