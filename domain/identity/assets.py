@@ -148,9 +148,10 @@ def summarise(component: Component, entries: Sequence[LifecycleEntry]) -> AssetS
     )
 
 
-def says_the_same(one: NameRecord, later: NameRecord) -> bool:
+def is_only_later(before: NameRecord, after: NameRecord) -> bool:
     """Whether two versions of a record differ only in their times. Times matter only between an asset's names."""
-    return _gist(one) == _gist(later)
+    old, new = (each.from_sql.written_at if each.from_sql else BEGINNING for each in (before, after))
+    return old <= new and _gist(before) == _gist(after)
 
 
 def _gist(name: NameRecord) -> tuple[object, ...]:

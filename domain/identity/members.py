@@ -86,8 +86,8 @@ def _among(name: Name, keys: Collection[Key]) -> Name:
 
 
 def _place(name: NameRecord) -> tuple[object, ...]:
-    """All that its forms, and its chance of being shown, depend on."""
-    return name.hint, name.contents, name.is_dated_location, name.declared_folder, name.first_seen
+    """All that its forms, and its chance of being shown, depend on, with what SQL says of it."""
+    return name.hint, name.contents, name.is_dated_location, name.declared_folder, name.first_seen, name.from_sql
 
 
 def _changes_nothing(news: News, part: Component, asset: Standing) -> bool:

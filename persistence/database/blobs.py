@@ -1,4 +1,6 @@
 from collections.abc import Collection, Mapping
+from functools import lru_cache
+from threading import get_ident
 from typing import TypeVar
 
 import msgspec
@@ -15,7 +17,13 @@ _SHORTEST_COMPRESSED = 1_000
 
 
 def compress(content: bytes) -> bytes:
-    return content if len(content) < _SHORTEST_COMPRESSED else zstandard.compress(content, level=-1)
+    return content if len(content) < _SHORTEST_COMPRESSED else _compressor(get_ident()).compress(content)
+
+
+@lru_cache(maxsize=8)
+def _compressor(_thread: int) -> zstandard.ZstdCompressor:
+    """Making one costs as much as using it, and threads cannot share one."""
+    return zstandard.ZstdCompressor(level=-1)
 
 
 def decompress(body: bytes) -> bytes:

@@ -50,7 +50,7 @@ async def remap_jobs(db: Transaction, ids: Collection[int]) -> Stale:
 
     changed = {*moving, *group_ids.values()}
     children = await db.values(select(jobs.c.id).where(db.among(jobs.c.parent_id, changed)))
-    await connect_jobs(db, changed.union(children), ())
+    await connect_jobs(db, changed.union(children), (), {})
     return Stale.of_whole_jobs(changed)
 
 

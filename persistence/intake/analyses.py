@@ -24,8 +24,8 @@ from persistence.derive.stale import Stale
 from persistence.engine import AnySelect, Dialect, Parameter, Row, unindexed
 from persistence.reads.analyses import analysis_rows, eras_by_analysis, tasks_among
 from persistence.record.analyses import reopen, save_sql_usages
-from persistence.record.from_sql import describes, update_from_sql
-from persistence.record.names import name_ids, save_names
+from persistence.record.from_sql import describes, said_by_sql
+from persistence.record.names import MergedNames, merge_names, name_ids, save_names
 from persistence.record.routines import save_calls
 from persistence.tables import analysed_names, analysed_runs, analyses, steps
 
@@ -76,7 +76,7 @@ async def _save_results(db: Transaction, tried: Tried) -> Stale:
     results = {key: result for key, (_, result) in done.items()}
     named = [name for result in results.values() for name in result.names]
     await note_namespaces(db, {name.namespace for name in named})
-    names = await save_names(db, named)
+    names = await save_names(db, await merge_names(db, named), {})
     stale = await derive_assets(db, names.changed)
 
     stored = await load_blobs(db, set(filter(None, map(earlier.get, done))), Analysis)
@@ -100,8 +100,8 @@ async def _save_results(db: Transaction, tried: Tried) -> Stale:
     )
     await save_sql_usages(db, analysed_runs.c.analysis_key, changed)
     first_uses = Stale.of_jobs((row.job_id, row.at) for row in await db.look_up(_first_uses, starts=changed.items()))
-    said = await update_from_sql(db, described)
-    stale |= await derive_assets(db, said.changed | said.retimed)
+    said = await save_names(db, MergedNames({}, {}), await said_by_sql(db, described))
+    stale |= await derive_assets(db, said.changed, said.ids)
     return stale | first_uses | Stale(analyses=outdated)
 
 

@@ -7,13 +7,14 @@ from typing import NamedTuple
 from sqlalchemy import BigInteger, Column, Update, func, select
 
 from domain.history.analyses import AnalysisUse
+from domain.history.names import FromSql
 from domain.instants import BEGINNING, FOREVER, Instant
 from domain.keys import Key
 from persistence.database import Transaction
 from persistence.database.blobs import as_text
 from persistence.engine import AnySelect, Dialect, Parameter, Row, unindexed
 from persistence.reads.analyses import analysis_rows
-from persistence.record.from_sql import DescribedNames, describes, update_from_sql
+from persistence.record.from_sql import describes, said_by_sql
 from persistence.record.usages import Usage, save_usages
 from persistence.tables import analysed_names, analysed_runs, analyses
 
@@ -24,7 +25,7 @@ _MOST_ROUNDS = 1_000
 class SavedUses(NamedTuple):
     # The analysis that each run or declaration waits for.
     pending: dict[Key, Key]
-    described: DescribedNames
+    from_sql: dict[int, FromSql | None]
     usages: list[Usage]
     # For each job, the time from which the analyses of these runs stay the same.
     steady_from: dict[int, Instant]
@@ -32,7 +33,7 @@ class SavedUses(NamedTuple):
 
 async def save_analysis_uses(db: Transaction, uses: Mapping[Key, AnalysisUse]) -> SavedUses:
     if not uses:
-        return SavedUses({}, DescribedNames({}, {}), [], {})
+        return SavedUses({}, {}, [], {})
     needed = {user: use.now.key for user, use in uses.items() if use.now}
     earlier = {user: use.before.key for user, use in uses.items() if use.before}
     known = {row.key: row for row in await analysis_rows(db, {*needed.values(), *earlier.values()})}
@@ -55,11 +56,14 @@ async def save_analysis_uses(db: Transaction, uses: Mapping[Key, AnalysisUse]) -
     for user, key in needed.items():
         runs[key].append(uses[user])
     usages = [usage for name in named for run in runs[name.analysis_key] for usage in _usages(name, run)]
-    described = await update_from_sql(db, {name.name_id for name in named if describes(name.as_dict())})
+    # Until a new run completes, its SQL tells only how names are spelled.
+    telling = {*earlier.values(), *(key for user, key in needed.items() if uses[user].at != BEGINNING)}
+    told = (name for name in named if name.true_spelling or name.analysis_key in telling)
+    from_sql = await said_by_sql(db, {name.name_id for name in told if describes(name.as_dict())})
 
     used = [(uses[user].job_id, known.get(key)) for user, key in (*needed.items(), *earlier.items())]
     steady_from = dict(sorted((job_id, row.steady_from) for job_id, row in used if row and row.steady_from))
-    return SavedUses(pending, described, usages, steady_from)
+    return SavedUses(pending, from_sql, usages, steady_from)
 
 
 def _serves(analysis: Row, time: Instant) -> bool:

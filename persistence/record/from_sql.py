@@ -1,9 +1,7 @@
-"""Gives names what the analyses of SQL say of them: select lists, spellings, and drops."""
+"""What the analyses of SQL say of names: select lists, spellings, and drops."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from copy import copy
-from typing import NamedTuple
 
 import msgspec
 from sqlalchemy import Column, ScalarSelect, or_, select
@@ -11,17 +9,13 @@ from sqlalchemy import Column, ScalarSelect, or_, select
 from domain.history import select_lists
 from domain.history.facts import Fact, greatest
 from domain.history.lifecycle import EntryKind
-from domain.history.names import FromSql, NameRecord, SelectList
-from domain.identity.assets import says_the_same
-from domain.identity.components import Name
+from domain.history.names import FromSql, SelectList
 from domain.identity.schemas import WRITERS_RANK
 from domain.instants import BEGINNING, FOREVER, Instant
 from domain.keys import Key
 from persistence.database import Transaction
-from persistence.database.blobs import as_text
 from persistence.engine import AnySelect, Dialect, Parameter, Row
-from persistence.record.names import names_by_id, write_names
-from persistence.tables import analysed_names, analysed_runs, names
+from persistence.tables import analysed_names, analysed_runs
 
 # An analysis's key, and the start and end of one of its eras.
 Span = tuple[Key, Instant, Instant]
@@ -30,21 +24,13 @@ _DESCRIPTIONS = ("select_list_key", "true_spelling", "effect")
 _DESCRIBED = select(analysed_names).where(or_(*(column.is_not(None) for column in analysed_names.c[_DESCRIPTIONS])))
 
 
-class DescribedNames(NamedTuple):
-    changed: dict[Key, Name]
-    # Those of which the SQL says the same as before, only later.
-    retimed: dict[Key, Name]
-
-
 def describes(use: Mapping[str, object]) -> bool:
     """Whether this row of `analysed_names` says something of its name."""
     return any(use[column] is not None for column in _DESCRIPTIONS)
 
 
-async def update_from_sql(db: Transaction, ids: Collection[int]) -> DescribedNames:
-    """Goes by the analyses that some run needs."""
-    if not ids:
-        return DescribedNames({}, {})
+async def said_by_sql(db: Transaction, ids: Collection[int]) -> dict[int, FromSql | None]:
+    """Of each of these names, by the analyses that some run needs."""
     eras = [(row, *era) for row in await db.matching(_DESCRIBED, analysed_names.c.name_id, ids) for era in _eras(row)]
     spans = [(number, row.analysis_key, since, until) for number, (row, since, until, _) in enumerate(eras)]
     said: dict[int, FromSql] = defaultdict(FromSql)
@@ -59,19 +45,7 @@ async def update_from_sql(db: Transaction, ids: Collection[int]) -> DescribedNam
     for name_id, own in (await _in_order(db, lists)).items():
         latest = max(Fact(WRITERS_RANK, each.last_at, each.key) for each in own)
         said[name_id] = said[name_id]._replace(select_list=latest, select_lists=own)
-    changed, retimed = dict[Key, Name](), dict[Key, Name]()
-    for key, name in (await names_by_id(db, ids)).items():
-        if name.record.from_sql != said.get(name.id):
-            before, name.record.from_sql = copy(name.record), said.get(name.id)
-            (retimed if _is_only_later(before, name.record) else changed)[key] = name
-    await write_names(db, changed.values())
-    await db.update(names.c.record, {name.id: as_text(name.record) for name in retimed.values()})
-    return DescribedNames(changed, retimed)
-
-
-def _is_only_later(before: NameRecord, after: NameRecord) -> bool:
-    old, new = before.from_sql or FromSql(), after.from_sql or FromSql()
-    return old.written_at <= new.written_at and says_the_same(before, after)
+    return {name_id: said.get(name_id) for name_id in ids}
 
 
 def _eras(row: Row) -> Iterator[tuple[Instant, Instant, Key | None]]:

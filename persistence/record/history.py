@@ -21,7 +21,7 @@ from persistence.record.exposures import exposure_usages, save_exposures
 from persistence.record.health import save_assertions, save_touches
 from persistence.record.jobs import connect_jobs, save_jobs
 from persistence.record.lifecycle import save_inventories, save_lifecycle
-from persistence.record.names import name_ids, save_names
+from persistence.record.names import merge_names, name_ids, save_names
 from persistence.record.retirements import save_retirements
 from persistence.record.runs import save_runs
 from persistence.record.steps import save_steps
@@ -45,39 +45,39 @@ class HistoryChanges(NamedTuple):
 
 
 async def merge_history(db: Transaction, events: Sequence[Event], limits: Limits) -> HistoryChanges:
-    own_ids, job_ids = await save_jobs(db, [job for event in events for job in event.jobs])
+    """What is gathered runs side by side, so that Python works on one part while the database works for another."""
+    jobs = await save_jobs(db, [job for event in events for job in event.jobs])
     mentions = [name for event in events for name in event.payload.names]
-    # Side by side, so that Python works on one while the database runs a statement of the other.
-    runs, names = await asyncio.gather(save_runs(db, events, job_ids, limits), save_names(db, mentions))
+    runs, merged = await asyncio.gather(save_runs(db, events, jobs.homes, limits), merge_names(db, mentions))
     for event in events:
         if event.step:
             key = event.jobs[0].key
-            member = "" if job_ids[key] == own_ids[key] else key
-            runs.new_steps[job_ids[key], event.key] = event.step._replace(member=member)
-    gone = await save_inventories(db, events, own_ids)
-    steps = await save_steps(db, runs) | await save_ends_of_views(db, names.views)
-    steps |= await save_retirements(db, gone.of_jobs(are_jobs=True)) | await save_exposures(db, names.exposed)
+            member = "" if jobs.homes[key] == jobs.ids[key] else key
+            runs.new_steps[jobs.homes[key], event.key] = event.step._replace(member=member)
+    sql, steps, _ = await asyncio.gather(
+        save_analysis_uses(db, runs.analysis_uses | dict(_declared_sql(events, jobs.homes))),
+        save_steps(db, runs),
+        connect_jobs(db, runs.job_ids, runs.new_or_moved, jobs.records),
+    )
+    names = await save_names(db, merged, sql.from_sql)
+    gone = await save_inventories(db, events, jobs.ids)
+    steps |= await save_ends_of_views(db, names.views) | await save_exposures(db, names.exposed)
+    steps |= await save_retirements(db, gone.of_jobs(are_jobs=True))
 
     stated = EntryChanges({entry for event in events for entry in event.lifecycle})
     lifecycle = stated | runs.lifecycle | gone.of_jobs(are_jobs=False)
     touched = {name for name, _, _ in runs.old_touches ^ runs.new_touches}
     ids = await name_ids(db, lifecycle.names | touched | {name for _, name, _, _ in runs.usages}, names.ids)
-    of_runs = [Usage(ids[name], writes, job_id, at) for job_id, name, writes, at in runs.usages]
     await save_lifecycle(db, lifecycle, ids)
     await save_touches(db, runs.old_touches, runs.new_touches, ids)
     await save_assertions(db, events, ids)
-    await connect_jobs(db, runs.job_ids.union(job_ids.values()), runs.new_or_moved)
+    of_runs = (Usage(ids[name], writes, job_id, at) for job_id, name, writes, at in runs.usages)
+    reported = chain(_usages(events, jobs.homes, ids), exposure_usages(events, jobs.homes, ids))
+    await save_usages(db, chain(of_runs, reported, sql.usages))
     db.changed_runs |= runs.begun_or_ended
     # A job that is known only by its runs is no longer listed when they move.
     await mark_unindexed(db, EntityType.JOB, runs.left_jobs)
-
-    sql = await save_analysis_uses(db, runs.analysis_uses | dict(_declared_sql(events, job_ids)))
-    reported = chain(_usages(events, job_ids, ids), exposure_usages(events, job_ids, ids))
-    await save_usages(db, chain(of_runs, reported, sql.usages))
-    described, retimed = sql.described
-    ids |= {key: name.id for key, name in retimed.items()}
-    changed = names.changed | {key: name for key, name in retimed.items() if key in names.changed} | described
-    return HistoryChanges(ids, changed, lifecycle, steps, sql.pending, sql.steady_from)
+    return HistoryChanges(ids, names.changed, lifecycle, steps, sql.pending, sql.steady_from)
 
 
 def _usages(events: Sequence[Event], job_ids: Mapping[Key, int], ids: Mapping[Key, int]) -> Iterator[Usage]:

@@ -26,13 +26,15 @@ class SavedJobs(NamedTuple):
     ids: dict[Key, int]
     # The id under which each job's runs and declarations are kept: its group's, or else its own.
     homes: dict[Key, int]
+    # By id. `connect_jobs` must be given these.
+    records: dict[int, JobRecord]
 
 
 async def save_jobs(db: Transaction, news: Iterable[JobRecord]) -> SavedJobs:
-    merged = await merge_records(db, job_records, JobRecord, news, "id")
+    merged = await merge_records(db, job_records, JobRecord, news, job_records.c.id)
     await _apply_rules(db, merged.values())
     if shares := [each.record.as_group(each.record.group) for each in merged.values() if each.record.group]:
-        merged |= await merge_records(db, job_records, JobRecord, shares, "id")
+        merged |= await merge_records(db, job_records, JobRecord, shares, job_records.c.id)
     ids = await assign_ids(db, job_records, merged)
     new = [(ids[key], key, as_text(job.record)) for key, job in merged.items() if not job.before]
     await db.append(job_records, new)
@@ -40,12 +42,6 @@ async def save_jobs(db: Transaction, news: Iterable[JobRecord]) -> SavedJobs:
     changed = {
         ids[key]: job.record for key, job in merged.items() if not job.before or job.before.gist != job.record.gist
     }
-    rerun = {
-        ids[key]: _of_last_run(job.record)
-        for key, job in merged.items()
-        if job.before and _of_last_run(job.before) != _of_last_run(job.record)
-    }
-    await db.update_rows(jobs, [row | {"id": job_id} for job_id, row in rerun.items() if job_id not in changed])
     if changed:
         aliases = [(job_key(job.namespace, name), number) for number, job in changed.items() for name in job.aliases]
         await db.insert_new(job_aliases, [{"key": key, "job_id": number} for key, number in aliases])
@@ -58,7 +54,8 @@ async def save_jobs(db: Transaction, news: Iterable[JobRecord]) -> SavedJobs:
     revived = {ids[job.group_key]: None for job in joining.values() if job.group}
     await mark_unindexed(db, EntityType.JOB, revived)
     await db.update(jobs.c.home_id, revived | {ids[key]: home_of(job, ids) for key, job in joining.items()})
-    return SavedJobs(ids, {key: ids[job.record.group_key or key] for key, job in merged.items()})
+    homes = {key: ids[job.record.group_key or key] for key, job in merged.items()}
+    return SavedJobs(ids, homes, {ids[key]: job.record for key, job in merged.items()})
 
 
 async def _mark_for_search(db: Transaction, merged: Mapping[Key, Merged[JobRecord]], ids: Mapping[Key, int]) -> None:
@@ -88,10 +85,18 @@ async def _apply_rules(db: Transaction, merged: Iterable[Merged[JobRecord]]) -> 
             await ask_for_remapping(db, MappingScope.JOB, [job.record.namespace])
 
 
-async def connect_jobs(db: Transaction, job_ids: Collection[int], parent_runs: Collection[Key]) -> None:
-    """Point jobs at their last run and their parent, which is whatever job the parent run now belongs to."""
-    if job_ids or parent_runs:
-        await db.look_up(_connection, ids=job_ids, parent_runs=parent_runs)
+async def connect_jobs(
+    db: Transaction, job_ids: Collection[int], parent_runs: Collection[Key], saved: Mapping[int, JobRecord]
+) -> None:
+    """Points jobs at their last run and their parent, which is whatever job the parent run now belongs to.
+
+    It does so for these jobs, for the children of these runs, and for the jobs that were just saved. Those get the
+    columns that change with each run too, so that their rows are written only once.
+    """
+    rows = [(job_id, job.overdue_at, job.parent and job.parent.run) for job_id, job in saved.items()]
+    if job_ids or parent_runs or rows:
+        others = [each for each in job_ids if each not in saved]
+        await db.look_up(_connection, saved=rows, saved_ids=saved, ids=others, parent_runs=parent_runs)
 
 
 def _connection(sql: Dialect) -> Update:
@@ -102,18 +107,27 @@ def _connection(sql: Dialect) -> Update:
     def if_listed(value: ColumnElement[Any]) -> ColumnElement[Any]:
         return case((jobs.c.home_id.is_(None), value))
 
-    declared, wanted = jobs.alias(), jobs.alias()
-    named = select(wanted.c.id).where(sql.among(wanted.c.id, Parameter("ids")))
-    children = select(wanted.c.id).where(sql.among(wanted.c.parent_run_key, Parameter("parent_runs")))
+    declared, other = jobs.alias(), jobs.alias()
+    unsaved = select(*other.c["id", "overdue_at", "parent_run_key"])
+    wanted = union(
+        select(sql.inline_table(Parameter("saved"), id=int, overdue_at=int, parent_run_key=str)),
+        unsaved.where(sql.among(other.c.id, Parameter("ids"))),
+        unsaved.where(
+            sql.among(other.c.parent_run_key, Parameter("parent_runs")),
+            ~sql.also_among(other.c.id, Parameter("saved_ids")),
+        ),
+    ).subquery()
     home = select(func.coalesce(func.nullif(declared.c.home_id, NOWHERE), declared.c.id))
     parent = func.coalesce(
-        select(runs.c.job_id).where(runs.c.key == jobs.c.parent_run_key).scalar_subquery(),
+        select(runs.c.job_id).where(runs.c.key == wanted.c.parent_run_key).correlate(wanted).scalar_subquery(),
         home.where(job_records.c.key == jobs.c.parent_job_key, declared.c.id == job_records.c.id).scalar_subquery(),
     )
     return (
         jobs.update()
-        .where(jobs.c.id.in_(union(named, children)))
+        .where(jobs.c.id == wanted.c.id)
         .values(
+            overdue_at=wanted.c.overdue_at,
+            parent_run_key=wanted.c.parent_run_key,
             last_run_key=of_last_run(runs.c.key),
             last_run_state=if_listed(of_last_run(runs.c.state)),
             parent_id=if_listed(func.nullif(parent, jobs.c.id)),
@@ -140,10 +154,6 @@ def job_row(job_id: int, job: JobRecord, mappings: Mappings) -> dict[str, object
         "reported": job.reported and job.group is None,
         "scope_key": job.scope_key,
         "parent_job_key": job.parent.job if job.parent else None,
-        **_of_last_run(job),
+        "parent_run_key": job.parent.run if job.parent else None,
+        "overdue_at": job.overdue_at,
     }
-
-
-def _of_last_run(job: JobRecord) -> dict[str, object]:
-    """The columns that change with each run."""
-    return {"overdue_at": job.overdue_at, "parent_run_key": job.parent.run if job.parent else None}

@@ -2,11 +2,10 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import msgspec
-from sqlalchemy import Table
+from sqlalchemy import Column, Table
 
 from domain.keys import Key
 from persistence.database import Transaction
@@ -32,10 +31,10 @@ class Merged(Generic[R]):
 
 
 async def merge_records(
-    db: Transaction, table: Table, shape: type[R], news: Iterable[R], *columns: str
+    db: Transaction, table: Table, shape: type[R], news: Iterable[R], *columns: Column[Any]
 ) -> dict[Key, Merged[R]]:
-    keyed, decode = [(record.key, record) for record in news], partial(msgspec.json.decode, type=shape)
-    merged = await stored_records(db, table, shape, {key for key, _ in keyed}, *columns)
+    keyed, decode = [(record.key, record) for record in news], msgspec.json.Decoder(shape).decode
+    merged = await stored_records(db, table.c.key, shape, {key for key, _ in keyed}, *columns)
     for key, record in keyed:
         if key in merged:
             merged[key].record.merge(record)
@@ -46,12 +45,10 @@ async def merge_records(
 
 
 async def stored_records(
-    db: Transaction, table: Table, shape: type[R], keys: Collection[Key], *columns: str
+    db: Transaction, by: Column[Any], shape: type[R], values: Collection[Any], *columns: Column[Any]
 ) -> dict[Key, Merged[R]]:
-    rows, decode = (
-        await db.where(table.c.key, keys, *table.c["key", "record", *columns]),
-        partial(msgspec.json.decode, type=shape),
-    )
+    rows = await db.where(by, values, by.table.c.key, by.table.c.record, *columns)
+    decode = msgspec.json.Decoder(shape).decode
     return {row.key: Merged(decode(row.record), decode(row.record), row) for row in rows}
 
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import ColumnElement, CompoundSelect, select, union_all
 
-from domain.history.names import NameRecord
-from domain.identity.assets import says_the_same
+from domain.history.names import FromSql, NameRecord
+from domain.identity.assets import is_only_later
 from domain.identity.components import Name
 from domain.keys import Key, key_of
 from domain.naming.name_rules import MappingScope
@@ -16,15 +16,22 @@ from persistence.database import Transaction
 from persistence.database.blobs import as_text
 from persistence.engine import Dialect, Parameter, Row
 from persistence.reads.mappings import current_mappings
-from persistence.record.merging import Merged, assign_ids, merge_records
+from persistence.record.merging import Merged, assign_ids, merge_records, stored_records
 from persistence.record.symlinks import add_earlier_symlinks, set_aside_symlinks
 from persistence.tables import names, namespaces
 from persistence.tables.columns import INDEXED_LENGTH
 
 NAMES = select(*names.c["id", "asset_id", "key", "record"]).where(names.c.record.is_not(None))
+_IDS = (names.c.id, names.c.asset_id)
+
+
+class MergedNames(NamedTuple):
+    records: dict[Key, Merged[NameRecord]]
+    ids: dict[Key, int]
 
 
 class SavedNames(NamedTuple):
+    # Of those that were merged, and of those of which SQL says something else now.
     ids: dict[Key, int]
     # The names that are new, or say something new.
     changed: dict[Key, Name]
@@ -34,10 +41,16 @@ class SavedNames(NamedTuple):
     exposed: list[Merged[NameRecord]]
 
 
-async def save_names(db: Transaction, news: Iterable[NameRecord]) -> SavedNames:
-    merged = await merge_records(db, names, NameRecord, news, "id", "asset_id")
-    ids = await assign_ids(db, names, merged)
-    repeated = {key for key, each in merged.items() if each.before and says_the_same(each.before, each.record)}
+async def merge_names(db: Transaction, news: Iterable[NameRecord]) -> MergedNames:
+    """Gives them ids, and writes nothing. `save_names` must follow before any other names are merged."""
+    merged = await merge_records(db, names, NameRecord, news, *_IDS)
+    return MergedNames(merged, await assign_ids(db, names, merged))
+
+
+async def save_names(db: Transaction, news: MergedNames, from_sql: Mapping[int, FromSql | None]) -> SavedNames:
+    """`from_sql` replaces what SQL says of the names with these ids, whether or not they are among the news."""
+    merged, ids = await _with_sql(db, news, from_sql)
+    repeated = {key for key, each in merged.items() if each.before and is_only_later(each.before, each.record)}
     await db.update(names.c.record, {ids[key]: as_text(merged[key].record) for key in repeated})
     if len(repeated) == len(merged):
         return SavedNames(ids, {}, [], [])
@@ -62,6 +75,15 @@ async def save_names(db: Transaction, news: Iterable[NameRecord]) -> SavedNames:
     ]
     exposed = [each for each in merged.values() if each.record.exposed != (each.before.exposed if each.before else [])]
     return SavedNames(ids, changed, views, exposed)
+
+
+async def _with_sql(db: Transaction, news: MergedNames, from_sql: Mapping[int, FromSql | None]) -> MergedNames:
+    others = await stored_records(db, names.c.id, NameRecord, from_sql.keys() - news.ids.values(), *_IDS)
+    others = {key: each for key, each in others.items() if each.record.from_sql != from_sql[each.row.id]}
+    merged, ids = news.records | others, news.ids | {key: each.row.id for key, each in others.items()}
+    for key, each in merged.items():
+        each.record.from_sql = from_sql.get(ids[key], each.record.from_sql)
+    return MergedNames(merged, ids)
 
 
 @lru_cache(maxsize=2_000)

@@ -29,7 +29,7 @@ async def save_runs(db: Transaction, events: Sequence[Event], job_ids: Mapping[K
     deployments = await _deployments(db, events)
     deployed = await db.where(runs.c.job_id, [job_ids[key] for key in deployments], runs.c.record)
     stoppable = [msgspec.json.decode(row.record, type=RunRecord) for row in deployed]
-    merged = await merge_records(db, runs, RunRecord, [*news, *stoppable], "job_id")
+    merged = await merge_records(db, runs, RunRecord, [*news, *stoppable], runs.c.job_id)
     for each in merged.values():
         if deployment := deployments.get(each.record.job.key):
             each.record.stop = deployment.stop_after(each.record.deployed_at)
@@ -98,7 +98,7 @@ async def _with_relatives(
     """Adds all the ancestors of these runs, and the other runs that may learn something new from them."""
     wanted = await families.relatives(db, versions)
     while wanted:
-        stored = await stored_records(db, runs, RunRecord, wanted, "job_id")
+        stored = await stored_records(db, runs.c.key, RunRecord, wanted, runs.c.job_id)
         versions = versions | await _versions(db, stored, {}, reports)
         wanted = {each.record.parent.key for each in stored.values() if each.record.parent} - versions.keys()
     return versions
@@ -129,12 +129,12 @@ def _row(key: Key, version: RunVersion) -> dict[str, object]:
         "key": key,
         "run_id": run.run_id,
         "job_id": version.job_id,
-        "at": run.at,
-        "state": run.state.name,
+        "at": in_step.at,
+        "state": in_step.state.name,
         "parent_key": run.parent.key if run.parent else None,
         "batch_key": (run.batch and run.batch.key) or None,
         "step_key": run.step_key if run.reported and run.parent else None,
-        "report_keys": " ".join(run.report_keys),
+        "report_keys": " ".join(in_step.reports),
         "record": as_text(run),
         "senders": "\n".join(sorted(run.senders)),
         "writes": in_step.writes,
