@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import CompoundSelect, func, select, union
+from sqlalchemy import Column, ColumnElement, CompoundSelect, func, null, select, union
 
 from domain import openlineage
 from domain.catalog.entities import EntityType
@@ -27,7 +27,7 @@ from persistence.derive.inventories import missed_by_inventories
 from persistence.derive.merged import revived, set_aside
 from persistence.derive.stale import Stale
 from persistence.derive.systems import system_ids
-from persistence.engine import Dialect, Parameter
+from persistence.engine import AnySelect, Dialect, Parameter
 from persistence.reads.records import lifecycle_entry_of, schema_history_of
 from persistence.record.analyses import analyses_consulting
 from persistence.record.names import related_names, write_names
@@ -206,18 +206,28 @@ async def _users_of_changed_columns(db: Transaction, changed: list[tuple[Any, An
     }
     if not respelled:
         return Stale()
-    job_ids: set[int] = set()
     asset_ids, folds = map(set, zip(*respelled, strict=True))
-    for end, column in ((flows.c.source_id, relations.c.source_fold), (flows.c.target_id, relations.c.target_fold)):
-        users = select(flows.c.job_id, end.label("id"), column.label("name")).where(
-            relations.c.set_key == flows.c.set_key
-        )
-        rows = await db.rows(users.where(db.among(end, asset_ids), db.among(column, folds)).distinct())
-        job_ids.update(row.job_id for row in rows if (row.id, row.name) in respelled)
-    # A rename's relations are the old table's columns, so those that are new concern it too.
-    declared = select(flows.c.job_id).where(db.among(flows.c.source_id, asset_ids), flows.c.basis == Basis.DECLARED)
-    ends = (select(passages.c.job_id).where(db.among(end, asset_ids)) for end in passages.c["source_id", "target_id"])
-    return Stale.of_whole_jobs(job_ids.union(await db.values(union(declared, *ends))))
+    rows = await db.look_up(_users_of_columns, ids=asset_ids, folds=folds)
+    return Stale.of_whole_jobs(row.job_id for row in rows if row.name is None or (row.id, row.name) in respelled)
+
+
+def _users_of_columns(sql: Dialect) -> CompoundSelect[Any]:
+    """Each job with an asset and a column. The column is null where any of the asset's concerns the job."""
+
+    def using(end: Column[int], column: ColumnElement[Any]) -> AnySelect:
+        return select(end.table.c.job_id, end.label("id"), column.label("name")).where(sql.among(end, Parameter("ids")))
+
+    def naming(end: Column[int], column: Column[str]) -> AnySelect:
+        is_named = sql.also_among(column, Parameter("folds"))
+        return using(end, column).where(relations.c.set_key == flows.c.set_key, is_named)
+
+    return union(
+        naming(flows.c.source_id, relations.c.source_fold),
+        naming(flows.c.target_id, relations.c.target_fold),
+        # A rename's relations are the old table's columns, so those that are new concern it too.
+        using(flows.c.source_id, null()).where(flows.c.basis == Basis.DECLARED.value),
+        *(using(end, null()) for end in (passages.c.source_id, passages.c.target_id)),
+    )
 
 
 async def _readers_of_removed_files(db: Transaction, changed: list[tuple[Any, Any]]) -> Stale:

@@ -35,7 +35,7 @@ Tried = Sequence[tuple[AnalysisTask, AnalysisResult | None]]
 Attempt = Callable[[Sequence[AnalysisTask], float], Awaitable[Tried]]
 
 # A commit waits this long for analyses, if there are few. With more, it would keep other writers waiting.
-_PATIENCE_SECONDS, _MOST_AWAITED = 0.06, 20
+_PATIENCE_SECONDS, _MOST_AWAITED = 0.1, 80
 
 
 async def store_analyses(db: Transaction, tried: Tried) -> set[Key]:

@@ -38,7 +38,8 @@ async def save_jobs(db: Transaction, news: Iterable[JobRecord]) -> SavedJobs:
     ids = await assign_ids(db, job_records, merged)
     new = [(ids[key], key, as_text(job.record)) for key, job in merged.items() if not job.before]
     await db.append(job_records, new)
-    await db.update(job_records.c.record, {ids[key]: as_text(job.record) for key, job in merged.items() if job.before})
+    known = {ids[key]: as_text(job.record) for key, job in merged.items() if job.before and not job.is_as_before}
+    await db.update(job_records.c.record, known)
     changed = {
         ids[key]: job.record for key, job in merged.items() if not job.before or job.before.gist != job.record.gist
     }

@@ -29,6 +29,10 @@ class Merged(Generic[R]):
     # Its row from before, with the further columns that were asked for.
     row: Any = None
 
+    @property
+    def is_as_before(self) -> bool:
+        return self.record == self.before
+
 
 async def merge_records(
     db: Transaction, table: Table, shape: type[R], news: Iterable[R], *columns: Column[Any]

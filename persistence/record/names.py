@@ -50,6 +50,7 @@ async def merge_names(db: Transaction, news: Iterable[NameRecord]) -> MergedName
 async def save_names(db: Transaction, news: MergedNames, from_sql: Mapping[int, FromSql | None]) -> SavedNames:
     """`from_sql` replaces what SQL says of the names with these ids, whether or not they are among the news."""
     merged, ids = await _with_sql(db, news, from_sql)
+    merged = {key: each for key, each in merged.items() if not each.is_as_before}
     repeated = {key for key, each in merged.items() if each.before and is_only_later(each.before, each.record)}
     await db.update(names.c.record, {ids[key]: as_text(merged[key].record) for key in repeated})
     if len(repeated) == len(merged):
