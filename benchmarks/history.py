@@ -101,16 +101,16 @@ def _long_run(number):
     return [_event("long", 0, number, [_file(f"seen/n{number}.csv")], [_table("streamed")], "RUNNING")]
 
 
-# Each gives the events of the run with a number. The long run has a tenth of the others' history.
+# Each gives the events of the run with a number.
 CASES = {
-    "a new file in a declared folder": (_folder, 1),
-    "a new location that names its table": (_location_names_table, 1),
-    "a table that names a new location": (_table_names_location, 1),
-    "a new shard": (_shard, 1),
-    "a new dated table": (_new_table, 1),
-    "a new file in no folder": (_new_file, 1),
-    "siblings that each read a file": (sibling, 1),
-    "one run that reports new files": (_long_run, 10),
+    "a new file in a declared folder": _folder,
+    "a new location that names its table": _location_names_table,
+    "a table that names a new location": _table_names_location,
+    "a new shard": _shard,
+    "a new dated table": _new_table,
+    "a new file in no folder": _new_file,
+    "siblings that each read a file": sibling,
+    "one run that reports new files": _long_run,
 }
 
 
@@ -126,8 +126,8 @@ def costs(postgres, runs):
         databases = [stack.enter_context(empty_database(postgres)) for _ in range(2)]
         servers = [stack.enter_context(serving(database)) for database in databases]
         report("ms an event, after so many runs", f"{runs // 10:>9,}{runs:>9,}")
-        for label, (events_of, divisor) in CASES.items():
-            sizes, times = (runs // divisor // 10, runs // divisor), ([], [])
+        for label, events_of in CASES.items():
+            sizes, times = (runs // 10, runs), ([], [])
             for server, database, size in zip(servers, databases, sizes, strict=True):
                 past = (each for number in range(size) for each in events_of(number))
                 server.load(each for each in past if each.get("eventType") != "START")

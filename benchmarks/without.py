@@ -48,6 +48,7 @@ SWITCHES = {
     "plain members": {"persistence.derive.members.settle_members": _none_of_them},
     "tails of goes": {"persistence.record.pools._TAILS": ()},
     "idle first steps": {"persistence.derive.long_goes.idle_first_steps": _none_of_them},
+    "long runs": {"domain.history.long_runs.MANY": sys.maxsize},
     "one schema": {"domain.identity.schemas._is_full_slot": _nothing},
     "analysis in the commit": {"api.workers.analyst.Analyst.attempt": _none_of_them},
     "plain queries": {"domain.sql.queries.plain_scopes": _nothing},

@@ -67,6 +67,7 @@ class RunRecord(msgspec.Struct, omit_defaults=True):
     deployed_at: Instant = FOREVER
     # When a later deployment ended it. Computed from its job's `stops`, not merged.
     stop: tuple[Instant, str] | None = None
+    # When each was last given. Those of a long run are folded: see `long_runs.py`.
     reports: dict[Key, Instant] = {}
     snapshot: tuple[Instant, Key] | None = None
     facets: Facts = {}

@@ -7,8 +7,10 @@ from sqlalchemy import func, select
 
 from domain.identity.assets import AssetKind, removed_at
 from domain.instants import FOREVER, Instant
+from domain.keys import Key
 from domain.lineage.evidence import NOWHERE
 from domain.lineage.replay import Flow, Past, Shift, Turn, replay, spliced
+from domain.relations import RelationSets
 from persistence.database import Transaction
 from persistence.derive.passages import save_passages
 from persistence.derive.relations import load_relation_sets, save_relation_sets
@@ -39,27 +41,33 @@ async def derive_flows(db: Transaction, stale: Mapping[int, Instant], room: int)
     replayed = ReplayedJobs(db, room)
     await replayed.gather(stale)
     turns, stored, sets, until = replayed.turns(), replayed.flows(), replayed.relation_sets, replayed.until
-    past = Past(stored, removed_files=await _removed_files(db, stored, turns))
+    past = Past(stored, removed_files=await removed_files(db, stored, turns))
     if replayed.is_contested:
         past.shifts, past.copied_at = await _shifts(db, replayed.since), await _copies(db, turns)
-    stored_sets = {flow.evidence.relations for flow in stored if flow.evidence.relations}
-    await load_relation_sets(db, stored_sets - sets.keys(), sets)
-
+    await load_relation_sets(db, _sets_of(stored) - sets.keys(), sets)
     wanted = replay(past, replayed.since, turns, sets)
     if until < FOREVER:
         wanted = spliced(wanted, stored, until)
+    changed, ended, outdated = await write_flows(db, stored, wanted, sets)
+    readers = await save_passages(db, {job: replayed.since[job] for job in replayed.with_passages}, until, turns, sets)
+    return Derived(replayed.since, until, replayed.effort, changed, outdated | readers, ended)
+
+
+async def write_flows(
+    db: Transaction, stored: set[Flow], wanted: set[Flow], sets: RelationSets
+) -> tuple[list[Flow], list[Flow], Stale]:
+    """Returns `changed`, `ended` and `outdated`, as in `Derived`."""
     gone, new = stored - wanted, wanted - stored
-    await save_relation_sets(
-        db, {flow.evidence.relations for flow in new if flow.evidence.relations} - stored_sets, sets
-    )
+    await save_relation_sets(db, _sets_of(new) - _sets_of(stored), sets)
     await db.delete(flows, list(map(_row, gone)))
     await db.insert(flows, list(map(_row, new)))
-    changed = [*gone, *new]
-    readers = await save_passages(db, {job: replayed.since[job] for job in replayed.with_passages}, until, turns, sets)
-    outdated = readers | Stale.of_jobs(await _restorers(db, changed))
     reopened = {flow[:3] for flow in new if flow.valid_until == FOREVER}
     ended = [flow for flow in gone if flow.valid_until == FOREVER and flow[:3] not in reopened]
-    return Derived(replayed.since, until, replayed.effort, changed, outdated, ended)
+    return [*gone, *new], ended, Stale.of_jobs(await _restorers(db, gone | new))
+
+
+def _sets_of(some: Collection[Flow]) -> set[Key]:
+    return {flow.evidence.relations for flow in some if flow.evidence.relations}
 
 
 async def _shifts(db: Transaction, since: Mapping[int, Instant]) -> dict[int, Shift]:
@@ -104,7 +112,7 @@ def _restoring(sql: Dialect) -> AnySelect:
     )
 
 
-async def _removed_files(db: Transaction, stored: Collection[Flow], turns: Collection[Turn]) -> dict[int, Instant]:
+async def removed_files(db: Transaction, stored: Collection[Flow], turns: Collection[Turn]) -> dict[int, Instant]:
     sources = {flow.source for flow in stored}
     sources.update(source for turn in turns for named in turn.lineage.sources.values() for source in named)
     rows = await db.matching(_ARCHIVED, assets.c.id, sources)

@@ -15,7 +15,7 @@ from domain.lineage.replay import Flow
 from persistence.database import Transaction
 from persistence.derive.expiry import expire_flows
 from persistence.derive.merged import remove_merged
-from persistence.derive.replays import leave_to_backlog, replay_some, take_waiting
+from persistence.derive.replays import Replays, leave_to_backlog, replay_some, take_waiting
 from persistence.derive.stale import Stale
 from persistence.engine import AnySelect, Dialect, Parameter, finds_any
 from persistence.record.analyses import reopen
@@ -37,12 +37,15 @@ class _SystemJob(NamedTuple):
     is_real: bool
 
 
-async def derive_graph(db: Transaction, stale: Stale, analysis_round: int = 0, *, own_steps: int = 0) -> set[Key]:
+async def derive_graph(
+    db: Transaction, stale: Stale, analysis_round: int = 0, *, own_steps: int = 0, begun: Replays | None = None
+) -> set[Key]:
     """Stale analyses of SQL are only queued, and returned. `analysis_round` counts the analyses that led to them.
 
     What is too much for one transaction is left to the backlog. There is always room for `own_steps` more steps.
+    `begun` has what the caller has replayed itself.
     """
-    job_ids, changed, ended = await replay_some(db, stale.jobs, own_steps)
+    job_ids, changed, ended = await replay_some(db, stale.jobs, own_steps, begun or Replays(set(), [], []))
     moved = sorted(stale.to_sum_up)
     await leave_to_backlog(db, ((job_id, FOREVER) for job_id in moved[_JOBS_AT_ONCE:]))
     to_sum_up = {flow.job for flow in ended}.union(moved[:_JOBS_AT_ONCE])

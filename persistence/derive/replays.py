@@ -34,9 +34,9 @@ class Replays(NamedTuple):
     ended: list[Flow]
 
 
-async def replay_some(db: Transaction, starts: Mapping[int, Instant], own_steps: int) -> Replays:
-    """The transaction has changed `own_steps` steps itself, and there is always room for those."""
-    done, waiting, room = Replays(set(), [], []), dict(starts), ROOM + own_steps * _ROOM_FOR_OWN_STEP
+async def replay_some(db: Transaction, starts: Mapping[int, Instant], own_steps: int, done: Replays) -> Replays:
+    """Adds to `done`. The transaction has changed `own_steps` steps itself, and there is always room for those."""
+    waiting, room = dict(starts), ROOM + own_steps * _ROOM_FOR_OWN_STEP
     while waiting and room > 0:
         replayed = await derive_flows(db, await _fitting(db, waiting, room), room)
         done.job_ids.update(replayed.since)

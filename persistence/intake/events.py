@@ -9,7 +9,7 @@ from domain.keys import Key
 from domain.limits import Limits
 from persistence.database import Transaction
 from persistence.database.rereading import open_draft
-from persistence.derive import long_goes, members, shortcuts
+from persistence.derive import long_goes, long_runs, members, shortcuts
 from persistence.derive.assets import derive_assets
 from persistence.derive.graph import derive_graph
 from persistence.derive.indexing import index_marked
@@ -71,6 +71,7 @@ async def add_events(
     stale = await derive_assets(db, changed, (mentioned - settled) | surveyed)
 
     steps = history.steps - await shortcuts.repeated_steps(db, history)
+    steps -= await long_runs.replay_new_inputs(db, history.steps)
     idle = await long_goes.idle_first_steps(db, history.steps)
     stale |= Stale.of_jobs((job_id, FOREVER if (job_id, step) in idle else step.at) for job_id, step in steps)
     waiting = await reopen(db, stale.analyses | await save_routines(db, events))

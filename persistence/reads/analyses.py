@@ -146,6 +146,12 @@ async def interpreter_of(db: Transaction, runs: Collection[RunReports]) -> Inter
     """With all that it takes to say what these runs did to which assets."""
     reports = await load_blobs(db, {key for run in runs for key in run}, Report)
     analyses, _ = await analyses_by_run(db, runs, reports)
+    return await interpreter_with(db, reports, analyses)
+
+
+async def interpreter_with(
+    db: Transaction, reports: Mapping[Key, Report], analyses: Mapping[RunReports, Analysis]
+) -> Interpreter:
     named = names_in(reports.values()).union(*(analysis.names() for analysis in analyses.values()))
     rows = await db.matching(_RESOLVED, names.c.key, named)
     resolved = {

@@ -8,6 +8,7 @@ from domain.events.admission import check_job
 from domain.events.event import Event
 from domain.history.families import inherited_nominal, is_lone_stream
 from domain.history.jobs import JobRecord
+from domain.history.long_runs import folded, is_due_to_fold
 from domain.history.reports import Report
 from domain.history.run_changes import RunChanges, RunVersion
 from domain.history.runs import RunRecord
@@ -37,6 +38,7 @@ async def save_runs(db: Transaction, events: Sequence[Event], job_ids: Mapping[K
     records = {key: each.record for key, each in merged.items()}
     for run in records.values():
         run.inherited_nominal = inherited_nominal(run, records) or run.inherited_nominal
+    await _fold_reports(db, [each.record for each in merged.values() if is_due_to_fold(each.before, each.record)])
     reports = {event.payload.report_key: event.report for event in events}
     versions = await _versions(db, merged, job_ids, reports)
     for _, after in versions.values():
@@ -50,6 +52,13 @@ async def save_runs(db: Transaction, events: Sequence[Event], job_ids: Mapping[K
     for key, (before, after) in versions.items():
         changes.add(key, before, after, names_other_job=key in disputed)
     return changes
+
+
+async def _fold_reports(db: Transaction, long: Sequence[RunRecord]) -> None:
+    reports, contents = await load_blobs(db, {key for run in long for key in run.reports}, Report), Blobs()
+    for run in long:
+        run.reports = folded(run.reports, reports, contents)
+    await save_blobs(db, contents)
 
 
 async def _versions(
