@@ -10,10 +10,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from api.auth.authenticator import Authenticator
-from api.http.bodies import BodyReader, check_containers
+from api.http.bodies import BodyReader
 from api.http.responses import json_response
 from api.intake.files import EventReader
-from api.intake.json_stream import UnreadableError
+from api.intake.json_stream import UnreadableError, parse_alone
 from api.intake.storing import EventStore
 from api.telemetry.metrics import count_events
 from domain.access import Permission, Sender
@@ -21,7 +21,6 @@ from domain.errors import ForbiddenError, InvalidInputError, LimitError, Refusal
 from domain.events.admission import admit
 from domain.events.decoder import Decoder
 from domain.events.event import Event
-from domain.events.lazy_json import parse_event_lazily, parse_json
 
 # An array, after any byte order mark and white space, or a zip.
 _BATCH_START = re.compile(rb"[\xef\xbb\xbf\xfe\xff\x00\s]*\[|PK")
@@ -98,8 +97,7 @@ class IntakeEndpoints:
         return Sender(caller.name, caller.scope)
 
     def _decode(self, body: bytes, sender: Sender) -> Event:
-        check_containers(body)
-        value = parse_event_lazily(body) or parse_json(body, "The body is not valid JSON")
+        value = parse_alone(body, "The body")
         if isinstance(value, list):
             raise InvalidInputError("The body is an array: send several events to /api/v1/lineage/batch")
         return admit(value, sender, self.decoder)

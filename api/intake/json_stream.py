@@ -7,7 +7,7 @@ from typing import NamedTuple, TextIO
 
 from api.http.bodies import CrowdedError, check_containers
 from domain.errors import InvalidInputError, RefusalError
-from domain.events.lazy_json import parse_event_lazily
+from domain.events.lazy_json import parse_event_lazily, parse_json
 from domain.limits import Limits
 
 _CHUNK = 2**18
@@ -39,6 +39,12 @@ class Item(NamedTuple):
 
 class UnreadableError(InvalidInputError):
     """Input that is not even JSON."""
+
+
+def parse_alone(text: bytes, what: str) -> object:
+    """Of a body or a message that should hold one event."""
+    check_containers(text)
+    return parse_event_lazily(text) or parse_json(text, f"{what} is not valid JSON")
 
 
 class JsonStream:

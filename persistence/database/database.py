@@ -23,6 +23,7 @@ from persistence.tables.migrating import migrate
 T = TypeVar("T")
 
 _PROBE_BYTES, _PROBE_SECONDS = 2**18, 1
+_LONGEST_PROBE_SECONDS = WAIT_SECONDS + 1
 
 
 class NoDraftError(Exception):
@@ -54,11 +55,8 @@ class Database:
 
     async def read_once(self, read: Callable[[Transaction], Awaitable[T]]) -> T:
         """Runs one short statement, without a snapshot. Waiting, connecting and running share one time limit."""
-        try:
-            async with LoopAwareTimeout(WAIT_SECONDS), self._quick_readers.borrow() as queue:
-                return await read(Transaction(queue))
-        except TimeoutError:
-            raise UnavailableError(UNAVAILABLE) from None
+        async with _within(WAIT_SECONDS), self._quick_readers.borrow() as queue:
+            return await read(Transaction(queue))
 
     async def ping(self) -> None:
         await self.read_once(last_commit)
@@ -111,8 +109,9 @@ class Database:
         """Raises UnavailableError unless an event could be stored now."""
         # Callers share a task. SQLite's wait for its lock cannot be interrupted, and they must not wait with it.
         if self._probing is None or self._probing.done():
-            self._probing = asyncio.create_task(_in_time(self._probe()))
-        await _in_time(asyncio.shield(self._probing))
+            self._probing = asyncio.create_task(self._probe())
+        async with _within(_LONGEST_PROBE_SECONDS):
+            await asyncio.shield(self._probing)
 
     async def migrate(self) -> None:
         # Connecting first gives a clear error if the database is down. A busy one is being created elsewhere.
@@ -135,16 +134,17 @@ class Database:
             yield await self._transaction(queue)
 
     async def _probe(self) -> None:
-        await self.ping()
-        if self._cannot_write:
-            # A full disk may still have room for a small row.
-            probe = [{"key": "probe", "body": secrets.token_bytes(_PROBE_BYTES)}]
-            await self.write(lambda db: db.upsert(blobs, probe), retry_if_busy=False)
-            await self.write(lambda db: db.delete(blobs, probe), retry_if_busy=False)
-            self._cannot_write = False
-        elif time.monotonic() > self._had_writer_at + _PROBE_SECONDS:
-            # It finds no row, but fails on a database that is read-only.
-            await self.write(lambda db: db.delete(blobs, [{"key": "probe"}]), retry_if_busy=False)
+        async with _within(_LONGEST_PROBE_SECONDS):
+            await self.ping()
+            if self._cannot_write:
+                # A full disk may still have room for a small row.
+                probe = [{"key": "probe", "body": secrets.token_bytes(_PROBE_BYTES)}]
+                await self.write(lambda db: db.upsert(blobs, probe), retry_if_busy=False)
+                await self.write(lambda db: db.delete(blobs, probe), retry_if_busy=False)
+                self._cannot_write = False
+            elif time.monotonic() > self._had_writer_at + _PROBE_SECONDS:
+                # It finds no row, but fails on a database that is read-only.
+                await self.write(lambda db: db.delete(blobs, [{"key": "probe"}]), retry_if_busy=False)
 
     async def _transaction(self, queue: CallQueue) -> Transaction:
         live = Transaction(queue)
@@ -155,10 +155,11 @@ class Database:
         raise NoDraftError
 
 
-async def _in_time(work: Awaitable[None]) -> None:
+@asynccontextmanager
+async def _within(seconds: float) -> AsyncIterator[None]:
     try:
-        async with LoopAwareTimeout(WAIT_SECONDS + 1):
-            await work
+        async with LoopAwareTimeout(seconds):
+            yield
     except TimeoutError:
         raise UnavailableError(UNAVAILABLE) from None
 

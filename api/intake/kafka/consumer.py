@@ -9,6 +9,7 @@ from contextlib import suppress
 from confluent_kafka import Message
 
 from api.intake.files import Entry
+from api.intake.json_stream import parse_alone
 from api.intake.kafka.subscription import Subscription
 from api.intake.storing import EventStore
 from api.settings import Settings
@@ -18,7 +19,6 @@ from domain.access import Sender
 from domain.errors import InvalidInputError, RefusalError, UnavailableError
 from domain.events.admission import admit
 from domain.events.decoder import Decoder
-from domain.events.lazy_json import parse_json
 from domain.events.unreadable import without_secrets
 from domain.instants import now
 from persistence.database import Database, open_database
@@ -106,7 +106,7 @@ class _Consumer:
             if not (value := message.value()):
                 raise InvalidInputError("The message is empty")
             self._decoder.limits.check("max_event_bytes", len(value), "The size of the message")
-            document = parse_json(value, "The message is not valid JSON")
+            document = parse_alone(value, "The message")
             return Entry("message", None, admit(document, Sender("catchment-consume"), self._decoder), len(value))
         except RefusalError as error:
             return Entry("message", None, error)
