@@ -34,7 +34,7 @@ Tried = Sequence[tuple[AnalysisTask, AnalysisResult | None]]
 # Begins the tasks, and returns those that end within so many seconds. The others go on.
 Attempt = Callable[[Sequence[AnalysisTask], float], Awaitable[Tried]]
 
-# A commit waits this long for analyses, if there are few. With more, it would keep other writers waiting.
+# A commit waits this long for so many analyses. Storing more would keep other writers waiting.
 _PATIENCE_SECONDS, _MOST_AWAITED = 0.1, 80
 
 
@@ -44,9 +44,9 @@ async def store_analyses(db: Transaction, tried: Tried) -> set[Key]:
 
 
 async def analyse_at_once(db: Transaction, waiting: set[Key], attempt: Attempt) -> tuple[Stale, set[Key]]:
-    """A fast path: a few analyses are done in their events' commit, so that the flows are derived only once.
+    """A fast path: analyses are done in their events' commit, so that the flows are derived only once.
 
-    Any others get a head start. Returns what the results outdate, and the analyses that still wait.
+    Where there are many, they only get a head start. Returns what the results outdate, and those that still wait.
     """
     stale, deadline = Stale(), time.monotonic() + _PATIENCE_SECONDS * (len(waiting) <= _MOST_AWAITED)
     while waiting:

@@ -1,12 +1,16 @@
 """The decoder's caches change nothing, and an event is plain data."""
 
+import json
 import pickle
 
 import pytest
 
 from api.settings import Settings
+from domain.events.cleaning import clean
 from domain.events.decoder import Decoder
+from domain.events.lazy_json import parse_event_lazily
 from domain.events.payload_cache import RawPayload, contents_of
+from domain.keys import encode
 from domain.limits import Limits
 from persistence.intake.events import store_events
 from tests.support.events import columns, run, schema, source, table
@@ -27,6 +31,22 @@ def test_a_cached_payload_gives_the_event_of_the_plain_way(value):
     cached, expected = caching.decode(second), plain.decode(second)
 
     assert [isinstance(each.payload_contents, RawPayload) for each in (cached, expected)] == [True, False]
+    assert "tiger" not in repr(cached)
+    cached.payload_contents = contents_of(cached.payload_contents)
+    assert cached == expected
+
+
+@pytest.mark.parametrize(
+    "facets", [{"tags": 1, "own": {"password": "tiger"}}, {"key": "password", "value": "tiger"}, 7]
+)
+def test_cached_run_facets_give_the_event_of_the_plain_way(facets):
+    first, second = (load(minute, run_facets=facets) for minute in (1, 2))
+    caching, plain = Decoder(Limits()), Decoder(Limits(decoder_cache_bytes=0))
+    caching.decode(parse_event_lazily(json.dumps(first)))
+
+    cached, expected = caching.decode(parse_event_lazily(json.dumps(second))), plain.decode(second)
+
+    assert cached.body == encode(clean({name: second[name] for name in ("eventTime", "eventType", "run")}))
     assert "tiger" not in repr(cached)
     cached.payload_contents = contents_of(cached.payload_contents)
     assert cached == expected
