@@ -19,6 +19,8 @@ _Part = tuple[str, str]
 
 def versions_of(sql: str) -> list[str]:
     """As few as it takes for every branch to be in one. Lines keep their numbers."""
+    if "{" not in sql and "\\" not in sql:
+        return [sql]
     for pattern in (_COMMENT, _SEPARATOR):
         sql = pattern.sub(lambda found: _lines(found[0]), sql)
     tags = list(_TAG.finditer(sql))

@@ -72,9 +72,9 @@ def _is_shorthand(node: exp.Expr) -> bool:
 
 def _steering(node: exp.Expr) -> dict[int, Type]:
     """The operands that choose among values and supply none."""
-    if isinstance(node, exp.If | exp.Case | exp.Nvl2):
+    if isinstance(node, (exp.If, exp.Case, exp.Nvl2)):
         return {id(node.this): Type.CONDITIONAL}
-    if isinstance(node, exp.Filter | exp.Nullif):
+    if isinstance(node, (exp.Filter, exp.Nullif)):
         return {id(node.expression): Type.CONDITIONAL}
     if isinstance(node, exp.DecodeCase):
         subject, *cases = node.expressions

@@ -16,14 +16,14 @@ _TABLE_FORMATS = {"delta", "iceberg", "hudi", "paimon"}
 
 
 def locations_of(create: Phrase) -> list[str]:
-    head = create[: next((at for at, word in create.outermost() if word in ("SELECT", "FROM")), len(create))]
+    # A query has no options, also if it is in parentheses.
+    head = create[: create.words.index("SELECT")] if "SELECT" in create.words else create
+    head = head[: head.before("FROM")]
     is_lasting = {"TEMP", "TEMPORARY"}.isdisjoint(head.words[:5])
     stated = (head.tokens[at + 1].text for at in head.positions("USING", "=") if at + 1 < len(head))
     if is_lasting and ("ICEBERG" in head.words or not _TABLE_FORMATS.isdisjoint(map(str.lower, stated))):
         return []
-    # A query in parentheses has no options.
-    query = next((at for at in head.positions("SELECT")), len(head))
-    return within_data_source(head, option(head[:query], *_OPTIONS))
+    return within_data_source(head, option(head, *_OPTIONS))
 
 
 def with_locations(

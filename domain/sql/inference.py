@@ -58,8 +58,13 @@ def visible_sources(scope: Scope) -> dict[str, exp.Table | Scope]:
 def joins_of(scope: Scope) -> list[exp.Join]:
     """Also those in parentheses."""
     query = scope.expression
-    clauses = (query.args.get("from_"), *(query.args.get("joins") or ())) if isinstance(query, exp.Select) else [query]
-    return [join for clause in clauses if clause for join in find_all_in_scope(clause, exp.Join)]
+    if not isinstance(query, exp.Select):
+        return list(find_all_in_scope(query, exp.Join))
+    joins: list[exp.Join] = query.args.get("joins") or []
+    clauses = list(filter(None, (query.args.get("from_"), *joins)))
+    if all(isinstance(each.this, exp.Table) and not each.this.args.get("joins") for each in clauses):
+        return list(joins)
+    return [join for clause in clauses for join in find_all_in_scope(clause, exp.Join)]
 
 
 def clause_of(node: exp.Expr, query: exp.Expr) -> exp.Expr:

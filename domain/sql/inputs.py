@@ -8,6 +8,7 @@ from domain.sql import dbt
 from domain.sql.analysis import Write
 from domain.sql.marks import Unread, bare_name
 from domain.sql.naming import Dataset, EventCatalog
+from domain.sql.trees import of_kinds
 
 
 class Mentions:
@@ -15,13 +16,13 @@ class Mentions:
 
     def __init__(self, nodes: Sequence[exp.Expr], catalog: EventCatalog) -> None:
         self._catalog = catalog
-        self._ctes = {node.alias.lower() for node in nodes if isinstance(node, exp.CTE)}
+        self._ctes = {node.alias.lower() for node in of_kinds(nodes, exp.CTE)}
         # The event's datasets that it names, and those of them that a query reads.
         self.named: set[Dataset] = set()
         self._read: set[Dataset] = set()
         # The model's own tables that the event does not list.
         self._unlisted: list[exp.Table] = []
-        for table in (node for node in nodes if isinstance(node, exp.Table)):
+        for table in of_kinds(nodes, exp.Table):
             candidates = catalog.candidates(table)
             self.named.update(() if isinstance(table.parent, Unread) else candidates)
             self._read.update(candidates if table.parent_select else ())

@@ -94,6 +94,7 @@ class EventCatalog:
         # The event's inputs and outputs that the SQL does not name. They may be its files, under other names.
         self._spare_inputs: Collection[Dataset] = ()
         self._spare_outputs: Collection[Dataset] = ()
+        self._matched: dict[tuple[_Part, ...], list[_Table]] = {}
         self._resolved: dict[tuple[_Part, ...], Dataset] = {}
         self._spellings: dict[NormalName, Dataset] = {}
         self.consulted: set[Dataset] = set()
@@ -216,6 +217,11 @@ class EventCatalog:
         return narrowed
 
     def _matches(self, name: Sequence[_Part]) -> list[_Table]:
+        if (key := tuple(name)) not in self._matched:
+            self._matched[key] = self._find_matches(name)
+        return self._matched[key]
+
+    def _find_matches(self, name: Sequence[_Part]) -> list[_Table]:
         label = name[-1].text.lower() if name else "\0"
         # A template may fill in a part of the table's own name, but must leave something to know it by.
         labels = filter(None, self._by_label) if UNSET.search(label) and UNSET.sub("", label) else [label]

@@ -13,7 +13,7 @@ from domain.sql.dialects.habits import NAME
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.marks import UNSET, Unread
 from domain.sql.phrases import Edit, Phrase
-from domain.sql.repairs import correct_names, plain_create
+from domain.sql.repairs import correct_tree, plain_create
 from domain.sql.statements import moves_no_data
 
 # It would quote the SQL of every statement that it does not know.
@@ -68,7 +68,7 @@ def parse_statement(phrase: Phrase) -> Iterator[exp.Expr]:
         raise NotUnderstoodError(f"the effect of its {first.text.upper()[:30]} statement is not known")
     if statement.args.get("properties") and statement.args["properties"].find(exp.ExecuteAsProperty):
         raise NotUnderstoodError("a table is filled from something that is not a query")
-    correct_names(statement, habits_of(phrase.dialect))
+    correct_tree(statement, habits_of(phrase.dialect))
     yield statement
 
 

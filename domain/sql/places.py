@@ -1,7 +1,7 @@
 """Files and stages in SQL, under the names that Spark gives them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sqlglot import Dialect, exp
 
@@ -11,7 +11,7 @@ from domain.sql.findings import DatasetName
 from domain.sql.marks import PATH, STAGE, UNSET, computed, hidden_table
 from domain.sql.statements import Name, may_be_same, name_of
 from domain.sql.transfers import FILES_AT
-from domain.sql.trees import find_all
+from domain.sql.trees import of_kinds
 
 # The URL of each stage.
 Stages = Mapping[Name, str]
@@ -71,9 +71,9 @@ def place(path: str, dialect: Dialect, stages: Stages) -> exp.Table:
     return table
 
 
-def mark_places(statement: exp.Expr, dialect: Dialect, file_functions: str, stages: Stages) -> None:
-    """Puts a `place` wherever the statement reads or writes files."""
-    for node in find_all(statement, exp.Table, exp.Insert):
+def mark_places(nodes: Sequence[exp.Expr], dialect: Dialect, file_functions: str, stages: Stages) -> None:
+    """Puts a `place` wherever a statement with these nodes reads or writes files."""
+    for node in of_kinds(nodes, exp.Table, exp.Insert):
         paths = _paths(node.this, file_functions) if isinstance(node, exp.Insert) else _read(node, file_functions)
         if paths is None:
             continue

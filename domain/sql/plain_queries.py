@@ -12,6 +12,7 @@ from domain.sql.inference import clause_of, visible_sources
 from domain.sql.shapes import Field, Missing, Origins, Shape
 from domain.sql.spelling import spelling_of
 from domain.sql.tracing import ScopeTracer, trace
+from domain.sql.trees import of_kinds
 
 _QUERIES = (exp.Select, exp.SetOperation)
 _NEVER_PLAIN = (exp.UDTF, exp.Pivot, exp.Aliases, exp.QueryTransform, exp.Comprehension, exp.Pseudocolumn)
@@ -30,7 +31,7 @@ def plain_scopes(nodes: Sequence[exp.Expr], dialect: Dialect) -> list[Scope] | N
     prefers_aliases = dialect.FORCE_EARLY_ALIAS_REF_EXPANSION and not dialect.EXPAND_ONLY_GROUP_ALIAS_REF
     if prefers_aliases or not isinstance(nodes[0], _QUERIES):
         return None
-    in_question = [node for node in nodes if isinstance(node, _IN_QUESTION)]
+    in_question = of_kinds(nodes, *_IN_QUESTION)
     if not all(_is_plain(node, dialect) for node in in_question):
         return None
     scopes = traverse_scope(nodes[0])
@@ -99,7 +100,7 @@ class _PlainTracer(ScopeTracer):
         _require(isinstance(projection, (exp.Star, exp.Column)) and not (group and group.args.get("all")))
         table = projection.text("table")
         sources = [source for name, source in self._sources.items() if table in ("", name)]
-        _require(sources and all(0 < len({each.key for each in one.fields}) == len(one.fields) for one in sources))
+        _require(sources and all(one.fields and one.has_distinct_keys for one in sources))
         return [field for source in sources for field in source.fields]
 
     def _keys(self, node: exp.Expr) -> Origins:

@@ -22,7 +22,7 @@ from domain.sql.rewriting import REST_PREFIX, simplify_sources
 from domain.sql.shapes import REST, Field, Missing, Shape, doubt
 from domain.sql.spelling import lower, spelling_of
 from domain.sql.tracing import AS_WRITTEN, COLUMN_LIST, JOIN_KEYS, ScopeTracer, trace
-from domain.sql.trees import nodes_of
+from domain.sql.trees import nodes_of, of_kinds
 
 ShapeOfTable = Callable[[exp.Table], Shape]
 
@@ -37,8 +37,7 @@ _UNTYPED = exp.DataType.build("unknown")
 
 def shape_of_query(query: exp.Expr, dialect: Dialect, shape_of_table: ShapeOfTable, missing: Missing) -> Shape:
     """Changes the query in place, so it cannot be used again. Adds to `missing`."""
-    simplify_sources(query, dialect)
-    nodes = nodes_of(query)
+    nodes = simplify_sources(query, dialect)
     named = _lower_names(nodes, dialect)
     try:
         plain = plain_scopes(nodes, dialect)
@@ -79,17 +78,16 @@ def _in_lower_case(dialect: Dialect) -> Dialect:
 
 def _lower_names(nodes: Sequence[exp.Expr], dialect: Dialect) -> list[exp.Table]:
     """Returns the query's tables."""
-    tables = [node for node in nodes if isinstance(node, exp.Table)]
+    tables = of_kinds(nodes, exp.Table)
     for table in tables:
         table.meta[_REFERENCE] = bare_name(table)
-    for node in nodes:
-        if isinstance(node, exp.Identifier):
-            lower(node, dialect)
-            if node.args.get("temporary"):
-                # T-SQL's #orders is not the CTE orders.
-                node.set("this", f"#{node.name}")
-        elif isinstance(node, (exp.Coalesce, exp.Alias)):
-            node.meta[AS_WRITTEN] = True
+    for name in of_kinds(nodes, exp.Identifier):
+        lower(name, dialect)
+        if name.args.get("temporary"):
+            # T-SQL's #orders is not the CTE orders.
+            name.set("this", f"#{name.name}")
+    for node in of_kinds(nodes, exp.Coalesce, exp.Alias):
+        node.meta[AS_WRITTEN] = True
     return tables
 
 
@@ -109,6 +107,8 @@ def _bind_tables(scopes: Sequence[Scope], shape_of_table: ShapeOfTable) -> dict[
 
 def _with_distinct_keys(shape: Shape, table: str) -> Shape:
     """Unknown columns of two tables are not the same, nor are two columns that differ in case."""
+    if shape.has_distinct_keys and not shape.is_open:
+        return shape
     seen: dict[str, int] = {}
     fields = []
     for field in shape.fields:
@@ -133,6 +133,8 @@ def _prepare_outputs(scope: Scope, dialect: Dialect) -> None:
     using = (key for join in joins_of(scope) for key in join.args.get("using") or ())
     query.meta[JOIN_KEYS] = [key.name for key in using]
     for position, projection in enumerate(query.selects):
+        if isinstance(projection, exp.Alias) and projection.alias:
+            continue
         if isinstance(projection, exp.Paren) and isinstance(projection.unnest(), exp.Column):
             # As in DISTINCT(a).
             projection = projection.replace(projection.unnest())

@@ -63,9 +63,9 @@ def _list_items(words: Sequence[str], opening: int) -> Iterator[int]:
             yield position + 1
 
 
-def correct_names(statement: exp.Expr, habits: Habits) -> None:
-    """Words that the parser took for columns and are none."""
-    for node in find_all(statement, exp.Func, exp.Column):
+def correct_tree(statement: exp.Expr, habits: Habits) -> None:
+    """Words that the parser took for columns and are none, and what else it gets wrong in this dialect."""
+    for node in find_all(statement, exp.Func, exp.Column, exp.Table):
         if isinstance(node, exp.Column):
             if _is_no_column(node, habits.pseudocolumns):
                 node.replace(
@@ -73,6 +73,8 @@ def correct_names(statement: exp.Expr, habits: Habits) -> None:
                     if node.arg_key == "expressions" and isinstance(node.parent, exp.Select)
                     else exp.var(node.name)
                 )
+        elif isinstance(node, exp.Table):
+            habits.correct_table(node)
         elif isinstance(node, exp.Anonymous):
             if function_name(node) in _TAKE_A_UNIT_FIRST and node.expressions and _bare_word(node.expressions[0]):
                 node.expressions[0].pop()

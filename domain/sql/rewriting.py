@@ -9,7 +9,7 @@ from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.expressions import function_name
 from domain.sql.shapes import UNKNOWN
-from domain.sql.trees import find_all
+from domain.sql.trees import nodes_of, of_kinds
 
 # A name with this prefix stands for columns that are not known.
 REST_PREFIX = "\0rest"
@@ -31,14 +31,14 @@ class OneOf(exp.Expression):
     arg_types = {"expressions": False}  # noqa: RUF012
 
 
-def simplify_sources(query: exp.Expr, dialect: Dialect) -> None:
-    names = (f"\0source{number}" for number in count())
-    kinds = (exp.Table, exp.Subquery, exp.UDTF, exp.MatchRecognize, exp.With, exp.JSONTable, exp.XMLTable, exp.Hint)
-    for node in reversed(find_all(query, *kinds)):
+def simplify_sources(query: exp.Expr, dialect: Dialect) -> list[exp.Expr]:
+    """Returns the nodes that the query has afterwards."""
+    names, nodes = (f"\0source{number}" for number in count()), nodes_of(query)
+    kinds = (exp.Table, exp.Subquery, exp.UDTF, exp.MatchRecognize, exp.JSONTable, exp.XMLTable, exp.Hint)
+    found = [node for node in of_kinds(nodes, *kinds) if not _is_simple(node)]
+    for node in reversed(found):
         if isinstance(node, exp.Hint):
             node.pop()
-        elif isinstance(node, exp.With):
-            _mark_recursion(node, dialect)
         elif isinstance(node, exp.MatchRecognize):
             _match_as_select(node)
         elif isinstance(node, exp.Values):
@@ -47,6 +47,16 @@ def simplify_sources(query: exp.Expr, dialect: Dialect) -> None:
             _pivots_as_selects(node, names)
         elif isinstance(node.parent, exp.From | exp.Join) or node.arg_key == "laterals":
             _simplify_source(node, dialect, names)
+    nodes = nodes_of(query) if found else nodes
+    for with_ in of_kinds(nodes, exp.With) if habits_of(dialect).recurses_unasked else ():
+        _mark_recursion(with_)
+    return nodes
+
+
+def _is_simple(node: exp.Expr) -> bool:
+    is_named_table = isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier)
+    is_so = isinstance(node, exp.Subquery) or (is_named_table and not node.alias_column_names)
+    return is_so and not node.args.get("pivots")
 
 
 def select_of(projections: Iterable[exp.Expr], source: exp.Expr | None = None, **clauses: object) -> exp.Select:
@@ -73,22 +83,21 @@ def _replace_values(values: exp.Values, dialect: Dialect) -> None:
     _put_in_place(values, exp.Subquery(this=select, alias=values.args.get("alias")) if is_source else select)
 
 
-def _mark_recursion(with_: exp.With, dialect: Dialect) -> None:
+def _mark_recursion(with_: exp.With) -> None:
     """Some dialects have no need of the word RECURSIVE."""
 
     def reads(query: exp.Expr, name: str) -> bool:
         return any(table.name.lower() == name.lower() and not table.db for table in query.find_all(exp.Table))
 
-    if habits_of(dialect).recurses_unasked:
-        for cte in with_.expressions:
-            union = cte.this
-            if isinstance(union, exp.Union) and reads(union.expression, cte.alias) and not reads(union.this, cte.alias):
-                with_.set("recursive", True)
+    for cte in with_.expressions:
+        union = cte.this
+        if isinstance(union, exp.Union) and reads(union.expression, cte.alias) and not reads(union.this, cte.alias):
+            with_.set("recursive", True)
 
 
 def _simplify_source(node: exp.Expr, dialect: Dialect, names: Iterator[str]) -> None:
     inner = node.this
-    if isinstance(node, exp.Subquery) or isinstance(inner, exp.Subquery):
+    if isinstance(inner, exp.Subquery):
         return
     if functions := node.args.get("rows_from"):
         _as_lateral(node, exp.Unnest(expressions=[each.this or each for each in functions]), dialect, names)

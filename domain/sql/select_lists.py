@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from sqlglot import Dialect, exp
 
 from domain.sql.spelling import spell
+from domain.sql.trees import of_kinds
 
 _COPYING = (exp.Star, exp.Clone, exp.LikeProperty, exp.Alter, exp.Pivot, exp.Columns)
 
 
 def literal_names(nodes: Sequence[exp.Expr], dialect: Dialect) -> list[str] | None:
     """All the names among a script's nodes, or None unless it spells out its select lists."""
-    if any(not isinstance(node.parent, exp.Count) for node in nodes if isinstance(node, _COPYING)):
+    if any(not isinstance(node.parent, exp.Count) for node in of_kinds(nodes, *_COPYING)):
         return None
-    return [spell(node, dialect) for node in nodes if isinstance(node, exp.Identifier)]
+    return [spell(node, dialect) for node in of_kinds(nodes, exp.Identifier)]
 
 
 def as_written(columns: Sequence[str], written: Sequence[str]) -> list[str]:

@@ -115,6 +115,10 @@ class Shape:
     def _by_name(self) -> dict[str, Field]:
         return {field.name: field for field in reversed(self.fields) if field.name}
 
+    @property
+    def has_distinct_keys(self) -> bool:
+        return len(self._by_key) == len(self.fields)
+
     def find(self, key: str, spelling: str = "") -> Field | None:
         return self._by_name.get(spelling) or self._by_key.get(key)
 

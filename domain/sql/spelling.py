@@ -13,14 +13,15 @@ def folds_names(dialect: Dialect) -> bool:
 
 
 def spell(name: exp.Expr, dialect: Dialect) -> str:
+    text: str = name.args["this"] if type(name) is exp.Identifier else name.name
     if name.args.get("quoted") or not folds_names(dialect):
-        return name.name
-    return _FOLDINGS[dialect.normalization_strategy](name.name)
+        return text
+    return _FOLDINGS[dialect.normalization_strategy](text)
 
 
 def lower(identifier: exp.Identifier, dialect: Dialect) -> None:
     identifier.meta.setdefault(_SPELLING, spell(identifier, dialect))
-    if not (name := identifier.name).islower():
+    if not (name := identifier.args["this"]).islower():
         identifier.set("this", name.lower())
 
 

@@ -110,6 +110,9 @@ class Habits:
     def correct(self, statement: exp.Expr) -> None:
         """Mends a tree that sqlglot got wrong."""
 
+    def correct_table(self, table: exp.Table) -> None:
+        """Gives a table the name that the database knows it by."""
+
     def whole_table(self, name: str) -> str:
         """The table, where the last part of a name may also pick out a partition."""
         return name

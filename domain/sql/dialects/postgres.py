@@ -7,7 +7,6 @@ from sqlglot import exp
 
 from domain.sql.dialects.habits import INCLUDE, NAME, Habits, Rewrites, moved
 from domain.sql.phrases import Edit, Phrase
-from domain.sql.trees import find_all
 
 _JSON_CALLS = (
     "JSON JSON_OBJECT JSON_ARRAY JSON_OBJECTAGG JSON_ARRAYAGG JSON_VALUE JSON_QUERY JSON_EXISTS JSON_SERIALIZE"
@@ -81,11 +80,10 @@ class Postgres(Habits):
             if statement.word(at - 1) == "WHERE" and statement.word(at + 1) == "OF":
                 yield at - 1, at + 3, ""
 
-    def correct(self, statement: exp.Expr) -> None:
+    def correct_table(self, table: exp.Table) -> None:
         """The system catalog is first on every search path."""
-        for table in find_all(statement, exp.Table):
-            if not table.db and _CATALOG.fullmatch(table.name):
-                table.set("db", exp.to_identifier("pg_catalog"))
+        if not table.db and _CATALOG.fullmatch(table.name):
+            table.set("db", exp.to_identifier("pg_catalog"))
 
 
 class Redshift(Postgres):

@@ -9,7 +9,6 @@ from domain.sql.dialects import tsql_scripts
 from domain.sql.dialects.habits import INCLUDE, NAME, SYNONYM, Habits, moved
 from domain.sql.phrases import STRING, Edit, Phrase, words_in
 from domain.sql.transfers import files, load, within_data_source
-from domain.sql.trees import find_all
 
 _HINTS = words_in("TABLOCK TABLOCKX ROWLOCK PAGLOCK HOLDLOCK UPDLOCK SERIALIZABLE NOLOCK READPAST")
 # Those of XML, hierarchyid and spatial values.
@@ -87,10 +86,9 @@ class TSql(Habits):
             return _with_output(statement, at)
         return super().restate(statement)
 
-    def correct(self, statement: exp.Expr) -> None:
-        for table in find_all(statement, exp.Table):
-            if table.catalog.lower() == "tempdb" and table.name.startswith("#"):
-                table.set("catalog", None)
+    def correct_table(self, table: exp.Table) -> None:
+        if table.catalog.lower() == "tempdb" and table.name.startswith("#"):
+            table.set("catalog", None)
 
 
 def _name_start(statement: Phrase, last: int) -> int:

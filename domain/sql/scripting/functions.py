@@ -1,7 +1,7 @@
 """The parts of a query that its own text does not explain: users' functions, and what a template leaves open."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sqlglot import Dialect, exp
 
@@ -10,7 +10,7 @@ from domain.sql.phrases import Phrase
 from domain.sql.rewriting import select_of, unknown_columns
 from domain.sql.scripting.variables import Variables
 from domain.sql.shapes import UNKNOWN
-from domain.sql.trees import find_all
+from domain.sql.trees import of_kinds
 
 # Built-in table functions that sqlglot does not know. They make rows of their arguments alone, or read the catalog.
 _BUILT_IN = re.compile(
@@ -39,7 +39,6 @@ def name_of(function: exp.Anonymous) -> exp.Table:
 
 def arguments_of(function: exp.Anonymous, dialect: Dialect, query: exp.Expr | None = None) -> Iterator[Phrase]:
     """Within a query, each is that query's column. That is costly, so they are made only when they are taken."""
-
     select = function.parent_select
 
     def text(argument: exp.Expr) -> str:
@@ -58,10 +57,10 @@ def lone_function(statement: exp.Expr) -> exp.Anonymous | None:
     return _function(statement.expressions[0].unalias()) if is_lone else None
 
 
-def value_functions(statement: exp.Expr) -> list[exp.Anonymous]:
+def value_functions(statement: exp.Expr, nodes: Sequence[exp.Expr]) -> list[exp.Anonymous]:
     """Those that sqlglot does not know and that the statement runs, the inner ones first."""
     is_run = isinstance(statement, exp.Query | exp.DML) or (statement.expression and statement.text("kind") == "TABLE")
-    found = reversed(find_all(statement, exp.Anonymous)) if is_run else ()
+    found = reversed(of_kinds(nodes, exp.Anonymous)) if is_run else ()
     return [
         each
         for each in found
@@ -69,9 +68,9 @@ def value_functions(statement: exp.Expr) -> list[exp.Anonymous]:
     ]
 
 
-def table_functions(statement: exp.Expr) -> Iterator[exp.Anonymous]:
+def table_functions(nodes: Sequence[exp.Expr]) -> Iterator[exp.Anonymous]:
     """Those that may read tables."""
-    for source in find_all(statement, exp.Table, exp.Lateral, exp.TableFromRows):
+    for source in of_kinds(nodes, exp.Table, exp.Lateral, exp.TableFromRows):
         is_source = (
             isinstance(source.parent, exp.From | exp.Join | exp.Lateral | exp.Merge) or source.arg_key == "laterals"
         )

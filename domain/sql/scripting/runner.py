@@ -23,6 +23,7 @@ from domain.sql.scripting.texts import texts_of, unmasked
 from domain.sql.scripting.transcript import Frame, Rows, Transcript
 from domain.sql.scripting.variables import Held, Variables, key_of_variable, keys_in, rows_of
 from domain.sql.transfers import restate_transfer
+from domain.sql.trees import nodes_of
 
 # Finds a routine that the script does not define.
 FindRoutine = Callable[[exp.Table], Routine | None]
@@ -156,12 +157,13 @@ class Runner:
         frame, transcript = self._frame, self._transcript
         if frame.rows and isinstance(statement, exp.Select) and not statement.args.get("from_"):
             frame.rows.texts = [texts_of(each, frame.variables) for each in statement.selects]
-        if self._habits.functions_write and self._follow_functions(statement):
+        nodes = nodes_of(statement)
+        if self._habits.functions_write and self._follow_functions(statement, nodes):
             return
-        mark_places(statement, self._dialect, self._habits.file_functions, self.stages)
+        mark_places(nodes, self._dialect, self._habits.file_functions, self.stages)
         if kinds.creates_table(statement) and (paths := locations_of(phrase)):
             statement.meta[LOCATIONS] = [place(path, self._dialect, self.stages) for path in paths]
-        for function in functions.table_functions(statement):
+        for function in functions.table_functions(nodes):
             self._read_through(function)
         has_bare_names = not (self._habits.variables_need_colon and statement.find(exp.Table))
         frame.variables.fill(statement, bare_names=has_bare_names, hides_columns=self._habits.variables_hide_columns)
@@ -243,10 +245,10 @@ class Runner:
                 self._spend(len(pieces))
                 self._run(pieces)
 
-    def _follow_functions(self, statement: exp.Expr) -> bool:
+    def _follow_functions(self, statement: exp.Expr, nodes: Sequence[exp.Expr]) -> bool:
         """Runs those that are known, as in `SELECT load_orders()`. Returns whether the statement does no more."""
         lone = functions.lone_function(statement)
-        for function in functions.value_functions(statement):
+        for function in functions.value_functions(statement, nodes):
             arguments = functions.arguments_of(function, self._dialect, statement)
             if function is not lone:
                 with self._transcript.within(rows=Rows()):
