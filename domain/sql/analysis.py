@@ -107,7 +107,9 @@ class Script(Generic[T]):
             shape = self._shape(dml.as_query(statement))
             return [write_of(self._select_target, shape, shape.names or [])]
         if isinstance(statement, _CHANGES):
-            return self._change(statement)
+            writes = self._change(statement, is_certain=not statement.meta_get(CONDITIONAL))
+            self._keep_house(statement)
+            return writes
         if kinds.created_table(statement):
             return self._create(statement, is_staging)
         if kinds.moves_no_data(statement):
@@ -177,8 +179,9 @@ class Script(Generic[T]):
             tables.alter(statement)
         elif isinstance(statement, exp.Cache) and statement.expression:
             tables.temporary[kinds.name_of(statement.this)] = self._shape(dml.as_query(statement.expression))
-        elif isinstance(statement, exp.TruncateTable) and not statement.meta_get(CONDITIONAL):
-            for name in filter(None, map(tables.temporary_name, statement.expressions)):
+        # The rows that a DELETE returns are read from its table afterwards.
+        elif not statement.meta_get(CONDITIONAL) and not statement.args.get("returning"):
+            for name in filter(None, map(tables.temporary_name, kinds.emptied_tables(statement))):
                 tables.empty(name)
         for name in filter(None, map(tables.temporary_name, kinds.dropped_tables(statement))):
             del tables.temporary[name]
@@ -200,16 +203,17 @@ class Script(Generic[T]):
                 writes.append(write_of(tables.identity(new), shape, shape.names or []))
         return writes
 
-    def _change(self, statement: exp.Expr) -> list[Write[T]]:
+    def _change(self, statement: exp.Expr, *, is_certain: bool = False) -> list[Write[T]]:
+        """`is_certain`: all that is read after it sees the change, so it may overwrite a temporary table's columns."""
         changes = list(dml.changes_of(statement))
         if self._habits.changes_through_ctes:
             changes = [dml.through_cte(change) for change in changes]
         if len({kinds.name_of(change.target) for change in changes}) > 1:
-            return [write for change in changes for write in self._apply([change])]
-        writes = self._apply(changes)
+            return [write for change in changes for write in self._apply([change], is_certain)]
+        writes = self._apply(changes, is_certain)
         return [write for write in writes if write.sources or write.gaps or not isinstance(statement, exp.Delete)]
 
-    def _apply(self, changes: Sequence[dml.DmlChange]) -> list[Write[T]]:
+    def _apply(self, changes: Sequence[dml.DmlChange], is_certain: bool) -> list[Write[T]]:
         """Changes to one table."""
         target = changes[0].target
         self._tables.expect(target)
@@ -227,7 +231,9 @@ class Script(Generic[T]):
             shape = shape_of_query(change.query, self._dialect, shape_of_table, self.missing)
             shapes.append(self._placed(shape, change))
         if temporary:
-            for shape in shapes:
+            for change, shape in zip(changes, shapes, strict=True):
+                if is_certain and change.overwritten:
+                    self._tables.clear(temporary, [spell(name, self._dialect) for name in change.overwritten])
                 self._tables.fill(temporary, shape)
             return []
         identity = self._tables.identity(target)

@@ -1,7 +1,7 @@
 """Restates INSERT, UPDATE, DELETE and MERGE as plain queries, each with the columns that it fills."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from sqlglot import exp
@@ -31,7 +31,9 @@ class DmlChange:
     # The statement's column list. Without one, positions are those of the target's schema.
     columns: Sequence[exp.Expr] = ()
     # The columns of a PARTITION clause, and whether the query fills each.
-    partitions: Sequence[tuple[exp.Expr, bool]] = field(default=())
+    partitions: Sequence[tuple[exp.Expr, bool]] = ()
+    # Those of `columns` that keep nothing of their old values, in any row.
+    overwritten: Sequence[exp.Expr] = ()
 
 
 def changes_of(statement: exp.Expr) -> Iterator[DmlChange]:
@@ -63,6 +65,8 @@ def through_cte(change: DmlChange) -> DmlChange:
             raise NotUnderstoodError("it changes a table through a CTE, and does not say which")
         tables[0].meta[OWN_ROWS] = True
         change = replace(change, target=target_of(tables[0].copy())[0], columns=[each.this for each in columns])
+        # The CTE may have only some of the rows.
+        change.overwritten = ()
     return change
 
 
@@ -227,7 +231,26 @@ def _update_or_delete(statement: exp.Expr) -> Iterator[DmlChange]:
         part = statement.copy() if assignments is not statement.expressions else statement
         part.set("expressions", [each.copy() for each in assignments])
         target, rows = _affected_rows(part)
-        yield _assign(target, part.expressions, rows)
+        change = _assign(target, part.expressions, rows)
+        if takes_all_rows(part):
+            assigned = (each for one in part.expressions for each in _assigned(one))
+            # `SET address.city` and `SET tags[1]` leave the rest of the column.
+            change.overwritten = [
+                each.this
+                for each in assigned
+                if isinstance(each, exp.Column) and each.this is _assigned_column(each, target)
+            ]
+        yield change
+
+
+def takes_all_rows(statement: exp.Expr) -> bool:
+    """Of an UPDATE or DELETE. A join may leave rows out."""
+    has, named = statement.args.get, statement.this
+    if (has("where") and statement.args["where"].this != exp.true()) or has("limit") or has("using"):
+        return False
+    table = from_.this if (from_ := has("from_")) else named
+    is_alone = table is named or _same_table(named, [table]) is not None
+    return is_alone and not table.args.get("joins") and not statement.find(exp.Partition)
 
 
 def _affected_rows(statement: exp.Expr) -> tuple[exp.Table, exp.Select]:
@@ -278,12 +301,16 @@ def _assign(target: exp.Table, assignments: Sequence[exp.Expr], rows: exp.Select
     columns: list[exp.Expr] = []
     values: list[exp.Expr] = []
     for assignment in assignments:
-        left, right = assignment.this, assignment.expression
-        assigned = left.expressions if isinstance(left, exp.Tuple) else [left]
+        assigned = _assigned(assignment)
         columns += [_assigned_column(each, target) for each in assigned]
-        values += _values(right, len(assigned))
+        values += _values(assignment.expression, len(assigned))
     rows.set("expressions", [exp.Paren(this=value) for value in values] or [exp.Null()])
     return DmlChange(target, rows, Match.POSITION if columns else Match.NONE, columns)
+
+
+def _assigned(assignment: exp.Expr) -> list[exp.Expr]:
+    left: exp.Expr = assignment.this
+    return left.expressions if isinstance(left, exp.Tuple) else [left]
 
 
 def _assigned_column(node: exp.Expr, target: exp.Table) -> exp.Expr:

@@ -37,36 +37,19 @@ def effects_of(statements: Sequence[exp.Expr], find: Callable[[exp.Table], Datas
         made = found(kinds.created_table(statement)) | renamed
         effects.dropped = (effects.dropped | gone) - made
         # A table that is emptied after it was filled is a staging table, which others may fill too.
-        emptied = set() if statement.meta_get(CONDITIONAL) else gone | found(*_emptied(statement))
+        emptied = set() if statement.meta_get(CONDITIONAL) else gone | found(*kinds.emptied_tables(statement))
         effects.replaced |= (emptied | found(_rewritten(statement)) | renamed) - written
         if isinstance(statement, exp.Insert | exp.Merge):
-            (effects.partitioned if _partition(statement) else written).update(found(statement.this))
+            (effects.partitioned if kinds.names_partitions(statement) else written).update(found(statement.this))
     effects.swapped = {new for new, old in origins.items() if new and old and origins.get(old) == new}
     effects.partitioned -= effects.replaced
     effects.replaced -= effects.dropped | {each for each in effects.swapped if origins[each] not in effects.dropped}
     return effects
 
 
-def _emptied(statement: exp.Expr) -> Sequence[exp.Expr]:
-    if isinstance(statement, exp.TruncateTable) and not _partition(statement):
-        return statement.expressions
-    if isinstance(statement, exp.Delete) and not statement.args.get("using"):
-        where = statement.args.get("where")
-        is_narrowed = (where and where.this != exp.true()) or statement.find(exp.Join, exp.Limit, exp.Partition)
-        return [] if is_narrowed else [statement.this]
-    return []
-
-
 def _rewritten(statement: exp.Expr) -> exp.Expr | None:
     if isinstance(statement, exp.Insert):
-        return statement.this if statement.args.get("overwrite") and not _partition(statement) else None
+        return statement.this if statement.args.get("overwrite") and not kinds.names_partitions(statement) else None
     # A plain CREATE TABLE may stand in an IF, for the first run alone.
     is_anew = any(map(statement.args.get, ("expression", "clone", "replace"))) or kinds.into_of(statement)
     return kinds.created_table(statement) if is_anew and not statement.args.get("exists") else None
-
-
-def _partition(statement: exp.Expr) -> bool:
-    """Whether it names partitions, or with Databricks' REPLACE WHERE a range of rows."""
-    target = statement.this.find(exp.Table) if statement.this else None
-    clauses = (statement.args.get("partition"), statement.args.get("where"), target and target.args.get("partition"))
-    return any(clauses) or (isinstance(statement, exp.TruncateTable) and statement.find(exp.Partition) is not None)

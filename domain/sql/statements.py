@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
-from domain.sql.changes import WRITTEN, sign_of
+from domain.sql.changes import WRITTEN, sign_of, takes_all_rows
 from domain.sql.marks import CONDITIONAL, SPOT
 from domain.sql.trees import find_all
 
@@ -139,6 +139,21 @@ def added_columns(alter: exp.Expr) -> list[exp.ColumnDef] | None:
 def dropped_tables(statement: exp.Expr) -> list[exp.Table]:
     is_table = isinstance(statement, exp.Drop) and _has_rows(statement.kind or "")
     return list(statement.find_all(exp.Table)) if is_table else []
+
+
+def emptied_tables(statement: exp.Expr) -> Sequence[exp.Table]:
+    if isinstance(statement, exp.TruncateTable) and not names_partitions(statement):
+        return statement.expressions
+    if isinstance(statement, exp.Delete) and isinstance(statement.this, exp.Table) and takes_all_rows(statement):
+        return [statement.this]
+    return []
+
+
+def names_partitions(statement: exp.Expr) -> bool:
+    """Whether it names partitions, or with Databricks' REPLACE WHERE a range of rows."""
+    target = statement.this.find(exp.Table) if statement.this else None
+    clauses = (statement.args.get("partition"), statement.args.get("where"), target and target.args.get("partition"))
+    return any(clauses) or (isinstance(statement, exp.TruncateTable) and statement.find(exp.Partition) is not None)
 
 
 def staging_statements(statements: Sequence[exp.Expr]) -> set[int]:

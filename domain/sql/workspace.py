@@ -10,7 +10,7 @@ from domain.sql.changes import WRITTEN
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.marks import DEFAULTS, HIDDEN, OR_COLUMN, PATH, STAGE, Gap, Spot, qualified
 from domain.sql.rewriting import OneOf
-from domain.sql.shapes import NO_TABLE, REST, Field, Hidden, Shape, doubt
+from domain.sql.shapes import NO_TABLE, NOTHING, REST, Field, Hidden, Shape, doubt
 from domain.sql.spelling import spell
 from domain.sql.statements import Name, added_columns, is_same_table, name_of
 
@@ -137,6 +137,15 @@ class Workspace(Generic[T]):
             new = [name for name in names if name.lower() not in known]
             self.created[self.identity(statement.this)] = [*before, *new] if before else None
 
+    def clear(self, name: Name, columns: Sequence[str]) -> None:
+        """Forgets where these columns of a temporary table came from."""
+        held = self.temporary[name]
+        cleared = {
+            each.key: each._replace(origins=NOTHING) for each in (held.field(one.lower(), one) for one in columns)
+        }
+        fields = [cleared.pop(each.key, each) for each in held.fields]
+        self.temporary[name] = replace(held, fields=(*fields, *cleared.values()))
+
     def empty(self, name: Name) -> None:
-        fields = (field._replace(origins=frozenset()) for field in self.temporary[name].fields)
+        fields = (field._replace(origins=NOTHING) for field in self.temporary[name].fields)
         self.temporary[name] = Shape(tuple(fields))

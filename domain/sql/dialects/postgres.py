@@ -78,7 +78,7 @@ class Postgres(Habits):
         # Those are the rows of a cursor's own query.
         for at in statement.positions("CURRENT"):
             if statement.word(at - 1) == "WHERE" and statement.word(at + 1) == "OF":
-                yield at - 1, at + 3, ""
+                yield at, at + 3, "NULL"
 
     def correct_table(self, table: exp.Table) -> None:
         """The system catalog is first on every search path."""

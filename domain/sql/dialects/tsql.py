@@ -66,6 +66,16 @@ class TSql(Habits):
             if word(at - 1) in _CHANGES and word(at + 1) == "(":
                 end = at + len(statement.inside(at + 1)) + 3
                 yield at, end + (word(end) == "PERCENT"), ""
+                # Without it, the statement would seem to take all rows.
+                if word(at - 1) in ("UPDATE", "DELETE") and statement.find("WHERE", start=at) is None:
+                    last = statement.before("OPTION", start=at)
+                    yield last - 1, last, f"{statement[last - 1 : last]} WHERE 1 = 0"
+        for at in statement.positions("DELETE"):
+            # sqlglot reads only the second FROM of `DELETE FROM t FROM t JOIN …`, and no hints after a DELETE.
+            if word(at + 1) == "FROM" and statement.find("FROM", start=at + 2):
+                yield at + 1, at + 2, ""
+            if (hints := statement.find("OPTION", start=at)) and word(hints + 1) == "(":
+                yield hints, len(statement), ""
         for at in statement.positions("="):
             if word(at - 1) in ("+", "-", "*", "/", "%", "&", "|", "^"):
                 name = statement[_name_start(statement, at - 2) : at - 1]
@@ -116,7 +126,7 @@ def _bulk_rows(statement: Phrase, at: int) -> Edit:
 
 
 def _with_output(statement: Phrase, at: int) -> str:
-    """The statement without its OUTPUT clause, and then a query of the changed table for what that clause gives."""
+    """The statement without its OUTPUT clause, and a query of the changed table for what that clause gives."""
     end = statement.before(*_AFTER_OUTPUT, start=at + 1)
     plain = statement.edited([(at, end, "")])
     into = statement[:end].find("INTO", start=at)
@@ -131,4 +141,6 @@ def _with_output(statement: Phrase, at: int) -> str:
         ending = ("ON",) if statement.word(verb) == "MERGE" else ("WHERE", "OPTION", "OUTPUT")
         tables.append(str(statement[source + 1 : statement.before(*ending, start=source)]))
     query = f"SELECT {outputs} FROM {', '.join(tables) or target}"
-    return f"{plain}; {statement[:verb]} INSERT INTO {statement[into + 1 : end]} {query}"
+    insert = f"{statement[:verb]} INSERT INTO {statement[into + 1 : end]} {query}"
+    # The statement may overwrite the old values of a temporary table.
+    return f"{insert}; {plain}; {insert}" if "deleted" in named else f"{plain}; {insert}"
