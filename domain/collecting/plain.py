@@ -6,15 +6,14 @@ from dataclasses import dataclass, field
 from sqlglot import Dialect, exp
 
 from domain.history.analyses import Home, SqlText
-from domain.naming.names import NormalName, address_of, normalise
-from domain.naming.technologies import TechnologyKind
+from domain.naming.names import NormalName, normalise
 from domain.sql.analysis import Script, Write
 from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.externals import with_locations
 from domain.sql.findings import DatasetName, Details, Field, Findings, ScriptError, ScriptFile, untraced
 from domain.sql.marks import SPOT, UNSET_VARIABLE, Gap, Unread, first_of_each, qualified
-from domain.sql.naming import EventCatalog
+from domain.sql.naming import EventCatalog, database_technology
 from domain.sql.scripting.library import Library, defaults_of
 from domain.sql.scripting.routines import Routine
 from domain.sql.scripting.runner import Runner
@@ -243,8 +242,7 @@ def _findings(writes: list[Write[DatasetName]], catalog: _Catalog) -> Findings:
 
 def _partly_named(datasets: Sequence[DatasetName]) -> str | None:
     for namespace, name in sorted(datasets):
-        address = address_of(namespace)
-        technology = address.technology if address.kind is TechnologyKind.DATABASE else None
+        technology = database_technology(namespace)
         if technology and len(technology.parts(name)) < len(technology.levels):
             full = ".".join(technology.levels).lower()
             return f"Other producers name a table as {full}, and will not meet {name}. Give a default schema"

@@ -20,6 +20,9 @@ DEFAULTS = "defaults"
 # On a variable's value: the name that was written, which is a column if a table of the statement has it.
 OR_COLUMN = "or_column"
 
+# Ends the name of a stage, which a table may share.
+STAGE_SIGN = "@"
+
 # Text that is known only when the SQL runs. Every dialect takes it for a name, or for a part of one.
 UNSET = re.compile(r"[‹«]\w*[›»]")  # noqa: RUF001
 # Such text that is a template's variable, which the user can give a value.

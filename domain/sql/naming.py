@@ -10,11 +10,11 @@ from sqlglot import Dialect, exp
 from domain.history.analyses import FORGOTTEN_TABLE, Home
 from domain.naming.names import NormalName, address_of, normalise
 from domain.naming.parts import ICEBERG_REFERENCE, ends_in_day
-from domain.naming.technologies import TechnologyKind
+from domain.naming.technologies import Technology, TechnologyKind
 from domain.sql.changes import WRITTEN
 from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError
-from domain.sql.marks import DEFAULTS, PATH, STAGE, UNSET, qualified
+from domain.sql.marks import DEFAULTS, PATH, STAGE, STAGE_SIGN, UNSET, qualified
 from domain.sql.places import dataset_at
 from domain.sql.spelling import folds_names, spell
 
@@ -34,19 +34,17 @@ class _Table(NamedTuple):
 
     @classmethod
     def of(cls, dataset: Dataset) -> "_Table":
-        address = address_of(dataset[0])
-        if address.technology and address.kind is TechnologyKind.DATABASE:
-            return cls(dataset, tuple(address.technology.parts(dataset[1])))
-        is_path = address.kind is TechnologyKind.STORAGE and ("/" in dataset[1] or dataset[0] == "file")
-        return cls(dataset, () if is_path else tuple(dataset[1].split(".")))
+        namespace, name = dataset
+        name = name[1:] + STAGE_SIGN if name.startswith(STAGE_SIGN) else name
+        if technology := database_technology(namespace):
+            return cls(dataset, tuple(technology.parts(name)))
+        is_path = address_of(namespace).kind is TechnologyKind.STORAGE and ("/" in name or namespace == "file")
+        return cls(dataset, () if is_path else tuple(name.split(".")))
 
     @classmethod
     def at(cls, home: Home) -> "_Table":
         """A table that no SQL names, for others to be named after."""
-        address = address_of(home.namespace)
-        technology = address.technology if address.kind is TechnologyKind.DATABASE else None
-        prefix, separator = (technology.name_prefix, technology.separator) if technology else ("", ".")
-        return cls.of((home.namespace, prefix + (separator or ".").join([*filter(None, home.schema.split(".")), "\0"])))
+        return cls.of(_joined(home.namespace, [*filter(None, home.schema.split(".")), "\0"]))
 
     def readings(self) -> list["_Table"]:
         """`shop.orders` may have left out its database, or else its default schema."""
@@ -60,13 +58,26 @@ class _Table(NamedTuple):
 
     def sibling(self, name: Sequence[_Part]) -> Dataset:
         """The dataset of that name, with what it leaves out taken from this one."""
-        technology = address_of(self.dataset[0]).technology
-        technology = technology if technology and technology.kind is TechnologyKind.DATABASE else None
+        technology = database_technology(self.dataset[0])
         # An engine's catalog is no part of a name in a store of two levels.
         given = [part.text for part in name][-max(len(technology.levels), len(self.parts)) if technology else 0 :]
-        parts = [*self.parts[: -len(given)], *given]
-        prefix, separator = (technology.name_prefix, technology.separator or ".") if technology else ("", ".")
-        return self.dataset[0], prefix + separator.join(parts)
+        return _joined(self.dataset[0], [*self.parts[: -len(given)], *given])
+
+
+def database_technology(namespace: str) -> Technology | None:
+    address = address_of(namespace)
+    return address.technology if address.kind is TechnologyKind.DATABASE else None
+
+
+def _joined(namespace: str, parts: Sequence[str]) -> Dataset:
+    technology = database_technology(namespace)
+    prefix, separator = (technology.name_prefix, technology.separator or ".") if technology else ("", ".")
+    return namespace, _with_sign_first(prefix + separator.join(parts))
+
+
+def _with_sign_first(name: str) -> str:
+    """A stage's dataset is named as Snowflake writes it: `@DB.SCHEMA.STAGE`."""
+    return STAGE_SIGN + name[:-1] if name.endswith(STAGE_SIGN) else name
 
 
 class EventCatalog:
@@ -112,7 +123,8 @@ class EventCatalog:
             if stand_in := self._stand_in(reference):
                 return stand_in
             if path := reference.meta_get(PATH):
-                dataset: Dataset = next(iter(self.candidates(reference)), None) or dataset_at(path)[:]
+                namespace, files = next(iter(self.candidates(reference)), None) or dataset_at(path)
+                dataset = namespace, files
                 return self._spellings.setdefault(normalise(*dataset), dataset)
         name = self._name(reference)
         if name not in self._resolved:
@@ -196,7 +208,7 @@ class EventCatalog:
         return tuple(parts)
 
     def _resolve(self, name: Sequence[_Part], is_written: bool) -> Dataset:
-        shown = ".".join(part.text for part in name)
+        shown = _with_sign_first(".".join(part.text for part in name))
         matches = self._matches(name)
         if not matches:
             return shards[0].sibling(name) if (shards := self._shards(name)) else self._unnamed(name, shown)

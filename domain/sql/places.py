@@ -8,7 +8,7 @@ from sqlglot import Dialect, exp
 from domain.naming.names import address_of
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.findings import DatasetName
-from domain.sql.marks import PATH, STAGE, UNSET, computed, hidden_table
+from domain.sql.marks import PATH, STAGE, STAGE_SIGN, UNSET, computed, hidden_table
 from domain.sql.statements import Name, may_be_same, name_of
 from domain.sql.transfers import FILES_AT
 from domain.sql.trees import of_kinds
@@ -64,6 +64,8 @@ def place(path: str, dialect: Dialect, stages: Stages) -> exp.Table:
         urls = {url for known, url in stages.items() if may_be_same(known, own)}
         if len(urls) != 1:
             table.meta[STAGE] = True
+            if isinstance(table.this, exp.Identifier):
+                table.this.set("this", table.name + STAGE_SIGN)
             return table
         path = f"{urls.pop().rstrip('/')}/{below}"
     table = exp.Table(this=exp.to_identifier(f"\0{path}", quoted=True))

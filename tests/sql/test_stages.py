@@ -1,0 +1,46 @@
+"""A stage is another dataset than the table of its name."""
+
+import pytest
+
+from domain.collecting.scripts import read_scripts
+from domain.sql.findings import ScriptFile
+from domain.sql.reading import SqlRequest, read_sql
+
+ACCOUNT = "snowflake://acme"
+
+
+def links(sql: str, inputs: str, outputs: str) -> set[str]:
+    sides = (tuple((ACCOUNT, name) for name in sorted(side.split())) for side in (inputs, outputs))
+    reading = read_sql(SqlRequest(sql, "snowflake", *sides), {})
+    assert reading.warning is None
+    return {f"{source.dataset[1]} > {write.target[1]}" for write in reading.writes for source in write.sources}
+
+
+@pytest.mark.parametrize(
+    ("sql", "inputs", "outputs", "expected"),
+    [
+        ("COPY INTO orders FROM @orders", "", "D.S.ORDERS", {"@D.S.ORDERS > D.S.ORDERS"}),
+        ("COPY INTO t FROM @raw.orders/2026/", "", "D.S.T", {"@D.RAW.ORDERS > D.S.T"}),
+        ("COPY INTO t FROM @orders", "@D.RAW.ORDERS", "D.S.T", {"@D.RAW.ORDERS > D.S.T"}),
+        ("COPY INTO t FROM @orders", "D.RAW.ORDERS", "D.S.T", {"D.RAW.ORDERS > D.S.T"}),
+        ("COPY INTO @orders FROM orders", "", "@D.S.ORDERS", {"D.S.ORDERS > @D.S.ORDERS"}),
+        (
+            "COPY INTO t FROM @orders; INSERT INTO u SELECT * FROM orders",
+            "D.S.ORDERS",
+            "D.S.T D.S.U",
+            {"@D.S.ORDERS > D.S.T", "D.S.ORDERS > D.S.U"},
+        ),
+    ],
+)
+def test_in_an_event(sql: str, inputs: str, outputs: str, expected: set[str]) -> None:
+    assert links(sql, inputs, outputs) == expected
+
+
+def test_the_collector_and_the_server_name_it_alike() -> None:
+    sql = "COPY INTO orders FROM @orders; COPY INTO @outbox FROM orders"
+
+    found = read_scripts([ScriptFile("load.sql", sql)], "snowflake", ACCOUNT, ["D", "S"]).findings
+
+    collected = {f"{source.name} > {target.name}" for target, sources in found.links.items() for source in sources}
+    assert collected == {"@D.S.ORDERS > D.S.ORDERS", "D.S.ORDERS > @D.S.OUTBOX"}
+    assert links(sql, "@D.S.ORDERS D.S.ORDERS", "D.S.ORDERS @D.S.OUTBOX") == collected
