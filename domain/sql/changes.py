@@ -243,9 +243,15 @@ def _update_or_delete(statement: exp.Expr) -> Iterator[DmlChange]:
         yield change
 
 
+def named_table(statement: exp.Expr) -> exp.Expr:
+    """What follows UPDATE or DELETE FROM. In T-SQL a DELETE needs no FROM."""
+    named: exp.Expr = statement.this or statement.args["tables"][0]
+    return named
+
+
 def takes_all_rows(statement: exp.Expr) -> bool:
     """Of an UPDATE or DELETE. A join may leave rows out."""
-    has, named = statement.args.get, statement.this
+    has, named = statement.args.get, named_table(statement)
     if (has("where") and statement.args["where"].this != exp.true()) or has("limit") or has("using"):
         return False
     table = from_.this if (from_ := has("from_")) else named
@@ -258,7 +264,7 @@ def _affected_rows(statement: exp.Expr) -> tuple[exp.Table, exp.Select]:
     from_ = statement.args.get("from_")
     others = [from_.this] if from_ else statement.args.get("using") or []
     listed: list[exp.Expr] = statement.args.get("tables") or []
-    first, *sources = (source.copy() for source in (statement.this or listed[0], *others))
+    first, *sources = (source.copy() for source in (named_table(statement), *others))
     named = listed[0] if listed else first
     rows = select_of([], first, joins=[exp.Join(this=source) for source in sources])
     _hoist_joins(rows)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
-from domain.sql.changes import WRITTEN, sign_of, takes_all_rows
+from domain.sql.changes import WRITTEN, named_table, sign_of, takes_all_rows
 from domain.sql.marks import CONDITIONAL, SPOT
 from domain.sql.trees import find_all
 
@@ -144,9 +144,8 @@ def dropped_tables(statement: exp.Expr) -> list[exp.Table]:
 def emptied_tables(statement: exp.Expr) -> Sequence[exp.Table]:
     if isinstance(statement, exp.TruncateTable) and not names_partitions(statement):
         return statement.expressions
-    if isinstance(statement, exp.Delete) and isinstance(statement.this, exp.Table) and takes_all_rows(statement):
-        return [statement.this]
-    return []
+    table = named_table(statement) if isinstance(statement, exp.Delete) else None
+    return [table] if isinstance(table, exp.Table) and takes_all_rows(statement) else []
 
 
 def names_partitions(statement: exp.Expr) -> bool:

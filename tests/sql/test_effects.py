@@ -11,6 +11,8 @@ SOURCE, TARGET = ("db://host", "s"), ("db://host", "t")
     ("dialect", "delete", "is_replaced"),
     [
         ("tsql", "DELETE FROM t", True),
+        ("tsql", "DELETE t", True),
+        ("tsql", "DELETE FROM t WHERE x IS DISTINCT FROM 1", False),
         ("bigquery", "DELETE FROM t WHERE TRUE", True),
         ("tsql", "DELETE TOP (100) FROM t", False),
         ("tsql", "DELETE TOP (1) PERCENT FROM t OPTION (MAXDOP 1)", False),

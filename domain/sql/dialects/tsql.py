@@ -72,7 +72,7 @@ class TSql(Habits):
                     yield last - 1, last, f"{statement[last - 1 : last]} WHERE 1 = 0"
         for at in statement.positions("DELETE"):
             # sqlglot reads only the second FROM of `DELETE FROM t FROM t JOIN …`, and no hints after a DELETE.
-            if word(at + 1) == "FROM" and statement.find("FROM", start=at + 2):
+            if word(at + 1) == word(statement.before("FROM", "WHERE", start=at + 2)) == "FROM":
                 yield at + 1, at + 2, ""
             if (hints := statement.find("OPTION", start=at)) and word(hints + 1) == "(":
                 yield hints, len(statement), ""
