@@ -12,21 +12,7 @@ from domain.limits import MEGABYTE
 from domain.sql.findings import ScriptError, ScriptFile
 from domain.text import run_order, storable
 
-_SUFFIXES = {
-    ".sql",
-    ".hql",
-    ".ddl",
-    ".dml",
-    ".psql",
-    ".pgsql",
-    ".tsql",
-    ".bteq",
-    ".pks",
-    ".pkb",
-    ".prc",
-    ".fnc",
-    ".trg",
-}
+_SUFFIX = re.compile(r"(?i)\.(?:sql|hql|ddl|dml|psql|pgsql|tsql|bteq|pks|pkb|prc|fnc|trg)")
 # In a repository, a larger file is a dump of rows, and would take minutes.
 _LARGEST = 5 * MEGABYTE
 _DEFINITION = re.compile(rb"(?i)\b(?:create|replace|alter)\s+(?:definer\S*\s+)?(?:proc|function|trigger|task|package)")
@@ -77,7 +63,7 @@ def files_in(folder: Path) -> tuple[list[str], list[OSError]]:
             # These are Sqitch's.
             folders[:] = [each for each in folders if each not in ("revert", "verify")]
         paths = (Path(parent, each) for each in files if not (each.startswith(".") or _UNDOING_FILE.fullmatch(each)))
-        names += (path.relative_to(folder).as_posix() for path in paths if path.suffix.lower() in _SUFFIXES)
+        names += (path.relative_to(folder).as_posix() for path in paths if _SUFFIX.fullmatch(path.suffix))
     return sorted(names, key=run_order), errors
 
 

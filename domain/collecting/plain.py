@@ -7,12 +7,13 @@ from sqlglot import Dialect, exp
 
 from domain.history.analyses import Home, SqlText
 from domain.naming.names import NormalName, normalise
+from domain.sql.alterations import type_text
 from domain.sql.analysis import Script, Write
-from domain.sql.dialects import habits_of
+from domain.sql.dialects import dialect_of, habits_of
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.externals import with_locations
 from domain.sql.findings import DatasetName, Details, Field, Findings, ScriptError, ScriptFile, untraced
-from domain.sql.marks import SPOT, UNSET_VARIABLE, Gap, Unread, first_of_each, qualified
+from domain.sql.marks import UNSET_VARIABLE, Gap, first_of_each, mistakes_in, qualified
 from domain.sql.naming import EventCatalog, database_technology
 from domain.sql.scripting.library import Library, defaults_of
 from domain.sql.scripting.routines import Routine
@@ -22,7 +23,7 @@ from domain.sql.statements import Name, added_columns, name_of
 from domain.sql.templates import rendered
 from domain.sql.tokens import tokenize
 
-# Notes on a table in a statement, which reach the catalog with its name.
+# The key, in a table's `meta`, of what its CREATE says. The catalog learns which dataset that is.
 _DETAILS = "details"
 # The target of a bare SELECT.
 _CLIENT = DatasetName("", "")
@@ -72,7 +73,7 @@ class ScriptReader:
     """One script, which may be in several files, and the routines that it defines."""
 
     def __init__(self, sources: Sequence[ScriptFile], surroundings: Surroundings) -> None:
-        self._surroundings, self._dialect = surroundings, Dialect.get_or_raise(surroundings.dialect)
+        self._surroundings, self._dialect = surroundings, dialect_of(surroundings.dialect)
         self.idle: dict[str, Routine] = {}
         self._start()
         for source in sources:
@@ -144,8 +145,7 @@ class ScriptReader:
         catalog = _Catalog(self._dialect, self._surroundings)
         script = Script(self._dialect, catalog, _CLIENT)
         findings = _findings(script.add_all(with_locations(statements), every_select=True), catalog)
-        unread = (each for each in statements if isinstance(each, Unread) and not each.args.get("is_sound"))
-        mistakes = {Gap(each.meta[SPOT], each.text("cause")) for each in unread}
+        mistakes = set(mistakes_in(statements))
         findings.remarks[:0] = (
             f"{gap.spot.file}:{gap.spot.line}: Not read, since {with_advice(gap.cause)}"
             for gap in first_of_each(script.gaps)
@@ -220,8 +220,7 @@ def _added_columns(statements: Sequence[exp.Expr], dialect: Dialect) -> list[tup
 
 def _field(column: exp.ColumnDef, dialect: Dialect) -> Field:
     comment = column.find(exp.CommentColumnConstraint)
-    data_type = column.kind.sql(dialect, comments=False) if column.kind else ""
-    return Field(spell(column.this, dialect), data_type, comment.name if comment else "")
+    return Field(spell(column.this, dialect), type_text(column.kind, dialect), comment.name if comment else "")
 
 
 def _findings(writes: list[Write[DatasetName]], catalog: _Catalog) -> Findings:

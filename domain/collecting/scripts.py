@@ -3,8 +3,6 @@
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
-from sqlglot import Dialect
-
 from domain.collecting.events import Reading
 from domain.collecting.plain import Found, ScriptReader, Surroundings, with_advice
 from domain.errors import InvalidInputError
@@ -17,7 +15,7 @@ from domain.history.analyses import FLINK, Home, SqlText
 from domain.secrets.edits import BLANK
 from domain.secrets.names import is_likely_secret
 from domain.secrets.sql import blank_sql
-from domain.sql.dialects import dialect_named, habits_of
+from domain.sql.dialects import Habits, dialect_named, dialect_of, habits_of
 from domain.sql.findings import DatasetName, ScriptError, ScriptFile
 from domain.sql.reading import Dataset, SqlRequest
 from domain.sql.templates import with_values
@@ -43,9 +41,7 @@ def known_dialect(name: str) -> str:
 def filled_in(source: ScriptFile, dialect: str, values: Mapping[str, str]) -> ScriptFile:
     """With the values of its variables, but for those that are named as secrets."""
     safe = {name: BLANK if is_likely_secret(name) else value for name, value in values.items()}
-    return source._replace(
-        text=with_values(source.text, Dialect.get_or_raise("" if dialect == FLINK else dialect), safe)
-    )
+    return source._replace(text=with_values(source.text, dialect_of(dialect), safe))
 
 
 def surroundings_of(dialect: str, namespace: str | None, schema: Sequence[str]) -> Surroundings:
@@ -93,9 +89,7 @@ class PlainScript:
     def __init__(self, sources: Sequence[ScriptFile], surroundings: Surroundings) -> None:
         self._surroundings = surroundings
         sources = [source._replace(text=blank_sql(source.text)) for source in sources]
-        self._sql = habits_of(Dialect.get_or_raise(surroundings.dialect)).separator.join(
-            each.text.rstrip() for each in sources
-        )
+        self._sql = habits_of(dialect_of(surroundings.dialect)).separator.join(each.text.rstrip() for each in sources)
         reader = ScriptReader(sources, surroundings)
         self.own, self.stages, self.idle = reader.own, reader.stages, reader.idle
         self.defined = reader.routines()
@@ -159,7 +153,7 @@ def read_deployment(sources: Sequence[ScriptFile], namespace: str | None, schema
             session.findings.remarks += [f"{source.file}:{line}: {text}" for line, text in session.read(texts[-1])]
     if not session.findings.links and not session.findings.inputs:
         session.describe_catalogs()
-    sql = habits_of(Dialect()).separator.join(text.rstrip() for text in texts)
+    sql = Habits.separator.join(text.rstrip() for text in texts)
     reading = Reading(sql, FLINK, session.findings, session.streams is not False)
     reading.declared = _inexact(reading, _read_again(reading))
     return reading

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
-from sqlglot import Dialect
-
 from domain.collecting.events import CRAWL, Job, Reading
 from domain.collecting.plain import Surroundings
 from domain.collecting.scripts import PlainScript
@@ -13,7 +11,7 @@ from domain.collecting.survey import Survey, TableName
 from domain.history.analyses import Home, SqlText
 from domain.naming.names import address_of, normalise
 from domain.secrets.sql import blank_sql
-from domain.sql.dialects import dialect_named, habits_of
+from domain.sql.dialects import dialect_named, dialect_of, habits_of
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.findings import ScriptError, ScriptFile
 from domain.sql.scripting.library import routine_of
@@ -32,7 +30,7 @@ def read_routines(
     }
     for text in texts.values():
         with suppress(NotUnderstoodError):
-            routine = routine_of(text, Dialect.get_or_raise(known.dialect))
+            routine = routine_of(text, dialect_of(known.dialect))
             if routine and all(each.is_idle for each in (routine, *routine.overloads)):
                 known.idle.add(text.routine.lower())
             elif routine:
@@ -58,7 +56,7 @@ def _texts(survey: Survey) -> dict[TableName, SqlText]:
     for schema, name, definition in sorted(survey.routines):
         overloads[TableName(schema, name)].append(blank_sql(definition))
     dialect = dialect_named(survey.dialect) or ""
-    separator = habits_of(Dialect.get_or_raise(dialect)).separator
+    separator = habits_of(dialect_of(dialect)).separator
 
     def home(name: TableName) -> Home:
         """Where a name has no schema above it, as in MySQL, a routine's tables are in its own database."""

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from sqlglot import Dialect, exp
+from sqlglot import exp
 
 from domain.collecting.survey import Survey, TableName
 from domain.relations import Relation
 from domain.sql.analysis import NotUnderstoodError, Script, Write
-from domain.sql.dialects import dialect_named
+from domain.sql.dialects import dialect_of
 from domain.sql.errors import cause_of
 from domain.sql.findings import DatasetName, untraced
 from domain.sql.marks import Unread
@@ -29,7 +29,7 @@ class ViewReader:
 
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
-        self._dialect = Dialect.get_or_raise(dialect_named(survey.dialect) or "")
+        self._dialect = dialect_of(survey.dialect)
         self._by_folded = {(each.schema.lower(), each.name.lower()): each for each in survey.tables}
 
     def lineage(self, view: TableName) -> ViewLineage:
@@ -73,12 +73,12 @@ class ViewReader:
         if table.fault or not table.definition:
             raise NotUnderstoodError(table.fault or "the database does not show its definition")
         sql = table.definition.strip().removesuffix(";")
-        # The analysis takes VALUES only within a query.
         runner = Runner(self._dialect)
+        # The analysis takes VALUES only within a query.
         runner.run(f"SELECT * FROM ({sql}) AS v" if sql.startswith("VALUES") else sql)
         statement = runner.statements[0]
         if isinstance(statement, Unread):
-            raise NotUnderstoodError(statement.text("cause"))
+            raise NotUnderstoodError(statement.cause)
         query = statement.expression if isinstance(statement, exp.Create) else statement
         if not isinstance(query, exp.Query | exp.Values):
             raise NotUnderstoodError("its definition has syntax that is not supported")

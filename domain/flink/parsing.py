@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 
 from sqlglot import exp
 from sqlglot.errors import ParseError
@@ -12,7 +13,6 @@ from domain.flink.literals import tokens_of
 from domain.flink.statements import CreateCatalog, CreateView, DropTable, Insert, Options, Setting, Statement, Use
 from domain.flink.tables import TableParser
 from domain.sql.findings import ScriptError
-from domain.sql.tokens import split_statements, syntax_fault
 
 # The key, in a table reference's `meta`, of the options that a hint gives it.
 HINTED_OPTIONS = "options"
@@ -22,22 +22,39 @@ _MOVE_NO_DATA = (
     "TRUNCATE UNLOAD"
 )
 _OPTIONS_HINT = re.compile(r"(?i)\bOPTIONS\s*(?=\()")
+_PLAIN_CAUSES = {
+    "Required keyword": "An expression is missing or incomplete",
+    "Invalid expression": "Expected a semicolon, or the rest of the statement",
+    "Maximum recursion": "The statement is nested too deeply",
+    "The number of provided arguments": "A function has too many arguments",
+}
 
 
 def parse(script: str) -> Iterator[tuple[int, Statement]]:
     """Each statement that bears on lineage, with the line on which it begins."""
     parser = _ScriptParser(dialect=Flink())
-    for tokens in split_statements(tokens_of(script)):
+    for tokens in _split_statements(tokens_of(script)):
         try:
             statement = parser.read(tokens, script)
         except ParseError as error:
-            raise ScriptError(error.errors[0]["line"], syntax_fault(error)) from None
+            raise ScriptError(error.errors[0]["line"], _syntax_fault(error)) from None
         except RecursionError:
             raise ScriptError(tokens[0].line, "The statement is nested too deeply") from None
         if statement is not None:
             yield tokens[0].line, statement
     if parser.set_line:
         raise ScriptError(parser.set_line, "This statement set has no END")
+
+
+def _split_statements(tokens: list[Token]) -> list[list[Token]]:
+    runs = groupby(tokens, lambda token: token.token_type is TokenType.SEMICOLON)
+    return [list(run) for is_semicolon, run in runs if not is_semicolon]
+
+
+def _syntax_fault(error: ParseError) -> str:
+    said = error.errors[0]["description"] if error.errors else "This is not valid SQL"
+    plain = next((cause for start, cause in _PLAIN_CAUSES.items() if said.startswith(start)), None)
+    return plain or re.split(r",? (?:but )?got\b|:? ?<Token|: | ['\"]", said)[0].replace("Expecting", "Expected")
 
 
 class _ScriptParser(TableParser):

@@ -80,11 +80,13 @@ class Forecast:
     def _apply_what_is_stated(self, position: int, proposed: Proposed) -> None:
         """Drops, and the schema of a dataset event."""
         turn = Turn(position, is_stated=True)
-        if not proposed.event.jobs:
+        if proposed.event.jobs:
+            self._described |= self.estate.ids(proposed.schemas)
+        else:
             name = proposed.event.payload.names[0].key
+            self._described |= self.estate.ids([name])
             if (schema := proposed.schemas.get(name)) and proposed.is_trusted(schema):
                 self.estate.table(name).put(turn, Effect(columns_of([schema])))
-        self._described |= self.estate.ids(proposed.schemas if proposed.event.jobs else [name])
         for name in (each for each in proposed.dropped if not self.estate.is_part(each)):
             self.estate.table(name).put(turn, Effect(is_dropped=True))
 

@@ -18,7 +18,7 @@ class Outcome(NamedTuple):
     # Today's flows into and out of those tables, but for the flows that the change ends or states anew.
     lasting: list[Flow]
     relations: RelationSets
-    # The stored jobs that the change declares or retires, and those that only report the same code again.
+    # The stored jobs that the change declares or retires, and the others that only report its code again.
     own_jobs: set[int]
     retired_jobs: set[int]
 

@@ -72,24 +72,20 @@ def may_remove_unseen(statement: exp.Expr) -> bool:
     if isinstance(statement, exp.Drop):
         return statement.text("kind").upper() in ("SCHEMA", "DATABASE")
     if isinstance(statement, exp.Command):
-        words = _words(statement)
+        words = kinds.text_of(statement)
         of_table = re.match(r"(?i)\s*(?:alter|drop)\s+(?:\w+\s+)?(?:table|view|schema|database)\b", words)
         return bool(
             of_table and (words[0] in "dD" or _MAY_REMOVE.search(_COLUMN_OPTION.sub("", words[of_table.end() :])))
         )
     return isinstance(statement, exp.Alter) and any(
         isinstance(each, exp.ReplaceColumns)
-        or (isinstance(each, exp.Command) and _MAY_REMOVE.match(_COLUMN_OPTION.sub("", _words(each))))
+        or (isinstance(each, exp.Command) and _MAY_REMOVE.match(_COLUMN_OPTION.sub("", kinds.text_of(each))))
         for each in statement.args.get("actions") or ()
     )
 
 
 def type_text(data_type: exp.Expr | None, dialect: Dialect) -> str:
     return data_type.sql(dialect, comments=False) if data_type else ""
-
-
-def _words(command: exp.Command) -> str:
-    return f"{command.name} {command.text('expression')}"
 
 
 def _path(column: exp.Expr) -> str:

@@ -83,7 +83,7 @@ class Script(Generic[T]):
         return self._tables.created
 
     def _give_up(self, statement: exp.Expr, cause: str) -> None:
-        """It costs only itself: its target has sources that cannot be told."""
+        """Its target gets sources that cannot be told, and the other statements stand."""
         tables = self._tables
         self.gaps.append(Gap(tables.spot, cause))
         named = statement.this if isinstance(statement, (Unread, *_CHANGES)) else kinds.created_table(statement)
@@ -100,7 +100,7 @@ class Script(Generic[T]):
 
     def _add(self, statement: exp.Expr, is_staging: bool = False) -> list[Write[T]]:
         if isinstance(statement, Unread):
-            raise NotUnderstoodError(statement.text("cause"))
+            raise NotUnderstoodError(statement.cause)
         if kinds.is_bare_query(statement):
             if self._select_target is None:
                 return []
@@ -108,12 +108,12 @@ class Script(Generic[T]):
             return [write_of(self._select_target, shape, shape.names or [])]
         if isinstance(statement, _CHANGES):
             writes = self._change(statement, is_certain=not statement.meta_get(CONDITIONAL))
-            self._keep_house(statement)
+            self._note_housekeeping(statement)
             return writes
         if kinds.created_table(statement):
             return self._create(statement, is_staging)
         if kinds.moves_no_data(statement):
-            self._keep_house(statement)
+            self._note_housekeeping(statement)
             return self._rename(list(kinds.renamings(statement)), is_staging)
         word = statement.name if isinstance(statement, exp.Command) else statement.key
         raise NotUnderstoodError(f"the effect of its {word.upper()[:30]} statement is not known")
@@ -152,7 +152,7 @@ class Script(Generic[T]):
         else:
             shape = self._empty_table(statement, names)
         name = kinds.name_of(target)
-        is_temporary |= name[0].startswith(("#", "@"))
+        is_temporary |= kinds.has_sign(name)
         if is_temporary or is_staging:
             self.temporary.append(target)
             # Each branch of an IF may make it in its own way.
@@ -173,7 +173,8 @@ class Script(Generic[T]):
             names += [spell(column.this, self._dialect) for column in partitioning.find_all(exp.ColumnDef)]
         return Shape(tuple(map(Field.named, names))) if names else NO_TABLE
 
-    def _keep_house(self, statement: exp.Expr) -> None:
+    def _note_housekeeping(self, statement: exp.Expr) -> None:
+        """What ALTER, CACHE, DROP and emptying do to the tables that later statements see."""
         tables = self._tables
         if isinstance(statement, exp.Alter) and isinstance(statement.this, exp.Table):
             tables.alter(statement)

@@ -9,10 +9,10 @@ from sqlglot import exp
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.rewriting import select_of, values_as_select
 
-# Notes on a table: it is being written; it is read only as the target; it is the rows that an upsert proposes.
+# Keys in a table's `meta`.
 WRITTEN = "written"
-OWN_ROWS = "own_rows"
-PROPOSED_ROWS = "proposed_rows"
+OWN_ROWS = "own_rows"  # It is read only because it is the target.
+PROPOSED_ROWS = "proposed_rows"  # It stands for the rows that an upsert would insert.
 
 
 class Match(Enum):

@@ -1,7 +1,7 @@
 class NotUnderstoodError(Exception):
     """SQL whose lineage cannot be told. The message is the cause, as a clause without a full stop.
 
-    A table with no cause is files that only the event can name.
+    An empty cause is no fault: the table stands for files that only the event can name.
     """
 
     def __init__(self, cause: str, line: int | None = None) -> None:

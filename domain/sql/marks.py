@@ -6,17 +6,16 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-# On a statement: where it stands; that it is in a branch or a loop; that variables are in its reach; the paths of an
-# external table's files.
+# Keys in a statement's `meta`.
 SPOT = "spot"
-CONDITIONAL = "conditional"
-HAS_VARIABLES = "has_variables"
-LOCATIONS = "locations"
-# On a table: the path that it stands for; that it is a stage; why it cannot be told; the defaults of its name.
-PATH = "path"
+CONDITIONAL = "conditional"  # It is in a branch or a loop.
+HAS_VARIABLES = "has_variables"  # Some are in its reach.
+LOCATIONS = "locations"  # The paths of an external table's files.
+# Keys in a table's.
+PATH = "path"  # It stands for the files there.
 STAGE = "stage"
-HIDDEN = "hidden"
-DEFAULTS = "defaults"
+HIDDEN = "hidden"  # Why it cannot be told which table it is.
+DEFAULTS = "defaults"  # What completes its name.
 # On a variable's value: the name that was written, which is a column if a table of the statement has it.
 OR_COLUMN = "or_column"
 
@@ -55,6 +54,18 @@ class Unread(exp.Expression):
 
     # `is_sound`: it has no mistake, and only what it runs is not known.
     arg_types = {"this": False, "cause": True, "creates_temporary": False, "is_sound": False}  # noqa: RUF012
+
+    @property
+    def cause(self) -> str:
+        return self.text("cause")
+
+    @property
+    def gap(self) -> Gap:
+        return Gap(self.meta[SPOT], self.cause)
+
+
+def mistakes_in(statements: Iterable[exp.Expr]) -> list[Gap]:
+    return [each.gap for each in statements if isinstance(each, Unread) and not each.args.get("is_sound")]
 
 
 def first_of_each(gaps: Iterable[Gap]) -> list[Gap]:

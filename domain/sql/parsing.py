@@ -12,7 +12,7 @@ from domain.sql.dialects import habits_of
 from domain.sql.dialects.habits import NAME
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.marks import UNSET, Unread
-from domain.sql.phrases import Edit, Phrase
+from domain.sql.phrases import CHANGES, Edit, Phrase
 from domain.sql.repairs import correct_tree, plain_create
 from domain.sql.statements import moves_no_data
 
@@ -74,7 +74,7 @@ def parse_statement(phrase: Phrase) -> Iterator[exp.Expr]:
 
 def unread(statement: Phrase, cause: str) -> Unread:
     """With the table that its first words say it writes."""
-    verbs = ("TABLE", "VIEW") if statement.word(0) == "CREATE" else ("INSERT", "UPDATE", "MERGE", "DELETE", "INTO")
+    verbs = ("TABLE", "VIEW") if statement.word(0) == "CREATE" else (*CHANGES, "INTO")
     verb = statement.find(*verbs)
     if verb is None:
         return Unread(cause=cause)

@@ -12,6 +12,8 @@ from domain.sql.errors import NotUnderstoodError
 
 # The word of any string.
 STRING = "'"
+# The verbs of the statements that change rows.
+CHANGES = ("INSERT", "UPDATE", "DELETE", "MERGE")
 # Replaces the tokens from one position up to another with text.
 Edit = tuple[int, int, str]
 

@@ -27,7 +27,7 @@ class _NotPlainError(Exception):
 
 
 def plain_scopes(nodes: Sequence[exp.Expr], dialect: Dialect) -> list[Scope] | None:
-    """Takes a query's nodes, its root first. If its syntax is plain, each table is given an alias."""
+    """Takes a query's nodes, its root first. None unless its syntax is plain, and then each table is given an alias."""
     prefers_aliases = dialect.FORCE_EARLY_ALIAS_REF_EXPANSION and not dialect.EXPAND_ONLY_GROUP_ALIAS_REF
     if prefers_aliases or not isinstance(nodes[0], _QUERIES):
         return None

@@ -14,7 +14,7 @@ from domain.sql.effects import Effects, effects_of
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.externals import with_locations
 from domain.sql.inputs import Mentions
-from domain.sql.marks import SPOT, Gap, Unread, first_of_each
+from domain.sql.marks import Gap, Unread, first_of_each
 from domain.sql.naming import Dataset, EventCatalog
 from domain.sql.requests import Followed, SqlRequest, follow
 from domain.sql.select_lists import as_written, literal_names
@@ -87,7 +87,7 @@ def _read(request: SqlRequest, schemas: Schemas, asked: set[str]) -> SqlReading:
     if not (request.inputs or request.outputs or run.home):
         # Nothing says where its tables are, so all there is to tell is why a call was not followed.
         if asked and (unread := next((each for each in run.statements if isinstance(each, Unread)), None)):
-            raise NotUnderstoodError(str(Gap(unread.meta[SPOT], unread.text("cause"))))
+            raise NotUnderstoodError(str(unread.gap))
         return SqlReading()
     catalog = EventCatalog(request.inputs, request.outputs, schemas.get, run.dialect, run.home)
 

@@ -12,7 +12,7 @@ from domain.naming.technologies import TechnologyKind
 from domain.sql import statements as kinds
 from domain.sql.dialects import dialects_to_try
 from domain.sql.errors import NotUnderstoodError
-from domain.sql.marks import Unread
+from domain.sql.marks import mistakes_in
 from domain.sql.naming import Dataset
 from domain.sql.scripting.library import Library, defaults_of, routine_of
 from domain.sql.scripting.runner import Runner
@@ -44,7 +44,7 @@ class Followed(NamedTuple):
 
     @property
     def faults(self) -> int:
-        return sum(isinstance(each, Unread) and not each.args.get("is_sound") for each in self.statements)
+        return len(mistakes_in(self.statements))
 
 
 def follow(request: SqlRequest, asked: set[str]) -> Followed:

@@ -73,7 +73,7 @@ class _Reviser:
 
     def _is_placed(self, table: exp.Table) -> bool:
         name = kinds.name_of(table)
-        return name in self._own_tables or name[0].startswith(("#", "@")) or self._find(table) is not None
+        return name in self._own_tables or kinds.has_sign(name) or self._find(table) is not None
 
     def _created(self, statements: Iterable[exp.Expr]) -> set[Dataset]:
         return {table for each in statements if kinds.creates_table(each) and (table := self._written(each))}
@@ -87,7 +87,7 @@ class _Reviser:
     def _add_definition(self, statement: exp.Expr, removed: Sequence[exp.Expr]) -> None:
         revision, spot = self.revision, statement.meta_get(SPOT) or Spot()
         if isinstance(statement, Unread):
-            revision.unread.append(str(Gap(spot, statement.text("cause"))))
+            revision.unread.append(str(statement.gap))
         elif may_remove_unseen(statement):
             revision.unread.append(str(Gap(spot, "it alters or drops something, in a way that is not read")))
         revision.dropped_routines.update(dropped_routines(statement))

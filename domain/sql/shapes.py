@@ -10,8 +10,9 @@ from domain.relations import DIRECT_TYPES
 from domain.relations import TransformationType as Type
 from domain.sql.marks import Gap
 
-# In place of a column's name: all the columns of a table that nobody has named, and one that cannot be told.
+# In place of a column's name: all the columns of a table that nobody has named.
 REST = "\0rest"
+# Or some column that cannot be told.
 UNKNOWN = "\0unknown"
 
 

@@ -32,9 +32,13 @@ _COMMAND_WITHOUT_DATA = re.compile(
 )
 
 
+def text_of(command: exp.Command) -> str:
+    return f"{command.name} {command.text('expression')}"
+
+
 def moves_no_data(statement: exp.Expr) -> bool:
     if isinstance(statement, exp.Command):
-        return _COMMAND_WITHOUT_DATA.match(f"{statement.name} {statement.text('expression')}") is not None
+        return _COMMAND_WITHOUT_DATA.match(text_of(statement)) is not None
     if isinstance(statement, exp.Create):
         return not creates_table(statement) and not statement.find(exp.Select, exp.Clone)
     return statement.key in _WITHOUT_DATA
@@ -98,6 +102,11 @@ def name_of(table: exp.Table) -> Name:
     if sign := sign_of(table):
         return (f"{sign}{table.this.name.lower()}",)
     return tuple(part.name.lower() for part in table.parts)
+
+
+def has_sign(name: Name) -> bool:
+    """Whether the name itself says that the table is temporary."""
+    return name[0].startswith(("#", "@"))
 
 
 def is_same_table(one: Name, other: Name) -> bool:

@@ -26,10 +26,10 @@ from domain.sql.shapes import (
 )
 from domain.sql.spelling import spelling_of
 
-# Left on the tree before the qualifier runs: a query's column list and USING keys, and that a node is the author's.
-COLUMN_LIST = "column_list"
-JOIN_KEYS = "join_keys"
-AS_WRITTEN = "as_written"
+# Keys in `meta`, for what the qualifier would otherwise hide.
+COLUMN_LIST = "column_list"  # The names that a query's CTE or alias gives its columns.
+JOIN_KEYS = "join_keys"  # The columns in a query's USING clauses.
+AS_WRITTEN = "as_written"  # The node is the author's, not the qualifier's.
 
 _CLAUSE_TYPES = {
     **dict.fromkeys(("where", "prewhere", "having", "qualify"), Type.FILTER),

@@ -12,7 +12,7 @@ from domain.sql.marks import DEFAULTS, HIDDEN, OR_COLUMN, PATH, STAGE, Gap, Spot
 from domain.sql.rewriting import OneOf
 from domain.sql.shapes import NO_TABLE, NOTHING, REST, Field, Hidden, Shape, doubt
 from domain.sql.spelling import spell
-from domain.sql.statements import Name, added_columns, is_same_table, name_of
+from domain.sql.statements import Name, added_columns, has_sign, is_same_table, name_of
 
 T = TypeVar("T", bound=Hashable)
 
@@ -42,8 +42,8 @@ class Workspace(Generic[T]):
         reference = table if defaults and defaults.schemas[1:] else qualified(table)
         if (cause := reference.meta_get(HIDDEN)) is not None:
             raise NotUnderstoodError(cause)
-        if (first := name_of(table)[0]).startswith(("#", "@")):
-            cause = f"it reads the temporary table {first[:200]}, which it does not create"
+        if has_sign(name := name_of(table)):
+            cause = f"it reads the temporary table {name[0][:200]}, which it does not create"
             raise NotUnderstoodError("" if reference.meta_get(STAGE) else cause)
         if not all(isinstance(part, exp.Identifier) for part in reference.parts):
             raise NotUnderstoodError("the name of a table is only known when the SQL runs")
@@ -107,7 +107,7 @@ class Workspace(Generic[T]):
     def expect(self, table: exp.Table) -> None:
         """T-SQL may write a temporary table that its caller made, or a variable of a table type."""
         name = name_of(table)
-        if name not in self.temporary and name[0].startswith(("#", "@")):
+        if name not in self.temporary and has_sign(name):
             self.temporary[name] = NO_TABLE
 
     def fill(self, name: Name, added: Shape) -> None:

@@ -102,10 +102,9 @@ def _routines(connection: Connection) -> Iterator[StoredRoutine]:
     elif connection.dialect.name in ("mysql", "mariadb"):
         quote = connection.dialect.identifier_preparer.quote_identifier
         for schema, name, kind in connection.exec_driver_sql(_MYSQL_ROUTINES).all():
+            show = f"SHOW CREATE {kind} {quote(schema)}.{quote(name)}"
             try:
-                definition = connection.exec_driver_sql(f"SHOW CREATE {kind} {quote(schema)}.{quote(name)}", ()).one()[
-                    2
-                ]
+                definition = connection.exec_driver_sql(show, ()).one()[2]
             except DBAPIError as error:
                 if error.connection_invalidated:
                     raise

@@ -23,7 +23,7 @@ from domain.sql.dialects import (
 )
 from domain.sql.dialects.habits import Habits, Unknown
 
-__all__ = ["Habits", "dialect_named", "dialects_to_try", "habits_of"]
+__all__ = ["Habits", "dialect_named", "dialect_of", "dialects_to_try", "habits_of"]
 
 # By the names of sqlglot's classes. A dialect that is not here has the habits of the one that it derives from.
 _HABITS: dict[str, type[Habits]] = {
@@ -90,6 +90,11 @@ def dialect_named(text: str) -> str | None:
     words = re.findall("[a-z]+", text[:100].lower())
     joined = map("".join, pairwise(words))
     return next((_BY_WORD[word] for word in (*words, *joined) if word in _BY_WORD), None)
+
+
+def dialect_of(text: str | None) -> Dialect:
+    """sqlglot's own, where the text names none that is known."""
+    return _dialect(dialect_named(text or "") or "")
 
 
 def dialects_to_try(stated: str | None, namespaces: Iterable[str]) -> list[Dialect]:

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from domain.sql.dialects import tsql_scripts
 from domain.sql.dialects.habits import INCLUDE, NAME, SYNONYM, Habits, moved
-from domain.sql.phrases import STRING, Edit, Phrase, words_in
+from domain.sql.phrases import CHANGES, STRING, Edit, Phrase, words_in
 from domain.sql.transfers import files, load, within_data_source
 
 _HINTS = words_in("TABLOCK TABLOCKX ROWLOCK PAGLOCK HOLDLOCK UPDLOCK SERIALIZABLE NOLOCK READPAST")
@@ -16,7 +16,6 @@ _METHOD = re.compile(
     r"(?i:value|query|exist|nodes|modify|write|tostring|getancestor|getlevel|isdescendantof)|ST[A-Z][a-z]\w*"
 )
 _AFTER_OUTPUT = ("SELECT", "VALUES", "DEFAULT", "FROM", "WHERE", "OPTION", "EXEC", "EXECUTE", "OUTPUT")
-_CHANGES = ("INSERT", "UPDATE", "DELETE", "MERGE")
 
 
 class TSql(Habits):
@@ -63,7 +62,7 @@ class TSql(Habits):
             if word(at + 1) == "(" and word(at + 2) in _HINTS:
                 yield at, at + len(statement.inside(at + 1)) + 3, ""
         for at in statement.positions("TOP"):
-            if word(at - 1) in _CHANGES and word(at + 1) == "(":
+            if word(at - 1) in CHANGES and word(at + 1) == "(":
                 end = at + len(statement.inside(at + 1)) + 3
                 yield at, end + (word(end) == "PERCENT"), ""
                 # Without it, the statement would seem to take all rows.
@@ -92,7 +91,7 @@ class TSql(Habits):
     def restate(self, statement: Phrase) -> str | None:
         if statement.has(0, "BULK", "INSERT") and (at := statement.find("FROM")):
             return load(statement[2:at], within_data_source(statement, statement[at : at + 2].strings()))
-        if statement.find(*_CHANGES) is not None and (at := statement.find("OUTPUT")):
+        if statement.find(*CHANGES) is not None and (at := statement.find("OUTPUT")):
             return _with_output(statement, at)
         return super().restate(statement)
 
@@ -132,7 +131,7 @@ def _with_output(statement: Phrase, at: int) -> str:
     into = statement[:end].find("INTO", start=at)
     if into is None:
         return str(plain)
-    verb = statement.find(*_CHANGES) or 0
+    verb = statement.find(*CHANGES) or 0
     start = verb + 1 + (statement.word(verb + 1) in ("INTO", "FROM"))
     target, outputs = statement.name_at(statement.table_with_alias(start)), statement[at + 1 : into]
     named = {outputs.tokens[dot - 1].text.lower() for dot in outputs.positions(".")}

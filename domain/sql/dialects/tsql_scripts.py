@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from domain.sql.phrases import Phrase, words_in
+from domain.sql.phrases import CHANGES, Phrase, words_in
 
-_VERBS = {"SELECT", "INSERT", "UPDATE", "DELETE", "MERGE"}
+_VERBS = {"SELECT", *CHANGES}
 _STARTERS = words_in(
     """
     ALTER BEGIN BREAK BULK CHECKPOINT CLOSE COMMIT CONTINUE CREATE DBCC DEALLOCATE DECLARE DENY DROP ELSE END EXEC

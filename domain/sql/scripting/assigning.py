@@ -3,11 +3,11 @@
 from collections.abc import Container
 
 from domain.sql.dialects import Habits
-from domain.sql.phrases import STRING, Phrase
+from domain.sql.phrases import CHANGES, STRING, Phrase
 from domain.sql.scripting.steps import Assignment, Result, Step
 from domain.sql.scripting.variables import key_of_variable
 
-_QUERIES = ("SELECT", "WITH", "EXECUTE", "INSERT", "UPDATE", "DELETE", "MERGE")
+_QUERIES = ("SELECT", "WITH", "EXECUTE", *CHANGES)
 
 
 def keys_of(names: Phrase) -> list[str]:

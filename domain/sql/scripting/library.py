@@ -6,7 +6,7 @@ from sqlglot import Dialect, exp
 
 from domain.history.analyses import Home, SqlText
 from domain.naming.names import address_of
-from domain.sql.dialects import dialect_named
+from domain.sql.dialects import dialect_of
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.marks import Defaults, qualified
 from domain.sql.scripting.routines import Routine, idle, routines_in
@@ -44,7 +44,7 @@ class Library:
         return self._read[narrowed[0]] if narrowed else None
 
     def _may_be(self, text: SqlText, name: exp.Table) -> bool:
-        is_alike = Dialect.get_or_raise(dialect_named(text.dialect or "") or "") == self._dialect
+        is_alike = dialect_of(text.dialect) == self._dialect
         is_near = text.home is not None and (not self._addresses or address_of(text.home.namespace) in self._addresses)
         return is_alike and is_near and may_be_same(tuple(text.routine.lower().split(".")), name_of(name))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container
 
 from domain.sql.dialects import Habits
-from domain.sql.phrases import Phrase, words_in
+from domain.sql.phrases import CHANGES, Phrase, words_in
 from domain.sql.scripting import assigning, calling
 from domain.sql.scripting.steps import Assignment, Filling, Step
 
@@ -26,7 +26,7 @@ _BY_FIRST_WORD: dict[str, Callable[[Phrase], list[Step]]] = {
 def steps_of(statement: Phrase, habits: Habits, variables: Container[str], *, is_body: bool) -> list[Step] | None:
     """None for plain SQL."""
     first = statement.word(0)
-    if first in ("SELECT", "WITH", "INSERT", "UPDATE", "DELETE", "MERGE"):
+    if first in ("SELECT", "WITH", *CHANGES):
         if first == "INSERT" and habits.executes_routines and (at := statement.find("EXEC", "EXECUTE")):
             return [Filling(statement[:at], statement[at:])]
         fills_variables = habits.selects_into_variables or (is_body and habits.declares_in_sections)

@@ -9,14 +9,14 @@ from sqlglot import Dialect, exp
 from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.marks import UNSET, Defaults
-from domain.sql.phrases import STRING, Phrase
+from domain.sql.phrases import CHANGES, STRING, Phrase
 from domain.sql.scripting.splitting import Piece, Role, split
 from domain.sql.scripting.variables import key_of_variable
 from domain.sql.templates import rendered
 
 _SQL = ("sql", "plpgsql")
 _MODES = {"IN", "OUT", "INOUT", "VARIADIC", "OUTPUT"}
-_ACTS = {"INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "EXECUTE", "PERFORM", "CALL", "COPY", "TRUNCATE"}
+_ACTS = {*CHANGES, "CREATE", "EXECUTE", "PERFORM", "CALL", "COPY", "TRUNCATE"}
 
 
 class Parameter(NamedTuple):

@@ -13,7 +13,7 @@ from domain.sql.errors import NotUnderstoodError
 from domain.sql.externals import locations_of
 from domain.sql.marks import DEFAULTS, LOCATIONS, UNSET, Defaults, Spot, Unread, computed
 from domain.sql.parsing import mended, parse_statement, parse_value
-from domain.sql.phrases import Phrase
+from domain.sql.phrases import CHANGES, Phrase
 from domain.sql.places import Stages, mark_places, place
 from domain.sql.scripting import assigning, calling, functions, session, steps
 from domain.sql.scripting.procedural import steps_of
@@ -30,7 +30,7 @@ FindRoutine = Callable[[exp.Table], Routine | None]
 
 # Calls can multiply a short script without end.
 _MOST_CALLED_STATEMENTS = 10_000
-_GIVES_ROWS = ("SELECT", "WITH", "CALL", "EXEC", "EXECUTE", "INSERT", "UPDATE", "DELETE", "MERGE", "CREATE")
+_GIVES_ROWS = ("SELECT", "WITH", "CALL", "EXEC", "EXECUTE", *CHANGES, "CREATE")
 
 
 class Runner:
@@ -73,7 +73,7 @@ class Runner:
         for piece in (each for each in pieces if each.phrase):
             frame.spot = frame.spot if frame.keeps_spot else frame.spot._replace(line=piece.phrase.line)
             frame.is_conditional = was_conditional or piece.is_conditional
-            with self._transcript.costing_only():
+            with self._transcript.noting_errors():
                 match piece.role:
                     case Role.STATEMENT:
                         self._statement(piece.phrase)
@@ -88,7 +88,7 @@ class Runner:
         frame.is_conditional = was_conditional
 
     def _statement(self, statement: Phrase) -> None:
-        with self._transcript.costing_only(statement):
+        with self._transcript.noting_errors(statement):
             statement = mended(statement)
             text = self._habits.restate(statement)
             if text is not None or (text := restate_transfer(statement)):
@@ -236,7 +236,7 @@ class Runner:
         defaults = Defaults(step.database.table().this) if step.database else self._frame.defaults
         for text in texts:
             with (
-                self._transcript.costing_only(),
+                self._transcript.noting_errors(),
                 self._transcript.within(variables=inner, defaults=defaults, keeps_spot=True),
             ):
                 if UNSET.match(text.strip()):
@@ -286,7 +286,7 @@ class Runner:
 
     def _enter_all(self, routine: Routine, arguments: Sequence[Phrase] | None, *, keeps_spot: bool) -> None:
         for each in (routine, *routine.overloads):
-            with self._transcript.costing_only():
+            with self._transcript.noting_errors():
                 self._enter(each, arguments, keeps_spot=keeps_spot)
 
     def _enter(self, routine: Routine, arguments: Sequence[Phrase] | None, *, keeps_spot: bool) -> None:

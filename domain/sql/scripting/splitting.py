@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlglot import Dialect
 
 from domain.sql.dialects import habits_of
-from domain.sql.phrases import STRING, Phrase
+from domain.sql.phrases import CHANGES, STRING, Phrase
 from domain.sql.templates import rendered
 
 _ROUTINE = re.compile(
@@ -20,8 +20,7 @@ _ROUTINE = re.compile(
 _TRANSACTION = {"", ";", "TRAN", "TRANSACTION", "WORK", "ISOLATION", "READ", "DISTRIBUTED", "DEFERRED", "IMMEDIATE"}
 _TRANSACTION |= {"EXCLUSIVE", "NAME", "DIALOG"}
 _LOOPS = ("WHILE", "FOR", "FOREACH", "LOOP", "REPEAT")
-_CHANGES = ("INSERT", "UPDATE", "DELETE", "MERGE")
-_BODY_OPENERS = ("BEGIN", "DECLARE", "RETURN", "SELECT", "CALL", "IF", "REPLACE", "TRUNCATE", *_CHANGES)
+_BODY_OPENERS = ("BEGIN", "DECLARE", "RETURN", "SELECT", "CALL", "IF", "REPLACE", "TRUNCATE", *CHANGES)
 
 
 class Role(Enum):
@@ -95,7 +94,7 @@ class _Splitter:
             self._at = body
             yield from self._until_end(is_conditional=True)
         else:
-            self._at = script.before(*_CHANGES, "EXECUTE", start=at) if word == "FORALL" else at
+            self._at = script.before(*CHANGES, "EXECUTE", start=at) if word == "FORALL" else at
             yield Piece(self._take(), is_conditional=is_conditional)
 
     def _take(self) -> Phrase:
@@ -208,11 +207,8 @@ class _Splitter:
         words = list(script.outermost(after_name))
         for at, word in words:
             # As in EXECUTE AS OWNER, REFERENCING NEW TABLE AS n, and @day AS date.
-            is_option = self._word(at - 1) in ("EXECUTE", "EXEC", "NEW", "OLD") or self._word(at - 2) in (
-                "@",
-                "NEW",
-                "OLD",
-            )
+            last, before_last = self._word(at - 1), self._word(at - 2)
+            is_option = last in ("EXECUTE", "EXEC", "NEW", "OLD") or before_last in ("@", "NEW", "OLD")
             if word == "DO" or (word in ("AS", "IS") and not is_option and self._word(at + 1) not in ("NULL", "NOT")):
                 return None if self._word(at + 1) == STRING else at + 1
             if word == "BEGIN":

@@ -60,7 +60,7 @@ class Transcript:
             self.frame = outer
 
     @contextmanager
-    def costing_only(self, statement: Phrase | None = None) -> Iterator[None]:
+    def noting_errors(self, statement: Phrase | None = None) -> Iterator[None]:
         """Notes any error as a statement that could not be read, and goes on."""
         try:
             yield
@@ -79,7 +79,7 @@ class Transcript:
     def give_up(self, statement: Unread) -> None:
         self.add(statement)
         if self.frame.rows:
-            self.add(select_of([exp.Star()], hidden_table(statement.text("cause"))))
+            self.add(select_of([exp.Star()], hidden_table(statement.cause)))
 
     def add(self, statement: exp.Expr) -> None:
         frame = self.frame
