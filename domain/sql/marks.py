@@ -19,7 +19,7 @@ DEFAULTS = "defaults"  # What completes its name.
 # On a variable's value: the name that was written, which is a column if a table of the statement has it.
 OR_COLUMN = "or_column"
 
-# Ends the name of a stage, which a table may share.
+# Sets a stage apart from a table of its name. In a tree it ends the name, since a first @ marks a table variable.
 STAGE_SIGN = "@"
 
 # Text that is known only when the SQL runs. Every dialect takes it for a name, or for a part of one.

@@ -35,11 +35,10 @@ class _Table(NamedTuple):
     @classmethod
     def of(cls, dataset: Dataset) -> "_Table":
         namespace, name = dataset
-        name = name[1:] + STAGE_SIGN if name.startswith(STAGE_SIGN) else name
         if technology := database_technology(namespace):
-            return cls(dataset, tuple(technology.parts(name)))
+            return cls(dataset, tuple(map(_with_sign_last, technology.parts(name))))
         is_path = address_of(namespace).kind is TechnologyKind.STORAGE and ("/" in name or namespace == "file")
-        return cls(dataset, () if is_path else tuple(name.split(".")))
+        return cls(dataset, () if is_path else tuple(map(_with_sign_last, name.split("."))))
 
     @classmethod
     def at(cls, home: Home) -> "_Table":
@@ -72,12 +71,16 @@ def database_technology(namespace: str) -> Technology | None:
 def _joined(namespace: str, parts: Sequence[str]) -> Dataset:
     technology = database_technology(namespace)
     prefix, separator = (technology.name_prefix, technology.separator or ".") if technology else ("", ".")
-    return namespace, _with_sign_first(prefix + separator.join(parts))
+    return namespace, prefix + separator.join(map(_with_sign_first, parts))
 
 
-def _with_sign_first(name: str) -> str:
-    """A stage's dataset is named as Snowflake writes it: `@DB.SCHEMA.STAGE`."""
-    return STAGE_SIGN + name[:-1] if name.endswith(STAGE_SIGN) else name
+def _with_sign_first(part: str) -> str:
+    """A stage's dataset is `DB.SCHEMA.@STAGE`, which keeps it in its schema."""
+    return STAGE_SIGN + part[:-1] if part.endswith(STAGE_SIGN) else part
+
+
+def _with_sign_last(part: str) -> str:
+    return part[1:] + STAGE_SIGN if part.startswith(STAGE_SIGN) else part
 
 
 class EventCatalog:
@@ -208,7 +211,7 @@ class EventCatalog:
         return tuple(parts)
 
     def _resolve(self, name: Sequence[_Part], is_written: bool) -> Dataset:
-        shown = _with_sign_first(".".join(part.text for part in name))
+        shown = ".".join(_with_sign_first(part.text) for part in name)
         matches = self._matches(name)
         if not matches:
             return shards[0].sibling(name) if (shards := self._shards(name)) else self._unnamed(name, shown)

@@ -9,7 +9,7 @@ from domain.sql.reading import SqlRequest, read_sql
 ACCOUNT = "snowflake://acme"
 
 
-def links(sql: str, inputs: str, outputs: str) -> set[str]:
+def links(sql, inputs, outputs):
     sides = (tuple((ACCOUNT, name) for name in sorted(side.split())) for side in (inputs, outputs))
     reading = read_sql(SqlRequest(sql, "snowflake", *sides), {})
     assert reading.warning is None
@@ -19,28 +19,28 @@ def links(sql: str, inputs: str, outputs: str) -> set[str]:
 @pytest.mark.parametrize(
     ("sql", "inputs", "outputs", "expected"),
     [
-        ("COPY INTO orders FROM @orders", "", "D.S.ORDERS", {"@D.S.ORDERS > D.S.ORDERS"}),
-        ("COPY INTO t FROM @raw.orders/2026/", "", "D.S.T", {"@D.RAW.ORDERS > D.S.T"}),
-        ("COPY INTO t FROM @orders", "@D.RAW.ORDERS", "D.S.T", {"@D.RAW.ORDERS > D.S.T"}),
+        ("COPY INTO orders FROM @orders", "", "D.S.ORDERS", {"D.S.@ORDERS > D.S.ORDERS"}),
+        ("COPY INTO t FROM @raw.orders/2026/", "", "D.S.T", {"D.RAW.@ORDERS > D.S.T"}),
+        ("COPY INTO t FROM @orders", "D.RAW.@ORDERS", "D.S.T", {"D.RAW.@ORDERS > D.S.T"}),
         ("COPY INTO t FROM @orders", "D.RAW.ORDERS", "D.S.T", {"D.RAW.ORDERS > D.S.T"}),
-        ("COPY INTO @orders FROM orders", "", "@D.S.ORDERS", {"D.S.ORDERS > @D.S.ORDERS"}),
+        ("COPY INTO @orders FROM orders", "", "D.S.@ORDERS", {"D.S.ORDERS > D.S.@ORDERS"}),
         (
             "COPY INTO t FROM @orders; INSERT INTO u SELECT * FROM orders",
             "D.S.ORDERS",
             "D.S.T D.S.U",
-            {"@D.S.ORDERS > D.S.T", "D.S.ORDERS > D.S.U"},
+            {"D.S.@ORDERS > D.S.T", "D.S.ORDERS > D.S.U"},
         ),
     ],
 )
-def test_in_an_event(sql: str, inputs: str, outputs: str, expected: set[str]) -> None:
+def test_in_an_event(sql, inputs, outputs, expected):
     assert links(sql, inputs, outputs) == expected
 
 
-def test_the_collector_and_the_server_name_it_alike() -> None:
+def test_the_collector_and_the_server_name_it_alike():
     sql = "COPY INTO orders FROM @orders; COPY INTO @outbox FROM orders"
 
     found = read_scripts([ScriptFile("load.sql", sql)], "snowflake", ACCOUNT, ["D", "S"]).findings
 
     collected = {f"{source.name} > {target.name}" for target, sources in found.links.items() for source in sources}
-    assert collected == {"@D.S.ORDERS > D.S.ORDERS", "D.S.ORDERS > @D.S.OUTBOX"}
-    assert links(sql, "@D.S.ORDERS D.S.ORDERS", "D.S.ORDERS @D.S.OUTBOX") == collected
+    assert collected == {"D.S.@ORDERS > D.S.ORDERS", "D.S.ORDERS > D.S.@OUTBOX"}
+    assert links(sql, "D.S.@ORDERS D.S.ORDERS", "D.S.ORDERS D.S.@OUTBOX") == collected
