@@ -14,10 +14,9 @@ from domain.limits import Limits
 from persistence.backlog import backlog_size, is_remapping
 from persistence.database import Database, NoDraftError
 from persistence.database.rereading import Rereading, Stage, current_rereading
+from persistence.engine import PAUSE_SECONDS
 from persistence.upkeep.rereading.stages import AFTER_BACKLOG, take_step
 
-# The pause between two steps, across all processes. A server that waits for SQLite's lock polls this often.
-_GAP_SECONDS = 0.1
 # Waiting for a slow query or an export to end holds up everyone else, so it is not tried again at once.
 _BUSY_SECONDS = 5
 # Producers may bring new SQL as fast as it is analysed. What is left after this many tries is done afterwards.
@@ -34,8 +33,9 @@ async def work_off_rereading(
         show(state)
         if state.stage is not stage:
             logger.info("The %s is %s", state.purpose.value, (stage := state.stage).value)
-        if 0 <= (waited := (now() - state.stepped_at) / 1e6) < _GAP_SECONDS and _is_long(state):
-            await asyncio.sleep(_GAP_SECONDS - waited)
+        # The pause between two steps holds across all processes.
+        if 0 <= (waited := (now() - state.stepped_at) / 1e6) < PAUSE_SECONDS and _is_long(state):
+            await asyncio.sleep(PAUSE_SECONDS - waited)
             continue
         try:
             if state.stage in AFTER_BACKLOG:
@@ -48,7 +48,7 @@ async def work_off_rereading(
 
 
 def _is_long(state: Rereading) -> bool:
-    """A stage that ends in a step or two needs no gaps."""
+    """A stage that ends in a step or two needs no pauses."""
     return bool(state.after) or state.stage is Stage.WIPE_FREE_SPACE
 
 

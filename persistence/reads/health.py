@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import CompoundSelect, case, exists, func, select, union_all
+from sqlalchemy import ColumnElement, CompoundSelect, FromClause, case, exists, func, select, union_all
 
 from domain import openlineage
 from domain.history.assertions import AssertionResult
@@ -23,7 +23,7 @@ from persistence.database.blobs import load_blobs
 from persistence.engine import Dialect, Parameter
 from persistence.reads.assets import assets_by_name_key, records_by_asset
 from persistence.reads.jobs import jobs_by_id
-from persistence.reads.records import load_records
+from persistence.reads.records import is_event, load_records
 from persistence.reads.runs import rows_by_asset
 from persistence.reads.views import is_overdue, shown
 from persistence.tables import analysed_names, analysed_runs, assertions, events, flows, lifecycle_entries, names, runs
@@ -59,14 +59,17 @@ async def last_writes(db: Transaction, ids: Collection[int]) -> dict[int, LastWr
     return found
 
 
+def is_by_run(entry: FromClause) -> ColumnElement[bool]:
+    """Whether a lifecycle entry comes from a run, and not from a declaration or a dataset event."""
+    return ~exists().where(is_event(entry.c.at, entry.c.origin), events.c.run_key.is_(None)).correlate(entry)
+
+
 def _last_writes(sql: Dialect) -> CompoundSelect[Any]:
     """For each name, the latest run that reported writing it, and the latest of each SQL that wrote it unlisted."""
     entry, own = lifecycle_entries.alias(), sql.among(names.c.asset_id, Parameter("ids"))
 
     def is_write(each: Any) -> tuple[Any, ...]:
-        is_event = (events.c.at == each.c.at) & events.c.key.between(each.c.origin, each.c.origin + "g")
-        by_no_run = exists().where(is_event, events.c.run_key.is_(None)).correlate(each)
-        return each.c.name_id == names.c.id, each.c.effect == EntryKind.WRITTEN, ~by_no_run
+        return each.c.name_id == names.c.id, each.c.effect == EntryKind.WRITTEN, is_by_run(each)
 
     latest = select(entry.c.at).where(*is_write(entry)).order_by(entry.c.at.desc()).limit(1).correlate(names)
     reported = select(names.c.asset_id, *lifecycle_entries.c["at", "origin"], (names.c.id < 0).label("is_by_sql"))

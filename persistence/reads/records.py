@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import TypeVar
 
 import msgspec
-from sqlalchemy import Table
+from sqlalchemy import ColumnElement, Table
 
 from domain.history.eras import SchemaVersion
 from domain.history.lifecycle import EntryKind, LifecycleEntry
@@ -12,6 +12,7 @@ from domain.history.steps import Step, StepContent
 from domain.keys import Key
 from persistence.database import Transaction
 from persistence.engine import Row
+from persistence.tables import events
 
 R = TypeVar("R")
 
@@ -22,6 +23,11 @@ _history = msgspec.json.Decoder(list[SchemaVersion]).decode
 async def load_records(db: Transaction, table: Table, shape: type[R], keys: Collection[Key]) -> dict[Key, R]:
     stored = await db.by_key(table.c.key, keys, table.c.record)
     return {key: msgspec.json.decode(text, type=shape) for key, text in stored.items()}
+
+
+def is_event(at: ColumnElement[int], key: ColumnElement[str]) -> ColumnElement[bool]:
+    """Whether a stored event is this one. Its stored key is followed by hexadecimal digits for its sender."""
+    return (events.c.at == at) & events.c.key.between(key, key + "g")
 
 
 def step_of(row: Row) -> Step:

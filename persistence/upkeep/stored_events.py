@@ -1,11 +1,11 @@
 """Reads stored events back, in the order of their times and a few at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Table, func, select, tuple_
+from sqlalchemy import ColumnElement, ScalarSelect, Table, func, select, tuple_
 
 from domain.access import Sender
 from domain.events.decoder import Decoder
@@ -14,18 +14,20 @@ from domain.events.lazy_json import split_members
 from domain.events.outlines import Json, facet_keys, fill_in, to_outline
 from domain.events.remnants import Remnant, decode_remnant
 from domain.history.reports import Report
+from domain.instants import Instant
 from domain.keys import Blobs, Key, encode
-from domain.limits import MEGABYTE
 from persistence.database import Transaction
 from persistence.database.blobs import compress, decompress, load_blobs, save_blobs
 from persistence.engine import Position, Row
 from persistence.engine.runner import as_row
+from persistence.reads.records import is_event
 from persistence.tables import events, payloads
 
-# Few enough that producers hardly notice a transaction that stores them again.
-_EVENTS_AT_ONCE = 250
-_BYTES_AT_ONCE = MEGABYTE
-_MOST_PASSED_OVER = 10_000
+# Few enough for one piece of a transaction that stores them again.
+_EVENTS_AT_ONCE = 50
+# Large events come in smaller numbers.
+_USUAL_BYTES = 4_000
+_MOST_PASSED_OVER = 2_000
 
 
 class StoredEvent(NamedTuple):
@@ -39,7 +41,9 @@ class StoredEvent(NamedTuple):
         return decoder.decode(self.content, self.sender)
 
 
-async def event_rows(db: Transaction, after: Position, *conditions: ColumnElement[bool]) -> tuple[list[Row], Position]:
+async def event_rows(
+    db: Transaction, after: Position, *conditions: ColumnElement[bool], most: int = _EVENTS_AT_ONCE
+) -> tuple[list[Row], Position]:
     """The next few events that meet the conditions, and where to go on."""
     payload_size = select(func.length(payloads.c.body)).where(payloads.c.key == events.c.subject_key).scalar_subquery()
     order = list(events.primary_key)
@@ -48,11 +52,25 @@ async def event_rows(db: Transaction, after: Position, *conditions: ColumnElemen
     if farthest:
         conditions += (tuple_(*order) <= as_row(order, farthest),)
     query = select(*order, (func.length(events.c.body) + payload_size).label("size")).where(*conditions)
-    sizes, _ = await db.page(query, order, after, _EVENTS_AT_ONCE)
+    sizes, _ = await db.page(query, order, after, most)
     totals = enumerate(accumulate(row.size for row in sizes), 1)
-    count = next((count for count, total in totals if total > _BYTES_AT_ONCE), _EVENTS_AT_ONCE)
+    count = next((count for count, total in totals if total > most * _USUAL_BYTES), most)
     rows, position = await db.page(select(events).where(*conditions), order, after, count)
     return rows, position or farthest
+
+
+async def rows_at(
+    db: Transaction, places: Collection[tuple[Instant, Key]], *conditions: ColumnElement[bool]
+) -> list[Row]:
+    """The events with these times and stored keys, in order."""
+    wanted = db.inline_table(places, at=int, key=str)
+    query = select(events).join_from(wanted, events, (events.c.at == wanted.c.at) & (events.c.key == wanted.c.key))
+    return await db.rows(query.where(*conditions).order_by(*events.primary_key)) if places else []
+
+
+def senders_of_event(at: ColumnElement[int], key: ColumnElement[str]) -> ScalarSelect[str]:
+    """A text that is the same for two events if their senders are."""
+    return select(func.min(events.c.sender) + func.max(events.c.sender)).where(is_event(at, key)).scalar_subquery()
 
 
 async def load_events(db: Transaction, rows: Sequence[Row]) -> list[StoredEvent]:
@@ -106,12 +124,6 @@ async def cut_to_outlines(db: Transaction, rows: Sequence[Row]) -> None:
     whole = select(payloads).where(db.among(payloads.c.key, {row.subject_key for row in rows}))
     await _cut(db, payloads, await db.rows(whole.where(payloads.c.form == StoredForm.WHOLE)))
     await _cut(db, events, rows)
-
-
-async def rows_of_events(db: Transaction, stored: Sequence[Event]) -> list[Row]:
-    keys: set[Key] = {event.stored_key for event in stored}
-    at_their_times = select(events).where(db.among(events.c.at, {event.at for event in stored}))
-    return await db.rows(at_their_times.where(db.dialect.also_among(events.c.key, keys))) if stored else []
 
 
 async def _cut(db: Transaction, table: Table, rows: Sequence[Row]) -> None:

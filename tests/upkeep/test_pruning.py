@@ -54,9 +54,9 @@ def test_an_event_that_comes_while_its_contents_are_being_dropped_keeps_them(api
     api.send_batch(events)
     whole, drop, decoder = everything(api), contents._drop, Decoder(Limits())
 
-    async def drop_after_the_events(db, table, since):
+    async def drop_after_the_events(db, doomed, table):
         await add_events(db, [decoder.decode(each, Sender("admin")) for each in events], Limits())
-        await drop(db, table, since)
+        await drop(db, doomed, table)
 
     monkeypatch.setattr(contents, "_drop", drop_after_the_events)
     prune(api, 99)

@@ -4,7 +4,6 @@ They are shared, and nothing counts their users. So an event that goes marks its
 a loose one again as if it were new. What is still loose, and was named nowhere in a later snapshot, has no user.
 """
 
-import asyncio
 import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
@@ -21,23 +20,18 @@ from domain.instants import Instant, now
 from domain.keys import Key
 from persistence.database import Database, Transaction
 from persistence.database.blobs import decompress
-from persistence.engine import PAUSE_SECONDS, Position
+from persistence.engine import Position
 from persistence.tables import blobs, payloads
 from persistence.upkeep.copying import Part, all_parts
+from persistence.upkeep.pacing import write_each
 from persistence.upkeep.stored_events import StoredEvent, event_rows, load_events
 
 _KEY = re.compile(r"[0-9a-f]{32}")
-_ROWS_AT_ONCE = 1_000
+_ROWS_AT_ONCE, _EVENTS_AT_ONCE = 200, 1_000
 
 
-async def loosen(db: Transaction, going: Sequence[tuple[StoredEvent, Event]], payload_keys: Collection[Key]) -> None:
-    one_each = {event.payload.key: event for _, event in going}
-    blob_keys = {
-        key
-        for stored, event in going
-        for key in _blob_keys(stored, event, of_payload=one_each[event.payload.key] is event)
-    }
-    for table, keys in ((payloads, payload_keys), (blobs, blob_keys)):
+async def loosen(db: Transaction, payload_keys: Collection[Key], keys_of_blobs: Collection[Key]) -> None:
+    for table, keys in ((payloads, payload_keys), (blobs, keys_of_blobs)):
         await db.execute(table.update().where(db.among(table.c.key, keys)).values(loose_at=now()))
 
 
@@ -48,11 +42,8 @@ async def drop_unused_contents(database: Database, decoder: Decoder) -> None:
         if unused:
             await _rule_out_used(snapshot, unused, decoder)
     for table, since in loose.items():
-        keys = sorted(unused & since.keys())
-        for start in range(0, len(keys), _ROWS_AT_ONCE):
-            some = {key: since[key] for key in keys[start : start + _ROWS_AT_ONCE]}
-            await database.write(partial(_drop, table=table, since=some))
-            await asyncio.sleep(PAUSE_SECONDS)
+        doomed = [(key, since[key]) for key in sorted(unused & since.keys())]
+        await write_each(database, partial(_drop, table=table), doomed, _ROWS_AT_ONCE)
 
 
 async def _loose(db: Transaction, table: Table) -> dict[Key, Instant]:
@@ -68,11 +59,11 @@ async def _rule_out_used(db: Transaction, keys: set[Key], decoder: Decoder) -> N
     seen = set[Key]()
     after: Position = ()
     while True:
-        rows, after = await event_rows(db, after)
+        rows, after = await event_rows(db, after, most=_EVENTS_AT_ONCE)
         new = {row.subject_key: row for row in rows if row.subject_key not in seen}
         seen.update(new)
         for stored in await load_events(db, list(new.values())):
-            keys -= _blob_keys(stored, stored.decode(decoder))
+            keys -= blob_keys(stored, stored.decode(decoder))
         if not after:
             return
 
@@ -86,7 +77,7 @@ def _texts(part: Part) -> Iterable[str]:
                 yield value
 
 
-def _blob_keys(stored: StoredEvent, event: Event, *, of_payload: bool = True) -> set[Key]:
+def blob_keys(stored: StoredEvent, event: Event, *, of_payload: bool = True) -> set[Key]:
     """Those that storing the event makes, and cutting it to an outline."""
     keys = {*event.blobs, *(contents_of(event.payload_contents).blobs if of_payload else ())}
     if not isinstance(stored.content, Remnant):
@@ -94,6 +85,7 @@ def _blob_keys(stored: StoredEvent, event: Event, *, of_payload: bool = True) ->
     return keys
 
 
-async def _drop(db: Transaction, table: Table, since: dict[Key, Instant]) -> None:
+async def _drop(db: Transaction, doomed: Sequence[tuple[Key, Instant]], table: Table) -> None:
+    since = dict(doomed)
     rows = await db.where(table.c.key, since, *table.c["key", "loose_at"])
     await db.delete(table, [row.as_dict() for row in rows if row.loose_at == since[row.key]])

@@ -1,100 +1,158 @@
-"""Drops the events of the runs and declarations that were pruned, or the next rereading would bring those back."""
+"""Drops the events that only repeated others, or the next rereading would bring back what was pruned.
 
-from collections.abc import Sequence
+Those are the events of the runs, declarations and inventories that have gone, and the dataset events in between two
+that are alike. One that still describes something leaves a remnant.
+"""
 
-from sqlalchemy import exists, func, select
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from sqlalchemy import exists, false, select, true
 
 from domain.events.decoder import Decoder
 from domain.events.event import Event
 from domain.events.remnants import Remnant, decode_remnant
-from domain.history.jobs import JobRecord
-from domain.history.lifecycle import EntryChanges, EntryKind
-from domain.history.names import NameRecord
-from domain.history.slices import contributes_to_job, contributes_to_name
-from domain.instants import BEGINNING, Instant
-from domain.keys import Key
-from persistence.database import Transaction
-from persistence.engine import Position
+from domain.history.lifecycle import EntryChanges, EntryKind, LifecycleEntry
+from domain.instants import Instant
+from domain.keys import Key, key_of
+from persistence.database import Database, Transaction
+from persistence.engine import Position, Row
 from persistence.intake.events import add_events
-from persistence.reads.records import lifecycle_entry_of, load_records
 from persistence.record.lifecycle import save_lifecycle
-from persistence.tables import events, job_records, lifecycle_entries, names, runs, steps
-from persistence.upkeep.pruning.contents import loosen
-from persistence.upkeep.stored_events import event_rows, load_contents, load_events
+from persistence.record.names import name_ids
+from persistence.tables import events, inventories, job_records, routines, runs, steps
+from persistence.upkeep.pacing import write_each
+from persistence.upkeep.pruning.contents import blob_keys, loosen
+from persistence.upkeep.pruning.remnants import RemnantMaker, overtaken_writes
+from persistence.upkeep.stored_events import StoredEvent, event_rows, load_contents, load_events, rows_at
 
-_LATEST_WRITES = select(
-    *names.c["key", "id"],
-    select(func.max(lifecycle_entries.c.at))
-    .where(lifecycle_entries.c.name_id == names.c.id, lifecycle_entries.c.effect == EntryKind.WRITTEN.value)
-    .label("at"),
-)
+_READ_AT_ONCE, _DROPPED_AT_ONCE = 250, 25
+_HAS_NO_RUN = ~exists().where(runs.c.key == events.c.run_key)
 
 
-async def drop_orphans(db: Transaction, after: Position, before: Instant, decoder: Decoder) -> tuple[Position, int]:
-    has_lost_run = events.c.run_key.is_not(None) & ~exists().where(runs.c.key == events.c.run_key)
-    rows, position = await event_rows(db, after, has_lost_run | (events.c.run_key.is_(None) & (events.c.at < before)))
-    stored = await load_events(db, rows)
-    found = [each.decode(decoder) for each in stored]
-    declared = await _kept_declarations(db, [event for event in found if event.step])
-    orphans = [
-        n
-        for n, (event, (_, content)) in enumerate(zip(found, stored, strict=True))
-        if event.runs
-        or (event.step and event.key not in declared)
-        or (isinstance(content, Remnant) and content.is_of_repeat)
+class _Found(NamedTuple):
+    row: Row
+    stored: StoredEvent
+    event: Event
+
+
+class _Orphan(NamedTuple):
+    event: Event
+    row: Row
+    blob_keys: set[Key]
+    overtaken_writes: set[LifecycleEntry]
+    remnant: Event | None
+
+
+class _DatasetEvents:
+    """Is shown events in the order of their times, and tells which dataset events lie between two that are alike."""
+
+    def __init__(self) -> None:
+        # For each kind of event, the time and the stored key of the latest, and whether that is not the first.
+        self._latest: dict[Key, tuple[Instant, Key, bool]] = {}
+
+    def repeats_before(self, found: Sequence[_Found]) -> Iterator[tuple[Instant, Key]]:
+        for row, stored, event in found:
+            only_describes = not event.jobs and all(each.kind is EntryKind.WRITTEN for each in event.lifecycle)
+            if not only_describes or isinstance(stored.content, Remnant):
+                continue
+            earlier = self._latest.get(kind := _kind_of(event))
+            if earlier and earlier[2] and earlier[0] < row.at:
+                yield earlier[:2]
+            self._latest[kind] = row.at, row.key, earlier is not None
+
+
+async def drop_orphans(database: Database, before: Instant, decoder: Decoder) -> None:
+    dataset_events, maker = _DatasetEvents(), RemnantMaker(before)
+    may_go = _HAS_NO_RUN & (events.c.run_key.is_not(None) | (events.c.at < before))
+    after: Position = ()
+    while True:
+        async with database.reading() as snapshot:
+            rows, after = await event_rows(snapshot, after, may_go, most=_READ_AT_ONCE)
+            found = await _decoded(snapshot, rows, decoder)
+            repeats = await rows_at(snapshot, list(dataset_events.repeats_before(found)))
+            listing = await _with_inventories(snapshot, [each.event for each in found])
+            going = await _lost(snapshot, found, listing) + await _decoded(snapshot, repeats, decoder)
+            orphans = await _orphans(snapshot, going, listing, maker, decoder)
+        await write_each(database, partial(_drop, decoder=decoder), orphans, _DROPPED_AT_ONCE)
+        if not after:
+            return
+
+
+def _kind_of(event: Event) -> Key:
+    """Dataset events of one kind differ only in the contents of their facets, of which the latest count."""
+    names = [
+        (name.key, name.hint, name.certainty, name.contents, name.is_dated_location, sorted(name.facets))
+        for name in event.payload.names
     ]
-    await db.delete(events, [rows[n].as_dict() for n in orphans])
-    await loosen(db, [(stored[n], found[n]) for n in orphans], {rows[n].subject_key for n in orphans})
+    slots = [sorted(name.schemas) for name in event.payload.names]
+    checks = sorted((each.subject, each.key) for each in event.assertions)
+    return key_of(event.sender and event.sender.name, names, slots, checks, bool(event.lifecycle))
 
-    await _drop_overtaken_writes(db, [found[n] for n in orphans])
-    remnants = await _still_in_force(db, [found[n] for n in orphans])
-    await load_contents(db, [remnant for remnant, _ in remnants])
-    await add_events(
-        db, [decode_remnant(remnant, decoder, event.sender) for remnant, event in remnants], decoder.limits
+
+async def _decoded(db: Transaction, rows: Sequence[Row], decoder: Decoder) -> list[_Found]:
+    stored = await load_events(db, rows)
+    return [_Found(row, each, each.decode(decoder)) for row, each in zip(rows, stored, strict=True)]
+
+
+async def _with_inventories(db: Transaction, found: Sequence[Event]) -> set[Key]:
+    """The keys of the events whose inventories are kept."""
+    own = [(event.jobs[0].key, event.at) for event in found if event.inventory]
+    wanted = db.inline_table(own, job_key=str, at=int)
+    query = select(inventories.c.key).where(
+        job_records.c.key == wanted.c.job_key, inventories.c.job_id == job_records.c.id, inventories.c.at == wanted.c.at
     )
-    return position, len(orphans)
+    # Named, since the index has this column before the time.
+    is_either = (inventories.c.complete == true()) | (inventories.c.complete == false())
+    return set(await db.values(query.where(is_either))) if own else set()
 
 
-async def _kept_declarations(db: Transaction, declarations: Sequence[Event]) -> set[Key]:
+async def _lost(db: Transaction, found: Sequence[_Found], listing: Collection[Key]) -> list[_Found]:
+    """Those of which no run, step or inventory is left, and the remnants of earlier pruning, which may have served."""
+    declarations = [event for _, _, event in found if event.step]
     query = select(steps.c.key).where(steps.c.job_id == job_records.c.id)
     query = query.where(db.among(job_records.c.key, {event.jobs[0].key for event in declarations}))
-    return set(await db.values(query.where(db.among(steps.c.key, {event.key for event in declarations}))))
+    kept = {*listing, *await db.values(query.where(db.among(steps.c.key, {event.key for event in declarations})))}
+
+    def is_lost(stored: StoredEvent, event: Event) -> bool:
+        is_of_repeat = isinstance(stored.content, Remnant) and stored.content.is_of_repeat
+        return bool(event.runs or (event.key not in kept and (event.step or event.inventory or is_of_repeat)))
+
+    return [each for each in found if is_lost(each.stored, each.event)]
 
 
-async def _drop_overtaken_writes(db: Transaction, orphans: Sequence[Event]) -> None:
-    """From the events and from the table. Without its event, a declaration's write would pass for a run's."""
-    written = {entry for event in orphans for entry in event.lifecycle if entry.kind is EntryKind.WRITTEN}
-    latest = {row.key: row for row in await db.matching(_LATEST_WRITES, names.c.key, {each.name for each in written})}
-    overtaken = {entry for entry in written if entry.at < (latest[entry.name].at or BEGINNING)}
-    for event in orphans:
-        event.lifecycle -= overtaken
-    await save_lifecycle(db, EntryChanges(removed=overtaken), {key: row.id for key, row in latest.items()})
+async def _orphans(
+    db: Transaction, going: Sequence[_Found], listing: Collection[Key], maker: RemnantMaker, decoder: Decoder
+) -> list[_Orphan]:
+    """All that dropping them takes, so that the writer is not held while it is worked out."""
+    decoded = [each.event for each in going]
+    overtaken = await overtaken_writes(db, decoded)
+    remnants = await maker.remnants_of(db, decoded, overtaken, listing)
+    await load_contents(db, list(filter(None, remnants)))
+    orphans, payload_keys = [], set[Key]()
+    for (row, stored, event), remnant in zip(going, remnants, strict=True):
+        left = decode_remnant(remnant, decoder, event.sender) if remnant else None
+        if not left or left.key != event.key:
+            keys = blob_keys(stored, event, of_payload=row.subject_key not in payload_keys)
+            payload_keys.add(row.subject_key)
+            orphans.append(_Orphan(event, row, keys, event.lifecycle & overtaken, left))
+    return orphans
 
 
-async def _still_in_force(db: Transaction, orphans: Sequence[Event]) -> list[tuple[Remnant, Event]]:
-    """Remnants for the events that still count: a pruned run may be the only one to give a facet, or drop a table."""
-    name_keys = {name.key for event in orphans for name in event.payload.names}
-    held_names = await load_records(db, names, NameRecord, name_keys)
-    held_jobs = await load_records(db, job_records, JobRecord, {job.key for event in orphans for job in event.jobs})
-    query = select(lifecycle_entries, names.c.key).where(
-        names.c.id == lifecycle_entries.c.name_id, db.among(names.c.key, name_keys)
-    )
-    query = query.where(
-        lifecycle_entries.c.effect != EntryKind.WRITTEN,
-        db.among(lifecycle_entries.c.at, {event.at for event in orphans}),
-    )
-    endings = {lifecycle_entry_of(row, row.key) for row in await db.rows(query)}
+async def _drop(db: Transaction, orphans: Sequence[_Orphan], decoder: Decoder) -> None:
+    # Since they were found, a run may have come back, or an event been forgotten.
+    still = {row.key for row in await rows_at(db, [(each.row.at, each.row.key) for each in orphans], _HAS_NO_RUN)}
+    orphans = [each for each in orphans if each.row.key in still]
+    await db.delete(events, [each.row.as_dict() for each in orphans])
+    await loosen(db, {each.row.subject_key for each in orphans}, {key for each in orphans for key in each.blob_keys})
+    await db.delete(routines, [row for each in orphans for row in _definitions(each.event)])
+    # Without its event, a declaration's write would pass for a run's.
+    writes = EntryChanges(removed={entry for each in orphans for entry in each.overtaken_writes})
+    await save_lifecycle(db, writes, await name_ids(db, writes.names, {}))
+    await add_events(db, [each.remnant for each in orphans if each.remnant], decoder.limits)
 
-    remnants = []
-    for event in orphans:
-        keys = {name.key for name in event.payload.names}
-        own_entries = (
-            {entry for entry in endings if entry.at == event.at and entry.name in keys} if event.runs else set()
-        )
-        gives_name = any(contributes_to_name(name, held_names[name.key]) for name in event.payload.names)
-        gives_job = any(contributes_to_job(job, held_jobs[job.key]) for job in event.jobs)
-        if gives_name or gives_job or own_entries or event.lifecycle or event.payload.inventory:
-            kept = Remnant(event.at, event.payload.names, event.jobs, lifecycle=own_entries | event.lifecycle)
-            kept.inventory, kept.is_of_repeat = event.payload.inventory, True
-            remnants.append((kept, event))
-    return remnants
+
+def _definitions(event: Event) -> Iterator[dict[str, object]]:
+    if event.step and (routine := event.report.routine) and event.report.sql:
+        yield {"label_key": routine[0], "name_key": routine[1], "at": event.at, "sql_key": event.report.sql}

@@ -1,8 +1,6 @@
 """What `prune` does, in order."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
-from functools import partial
+from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, Table, exists, select
 
@@ -12,23 +10,31 @@ from domain.history.lifecycle import EntryKind
 from domain.instants import Instant
 from domain.limits import Limits
 from persistence.database import Database, Transaction
-from persistence.engine import PAUSE_SECONDS, Position, Row
+from persistence.engine import Position, Row
+from persistence.reads.health import is_by_run
 from persistence.tables import events, jobs, lifecycle_entries, runs
+from persistence.upkeep.pacing import write_all, write_each
 from persistence.upkeep.pruning.contents import drop_unused_contents
+from persistence.upkeep.pruning.inventories import drop_repeated_inventories
 from persistence.upkeep.pruning.orphans import drop_orphans
 from persistence.upkeep.pruning.repeats import HAS_CHILDREN, drop_repeats
 from persistence.upkeep.stored_events import cut_to_outlines, event_rows
 
-_ROWS_AT_ONCE = 2_000
+_ROWS_AT_ONCE, _DROPPED_AT_ONCE = 2_000, 400
 
 
 async def prune_events(database: Database, before: Instant) -> int:
-    async def prune(db: Transaction, after: Position) -> tuple[Position, int]:
+    count = 0
+
+    async def cut(db: Transaction, after: Position) -> Position:
+        nonlocal count
         rows, position = await event_rows(db, after, events.c.at < before, events.c.form == StoredForm.WHOLE)
         await cut_to_outlines(db, rows)
-        return position, len(rows)
+        count += len(rows)
+        return position
 
-    return await _through_events(database, prune)
+    await write_all(database, cut)
+    return count
 
 
 async def prune_runs(database: Database, before: Instant, limits: Limits) -> int:
@@ -38,20 +44,10 @@ async def prune_runs(database: Database, before: Instant, limits: Limits) -> int
         pass
     await _drop_all(database, runs, _is_silent_parent(before))
     await _drop_all(database, lifecycle_entries, _is_overtaken_write(before))
-    await _through_events(database, partial(drop_orphans, before=before, decoder=decoder))
+    await drop_repeated_inventories(database, before)
+    await drop_orphans(database, before, decoder)
     await drop_unused_contents(database, decoder)
     return had - await _runs_before(database, before)
-
-
-async def _through_events(database: Database, work: Callable[..., Awaitable[tuple[Position, int]]]) -> int:
-    after: Position = ()
-    count = 0
-    while True:
-        after, done = await database.write(partial(work, after=after))
-        count += done
-        if not after:
-            return count
-        await asyncio.sleep(PAUSE_SECONDS)
 
 
 async def _runs_before(database: Database, before: Instant) -> int:
@@ -66,13 +62,14 @@ def _is_silent_parent(before: Instant) -> ColumnElement[bool]:
 
 
 def _is_overtaken_write(before: Instant) -> ColumnElement[bool]:
-    """Of a name's writes, only the latest counts."""
+    """Of a name's writes, only the latest counts, and for its health the latest by a run."""
     later = lifecycle_entries.alias()
     return (lifecycle_entries.c.effect == EntryKind.WRITTEN) & exists().where(
         later.c.name_id == lifecycle_entries.c.name_id,
         later.c.effect == EntryKind.WRITTEN,
         later.c.at > lifecycle_entries.c.at,
         later.c.at < before,
+        is_by_run(later) | ~is_by_run(lifecycle_entries),
     )
 
 
@@ -80,7 +77,7 @@ async def _drop_all(database: Database, table: Table, condition: ColumnElement[b
     keys = list(table.primary_key)
     doomed = select(*keys).where(condition)
 
-    async def drop(db: Transaction, found: list[Row]) -> None:
+    async def drop(db: Transaction, found: Sequence[Row]) -> None:
         # An event may have come for one of them since they were found.
         kinds = {key.name: type(getattr(found[0], key.name)) for key in keys}
         wanted = db.inline_table([tuple(row.as_dict().values()) for row in found], **kinds)
@@ -91,8 +88,6 @@ async def _drop_all(database: Database, table: Table, condition: ColumnElement[b
     while True:
         async with database.reading() as snapshot:
             rows, after = await snapshot.page(doomed, keys, after, _ROWS_AT_ONCE)
-        if rows:
-            await database.write(partial(drop, found=rows))
+        await write_each(database, drop, rows, _DROPPED_AT_ONCE)
         if not after:
             return
-        await asyncio.sleep(PAUSE_SECONDS)

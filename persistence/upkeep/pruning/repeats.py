@@ -1,62 +1,97 @@
-"""Drops the steps that say the same as the one before and the one after, with their runs."""
+"""Drops the steps that say the same as the one before and the one after, with their runs.
 
-import asyncio
+A job's runs are compared with each other, and so are its declarations, since the two may take turns.
+"""
+
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, CompoundSelect, FromClause, Subquery, exists, func, or_, select, tuple_, union_all
 
 from domain.history.pools import GO_SUFFIX_LENGTH
 from domain.history.run_changes import StepId, Touch
 from domain.history.runs import WORKFLOW
+from domain.history.steps import StepContent, StepEffect
 from domain.instants import Instant
 from domain.keys import Key
 from domain.lineage.view import Origin
 from persistence.database import Database, Transaction
-from persistence.engine import PAUSE_SECONDS, AnySelect, Dialect, Parameter, Position, Row, finds_any
+from persistence.database.blobs import as_text
+from persistence.engine import AnySelect, Dialect, Parameter, Position, Row, finds_any
 from persistence.engine.runner import as_row, position_of
 from persistence.reads.runs import run_versions
+from persistence.reads.steps import is_later_in_go
 from persistence.record.health import save_touches
 from persistence.record.names import name_ids
-from persistence.tables import analysed_runs, assertions, events, flows, jobs, runs, steps
+from persistence.tables import analysed_runs, assertions, flows, jobs, runs, steps
+from persistence.upkeep.pacing import write_each
+from persistence.upkeep.stored_events import senders_of_event
 
-_STEPS_AT_ONCE, _RUNS_AT_ONCE = 2_000, 400
+_STEPS_AT_ONCE, _RUNS_AT_ONCE = 2_000, 100
 _ORDER = list(steps.c["job_id", "at", "tiebreak"])
+# The content of a go that has lost some of its runs. It does nothing, and tells any later pruning to take the rest.
+_GOING = as_text(StepContent(StepEffect.ADDS, ()))
 
-_child, _member = runs.alias(), jobs.alias()
+_child, _parent, _sibling, _member = runs.alias(), runs.alias(), runs.alias(), jobs.alias()
 HAS_CHILDREN = finds_any(select(_child.c.key).where(_child.c.parent_key == runs.c.key).correlate(runs))
+_HAS_RESULT = finds_any(select(assertions.c.run_key).where(assertions.c.run_key == runs.c.key).correlate(runs))
+_IS_LAST = finds_any(select(jobs.c.id).where(jobs.c.id == runs.c.job_id, jobs.c.last_run_key == runs.c.key))
+_PARENT_IS_LAST = finds_any(
+    select(jobs.c.id)
+    .where(_parent.c.key == runs.c.parent_key, jobs.c.id == _parent.c.job_id, jobs.c.last_run_key == _parent.c.key)
+    .correlate(runs)
+)
+_HAS_LATER_SIBLING = finds_any(
+    select(_sibling.c.key).where(_sibling.c.parent_key == runs.c.parent_key, _sibling.c.at > runs.c.at).correlate(runs)
+)
+# The last child of some job's last run stays, since nothing else may speak of that run, or even of its job.
+_IS_NEEDED = or_(HAS_CHILDREN, _HAS_RESULT, _IS_LAST, _PARENT_IS_LAST & ~_HAS_LATER_SIBLING)
+_UNNEEDED_RUNS = select(runs.c.key).where(~_IS_NEEDED)
+_IS_DECLARATION = steps.c.until.is_(None)
 # A group's run may repeat only another member's, and is needed once the rule is taken back.
 _PRUNABLE_JOBS = select(jobs.c.id).where(
     jobs.c.origin == Origin.REAL.name, ~exists().where(_member.c.home_id == jobs.c.id)
 )
 
 
+class _Part(NamedTuple):
+    """A step with its runs and its go's later steps, or with some of those if they are many."""
+
+    step: Row
+    run_keys: list[Key]
+    later_keys: list[Key]
+    is_last: bool
+
+
 async def drop_repeats(database: Database, before: Instant) -> int:
-    """Goes through all steps once, and returns how many went."""
+    """Goes through all steps once, and returns how many it found to drop."""
+    return sum([await _drop_among(database, kind, before) for kind in (_IS_DECLARATION, ~_IS_DECLARATION)])
+
+
+async def _drop_among(database: Database, kind: ColumnElement[bool], before: Instant) -> int:
     start: Position = ()
     count = 0
     while True:
         async with database.reading() as snapshot:
-            page = await _page(snapshot, start)
+            page = await _page(snapshot, kind, start)
             repeats = await _without_turning_points(snapshot, await _repeats(snapshot, page, before))
-            members = await _runs_unless_needed(snapshot, repeats, before)
-        for some in _in_parts(repeats, members):
-            count += await database.write(partial(_drop, doomed=some, before=before))
-            await asyncio.sleep(PAUSE_SECONDS)
+            parts = await _parts(snapshot, [*(step for step in page if step.content == _GOING), *repeats], before)
+        await write_each(database, _drop, list(_in_pieces(parts)), 1)
+        going = {_id(part.step) for part in parts}
+        count += len(going)
         if len(page) < _STEPS_AT_ONCE:
             return count
         # The last step has yet to be compared with its neighbours.
-        start = position_of(next(row for row in page[-2::-1] if (row.job_id, row.key) not in members), _ORDER)
+        start = position_of(next((row for row in page[-2::-1] if _id(row) not in going), page[-1]), _ORDER)
 
 
-async def _page(db: Transaction, start: Position) -> list[Row]:
+async def _page(db: Transaction, kind: ColumnElement[bool], start: Position) -> list[Row]:
     """A go counts as one step."""
     query = select(*steps.c["job_id", "key", "at", "tiebreak", "until", "content"], _senders().label("senders"))
     query = query.where(steps.c.key.not_like("%.%.%"), *([tuple_(*_ORDER) >= as_row(_ORDER, start)] if start else []))
-    return await db.rows(query.order_by(*_ORDER).limit(_STEPS_AT_ONCE))
+    return await db.rows(query.where(kind).order_by(*_ORDER).limit(_STEPS_AT_ONCE))
 
 
 async def _repeats(db: Transaction, page: Sequence[Row], before: Instant) -> list[Row]:
@@ -66,6 +101,7 @@ async def _repeats(db: Transaction, page: Sequence[Row], before: Instant) -> lis
         for earlier, step, later in zip(page, page[1:], page[2:], strict=False)
         if step.job_id in prunable
         and step.at < before
+        and step.content != _GOING
         # The sender must repeat too. Otherwise, forgetting the neighbours' sender would lose this run's lineage.
         and len({(each.job_id, each.content, each.senders) for each in (earlier, step, later)}) == 1
         # A go's runs are found by their times, which must not reach into the next go of its pool.
@@ -74,7 +110,7 @@ async def _repeats(db: Transaction, page: Sequence[Row], before: Instant) -> lis
 
 
 async def _without_turning_points(db: Transaction, repeats: Sequence[Row]) -> list[Row]:
-    """A step that repeats its neighbours still counts if it displaced a job, came back, or met a new schema."""
+    """A step that repeats its neighbours still counts if a link began or ended with it, as under a new schema."""
     spans: dict[int, tuple[Instant, Instant]] = {}
     for step in repeats:
         first, last = spans.get(step.job_id, (step.at, step.at))
@@ -89,42 +125,62 @@ async def _without_turning_points(db: Transaction, repeats: Sequence[Row]) -> li
     ]
 
 
-async def _runs_unless_needed(db: Transaction, found: Sequence[Row], before: Instant) -> dict[StepId, list[Key]]:
-    """The runs of each step, if none of them has to stay."""
-    members: dict[StepId, list[Key]] = {(step.job_id, step.key): [] for step in found}
-    rows = await db.look_up(_members, spans=_spans(found))
-    for row in rows:
-        members[row.job_id, row.step].append(row.key)
-    needed = {(row.job_id, row.step) for row in rows if row.is_needed or row.at >= before}
-    return {step: own for step, own in members.items() if step not in needed}
+async def _parts(db: Transaction, found: Sequence[Row], before: Instant) -> list[_Part]:
+    """Those of the steps none of whose runs has to stay."""
+    members, later = defaultdict[StepId, list[Row]](list), defaultdict[StepId, list[Key]](list)
+    for row in await db.look_up(_members, spans=_spans(found)):
+        members[row.job_id, row.step].append(row)
+    for row in await db.look_up(_later_steps, spans=_spans(found)):
+        later[row.job_id, row.step].append(row.key)
+    parts = []
+    for step in found:
+        own, later_keys = members[_id(step)], later[_id(step)]
+        if step.content == _GOING or not any(run.is_needed or run.at >= before for run in own):
+            size = max(len(own), len(later_keys), 1)
+            for start in range(0, size, _RUNS_AT_ONCE):
+                some = slice(start, start + _RUNS_AT_ONCE)
+                parts.append(_Part(step, [run.key for run in own[some]], later_keys[some], some.stop >= size))
+    return parts
 
 
-def _in_parts(repeats: Sequence[Row], members: Mapping[StepId, Sequence[Key]]) -> Iterator[list[Row]]:
-    part, size = [], 0
-    for step in (each for each in repeats if (each.job_id, each.key) in members):
-        part.append(step)
-        size += len(members[step.job_id, step.key]) or 1
+def _in_pieces(parts: Sequence[_Part]) -> Iterator[list[_Part]]:
+    piece, size = [], 0
+    for part in parts:
+        piece.append(part)
+        size += max(len(part.run_keys), len(part.later_keys), 1)
         if size >= _RUNS_AT_ONCE:
-            yield part
-            part, size = [], 0
-    if part:
-        yield part
+            yield piece
+            piece, size = [], 0
+    if piece:
+        yield piece
 
 
-async def _drop(db: Transaction, doomed: Sequence[Row], before: Instant) -> int:
+async def _drop(db: Transaction, pieces: Sequence[list[_Part]]) -> None:
+    parts = [part for piece in pieces for part in piece]
     # An event may have come for one of them since they were found.
-    stored = await db.look_up(_with_later_steps, spans=_spans(doomed))
-    as_they_are = {(row.job_id, row.key, row.at, row.until, row.content) for row in stored}
-    same = [step for step in doomed if (step.job_id, step.key, step.at, step.until, step.content) in as_they_are]
-    members = await _runs_unless_needed(db, same, before)
+    stored = {_id(row): row for row in await db.look_up(_first_steps, spans=_spans([part.step for part in parts]))}
+    parts = [part for part in parts if (row := stored.get(_id(part.step))) and _is_unchanged(row, part.step)]
+    found = await db.matching(_UNNEEDED_RUNS, runs.c.key, [key for part in parts for key in part.run_keys])
+    run_keys = {row.key for row in found}
 
-    await db.delete(steps, [row.as_dict() for row in stored if (row.job_id, row.first_key) in members])
-    origins = {key for _, key in members}.union(*members.values())
-    touches = set[Touch]().union(*(run.touches() for run in await run_versions(db, origins)))
+    emptied = {"content": _GOING, "read_at": "", "long_pool": None, "ends_links": False}
+    await db.upsert(steps, [stored[_id(part.step)].as_dict() | emptied for part in parts if not part.is_last])
+    gone = [(part.step.job_id, key) for part in parts for key in part.later_keys]
+    gone += [_id(part.step) for part in parts if part.is_last]
+    await db.delete(steps, [{"job_id": job_id, "key": key} for job_id, key in gone])
+    touches = set[Touch]().union(*(run.touches() for run in await run_versions(db, run_keys)))
     await save_touches(db, touches, set(), await name_ids(db, {name for name, _, _ in touches}, {}))
-    await db.delete(analysed_runs, [{"origin": key} for key in origins])
-    await db.delete(runs, [{"key": key} for key in origins])
-    return len(members)
+    declarations = (part.step.key for part in parts if part.step.until is None)
+    await db.delete(analysed_runs, [{"origin": key} for key in run_keys.union(declarations)])
+    await db.delete(runs, [{"key": key} for key in run_keys])
+
+
+def _is_unchanged(stored: Row, found: Row) -> bool:
+    return (stored.at, stored.until) == (found.at, found.until) and stored.content in (found.content, _GOING)
+
+
+def _id(step: Row) -> StepId:
+    return step.job_id, step.key
 
 
 def _end(step: Row) -> Instant:
@@ -139,31 +195,21 @@ def _given_steps(sql: Dialect) -> Subquery:
     return sql.inline_table(Parameter("spans"), job_id=int, key=str, at=int, until=int)
 
 
-def _with_later_steps(sql: Dialect) -> AnySelect:
+def _first_steps(sql: Dialect) -> AnySelect:
     step = _given_steps(sql)
-    # The keys of a go's later steps begin with that of its first.
-    of_go = (steps.c.job_id == step.c.job_id) & steps.c.key.between(step.c.key, step.c.key + "/")
-    own = steps.c["job_id", "key", "at", "until", "content"]
-    return select(*own, step.c.key.label("first_key")).join_from(step, steps, of_go)
+    return select(steps).join_from(step, steps, (steps.c.job_id == step.c.job_id) & (steps.c.key == step.c.key))
+
+
+def _later_steps(sql: Dialect) -> AnySelect:
+    step = _given_steps(sql)
+    of_go = (steps.c.job_id == step.c.job_id) & is_later_in_go(steps.c.key, step.c.key)
+    return select(step.c.job_id, step.c.key.label("step"), steps.c.key).join_from(step, steps, of_go)
 
 
 def _members(sql: Dialect) -> CompoundSelect[Any]:
     step = _given_steps(sql)
-    has_result = finds_any(select(assertions.c.run_key).where(assertions.c.run_key == runs.c.key).correlate(runs))
-    is_last = finds_any(select(jobs.c.id).where(jobs.c.id == runs.c.job_id, jobs.c.last_run_key == runs.c.key))
-    is_needed = or_(HAS_CHILDREN, has_result, is_last, _names_last_run()).label("is_needed")
-    query = select(step.c.job_id, step.c.key.label("step"), *runs.c["key", "at"], is_needed)
+    query = select(step.c.job_id, step.c.key.label("step"), *runs.c["key", "at"], _IS_NEEDED.label("is_needed"))
     return union_all(*(query.join_from(step, runs, each) for each in _membership(step, runs)))
-
-
-def _names_last_run() -> ColumnElement[bool]:
-    """It is the last child of some job's last run. Nothing else may speak of that run, or even of its job."""
-    parent, sibling = runs.alias(), runs.alias()
-    of_job = select(jobs.c.id).where(
-        parent.c.key == runs.c.parent_key, jobs.c.id == parent.c.job_id, jobs.c.last_run_key == parent.c.key
-    )
-    later = select(sibling.c.key).where(sibling.c.parent_key == runs.c.parent_key, sibling.c.at > runs.c.at)
-    return finds_any(of_job.correlate(runs)) & ~finds_any(later.correlate(runs))
 
 
 def _membership(step: FromClause, run: FromClause) -> tuple[ColumnElement[bool], ColumnElement[bool]]:
@@ -175,20 +221,20 @@ def _membership(step: FromClause, run: FromClause) -> tuple[ColumnElement[bool],
 
 def _turning_points(sql: Dialect) -> CompoundSelect[Any]:
     job = sql.inline_table(Parameter("spans"), id=int, since=int, until=int)
+    changes = (flows.c["job_id", "valid_from"], flows.c["job_id", "changed_at"], flows.c["displaced_by", "valid_until"])
     return union_all(
         *(
             select(job.c.id.label("job_id"), time.label("at")).join_from(
                 job, flows, (actor == job.c.id) & time.between(job.c.since, job.c.until)
             )
-            for actor, time in (flows.c["job_id", "valid_from"], flows.c["displaced_by", "valid_until"])
+            for actor, time in changes
         )
     )
 
 
 def _senders() -> ColumnElement[str]:
-    """Who sent a step: its run, its sibling runs, or its declaration, whose stored key begins with the step's."""
+    """Who sent a step: its run, its sibling runs, or its declaration."""
     run = runs.alias()
-    is_declaration = (events.c.at == steps.c.at) & events.c.key.between(steps.c.key, steps.c.key + "g")
-    places = (*((run.c.senders, each) for each in _membership(steps, run)), (events.c.sender, is_declaration))
-    found = (select(func.min(sender) + func.max(sender)).where(condition) for sender, condition in places)
-    return func.coalesce(*(each.correlate(steps).scalar_subquery() for each in found), "")
+    of_runs = select(func.min(run.c.senders) + func.max(run.c.senders)).correlate(steps)
+    found = (of_runs.where(each).scalar_subquery() for each in _membership(steps, run))
+    return func.coalesce(*found, senders_of_event(steps.c.at, steps.c.key), "")

@@ -26,9 +26,9 @@ from persistence.record.names import load_names
 from persistence.tables import events, job_records, jobs, names, unreadable_messages, usages
 from persistence.unreadable import UnreadableMessage, keep_unreadable
 from persistence.upkeep.rereading.identities import note_loose_names
-from persistence.upkeep.stored_events import StoredEvent, cut_to_outlines, event_rows, load_events, rows_of_events
+from persistence.upkeep.stored_events import StoredEvent, cut_to_outlines, event_rows, load_events, rows_at
 
-_MESSAGES_AT_ONCE = 20
+_MESSAGES_AT_ONCE, _PREVIEWED_AT_ONCE = 5, 250
 
 
 async def read_events(db: Transaction, state: Rereading, decoder: Decoder) -> Position:
@@ -39,7 +39,9 @@ async def read_events(db: Transaction, state: Rereading, decoder: Decoder) -> Po
     if state.purpose is Purpose.UPGRADE:
         await note_loose_names(db, {old: new for event, _ in versions for old, new in event.payload.meant.items()})
     pruned = [left for row, (_, left) in zip(rows, versions, strict=True) if left and row.form == StoredForm.OUTLINE]
-    await cut_to_outlines(draft, [row for row in await rows_of_events(draft, pruned) if row.form == StoredForm.WHOLE])
+    await cut_to_outlines(
+        draft, await rows_at(draft, {(each.at, each.stored_key) for each in pruned}, events.c.form == StoredForm.WHOLE)
+    )
     state.events_read += len(rows)
     state.events_removed += sum(left is None for _, left in versions)
     state.events_changed += sum(left is not None and left is not event for event, left in versions)
@@ -52,7 +54,7 @@ async def find_losses(database: Database, selection: Selection, limits: Limits) 
     after: Position = ()
     while True:
         async with database.reading() as snapshot:
-            rows, after = await event_rows(snapshot, after)
+            rows, after = await event_rows(snapshot, after, most=_PREVIEWED_AT_ONCE)
             for event, left in await _before_and_after(snapshot, rows, selection, decoder):
                 losses.add(event, left)
         if not after:

@@ -28,7 +28,7 @@ from persistence.record.names import load_names, names_by_id, namespace_key, wri
 from persistence.tables import annotations, job_records, job_redirects, jobs, names, namespaces, reserved_ids, systems
 from persistence.upkeep.rereading.producers import identified_jobs
 
-_ROWS_AT_ONCE = 2_000
+_ROWS_AT_ONCE = 400
 _LOOSE = "loose name"
 
 

@@ -40,8 +40,8 @@ from persistence.upkeep.rereading.identities import inputs_meant, note_loose_nam
 from persistence.upkeep.rereading.producers import amend_reports, identified_jobs
 from persistence.upkeep.stored_events import load_contents, load_reports
 
-# One step stores about this many remnants and names together, so that it stays short.
-_MOST_STORED = 1_000
+# One piece of work stores about this many remnants and names together, so that it stays short.
+_MOST_STORED = 200
 _KEY_LENGTH = 32
 # A declaration's step has its event's key for both. A run's has its id as the tiebreak.
 _IS_DECLARATION = (steps.c.key == steps.c.tiebreak) & (func.length(steps.c.key) == _KEY_LENGTH)
@@ -57,7 +57,7 @@ class _Page:
         self._size = 0
 
     @classmethod
-    async def of(cls, db: Transaction, table: Table, state: Rereading, query: AnySelect, size: int = 2_000) -> "_Page":
+    async def of(cls, db: Transaction, table: Table, state: Rereading, query: AnySelect, size: int = 400) -> "_Page":
         return cls(db, table, *await db.page(query, list(table.primary_key), state.after, size))
 
     def __iter__(self) -> Iterator[Row]:
@@ -193,7 +193,7 @@ async def recover_jobs(db: Transaction, state: Rereading, decoder: Decoder) -> P
 async def recover_names(db: Transaction, state: Rereading, decoder: Decoder) -> Position:
     real = select(names.c.id, names.c.record).where(names.c.record.is_not(None))
     # A smaller page, since a name has a lifecycle entry for each run that wrote it.
-    page = await _Page.of(db, names, state, real, size=300)
+    page = await _Page.of(db, names, state, real, size=100)
     live = {row.id: with_location_kept(msgspec.json.decode(row.record, type=NameRecord)) for row in page.rows}
     keys = {number: cleaned_name(name).key for number, name in live.items()}
     drafted = await load_records(db.draft(), names, NameRecord, keys.values())

@@ -12,11 +12,12 @@ from persistence.database.rereading import Purpose, Rereading, Stage
 from persistence.engine import Position
 from persistence.engine.dialects.drafts import Drafts, drafts_of
 from persistence.tables import DRAFTED, events
+from persistence.upkeep.pacing import write_some
 from persistence.upkeep.rereading import authored, identities, recovering
 from persistence.upkeep.rereading.events import blank_messages, read_events, with_names
 
 # Does a stage's next few rows, and returns where to go on. The stage is done when that is empty.
-Step = Callable[[Transaction, Rereading, Decoder], Awaitable[Position]]
+_Piece = Callable[[Transaction, Rereading, Decoder], Awaitable[Position]]
 
 # These wait until the draft's SQL is analysed and its mappings are applied.
 AFTER_BACKLOG = (Stage.ANALYSE, Stage.PUT_IN_PLACE)
@@ -35,7 +36,12 @@ async def take_step(database: Database, stage: Stage, decoder: Decoder) -> None:
         if stage is Stage.EMPTY_LOG:
             await rereading.end_rereading(db)
             return
-        state.after = await _STEPS[stage](db, state, decoder)
+
+        async def piece(db: Transaction, after: Position) -> Position:
+            state.after = after
+            return await _PIECES[stage](db, state, decoder)
+
+        state.after = await write_some(piece, db, state.after)
         if not state.after:
             stages = [each for each in Stage if each not in _UPGRADING or state.purpose is Purpose.UPGRADE]
             state.stage = stages[stages.index(stage) + 1]
@@ -98,7 +104,7 @@ async def _clear(db: Transaction, *_: object) -> Position:
     return () if await _drafts(db).clear_some() else _AGAIN
 
 
-_UPGRADING: dict[Stage, Step] = {
+_UPGRADING: dict[Stage, _Piece] = {
     Stage.RECOVER_RUNS: recovering.recover_runs,
     Stage.RECOVER_SILENT_RUNS: recovering.recover_silent_runs,
     Stage.RECOVER_DECLARATIONS: recovering.recover_declarations,
@@ -107,7 +113,7 @@ _UPGRADING: dict[Stage, Step] = {
     Stage.RECOVER_NAMES: recovering.recover_names,
     Stage.BLANK_MESSAGES: blank_messages,
 }
-_STEPS: dict[Stage, Step] = {
+_PIECES: dict[Stage, _Piece] = {
     Stage.CREATE_DRAFT: _create_draft,
     Stage.RESERVE_JOB_IDS: identities.reserve_job_ids,
     Stage.READ_EVENTS: read_events,
