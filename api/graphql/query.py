@@ -33,6 +33,7 @@ from domain.lineage.view import Origin
 from persistence.reads.assets import all_assets, assets_by_name
 from persistence.reads.audit import audit_entries, audit_keys
 from persistence.reads.jobs import all_jobs, jobs_by_name
+from persistence.reads.links import require_all_links
 from persistence.reads.runs import all_runs, runs_by_key
 from persistence.reads.systems import all_systems
 
@@ -86,7 +87,7 @@ class Query(SearchQueries, ListQueries, RouteQueries, PreviewQueries, MappingQue
 
     @resolver(connections.Assets)
     @staticmethod
-    def assets(
+    async def assets(
         info: Info,
         filter: Annotated[AssetFilterInput | None, argument("Without one: all that are not archived.")] = None,
         first: First = 50,
@@ -94,6 +95,8 @@ class Query(SearchQueries, ListQueries, RouteQueries, PreviewQueries, MappingQue
     ) -> Connection[Asset]:
         """List assets by name, or search them."""
         wanted = (filter or AssetFilterInput()).read(info)
+        if wanted.unread_since is not None:
+            await info.context.once(require_all_links)
         return connect(info, first, after, all_assets, (), wanted, scans=wanted.scans)
 
     @resolver(JobType | None)

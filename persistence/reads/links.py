@@ -7,7 +7,8 @@ from sqlalchemy import ColumnElement, case, func, select
 
 from domain.catalog.entities import Asset, Link
 from domain.catalog.graphs import Surroundings
-from domain.instants import BEGINNING, Instant
+from domain.errors import BusyError
+from domain.instants import BEGINNING, FOREVER, Instant
 from domain.lineage.evidence import NOWHERE, Basis, ColumnCoverage, Evidence, coverage_of
 from domain.lineage.view import TODAY, View
 from domain.lineage.walk import Direction
@@ -16,12 +17,18 @@ from persistence.engine import AnySelect, Dialect, Parameter, Row, finds_any
 from persistence.reads.assets import assets_by_id, has_in_a_name
 from persistence.reads.paging import Listing, ListOwners
 from persistence.reads.views import ends, is_overdue, link_totals, look_up_in_view, origin_of, shown, shown_links
-from persistence.tables import assets, flows, jobs, names, usages
+from persistence.tables import assets, flows, jobs, names, usages, waiting_replays
 
 Ends = tuple[int, int]
 
 SOURCE, TARGET = assets.alias("source"), assets.alias("target")
 _ENDS = (flows.c.source_id, flows.c.target_id)
+
+
+async def require_all_links(db: Transaction) -> None:
+    """For an answer that people rely on for what it leaves out. A job whose replay waits may lack some of its links."""
+    if await db.exists(select(waiting_replays).where(waiting_replays.c.since < FOREVER)):
+        raise BusyError("A large merge or a late event is being worked in. Ask again in a few seconds")
 
 
 async def neighbours(

@@ -20,6 +20,7 @@ from domain.lineage.walk import WalkRequest, walk
 from persistence.reads.investigation.causes import altered_links, links_at_time
 from persistence.reads.investigation.failures import failed_jobs
 from persistence.reads.jobs import jobs_by_id
+from persistence.reads.links import require_all_links
 
 
 @object_type("LineageDiff")
@@ -43,6 +44,7 @@ class CauseFields:
         context, most = info.context, bounded(info, "first", first, 0, "max_page_size")
         if not bounded(info, "depth", depth, 0, "max_walk_depth"):
             return []
+        await context.once(require_all_links)
         reach = await walk(WalkRequest(frozenset([asset.id]), depth - 1, 0, maxsize), asset_neighbours(context, TODAY))
         failed = await context.load_all(failed_jobs, reach.depths)
         depths = failures_by_depth(reach.depths, failed)
@@ -63,6 +65,7 @@ class CauseFields:
             raise InvalidInputError("to must not be earlier than from")
         context, before, after = info.context, View(as_of=start), View(as_of=to)
         bounded(info, "depth", depth, 0, "max_walk_depth")
+        await context.once(require_all_links)
         request = WalkRequest(frozenset([asset.id]), depth, depth, context.limits.max_nodes)
         added, is_cut_after = await _only_in(context, request, after, before)
         removed, is_cut_before = await _only_in(context, request, before, after)

@@ -36,7 +36,7 @@ from persistence.reads.investigation.impact import (
     systems_holding,
 )
 from persistence.reads.jobs import jobs_among
-from persistence.reads.links import links_by_ends
+from persistence.reads.links import links_by_ends, require_all_links
 
 _KIND = "Impact"
 _CSV_HEADER = ("Asset", "Namespace", "System", "Kind", "Depth", "Reached from", "Columns", "Owners")
@@ -181,6 +181,7 @@ async def _impact(info: Info, asset: Asset, question: _Question, view: View) -> 
     impact_id = f"{_KIND}:{asset.id}.{pack(question._replace(columns=folded))}.{pack(view)}"
     impact = context.impacts.get(impact_id) if _is_later_page(info.selected_fields[0].selections) else None
     if impact is None:
+        await context.once(require_all_links)
         reached = await _reach(context, asset, bases if columns else None, depth, view)
         asked = () if lists_archived else reached.depths
         archived = await context.load_all(archived_among, asked, view, keys_per_object=_IDS_PER_OBJECT)

@@ -18,7 +18,7 @@ from domain.catalog.ids import number_of
 from domain.investigation.paths import shortest_paths
 from domain.investigation.records import RecordOrigin
 from persistence.reads.investigation.records import RecordKeys, record_origins
-from persistence.reads.links import links_by_ends
+from persistence.reads.links import links_by_ends, require_all_links
 
 
 @object_type("Path")
@@ -64,6 +64,7 @@ class RouteQueries:
             bounded(info, "maxDepth", max_depth, 0, "max_walk_depth"),
             bounded(info, "first", first, 0, "max_page_size"),
         )
+        await context.once(require_all_links)
         ends = await current_ends(context, Asset, number_of(source_id, Asset), number_of(target_id, Asset))
         paths = await shortest_paths(*ends, *bounds, asset_neighbours(context, shown))
         links = await context.load_all(links_by_ends, {step for path in paths for step in pairwise(path)}, shown)

@@ -14,6 +14,7 @@ from domain.investigation.tags import InheritedTag, Trail, follow_values, inheri
 from domain.lineage.walk import Direction
 from persistence.reads.investigation.impact import column_of
 from persistence.reads.investigation.tags import carriers, open_links, relations_of_carriers, tags_by_column
+from persistence.reads.links import require_all_links
 
 # The trails of a page of columns share most of what they load.
 _STEPS_PER_OBJECT = 10
@@ -57,6 +58,7 @@ class InheritanceFields:
 
 
 async def follow(context: Context, bases: Collection[ColumnId], direction: Direction) -> Trail:
+    await context.once(require_all_links)
     return await follow_values(
         bases,
         direction,
