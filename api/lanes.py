@@ -1,5 +1,6 @@
-"""Bounds the memory of all requests together. A request that grows large queues, and small ones pass it."""
+"""Queues, so that some requests cannot take all the memory or all the event loop."""
 
+import asyncio
 import math
 from collections.abc import Mapping
 from typing import Self
@@ -9,8 +10,25 @@ from anyio import Semaphore, WouldBlock
 from domain.errors import BusyError
 from persistence.engine.timeouts import LoopAwareTimeout
 
+_PASSING_AT_ONCE, _PASSING_SECONDS = 8, 0.001
+
+
+class Turnstile:
+    """Lets a crowd through in order and a few at a time, so that other requests go on in between."""
+
+    def __init__(self) -> None:
+        self._lock, self._passed = asyncio.Lock(), 0
+
+    async def pass_through(self) -> None:
+        async with self._lock:
+            self._passed += 1
+            if self._passed % _PASSING_AT_ONCE == 0:
+                await asyncio.sleep(_PASSING_SECONDS)
+
 
 class Lanes:
+    """A request that grows large queues for a place, and small ones pass it."""
+
     def __init__(self, places: Mapping[int, int], most_seconds: float) -> None:
         """`places` has, for some sizes, how many requests may be between that size and the next at one time."""
         self._lanes = {size: Semaphore(count) for size, count in places.items()}

@@ -78,7 +78,7 @@ class Subscription:
                     if run and told.get(key) is not run.state:
                         told[key] = run.state
                         yield run
-                    await context.session.release()
+                    await context.release()
 
 
 def _asked(context: Context, asset_ids: list[ID], *models: type[Asset | System]) -> dict[Subject, ID]:

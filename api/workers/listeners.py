@@ -8,6 +8,7 @@ from functools import partial
 
 from strawberry.dataloader import DataLoader
 
+from api.lanes import Turnstile
 from api.workers.subjects import Subject, Subjects
 from domain.catalog.entities import Asset, System
 from domain.errors import UnavailableError
@@ -20,8 +21,6 @@ from persistence.reads.systems import systems_of_assets
 
 _POLL_SECONDS = 0.1
 _MOST_WAITING_RUNS = 10_000
-# Each result takes a moment to send, and other requests go on in between.
-_WOKEN_AT_ONCE, _WAKING_SECONDS = 20, 0.001
 
 
 class Listener:
@@ -67,7 +66,7 @@ class Listeners:
         self._database = database
         self._listening: set[Listener] = set()
         self._by_subject: dict[Subject, set[Listener]] = {}
-        self._subjects = Subjects()
+        self._subjects, self._waking = Subjects(), Turnstile()
         self._polling: asyncio.Task[None] | None = None
         # Those who start together share a read.
         self._positions = DataLoader[None, int](self._read_positions, cache=False)
@@ -107,10 +106,9 @@ class Listeners:
                 if changes or self._subjects.unresolved:
                     async with self._database.reading() as snapshot:
                         told = await self._tell(snapshot, listening, changes)
-                    for count, listener in enumerate(told, 1):
+                    for listener in told:
+                        await self._waking.pass_through()
                         listener.wake()
-                        if count % _WOKEN_AT_ONCE == 0:
-                            await asyncio.sleep(_WAKING_SECONDS)
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _tell(self, db: Transaction, listening: set[Listener], changes: list[Commit]) -> set[Listener]:

@@ -22,9 +22,9 @@ from strawberry.dataloader import DataLoader
 
 from api.graphql.runtime.budget import Budget
 from api.graphql.runtime.documents import Document
+from api.graphql.runtime.pacing import SharedPacer
 from api.workers.listeners import Listener
 from api.workers.processes import SqlProcesses
-from api.workers.scheduling import HeavyQueryPacer
 from domain.access import Caller
 from domain.editing.problems import RejectionError
 from domain.investigation.impact import Impact
@@ -91,7 +91,7 @@ class Context:
         session: Session,
         limits: Limits,
         document: Document,
-        pacer: HeavyQueryPacer,
+        pacer: SharedPacer,
         sql_reader: SqlProcesses,
         impacts: MutableMapping[str, Impact],
     ) -> None:
@@ -101,15 +101,24 @@ class Context:
         # By their keys in the answer: the mutations that must not run, but only report this as their userErrors.
         self.rejections: dict[str, RejectionError] = {}
         self._loaders: dict[Hashable, DataLoader[_Request, Any]] = {}
+        self._is_closed = False
 
     async def aclose(self) -> None:
         # Each loader holds its last batch and refers back to this context. Clearing them frees that memory at once.
         self._loaders.clear()
+        self._is_closed = True
+        self._pacer.leave(self)
         await self.session.aclose()
 
+    async def release(self) -> None:
+        """Between a subscription's results. A client that is slow to read must not keep a connection."""
+        self._pacer.leave(self)
+        await self.session.release()
+
     async def pause_if_heavy(self) -> None:
-        if self.budget.is_heavy:
-            await self._pacer.pause()
+        # Loads that were under way may still end after the operation.
+        if self.budget.is_heavy and not self._is_closed:
+            await self._pacer.pause(self)
 
     async def load_all(self, read: Read[R], keys: Collection[Any], *arguments: Hashable, keys_per_object: int = 1) -> R:
         """Call `read(snapshot, keys, *arguments)` once for all the resolvers that ask together.

@@ -4,6 +4,7 @@ Strawberry's caches are not used, since they work on the event loop. They block 
 fields, and for 40 s on one with 99 errors after two million empty lines. Here, either blocks it for under 10 ms.
 """
 
+import asyncio
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -58,12 +59,24 @@ class DocumentChecker:
     def __init__(self, schema: graphql.GraphQLSchema, limits: Limits) -> None:
         self._schema, self._limits = schema, limits
         self._remembered = LRUCache[str, Checked](200)
+        self._checking: dict[str, asyncio.Task[Checked]] = {}
         # Threads of its own, so that queries cannot use up those that decode producers' events.
         self._threads = CapacityLimiter(4)
 
     async def check(self, query: str) -> Checked:
-        # A large document can take a second, in which others must be served.
-        checked = self._remembered.get(query) or await to_thread.run_sync(self._check, query, limiter=self._threads)
+        if checked := self._remembered.get(query):
+            return checked
+        # After a restart, all clients come at once with the same few documents.
+        if query not in self._checking:
+            self._checking[query] = asyncio.create_task(self._check_once(query))
+        return await asyncio.shield(self._checking[query])
+
+    async def _check_once(self, query: str) -> Checked:
+        try:
+            # A large document can take a second, in which others must be served.
+            checked = await to_thread.run_sync(self._check, query, limiter=self._threads)
+        finally:
+            del self._checking[query]
         if len(query) <= _LONGEST_REMEMBERED:
             self._remembered[query] = checked
         return checked

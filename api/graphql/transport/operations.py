@@ -1,7 +1,6 @@
 """Runs an operation, whichever way it came."""
 
-import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Iterator, MutableMapping
+from collections.abc import AsyncGenerator, Awaitable, Iterator
 from contextlib import aclosing, contextmanager
 from typing import TypeVar
 
@@ -12,6 +11,7 @@ from api.graphql.runtime.budget import Budget, NoPlaceError
 from api.graphql.runtime.context import Call, Context, recent_impacts
 from api.graphql.runtime.documents import Document, DocumentChecker
 from api.graphql.runtime.errors import shown_error
+from api.graphql.runtime.pacing import SharedPacer
 from api.graphql.runtime.sizes import check_variables
 from api.graphql.schema import schema
 from api.graphql.transport.requests import Operation, PersistedQueries
@@ -20,10 +20,8 @@ from api.lanes import Lanes, Place
 from api.settings import Settings
 from api.telemetry.metrics import count_operation
 from api.workers.processes import SqlProcesses
-from api.workers.scheduling import HeavyQueryPacer
 from domain.access import Permission
 from domain.errors import InvalidInputError, LimitError, RefusalError, UnavailableError
-from domain.investigation.impact import Impact
 from persistence.database import Database
 from persistence.database.session import Session
 from persistence.editing.answers import KeyReusedError
@@ -38,7 +36,7 @@ class Operations:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self.limits = database, settings
         self._documents, self._persisted = DocumentChecker(schema._schema, settings), PersistedQueries()
-        self._heavy_ones = asyncio.Lock()
+        self._pacer = SharedPacer(lambda: database.is_writing)
         # Previews have processes of their own, so that they hold up no event's analysis.
         self._sql_reader = SqlProcesses(settings.max_sql_seconds)
         self._impacts = recent_impacts()
@@ -86,16 +84,20 @@ class Operations:
                 InvalidInputError("A subscription needs a websocket, with the protocol graphql-transport-ws")
             )
         else:
-            async with aclosing(self._context(call, document, self._impacts)) as context:
-                name = operation.operation_name
-                changes = await schema.subscribe(operation.query, operation.variables, context, operation_name=name)
-                async with aclosing(changes):
-                    while result := await _within_budget(context, anext(changes, None)):
-                        # A client that is slow to read must not keep a connection to the database.
-                        await context.session.release()
-                        yield result
-                        if context.budget.exhausted_by:
-                            return
+            async with aclosing(self._subscribe(call, operation, document)) as results:
+                async for result in results:
+                    yield result
+
+    async def _subscribe(self, call: Call, operation: Operation, document: Document) -> AsyncGenerator[ExecutionResult]:
+        async with aclosing(self._context(call, document)) as context:
+            name = operation.operation_name
+            changes = await schema.subscribe(operation.query, operation.variables, context, operation_name=name)
+            async with aclosing(changes):
+                while result := await _within_budget(context, anext(changes, None)):
+                    await context.release()
+                    yield result
+                    if context.budget.exhausted_by:
+                        return
 
     async def _query(self, call: Call, operation: Operation, document: Document) -> ExecutionResult:
         """One that finds no place gives back its memory and its connection, and starts again when its turn comes."""
@@ -107,7 +109,7 @@ class Operations:
             await call.budget.queue(size)
 
     async def _try_query(self, call: Call, operation: Operation, document: Document) -> ExecutionResult:
-        async with aclosing(self._context(call, document, self._impacts)) as context:
+        async with aclosing(self._context(call, document)) as context:
             # Opening the snapshot first makes a database that is down one refusal, not an error for each field.
             with call.budget.waiting():
                 await context.session.snapshot()
@@ -117,8 +119,7 @@ class Operations:
     async def _mutate(self, call: Call, operation: Operation, document: Document) -> ExecutionResult:
         if call.is_get:
             raise PostOnlyError("Send mutations by POST")
-        # No impact is remembered, since what it saw may yet be rolled back.
-        async with aclosing(self._context(call, document, {})) as context:
+        async with aclosing(self._context(call, document, is_mutation=True)) as context:
             result = await _execute(context, operation)
         for error in result.errors or ():
             # These have an HTTP status of their own.
@@ -126,11 +127,11 @@ class Operations:
                 raise error.original_error
         return result
 
-    def _context(self, call: Call, document: Document, impacts: MutableMapping[str, Impact]) -> Context:
+    def _context(self, call: Call, document: Document, *, is_mutation: bool = False) -> Context:
         session = Session(self._database, self.limits.max_query_seconds)
-        return Context(
-            call, session, self.limits, document, HeavyQueryPacer(self._heavy_ones), self._sql_reader, impacts
-        )
+        # A mutation must not wait for its own write, nor remember an impact that may yet be rolled back.
+        pacer, impacts = (SharedPacer(lambda: False), {}) if is_mutation else (self._pacer, self._impacts)
+        return Context(call, session, self.limits, document, pacer, self._sql_reader, impacts)
 
 
 async def _execute(context: Context, operation: Operation) -> ExecutionResult:

@@ -20,11 +20,12 @@ from api.auth.authenticator import Authenticator
 from api.graphql.runtime.context import Call
 from api.graphql.transport.operations import Operations, not_run
 from api.graphql.transport.requests import Operation
+from api.lanes import Turnstile
 from api.workers.listeners import Listeners
 from domain.access import Caller, Permission
 from domain.errors import RefusalError, UnavailableError
 
-_RECHECK_SECONDS = 1
+_RECHECK_SECONDS, _RESULT_SECONDS = 1, 0.02
 _FORBIDDEN, _TRY_AGAIN_LATER = 4403, 1013
 
 
@@ -49,13 +50,16 @@ class _Socket:
             raise
         return caller
 
+    async def check_again(self, within_seconds: float) -> None:
+        """All sockets ask at the same moments, and so share a lookup. Producers' tokens would wait behind thousands."""
+        await asyncio.sleep(within_seconds - time.monotonic() % within_seconds)
+        with suppress(UnavailableError):
+            await self.caller()
+
     async def guard(self) -> None:
         with suppress(RefusalError):
             while True:
-                # All sockets ask at the same moments, and so share a lookup.
-                await asyncio.sleep(_RECHECK_SECONDS - time.monotonic() % _RECHECK_SECONDS)
-                with suppress(UnavailableError):
-                    await self.caller()
+                await self.check_again(_RECHECK_SECONDS)
 
     async def close(self, code: int, reason: str) -> None:
         # Another task may have closed it already.
@@ -69,6 +73,7 @@ class _Streams:
 
     operations: Operations
     listeners: Listeners
+    starting: Turnstile = field(default_factory=Turnstile)
 
     async def stream(
         self, query: object, variable_values: object, context_value: _Socket, operation_name: object, **_: object
@@ -81,11 +86,11 @@ class _Streams:
         try:
             listener = await self.listeners.from_now_on()
             caller, operation = await socket.caller(), Operation.of(payload, "The payload is no operation")
+            await self.starting.pass_through()
             with self.operations.budget() as budget:
                 async with aclosing(self.operations.results(Call(caller, budget, listener), operation)) as results:
                     async for result in results:
-                        with suppress(UnavailableError):
-                            await socket.caller()
+                        await socket.check_again(_RESULT_SECONDS)
                         # A client that has stopped reading must not keep others waiting.
                         budget.place.leave()
                         yield result
