@@ -17,7 +17,7 @@ from benchmarks.harness import COMMAND, QUIET, empty_database, report, serving, 
 from benchmarks.waiting import beside
 
 _START = datetime(2026, 1, 1, tzinfo=UTC)
-_TIMED_RUNS = 40
+_TIMED_RUNS, _CRAWLED_TABLES = 40, 100
 _SCHEMA = {"schema": {"fields": [{"name": name, "type": "int"} for name in ("id", "amount")]}}
 
 
@@ -170,26 +170,46 @@ def holds(postgres, runs):
 
 
 def pruned_traffic(postgres):
-    """Two teams' recorded events. A size is that of the export, which has every row but the search index."""
+    """Two teams' recorded events."""
     for days in (36, 360):
-        with empty_database(postgres) as database, serving(database) as server:
-            for day in recorded.days(recorded.BIKES, 2, days):
-                server.send(list(chain.from_iterable(day)))
-            server.settle()
-            vacuum(database)
-            before = _exported_megabytes(database)
-            beside(server, f"prune --runs of {days} days of recorded traffic", partial(_prune, database))
-            # That has left the producer's events.
-            _prune(database)
-            report("  the export before and after, MB", (before, _exported_megabytes(database)))
+        lines = (list(chain.from_iterable(day)) for day in recorded.days(recorded.BIKES, 2, days))
+        _pruned(postgres, f"{days} days of recorded traffic", lines)
+
+
+def pruned_crawls(postgres):
+    for hours in (24, 240):
+        _pruned(postgres, f"{hours} hourly crawls", (list(map(orjson.dumps, _crawl(hour))) for hour in range(hours)))
+
+
+def _pruned(postgres, label, parts):
+    """A size is that of the export, which has every row but the search index."""
+    with empty_database(postgres) as database, serving(database) as server:
+        for lines in parts:
+            server.send(lines)
+        server.settle()
+        vacuum(database)
+        before = _exported_megabytes(database)
+        beside(server, f"prune --runs of {label}", partial(_prune, database))
+        # That has left the producer's events.
+        _prune(database)
+        report("  the export before and after, MB", (before, _exported_megabytes(database)))
+
+
+def _crawl(hour):
+    listed = [_table(f"crawled_{number}x") for number in range(_CRAWLED_TABLES)]
+    inventory = {"catchment_inventory": {"datasets": listed, "complete": True}}
+    yield {"eventTime": _time(3600 * hour), "job": {"namespace": "crawl", "name": "shop", "facets": inventory}}
+    facets = _SCHEMA | {"lifecycleStateChange": {"lifecycleStateChange": "CREATE"}}
+    yield from ({"eventTime": _time(3600 * hour), "dataset": each | {"facets": facets}} for each in listed)
 
 
 def _exported_megabytes(database):
     export = subprocess.run([*COMMAND, "export", "-", "--database", database], capture_output=True, check=True)
-    return round(len(gzip.decompress(export.stdout)) / 2**20, 1)
+    return round(len(gzip.decompress(export.stdout)) / 2**20, 2)
 
 
 def by_history(postgres, runs):
     costs(postgres, runs)
     holds(postgres, runs)
     pruned_traffic(postgres)
+    pruned_crawls(postgres)
