@@ -55,7 +55,7 @@ def forget_command(
     _check(selection)
 
     async def forget(opened: Database) -> None:
-        # A preview needs the upgrade, and must carry out no forget that could still be cancelled.
+        # Without --yes only an upgrade is finished, since a rebuild or a forget could still be cancelled.
         if waiting := await finish_rereading(opened, Purpose if yes else [Purpose.UPGRADE]):
             print(f"A {waiting.value} is under way. To give it up: catchment rebuild --cancel")
         async with opened.reading() as snapshot:

@@ -52,7 +52,7 @@ def restore_command(
 def prune_command(
     older_than: Annotated[int | None, Option(help=f"In days; {_KEPT_DAYS} unless given.", min=0, max=100_000)] = None,
     before: Annotated[str | None, Option(help="An ISO 8601 date or time, in place of --older-than.")] = None,
-    runs: Annotated[bool, Option("--runs", help="Also drop old runs that only repeat their neighbours.")] = False,
+    runs: Annotated[bool, Option("--runs", help="Also drop old runs and events that only repeat others.")] = False,
     database: DatabaseOption = DEFAULT_DATABASE,
 ) -> None:
     """Cut old events down to outlines. The graph, its past and all that people made stay as they are."""

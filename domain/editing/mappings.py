@@ -88,11 +88,9 @@ def checked_technology(mappings: Mappings, number: int, given: Mapping[str, Any]
         fields["case_sensitive"],
         checked_name(fields["branch"], limits, "input", "branch"),
     )
+    wanted = technology.name.casefold(), technology.branch.casefold()
     for other in _others(mappings.technologies.values(), technology):
-        if (other.name.casefold(), other.branch.casefold()) == (
-            technology.name.casefold(),
-            technology.branch.casefold(),
-        ):
+        if (other.name.casefold(), other.branch.casefold()) == wanted:
             message = f"{quoted(other.name)} has a branch {quoted(other.branch)}: choose another name or branch"
             raise rejection(ErrorCode.NAME_TAKEN, message, "input", "name")
     _check_rules(mappings, technology, "input", "kind" if held and held.kind is not technology.kind else "name")

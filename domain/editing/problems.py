@@ -62,7 +62,11 @@ def check_limit(limits: Limits, limit: Limit, amount: int, what: str, *field: st
 
 def tidy(text: str | None) -> str:
     """Text as it is kept: trimmed, with one kind of line break."""
-    return storable(text or "").replace("\r\n", "\n").replace("\r", "\n").strip()
+    return with_plain_line_breaks(storable(text or "")).strip()
+
+
+def with_plain_line_breaks(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def checked_name(text: str | None, limits: Limits, *field: str) -> str:

@@ -1,4 +1,4 @@
-"""CSV is written so that no cell is a formula. That of column relations is read as people save it."""
+"""Writes CSV in which no cell is a formula, and reads column relations from CSV as spreadsheets save it."""
 
 import csv
 import io
@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from domain.catalog.entities import ColumnRelation
-from domain.editing.problems import ErrorCode, UserError, check_limit, quoted
+from domain.editing.problems import ErrorCode, UserError, check_limit, quoted, with_plain_line_breaks
 from domain.editing.relations import EnteredRelation
 from domain.limits import Limits
 from domain.text import storable
@@ -43,23 +43,21 @@ def as_csv(header: Iterable[str], rows: Iterable[Iterable[str | None]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header)
-    writer.writerows([_NEEDS_APOSTROPHE.sub(r"\1'", _one_line_break(cell or "")) for cell in row] for row in rows)
+    writer.writerows(
+        [_NEEDS_APOSTROPHE.sub(r"\1'", with_plain_line_breaks(cell or "")) for cell in row] for row in rows
+    )
     return text.getvalue()
 
 
 def read_csv(text: str, limits: Limits) -> list[EnteredRelation | UserError]:
     """Each row below the header, or why it cannot be read."""
-    lines = io.StringIO(_one_line_break(storable(text).lstrip("\ufeff")))
+    lines = io.StringIO(with_plain_line_breaks(storable(text).lstrip("\ufeff")))
     header = _find_header(lines)
     if isinstance(header, UserError):
         return [header]
     rows = list(islice(_rows(lines.read(), header), limits.max_csv_rows + 1))
     check_limit(limits, "max_csv_rows", len(rows), "The number of rows", "csv")
     return rows
-
-
-def _one_line_break(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _find_header(lines: Iterable[str]) -> _Header | UserError:

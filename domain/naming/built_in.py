@@ -35,7 +35,7 @@ def _lake(name: str, schemes: str, levels: str, **options: Any) -> Technology:
     return _database(name, schemes, levels, case_sensitive=False, has_branches=True, **options)
 
 
-# With this branch, a technology leaves its name free for the one that users may have defined themselves.
+# The branch of those that users of an earlier release may have defined themselves, under the default branch.
 _BUILT_IN = "Built-in"
 
 DATA_TECHNOLOGIES = (

@@ -126,27 +126,22 @@ def all_assets(_db: Transaction, _owner: ListOwners, wanted: AssetFilter) -> Lis
     if wanted.path:
         query = query.where(beneath(assets, wanted.path))
     if wanted.unread_since is not None:
-        reads = select(usages.c.job_id).join(names, names.c.id == usages.c.name_id)
-        recent = reads.where(names.c.asset_id == assets.c.id, ~usages.c.writes, usages.c.last_at >= wanted.unread_since)
-        # A stream that is running reads all the time, and may say so only once.
-        streams = (
-            select(flows.c.job_id)
-            .join(jobs, jobs.c.id == flows.c.job_id)
-            .where(
-                flows.c.source_id == assets.c.id,
-                shown(TODAY),
-                jobs.c.processing_type == ProcessingType.STREAMING.name,
-                jobs.c.last_run_state == RunState.RUNNING.name,
-            )
-        )
-        # People look at a dashboard without anyone reporting it. The same goes for a virtual model, and any exposure.
-        shown_in = assets.alias()
-        exposed = select(flows.c.job_id).where(flows.c.source_id == assets.c.id, shown(TODAY))
-        exposed = exposed.where(
-            shown_in.c.id == flows.c.target_id, shown_in.c.archived_at.is_(None), _is_exposure(shown_in)
-        )
-        query = query.where(~recent.exists(), ~streams.exists(), ~exposed.exists(), ~_is_exposure(assets))
+        query = query.where(_is_unread_since(wanted.unread_since))
     return _listing(query.where(NOT_DELETED & ~assets.c.hidden if wanted.include_archived else PRESENT), wanted.search)
+
+
+def _is_unread_since(since: Instant) -> ColumnElement[bool]:
+    reads = select(usages.c.job_id).join(names, names.c.id == usages.c.name_id)
+    recent = reads.where(names.c.asset_id == assets.c.id, ~usages.c.writes, usages.c.last_at >= since)
+    readers = select(flows.c.job_id).where(flows.c.source_id == assets.c.id, shown(TODAY))
+    # A stream that is running reads all the time, and may say so only once.
+    streams = readers.join(jobs, jobs.c.id == flows.c.job_id).where(
+        jobs.c.processing_type == ProcessingType.STREAMING.name, jobs.c.last_run_state == RunState.RUNNING.name
+    )
+    # People look at a dashboard without anyone reporting it. The same goes for a virtual model, and any exposure.
+    target = assets.alias()
+    exposed = readers.where(target.c.id == flows.c.target_id, target.c.archived_at.is_(None), _is_exposure(target))
+    return ~recent.exists() & ~streams.exists() & ~exposed.exists() & ~_is_exposure(assets)
 
 
 def _is_exposure(asset: FromClause) -> ColumnElement[bool]:

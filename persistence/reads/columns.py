@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, CompoundSelect, Integer, Text, cast, func, or_, select, union
 
-from domain.catalog.entities import Asset, Column, ColumnRelation
+from domain.catalog.entities import Asset, Column, ColumnRelation, Job
 from domain.catalog.graphs import ColumnId
 from domain.identity.columns import Spelling, stored_columns
 from domain.lineage.evidence import Basis
@@ -17,6 +17,7 @@ from persistence.engine import AnySelect, Dialect, Parameter, Row
 from persistence.reads.annotations import annotations_of
 from persistence.reads.assets import assets_by_id
 from persistence.reads.links import Ends, assets_at_ends, between
+from persistence.reads.merges import current_id
 from persistence.reads.paging import Listing, ListOwners, contains
 from persistence.reads.views import ends, look_up_in_view, shown
 from persistence.tables import flows, jobs, relations, schemas
@@ -156,7 +157,9 @@ def job_relations(_db: Transaction, job: ListOwners, search: str | None, view: V
 
 def link_relations(_db: Transaction, link: ListOwners, job_id: int | None, view: View) -> Listing[ColumnRelation]:
     belongs = (flows.c.source_id == link.id) & (flows.c.target_id == link.other_id)
-    return _listing(link, belongs if job_id is None else belongs & (flows.c.job_id == job_id), None, view)
+    return _listing(
+        link, belongs if job_id is None else belongs & (flows.c.job_id == current_id(job_id, Job)), None, view
+    )
 
 
 def _listing(

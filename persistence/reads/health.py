@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, CompoundSelect, FromClause, case, exists, func, select, union_all
+from sqlalchemy import ColumnElement, CompoundSelect, FromClause, exists, select, union_all
 
 from domain import openlineage
 from domain.history.assertions import AssertionResult
@@ -25,7 +25,7 @@ from persistence.reads.assets import assets_by_name_key, records_by_asset
 from persistence.reads.jobs import jobs_by_id
 from persistence.reads.records import is_event, load_records
 from persistence.reads.runs import rows_by_asset
-from persistence.reads.views import is_overdue, shown
+from persistence.reads.views import are_all_overdue, shown
 from persistence.tables import analysed_names, analysed_runs, assertions, events, flows, lifecycle_entries, names, runs
 
 _ASSERTIONS = select(names.c.asset_id, *assertions.c["key", "rank", "run_key", "record"]).where(
@@ -89,10 +89,8 @@ def _last_writes(sql: Dialect) -> CompoundSelect[Any]:
 
 async def overdue_assets(db: Transaction, ids: Collection[int]) -> dict[int, bool]:
     """For each asset with real writers, whether they are all overdue."""
-    is_live = func.max(case((is_overdue(now()), 0), else_=1)).label("is_live")
-    query = select(flows.c.target_id, is_live).where(db.among(flows.c.target_id, ids), shown(TODAY))
-    rows = await db.rows(query.where(flows.c.basis != Basis.MANUAL).group_by(flows.c.target_id))
-    return {row.target_id: not row.is_live for row in rows}
+    query = select(flows.c.target_id, are_all_overdue(now()).label("overdue")).group_by(flows.c.target_id)
+    return await db.pairs(query.where(db.among(flows.c.target_id, ids), shown(TODAY), flows.c.basis != Basis.MANUAL))
 
 
 async def assertions_by_asset(db: Transaction, ids: Collection[int]) -> dict[int, list[Check]]:

@@ -33,8 +33,7 @@ from persistence.tables.paths import beneath
 _JOBS = select(jobs, job_records.c.key, job_records.c.record).where(job_records.c.id == jobs.c.id)
 # A page is chosen by ids and sort keys alone, and its jobs are read afterwards.
 _IDS = select(jobs.c.id, jobs.c.sort_key)
-# Leaves out deleted virtual jobs, ignored and grouped ones, and a job
-# that only children named for a run that proved to be another job's.
+# Leaves out deleted virtual jobs, ignored and grouped ones, and a job that has neither sent an event nor kept a run.
 EXISTS = jobs.c.reported | jobs.c.last_run_state.is_not(None)
 
 

@@ -3,7 +3,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from sqlalchemy import ColumnElement, case, func, select
+from sqlalchemy import ColumnElement, func, select
 
 from domain.catalog.entities import Asset, Link
 from domain.catalog.graphs import Surroundings
@@ -16,7 +16,7 @@ from persistence.database import Transaction
 from persistence.engine import AnySelect, Dialect, Parameter, Row, finds_any
 from persistence.reads.assets import assets_by_id, has_in_a_name
 from persistence.reads.paging import Listing, ListOwners
-from persistence.reads.views import ends, is_overdue, link_totals, look_up_in_view, origin_of, shown, shown_links
+from persistence.reads.views import are_all_overdue, ends, link_totals, look_up_in_view, origin_of, shown, shown_links
 from persistence.tables import assets, flows, jobs, names, usages, waiting_replays
 
 Ends = tuple[int, int]
@@ -137,9 +137,9 @@ async def column_coverage(db: Transaction, wanted: Collection[Ends], view: View)
 
 async def staleness(db: Transaction, wanted: Collection[Ends], view: View) -> dict[Ends, bool]:
     """For each link with real jobs, whether they are all overdue."""
-    is_live = func.max(case((is_overdue(view.present), 0), else_=1)).label("is_live")
-    query = between(db, select(*_ENDS, is_live), wanted).where(shown_links(view), flows.c.basis != Basis.MANUAL)
-    return {(row.source_id, row.target_id): not row.is_live for row in await db.rows(query.group_by(*_ENDS))}
+    query = between(db, select(*_ENDS, are_all_overdue(view.present).label("stale")), wanted).group_by(*_ENDS)
+    rows = await db.rows(query.where(shown_links(view), flows.c.basis != Basis.MANUAL))
+    return {(row.source_id, row.target_id): row.stale for row in rows}
 
 
 def asset_links(

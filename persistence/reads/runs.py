@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, and_, literal_column, select, union
 from domain.catalog.entities import Asset, Run, RunAsset
 from domain.history.facts import Facts, in_force
 from domain.history.lifecycle import EntryKind
-from domain.history.reports import Report, names_in, unite
+from domain.history.reports import Report, names_in
 from domain.history.run_changes import RunVersion, Touch
 from domain.history.runs import RowCount, RunRecord, RunState
 from domain.instants import Instant
@@ -49,14 +49,12 @@ async def runs_by_key(db: Transaction, keys: Collection[Key]) -> dict[Key, Run]:
 
 
 async def assets_by_run(db: Transaction, keys: Collection[Key]) -> dict[Key, RunAssets]:
-    records = {row.key: _record(row) for row in await db.matching(_RUNS, runs.c.key, keys)}
-    reports = await load_blobs(db, {key for record in records.values() for key in record.report_keys}, Report)
-    assets = await assets_by_name_key(db, names_in(reports.values()))
+    versions = await run_versions(db, keys)
+    assets = await assets_by_name_key(db, names_in(report for each in versions for report in each.reports))
     found = {}
-    for key, record in records.items():
-        report = unite([reports[each] for each in record.report_keys])
+    for record, report in ((each.record, each.report) for each in versions):
         inputs = report.inputs.union(*(output.declared or () for output in report.outputs.values()))
-        found[key] = RunAssets(
+        found[record.key] = RunAssets(
             _used(inputs, assets, record.input_facets, record.rows_read, {}),
             _used(
                 [*report.outputs, *report.trimmed],

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Hashable
 from typing import Any
 
-from sqlalchemy import BigInteger, ClauseElement, Column, ColumnElement, and_, exists, false, func, select
+from sqlalchemy import BigInteger, ClauseElement, Column, ColumnElement, and_, case, exists, false, func, select
 
-from domain.instants import FOREVER
+from domain.instants import FOREVER, Instant
 from domain.lineage.evidence import NOWHERE, Basis
 from domain.lineage.view import Origin, View
 from domain.lineage.walk import Direction
@@ -63,7 +63,7 @@ def shown(view: View) -> ColumnElement[bool]:
     if view.origin:
         conditions.append(manual if view.origin is Origin.VIRTUAL else ~manual)
     if not view.include_stale:
-        conditions.append(~is_overdue(time("present")))
+        conditions.append(~_is_overdue(time("present")))
     for end, writes in ((flows.c.source_id, False), (flows.c.target_id, True)):
         if view.seen_since is not None:
             is_exempt = manual | (end == NOWHERE) | (false() if writes else _reads_ignored_assets())
@@ -75,12 +75,17 @@ def shown(view: View) -> ColumnElement[bool]:
     return and_(*conditions)
 
 
-def is_overdue(present: Any) -> ColumnElement[bool]:
+def _is_overdue(present: Any) -> ColumnElement[bool]:
     """Whether a flow's job is."""
     job = jobs.alias()
     return finds_any(
         select(job.c.id).where(job.c.id == flows.c.job_id, job.c.overdue_at <= present).correlate_except(job)
     )
+
+
+def are_all_overdue(present: Instant) -> ColumnElement[bool]:
+    """Whether the jobs of a group of flows are."""
+    return func.max(case((_is_overdue(present), 0), else_=1)) == 0
 
 
 def shown_links(view: View) -> ColumnElement[bool]:

@@ -1,1 +1,1 @@
-"""The fields for impact, root causes, paths and single rows."""
+"""The fields for impact, inherited tags, root causes, paths, single rows and previews."""

@@ -12,7 +12,7 @@ from api.graphql.editing.mutating import given
 from api.graphql.mappings.inputs import MappingRuleInput, NameRuleInput
 from api.graphql.runtime.context import Info
 from api.graphql.types import mappings as types
-from api.graphql.types.name_rules import MappingSuggestionType, NameRulePreviewType, NameRuleType
+from api.graphql.types.name_rules import NameRulePreviewType, NameRuleType
 from domain.editing import mappings as checks
 from domain.editing.problems import RejectionError
 from domain.errors import InvalidInputError
@@ -74,16 +74,13 @@ class MappingQueries:
     ) -> types.MappingResult:
         """How a name resolves under today's rules, and a draft rule that is not saved."""
         namespace, name = qualified_name(info, namespace, name)
-        mappings = await mappings_of(info.context)
-        with _as_argument("draft"):
-            mappings = (
-                mappings.with_item(checks.draft_rule(mappings, "draft", given(draft), info.context.limits))
-                if draft
-                else mappings
-            )
-        with _as_argument("draftNameRule"):
-            drafted = draft_name_rule and checks.draft_name_rule("draft", given(draft_name_rule), info.context.limits)
-        mappings = mappings.with_item(drafted) if drafted else mappings
+        mappings, limits = await mappings_of(info.context), info.context.limits
+        if draft:
+            with _as_argument("draft"):
+                mappings = mappings.with_item(checks.draft_rule(mappings, "draft", given(draft), limits))
+        if draft_name_rule:
+            with _as_argument("draftNameRule"):
+                mappings = mappings.with_item(checks.draft_name_rule("draft", given(draft_name_rule), limits))
         rule, address = mappings.resolve(scope, namespace)
         source = mappings.data_sources.get(address.data_source_id or 0)
         if scope is MappingScope.JOB:
@@ -111,7 +108,7 @@ class MappingQueries:
             rule = checks.draft_name_rule("draft", given(input), info.context.limits)
         return await info.context.once(preview_of, rule, bounded(info, "first", first, 0, "max_page_size"))
 
-    @resolver(list[MappingSuggestionType])
+    @resolver(list[types.MappingSuggestionType])
     @staticmethod
     async def mapping_suggestions(info: Info, first: First = 50) -> list[Suggestion]:
         """Systems that may be one under two addresses, those that share the most names first. It joins nothing."""

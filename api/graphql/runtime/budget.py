@@ -74,9 +74,9 @@ class Budget:
             self._is_repeatable = False
 
     async def queue(self, size: float) -> None:
-        # These hold the frames of the work that was dropped.
+        # Through these, the work that was dropped would keep its memory during the wait.
         self.exhausted_by = self._work = None
-        # Only the earlier answers of a batch still take memory.
+        # It keeps its old place only while it holds the answers of earlier operations in its batch.
         if not self._returned:
             self.place.leave()
         with self.waiting():

@@ -1,1 +1,1 @@
-"""How operations arrive: by POST or over a websocket."""
+"""How operations arrive: over HTTP or a websocket."""

@@ -29,7 +29,7 @@ _NO_OPERATION = 'The body must be JSON such as {"query": "…"}'
 _GRAPHQL_RESPONSE = "application/graphql-response+json"
 _QUALITY = re.compile(r";\s*q\s*=\s*(\d(?:\.\d*)?)")
 _LONGEST_KEY = 255
-# For an operation that gave no data. Clients take a failed status for a server that has no persisted queries.
+# For an operation that gave no data. An unknown hash gets 200, or clients would stop using persisted queries.
 _STATUSES = {ForbiddenError.code: 403, UnavailableError.code: 503, INTERNAL_CODE: 500, UnknownHashError.code: 200}
 
 
@@ -64,7 +64,7 @@ class GraphQLEndpoint:
             caller = await self.authenticator.caller(request.headers.get("authorization", ""))
             if request.method != "POST":
                 return await self._answer(request, caller, _from_url(request), has_statuses)
-            # `fetch` sends this where no type is given, which the specification refuses. What curl sends may pass.
+            # `fetch` sends this type by default, and the specification refuses it. curl's default is let through.
             if request.headers.get("content-type", "").lower().startswith("text/plain"):
                 raise MediaTypeError("Send the header Content-Type: application/json")
             async with self._bodies.read(request) as body:

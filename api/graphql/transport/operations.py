@@ -28,7 +28,7 @@ from persistence.editing.answers import KeyReusedError
 
 R = TypeVar("R")
 
-# By the objects that a request holds. They leave some of the database's connections to small queries.
+# How many requests may hold more than so many objects at a time. The other connections are left to small queries.
 _PLACES = {5_000: 3}
 
 

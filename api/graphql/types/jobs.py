@@ -5,7 +5,7 @@ from strawberry.scalars import JSON
 
 from api.graphql.common import connections, refs, walks
 from api.graphql.common.arguments import After, FacetNames, First, RelationSearch, TagInput, ViewArgument
-from api.graphql.common.checking import labels_of, path_of, search_of, view_of
+from api.graphql.common.checking import labels_of, name_of, path_of, search_of, view_of
 from api.graphql.common.connections import Connection, connect
 from api.graphql.common.declaring import attribute, input_type, object_type, resolver
 from api.graphql.common.interfaces import KEYED_BY_ID, Described, PathSegmentType
@@ -18,7 +18,6 @@ from domain.catalog.graphs import LineageGraph
 from domain.catalog.ids import optional_number_of
 from domain.editing.plans import PlanCheck
 from domain.editing.spreadsheets import write_csv
-from domain.events.cleaning import clean_name
 from domain.history.runs import RunState
 from domain.instants import now
 from domain.lineage.view import Origin
@@ -49,7 +48,7 @@ class JobFilterInput:
     owner: str | None = attribute("Only jobs with this owner, in any letter case.", default=None)
 
     def read(self, info: Info) -> JobFilter:
-        namespace = self.namespace and clean_name(self.namespace)
+        namespace = self.namespace and name_of(info, "namespace", self.namespace)
         return JobFilter(
             search_of(info, self.search),
             self.origin,

@@ -2,7 +2,7 @@ from typing import NamedTuple
 
 from strawberry import Parent
 
-from api.graphql.common import connections
+from api.graphql.common import connections, refs
 from api.graphql.common.arguments import After, First, PathArgument
 from api.graphql.common.checking import path_of
 from api.graphql.common.connections import Connection, connect
@@ -110,3 +110,12 @@ class UnmappedNamespaceType:
     namespace: str = attribute("As a producer spelled it.")
     example_name: str = attribute("One of the names in it, to try a rule on.")
     total: int = attribute("How many assets, or jobs, it holds.", name="count")
+
+
+@object_type("MappingSuggestion")
+class MappingSuggestionType:
+    """Two systems that look like one, since they hold the same names. A data source would join them."""
+
+    systems: list[refs.System] = attribute("By name.")
+    shared_names: int = attribute("How many names both hold, less those that a job copies from one to the other.")
+    examples: list[str] = attribute("A few of those names.")

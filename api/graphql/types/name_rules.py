@@ -1,4 +1,3 @@
-from api.graphql.common import refs
 from api.graphql.common.declaring import attribute, object_type
 from api.graphql.common.interfaces import Node
 from domain.naming.name_rules import MappingScope, NameAction
@@ -34,12 +33,3 @@ class NameRulePreviewType:
     total: int = attribute("How many names it would decide.", name="count")
     is_complete: bool = attribute("False if there were too many names to try them all, so that the count is too low.")
     matches: list[NameMatchType] = attribute("The first of them, by namespace and name.")
-
-
-@object_type("MappingSuggestion")
-class MappingSuggestionType:
-    """Two systems that look like one, since they hold the same names. A data source would join them."""
-
-    systems: list[refs.System] = attribute("By name.")
-    shared_names: int = attribute("How many names both hold, less those that a job copies from one to the other.")
-    examples: list[str] = attribute("A few of those names.")

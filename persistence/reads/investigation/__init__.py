@@ -1,1 +1,1 @@
-"""The reads for impact, root causes and single rows."""
+"""The reads for impact, inherited tags, root causes and single rows."""

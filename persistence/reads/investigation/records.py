@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, select
 
 from domain.errors import InvalidInputError, LimitError
 from domain.history.pools import step_of_runs
-from domain.history.reports import LifecycleChange, unite
+from domain.history.reports import LifecycleChange
 from domain.history.run_changes import RunVersion
 from domain.history.runs import RunRecord, batch_key, run_key
 from domain.instants import format_instant
@@ -92,14 +92,11 @@ def _check_size(found: Collection[object]) -> None:
 
 async def _batch_runs(db: Transaction, family: dict[Key, _Stored]) -> list[BatchRun]:
     interpreter = await interpreter_of(db, {run.record.report_keys for run in family.values()})
-    lineages = {
-        key: interpreter.step_lineage(
-            step_of_runs(
-                [RunVersion(job_id, record, [interpreter.reports[each] for each in record.report_keys]).step_run]
-            )
-        )
+    versions = {
+        key: RunVersion(job_id, record, [interpreter.reports[each] for each in record.report_keys])
         for key, (job_id, record) in family.items()
     }
+    lineages = {key: interpreter.step_lineage(step_of_runs([each.step_run])) for key, each in versions.items()}
     moving = runs_that_move_data({key: run.record for key, run in family.items()}, lineages)
     found = {key: run_of(*family[key]) for key in moving}
     jobs = await jobs_by_id(db, {run.job_id for run in found.values()})
@@ -107,19 +104,15 @@ async def _batch_runs(db: Transaction, family: dict[Key, _Stored]) -> list[Batch
 
     def batch_run(key: Key) -> BatchRun:
         run, record, assets = found[key], family[key].record, interpreter.assets
-        outputs = unite([interpreter.reports[each] for each in record.report_keys]).outputs
+        outputs, overwriting = versions[key].report.outputs, (LifecycleChange.WRITE, LifecycleChange.TRUNCATE)
+        overwritten = {assets[name].id for name, output in outputs.items() if output.change in overwriting}
         return BatchRun(
             run,
             jobs[run.job_id],
             record.at,
             details[run.facet_keys].tags(),
             lineages[key].sources,
-            {
-                assets[name].id
-                for name, output in outputs.items()
-                if output.change in (LifecycleChange.WRITE, LifecycleChange.TRUNCATE)
-            }
-            | lineages[key].replaced,
+            overwritten | lineages[key].replaced,
             rows_by_asset(record.rows_read.values(), assets),
             rows_by_asset(record.rows_written.values(), assets),
         )

@@ -55,7 +55,7 @@ async def _rule_out_used(db: Transaction, keys: set[Key], decoder: Decoder) -> N
     async for part in all_parts(db):
         if part.table != payloads.name:
             keys.difference_update(_KEY.findall(" ".join(_texts(part))))
-    # A payload does not name its blobs, but an event that finds it stored counts on them.
+    # A whole payload does not name its blobs. They must stay, since an event that finds it stored brings none again.
     seen = set[Key]()
     after: Position = ()
     while True:
