@@ -138,6 +138,18 @@ def test_pruning_collectors_changes_no_answer(api, seed):
     assert answers(api) == before
 
 
+def test_a_busy_job_keeps_one_record_for_each_hour_of_its_rhythm(api):
+    api.send_batch([run(minute, "a", "b") for minute in range(0, 180, 5)])
+    before = answers(api)
+
+    prune(api, 99)
+    api.reread()
+
+    assert in_database(api.database, "SELECT count(*) FROM stored_event") == [(2 + 3,)]
+    assert answers(api) == before
+    assert api.job("job", "overdue") == {"overdue": True}
+
+
 def test_a_go_that_was_half_dropped_is_finished_by_any_later_pruning(api, monkeypatch):
     goes = [
         run(day * DAY + at, source, "t", run_id=f"{day}{source}", run_facets=under(f"dag-{day}"))

@@ -27,7 +27,7 @@ from persistence.upkeep.pruning.contents import blob_keys, loosen
 from persistence.upkeep.pruning.remnants import RemnantMaker, overtaken_writes
 from persistence.upkeep.stored_events import StoredEvent, event_rows, load_contents, load_events, rows_at
 
-_READ_AT_ONCE, _DROPPED_AT_ONCE = 250, 25
+_READ_AT_ONCE, _DROPPED_AT_ONCE = 250, 50
 _HAS_NO_RUN = ~exists().where(runs.c.key == events.c.run_key)
 
 

@@ -38,6 +38,8 @@ class RemnantMaker:
         self._before = before
         # For each sender, job, name and slot, the time that a remnant already speaks for.
         self._covered: dict[Key, Stretch] = {}
+        # The hours of jobs' rhythms that an earlier event has given, with its sender.
+        self._beats: set[tuple[str, Key, int]] = set()
 
     async def remnants_of(
         self, db: Transaction, going: Sequence[Event], overtaken: set[LifecycleEntry], listing: Collection[Key]
@@ -55,13 +57,21 @@ class RemnantMaker:
                 entries = entries.union(*(endings.get((event.at, name.key), ()) for name in own))
             inventory = event.payload.inventory if event.key in listing else None
             gives_name = any(contributes_to_name(name, held_names[name.key]) for name in own)
-            gives_job = any(contributes_to_job(job, held_jobs[job.key]) for job in event.jobs)
+            jobs = [self._with_new_beats(event, job, held_jobs[job.key]) for job in event.jobs]
+            gives_job = any(contributes_to_job(job, held_jobs[job.key]) for job in jobs)
             if not (gives_name or gives_job or entries or inventory or timed):
                 return None
             named = [timed.get(name.key, name) for name in own]
             return Remnant(event.at, named, event.jobs, lifecycle=entries, inventory=inventory, is_of_repeat=True)
 
         return list(map(remnant, going))
+
+    def _with_new_beats(self, event: Event, job: JobRecord, held: JobRecord) -> JobRecord:
+        """One remnant is enough for an hour, however many runs ended in it."""
+        sender = event.sender.name if event.sender else ""
+        new = {(sender, job.key, hour) for hour in job.beats if hour in held.beats} - self._beats
+        self._beats |= new
+        return replace(job, beats=tuple(hour for *_, hour in new))
 
     def _with_schema_times(self, event: Event, held: Mapping[Key, NameRecord]) -> dict[Key, NameRecord]:
         """Which schema held when depends on all the times at which each was reported.
