@@ -137,9 +137,6 @@ class Mappings:
         rules = self.name_rules_in(MappingScope.DATASET, name.address.namespace)
         return dataset_ruling(rules, name, spelled, is_query_result=is_query_result) if rules else None
 
-    def groups_names_in(self, namespace: str) -> bool:
-        return any(rule.to for rule in self.name_rules_in(MappingScope.DATASET, address_of(namespace).namespace))
-
     def job_ruling(self, namespace: str, names: Iterable[str]) -> Ruling | None:
         return job_ruling(self.name_rules_in(MappingScope.JOB, address_of(namespace).namespace), names)
 
