@@ -103,8 +103,9 @@ def test_a_struct_holds_its_fields(api):
         run(1, [table("a", **nested, **tagged("home.street:pii"))], [table("b", **columns(place=source("a", "home")))]),
         run(1, "b", [table("c", **columns(road=source("b", "place.street")))], job="flatten"),
     )
+    api.settle()
 
-    assert holders(api)[0] == ["a.home.street", "b.place", "c.road"]
+    assert holders(api)[0] == ["a.home.street", "b.place", "b.place.street", "c.road"]
     assert inherited(api, "c", "road")[0] == [("pii a.home.street", ["job", "flatten"])]
 
 

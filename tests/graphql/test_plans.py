@@ -16,7 +16,7 @@ from tests.support.databases import in_database
 from tests.support.events import lifecycle, run, sql, table, time
 
 # These stay small whatever the estate.
-SMALL = {"mapping", "namespace", "system", "system_link", "token"}
+SMALL = {"mapping", "namespace", "system", "system_link", "token", "waiting_replay"}
 WALKS = """query($id: ID!, $view: View) { asset(id: $id) {
     lineage(upstreamDepth: 2, downstreamDepth: 2, view: $view) {
         nodes { hasMoreUpstream asset { name description columns { name } } }
