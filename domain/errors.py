@@ -37,3 +37,7 @@ class UnavailableError(RefusalError):
 
 class BusyError(UnavailableError):
     """Another writer holds the database."""
+
+
+class LinksPendingError(UnavailableError):
+    """Some jobs have yet to be replayed, and may lack some of their links."""

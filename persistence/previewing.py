@@ -9,7 +9,6 @@ from sqlalchemy import Column, func, select
 from domain import openlineage
 from domain.catalog.entities import QualifiedName
 from domain.collecting.events import CRAWL
-from domain.errors import BusyError
 from domain.events.event import Event
 from domain.history.analyses import SqlText
 from domain.history.facts import in_force
@@ -30,8 +29,8 @@ from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
 from persistence.derive.relations import load_relation_sets
 from persistence.derive.replayed import flow_of
-from persistence.derive.replays import WAITING_REPLAYS
 from persistence.reads.assets import assets_by_name, assets_by_name_key
+from persistence.reads.links import require_all_links
 from persistence.reads.mappings import current_mappings
 from persistence.reads.steps import latest_steps
 from persistence.reads.unlisted import unlisted_outputs
@@ -121,9 +120,7 @@ class StoredBaseline:
         return found
 
     async def flows_at(self, asset_ids: Collection[int]) -> Sequence[Flow]:
-        if await self._db.exists(WAITING_REPLAYS):
-            # Some readers would be missing, and the change would seem safe.
-            raise BusyError("A large merge or a late event is being worked in. Ask again in a few seconds")
+        await require_all_links(self._db)
         sides = [await self._flows(end, asset_ids) for end in flows.c["source_id", "target_id"]]
         return sorted({flow for side in sides for flow in side}, key=lambda flow: flow[:3])
 

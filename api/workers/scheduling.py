@@ -3,7 +3,8 @@
 Both run on one event loop and one interpreter, where whoever computes holds up everyone else. Two rules keep that fair.
 A small query needs dozens of rounds of the loop, and a batch of events would delay each of them. So batches pause for
 a query that has just begun: `QueryPriority`. A heavy query, in turn, would keep producers waiting until they give up.
-So after each stretch of work it leaves a gap: `HeavyQueryPacer`. docs/performance.md has what each rule earns.
+So it leaves a gap after each stretch of work, and for a write: `HeavyQueryPacer`.
+docs/performance.md has what each earns.
 """
 
 import asyncio
@@ -19,6 +20,8 @@ _PRIORITY_SECONDS, _PAUSE_SECONDS = 0.03, 0.001
 HEAVY_OBJECTS, _STRETCH_SECONDS = 10_000, 0.5
 # A gap is many short sleeps. A write needs dozens of rounds of the loop, and one long sleep could pass in one round.
 _GAP_ROUNDS, _ROUND_SECONDS = 60, 0.001
+# A write that is under way gets a gap at once, of up to so many.
+_MOST_ROUNDS_FOR_A_WRITE = 100
 # A gap grows by this share of the time by which the stretch ran over.
 _OVERRUN_SHARE = 0.25
 
@@ -56,25 +59,40 @@ class QueryPriority:
 
 
 class HeavyQueryPacer:
-    """Paces one operation. The pacers of a process share a lock, so that one query does not fill another's gap."""
+    """Heavy operations pause together. If each kept its own time, one would always fill another's gap."""
 
-    def __init__(self, lock: asyncio.Lock, stretch_seconds: float = _STRETCH_SECONDS) -> None:
-        self._lock, self._stretch_seconds = lock, stretch_seconds
-        self._until = time.monotonic() + stretch_seconds
+    def __init__(self, is_writing: Callable[[], bool] = bool, stretch_seconds: float = _STRETCH_SECONDS) -> None:
+        self._is_writing, self._stretch_seconds = is_writing, stretch_seconds
+        self._operations: set[object] = set()
         self._gap: asyncio.Task[None] | None = None
-        self._gap_ended = asyncio.Event()
+        # When the stretch ends, and from when it may be broken for a write.
+        self._until = self._gives_way_at = 0.0
 
-    async def pause(self) -> None:
-        # All the operation's resolvers wait for the same gap, so that they go on together and still share their loads.
-        while (overrun := time.monotonic() - self._until) > 0:
-            if self._gap is None:
-                self._gap_ended.clear()
-                self._gap = asyncio.create_task(self._leave_gap(overrun))
-            await self._gap_ended.wait()
+    async def pause(self, operation: object) -> None:
+        now = time.monotonic()
+        if not self._operations:
+            self._until = now + self._stretch_seconds
+        self._operations.add(operation)
+        if not self._gap and now > self._until:
+            self._gap = asyncio.create_task(self._leave_gap(now - self._until))
+        elif not self._gap and now > self._gives_way_at and self._is_writing():
+            self._gap = asyncio.create_task(self._give_way())
+        # All resolvers wait for the same gap, so that they go on together and still share their loads.
+        if self._gap:
+            await asyncio.shield(self._gap)
+
+    def leave(self, operation: object) -> None:
+        self._operations.discard(operation)
 
     async def _leave_gap(self, overrun: float) -> None:
-        async with self._lock:
-            for _ in range(_GAP_ROUNDS):
-                await asyncio.sleep(_ROUND_SECONDS + min(overrun, 1) * _OVERRUN_SHARE / _GAP_ROUNDS)
+        for _ in range(_GAP_ROUNDS):
+            await asyncio.sleep(_ROUND_SECONDS + min(overrun, 1) * _OVERRUN_SHARE / _GAP_ROUNDS)
         self._gap, self._until = None, time.monotonic() + self._stretch_seconds
-        self._gap_ended.set()
+
+    async def _give_way(self) -> None:
+        """For no more than half of their time."""
+        rounds = 0
+        while self._is_writing() and rounds < _MOST_ROUNDS_FOR_A_WRITE:
+            await asyncio.sleep(_ROUND_SECONDS)
+            rounds += 1
+        self._gap, self._gives_way_at = None, time.monotonic() + rounds * _ROUND_SECONDS

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, func, select
 
 from domain.catalog.entities import Asset, Link
 from domain.catalog.graphs import Surroundings
-from domain.errors import BusyError
+from domain.errors import LinksPendingError
 from domain.instants import BEGINNING, FOREVER, Instant
 from domain.lineage.evidence import NOWHERE, Basis, ColumnCoverage, Evidence, coverage_of
 from domain.lineage.view import TODAY, View
@@ -28,7 +28,7 @@ _ENDS = (flows.c.source_id, flows.c.target_id)
 async def require_all_links(db: Transaction) -> None:
     """For an answer that people rely on for what it leaves out. A job whose replay waits may lack some of its links."""
     if await db.exists(select(waiting_replays).where(waiting_replays.c.since < FOREVER)):
-        raise BusyError("A large merge or a late event is being worked in. Ask again in a few seconds")
+        raise LinksPendingError("A large merge or a late event is being worked in. Ask again in a few seconds")
 
 
 async def neighbours(

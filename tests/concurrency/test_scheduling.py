@@ -82,21 +82,24 @@ def test_a_server_s_queries_and_batches_share_one_priority(tmp_path, monkeypatch
 
 
 async def test_a_query_within_its_stretch_does_not_pause():
-    async with (lock := asyncio.Lock()):
-        assert (await started(HeavyQueryPacer(lock, stretch_seconds=3600).pause())).done()
+    assert (await started(HeavyQueryPacer(stretch_seconds=3600).pause("query"))).done()
 
 
-async def test_resolvers_wait_out_one_gap_though_the_first_is_cancelled():
-    lock = asyncio.Lock()
-    pacer = HeavyQueryPacer(lock, stretch_seconds=0.05)
-    await asyncio.sleep(0.06)
+async def test_a_query_past_its_stretch_pauses_others_too():
+    pacer = HeavyQueryPacer(stretch_seconds=-1)
 
-    # Another heavy query is leaving its gap.
-    async with lock:
-        first, *others = [await started(pacer.pause()) for _ in range(3)]
-        await cancel(first)
-        await asyncio.sleep(0.2)
-        assert not any(each.done() for each in others)
+    waiting = [await started(pacer.pause(each)) for each in ("one", "another")]
+
+    assert not any(each.done() for each in waiting)
+    await asyncio.wait_for(asyncio.gather(*waiting), 30)
+
+
+async def test_resolvers_wait_out_a_write_though_the_first_is_cancelled():
+    writes = ["one"]
+    pacer = HeavyQueryPacer(lambda: bool(writes), stretch_seconds=3600)
+
+    first, *others = [await started(pacer.pause("query")) for _ in range(3)]
+    await cancel(first)
+    assert not any(each.done() for each in others)
+    writes.clear()
     await asyncio.wait_for(asyncio.gather(*others), 30)
-
-    assert not lock.locked()

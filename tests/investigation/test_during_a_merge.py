@@ -1,5 +1,6 @@
 """No question is answered from part of the links."""
 
+from domain.instants import BEGINNING
 from persistence.backlog import derive_some, has_backlog
 from persistence.derive import replays
 from tests.support.events import dataset_event, file, run, schema, symlinks, table, time
@@ -14,6 +15,7 @@ def test_questions_are_refused_until_a_large_merge_is_replayed(api, monkeypatch)
 
     # The test goes on with the replays, and the server does not.
     monkeypatch.setattr("api.workers.backlog.is_remapping", is_idle)
+    monkeypatch.setattr("api.graphql.transport.operations._PAUSES_FOR_LINKS", [0])
     hub = table("hub", **schema("x int"))
     api.send_batch([dataset_event(0, file("hub")), *(run(2, [hub], f"r{n}", job=n) for n in "123456")])
     impact = api.query(IMPACT)["assetByName"]["impact"]
@@ -36,3 +38,10 @@ def test_questions_are_refused_until_a_large_merge_is_replayed(api, monkeypatch)
         api.with_database(derive_some)
     answers = [api.query(each) for each in questions]
     assert answers[0]["assetByName"]["impact"]["assets"] == impact["assets"] == {"totalCount": 6}
+
+
+def test_a_question_waits_for_the_replays(api):
+    api.send_batch([run(2, "hub", f"r{n}", job=n) for n in "123"])
+    api.with_database(lambda db: replays.leave_to_backlog(db, [(1, BEGINNING)]))
+
+    assert api.query(IMPACT)["assetByName"]["impact"]["assets"] == {"totalCount": 3}

@@ -119,6 +119,7 @@ def test_no_change_is_called_safe_while_readers_wait(api, monkeypatch):
     hub = table("hub", **schema("x int, y int"))
     api.send_batch([dataset_event(0, file("hub")), *(run(2, [hub], f"r{n}", job=n) for n in "123456")])
     monkeypatch.setattr(replays, "ROOM", 30)
+    monkeypatch.setattr("api.graphql.transport.operations._PAUSES_FOR_LINKS", [])
     api.send(dataset_event(3, file("hub", **symlinks(table("hub")))))
     query = "query($events: [JSON!]!) { changePreview(events: $events) { verdict } }"
     events = [dataset_event(4, table("hub", **lifecycle("DROP")))]

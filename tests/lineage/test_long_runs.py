@@ -5,6 +5,7 @@ import random
 import pytest
 
 from domain.history import long_runs
+from persistence.database.rereading import Purpose, Rereading, begin_rereading
 from tests.lineage.test_long_histories import stored_flows
 from tests.support.client import serving
 from tests.support.events import (
@@ -61,14 +62,25 @@ def test_a_long_run_gives_what_a_short_one_does(api, tmp_path, monkeypatch, seed
     assert (set(map(tuple, stored_flows(api))), everything(api, ids=False)) == expected
 
 
+def report(number, **facets):
+    return run(number, [file(f"f{number}")], "t", "RUNNING", run_id="long", **facets)
+
+
 @pytest.mark.parametrize("facets", [{}, STREAMING], ids=["batch", "stream"])
 def test_one_more_input_of_a_long_run_is_stored_without_the_others(api, facets):
-    def report(number):
-        return run(number, [file(f"f{number}")], "t", "RUNNING", run_id="long", **facets)
-
-    api.send_batch([report(number) for number in range(100)])
+    api.send_batch([report(number, **facets) for number in range(100)])
     with rows_read(api) as counts:
-        api.send(report(100), report(101))
+        api.send(report(100, **facets), report(101, **facets))
 
     assert max(counts) < 10
     assert len(api.links()) == 102
+
+
+def test_an_upgrade_does_not_take_folded_reports_for_pruned_ones(api, monkeypatch):
+    api.send_batch([report(number) for number in range(6)])
+    monkeypatch.setattr(long_runs, "MANY", 3)
+
+    api.with_database(lambda db: begin_rereading(db, Rereading(Purpose.UPGRADE)))
+    api.settle()
+
+    assert len(api.links()) == len(api.with_database(lambda db: db.run("SELECT key FROM stored_event"))) == 6

@@ -63,11 +63,11 @@ class Budget:
 
     @contextmanager
     def repeatable(self) -> Iterator[None]:
-        """Around work that can start again. It raises NoPlaceError if it must queue, and has then spent nothing."""
+        """Around work that can start again. It raises NoPlaceError if it must queue. Work that raises spends nothing."""
         spent, self._is_repeatable = (self._returned, self._visited, self._characters), True
         try:
             yield
-        except NoPlaceError:
+        except Exception:
             self._returned, self._visited, self._characters = spent
             raise
         finally:

@@ -22,9 +22,9 @@ from strawberry.dataloader import DataLoader
 
 from api.graphql.runtime.budget import Budget
 from api.graphql.runtime.documents import Document
-from api.graphql.runtime.pacing import SharedPacer
 from api.workers.listeners import Listener
 from api.workers.processes import SqlProcesses
+from api.workers.scheduling import HeavyQueryPacer
 from domain.access import Caller
 from domain.editing.problems import RejectionError
 from domain.investigation.impact import Impact
@@ -91,7 +91,7 @@ class Context:
         session: Session,
         limits: Limits,
         document: Document,
-        pacer: SharedPacer,
+        pacer: HeavyQueryPacer,
         sql_reader: SqlProcesses,
         impacts: MutableMapping[str, Impact],
     ) -> None:

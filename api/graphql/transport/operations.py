@@ -1,5 +1,6 @@
 """Runs an operation, whichever way it came."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Iterator
 from contextlib import aclosing, contextmanager
 from typing import TypeVar
@@ -11,7 +12,6 @@ from api.graphql.runtime.budget import Budget, NoPlaceError
 from api.graphql.runtime.context import Call, Context, recent_impacts
 from api.graphql.runtime.documents import Document, DocumentChecker
 from api.graphql.runtime.errors import shown_error
-from api.graphql.runtime.pacing import SharedPacer
 from api.graphql.runtime.sizes import check_variables
 from api.graphql.schema import schema
 from api.graphql.transport.requests import Operation, PersistedQueries
@@ -20,8 +20,9 @@ from api.lanes import Lanes, Place
 from api.settings import Settings
 from api.telemetry.metrics import count_operation
 from api.workers.processes import SqlProcesses
+from api.workers.scheduling import HeavyQueryPacer
 from domain.access import Permission
-from domain.errors import InvalidInputError, LimitError, RefusalError, UnavailableError
+from domain.errors import InvalidInputError, LimitError, LinksPendingError, RefusalError, UnavailableError
 from persistence.database import Database
 from persistence.database.session import Session
 from persistence.editing.answers import KeyReusedError
@@ -30,13 +31,15 @@ R = TypeVar("R")
 
 # How many requests may hold more than so many objects at a time. The other connections are left to small queries.
 _PLACES = {5_000: 3}
+# In seconds. The links of a merge with 10,000 readers are in place sooner.
+_PAUSES_FOR_LINKS = (0.25, 0.5, 1, 2, 4)
 
 
 class Operations:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self.limits = database, settings
         self._documents, self._persisted = DocumentChecker(schema._schema, settings), PersistedQueries()
-        self._pacer = SharedPacer(lambda: database.is_writing)
+        self._pacer = HeavyQueryPacer(lambda: database.is_writing)
         # Previews have processes of their own, so that they hold up no event's analysis.
         self._sql_reader = SqlProcesses(settings.max_sql_seconds)
         self._impacts = recent_impacts()
@@ -100,21 +103,31 @@ class Operations:
                         return
 
     async def _query(self, call: Call, operation: Operation, document: Document) -> ExecutionResult:
-        """One that finds no place gives back its memory and its connection, and starts again when its turn comes."""
+        """One that finds no place, or lacks links, gives back its memory and its connection, and starts again later."""
+        pauses = list(_PAUSES_FOR_LINKS)
         while True:
             try:
-                return await self._try_query(call, operation, document)
+                return await self._try_query(call, operation, document, waits_for_links=bool(pauses))
             except NoPlaceError as error:
-                size = error.size
+                size, seconds = error.size, 0.0
+            except LinksPendingError:
+                size, seconds = 0, pauses.pop(0)
             await call.budget.queue(size)
+            await asyncio.sleep(seconds)
 
-    async def _try_query(self, call: Call, operation: Operation, document: Document) -> ExecutionResult:
+    async def _try_query(
+        self, call: Call, operation: Operation, document: Document, *, waits_for_links: bool
+    ) -> ExecutionResult:
         async with aclosing(self._context(call, document)) as context:
             # Opening the snapshot first makes a database that is down one refusal, not an error for each field.
             with call.budget.waiting():
                 await context.session.snapshot()
             with call.budget.repeatable():
-                return await _within_budget(context, _execute(context, operation))
+                result = await _within_budget(context, _execute(context, operation))
+                causes = (error.original_error for error in result.errors or ())
+                if waits_for_links and any(isinstance(each, LinksPendingError) for each in causes):
+                    raise LinksPendingError
+                return result
 
     async def _mutate(self, call: Call, operation: Operation, document: Document) -> ExecutionResult:
         if call.is_get:
@@ -130,7 +143,7 @@ class Operations:
     def _context(self, call: Call, document: Document, *, is_mutation: bool = False) -> Context:
         session = Session(self._database, self.limits.max_query_seconds)
         # A mutation must not wait for its own write, nor remember an impact that may yet be rolled back.
-        pacer, impacts = (SharedPacer(lambda: False), {}) if is_mutation else (self._pacer, self._impacts)
+        pacer, impacts = (HeavyQueryPacer(), {}) if is_mutation else (self._pacer, self._impacts)
         return Context(call, session, self.limits, document, pacer, self._sql_reader, impacts)
 
 

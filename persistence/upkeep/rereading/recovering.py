@@ -30,12 +30,12 @@ from domain.lineage.view import Origin
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
 from persistence.database.rereading import Rereading
-from persistence.engine import AnySelect, Position, Row
+from persistence.engine import AnySelect, Dialect, Parameter, Position, Row
 from persistence.engine.runner import position_of
 from persistence.intake.events import add_events
 from persistence.reads.records import lifecycle_entry_of, load_records, step_of
 from persistence.record.symlinks import add_earlier_symlinks
-from persistence.tables import inventories, job_records, jobs, lifecycle_entries, names, runs, steps
+from persistence.tables import events, inventories, job_records, jobs, lifecycle_entries, names, runs, steps
 from persistence.upkeep.rereading.identities import inputs_meant, note_loose_names
 from persistence.upkeep.rereading.producers import amend_reports, identified_jobs
 from persistence.upkeep.stored_events import load_contents, load_reports
@@ -121,6 +121,10 @@ async def recover_runs(db: Transaction, state: Rereading, decoder: Decoder) -> P
         run = msgspec.json.decode(row.record, type=RunRecord)
         if times := run_times(run) - (run_times(drafted[row.key]) if row.key in drafted else set()):
             lacking[row.key] = run, times
+    # The record of a long run has folded away the times of most of its events.
+    wanted = [(key, at) for key, (_, times) in lacking.items() for at in times]
+    for row in await db.draft().look_up(_with_events, wanted=wanted) if wanted else ():
+        lacking[row.run_key][1].discard(row.at)
     keys = {key for run, _ in lacking.values() for key in (*run.reports, *run.report_keys)}
     reports = await load_blobs(db, keys, Report)
     for row in (row for row in page if row.key in lacking):
@@ -135,6 +139,11 @@ async def recover_runs(db: Transaction, state: Rereading, decoder: Decoder) -> P
             for each in parts + ([replace(part, reports={})] if part.snapshot or not parts else []):
                 page.add(Remnant(at, runs=[each]), sorted(named))
     return await page.store(decoder)
+
+
+def _with_events(sql: Dialect) -> AnySelect:
+    wanted = sql.inline_table(Parameter("wanted"), run_key=str, at=int)
+    return select(wanted).join(events, (events.c.at == wanted.c.at) & (events.c.run_key == wanted.c.run_key))
 
 
 async def recover_silent_runs(db: Transaction, state: Rereading, decoder: Decoder) -> Position:
