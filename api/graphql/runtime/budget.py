@@ -63,7 +63,7 @@ class Budget:
 
     @contextmanager
     def repeatable(self) -> Iterator[None]:
-        """Around work that can start again. It raises NoPlaceError if it must queue. Work that raises spends nothing."""
+        """Around work that can start again, as after NoPlaceError. Work that raises has spent nothing."""
         spent, self._is_repeatable = (self._returned, self._visited, self._characters), True
         try:
             yield
