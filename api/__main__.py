@@ -1,8 +1,16 @@
+import gc
+
+
 def main() -> None:
-    # The processes that analyse SQL import this module too, and need none of the server.
+    # Imports make many lasting objects, which the default thresholds would scan again and again.
+    gc.set_threshold(100_000)
     from api.cli.main import app
 
-    app()
+    try:
+        app()
+    finally:
+        # Python would scan them once more as it exits.
+        gc.freeze()
 
 
 if __name__ == "__main__":

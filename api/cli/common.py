@@ -1,7 +1,7 @@
 import asyncio
 import gc
 from collections.abc import Awaitable, Callable
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
@@ -12,8 +12,10 @@ from domain.errors import InvalidInputError
 from domain.instants import Instant, parse_instant
 from domain.secrets.text import blank_urls
 from domain.text import storable
-from persistence.database import Database, open_database
-from persistence.engine.dialects import dialect_for
+
+# Collectors use this module too. They open no database, and start in half the time without `persistence`.
+if TYPE_CHECKING:
+    from persistence.database import Database
 
 T = TypeVar("T")
 
@@ -21,7 +23,9 @@ DatabaseOption = Annotated[str, Option(help="A SQLite file's path, or a postgres
 DEFAULT_DATABASE: str = Settings.model_fields["database"].default
 
 
-def with_database(location: str, work: Callable[[Database], Awaitable[T]]) -> T:
+def with_database(location: str, work: Callable[["Database"], Awaitable[T]]) -> T:
+    from persistence.database import open_database
+
     async def run() -> T:
         async with open_database(location) as database:
             return await work(database)
@@ -31,6 +35,8 @@ def with_database(location: str, work: Callable[[Database], Awaitable[T]]) -> T:
 
 def existing(location: str) -> str:
     """Refuses a SQLite file that does not exist, so that a mistyped path is not taken for an empty database."""
+    from persistence.engine.dialects import dialect_for
+
     if (path := dialect_for(location).path) and not path.exists():
         raise InvalidInputError(f"There is no database at {path}")
     return location
