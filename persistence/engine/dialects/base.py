@@ -128,6 +128,18 @@ class Dialect(Hashable, Protocol):
         """The error to raise in place of a driver's, or None if it is a bug of ours."""
 
 
+class EqualByCompiler:
+    """Dialects that write the same SQL are equal, so a statement is compiled once for all databases of a kind."""
+
+    compiler: sqlalchemy.Dialect
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, EqualByCompiler) and self.compiler is other.compiler
+
+    def __hash__(self) -> int:
+        return id(self.compiler)
+
+
 def sql_type(kind: type[Scalar]) -> TypeEngine[Any]:
     return Text() if issubclass(kind, str) else BigInteger()
 

@@ -20,7 +20,7 @@ from persistence.engine.dialects.postgresql_url import PostgresUrl
 _UNAVAILABLE_CODES = ("08", "25006", "25P03", "28", "3D", "53", "57", "58")
 
 
-class PostgreSQL:
+class PostgreSQL(base.EqualByCompiler):
     compiler = PGDialect_asyncpg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
     lock = WRITER_LOCK
     path = None

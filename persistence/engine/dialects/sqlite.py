@@ -90,7 +90,7 @@ class SQLiteConnection:
             await self._driver.close()
 
 
-class SQLite:
+class SQLite(base.EqualByCompiler):
     compiler = sqlite.dialect()
     lock = "BEGIN IMMEDIATE"
 
