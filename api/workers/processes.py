@@ -4,8 +4,10 @@ import asyncio
 import pickle
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import psutil
@@ -20,10 +22,10 @@ import gc, os, pickle, sys
 # With the server's listening socket, a process that stalls would keep the next server off its port.
 os.closerange(3, 65536)
 sys.path[:] = sys.argv[1:]
-import domain.analysis
-# A syntax tree is many small objects, which the default thresholds would scan again and again.
-gc.freeze()
+# Modules and syntax trees are many small objects, which the default thresholds would scan again and again.
 gc.set_threshold(100_000)
+import domain.analysis
+gc.freeze()
 
 reply = None
 while True:
@@ -48,10 +50,20 @@ class OverrunError(ChildProcessError):
     """The process has used up its processor time."""
 
 
+@dataclass
+class _Pool:
+    idle: list[Process] = field(default_factory=list)
+    users: set["SqlProcesses"] = field(default_factory=set)
+
+
+_pools: defaultdict[asyncio.AbstractEventLoop, _Pool] = defaultdict(_Pool)
+
+
 class SqlProcesses:
+    """Each has its own lanes. Those of one event loop share their idle processes, which end with the last of them."""
+
     def __init__(self, most_seconds: float) -> None:
         self._most_seconds = most_seconds
-        self._idle: list[Process] = []
         # Long SQL has a lane of its own, so that it does not hold up short SQL.
         self._short_lane, self._long_lane = asyncio.Semaphore(_SHORT_LANES), asyncio.Semaphore(1)
 
@@ -69,12 +81,18 @@ class SqlProcesses:
         await asyncio.gather(*(self.call(int) for _ in range(_SHORT_LANES)), return_exceptions=True)
 
     async def aclose(self) -> None:
-        while self._idle:
-            await _end(self._idle.pop())
+        pool = _pools[loop := asyncio.get_running_loop()]
+        pool.users.discard(self)
+        if not pool.users:
+            del _pools[loop]
+            while pool.idle:
+                await _end(pool.idle.pop())
 
     async def _call(self, request: bytes) -> Any:
-        self._idle = [each for each in self._idle if each.returncode is None]
-        process = self._idle.pop() if self._idle else await _start()
+        pool = _pools[asyncio.get_running_loop()]
+        pool.users.add(self)
+        pool.idle = [each for each in pool.idle if each.returncode is None]
+        process = pool.idle.pop() if pool.idle else await _start()
         try:
             assert process.stdin
             if process.stdin.is_closing():
@@ -86,7 +104,7 @@ class SqlProcesses:
         except BaseException:
             await _end(process)
             raise
-        self._idle.append(process)
+        pool.idle.append(process)
         return reply
 
 
