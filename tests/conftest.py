@@ -5,7 +5,9 @@ import subprocess
 import pytest
 from hypothesis import HealthCheck, settings
 
+from api.cli.common import relax_garbage_collector
 from api.demo.estate import load_demo
+from tests.support import shared_loop
 from tests.support.client import serving
 from tests.support.postgres import Postgres, find_binaries
 
@@ -27,6 +29,14 @@ def pytest_configure(config):
     # A developer's own settings must not reach the servers under test.
     for variable in [name for name in os.environ if name.startswith("CATCHMENT_")]:
         del os.environ[variable]
+
+
+def pytest_collection_finish():
+    relax_garbage_collector()
+
+
+def pytest_sessionfinish():
+    shared_loop.close()
 
 
 def pytest_terminal_summary(terminalreporter, config):
@@ -74,7 +84,9 @@ def new_database(request, tmp_path_factory):
     postgres = request.getfixturevalue("postgres")
     # Copying tables is quicker than making them.
     is_served = not {"api", "module_api"}.isdisjoint(request.fixturenames)
-    return postgres.create_database(f"TEMPLATE {postgres.migrated}" if is_served else "")
+    url = postgres.create_database(f"TEMPLATE {postgres.migrated}" if is_served else "")
+    request.addfinalizer(lambda: postgres.discard(url))
+    return url
 
 
 @pytest.fixture(params=DATABASES)

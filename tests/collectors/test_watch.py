@@ -14,7 +14,7 @@ import httpx
 import pytest
 
 from api.collectors.watch.columns import columns_of
-from tests.support.processes import COMMAND, catchment
+from tests.support.processes import catchment, started
 
 AT_ONCE = ("--settle", "0")
 
@@ -49,13 +49,8 @@ def once(*arguments, **variables):
     return result
 
 
-@contextmanager
 def watching(*arguments):
-    with subprocess.Popen([COMMAND, "watch", *map(str, arguments)], stderr=subprocess.PIPE, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+    return started("watch", *arguments, stderr=subprocess.PIPE, text=True)
 
 
 def stop(process, how):

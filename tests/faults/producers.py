@@ -9,6 +9,7 @@ import httpx
 
 from tests.support.client import bearer
 from tests.support.events import run
+from tests.support.processes import http_client
 from tests.support.watching import eventually
 
 _numbers = itertools.count()
@@ -72,7 +73,7 @@ def producing(running, token=None):
     # A connection that is kept may be closed by the server just as it is used again.
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
     headers = bearer(token or running.token)
-    with httpx.Client(base_url=running.url, headers=headers, timeout=5, limits=limits, trust_env=False) as http:
+    with http_client(running.url, headers=headers, timeout=5, limits=limits) as http:
         yield Producer(http)
 
 

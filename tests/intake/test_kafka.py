@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import json
-import os
 import sqlite3
 import subprocess
 import sys
@@ -18,7 +17,7 @@ from domain.events.unreadable import without_secrets
 from tests.support.client import serving
 from tests.support.events import run
 from tests.support.gateway import secured, write_certificate
-from tests.support.processes import COMMAND, catchment
+from tests.support.processes import catchment, started
 from tests.support.watching import eventually, log_lines
 
 TOPIC = "openlineage.events"
@@ -49,17 +48,11 @@ class Cluster:
     def consumer(self, database, *arguments, properties=QUICK, **variables):
         log, config = (self._folder / f"{next(self._numbers)}.{kind}" for kind in ("log", "properties"))
         config.write_text(f"# For a short test\nauto.commit.interval.ms=10\nfetch.wait.max.ms=20\n{properties}")
-        command = [COMMAND, "consume", "--database", database, "--kafka-config-file", config, *arguments]
+        command = ["consume", "--database", database, "--kafka-config-file", config, *arguments]
         usual = {"CATCHMENT_KAFKA_BROKERS": self.address, "CATCHMENT_LOG_LEVEL": "debug"}
-        with (
-            log.open("w") as stderr,
-            subprocess.Popen(command, stderr=stderr, env=os.environ | usual | variables) as it,
-        ):
+        with log.open("w") as stderr, started(*command, stderr=stderr, variables=usual | variables) as it:
             it.log = log
-            try:
-                yield it
-            finally:
-                it.kill()
+            yield it
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import json
 import resource
 import signal
-import subprocess
 import sys
 import threading
 from contextlib import contextmanager, suppress
@@ -16,7 +15,7 @@ from tests.sql.test_intake import bases, warnings
 from tests.support.client import ADMIN_TOKEN
 from tests.support.databases import in_database
 from tests.support.events import dataset_event, run, schema, sql, table
-from tests.support.processes import COMMAND, server
+from tests.support.processes import catchment, server, started
 from tests.support.watching import eventually
 
 TWO = "INSERT INTO c (y) SELECT x FROM a; INSERT INTO d (y) SELECT x FROM b;"
@@ -195,16 +194,13 @@ def test_tries_are_bounded_and_a_later_run_earns_one_more_in_its_time(database):
 def test_a_command_ends_though_every_process_dies_and_a_later_server_takes_over(database, tmp_path, command):
     events = tmp_path / "events.json"
     events.write_text(json.dumps(load(1)))
-    arguments = [COMMAND, "import", events, "--database", database]
+    arguments = ["import", events, "--database", database]
     if command == "rebuild":
-        subprocess.run(arguments, check=True)
-        arguments[1:3] = ["rebuild"]
+        assert catchment(*arguments).returncode == 0
+        arguments[:2] = ["rebuild"]
 
-    with subprocess.Popen(arguments) as process, troubled(psutil.Process(process.pid), psutil.Process.kill):
-        try:
-            assert process.wait(120) == 0
-        finally:
-            process.kill()
+    with started(*arguments) as process, troubled(psutil.Process(process.pid), psutil.Process.kill):
+        assert process.wait(120) == 0
     assert PROMPT_TRIES <= failures(database) < MOST_TRIES
 
     let_time_pass(database)

@@ -7,7 +7,7 @@ import logging
 import random
 import re
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -26,6 +26,7 @@ from persistence.engine.dialects import dialect_for
 from persistence.engine.runner import statement_log
 from persistence.tables.migrating import migrate
 from persistence.tokens import create_token
+from tests.support import shared_loop
 
 ADMIN_TOKEN = "admin-token-of-the-tests"
 MUTATIONS = schema._schema.mutation_type.fields
@@ -39,7 +40,10 @@ def serving(database, **settings):
         # Copying tables is quicker than making them.
         path.write_bytes(_migrated())
     app = create_app(Settings(database=database, admin_token=ADMIN_TOKEN, **settings))
-    with TestClient(app, headers=bearer(ADMIN_TOKEN)) as http:
+    http = TestClient(app, headers=bearer(ADMIN_TOKEN))
+    # Entering the client would start a loop of its own.
+    http.portal = shared_loop.portal()
+    with closing(http), http.portal.wrap_async_context_manager(app.router.lifespan_context(app)):
         yield Client(http, database)
 
 

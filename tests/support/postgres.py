@@ -9,6 +9,7 @@ import tempfile
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import asyncpg
 
@@ -17,6 +18,7 @@ from persistence.tables.migrating import migrate
 
 # PostgreSQL refuses to run as root.
 USER = "nobody" if os.geteuid() == 0 else None
+MEMORY, ROOM = Path("/dev/shm"), 4 * 2**30
 
 
 def find_binaries():
@@ -25,16 +27,22 @@ def find_binaries():
     return Path(on_path).resolve().parent if on_path else debian[-1].parent if debian else None
 
 
+def _memory_if_roomy():
+    """A database is some 600 files, which take half the time to make there."""
+    return MEMORY if MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > ROOM else None
+
+
 class Postgres:
     def __init__(self, binaries, folder):
         self._binaries, self.folder = binaries, Path(folder)
         self._numbers = itertools.count()
+        self._discarded = None
         self.port = 5432
 
     @classmethod
     @contextmanager
     def started(cls, binaries):
-        with tempfile.TemporaryDirectory(prefix="catchment-pg-") as folder:
+        with tempfile.TemporaryDirectory(prefix="catchment-pg-", dir=_memory_if_roomy()) as folder:
             if USER:
                 shutil.chown(folder, USER)
             server = cls(binaries, folder)
@@ -69,8 +77,14 @@ class Postgres:
 
     def create_database(self, options=""):
         name = f"test_{next(self._numbers)}"
-        fetch(self.url("postgres"), f"CREATE DATABASE {name} {options}")
+        fetch(self.url("postgres"), f"CREATE DATABASE {name} STRATEGY FILE_COPY {options}")
         return self.url(name)
+
+    def discard(self, url):
+        """Drops the one that was discarded before. Dropping this one would have to wait for its connections to end."""
+        if self._discarded:
+            fetch(self.url("postgres"), f"DROP DATABASE {self._discarded} WITH (FORCE)")
+        self._discarded = urlsplit(url).path.removeprefix("/")
 
 
 def fetch(url, statement):

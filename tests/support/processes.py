@@ -8,19 +8,41 @@ import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE
 from typing import TextIO
 
 import httpx
 
 from tests.support.client import Client, bearer
+from tests.support.forking import Fork
 
 COMMAND = Path(sys.executable).with_name("catchment")
+# Python reads these as it starts, which is too early for a fork.
+_READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ")
 
 
-def catchment(*arguments, stdin=None, timeout=120, **variables):
-    command = [COMMAND, *map(str, arguments)]
-    result = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | variables, timeout=timeout)
-    return subprocess.CompletedProcess(command, result.returncode, result.stdout.decode(), result.stderr.decode())
+@contextmanager
+def started(*arguments, command=COMMAND, afresh=False, variables=None, **options):
+    """A process that is killed unless it has ended. It is a fork, but `afresh` has it do its own imports."""
+    variables = variables or {}
+    afresh = afresh or command != COMMAND or any(name.startswith(_READ_AT_START) for name in variables)
+    start = subprocess.Popen if afresh else Fork
+    with start([command, *map(str, arguments)], env=os.environ | variables, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def catchment(*arguments, stdin=None, timeout=120, afresh=False, **variables):
+    with started(*arguments, afresh=afresh, variables=variables, stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:
+        stdout, stderr = process.communicate(stdin, timeout)
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout.decode(), stderr.decode())
+
+
+def http_client(url, timeout=60, **options):
+    # There is no TLS, and loading the authorities' certificates takes longer than many a test.
+    return httpx.Client(base_url=url, timeout=timeout, trust_env=False, verify=False, **options)
 
 
 @dataclass
@@ -34,22 +56,26 @@ class Server:
 
     @contextmanager
     def client(self, token=None):
-        with httpx.Client(base_url=self.url, headers=bearer(token or self.token), timeout=60, trust_env=False) as http:
+        with http_client(self.url, headers=bearer(token or self.token)) as http:
             yield Client(http, None)
 
 
 @contextmanager
-def server(*arguments, command=COMMAND, cwd=None, stderr=None, terminal=True, **variables):
+def server(*arguments, command=COMMAND, afresh=False, cwd=None, stderr=None, terminal=True, **variables):
     """On a terminal, a first start prints the admin token."""
-    arguments = [command, "serve", "--port", "0", *map(str, arguments)]
     reading, writing = pty.openpty() if terminal else os.pipe()
-    options = {"stdout": writing, "stderr": stderr, "cwd": cwd, "env": os.environ | variables}
-    with os.fdopen(reading) as output, subprocess.Popen(arguments, **options) as process:
+    options = {"command": command, "afresh": afresh, "variables": variables, "cwd": cwd, "stderr": stderr}
+    with (
+        os.fdopen(reading) as output,
+        started("serve", "--port", 0, *arguments, stdout=writing, **options) as process,
+    ):
         os.close(writing)
         try:
             links = (re.search(r"(http://\S+)/graphql(?:#token=(\S+))?", line) for line in output)
             link = next(filter(None, links))
-            assert httpx.get(f"{link[1]}/readyz", timeout=60, trust_env=False).status_code == 200
+            with http_client(link[1]) as http:
+                assert http.get("/readyz").status_code == 200
             yield Server(process, link[0], link[1], link[2], output)
         finally:
             process.terminate()
+            process.wait()

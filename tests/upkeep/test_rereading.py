@@ -20,7 +20,7 @@ from tests.support.everything import everything
 from tests.support.mappings import data_source
 from tests.support.plans import plan_job, plan_table
 from tests.support.postgres import fetch
-from tests.support.processes import COMMAND, catchment
+from tests.support.processes import catchment, started
 from tests.upkeep.stored import all_text
 
 MANY = [run(minute, f"a{minute % 7}", f"b{minute % 7}", job=f"job{minute % 7}") for minute in range(600)]
@@ -75,8 +75,7 @@ def test_events_and_edits_between_any_two_steps_are_kept_with_their_ids(api, oth
 
 
 def forgetting(database):
-    arguments = [COMMAND, "forget", "--job", "bad", "--yes", "--database", database]
-    return subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True)
+    return started("forget", "--job", "bad", "--yes", "--database", database, stderr=subprocess.PIPE, text=True)
 
 
 async def until_midway(database, command):

@@ -1,0 +1,21 @@
+"""The event loop of all servers that run inside the tests. Each leaves its idle SQL processes to the next."""
+
+from contextlib import ExitStack
+from functools import cache
+
+from anyio.from_thread import start_blocking_portal
+
+from api.workers.processes import SqlProcesses
+
+_opened = ExitStack()
+close = _opened.close
+
+
+@cache
+def portal():
+    opened = _opened.enter_context(start_blocking_portal())
+    # Idle processes last while any of their users does.
+    lasting = SqlProcesses(most_seconds=60)
+    _opened.callback(opened.call, lasting.aclose)
+    opened.call(lasting.warm_up)
+    return opened
