@@ -61,12 +61,12 @@ def with_parameters(statement: ClauseElement, dialect: Dialect) -> tuple[Compile
     return compiled, [values[name] for name in compiled.parameter_names]
 
 
-@lru_cache(maxsize=1_000)
+@lru_cache(maxsize=2_000)
 def _compile(shape: _Shape, dialect: sqlalchemy.Dialect) -> Compiled:
     return Compiled(shape.statement, dialect, cache_key=shape.statement._generate_cache_key())
 
 
-@lru_cache(maxsize=500)
+@lru_cache(maxsize=2_000)
 def built_once(build: Callable[..., ClauseElement], dialect: Dialect, *shape: Hashable) -> Compiled:
     """Constants go into the SQL's text, where a cached plan can use them. So users' values must be `Parameter`s."""
     return Compiled(build(dialect, *shape), dialect.compiler, compile_kwargs={"literal_binds": True})
