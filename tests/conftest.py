@@ -35,10 +35,6 @@ def pytest_collection_finish():
     relax_garbage_collector()
 
 
-def pytest_sessionfinish():
-    shared_loop.close()
-
-
 def pytest_terminal_summary(terminalreporter, config):
     for message in sorted(config.stash[SKIPPED]):
         terminalreporter.write_line(f"NOT TESTED: {message}", yellow=True, bold=True)
@@ -49,6 +45,12 @@ def missing(config, message):
         pytest.fail(message)
     config.stash[SKIPPED].add(message)
     pytest.skip(message)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _close_shared_loop():
+    yield
+    shared_loop.close()
 
 
 @pytest.fixture(scope="session")
@@ -83,7 +85,7 @@ def new_database(request, tmp_path_factory):
         return str(tmp_path_factory.mktemp("sqlite") / "catchment.db")
     postgres = request.getfixturevalue("postgres")
     # Copying tables is quicker than making them.
-    is_served = not {"api", "module_api"}.isdisjoint(request.fixturenames)
+    is_served = not {"api", "module_api", "live"}.isdisjoint(request.fixturenames)
     url = postgres.create_database(f"TEMPLATE {postgres.migrated}" if is_served else "")
     request.addfinalizer(lambda: postgres.discard(url))
     return url

@@ -14,7 +14,7 @@ VIEWER = "{ viewer { name role } }"
 
 
 def test_the_first_start_alone_shows_an_admin_token_and_data_outlives_it(database):
-    with server("--database", database) as first, first.client() as api:
+    with server("--database", database, afresh=True) as first, first.client() as api:
         api.send(run(1, "a", "b"))
 
     with server("--database", database, "--workers", 2) as second, second.client(first.token) as api:
@@ -84,7 +84,10 @@ def test_a_supplied_admin_token_is_neither_logged_nor_stored(tmp_path):
 def test_the_demo_says_how_to_make_a_token_for_it_and_leaves_nothing_behind(tmp_path):
     (tmp_path / "api.py").write_text("raise SystemExit('A stray module must not be imported.')")
 
-    with server("--demo", cwd=tmp_path, terminal=False, TMPDIR=str(tmp_path)) as running, running.client() as api:
+    with (
+        server("--demo", afresh=True, cwd=tmp_path, terminal=False, TMPDIR=str(tmp_path)) as running,
+        running.client() as api,
+    ):
         assert api.query("{ assets { totalCount } }")["assets"]["totalCount"] > 20
         running.output.readline()
         made = shell(advice(running)[1].replace("--role ROLE", "--role VIEWER"), tmp_path)

@@ -4,6 +4,7 @@ Its standard input is a socket. Each request on that is four file descriptors: a
 The connection brings the arguments, folder and environment, and takes back the process id and then the exit code.
 """
 
+import atexit
 import gc
 import importlib
 import os
@@ -18,9 +19,11 @@ from multiprocessing.connection import Connection
 # These are imported only once a command is under way.
 LATE_IMPORTS = [
     "alembic.command",
+    "alembic.config",
     "anyio._backends._asyncio",
     "httpcore",
     "sqlalchemy.dialects.sqlite.aiosqlite",
+    "sqlglot.dialects.postgres",
     "uvicorn.lifespan.on",
     "uvicorn.loops.auto",
     "uvicorn.protocols.http.auto",
@@ -64,8 +67,23 @@ def become_command(connection, streams):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(variables)
-    # A shell has its background jobs ignore this signal, and the tests may be one.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def run_command():
+    try:
+        runpy.run_path(sys.argv[0], run_name="__main__")
+    except SystemExit as ending:
+        if isinstance(ending.code, int):
+            atexit.register(leave, ending.code)
+        raise
+
+
+def leave(code):
+    """Python has waited for the threads by now. Taking the modules apart would cost more than most commands."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
 
 
 def close_all(descriptors):
@@ -80,7 +98,9 @@ def reap():
 
 
 if __name__ == "__main__":
+    # It ends with the tests, also after Ctrl+C.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     import_all()
     channel, *streams = fork_for_each_request()
     become_command(Connection(channel), streams)
-    runpy.run_path(sys.argv[0], run_name="__main__")
+    run_command()
