@@ -4,7 +4,6 @@ import signal
 import socket
 import subprocess
 import threading
-import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,7 +13,8 @@ import httpx
 import pytest
 
 from api.collectors.watch.columns import columns_of
-from tests.support.processes import catchment, started
+from tests.support.processes import catchment, http_client, started
+from tests.support.watching import eventually
 
 AT_ONCE = ("--settle", "0")
 
@@ -34,13 +34,6 @@ def deliver(path, content="id,amount\n1,2\n"):
 
 def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def until(condition, pause=0.05):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "It never happened"
-        time.sleep(pause)
 
 
 def once(*arguments, **variables):
@@ -74,7 +67,7 @@ def gateway(url, intercept):
             self.end_headers()
             self.wfile.write(answer.content)
 
-    with httpx.Client(base_url=url, trust_env=False) as onward, ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
+    with http_client(url) as onward, ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
         threading.Thread(target=proxy.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield f"http://127.0.0.1:{proxy.server_port}"
@@ -101,17 +94,17 @@ def test_files_are_catalogued_once_complete_and_archived_when_they_go(live, land
         deliver(landing / name)
 
     with watching(landing, "--settle", "0.1", *live.options) as process:
-        until(lambda: live.columns("file", landing / "sales"))
+        eventually(lambda: live.columns("file", landing / "sales"))
         with (landing / "slow.csv").open("w", buffering=1) as slow:
             slow.write("first,")
             slow.flush()
             deliver(landing / "later.csv", "id;größe\r\n1;2,5\r\n".encode("utf-16"))
             (landing / "a.csv").unlink()
             (landing / "sales/day=1/x.csv").unlink()
-            until(lambda: "later.csv" in assets() and assets()["a.csv"])
+            eventually(lambda: "later.csv" in assets() and assets()["a.csv"])
             assert assets() == {"a.csv": True, "eu/b b.csv": False, "sales": False, "later.csv": False}
             slow.write("second\n")
-        until(lambda: live.columns("file", landing / "slow.csv") == ["first", "second"])
+        eventually(lambda: live.columns("file", landing / "slow.csv") == ["first", "second"])
         assert live.columns("file", landing / "later.csv") == ["id", "größe"]
         # As when a share is unmounted.
         away = landing.rename(landing.with_name("away"))
@@ -143,13 +136,13 @@ def test_an_outside_job_joins_the_files_to_the_folder(live, landing, tmp_path):
         for week in range(1, 5):
             file = landing / f"week{week}.csv"
             deliver(file)
-            until(lambda file=file: live.columns("file", file))
+            eventually(lambda file=file: live.columns("file", file))
             deliver(lake / f"part-{week}.csv", f"id,of_week_{week}\n")
             live.api.send(spark_run(file, lake))
             if week < 4:
                 file.unlink()
-                until(lambda file=file: live.sources("file", lake)[file.name])
-        until(lambda: file_count() == 4)
+                eventually(lambda file=file: live.sources("file", lake)[file.name])
+        eventually(lambda: file_count() == 4)
 
     assert live.sources("file", lake) == {"week1.csv": True, "week2.csv": True, "week3.csv": True, "week4.csv": False}
     assert live.asset("file", lake / "part-1.csv", "name kind") == {"name": str(lake), "kind": "FOLDER"}
@@ -175,11 +168,11 @@ def test_weekly_deliveries_are_moved_through_an_outage(live, landing, tmp_path):
                 outage.set()
             deliver(landing / name, f"id,amount\n{number},2\n")
             if outage.is_set():
-                until(lambda: len(refused) > 1)
+                eventually(lambda: len(refused) > 1)
                 assert (landing / name).exists()
                 outage.clear()
-            until(lambda name=name: not (landing / name).exists())
-        until(lambda: all(live.sources("file", lake).values()))
+            eventually(lambda name=name: not (landing / name).exists())
+        eventually(lambda: all(live.sources("file", lake).values()))
         stop(process, signal.SIGTERM)
 
     for folder in (lake, archive):
@@ -204,7 +197,7 @@ def test_a_kill_at_any_moment_loses_and_doubles_nothing(live, landing, tmp_path)
             delivered[name] = os.urandom(300_000)
             deliver(landing / name, delivered[name])
         with watching(*arguments):
-            until(has_come, pause=0.0005)
+            eventually(has_come, pause=0.0005)
         safe = set(contents(landing).values()) | (set(contents(lake).values()) & set(contents(archive).values()))
         assert safe == set(delivered.values())
         assert all(delivered[name] == content for name, content in contents(lake).items() if name[0] != ".")

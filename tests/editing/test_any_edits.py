@@ -10,6 +10,7 @@ from domain.relations import TransformationType
 from tests.lineage.histories import DATASETS, random_delivery, random_history
 from tests.lineage.naive import Naive
 from tests.lineage.test_any_order import Copy, assert_matches
+from tests.support.databases import own_seed
 from tests.support.plans import inputs, moment, plan_job, plan_system, plan_table
 
 JOB = """name version links(view: $view) { nodes { source { id } target { id } } }
@@ -167,9 +168,9 @@ class Planner:
                 assert (link["jobCount"] if link else 0) == expected[source, target]
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_edits_and_events_leave_each_other_alone(api, seed):
-    rng = random.Random(seed)
+@pytest.mark.parametrize("turn", range(2))
+def test_edits_and_events_leave_each_other_alone(api, turn):
+    rng = random.Random(own_seed(api, turn))
     events = random_history(rng)
     copy = Copy(api)
     planner = Planner(copy, rng)

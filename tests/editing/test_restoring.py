@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from tests.support.databases import own_seed
 from tests.support.events import run, schema, table
 from tests.support.everything import everything
 from tests.support.plans import moment, plan_job, plan_system, plan_table, rows
@@ -17,7 +18,7 @@ def restore(api, entity):
 
 def today(api):
     """Without the versions, which only rise."""
-    now = everything(api)[0]
+    (now,) = everything(api, views=[None])
     return now | {"jobs": sorted(str(job | {"version": 0}) for job in now["jobs"]["nodes"])}
 
 
@@ -31,9 +32,9 @@ def real(api):
     return api.id(table("a")), api.id(table("b"))
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_deletions_undone_in_reverse_leave_all_as_it_was(api, real, seed):
-    rng = random.Random(seed)
+@pytest.mark.parametrize("turn", range(2))
+def test_deletions_undone_in_reverse_leave_all_as_it_was(api, real, turn):
+    rng = random.Random(own_seed(api, turn))
     systems = [plan_system(api, name) for name in ("One", "Two")]
     tables = [plan_table(api, f"t{number}", systemName=rng.choice(["One", "Two", None])) for number in range(5)]
     jobs = [plan_job(api, rng.choice([real[0], *tables]), rng.choice(tables), "x y IDENTITY") for _ in range(8)]

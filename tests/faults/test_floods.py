@@ -116,7 +116,6 @@ QUERIES = {
     "repeated fields": ("{" + " remapping" * 4990 + "}", "Validation aborted"),
     "tokens": ("{" + " remapping" * 1_000_000 + "}", "MAX_QUERY_TOKENS"),
     "errors far down": ("\n" * 2_000_000 + "{" + " nothing" * 99 + "}", "'line': 2000001"),
-    "walks in walks": (walks(6), "MAX_QUERY_OBJECTS"),
     "long aliases": (walks(1, f"upstream {{ links {{ source {{ {'a' * 100_000}: id }} }} }}"), "MAX_QUERY_OBJECTS"),
 }
 
@@ -148,7 +147,10 @@ def test_too_many_links_rows_and_bytes_of_sql_are_named(api):
 
 def test_heavy_queries_side_by_side_share_the_memory_and_do_not_hold_up_producers(api):
     with ThreadPoolExecutor(8) as threads:
-        assert {code for code, _ in threads.map(api.error, [walks(6)] * 8)} == {"LIMIT_EXCEEDED"}
+        errors = list(threads.map(api.error, [walks(6)] * 8))
+
+    assert {code for code, _ in errors} == {"LIMIT_EXCEEDED"}
+    assert any("MAX_QUERY_OBJECTS" in message for _, message in errors)
 
 
 def test_large_bodies_side_by_side_share_the_memory(tmp_path):

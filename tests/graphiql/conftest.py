@@ -5,6 +5,8 @@ from tests.graphiql.explorer import Explorer
 from tests.support.processes import server
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+# Without a graphics card, Chromium would emulate one, at a much higher cost than drawing by itself.
+NO_GPU = ["--disable-gpu", "--disable-software-rasterizer"]
 PATIENCE = 60_000
 VIEWPORT = {"width": 1400, "height": 1000}
 
@@ -27,7 +29,7 @@ def api(demo):
 @pytest.fixture(scope="module")
 def browser(chromium):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET + NO_GPU)
         yield browser
         browser.close()
 

@@ -6,6 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 
+from tests.support.processes import http_client
+
 DROP = "drop the connection"
 
 
@@ -45,7 +47,7 @@ class Forwarding(BaseHTTPRequestHandler):
 def proxy_to(url):
     """Its `fault`, DROP or a status, meets the next mutation. Its `keys` are the idempotency keys that it passed on."""
     with (
-        httpx.Client(base_url=url, timeout=60, trust_env=False) as upstream,
+        http_client(url) as upstream,
         ThreadingHTTPServer(("127.0.0.1", 0), Forwarding) as proxy,
     ):
         proxy.upstream, proxy.fault, proxy.keys = upstream, None, []

@@ -17,8 +17,7 @@ def test_an_empty_database_says_what_to_do_and_then_each_example_draws_a_link(bl
         copy = dataset("mysql://other:3306", "db.copy", **columns(total=source("rides", "total")))
         # The first hit has no lineage.
         api.send(dataset_event(0, table("a")), run(0, "rides", [copy]))
-        while api.query("{ remapping }")["remapping"]:
-            pass
+        api.settle()
         steps.get_by_role("button", name="Look again").click()
         expect(blank.hits.first).to_contain_text("shop.public.a")
 

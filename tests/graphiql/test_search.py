@@ -44,8 +44,7 @@ def test_an_example_runs_and_fits_the_editor(explorer, name):
 def test_a_job_with_no_datasets_leads_to_its_parent(explorer, api):
     api.send(run(0, "ore", "ingot", job="smelt", run_id="smelting"))
     api.send(run(1, job="smelt.sql.1", run_facets=under("smelting", "smelt")))
-    while api.query("{ remapping }")["remapping"]:
-        pass
+    api.settle()
     explorer.hit("smelt sql", "smelt.sql.1").get_by_text("smelt.sql.1", exact=True).click()
 
     expect(explorer.picture).to_contain_text("This job has no datasets of its own")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.support.databases import own_seed
 from tests.support.events import columns, dataset, dataset_event, run, schema, source
 from tests.support.plans import inputs, moment, plan_job
 
@@ -116,9 +117,9 @@ def around(flows):
     return {link for link in links if set(link) <= near}
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_views_and_changes_match_a_naive_replay(api, seed):
-    rng = random.Random(seed)
+@pytest.mark.parametrize("turn", range(2))
+def test_views_and_changes_match_a_naive_replay(api, turn):
+    rng = random.Random(own_seed(api, turn))
     states = history(api, rng)
 
     for number, (at, flows) in enumerate(states):

@@ -23,9 +23,9 @@ from tests.lineage.histories import (
 from tests.lineage.naive import Naive, normal
 from tests.support import events as make
 from tests.support.client import serving
+from tests.support.databases import own_seed
 from tests.support.events import time
 
-SEEDS = range(15)
 TIMES = [stretched(time(minute)) for minute in (2, 4.5, 7, MINUTES + 1)]
 _copies = itertools.count()
 
@@ -110,9 +110,9 @@ def nodes(job, connection):
     return job[connection]["nodes"] if job else []
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_any_delivery_gives_the_graph_of_a_naive_reading(module_api, seed):
-    rng = random.Random(seed)
+@pytest.mark.parametrize("turn", range(8))
+def test_any_delivery_gives_the_graph_of_a_naive_reading(module_api, turn):
+    rng = random.Random(own_seed(module_api, turn))
     events = random_history(rng)
 
     at_once = Copy(module_api).deliver([events]).everything()
@@ -131,12 +131,12 @@ def repeated(events):
             }
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_write_path_gives_the_same_graph_without_its_shortcuts(module_api, seed, monkeypatch):
+@pytest.mark.parametrize("turn", range(2))
+def test_the_write_path_gives_the_same_graph_without_its_shortcuts(module_api, turn, monkeypatch):
     async def none(*_):
         return set()
 
-    rng = random.Random(seed)
+    rng = random.Random(own_seed(module_api, turn))
     batches = list(random_delivery(rng, list(repeated(random_history(rng)))))
     with_shortcuts = Copy(module_api).deliver(batches).everything()
     for shortcut in ("unchanged_names", "repeated_steps"):

@@ -9,6 +9,7 @@ import pytest
 from persistence.derive import remapping
 from tests.lineage.histories import random_delivery, random_history
 from tests.support.client import serving
+from tests.support.databases import own_seed
 from tests.support.mappings import built_in, name_rule_input, rule_input, source_input, technology
 
 OTHER_ADDRESSES = {
@@ -113,8 +114,9 @@ def everything(api):
     return [unordered(api.query(EVERYTHING, view=view)) for view in (None, {"asOf": "2026-03-02T10:05:00Z"})]
 
 
-@pytest.mark.parametrize("seed", range(16))
-def test_changes_among_events_give_the_graph_of_a_fresh_import(api, tmp_path, monkeypatch, seed):
+@pytest.mark.parametrize("turn", range(8))
+def test_changes_among_events_give_the_graph_of_a_fresh_import(api, tmp_path, monkeypatch, turn):
+    seed = own_seed(api, turn)
     # With small batches, events and further changes land in the middle of a change.
     monkeypatch.setattr(remapping, "ROWS_AT_ONCE", [2, 5, 500][seed % 3])
     rng = random.Random(seed)

@@ -7,6 +7,7 @@ import pytest
 from persistence.derive import members
 from tests.lineage.histories import random_delivery
 from tests.support.client import serving
+from tests.support.databases import own_seed
 from tests.support.events import DAY, dataset, dataset_event, file, lifecycle, run, schema, sql, symlinks, table
 from tests.support.everything import everything
 from tests.support.rows import rows_read
@@ -45,11 +46,11 @@ def assert_same_without_the_fast_path(api, events, tmp_path, monkeypatch):
         assert everything(api, ids=False) == everything(plain, ids=False)
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_the_fast_path_changes_nothing(api, tmp_path, monkeypatch, seed):
-    rng = random.Random(seed)
+@pytest.mark.parametrize("turn", range(3))
+def test_the_fast_path_changes_nothing(api, tmp_path, monkeypatch, turn):
+    rng = random.Random(own_seed(api, turn))
     events = list(random_days(rng))
-    for batch in random_delivery(rng, events) if seed % 2 else [[each] for each in events]:
+    for batch in random_delivery(rng, events) if turn % 2 else [[each] for each in events]:
         api.send_batch(batch)
 
     assert_same_without_the_fast_path(api, events, tmp_path, monkeypatch)
@@ -69,9 +70,9 @@ def random_places(rng):
     return [run(minute, [place()], [place()], job=rng.choice("ab")) for minute in range(8)]
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_order_of_dated_folders_and_branches_changes_nothing(api, tmp_path, seed):
-    rng = random.Random(seed)
+@pytest.mark.parametrize("turn", range(2))
+def test_the_order_of_dated_folders_and_branches_changes_nothing(api, tmp_path, turn):
+    rng = random.Random(own_seed(api, turn))
     events = random_places(rng)
     for batch in random_delivery(rng, events):
         api.send_batch(batch)

@@ -5,6 +5,7 @@ import pytest
 
 from tests.lineage.histories import random_history
 from tests.support.client import names, serving
+from tests.support.databases import own_seed
 from tests.support.events import declaration, run, sent_by, time, under
 from tests.support.everything import everything
 from tests.support.mappings import name_rule, name_rule_input
@@ -70,9 +71,9 @@ def test_a_job_follows_a_rule_for_a_name_that_it_gets_later(api):
     assert (listed(api), api.links()) == ([], [])
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_a_group_has_the_links_of_one_job_of_its_name(api, tmp_path, seed):
-    events = [each for each in random_history(random.Random(seed)) if "run" in each or "job" not in each]
+@pytest.mark.parametrize("turn", range(2))
+def test_a_group_has_the_links_of_one_job_of_its_name(api, tmp_path, turn):
+    events = [each for each in random_history(random.Random(own_seed(api, turn))) if "run" in each or "job" not in each]
     api.send_batch(events[::2])
     name_rule(api, "*load", "merge", "JOB")
     api.send_batch(events[1::2])

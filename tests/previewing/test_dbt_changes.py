@@ -5,6 +5,7 @@ import random
 import pytest
 
 from tests.previewing.asking import ask, preview, reader
+from tests.previewing.conftest import new_shop
 from tests.support.client import tables_written
 from tests.support.dbt import Project
 from tests.support.events import TEST, run, table, time, under
@@ -154,15 +155,27 @@ CHANGES = {
 }
 
 
-@pytest.mark.usefixtures("sent")
-@pytest.mark.parametrize("change", CHANGES)
-def test_a_change_of_sql(api, shop, change):
+def built(shop):
     shop.built = dict.fromkeys(("staged", "orders"), shop.sources["raw"])
-    shop.send(api)
-    models, expected = CHANGES[change]
-    shop.models |= models
+    return shop
 
-    assert preview(api, shop.events()) == expected
+
+@pytest.fixture(scope="module")
+def production(module_api, tmp_path_factory):
+    """Previews change nothing, so they can share it."""
+    shop = new_shop(tmp_path_factory.mktemp("production"))
+    shop.send(module_api)
+    module_api.send(reader("mailer", "orders", "email"))
+    built(shop).send(module_api)
+    return module_api
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_of_sql(production, shop, change):
+    models, expected = CHANGES[change]
+    built(shop).models |= models
+
+    assert preview(production, shop.events()) == expected
 
 
 @pytest.mark.usefixtures("sent")

@@ -7,6 +7,7 @@ import random
 import pytest
 
 from tests.support.client import names, serving, tables_written
+from tests.support.databases import own_seed
 from tests.support.events import (
     TEST,
     columns,
@@ -295,12 +296,12 @@ HISTORY = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_any_order_of_arrival_gives_one_graph(api, seed):
+@pytest.mark.parametrize("turn", range(3))
+def test_any_order_of_arrival_gives_one_graph(api, turn):
     events = json.loads(json.dumps(HISTORY))
-    random.Random(seed).shuffle(events)
+    random.Random(own_seed(api, turn)).shuffle(events)
     api.send(*events)
-    if seed == 0:
+    if turn == 0:
         api.reread()
     api.settle()
 

@@ -57,7 +57,7 @@ def troubled(parent, harm):
                 hit.append(child)
 
     def keep_sweeping():
-        while not over.wait(0.005):
+        while not over.wait(0.02):
             sweep()
 
     sweep()

@@ -175,13 +175,13 @@ class Client:
         return sorted(form.format(**each) for each in self.of_every_asset("columnRelations", selection, view))
 
     def settle(self):
-        for _ in range(6000):
+        for tries in range(1200):
             if isinstance(self.http, TestClient):
                 # The server would do this by itself within a second.
                 self.http.portal.call(index_all, self.http.app.state.database)
             if not self.query("{ remapping }")["remapping"]:
                 return
-            time.sleep(0.02)
+            time.sleep(min(0.01 * (tries + 1), 0.1))
         raise AssertionError("The server never finished its backlog")
 
     def reread(self, selection=None):

@@ -31,14 +31,14 @@ HEALTH = "health { lastWrittenAt rowsWritten assertions { name success } } runs(
 VIEWS = [None, {"asOf": time(3)}, {"asOf": time(6.5)}, {"since": time(-1)}]
 
 
-def everything(api, *, ids=True, as_first_release=False):
+def everything(api, *, ids=True, as_first_release=False, views=VIEWS):
     api.settle()
     if not as_first_release:
         assert_index_is_true(api)
     query = QUERY.replace("SENDERS", "" if as_first_release else "senders").replace(
         "HEALTH", "" if as_first_release else HEALTH
     )
-    return [in_order(api.query(query if ids else query.replace("id ", ""), view=view)) for view in VIEWS]
+    return [in_order(api.query(query if ids else query.replace("id ", ""), view=view)) for view in views]
 
 
 def in_order(value):

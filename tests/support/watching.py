@@ -4,11 +4,11 @@ import json
 import time
 
 
-def eventually(condition):
-    for _ in range(1200):
+def eventually(condition, pause=0.05):
+    for _ in range(round(60 / pause)):
         if result := condition():
             return result
-        time.sleep(0.05)
+        time.sleep(pause)
     raise AssertionError("It never happened")
 
 
