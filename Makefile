@@ -15,9 +15,8 @@ LOWEST_TESTS := tests/sql/test_cases.py tests/sql/test_reading.py tests/sql/test
 run: install
 	$(BIN)/catchment serve --demo
 
-# Many tests wait for a timeout or another process, so four workers pay even on two cores.
 test: install
-	$(BIN)/pytest --numprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # The versions are chosen first, so that the tools of the tests cannot raise them.
 test-lowest: $(BIN)/uv

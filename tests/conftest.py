@@ -31,6 +31,11 @@ def pytest_configure(config):
         del os.environ[variable]
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait for a timeout or another process."""
+    return os.cpu_count() + 1
+
+
 def pytest_collection_finish():
     relax_garbage_collector()
 
