@@ -23,6 +23,9 @@ from tests.support.watching import eventually
 pytestmark = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Only Linux can cap a running process.")
 
 MEMORY = 1024 * MEGABYTE
+# On a busy machine, a heavy query would meet the deadline before the limit that it is sent to meet.
+SECONDS = 300
+PATIENT = {"CATCHMENT_MAX_QUERY_SECONDS": str(SECONDS)}
 EVENT, BATCH, GRAPHQL = "/api/v1/lineage", "/api/v1/lineage/batch", "/graphql"
 GZIP = {"Content-Encoding": "gzip"}
 BASE = 'assetByName(namespace: "postgres://db:5432", name: "shop.public.t0")'
@@ -32,7 +35,7 @@ CLIQUE = " ".join(f"t{number}" for number in range(30))
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
     database = tmp_path_factory.mktemp("floods") / "catchment.db"
-    with server("--database", database, "--log-level", "error") as running, running.client() as api:
+    with server("--database", database, "--log-level", "error", **PATIENT) as running, running.client() as api:
         resource.prlimit(running.process.pid, resource.RLIMIT_DATA, (MEMORY, MEMORY))
         api.send(run(1, CLIQUE, CLIQUE))
         yield running
@@ -146,11 +149,11 @@ def test_too_many_links_rows_and_bytes_of_sql_are_named(api):
 
 
 def test_heavy_queries_side_by_side_share_the_memory_and_do_not_hold_up_producers(api):
+    api.http.timeout = SECONDS
     with ThreadPoolExecutor(8) as threads:
         errors = list(threads.map(api.error, [walks(6)] * 8))
 
-    assert {code for code, _ in errors} == {"LIMIT_EXCEEDED"}
-    assert any("MAX_QUERY_OBJECTS" in message for _, message in errors)
+    assert {(code, "MAX_QUERY_OBJECTS" in message) for code, message in errors} == {("LIMIT_EXCEEDED", True)}
 
 
 def test_large_bodies_side_by_side_share_the_memory(tmp_path):
