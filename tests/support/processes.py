@@ -78,4 +78,4 @@ def server(*arguments, command=COMMAND, afresh=False, cwd=None, stderr=None, ter
             yield Server(process, link[0], link[1], link[2], output)
         finally:
             process.terminate()
-            process.wait()
+            process.wait(60)
