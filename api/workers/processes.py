@@ -32,6 +32,8 @@ while True:
     body = pickle.dumps(reply)
     sys.stdout.buffer.write(len(body).to_bytes(8) + body)
     sys.stdout.buffer.flush()
+    # The next trees then reuse memory that the processor still has in its cache.
+    gc.collect(0)
     function, arguments = pickle.load(sys.stdin.buffer)
     try:
         reply = function(*arguments)

@@ -40,7 +40,7 @@ class Operations:
         self._database, self.limits = database, settings
         self._documents, self._persisted = DocumentChecker(schema._schema, settings), PersistedQueries()
         self._pacer = HeavyQueryPacer(lambda: database.is_writing)
-        # Previews have processes of their own, so that they hold up no event's analysis.
+        # Previews have lanes of their own, so that they hold up no event's analysis.
         self._sql_reader = SqlProcesses(settings.max_sql_seconds)
         self._impacts = recent_impacts()
         self._lanes = Lanes(_PLACES, settings.max_query_seconds)
