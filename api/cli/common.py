@@ -52,7 +52,8 @@ def instant_of(text: str, option: str) -> Instant:
 def relax_garbage_collector() -> None:
     """Large results and batches make many live objects, which the default thresholds would scan again and again."""
     gc.freeze()
-    gc.set_threshold(100_000, 10, 10)
+    # Young objects are collected early, since a million of them at once would hold up every request.
+    gc.set_threshold(100_000, 1, 40)
 
 
 def known_encoding(encoding: str) -> str:

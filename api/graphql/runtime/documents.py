@@ -6,6 +6,7 @@ fields, and for 40 s on one with 99 errors after two million empty lines. Here, 
 
 import asyncio
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import graphql
@@ -55,10 +56,17 @@ class _QuickSource(graphql.Source):
         return start, line, start + 1 - column
 
 
+@lru_cache(maxsize=4)
+def _remembered(*_schema_and_limits: object) -> LRUCache[str, Checked]:
+    return LRUCache(200)
+
+
 class DocumentChecker:
     def __init__(self, schema: graphql.GraphQLSchema, limits: Limits) -> None:
         self._schema, self._limits = schema, limits
-        self._remembered = LRUCache[str, Checked](200)
+        self._remembered = _remembered(
+            schema, limits.max_query_tokens, limits.max_query_depth, limits.max_query_aliases
+        )
         self._checking: dict[str, asyncio.Task[Checked]] = {}
         # Threads of its own, so that queries cannot use up those that decode producers' events.
         self._threads = CapacityLimiter(4)

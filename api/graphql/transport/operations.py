@@ -30,7 +30,7 @@ from persistence.editing.answers import KeyReusedError
 R = TypeVar("R")
 
 # How many requests may hold more than so many objects at a time. The other connections are left to small queries.
-_PLACES = {5_000: 3}
+_PLACES = {5_000: 2}
 # In seconds. The links of a merge with 10,000 readers are in place sooner.
 _PAUSES_FOR_LINKS = (0.25, 0.5, 1, 2, 4)
 
