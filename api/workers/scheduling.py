@@ -17,11 +17,11 @@ THREAD_SWITCH_SECONDS = 0.0002
 # A query has priority for this long, which a batch waits out in short pauses.
 _PRIORITY_SECONDS, _PAUSE_SECONDS = 0.03, 0.001
 # A query is heavy once it has visited this many objects. It then works for a stretch at a time.
-HEAVY_OBJECTS, _STRETCH_SECONDS = 10_000, 0.5
+HEAVY_OBJECTS, _STRETCH_SECONDS = 10_000, 0.15
 # A gap is many short sleeps. A write needs dozens of rounds of the loop, and one long sleep could pass in one round.
-_GAP_ROUNDS, _ROUND_SECONDS = 60, 0.001
-# A write that is under way gets a gap at once, of up to so many.
-_MOST_ROUNDS_FOR_A_WRITE = 100
+_GAP_ROUNDS, _ROUND_SECONDS = 20, 0.001
+# A write that is under way gets a gap at once, of up to so many. Heavy queries then work for at least this long.
+_MOST_ROUNDS_FOR_A_WRITE, _LEAST_WORK_SECONDS = 100, 0.02
 # A gap grows by this share of the time by which the stretch ran over.
 _OVERRUN_SHARE = 0.25
 
@@ -65,29 +65,38 @@ class HeavyQueryPacer:
         self._is_writing, self._stretch_seconds = is_writing, stretch_seconds
         self._operations: set[object] = set()
         self._gap: asyncio.Task[None] | None = None
+        self._gap_ended = asyncio.Event()
         # When the stretch ends, and from when it may be broken for a write.
         self._until = self._gives_way_at = 0.0
 
     async def pause(self, operation: object) -> None:
-        now = time.monotonic()
         if not self._operations:
-            self._until = now + self._stretch_seconds
+            self._until = time.monotonic() + self._stretch_seconds
         self._operations.add(operation)
-        if not self._gap and now > self._until:
-            self._gap = asyncio.create_task(self._leave_gap(now - self._until))
-        elif not self._gap and now > self._gives_way_at and self._is_writing():
-            self._gap = asyncio.create_task(self._give_way())
-        # All resolvers wait for the same gap, so that they go on together and still share their loads.
-        if self._gap:
-            await asyncio.shield(self._gap)
+        # All resolvers wait for the same gap, so that they go on together and still share their loads. Thousands of
+        # them may outlast a stretch, so each looks again when it wakes.
+        while self._gap or self._begin_gap():
+            await self._gap_ended.wait()
 
     def leave(self, operation: object) -> None:
         self._operations.discard(operation)
+
+    def _begin_gap(self) -> bool:
+        """Returns whether one was due."""
+        if (now := time.monotonic()) > self._until:
+            self._gap = asyncio.create_task(self._leave_gap(now - self._until))
+        elif now > self._gives_way_at and self._is_writing():
+            self._gap = asyncio.create_task(self._give_way())
+        else:
+            return False
+        self._gap_ended.clear()
+        return True
 
     async def _leave_gap(self, overrun: float) -> None:
         for _ in range(_GAP_ROUNDS):
             await asyncio.sleep(_ROUND_SECONDS + min(overrun, 1) * _OVERRUN_SHARE / _GAP_ROUNDS)
         self._gap, self._until = None, time.monotonic() + self._stretch_seconds
+        self._gap_ended.set()
 
     async def _give_way(self) -> None:
         """For no more than half of their time."""
@@ -95,4 +104,5 @@ class HeavyQueryPacer:
         while self._is_writing() and rounds < _MOST_ROUNDS_FOR_A_WRITE:
             await asyncio.sleep(_ROUND_SECONDS)
             rounds += 1
-        self._gap, self._gives_way_at = None, time.monotonic() + rounds * _ROUND_SECONDS
+        self._gap, self._gives_way_at = None, time.monotonic() + max(rounds * _ROUND_SECONDS, _LEAST_WORK_SECONDS)
+        self._gap_ended.set()

@@ -86,7 +86,9 @@ async def test_a_query_within_its_stretch_does_not_pause():
 
 
 async def test_a_query_past_its_stretch_pauses_others_too():
-    pacer = HeavyQueryPacer(stretch_seconds=-1)
+    pacer = HeavyQueryPacer(stretch_seconds=0.05)
+    await pacer.pause("one")
+    await asyncio.sleep(0.06)
 
     waiting = [await started(pacer.pause(each)) for each in ("one", "another")]
 

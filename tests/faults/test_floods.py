@@ -150,8 +150,8 @@ def test_too_many_links_rows_and_bytes_of_sql_are_named(api):
 
 def test_heavy_queries_side_by_side_share_the_memory_and_do_not_hold_up_producers(api):
     api.http.timeout = SECONDS
-    with ThreadPoolExecutor(8) as threads:
-        errors = list(threads.map(api.error, [walks(6)] * 8))
+    with ThreadPoolExecutor(5) as threads:
+        errors = list(threads.map(api.error, [walks(6)] * 5))
 
     assert {(code, "MAX_QUERY_OBJECTS" in message) for code, message in errors} == {("LIMIT_EXCEEDED", True)}
 

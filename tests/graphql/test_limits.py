@@ -3,6 +3,7 @@ import gzip
 
 import pytest
 from sqlalchemy import func, select, text, true
+from strawberry.dataloader import DataLoader
 
 from persistence.tables import names
 from tests.support.client import serving
@@ -65,6 +66,17 @@ def test_the_number_of_objects_is_limited(api, query):
 
     assert answer["data"] is None
     assert ["CATCHMENT_MAX_QUERY_OBJECTS" in error["message"] for error in answer["errors"]] == [True]
+
+
+def test_an_operation_that_is_stopped_leaves_no_load_waiting(api, monkeypatch):
+    waiting, load = [], DataLoader.load
+    monkeypatch.setattr(DataLoader, "load", lambda *given: waiting.append(load(*given)) or waiting[-1])
+
+    for most in (200, 4_000, 5_000):
+        with serving(api.database, max_query_objects=most) as limited:
+            assert limited.error(NESTED_WALKS)[0] == "LIMIT_EXCEEDED"
+
+    assert {each.done() for each in waiting} == {True}
 
 
 def test_the_deadline_stops_an_operation(api):

@@ -1,5 +1,6 @@
 """What one operation works with: its caller, its snapshot, its loaders and its budget."""
 
+import asyncio
 from collections.abc import (
     Awaitable,
     Callable,
@@ -166,15 +167,20 @@ class Context:
         return loader.load(request)
 
     async def _read(self, read: Read[Any], arguments: tuple[Hashable, ...], requests: list[_Request]) -> list[Any]:
-        self.budget.visit(0)
         try:
-            found = await read(
-                await self.session.snapshot(), set().union(*(each.keys for each in requests)), *arguments
-            )
-        except TimeoutError:
-            self.budget.out_of_time()
+            found = await self._read_in_time(read, arguments, set().union(*(each.keys for each in requests)))
+        except asyncio.CancelledError:
+            # The loader would leave these waiting for ever, and asyncio would log an error for each.
+            return [asyncio.CancelledError() for _ in requests]
         await self.pause_if_heavy()
         return [each.pick(found) if each.pick else found for each in requests]
+
+    async def _read_in_time(self, read: Read[Any], arguments: tuple[Hashable, ...], keys: set[Any]) -> Any:
+        self.budget.visit(0)
+        try:
+            return await read(await self.session.snapshot(), keys, *arguments)
+        except TimeoutError:
+            self.budget.out_of_time()
 
 
 async def _without_keys(db: Transaction, _keys: object, read: Read[Any], *arguments: Hashable) -> Any:
