@@ -35,8 +35,9 @@ def all_fast_paths(postgres, size):
     """`size` tables are for the lists. The rest has 3,000 for intake and 10,000 for queries."""
     in_batches(postgres, _OF_DECODING + _OF_STORING)
     singly(postgres, _OF_SINGLE_EVENTS)
-    recorded_traffic(postgres, ("analysis in the commit", "held writes"))
-    long_goes(postgres, ("tails of goes", "idle first steps"))
+    recorded_traffic(postgres, ("analysis in the commit", "held writes", "cache of run facets"))
+    after_a_thousand(postgres, ("tails of goes", "idle first steps"), history.sibling)
+    after_a_thousand(postgres, ["long runs"], history.long_run)
     analysing("plain queries")
     with _filled(postgres, 10_000) as (database, tables):
         walks(database, tables, _OF_WALKS)
@@ -123,17 +124,16 @@ def analysing(fast_path):
     _report(list(zip(names)), {f"{len(models) * 100} dbt models, ms": medians_in_turns(runs, 3, 1)})
 
 
-def long_goes(postgres, fast_paths):
+def after_a_thousand(postgres, fast_paths, events_of):
+    def send_next(server, numbers):
+        for event in events_of(next(numbers)):
+            history.seconds_to_send(server, event)
+
     with _servers(fast_paths, lambda stack: stack.enter_context(empty_database(postgres))) as servers:
         for _, server, _ in servers:
-            server.load(history.sibling(number)[-1] for number in range(1_000))
-        sends = [partial(_next_sibling, server, count(1_000)) for _, server, _ in servers]
-        _report(servers, {"a sibling run after 1,000, ms": medians_in_turns(sends, 5, 4)})
-
-
-def _next_sibling(server, numbers):
-    for event in history.sibling(next(numbers)):
-        history.seconds_to_send(server, event)
+            server.load(events_of(number)[-1] for number in range(1_000))
+        sends = [partial(send_next, server, count(1_000)) for _, server, _ in servers]
+        _report(servers, {f"{events_of.__name__}, after 1,000, ms": medians_in_turns(sends, 5, 4)})
 
 
 def walks(database, tables, fast_paths):

@@ -97,7 +97,7 @@ def sibling(number):
     return _run("sibling", number, [_file(f"mapped/n{number}.csv")], [_table("gathered")], parent=parent)
 
 
-def _long_run(number):
+def long_run(number):
     return [_event("long", 0, number, [_file(f"seen/n{number}.csv")], [_table("streamed")], "RUNNING")]
 
 
@@ -110,7 +110,7 @@ CASES = {
     "a new dated table": _new_table,
     "a new file in no folder": _new_file,
     "siblings that each read a file": sibling,
-    "one run that reports new files": _long_run,
+    "one run that reports new files": long_run,
 }
 
 
