@@ -17,6 +17,7 @@ _LAZY_FIELDS = frozenset((*PAYLOAD_FIELDS, "run"))
 split_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _split_items = msgspec.json.Decoder(list[dict[str, msgspec.Raw]]).decode
 _FAULTS = (msgspec.DecodeError, UnicodeError, RecursionError)
+_CAUSES = {RecursionError: "it is nested too deeply", UnicodeDecodeError: "it is not valid UTF-8: save it as UTF-8"}
 
 
 def parse_event_lazily(text: str | bytes) -> dict[str, Any] | None:
@@ -58,7 +59,7 @@ def parse_json(text: bytes, fault: str = "Not valid JSON") -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
-        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        cause = _CAUSES.get(type(error), error)
         raise InvalidInputError(f"{fault}: {cause}") from None
 
 

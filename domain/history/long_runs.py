@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
+from domain.history.facts import keep_greatest
 from domain.history.reports import Report, unite
 from domain.history.runs import RunRecord
 from domain.history.steps import RunReports, Step
@@ -16,7 +17,7 @@ MANY = 30
 
 
 def is_due_to_fold(before: RunRecord | None, after: RunRecord) -> bool:
-    """Each time that it has many more, since its reports may all differ. A snapshot supersedes them anyway."""
+    """At each multiple of MANY, and not at each event: reports that all differ stay as many as they were."""
     return not after.snapshot and len(after.reports) // MANY > len(before.reports if before else ()) // MANY
 
 
@@ -29,11 +30,20 @@ def folded(times: Mapping[Key, Instant], reports: Mapping[Key, Report], blobs: B
         # One that is larger than all the rest waits for them, or it would be stored again and again.
         while keys and 2 * len(reports[keys[-1]].inputs) > sum(len(reports[key].inputs) for key in keys):
             keys.pop()
-        if keys:
-            inputs, at = set[Key]().union(*(reports[key].inputs for key in keys)), max(map(kept.pop, keys))
-            key = blobs.add(replace(reports[keys[0]], inputs=inputs))
-            kept[key] = max(at, kept.get(key, at))
+        if len(keys) > 1:
+            inputs, parts = (
+                set[Key]().union(*(reports[key].inputs for key in keys)),
+                {key: kept.pop(key) for key in keys},
+            )
+            kept[blobs.add(replace(reports[keys[0]], inputs=inputs, parts=parts))] = max(parts.values())
     return kept
+
+
+def unfolded_once(times: Mapping[Key, Instant], reports: Mapping[Key, Report]) -> dict[Key, Instant]:
+    found: dict[Key, Instant] = {}
+    for key, at in times.items():
+        keep_greatest(found, reports[key].parts or {key: at})
+    return found
 
 
 def runs_that_go_on(changed: Iterable[tuple[int, Step]]) -> Iterator[tuple[int, list[Step]]]:
@@ -66,4 +76,4 @@ def stand_ins(before: RunReports, after: RunReports, reports: Mapping[Key, Repor
 
 
 def _without_inputs(report: Report) -> Report:
-    return replace(report, inputs=set())
+    return replace(report, inputs=set(), parts={})

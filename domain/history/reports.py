@@ -61,11 +61,12 @@ class Output(msgspec.Struct, omit_defaults=True):
         if later.change is not LifecycleChange.UNSTATED:
             self.change = later.change
         self.replaced |= later.replaced
-        self.renamed_from = self.renamed_from | later.renamed_from
+        self.renamed_from |= later.renamed_from
         self.table = later.table or self.table
-        self.columns = _united(self.columns, later.columns)
+        _add_sources(self.columns, later.columns)
         if later.declared is not None:
-            self.declared = _united(self.declared or {}, later.declared)
+            self.declared = self.declared or {}
+            _add_sources(self.declared, later.declared)
 
     def named_sources(self) -> Iterator[Key]:
         yield from self.columns
@@ -126,6 +127,8 @@ class Report(msgspec.Struct, omit_defaults=True):
     read_by_children: set[Key] = set()
     written_by_children: set[Key] = set()
     warnings: set[str] = set()
+    # For a fold of a long run's reports: those that it stands for, and their times. They may be folds too.
+    parts: dict[Key, Instant] = {}
     # The report of an edit to a virtual job has only this.
     virtual_link: VirtualLink | None = msgspec.field(default=None, name="drawing")
 
@@ -220,7 +223,7 @@ def names_in(reports: Iterable[Report]) -> set[Key]:
     return {name for report in reports for name in report.names()}
 
 
-def _united(one: Sources, other: Sources) -> Sources:
-    if not one or not other:
-        return one or other
-    return {name: one.get(name, set()) | other.get(name, set()) for name in one.keys() | other.keys()}
+def _add_sources(held: Sources, more: Sources) -> None:
+    """The sets are shared with other reports, and so are never changed."""
+    for name, relations in more.items():
+        held[name] = held[name] | relations if name in held else relations

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from sqlglot import exp
 
 from domain.sql.errors import NotUnderstoodError
+from domain.sql.marks import UNSET
 from domain.sql.rewriting import select_of, values_as_select
 
 # Keys in a table's `meta`.
@@ -256,7 +257,9 @@ def takes_all_rows(statement: exp.Expr) -> bool:
         return False
     table = from_.this if (from_ := has("from_")) else named
     is_alone = table is named or _same_table(named, [table]) is not None
-    return is_alone and not table.args.get("joins") and not statement.find(exp.Partition)
+    # What a template or a variable adds after the table reads as its alias.
+    is_open = UNSET.search(table.alias)
+    return is_alone and not is_open and not table.args.get("joins") and not statement.find(exp.Partition)
 
 
 def _affected_rows(statement: exp.Expr) -> tuple[exp.Table, exp.Select]:

@@ -20,23 +20,24 @@ class Mentions:
         # The event's datasets that it names, and those of them that a query reads.
         self.named: set[Dataset] = set()
         self._read: set[Dataset] = set()
+        # Those that are all that some table's name can mean.
         self._of_tables: set[Dataset] = set()
         # The model's own tables that the event does not list.
         self._unlisted: list[exp.Table] = []
         for table in sorted(of_kinds(nodes, exp.Table), key=lambda each: bool(each.meta_get(STAGE))):
             candidates = catalog.candidates(table) or self._as_listed(table)
             self.named.update(() if isinstance(table.parent, Unread) else candidates)
-            self._of_tables.update(() if table.meta_get(STAGE) else candidates)
+            self._of_tables.update(() if table.meta_get(STAGE) or candidates[1:] else candidates)
             self._read.update(candidates if table.parent_select else ())
             if not candidates and table.db and not dbt.is_in_ephemeral_model(table):
                 self._unlisted.append(bare_name(table))
 
     def _as_listed(self, stage: exp.Table) -> list[Dataset]:
         """An event may list a stage as if it were a table. The stage takes that name, unless a table has it."""
-        if not (stage.meta_get(STAGE) and stage.name.endswith(STAGE_SIGN)):
+        if not (stage.meta_get(STAGE) and stage.name.startswith(STAGE_SIGN)):
             return []
         plain = bare_name(stage)
-        plain.this.set("this", stage.name.removesuffix(STAGE_SIGN))
+        plain.this.set("this", stage.name.removeprefix(STAGE_SIGN))
         candidates = self._catalog.candidates(plain)
         if not candidates or not self._of_tables.isdisjoint(candidates):
             return []

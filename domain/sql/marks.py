@@ -8,7 +8,7 @@ from sqlglot import exp
 
 # Keys in a statement's `meta`.
 SPOT = "spot"
-CONDITIONAL = "conditional"  # It is in a branch or a loop.
+CONDITIONAL = "conditional"  # It may not take its full effect, as in a branch or a loop.
 HAS_VARIABLES = "has_variables"  # Some are in its reach.
 LOCATIONS = "locations"  # The paths of an external table's files.
 # Keys in a table's.
@@ -19,7 +19,7 @@ DEFAULTS = "defaults"  # What completes its name.
 # On a variable's value: the name that was written, which is a column if a table of the statement has it.
 OR_COLUMN = "or_column"
 
-# Sets a stage apart from a table of its name. In a tree it ends the name, since a first @ marks a table variable.
+# Begins the name of a stage, where a statement also has a table of that name.
 STAGE_SIGN = "@"
 
 # Text that is known only when the SQL runs. Every dialect takes it for a name, or for a part of one.

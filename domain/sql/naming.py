@@ -14,7 +14,7 @@ from domain.naming.technologies import Technology, TechnologyKind
 from domain.sql.changes import WRITTEN
 from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError
-from domain.sql.marks import DEFAULTS, PATH, STAGE, STAGE_SIGN, UNSET, qualified
+from domain.sql.marks import DEFAULTS, PATH, STAGE, UNSET, qualified
 from domain.sql.places import dataset_at
 from domain.sql.spelling import folds_names, spell
 
@@ -36,9 +36,9 @@ class _Table(NamedTuple):
     def of(cls, dataset: Dataset) -> "_Table":
         namespace, name = dataset
         if technology := database_technology(namespace):
-            return cls(dataset, tuple(map(_with_sign_last, technology.parts(name))))
+            return cls(dataset, tuple(technology.parts(name)))
         is_path = address_of(namespace).kind is TechnologyKind.STORAGE and ("/" in name or namespace == "file")
-        return cls(dataset, () if is_path else tuple(map(_with_sign_last, name.split("."))))
+        return cls(dataset, () if is_path else tuple(name.split(".")))
 
     @classmethod
     def at(cls, home: Home) -> "_Table":
@@ -71,16 +71,7 @@ def database_technology(namespace: str) -> Technology | None:
 def _joined(namespace: str, parts: Sequence[str]) -> Dataset:
     technology = database_technology(namespace)
     prefix, separator = (technology.name_prefix, technology.separator or ".") if technology else ("", ".")
-    return namespace, prefix + separator.join(map(_with_sign_first, parts))
-
-
-def _with_sign_first(part: str) -> str:
-    """A stage's dataset is `DB.SCHEMA.@STAGE`, which keeps it in its schema."""
-    return STAGE_SIGN + part[:-1] if part.endswith(STAGE_SIGN) else part
-
-
-def _with_sign_last(part: str) -> str:
-    return part[1:] + STAGE_SIGN if part.startswith(STAGE_SIGN) else part
+    return namespace, prefix + separator.join(parts)
 
 
 class EventCatalog:
@@ -211,7 +202,7 @@ class EventCatalog:
         return tuple(parts)
 
     def _resolve(self, name: Sequence[_Part], is_written: bool) -> Dataset:
-        shown = ".".join(_with_sign_first(part.text) for part in name)
+        shown = ".".join(part.text for part in name)
         matches = self._matches(name)
         if not matches:
             return shards[0].sibling(name) if (shards := self._shards(name)) else self._unnamed(name, shown)

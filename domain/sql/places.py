@@ -49,8 +49,12 @@ def dataset_at(path: str) -> DatasetName:
     return DatasetName(namespace, address_of(namespace).whole(name))
 
 
-def place(path: str, dialect: Dialect, stages: Stages) -> exp.Table:
-    """A table that stands for the files at a path. A stage whose URL is not known is a dataset of its own."""
+def place(path: str, dialect: Dialect, stages: Stages, beside: Sequence[exp.Expr]) -> exp.Table:
+    """A table that stands for the files at a path. `beside` are the nodes of its statement.
+
+    A stage whose URL is not known is a dataset of its own. Other producers name it like a table, so it gets a sign only
+    where it would otherwise be the statement's table.
+    """
     if not path:
         return hidden_table("")
     if path.startswith("@"):
@@ -64,8 +68,10 @@ def place(path: str, dialect: Dialect, stages: Stages) -> exp.Table:
         urls = {url for known, url in stages.items() if may_be_same(known, own)}
         if len(urls) != 1:
             table.meta[STAGE] = True
-            if isinstance(table.this, exp.Identifier):
-                table.this.set("this", table.name + STAGE_SIGN)
+            others = (name_of(each) for each in of_kinds(beside, exp.Table) if not each.meta_get(STAGE))
+            if isinstance(table.this, exp.Identifier) and any(other and may_be_same(other, own) for other in others):
+                table.set("alias", exp.TableAlias(this=table.this.copy()))
+                table.this.set("this", STAGE_SIGN + table.name)
             return table
         path = f"{urls.pop().rstrip('/')}/{below}"
     table = exp.Table(this=exp.to_identifier(f"\0{path}", quoted=True))
@@ -79,7 +85,7 @@ def mark_places(nodes: Sequence[exp.Expr], dialect: Dialect, file_functions: str
         paths = _paths(node.this, file_functions) if isinstance(node, exp.Insert) else _read(node, file_functions)
         if paths is None:
             continue
-        first, *others = [place(path, dialect, stages) for path in paths] or [hidden_table("")]
+        first, *others = [place(path, dialect, stages, nodes) for path in paths] or [hidden_table("")]
         if isinstance(node, exp.Insert):
             node.set("this", first)
             node.set("by_name", True)
@@ -89,6 +95,7 @@ def mark_places(nodes: Sequence[exp.Expr], dialect: Dialect, file_functions: str
         else:
             for key in ("this", "db", "catalog", "format", "pattern"):
                 node.set(key, first.args.get(key))
+            node.set("alias", node.args.get("alias") or first.args.get("alias"))
             node.meta.update(first.meta)
 
 

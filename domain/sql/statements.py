@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 
 from domain.sql.changes import WRITTEN, named_table, sign_of, takes_all_rows
-from domain.sql.marks import CONDITIONAL, SPOT
+from domain.sql.marks import CONDITIONAL, SPOT, STAGE
 from domain.sql.trees import find_all
 
 Name = tuple[str, ...]
@@ -101,7 +101,9 @@ def name_of(table: exp.Table) -> Name:
     """In lower case, with T-SQL's marks of a temporary table or a table variable."""
     if sign := sign_of(table):
         return (f"{sign}{table.this.name.lower()}",)
-    return tuple(part.name.lower() for part in table.parts)
+    parts = tuple(part.name.lower() for part in table.parts)
+    # No temporary table has an empty first part, so a stage is never taken for one.
+    return ("", *parts) if table.meta_get(STAGE) else parts
 
 
 def has_sign(name: Name) -> bool:

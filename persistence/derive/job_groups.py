@@ -20,6 +20,7 @@ from persistence.record.analyses import save_sql_usages
 from persistence.record.ids import new_ids
 from persistence.record.jobs import connect_jobs, home_of, job_row
 from persistence.record.names import name_ids
+from persistence.record.runs import unfold_reports
 from persistence.record.steps import save_steps
 from persistence.record.unindexed import mark_unindexed
 from persistence.record.usages import Usage, save_usages
@@ -87,19 +88,24 @@ async def _move_history(
     records = {row.key: msgspec.json.decode(row.record, type=RunRecord) for row in run_rows}
     step_rows = await db.rows(select(steps).where(db.among(steps.c.job_id, holders), steps.c.until.is_(None)))
     declared = {(row.job_id, row.key): step_of(row) for row in step_rows}
+    # When each input was read is known only to the reports that named it.
+    unfolded = {key: msgspec.structs.replace(run) for key, run in records.items()}
+    await unfold_reports(db, list(unfolded.values()))
     keys = set[Key]().union(
-        *(run.report_keys for run in records.values()), *(each.report_keys for each in declared.values())
+        *(run.report_keys for run in (*records.values(), *unfolded.values())),
+        *(each.report_keys for each in declared.values()),
     )
     reports = await load_blobs(db, keys, Report)
+
+    def version(job_id: int, run: RunRecord) -> RunVersion:
+        return RunVersion(job_id, run, [reports[key] for key in run.report_keys])
 
     changes, new_homes = RunChanges(), dict[Key, int]()
     for row in run_rows:
         run = records[row.key]
-        home, own = homes[run.job.key], [reports[key] for key in run.report_keys]
-        changes.add(
-            row.key, RunVersion(row.job_id, run, own), after := RunVersion(home, run, own), names_other_job=True
-        )
-        changes.usages.update((home, *each) for each in after.usages())
+        home = homes[run.job.key]
+        changes.add(row.key, version(row.job_id, run), version(home, run), names_other_job=True)
+        changes.usages.update((home, *each) for each in version(home, unfolded[row.key]).usages())
         new_homes[row.key] = home
     for (job_id, key), step in declared.items():
         member = step.member or holders[job_id]

@@ -32,8 +32,9 @@ async def replay_new_inputs(db: Transaction, changed: Collection[tuple[int, Step
     reports, done = await load_blobs(db, keys, Report), set[tuple[int, Step]]()
     long = [job_id for job_id, both in going_on.items() if is_long(both[0].content.runs[0], reports)]
     for row in await db.look_up(_last_steps, ids=long) if long else ():
-        both, last = going_on[row.job_id], step_of(row)
-        if last in both and await _replay(db, row.job_id, both[both[0] == last], last, reports):
+        both, now = going_on[row.job_id], step_of(row)
+        earlier = [step for step in both if step != now]
+        if len(earlier) == 1 and await _replay(db, row.job_id, earlier[0], now, reports):
             done.update((row.job_id, step) for step in both)
     return done
 

@@ -8,7 +8,7 @@ from domain.events.admission import check_job
 from domain.events.event import Event
 from domain.history.families import inherited_nominal, is_lone_stream
 from domain.history.jobs import JobRecord
-from domain.history.long_runs import folded, is_due_to_fold
+from domain.history.long_runs import folded, is_due_to_fold, unfolded_once
 from domain.history.reports import Report
 from domain.history.run_changes import RunChanges, RunVersion
 from domain.history.runs import RunRecord
@@ -38,6 +38,7 @@ async def save_runs(db: Transaction, events: Sequence[Event], job_ids: Mapping[K
     records = {key: each.record for key, each in merged.items()}
     for run in records.values():
         run.inherited_nominal = inherited_nominal(run, records) or run.inherited_nominal
+    await unfold_reports(db, [each.record for each in merged.values() if _has_first_snapshot(each)])
     await _fold_reports(db, [each.record for each in merged.values() if is_due_to_fold(each.before, each.record)])
     reports = {event.payload.report_key: event.report for event in events}
     versions = await _versions(db, merged, job_ids, reports)
@@ -52,6 +53,20 @@ async def save_runs(db: Transaction, events: Sequence[Event], job_ids: Mapping[K
     for key, (before, after) in versions.items():
         changes.add(key, before, after, names_other_job=key in disputed)
     return changes
+
+
+def _has_first_snapshot(run: Merged[RunRecord]) -> bool:
+    """It may supersede only some of a fold's parts. No reports are folded after it."""
+    return bool(run.before and not run.before.snapshot and run.record.snapshot)
+
+
+async def unfold_reports(db: Transaction, some: Sequence[RunRecord]) -> None:
+    """Gives each run the reports of its own events again, with their times."""
+    while some:
+        reports = await load_blobs(db, {key for run in some for key in run.reports}, Report)
+        some = [run for run in some if any(reports[key].parts for key in run.reports)]
+        for run in some:
+            run.reports = unfolded_once(run.reports, reports)
 
 
 async def _fold_reports(db: Transaction, long: Sequence[RunRecord]) -> None:

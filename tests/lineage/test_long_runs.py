@@ -7,7 +7,7 @@ import pytest
 from domain.history import long_runs
 from persistence.database.rereading import Purpose, Rereading, begin_rereading
 from tests.lineage.test_long_histories import stored_flows
-from tests.support.client import serving
+from tests.support.client import names, serving
 from tests.support.events import (
     STREAMING,
     columns,
@@ -18,6 +18,7 @@ from tests.support.events import (
     source,
     symlinks,
     table,
+    time,
     under,
 )
 from tests.support.everything import everything
@@ -74,6 +75,26 @@ def test_one_more_input_of_a_long_run_is_stored_without_the_others(api, facets):
 
     assert max(counts) < 10
     assert len(api.links()) == 102
+
+
+def test_a_late_snapshot_supersedes_the_earlier_parts_of_a_fold(api, monkeypatch):
+    monkeypatch.setattr(long_runs, "MANY", 3)
+    api.send(*map(report, range(7)))
+
+    api.send(report(4, jobType={"emissionPattern": {"eventContentMode": "COMPLETE_SNAPSHOT"}}))
+
+    assert api.links() == ["f4>t", "f5>t", "f6>t"]
+
+
+def test_a_long_run_that_joins_a_group_has_read_each_input_when_it_did(api, monkeypatch):
+    monkeypatch.setattr(long_runs, "MANY", 3)
+    api.send(run(-5, "", [file(f"f{number}") for number in range(7)], job="writer"), *map(report, range(7)))
+
+    api.edit("nameRuleCreate", input={"scope": "JOB", "name": "jo*", "action": "GROUP", "to": "group"})
+    api.settle()
+
+    unread = api.query("query($at: DateTime) { assets(filter: {unreadSince: $at}) { nodes { name } } }", at=time(2.5))
+    assert names(unread["assets"]) == ["f0", "f1", "f2", "shop.public.t"]
 
 
 def test_an_upgrade_does_not_take_folded_reports_for_pruned_ones(api, monkeypatch):

@@ -1,4 +1,4 @@
-"""A stage is another dataset than the table of its name."""
+"""A stage is another dataset than its statement's table of the same name."""
 
 import pytest
 
@@ -20,16 +20,12 @@ def links(sql, inputs, outputs):
     ("sql", "inputs", "outputs", "expected"),
     [
         ("COPY INTO orders FROM @orders", "", "D.S.ORDERS", {"D.S.@ORDERS > D.S.ORDERS"}),
-        ("COPY INTO t FROM @raw.orders/2026/", "", "D.S.T", {"D.RAW.@ORDERS > D.S.T"}),
-        ("COPY INTO t FROM @orders", "D.RAW.@ORDERS", "D.S.T", {"D.RAW.@ORDERS > D.S.T"}),
-        ("COPY INTO t FROM @orders", "D.RAW.ORDERS", "D.S.T", {"D.RAW.ORDERS > D.S.T"}),
+        ("COPY INTO orders FROM @raw.orders/2026/", "", "D.S.ORDERS", {"D.RAW.@ORDERS > D.S.ORDERS"}),
+        ("COPY INTO orders FROM @raw.orders", "D.RAW.ORDERS", "D.S.ORDERS", {"D.RAW.ORDERS > D.S.ORDERS"}),
+        ("COPY INTO orders (x) FROM (SELECT orders.$1 FROM @orders)", "", "D.S.ORDERS", {"D.S.@ORDERS > D.S.ORDERS"}),
         ("COPY INTO @orders FROM orders", "", "D.S.@ORDERS", {"D.S.ORDERS > D.S.@ORDERS"}),
-        (
-            "COPY INTO t FROM @orders; INSERT INTO u SELECT * FROM orders",
-            "D.S.ORDERS",
-            "D.S.T D.S.U",
-            {"D.S.@ORDERS > D.S.T", "D.S.ORDERS > D.S.U"},
-        ),
+        # The job that fills it may have listed it under this name.
+        ("COPY INTO t FROM @outbox", "", "D.S.T", {"D.S.OUTBOX > D.S.T"}),
     ],
 )
 def test_in_an_event(sql, inputs, outputs, expected):
@@ -42,5 +38,5 @@ def test_the_collector_and_the_server_name_it_alike():
     found = read_scripts([ScriptFile("load.sql", sql)], "snowflake", ACCOUNT, ["D", "S"]).findings
 
     collected = {f"{source.name} > {target.name}" for target, sources in found.links.items() for source in sources}
-    assert collected == {"D.S.@ORDERS > D.S.ORDERS", "D.S.ORDERS > D.S.@OUTBOX"}
-    assert links(sql, "D.S.@ORDERS D.S.ORDERS", "D.S.ORDERS D.S.@OUTBOX") == collected
+    assert collected == {"D.S.@ORDERS > D.S.ORDERS", "D.S.ORDERS > D.S.OUTBOX"}
+    assert links(sql, "D.S.@ORDERS D.S.ORDERS", "D.S.ORDERS D.S.OUTBOX") == collected

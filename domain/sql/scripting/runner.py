@@ -90,6 +90,7 @@ class Runner:
     def _statement(self, statement: Phrase) -> None:
         with self._transcript.noting_errors(statement):
             statement = mended(statement)
+            self._transcript.note_control(statement)
             text = self._habits.restate(statement)
             if text is not None or (text := restate_transfer(statement)):
                 self._run(split(statement.restated(text)))
@@ -162,7 +163,7 @@ class Runner:
             return
         mark_places(nodes, self._dialect, self._habits.file_functions, self.stages)
         if kinds.creates_table(statement) and (paths := locations_of(phrase)):
-            statement.meta[LOCATIONS] = [place(path, self._dialect, self.stages) for path in paths]
+            statement.meta[LOCATIONS] = [place(path, self._dialect, self.stages, nodes) for path in paths]
         for function in functions.table_functions(nodes):
             self._read_through(function)
         has_bare_names = not (self._habits.variables_need_colon and statement.find(exp.Table))

@@ -49,6 +49,7 @@ class Transcript:
     def __init__(self, defaults: Defaults) -> None:
         self.statements: list[exp.Expr] = []
         self.frame = Frame(Variables(), defaults, Spot())
+        self._may_skip = False
         self._names = (f"catchment_rows_{number}" for number in count())
 
     @contextmanager
@@ -76,6 +77,14 @@ class Transcript:
                 given_up.set("is_sound", frame.keeps_spot or not statement)
                 self.give_up(given_up)
 
+    def note_control(self, statement: Phrase) -> None:
+        """A few statements leave it open whether others take their full effect, as a branch does."""
+        first, second = statement.word(0), statement.word(1)
+        if first == "ROLLBACK" and not self.frame.is_conditional:
+            for earlier in self.statements:
+                earlier.meta[CONDITIONAL] = True
+        self._may_skip |= first == "GOTO" or ((first, second) == ("SET", "ROWCOUNT") and str(statement[2:]) != "0")
+
     def give_up(self, statement: Unread) -> None:
         self.add(statement)
         if self.frame.rows:
@@ -89,8 +98,9 @@ class Transcript:
             return
         for table in find_all(statement, exp.Table) if frame.defaults != Defaults() else ():
             table.meta[DEFAULTS] = frame.defaults
+        is_conditional = frame.is_conditional or self._may_skip
         statement.meta.update(
-            {SPOT: frame.spot, CONDITIONAL: frame.is_conditional, HAS_VARIABLES: not frame.variables.is_empty}
+            {SPOT: frame.spot, CONDITIONAL: is_conditional, HAS_VARIABLES: not frame.variables.is_empty}
         )
         self.statements.append(statement)
 
