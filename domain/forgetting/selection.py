@@ -3,9 +3,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from domain.catalog.entities import QualifiedName
 from domain.events.event import Event
+from domain.events.remnants import Remnant
+from domain.history.names import Stretch
 from domain.history.runs import run_key
 from domain.instants import BEGINNING, FOREVER, Instant
 from domain.keys import Key
@@ -40,6 +43,10 @@ class Selection(msgspec.Struct, omit_defaults=True):
         return [name for name, value in msgspec.structs.asdict(self).items() if value is not None and name != "names"]
 
     def includes(self, event: Event) -> bool:
+        is_in_time = (self.after is None or event.at > self.after) and (self.before is None or event.at < self.before)
+        return is_in_time and self.has_source_of(event)
+
+    def has_source_of(self, event: Event) -> bool:
         """Goes by the event's own job and run, not by those that it names as parents."""
         job = event.jobs[0] if event.jobs else None
         wanted_and_found = (
@@ -48,8 +55,20 @@ class Selection(msgspec.Struct, omit_defaults=True):
             (self.run and run_key(self.run), event.runs[0].key if event.runs else None),
             (self.sender, event.sender and event.sender.name),
         )
-        is_in_time = (self.after is None or event.at > self.after) and (self.before is None or event.at < self.before)
-        return is_in_time and all(wanted in (None, found) for wanted, found in wanted_and_found)
+        return all(wanted in (None, found) for wanted, found in wanted_and_found)
+
+    def without_its_times(self, remnant: Remnant) -> Remnant:
+        """A remnant also has the times at which later events, pruned with it, reported their schemas."""
+        names = [
+            replace(name, schema_times={slot: self._outside(each) for slot, each in name.schema_times.items()})
+            for name in remnant.names
+        ]
+        return replace(remnant, names=names)
+
+    def _outside(self, stretches: list[Stretch]) -> list[Stretch]:
+        after, before = self.after or BEGINNING, self.before or FOREVER
+        earlier = [(first, min(last, after)) for first, last in stretches if first <= after]
+        return earlier + [(max(first, before), last) for first, last in stretches if last >= before]
 
 
 @dataclass

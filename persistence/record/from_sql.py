@@ -22,6 +22,10 @@ Span = tuple[Key, Instant, Instant]
 
 _DESCRIPTIONS = ("select_list_key", "true_spelling", "effect")
 _DESCRIBED = select(analysed_names).where(or_(*(column.is_not(None) for column in analysed_names.c[_DESCRIPTIONS])))
+_LISTING_RUNS = select(*analysed_runs.c["origin", "at", "last_at"], analysed_names.c.name_id).where(
+    analysed_names.c.analysis_key == analysed_runs.c.analysis_key,
+    analysed_names.c.select_list_key.is_not(None) | analysed_names.c.earlier_select_lists.is_not(None),
+)
 
 
 def describes(use: Mapping[str, object]) -> bool:
@@ -46,6 +50,18 @@ async def said_by_sql(db: Transaction, ids: Collection[int]) -> dict[int, FromSq
         latest = max(Fact(WRITERS_RANK, each.last_at, each.key) for each in own)
         said[name_id] = said[name_id]._replace(select_list=latest, select_lists=own)
     return {name_id: said.get(name_id) for name_id in ids}
+
+
+async def dating_select_lists(db: Transaction, origins: Collection[Key]) -> set[Key]:
+    """Those of the runs and declarations with which some table's select list begins or ends."""
+    rows = await db.matching(_LISTING_RUNS, analysed_runs.c.origin, origins)
+    times = {
+        (name_id, at)
+        for name_id, said in (await said_by_sql(db, {row.name_id for row in rows})).items()
+        for each in (said.select_lists if said else ())
+        for at in (each.first_at, each.known_at, each.last_at)
+    }
+    return {row.origin for row in rows if (row.name_id, row.at) in times or (row.name_id, row.last_at) in times}
 
 
 def _eras(row: Row) -> Iterator[tuple[Instant, Instant, Key | None]]:

@@ -4,6 +4,8 @@ import random
 
 import pytest
 
+from domain.forgetting.selection import Selection
+from domain.instants import parse_instant
 from persistence.upkeep import pacing
 from persistence.upkeep.pruning import repeats
 from tests.support.databases import in_database
@@ -136,6 +138,38 @@ def test_pruning_collectors_changes_no_answer(api, seed):
 
     api.reread()
     assert answers(api) == before
+
+
+@pytest.mark.parametrize("step", [run, declaration])
+def test_the_last_step_that_gave_a_table_some_columns_stays(api, step):
+    copy = sql("CREATE TABLE t AS SELECT * FROM b")
+    api.send_batch(
+        [
+            dataset_event(0, table("b", **schema("x int, y text"))),
+            *(step(day * DAY + 1, "b", "t", job="copy", **copy) for day in range(6)),
+            run(10, "a", [table("t", **schema("x bigint, q int"))], job="load t"),
+            run(4 * DAY + 10, "a", [table("b", **schema("x bigint, q int"))], job="load b"),
+        ]
+    )
+    before = answers(api)
+
+    prune(api, 99)
+    api.reread()
+
+    assert answers(api) == before
+
+
+def test_forgetting_takes_the_times_at_which_pruned_events_reported_a_schema(api):
+    days = ["x int"] * 4 + ["x int, y int"] * 4 + ["x int"] * 4
+    api.send_batch([dataset_event(day * DAY, table("a", **schema(own))) for day, own in enumerate(days)])
+    prune(api, 99)
+
+    api.reread(Selection(after=parse_instant(time(7.5 * DAY))))
+
+    assert api.asset(table("a"), "columns { name } schemaChanges { nodes { added removed } }") == {
+        "columns": [{"name": "x"}, {"name": "y"}],
+        "schemaChanges": {"nodes": [{"added": ["y"], "removed": []}]},
+    }
 
 
 def test_a_busy_job_keeps_one_record_for_each_hour_of_its_rhythm(api):

@@ -57,16 +57,15 @@ class _QuickSource(graphql.Source):
 
 
 @lru_cache(maxsize=4)
-def _remembered(*_schema_and_limits: object) -> LRUCache[str, Checked]:
+def _cache_for(*_schema_and_limits: object) -> LRUCache[str, Checked]:
+    """Checkers share one if they would give the same results."""
     return LRUCache(200)
 
 
 class DocumentChecker:
     def __init__(self, schema: graphql.GraphQLSchema, limits: Limits) -> None:
         self._schema, self._limits = schema, limits
-        self._remembered = _remembered(
-            schema, limits.max_query_tokens, limits.max_query_depth, limits.max_query_aliases
-        )
+        self._remembered = _cache_for(schema, limits.max_query_tokens, limits.max_query_depth, limits.max_query_aliases)
         self._checking: dict[str, asyncio.Task[Checked]] = {}
         # Threads of its own, so that queries cannot use up those that decode producers' events.
         self._threads = CapacityLimiter(4)

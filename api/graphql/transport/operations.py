@@ -111,6 +111,7 @@ class Operations:
             except NoPlaceError as error:
                 size, seconds = error.size, 0.0
             except LinksPendingError:
+                # It needs no place while it waits, and gives up the one that it has.
                 size, seconds = 0, pauses.pop(0)
             await call.budget.queue(size)
             await asyncio.sleep(seconds)

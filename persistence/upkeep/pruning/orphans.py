@@ -45,22 +45,27 @@ class _Orphan(NamedTuple):
     remnant: Event | None
 
 
+class _Latest(NamedTuple):
+    at: Instant
+    stored_key: Key
+    is_first: bool
+
+
 class _DatasetEvents:
     """Is shown events in the order of their times, and tells which dataset events lie between two that are alike."""
 
     def __init__(self) -> None:
-        # For each kind of event, the time and the stored key of the latest, and whether that is not the first.
-        self._latest: dict[Key, tuple[Instant, Key, bool]] = {}
+        self._latest_by_kind: dict[Key, _Latest] = {}
 
     def repeats_before(self, found: Sequence[_Found]) -> Iterator[tuple[Instant, Key]]:
         for row, stored, event in found:
             only_describes = not event.jobs and all(each.kind is EntryKind.WRITTEN for each in event.lifecycle)
             if not only_describes or isinstance(stored.content, Remnant):
                 continue
-            earlier = self._latest.get(kind := _kind_of(event))
-            if earlier and earlier[2] and earlier[0] < row.at:
-                yield earlier[:2]
-            self._latest[kind] = row.at, row.key, earlier is not None
+            earlier = self._latest_by_kind.get(kind := _kind_of(event))
+            if earlier and not earlier.is_first and earlier.at < row.at:
+                yield earlier.at, earlier.stored_key
+            self._latest_by_kind[kind] = _Latest(row.at, row.key, is_first=earlier is None)
 
 
 async def drop_orphans(database: Database, before: Instant, decoder: Decoder) -> None:

@@ -23,6 +23,7 @@ from persistence.engine import AnySelect, Dialect, Parameter, Position, Row, fin
 from persistence.engine.runner import as_row, position_of
 from persistence.reads.runs import run_versions
 from persistence.reads.steps import is_later_in_go
+from persistence.record.from_sql import dating_select_lists
 from persistence.record.health import save_touches
 from persistence.record.names import name_ids
 from persistence.tables import analysed_runs, assertions, flows, jobs, runs, steps
@@ -132,10 +133,13 @@ async def _parts(db: Transaction, found: Sequence[Row], before: Instant) -> list
         members[row.job_id, row.step].append(row)
     for row in await db.look_up(_later_steps, spans=_spans(found)):
         later[row.job_id, row.step].append(row.key)
+    run_keys = {run.key for own in members.values() for run in own}
+    dating = await dating_select_lists(db, run_keys.union(step.key for step in found))
     parts = []
     for step in found:
         own, later_keys = members[_id(step)], later[_id(step)]
-        if step.content == _GOING or not any(run.is_needed or run.at >= before for run in own):
+        stays = step.key in dating or any(run.is_needed or run.at >= before or run.key in dating for run in own)
+        if step.content == _GOING or not stays:
             size = max(len(own), len(later_keys), 1)
             for start in range(0, size, _RUNS_AT_ONCE):
                 some = slice(start, start + _RUNS_AT_ONCE)

@@ -108,7 +108,8 @@ async def _before_and_after(
     if selection is None:
         return [(event, event) for event in decoded]
     if selection.dataset is None:
-        return [(event, None if selection.includes(event) else event) for event in decoded]
+        pairs = zip(stored, decoded, strict=True)
+        return [(event, _unselected(each, event, selection, decoder)) for each, event in pairs]
 
     mappings = await current_mappings(db)
     eraser = Eraser(selection.names, mappings)
@@ -127,3 +128,12 @@ async def _before_and_after(
         return event if rest == whole else None if rest is None else each._replace(content=rest).decode(decoder)
 
     return await asyncio.to_thread(lambda: list(zip(decoded, map(left, stored, decoded), strict=True)))
+
+
+def _unselected(stored: StoredEvent, event: Event, selection: Selection, decoder: Decoder) -> Event | None:
+    if selection.includes(event):
+        return None
+    if not isinstance(stored.content, Remnant) or not selection.has_source_of(event):
+        return event
+    rest = selection.without_its_times(stored.content)
+    return event if rest == stored.content else stored._replace(content=rest).decode(decoder)
