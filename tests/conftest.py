@@ -32,8 +32,8 @@ def pytest_configure(config):
 
 
 def pytest_xdist_auto_num_workers():
-    """Two for each core, since many tests wait for a timeout or another process."""
-    return 2 * os.cpu_count()
+    """One more than there are cores, since many tests wait. Two more leave heavy tests too little of a core."""
+    return os.cpu_count() + 1
 
 
 def pytest_collection_finish():
