@@ -44,7 +44,7 @@ async def derive_flows(db: Transaction, stale: Mapping[int, Instant], room: int)
     past = Past(stored, removed_files=await removed_files(db, stored, turns))
     if replayed.is_contested:
         past.shifts, past.copied_at = await _shifts(db, replayed.since), await _copies(db, turns)
-    await load_relation_sets(db, _sets_of(stored) - sets.keys(), sets)
+    await load_relation_sets(db, relation_set_keys(stored) - sets.keys(), sets)
     wanted = replay(past, replayed.since, turns, sets)
     if until < FOREVER:
         wanted = spliced(wanted, stored, until)
@@ -58,7 +58,7 @@ async def write_flows(
 ) -> tuple[list[Flow], list[Flow], Stale]:
     """Returns `changed`, `ended` and `outdated`, as in `Derived`."""
     gone, new = stored - wanted, wanted - stored
-    await save_relation_sets(db, _sets_of(new) - _sets_of(stored), sets)
+    await save_relation_sets(db, relation_set_keys(new) - relation_set_keys(stored), sets)
     await db.delete(flows, list(map(_row, gone)))
     await db.insert(flows, list(map(_row, new)))
     reopened = {flow[:3] for flow in new if flow.valid_until == FOREVER}
@@ -66,7 +66,7 @@ async def write_flows(
     return [*gone, *new], ended, Stale.of_jobs(await _restorers(db, gone | new))
 
 
-def _sets_of(some: Collection[Flow]) -> set[Key]:
+def relation_set_keys(some: Collection[Flow]) -> set[Key]:
     return {flow.evidence.relations for flow in some if flow.evidence.relations}
 
 

@@ -12,7 +12,7 @@ from domain.lineage.evidence import NOWHERE, StepLineage
 from domain.lineage.replay import Past, Turn, replay
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
-from persistence.derive.flows import removed_files, write_flows
+from persistence.derive.flows import relation_set_keys, removed_files, write_flows
 from persistence.derive.graph import derive_graph
 from persistence.derive.relations import load_relation_sets
 from persistence.derive.replayed import flow_of, shift_of
@@ -55,7 +55,7 @@ async def _replay(db: Transaction, job_id: int, before: Step, step: Step, report
         return False
 
     turns, sets = [Turn(step.at, job_id, shift_of(step), new)], interpreter.relation_sets
-    await load_relation_sets(db, {flow.evidence.relations for flow in stored if flow.evidence.relations}, sets)
+    await load_relation_sets(db, relation_set_keys(stored), sets)
     wanted = replay(Past(stored, removed_files=await removed_files(db, stored, turns)), {job_id: step.at}, turns, sets)
     changed, ended, outdated = await write_flows(db, stored, {flow for flow in wanted if flow.source in sources}, sets)
     await derive_graph(db, outdated | await withdraw_late_flows(db, changed), begun=Replays({job_id}, changed, ended))

@@ -51,8 +51,7 @@ async def prune_runs(database: Database, before: Instant, limits: Limits) -> int
 
 
 async def _runs_before(database: Database, before: Instant) -> int:
-    async with database.reading() as snapshot:
-        return await snapshot.count(select(runs.c.key).where(runs.c.at < before))
+    return await database.read(lambda db: db.count(select(runs.c.key).where(runs.c.at < before)))
 
 
 def _is_silent_parent(before: Instant) -> ColumnElement[bool]:
