@@ -66,7 +66,8 @@ class Selection(msgspec.Struct, omit_defaults=True):
         return replace(remnant, names=names)
 
     def _outside(self, stretches: list[Stretch]) -> list[Stretch]:
-        after, before = self.after or BEGINNING, self.before or FOREVER
+        after = BEGINNING if self.after is None else self.after
+        before = FOREVER if self.before is None else self.before
         earlier = [(first, min(last, after)) for first, last in stretches if first <= after]
         return earlier + [(max(first, before), last) for first, last in stretches if last >= before]
 

@@ -4,7 +4,9 @@ import random
 
 import pytest
 
+from domain.events.remnants import Remnant
 from domain.forgetting.selection import Selection
+from domain.history.names import NameRecord, Sighting
 from domain.instants import parse_instant
 from persistence.upkeep import pacing
 from persistence.upkeep.pruning import repeats
@@ -170,6 +172,12 @@ def test_forgetting_takes_the_times_at_which_pruned_events_reported_a_schema(api
         "columns": [{"name": "x"}, {"name": "y"}],
         "schemaChanges": {"nodes": [{"added": ["y"], "removed": []}]},
     }
+
+
+def test_forgetting_before_1970_takes_no_schema_times():
+    remnant = Remnant(1, [NameRecord(DATABASE, "a", Sighting(1, indirect=False), schema_times={"slot": [(1, 9)]})])
+
+    assert Selection(before=0).without_its_times(remnant) == remnant
 
 
 def test_a_busy_job_keeps_one_record_for_each_hour_of_its_rhythm(api):
