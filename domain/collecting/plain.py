@@ -7,7 +7,7 @@ from sqlglot import Dialect, exp
 
 from domain.history.analyses import Home, SqlText
 from domain.naming.names import NormalName, normalise
-from domain.sql.alterations import type_text
+from domain.sql.alterations import Alteration, alterations_of, altered, field_of, may_remove_unseen
 from domain.sql.analysis import Script, Write
 from domain.sql.dialects import dialect_of, habits_of
 from domain.sql.errors import NotUnderstoodError, cause_of
@@ -19,7 +19,7 @@ from domain.sql.scripting.library import Library, defaults_of
 from domain.sql.scripting.routines import Routine
 from domain.sql.scripting.runner import Runner
 from domain.sql.spelling import spell
-from domain.sql.statements import Name, added_columns, name_of
+from domain.sql.statements import Name
 from domain.sql.templates import rendered
 from domain.sql.tokens import tokenize
 
@@ -61,9 +61,9 @@ class Found:
     faults: list[Gap]
     # The tables that the statements among those seem to write.
     unread: set[DatasetName]
-    # The columns of the tables that it makes, and those that it adds to others. None where they are not known.
+    # The columns of the tables that it makes, and how it alters others. None where that is not known.
     created: dict[DatasetName, Sequence[str] | None]
-    added: dict[DatasetName, list[Field] | None]
+    altered: dict[DatasetName, list[Alteration] | None]
     consulted: set[NormalName]
     # The labels of the routines that it asked for.
     called: set[str]
@@ -150,19 +150,22 @@ class ScriptReader:
             f"{gap.spot.file}:{gap.spot.line}: Not read, since {with_advice(gap.cause)}"
             for gap in first_of_each(script.gaps)
         )
-        added = {
-            table: each for name, each in _added_columns(statements, self._dialect) if (table := catalog.find(name))
+        alterations = _alterations(statements, catalog, self._dialect)
+        created = {
+            table: each
+            for table, each in script.created.items()
+            if table in catalog.details or (table in findings.links and table not in alterations)
         }
+        for table in catalog.details.keys() & alterations.keys():
+            findings.about(table).keep(
+                created.get(table), altered(findings.about(table).fields.values(), alterations[table] or ())
+            )
         return Found(
             findings,
             [gap for gap in script.gaps if gap in mistakes or UNSET_VARIABLE.search(gap.cause)],
             set(filter(None, map(catalog.find, script.unread_targets))),
-            {
-                table: each
-                for table, each in script.created.items()
-                if table in catalog.details or (table in findings.links and table not in added)
-            },
-            added,
+            created,
+            {table: each for table, each in alterations.items() if table not in created},
             {normalise(*each) for each in catalog.names.consulted},
             self._called,
         )
@@ -203,24 +206,20 @@ def _note_definition(statement: exp.Expr, dialect: Dialect) -> None:
     partitioning = statement.find(exp.PartitionedByProperty)
     columns = [*statement.this.expressions, *(partitioning.this.expressions if partitioning else ())]
     if not statement.find(exp.LikeProperty, exp.InheritsProperty):
-        details.add_fields(_field(column, dialect) for column in columns if isinstance(column, exp.ColumnDef))
+        details.add_fields(field_of(column, dialect) for column in columns if isinstance(column, exp.ColumnDef))
     table.meta[_DETAILS] = details
 
 
-def _added_columns(statements: Sequence[exp.Expr], dialect: Dialect) -> list[tuple[exp.Table, list[Field] | None]]:
-    found: dict[Name, tuple[exp.Table, list[Field] | None]] = {}
+def _alterations(
+    statements: Sequence[exp.Expr], catalog: _Catalog, dialect: Dialect
+) -> dict[DatasetName, list[Alteration] | None]:
+    found: dict[DatasetName, list[Alteration] | None] = {}
     for alter in (each for each in statements if isinstance(each, exp.Alter) and isinstance(each.this, exp.Table)):
-        if (columns := added_columns(alter)) != []:
-            _, before = found.get(name_of(alter.this), (None, []))
-            is_known = columns is not None and before is not None
-            fields = [*(before or ()), *(_field(each, dialect) for each in columns or ())]
-            found[name_of(alter.this)] = alter.this, fields if is_known else None
-    return list(found.values())
-
-
-def _field(column: exp.ColumnDef, dialect: Dialect) -> Field:
-    comment = column.find(exp.CommentColumnConstraint)
-    return Field(spell(column.this, dialect), type_text(column.kind, dialect), comment.name if comment else "")
+        own, is_unknown = list(alterations_of(alter, dialect)), may_remove_unseen(alter)
+        if (own or is_unknown) and (table := catalog.find(alter.this)):
+            before = found.get(table, [])
+            found[table] = None if is_unknown or before is None else [*before, *own]
+    return found
 
 
 def _findings(writes: list[Write[DatasetName]], catalog: _Catalog) -> Findings:

@@ -1,7 +1,7 @@
 """Reads files that are each a job, and lets them give each other their schemas, routines and stages."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import takewhile
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from domain.collecting.scripts import PlainScript, may_use_stage
 from domain.errors import InvalidInputError
 from domain.history.analyses import SqlText
 from domain.naming.names import NormalName, normalise
+from domain.sql.alterations import Alteration, altered
 from domain.sql.findings import Field, Findings, ScriptError, ScriptFile
 
 
@@ -33,7 +34,7 @@ class Repository:
         self._scripts: dict[str, PlainScript | ScriptError] = {}
         # By table, then by file.
         self._made: dict[NormalName, dict[str, Sequence[str] | None]] = defaultdict(dict)
-        self._added: dict[NormalName, dict[str, list[Field] | None]] = defaultdict(dict)
+        self._altered: dict[NormalName, dict[str, list[Alteration] | None]] = defaultdict(dict)
         self._definers: dict[str, list[str]] = defaultdict(list)
         # As in migrations, the last file to define a routine replaces it. By its name, then by its signature.
         # A function that moves no data has no text.
@@ -94,8 +95,8 @@ class Repository:
         for part in _parts(script):
             for table, columns in part.created.items():
                 self._made[normalise(*table)][file] = columns
-            for table, fields in part.added.items():
-                self._added[normalise(*table)][file] = fields
+            for table, alterations in part.altered.items():
+                self._altered[normalise(*table)][file] = alterations
         return script
 
     def _define(self, name: str, signature: str, file: str, text: SqlText | None) -> None:
@@ -121,23 +122,22 @@ class Repository:
         return sorted({*makers, *definers, *earlier} - {file})
 
     def _settle(self, table: NormalName) -> None:
-        """Its columns are known if all the files that make it agree, and the others only add to them."""
+        """Its columns are known if all the files that make it agree. The others alter it, in their order."""
         versions = list(self._made[table].values())
-        added = list(self._added.get(table, {}).values())
         is_agreed = len({tuple(map(str.lower, each or ())) for each in versions}) == 1
-        if versions[0] and is_agreed and None not in added:
-            names = [*versions[0], *(each.name for fields in added for each in fields or ())]
-            self._surroundings.schemas[table] = list({name.lower(): name for name in names}.values())
+        if versions[0] and is_agreed and None not in self._altered[table].values():
+            self._surroundings.schemas[table] = [each.name for each in self._altering(table, map(Field, versions[0]))]
         else:
             self._surroundings.schemas.pop(table, None)
+
+    def _altering(self, table: NormalName, fields: Iterable[Field]) -> list[Field]:
+        return altered(fields, (each for own in self._altered[table].values() for each in own or ()))
 
     def _complete(self, findings: Findings) -> None:
         """A table's definition says of its columns what all the files add up to."""
         for table, details in findings.details.items():
-            if (name := normalise(*table)) in self._surroundings.schemas:
-                details.add_fields(each for fields in self._added.get(name, {}).values() for each in fields or ())
-            elif name in self._made:
-                details.fields = {}
+            if (name := normalise(*table)) in self._made:
+                details.keep(self._surroundings.schemas.get(name), self._altering(name, details.fields.values()))
 
 
 def declarations(lister: Job, outcomes: Sequence[Outcome], at: datetime, *, complete: bool) -> Iterator[Json]:

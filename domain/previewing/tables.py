@@ -195,7 +195,7 @@ def _applied(held: Columns, effect: Effect) -> Columns:
         if name in held and not column.type:
             columns[name] = column._replace(type=held[name].type)
     is_known = any(column.selectable for column in columns.values())
-    for name, kind, old_name, _ in effect.alterations:
+    for name, kind, old_name, *_ in effect.alterations:
         folded = name.casefold()
         if kind is None:
             columns = {key: each for key, each in columns.items() if folded not in with_enclosing(key)}

@@ -1,12 +1,14 @@
 """What DDL does to the columns of a table that exists already."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from sqlglot import Dialect, exp
 
 from domain.sql import statements as kinds
+from domain.sql.findings import Field
+from domain.sql.spelling import spell
 
 # What the parser left as text, and yet may take a column or a table away.
 _MAY_REMOVE = re.compile(
@@ -28,27 +30,63 @@ class Alteration(NamedTuple):
     old_name: str = ""
     # It gives a column that is there already a new type.
     retypes: bool = False
+    description: str = ""
+    # The column that it is moved behind, or empty for the first place.
+    after: str | None = None
 
 
 def alterations_of(alter: exp.Alter, dialect: Dialect) -> Iterator[Alteration]:
     for action in alter.args.get("actions") or ():
-        if isinstance(action, exp.Drop) and action.text("kind").upper().startswith("COLUMN"):
-            for each in action.args.get("tables") or ():
-                columns = each.expressions if isinstance(each, exp.Schema) else [each]
-                yield from (Alteration(_path(column), None) for column in columns)
-        elif isinstance(action, exp.RenameColumn):
-            yield Alteration(_path(action.args["to"]), "", _path(action.this))
-            yield Alteration(_path(action.this), None)
-        elif isinstance(action, exp.AlterColumn):
-            if new := action.args.get("rename_to"):
-                yield Alteration(action.name, None)
-            if new or action.args.get("dtype"):
-                yield Alteration((new or action).name, type_text(action.args.get("dtype"), dialect), retypes=True)
-        else:
-            if old := action.args.get("rename_from"):
-                yield Alteration(old.name, None)
-            for each in action.find_all(exp.ColumnDef):
-                yield Alteration(each.name, type_text(each.kind, dialect), retypes=isinstance(action, exp.ModifyColumn))
+        for each in _alterations(action, dialect):
+            yield each
+            if each.old_name.casefold() not in ("", each.column.casefold()):
+                yield Alteration(each.old_name, None)
+
+
+def _alterations(action: exp.Expr, dialect: Dialect) -> Iterator[Alteration]:
+    if isinstance(action, exp.Drop) and action.text("kind").upper().startswith("COLUMN"):
+        for each in action.args.get("tables") or ():
+            columns = each.expressions if isinstance(each, exp.Schema) else [each]
+            yield from (Alteration(_path(column, dialect), None) for column in columns)
+    elif isinstance(action, exp.RenameColumn):
+        yield Alteration(_path(action.args["to"], dialect), "", _path(action.this, dialect))
+    elif isinstance(action, exp.AlterColumn):
+        new, kind = action.args.get("rename_to"), type_text(action.args.get("dtype"), dialect)
+        if new or kind:
+            yield Alteration(
+                _path(new or action.this, dialect), kind, _path(new and action.this, dialect), retypes=True
+            )
+    else:
+        old, retypes = _path(action.args.get("rename_from"), dialect), isinstance(action, exp.ModifyColumn)
+        for column in _columns(action):
+            (name, kind, description), position = field_of(column, dialect), column.args.get("position")
+            yield Alteration(name, kind, old, retypes, description, position and _path(position.this, dialect))
+
+
+def altered(fields: Iterable[Field], alterations: Iterable[Alteration]) -> list[Field]:
+    """A table's columns in their new order. What has been done already changes nothing."""
+    columns = list(fields)
+    for each in alterations:
+        names = [column.name.casefold() for column in columns]
+        at = next(
+            (names.index(name) for name in (each.column.casefold(), each.old_name.casefold()) if name in names), None
+        )
+        is_nested = each.column.casefold().partition(".")[0] in names and "." in each.column
+        if at is None and (each.type is None or each.old_name or is_nested):
+            continue
+        old = Field(each.column) if at is None else columns.pop(at)
+        if each.type is not None:
+            names = ["", *(column.name.casefold() for column in columns)]
+            at = names.index(each.after.casefold()) if each.after is not None and each.after.casefold() in names else at
+            name = each.column if each.old_name else old.name
+            new = Field(name, each.type or old.type, each.description or old.description)
+            columns.insert(len(columns) if at is None else at, new)
+    return columns
+
+
+def field_of(column: exp.ColumnDef, dialect: Dialect) -> Field:
+    comment = column.find(exp.CommentColumnConstraint)
+    return Field(_path(column.this, dialect), type_text(column.kind, dialect), comment.name if comment else "")
 
 
 def defined_columns(statement: exp.Expr, dialect: Dialect) -> dict[str, str]:
@@ -57,8 +95,7 @@ def defined_columns(statement: exp.Expr, dialect: Dialect) -> dict[str, str]:
         return {}
     if statement.find(exp.LikeProperty, exp.InheritsProperty):
         return {}
-    columns = (each for each in statement.find_all(exp.ColumnDef) if not each.find_ancestor(exp.DataType))
-    return {each.name: type_text(each.kind, dialect) for each in columns}
+    return {each.name: type_text(each.kind, dialect) for each in _columns(statement)}
 
 
 def dropped_routines(statement: exp.Expr) -> list[str]:
@@ -88,5 +125,13 @@ def type_text(data_type: exp.Expr | None, dialect: Dialect) -> str:
     return data_type.sql(dialect, comments=False) if data_type else ""
 
 
-def _path(column: exp.Expr) -> str:
-    return ".".join(part.name for part in column.parts) if isinstance(column, exp.Column) else column.name
+def _columns(node: exp.Expr) -> Iterator[exp.ColumnDef]:
+    """Without the fields of their structs."""
+    return (each for each in node.find_all(exp.ColumnDef) if not each.find_ancestor(exp.DataType))
+
+
+def _path(column: exp.Expr | None, dialect: Dialect) -> str:
+    if isinstance(column, exp.Dot):
+        return ".".join(_path(each, dialect) for each in (column.this, column.expression))
+    parts = column.parts if isinstance(column, exp.Column) else filter(None, [column])
+    return ".".join(spell(part, dialect) for part in parts)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from domain.sql import statements as kinds
-from domain.sql.marks import CONDITIONAL
+from domain.sql.marks import AFTER_RETURN, CONDITIONAL
 from domain.sql.naming import Dataset
 
 
@@ -21,7 +21,7 @@ class Effects:
 
 
 def effects_of(statements: Sequence[exp.Expr], find: Callable[[exp.Table], Dataset | None]) -> Effects:
-    """`find` gives None for a table that cannot be told. An emptying in a branch may not have run."""
+    """`find` gives None for a table that cannot be told. What may not have run replaces nothing."""
     effects, written = Effects(), set[Dataset]()
     # The table whose earlier rows each renamed one now has.
     origins: dict[Dataset | None, Dataset | None] = {}
@@ -36,9 +36,11 @@ def effects_of(statements: Sequence[exp.Expr], find: Callable[[exp.Table], Datas
         renamed = {new for _, new in pairs if new}
         made = found(kinds.created_table(statement)) | renamed
         effects.dropped = (effects.dropped | gone) - made
-        # A table that is emptied after it was filled is a staging table, which others may fill too.
-        emptied = set() if statement.meta_get(CONDITIONAL) else gone | found(*kinds.emptied_tables(statement))
-        effects.replaced |= (emptied | found(_rewritten(statement)) | renamed) - written
+        if not (statement.meta_get(CONDITIONAL) or statement.meta_get(AFTER_RETURN)):
+            # A table that is emptied after it was filled is a staging table, which others may fill too.
+            effects.replaced |= (
+                gone | found(*kinds.emptied_tables(statement), _rewritten(statement)) | renamed
+            ) - written
         if isinstance(statement, exp.Insert | exp.Merge):
             (effects.partitioned if kinds.names_partitions(statement) else written).update(found(statement.this))
     effects.swapped = {new for new, old in origins.items() if new and old and origins.get(old) == new}
@@ -50,6 +52,6 @@ def effects_of(statements: Sequence[exp.Expr], find: Callable[[exp.Table], Datas
 def _rewritten(statement: exp.Expr) -> exp.Expr | None:
     if isinstance(statement, exp.Insert):
         return statement.this if statement.args.get("overwrite") and not kinds.names_partitions(statement) else None
-    # A plain CREATE TABLE may stand in an IF, for the first run alone.
+    # A plain CREATE TABLE fails if there is one already, which a job may well put up with.
     is_anew = any(map(statement.args.get, ("expression", "clone", "replace"))) or kinds.into_of(statement)
     return kinds.created_table(statement) if is_anew and not statement.args.get("exists") else None

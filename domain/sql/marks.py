@@ -9,6 +9,8 @@ from sqlglot import exp
 # Keys in a statement's `meta`.
 SPOT = "spot"
 CONDITIONAL = "conditional"  # It may not take its full effect, as in a branch or a loop.
+AFTER_RETURN = "after_return"  # Its script may have ended before it. If not, it takes its full effect.
+ROUND = "round"  # A loop's statements come once for each.
 HAS_VARIABLES = "has_variables"  # Some are in its reach.
 LOCATIONS = "locations"  # The paths of an external table's files.
 # Keys in a table's.
@@ -19,7 +21,7 @@ DEFAULTS = "defaults"  # What completes its name.
 # On a variable's value: the name that was written, which is a column if a table of the statement has it.
 OR_COLUMN = "or_column"
 
-# Begins the name of a stage, where a statement also has a table of that name.
+# Begins the name of a stage, where a script also has a table of that name.
 STAGE_SIGN = "@"
 
 # Text that is known only when the SQL runs. Every dialect takes it for a name, or for a part of one.

@@ -8,10 +8,10 @@ from sqlglot import Dialect, exp
 from domain.naming.names import address_of
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.findings import DatasetName
-from domain.sql.marks import PATH, STAGE, STAGE_SIGN, UNSET, computed, hidden_table
+from domain.sql.marks import LOCATIONS, PATH, STAGE, STAGE_SIGN, UNSET, computed, hidden_table
 from domain.sql.statements import Name, may_be_same, name_of
 from domain.sql.transfers import FILES_AT
-from domain.sql.trees import of_kinds
+from domain.sql.trees import find_all, of_kinds
 
 # The URL of each stage.
 Stages = Mapping[Name, str]
@@ -49,12 +49,8 @@ def dataset_at(path: str) -> DatasetName:
     return DatasetName(namespace, address_of(namespace).whole(name))
 
 
-def place(path: str, dialect: Dialect, stages: Stages, beside: Sequence[exp.Expr]) -> exp.Table:
-    """A table that stands for the files at a path. `beside` are the nodes of its statement.
-
-    A stage whose URL is not known is a dataset of its own. Other producers name it like a table, so it gets a sign only
-    where it would otherwise be the statement's table.
-    """
+def place(path: str, dialect: Dialect, stages: Stages) -> exp.Table:
+    """A table that stands for the files at a path. A stage whose URL is not known is a dataset of its own."""
     if not path:
         return hidden_table("")
     if path.startswith("@"):
@@ -68,15 +64,21 @@ def place(path: str, dialect: Dialect, stages: Stages, beside: Sequence[exp.Expr
         urls = {url for known, url in stages.items() if may_be_same(known, own)}
         if len(urls) != 1:
             table.meta[STAGE] = True
-            others = (name_of(each) for each in of_kinds(beside, exp.Table) if not each.meta_get(STAGE))
-            if isinstance(table.this, exp.Identifier) and any(other and may_be_same(other, own) for other in others):
-                table.set("alias", exp.TableAlias(this=table.this.copy()))
-                table.this.set("this", STAGE_SIGN + table.name)
             return table
         path = f"{urls.pop().rstrip('/')}/{below}"
     table = exp.Table(this=exp.to_identifier(f"\0{path}", quoted=True))
     table.meta[PATH] = path
     return table
+
+
+def sign_stages(statements: Sequence[exp.Expr]) -> None:
+    """Other producers name a stage like a table, so it gets a sign only if the script has a table of its name."""
+    tables = [table for each in statements for table in (*find_all(each, exp.Table), *(each.meta_get(LOCATIONS) or ()))]
+    others = {name_of(each) for each in tables if not each.meta_get(STAGE)} - {()}
+    for stage in (each for each in tables if each.meta_get(STAGE) and isinstance(each.this, exp.Identifier)):
+        if any(may_be_same(other, name_of(stage)[1:]) for other in others):
+            stage.set("alias", stage.args.get("alias") or exp.TableAlias(this=stage.this.copy()))
+            stage.this.set("this", STAGE_SIGN + stage.name)
 
 
 def mark_places(nodes: Sequence[exp.Expr], dialect: Dialect, file_functions: str, stages: Stages) -> None:
@@ -85,7 +87,7 @@ def mark_places(nodes: Sequence[exp.Expr], dialect: Dialect, file_functions: str
         paths = _paths(node.this, file_functions) if isinstance(node, exp.Insert) else _read(node, file_functions)
         if paths is None:
             continue
-        first, *others = [place(path, dialect, stages, nodes) for path in paths] or [hidden_table("")]
+        first, *others = [place(path, dialect, stages) for path in paths] or [hidden_table("")]
         if isinstance(node, exp.Insert):
             node.set("this", first)
             node.set("by_name", True)
@@ -95,7 +97,6 @@ def mark_places(nodes: Sequence[exp.Expr], dialect: Dialect, file_functions: str
         else:
             for key in ("this", "db", "catalog", "format", "pattern"):
                 node.set(key, first.args.get(key))
-            node.set("alias", node.args.get("alias") or first.args.get("alias"))
             node.meta.update(first.meta)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 
 from domain.sql.changes import WRITTEN, named_table, sign_of, takes_all_rows
-from domain.sql.marks import CONDITIONAL, SPOT, STAGE
+from domain.sql.marks import CONDITIONAL, ROUND, SPOT, STAGE
 from domain.sql.trees import find_all
 
 Name = tuple[str, ...]
@@ -137,16 +137,6 @@ def renamings(statement: exp.Expr) -> Iterator[tuple[exp.Table, exp.Table]]:
                 yield new, old
 
 
-def added_columns(alter: exp.Expr) -> list[exp.ColumnDef] | None:
-    """None after any other change to the columns, since their order is then no longer known."""
-    actions = alter.args.get("actions") or ()
-    added = [each for action in actions for each in action.find_all(exp.ColumnDef)]
-    is_reordered = any(column.args.get("position") for column in added) or any(
-        isinstance(action, exp.RenameColumn) or action.text("kind").upper() == "COLUMN" for action in actions
-    )
-    return None if is_reordered else added
-
-
 def dropped_tables(statement: exp.Expr) -> list[exp.Table]:
     is_table = isinstance(statement, exp.Drop) and _has_rows(statement.kind or "")
     return list(statement.find_all(exp.Table)) if is_table else []
@@ -169,17 +159,19 @@ def names_partitions(statement: exp.Expr) -> bool:
 def staging_statements(statements: Sequence[exp.Expr]) -> set[int]:
     """The positions of those that create or rename a table which a later one drops or renames."""
     staging = set()
-    # By the table's own name: each later drop or renaming, the nearest last, and whether it is a drop.
-    endings: dict[Name, list[tuple[Name, bool]]] = {}
+    # By the table's own name: each later drop or renaming, the nearest last, whether it is a drop, and its round.
+    endings: dict[Name, list[tuple[Name, bool, int]]] = {}
     for position, statement in reversed(list(enumerate(statements))):
-        renamed = [new for _, new in renamings(statement)]
+        renamed, own_round = [new for _, new in renamings(statement)], statement.meta_get(ROUND) or 0
         if table := created_table(statement) or (renamed[0] if len(renamed) == 1 else None):
             name = name_of(table)
-            drops = [is_drop for other, is_drop in endings.get(name[-1:], ()) if is_same_table(name, other)]
+            # Any round of a loop may be its last.
+            later = (each for each in endings.get(name[-1:], ()) if each[2] <= max(own_round, 1))
+            drops = [is_drop for other, is_drop, _ in later if is_same_table(name, other)]
             # With IF NOT EXISTS, what is renamed may be an older table.
             if drops and (drops[-1] or renamed or not statement.args.get("exists")):
                 staging.add(position)
         for table in (*dropped_tables(statement), *(old for old, _ in renamings(statement))):
             name = name_of(table)
-            endings.setdefault(name[-1:], []).append((name, isinstance(statement, exp.Drop)))
+            endings.setdefault(name[-1:], []).append((name, isinstance(statement, exp.Drop), own_round))
     return staging

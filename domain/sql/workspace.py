@@ -6,13 +6,14 @@ from typing import Generic, Protocol, TypeVar
 
 from sqlglot import Dialect, exp
 
+from domain.sql import findings
+from domain.sql.alterations import Alteration, alterations_of, altered, may_remove_unseen
 from domain.sql.changes import WRITTEN
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.marks import DEFAULTS, HIDDEN, OR_COLUMN, PATH, STAGE, Gap, Spot, qualified
 from domain.sql.rewriting import OneOf
 from domain.sql.shapes import NO_TABLE, NOTHING, REST, Field, Hidden, Shape, doubt
-from domain.sql.spelling import spell
-from domain.sql.statements import Name, added_columns, has_sign, is_same_table, name_of
+from domain.sql.statements import Name, has_sign, is_same_table, name_of
 
 T = TypeVar("T", bound=Hashable)
 
@@ -122,20 +123,15 @@ class Workspace(Generic[T]):
         self.temporary[name] = held.with_fields(filled, added)
 
     def alter(self, statement: exp.Alter) -> None:
-        added = added_columns(statement)
-        names, is_reordered = [spell(column.this, self._dialect) for column in added or ()], added is None
-        if not names and not is_reordered:
+        alterations, is_unknown = list(alterations_of(statement, self._dialect)), may_remove_unseen(statement)
+        if not alterations and not is_unknown:
             return
+        before = None if is_unknown else self.columns(statement.this)
+        after = [each.name for each in altered(map(findings.Field, before), alterations)] if before else None
         if name := self.temporary_name(statement.this):
-            held = self.temporary[name]
-            rest = [Field(REST, "", doubt(held.tables), is_rest=True)] if is_reordered else []
-            self.temporary[name] = replace(held, fields=(*rest, *held.fields, *map(Field.named, names)))
+            self.temporary[name] = _with_columns(self.temporary[name], alterations, after)
         else:
-            before = None if is_reordered else self.columns(statement.this)
-            # The catalog's schema may be from after the change.
-            known = {column.lower() for column in before or ()}
-            new = [name for name in names if name.lower() not in known]
-            self.created[self.identity(statement.this)] = [*before, *new] if before else None
+            self.created[self.identity(statement.this)] = after
 
     def clear(self, name: Name, columns: Sequence[str]) -> None:
         """Forgets where these columns of a temporary table came from."""
@@ -149,3 +145,22 @@ class Workspace(Generic[T]):
     def empty(self, name: Name) -> None:
         fields = (field._replace(origins=NOTHING) for field in self.temporary[name].fields)
         self.temporary[name] = Shape(tuple(fields))
+
+
+def _with_columns(table: Shape, alterations: Sequence[Alteration], names: Sequence[str] | None) -> Shape:
+    """A temporary table after these alterations, which leave it with these columns."""
+    fields = list(table.fields)
+    for each in alterations:
+        key, now = each.column.lower(), replace(table, fields=tuple(fields))
+        if each.type is None:
+            fields = [field for field in fields if field.key != key]
+        elif not now.find(key):
+            origins = now.field(each.old_name.lower(), each.old_name).origins if each.old_name else NOTHING
+            fields.append(Field.named(each.column)._replace(origins=origins))
+    if names is not None:
+        by_key = {field.key: field for field in fields}
+        return replace(table, fields=tuple(by_key[name.lower()] for name in names))
+    only_adds = alterations and all(each.type is not None and each.after is None for each in alterations)
+    # Otherwise the order of its columns is no longer known.
+    rest = [] if only_adds else [Field(REST, "", doubt(table.tables), is_rest=True)]
+    return replace(table, fields=(*rest, *fields))

@@ -80,6 +80,23 @@ def test_files_give_each_other_their_schemas_and_routines(repository):
     assert repository.live.columns(repository.namespace, "d.s.raw") == ["id", "note"]
 
 
+def test_migrations_alter_a_table_in_their_order(repository):
+    repository.write(
+        V1__people="CREATE TABLE people (id int, mail text, fax text, pin int); ALTER TABLE people DROP pin",
+        V2__rename="ALTER TABLE people RENAME mail TO email; ALTER TABLE people DROP COLUMN fax",
+        V10__again="ALTER TABLE people ADD mail boolean, ALTER id TYPE bigint; ALTER TABLE people RENAME id TO key",
+        views="CREATE VIEW everyone AS SELECT * FROM people",
+    )
+
+    result = repository.send()
+
+    assert "Warning" not in result.stderr
+    assert repository.relations("everyone") == {f"people.{each}>{each} IDENTITY" for each in ("key", "email", "mail")}
+    query = 'query($in: String!) { assetByName(namespace: $in, name: "d.s.people") { columns { name type } } }'
+    columns = repository.live.api.query(query, **{"in": repository.namespace})["assetByName"]["columns"]
+    assert [tuple(each.values()) for each in columns] == [("key", "BIGINT"), ("email", "TEXT"), ("mail", "BOOLEAN")]
+
+
 def test_a_bad_file_keeps_its_lineage_and_one_that_has_gone_loses_it(repository):
     def copy(name):
         return f"INSERT INTO {name} (x) SELECT a FROM raw;\n"

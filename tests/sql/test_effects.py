@@ -30,3 +30,31 @@ def test_only_a_delete_of_all_rows_replaces_a_table(dialect: str, delete: str, i
 
     assert reading.warning is None
     assert reading.replaced == [TARGET] * is_replaced
+
+
+LOAD = "TRUNCATE TABLE t; INSERT INTO t (x) SELECT a FROM s;"
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql", "is_replaced"),
+    [
+        ("tsql", f"IF @idle = 1 RETURN; {LOAD}", False),
+        ("tsql", f"{LOAD} IF @@ERROR <> 0 RETURN;", True),
+        ("tsql", f"CREATE PROC p AS IF @idle = 1 RETURN\nGO\nEXEC p; {LOAD}", True),
+        ("tsql", f"IF @idle = 1 RETURN\nGO\n{LOAD}", False),
+        ("postgres", f"DO $$ BEGIN IF idle() THEN RETURN; END IF; {LOAD} END $$", False),
+        ("postgres", f"DO $$ BEGIN IF idle() THEN RETURN; END IF; END $$; {LOAD}", True),
+        ("tsql", "IF OBJECT_ID('t') IS NULL SELECT a INTO t FROM s ELSE INSERT INTO t (a) SELECT a FROM s", False),
+        ("tsql", "IF OBJECT_ID('t') IS NOT NULL DROP TABLE t; SELECT a INTO t FROM s", True),
+        (
+            "spark",
+            "{% if whole %} INSERT OVERWRITE t SELECT a FROM s; {% endif %} INSERT INTO t SELECT a FROM s",
+            False,
+        ),
+    ],
+)
+def test_what_may_not_have_run_replaces_nothing(dialect, sql, is_replaced):
+    reading = read_sql(SqlRequest(sql, dialect, (SOURCE,), (TARGET,)), {})
+
+    assert [write.target for write in reading.writes] == [TARGET]
+    assert reading.replaced == [TARGET] * is_replaced

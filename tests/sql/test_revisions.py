@@ -38,10 +38,10 @@ def test_which_columns_are_computed_differently(query, old, new, names):
     [
         ("postgres", "alter table t drop a, add b int", [("a", None), ("b", "INT")]),
         ("postgres", "alter table t alter a set not null, drop constraint k", []),
-        ("mysql", "alter table t change a b int", [("a", None), ("b", "INT")]),
+        ("mysql", "alter table t change a b int", [("b", "INT"), ("a", None)]),
         ("tsql", "exec sp_rename 's.t.a', 'b', 'COLUMN'", [("b", ""), ("a", None)]),
         ("spark", "alter table t drop columns (a, b)", [("a", None), ("b", None)]),
-        ("snowflake", "alter table t modify column a set data type date", [("a", "DATE")]),
+        ("snowflake", "alter table t modify column a set data type date", [("A", "DATE")]),
     ],
 )
 def test_what_ddl_does_to_columns(dialect, sql, expected):

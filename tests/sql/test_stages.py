@@ -1,4 +1,4 @@
-"""A stage is another dataset than its statement's table of the same name."""
+"""A stage is another dataset than its script's table of the same name."""
 
 import pytest
 
@@ -24,6 +24,12 @@ def links(sql, inputs, outputs):
         ("COPY INTO orders FROM @raw.orders", "D.RAW.ORDERS", "D.S.ORDERS", {"D.RAW.ORDERS > D.S.ORDERS"}),
         ("COPY INTO orders (x) FROM (SELECT orders.$1 FROM @orders)", "", "D.S.ORDERS", {"D.S.@ORDERS > D.S.ORDERS"}),
         ("COPY INTO @orders FROM orders", "", "D.S.@ORDERS", {"D.S.ORDERS > D.S.@ORDERS"}),
+        (
+            "COPY INTO landed FROM @orders; INSERT INTO orders (x) SELECT a FROM landed",
+            "",
+            "D.S.LANDED D.S.ORDERS",
+            {"D.S.@ORDERS > D.S.LANDED", "D.S.LANDED > D.S.ORDERS"},
+        ),
         # The job that fills it may have listed it under this name.
         ("COPY INTO t FROM @outbox", "", "D.S.T", {"D.S.OUTBOX > D.S.T"}),
     ],

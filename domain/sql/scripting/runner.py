@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 
 from sqlglot import Dialect, exp
 
@@ -14,7 +16,7 @@ from domain.sql.externals import locations_of
 from domain.sql.marks import DEFAULTS, LOCATIONS, UNSET, Defaults, Spot, Unread, computed
 from domain.sql.parsing import mended, parse_statement, parse_value
 from domain.sql.phrases import CHANGES, Phrase
-from domain.sql.places import Stages, mark_places, place
+from domain.sql.places import Stages, mark_places, place, sign_stages
 from domain.sql.scripting import assigning, calling, functions, session, steps
 from domain.sql.scripting.procedural import steps_of
 from domain.sql.scripting.routines import Routine, anonymous, arguments_by_key, routines_in
@@ -30,6 +32,7 @@ FindRoutine = Callable[[exp.Table], Routine | None]
 
 # Calls can multiply a short script without end.
 _MOST_CALLED_STATEMENTS = 10_000
+_ROUNDS = 3
 _GIVES_ROWS = ("SELECT", "WITH", "CALL", "EXEC", "EXECUTE", *CHANGES, "CREATE")
 
 
@@ -44,7 +47,7 @@ class Runner:
         self._dialect, self._habits, self._find_routine = dialect, habits_of(dialect), find_routine
         self._transcript = Transcript(defaults or Defaults())
         self._settings: dict[str, str] = {}
-        self._room = _MOST_CALLED_STATEMENTS
+        self._room, self._may_have_stages = _MOST_CALLED_STATEMENTS, False
         self.statements = self._transcript.statements
         self.routines: list[Routine] = []
         self.stages = dict(stages or {})
@@ -57,20 +60,41 @@ class Runner:
             self._settings = dict(before)
             versions.append(pieces_of(version, self._dialect, self._settings))
         self._run(interleaved(versions) if versions[1:] else versions[0])
+        self._sign_stages()
 
     def run_routine(self, routine: Routine) -> None:
         """As a call would, whose arguments are not known."""
         self._frame.spot = Spot(routine.file, routine.whole.line)
         self._enter_all(routine, None, keeps_spot=False)
+        self._sign_stages()
+
+    def _sign_stages(self) -> None:
+        if self._may_have_stages:
+            sign_stages(self.statements)
 
     @property
     def _frame(self) -> Frame:
         return self._transcript.frame
 
     def _run(self, pieces: Iterable[Piece]) -> None:
+        for loop, group in groupby((each for each in pieces if each.phrase), attrgetter("loop")):
+            if loop is None or self._frame.round:
+                self._run_once(group)
+            else:
+                self._run_loop(list(group))
+
+    def _run_loop(self, pieces: Sequence[Piece]) -> None:
+        """What a loop's end stores reaches its start in the next round. Inner loops go round with it."""
+        frame, room = self._frame, self._room
+        for frame.round in range(1, _ROUNDS + 1):
+            self._room = room
+            self._run_once(pieces)
+        frame.round = 0
+
+    def _run_once(self, pieces: Iterable[Piece]) -> None:
         frame = self._frame
         was_conditional = frame.is_conditional
-        for piece in (each for each in pieces if each.phrase):
+        for piece in pieces:
             frame.spot = frame.spot if frame.keeps_spot else frame.spot._replace(line=piece.phrase.line)
             frame.is_conditional = was_conditional or piece.is_conditional
             with self._transcript.noting_errors():
@@ -161,9 +185,10 @@ class Runner:
         nodes = nodes_of(statement)
         if self._habits.functions_write and self._follow_functions(statement, nodes):
             return
+        self._may_have_stages |= "@" in str(phrase)
         mark_places(nodes, self._dialect, self._habits.file_functions, self.stages)
         if kinds.creates_table(statement) and (paths := locations_of(phrase)):
-            statement.meta[LOCATIONS] = [place(path, self._dialect, self.stages, nodes) for path in paths]
+            statement.meta[LOCATIONS] = [place(path, self._dialect, self.stages) for path in paths]
         for function in functions.table_functions(nodes):
             self._read_through(function)
         has_bare_names = not (self._habits.variables_need_colon and statement.find(exp.Table))

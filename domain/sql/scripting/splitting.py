@@ -1,4 +1,4 @@
-"""Cuts a script into statements, and leaves out the control flow around them. Every branch and loop counts as run."""
+"""Cuts a script into statements, and leaves out the control flow around them. Every branch counts as run."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -38,6 +38,8 @@ class Piece(NamedTuple):
     phrase: Phrase
     role: Role = Role.STATEMENT
     is_conditional: bool = False
+    # Where the outermost loop around it begins in its text.
+    loop: int | None = None
     # Of a routine: its whole definition, and its statements unless a string holds them.
     whole: Phrase | None = None
     body: tuple["Piece", ...] = ()
@@ -69,6 +71,12 @@ class _Splitter:
 
     def _statement(self, is_conditional: bool) -> Iterator[Piece]:
         self._skip_label()
+        start, pieces = self._at, self._pieces(is_conditional)
+        if self._word(start) in _LOOPS:
+            return (each._replace(loop=self._script.tokens[start].start) for each in pieces)
+        return pieces
+
+    def _pieces(self, is_conditional: bool) -> Iterator[Piece]:
         script, at, word = self._script, self._at, self._word(self._at)
         if word == ";" or at >= len(script):
             self._at += 1

@@ -9,7 +9,18 @@ from typing import Any
 from sqlglot import exp
 
 from domain.sql.errors import NotUnderstoodError, cause_of
-from domain.sql.marks import CONDITIONAL, DEFAULTS, HAS_VARIABLES, SPOT, Defaults, Spot, Unread, hidden_table
+from domain.sql.marks import (
+    AFTER_RETURN,
+    CONDITIONAL,
+    DEFAULTS,
+    HAS_VARIABLES,
+    ROUND,
+    SPOT,
+    Defaults,
+    Spot,
+    Unread,
+    hidden_table,
+)
 from domain.sql.parsing import unread
 from domain.sql.phrases import Phrase
 from domain.sql.rewriting import select_of
@@ -41,6 +52,9 @@ class Frame:
     # Its lines are those of another text, so the spot stays that of the statement which led here.
     keeps_spot: bool = False
     is_conditional: bool = False
+    may_have_returned: bool = False
+    # Of the outermost loop, from 1 on. Outside loops it is 0.
+    round: int = 0
     rows: Rows | None = None
     callers: tuple[Routine, ...] = ()
 
@@ -83,6 +97,8 @@ class Transcript:
         if first == "ROLLBACK" and not self.frame.is_conditional:
             for earlier in self.statements:
                 earlier.meta[CONDITIONAL] = True
+        if first == "RETURN" and second not in ("QUERY", "NEXT"):
+            self.frame.may_have_returned = True
         self._may_skip |= first == "GOTO" or ((first, second) == ("SET", "ROWCOUNT") and str(statement[2:]) != "0")
 
     def give_up(self, statement: Unread) -> None:
@@ -100,7 +116,13 @@ class Transcript:
             table.meta[DEFAULTS] = frame.defaults
         is_conditional = frame.is_conditional or self._may_skip
         statement.meta.update(
-            {SPOT: frame.spot, CONDITIONAL: is_conditional, HAS_VARIABLES: not frame.variables.is_empty}
+            {
+                SPOT: frame.spot,
+                CONDITIONAL: is_conditional,
+                AFTER_RETURN: frame.may_have_returned,
+                ROUND: frame.round,
+                HAS_VARIABLES: not frame.variables.is_empty,
+            }
         )
         self.statements.append(statement)
 
