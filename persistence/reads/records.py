@@ -16,7 +16,7 @@ from persistence.tables import events
 
 R = TypeVar("R")
 
-_content = msgspec.json.Decoder(StepContent).decode
+step_content_of = msgspec.json.Decoder(StepContent).decode
 _history = msgspec.json.Decoder(list[SchemaVersion]).decode
 
 
@@ -33,7 +33,7 @@ def is_event(at: ColumnElement[int], key: ColumnElement[str]) -> ColumnElement[b
 def step_of(row: Row) -> Step:
     read_at = tuple(map(int, (row.read_at or "").split()))
     dates = row.nominal_at, bool(row.is_backfill)
-    return Step(row.at, row.tiebreak, _content(row.content), row.until, read_at, *dates, row.member_key or "")
+    return Step(row.at, row.tiebreak, step_content_of(row.content), row.until, read_at, *dates, row.member_key or "")
 
 
 def schema_history_of(text: str | None) -> list[SchemaVersion]:

@@ -4,13 +4,13 @@ import pytest
 
 from domain.access import Sender
 from domain.events.decoder import Decoder
-from domain.instants import parse_instant
 from domain.limits import Limits
 from persistence.intake.events import add_events
-from persistence.upkeep.pruning import contents, passes, prune_events, prune_runs, repeats
+from persistence.upkeep.pruning import contents, passes, repeats
 from tests.support.databases import in_database
-from tests.support.events import DAY, dataset_event, declaration, lifecycle, run, schema, sql, table, time, under
+from tests.support.events import DAY, dataset_event, declaration, file, lifecycle, run, schema, sql, table, time, under
 from tests.support.everything import everything
+from tests.upkeep.pruning import answers, prune
 
 
 def day(number):
@@ -22,13 +22,6 @@ def day(number):
         run(number * DAY, "b", "c", job="task", run_id=f"task-{number}", run_facets=facets | under(f"dag-{number}")),
         declaration(number * DAY, "c", "d", job="declared"),
     ]
-
-
-def prune(api, until):
-    database, before = api.http.app.state.database, parse_instant(time(until * DAY))
-    api.settle()
-    api.http.portal.call(prune_events, database, before)
-    return api.http.portal.call(prune_runs, database, before, Limits())
 
 
 def stored(api):
@@ -99,3 +92,55 @@ def test_a_pruned_declaration_does_not_become_a_write(api):
             ["a>v"],
             {"health": {"lastWrittenAt": None}},
         )
+
+
+def counts(api):
+    return [in_database(api.database, f"SELECT count(*) FROM {each}")[0][0] for each in ("run", "mark", "stored_event")]
+
+
+def test_runs_go_that_each_read_other_files_of_one_folder(api):
+    def load(number):
+        names = [f"inbox/{name}{number}x.csv" for name in "abc"[: 1 + number % 3]]
+        # Only once is there another source.
+        sources = [*map(file, names), *[table("b")] * (number == 4)]
+        yield run(number * DAY, sources, "t", job="load", run_id=f"load-{number}")
+        for at, name in enumerate(names):
+            yield run(number * DAY + at, [file(name)], "u", job="mapped", run_facets=under(f"dag-{number}"))
+        yield run(number * DAY, [file(f"loose{number}x.csv")], "v", job="loose")
+
+    api.send(dataset_event(0, file("inbox", datasetType={"datasetType": "FOLDER"})))
+    api.send_batch([event for number in range(12) for event in load(number)])
+    before = answers(api)
+
+    prune(api, 99)
+
+    def kept(job):
+        return [each["runId"] for each in api.job(job, "runs { nodes { runId } }")["runs"]["nodes"]]
+
+    assert kept("load") == [f"load-{number}" for number in (11, 5, 4, 3, 0)]
+    assert (len(kept("mapped")), len(kept("loose")), answers(api)) == (1 + 3, 12, before)
+    api.reread()
+    assert answers(api) == before
+    assert api.asset(file("inbox/a7x.csv"), "name") == {"name": "inbox"}
+
+
+def test_tables_that_are_dropped_each_day_take_no_more_room(api):
+    def dropping(number):
+        gone, rebuilt = (table(name, **lifecycle("DROP")) for name in ("gone", "rebuilt"))
+        yield dataset_event(number * DAY, gone)
+        yield run(number * DAY, [], [rebuilt, table("old", **lifecycle("DROP"))], job="drop")
+        yield run(number * DAY + 1, "a", [table("rebuilt")], job="build")
+
+    sizes = []
+    for days in (range(20), range(20, 50)):
+        api.send_batch([event for number in days for event in dropping(number)])
+        before = answers(api)
+        prune(api, days[-2])
+        sizes.append(counts(api))
+        assert answers(api) == before
+    assert sizes[0] == sizes[1]
+
+    api.reread()
+    assert answers(api) == before
+    archived = [api.asset(table(name), "archivedAt")["archivedAt"] for name in ("gone", "old", "rebuilt")]
+    assert archived == [time(0), time(0), None]

@@ -26,27 +26,10 @@ from tests.support.events import (
     time,
     under,
 )
-from tests.support.everything import in_order
-from tests.upkeep.test_pruning import prune
+from tests.upkeep.pruning import answers, prune
 
-ANSWERS = """query($view: View) {
-    assets(filter: {includeArchived: true}, first: 1000) { nodes {
-        name kind archivedAt description facets columns { name type } health { lastWrittenAt }
-        schemaChanges { nodes { at added removed retyped } }
-        links(direction: UPSTREAM, view: $view) { nodes { source { name } lastSeenAt jobs { nodes { name } } } }
-    } }
-    jobs(first: 1000) { nodes { name overdue lastRun { runId } } }
-}"""
-FLOWS = """SELECT j.search_text, s.name, t.name, valid_from, valid_until, set_key FROM flow JOIN job j ON j.id = job_id
-    LEFT JOIN asset s ON s.id = source_id LEFT JOIN asset t ON t.id = target_id"""
 TABLES = ["stored_event", "subject", "blob", "step", "run", "inventory", "mark", "routine", "analysed_run"]
 SCOPE = {"namespace": DATABASE, "name": "shop.public", "unlisted": []}
-
-
-def answers(api):
-    api.settle()
-    views = (None, {"since": time(-1)})
-    return [in_order(api.query(ANSWERS, view=view)) for view in views], set(in_database(api.database, FLOWS))
 
 
 def crawl(minute, columns):

@@ -24,7 +24,7 @@ from persistence.record.names import name_ids
 from persistence.tables import events, inventories, job_records, routines, runs, steps
 from persistence.upkeep.pacing import write_each
 from persistence.upkeep.pruning.contents import blob_keys, loosen
-from persistence.upkeep.pruning.remnants import RemnantMaker, overtaken_writes
+from persistence.upkeep.pruning.remnants import RemnantMaker, overtaken_entries
 from persistence.upkeep.stored_events import StoredEvent, event_rows, load_contents, load_events, rows_at
 
 _READ_AT_ONCE, _DROPPED_AT_ONCE = 250, 50
@@ -41,7 +41,7 @@ class _Orphan(NamedTuple):
     event: Event
     row: Row
     blob_keys: set[Key]
-    overtaken_writes: set[LifecycleEntry]
+    overtaken_entries: set[LifecycleEntry]
     remnant: Event | None
 
 
@@ -59,7 +59,7 @@ class _DatasetEvents:
 
     def repeats_before(self, found: Sequence[_Found]) -> Iterator[tuple[Instant, Key]]:
         for row, stored, event in found:
-            only_describes = not event.jobs and all(each.kind is EntryKind.WRITTEN for each in event.lifecycle)
+            only_describes = not event.jobs and all(each.kind is not EntryKind.RENAMED for each in event.lifecycle)
             if not only_describes or isinstance(stored.content, Remnant):
                 continue
             earlier = self._latest_by_kind.get(kind := _kind_of(event))
@@ -93,7 +93,9 @@ def _kind_of(event: Event) -> Key:
     ]
     slots = [sorted(name.schemas) for name in event.payload.names]
     checks = sorted((each.subject, each.key) for each in event.assertions)
-    return key_of(event.sender and event.sender.name, names, slots, checks, bool(event.lifecycle))
+    return key_of(
+        event.sender and event.sender.name, names, slots, checks, sorted(each.kind for each in event.lifecycle)
+    )
 
 
 async def _decoded(db: Transaction, rows: Sequence[Row], decoder: Decoder) -> list[_Found]:
@@ -132,7 +134,7 @@ async def _orphans(
 ) -> list[_Orphan]:
     """All that dropping them takes, so that the writer is not held while it is worked out."""
     decoded = [each.event for each in going]
-    overtaken = await overtaken_writes(db, decoded)
+    overtaken = await overtaken_entries(db, decoded)
     remnants = await maker.remnants_of(db, decoded, overtaken, listing)
     await load_contents(db, list(filter(None, remnants)))
     orphans, payload_keys = [], set[Key]()
@@ -153,7 +155,7 @@ async def _drop(db: Transaction, orphans: Sequence[_Orphan], decoder: Decoder) -
     await loosen(db, {each.row.subject_key for each in orphans}, {key for each in orphans for key in each.blob_keys})
     await db.delete(routines, [row for each in orphans for row in _definitions(each.event)])
     # Without its event, a declaration's write would pass for a run's.
-    writes = EntryChanges(removed={entry for each in orphans for entry in each.overtaken_writes})
+    writes = EntryChanges(removed={entry for each in orphans for entry in each.overtaken_entries})
     await save_lifecycle(db, writes, await name_ids(db, writes.names, {}))
     await add_events(db, [each.remnant for each in orphans if each.remnant], decoder.limits)
 

@@ -12,7 +12,7 @@ from domain.limits import Limits
 from persistence.database import Database, Transaction
 from persistence.engine import Position, Row
 from persistence.reads.health import is_by_run
-from persistence.tables import events, jobs, lifecycle_entries, runs
+from persistence.tables import assets, events, jobs, lifecycle_entries, names, runs
 from persistence.upkeep.pacing import write_all, write_each
 from persistence.upkeep.pruning.contents import drop_unused_contents
 from persistence.upkeep.pruning.inventories import drop_repeated_inventories
@@ -44,6 +44,7 @@ async def prune_runs(database: Database, before: Instant, limits: Limits) -> int
         pass
     await _drop_all(database, runs, _is_silent_parent(before))
     await _drop_all(database, lifecycle_entries, _is_overtaken_write(before))
+    await _drop_all(database, lifecycle_entries, _is_overtaken_drop(before))
     await drop_repeated_inventories(database, before)
     await drop_orphans(database, before, decoder)
     await drop_unused_contents(database, decoder)
@@ -69,6 +70,19 @@ def _is_overtaken_write(before: Instant) -> ColumnElement[bool]:
         later.c.at > lifecycle_entries.c.at,
         later.c.at < before,
         is_by_run(later) | ~is_by_run(lifecycle_entries),
+    )
+
+
+def _is_overtaken_drop(before: Instant) -> ColumnElement[bool]:
+    """The name was written again. Or it was dropped again, and its asset had been archived already."""
+    later, entry = lifecycle_entries.alias(), lifecycle_entries.c
+    archived_at = select(assets.c.archived_at).where(names.c.id == later.c.name_id, assets.c.id == names.c.asset_id)
+    is_repeat = archived_at.correlate(later).scalar_subquery() < entry.at
+    return (entry.effect == EntryKind.DROPPED) & exists().where(
+        later.c.name_id == entry.name_id,
+        later.c.at > entry.at,
+        later.c.at < before,
+        (later.c.effect == EntryKind.WRITTEN) | ((later.c.effect == EntryKind.DROPPED) & is_repeat),
     )
 
 

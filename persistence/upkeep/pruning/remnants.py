@@ -25,10 +25,17 @@ _LATEST_WRITES = select(
 )
 
 
-async def overtaken_writes(db: Transaction, going: Sequence[Event]) -> set[LifecycleEntry]:
-    written = {entry for event in going for entry in event.lifecycle if entry.kind is EntryKind.WRITTEN}
+async def overtaken_entries(db: Transaction, going: Sequence[Event]) -> set[LifecycleEntry]:
+    """Their writes that are not the latest, and those of their drops that pruning has taken."""
+    stated = {entry for event in going for entry in event.lifecycle}
+    written, dropped = (
+        {each for each in stated if each.kind is kind} for kind in (EntryKind.WRITTEN, EntryKind.DROPPED)
+    )
     latest = {row.key: row.at for row in await db.matching(_LATEST_WRITES, names.c.key, {e.name for e in written})}
-    return {entry for entry in written if entry.at < (latest[entry.name] or BEGINNING)}
+    stored = await _drops_and_renames(db, [event for event in going if not event.lifecycle.isdisjoint(dropped)])
+    return dropped.difference(*stored.values()) | {
+        each for each in written if each.at < (latest[each.name] or BEGINNING)
+    }
 
 
 class RemnantMaker:

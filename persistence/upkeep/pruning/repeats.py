@@ -5,12 +5,14 @@ A job's runs are compared with each other, and so are its declarations, since th
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, CompoundSelect, FromClause, Subquery, exists, func, or_, select, tuple_, union_all
 
 from domain.history.pools import GO_SUFFIX_LENGTH
+from domain.history.repeats import gist_of
+from domain.history.reports import Report, names_in
 from domain.history.run_changes import StepId, Touch
 from domain.history.runs import WORKFLOW
 from domain.history.steps import StepContent, StepEffect
@@ -18,15 +20,16 @@ from domain.instants import Instant
 from domain.keys import Key
 from domain.lineage.view import Origin
 from persistence.database import Database, Transaction
-from persistence.database.blobs import as_text
+from persistence.database.blobs import as_text, load_blobs
 from persistence.engine import AnySelect, Dialect, Parameter, Position, Row, finds_any
 from persistence.engine.runner import as_row, position_of
+from persistence.reads.records import step_content_of
 from persistence.reads.runs import run_versions
 from persistence.reads.steps import is_later_in_go
 from persistence.record.from_sql import dating_select_lists
 from persistence.record.health import save_touches
 from persistence.record.names import name_ids
-from persistence.tables import analysed_runs, assertions, flows, jobs, runs, steps
+from persistence.tables import analysed_runs, assertions, flows, jobs, names, runs, steps
 from persistence.upkeep.pacing import write_each
 from persistence.upkeep.stored_events import senders_of_event
 
@@ -97,17 +100,31 @@ async def _page(db: Transaction, kind: ColumnElement[bool], start: Position) -> 
 
 async def _repeats(db: Transaction, page: Sequence[Row], before: Instant) -> list[Row]:
     prunable = {row.id for row in await db.matching(_PRUNABLE_JOBS, jobs.c.id, {row.job_id for row in page})}
+    gists = await _gists(db, {row.content for row in page if row.job_id in prunable})
     return [
         step
         for earlier, step, later in zip(page, page[1:], page[2:], strict=False)
         if step.job_id in prunable
+        and step.job_id == earlier.job_id == later.job_id
         and step.at < before
         and step.content != _GOING
         # The sender must repeat too. Otherwise, forgetting the neighbours' sender would lose this run's lineage.
-        and len({(each.job_id, each.content, each.senders) for each in (earlier, step, later)}) == 1
+        and len({(gists[each.content], each.senders) for each in (earlier, step, later)}) == 1
         # A go's runs are found by their times, which must not reach into the next go of its pool.
         and ("." not in step.key or step.key.startswith(WORKFLOW) or _end(step) < later.at)
     ]
+
+
+async def _gists(db: Transaction, texts: Collection[str]) -> dict[str, Key]:
+    contents, gists = [(text, step_content_of(text)) for text in texts], dict[str, Key]()
+    # A few at a time, since reports may be large.
+    for start in range(0, len(contents), _RUNS_AT_ONCE):
+        some = contents[start : start + _RUNS_AT_ONCE]
+        reports = await load_blobs(db, {key for _, content in some for run in content.runs for key in run}, Report)
+        ids = await db.by_key(names.c.key, names_in(reports.values()), names.c.asset_id)
+        assets = {name: str(asset_id) for name, asset_id in ids.items()}
+        gists |= {text: gist_of(content, reports, assets) for text, content in some}
+    return gists
 
 
 async def _without_turning_points(db: Transaction, repeats: Sequence[Row]) -> list[Row]:
