@@ -17,8 +17,8 @@ from persistence.database.rereading import Rereading, Stage, current_rereading
 from persistence.engine import PAUSE_SECONDS
 from persistence.upkeep.rereading.stages import AFTER_BACKLOG, take_step
 
-# Waiting for a slow query or an export to end holds up everyone else, so it is not tried again at once.
-_BUSY_SECONDS = 5
+# Waiting for a slow query or an export to end holds up everyone else, so it is tried less and less often.
+_MOST_BUSY_SECONDS = 5
 # Producers may bring new SQL as fast as it is analysed. What is left after this many tries is done afterwards.
 _SMALL_BACKLOG, _MOST_TRIES = 100, 150
 
@@ -28,7 +28,7 @@ logger = logging.getLogger("catchment")
 async def work_off_rereading(
     database: Database, limits: Limits, show: Callable[[Rereading], None] = lambda _: None
 ) -> None:
-    stage, decoder = None, Decoder(limits.for_stored_events())
+    stage, decoder, rest = None, Decoder(limits.for_stored_events()), PAUSE_SECONDS
     while state := await database.read_once(current_rereading):
         show(state)
         if state.stage is not stage:
@@ -43,8 +43,9 @@ async def work_off_rereading(
                     await _work_off_backlog(database.draft(), limits)
                     await index_all(database.draft())
             await take_step(database, state.stage, decoder)
+            rest = PAUSE_SECONDS
         except BusyError:
-            await asyncio.sleep(_BUSY_SECONDS)
+            await asyncio.sleep(rest := min(3 * rest, _MOST_BUSY_SECONDS))
 
 
 def _is_long(state: Rereading) -> bool:
