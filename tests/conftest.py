@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+from collections import defaultdict
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -21,7 +22,7 @@ SKIPPED = pytest.StashKey[set]()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--require-all", action="store_true", help="fail, not skip, without a program that tests need")
+    parser.addoption("--require-all", action="store_true", help="run every case on both databases, and skip nothing")
 
 
 def pytest_configure(config):
@@ -34,6 +35,26 @@ def pytest_configure(config):
 def pytest_xdist_auto_num_workers():
     """One more than there are cores, since many tests wait. Two more leave heavy tests too little of a core."""
     return os.cpu_count() + 1
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """Each test runs on both databases. Without --require-all, one with several cases shares them out."""
+    if config.getoption("--require-all"):
+        return
+    tests = defaultdict(lambda: defaultdict(list))
+    for item in items:
+        if database := getattr(item, "callspec", None) and item.callspec.params.get("database"):
+            tests[item.function][item.name.replace(database, "", 1)].append(item)
+    spared = {
+        # Taking turns would give one database all the cases with the same last parameter.
+        both[number.bit_count() % 2]
+        for cases in tests.values()
+        for number, both in enumerate(cases.values())
+        if len(cases) > 1 and len(both) == 2
+    }
+    config.hook.pytest_deselected(items=spared)
+    items[:] = [item for item in items if item not in spared]
 
 
 def pytest_collection_finish():
