@@ -92,11 +92,11 @@ class Backlog:
         self._start(forever())
 
     async def _derive_some(self) -> bool:
-        # One piece at a time with a pause after it, however many tasks ask.
+        # One piece at a time with a pause before it, however many tasks ask. The commit that left it was long too.
         async with self._deriving:
             if is_due := await self._database.read(is_remapping):
-                await self._database.write(derive_some)
                 await asyncio.sleep(PAUSE_SECONDS)
+                await self._database.write(derive_some)
             return is_due
 
     async def _work_while_due(self) -> None:

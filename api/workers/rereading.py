@@ -42,7 +42,7 @@ async def work_off_rereading(
                 with suppress(NoDraftError):
                     await _work_off_backlog(database.draft(), limits)
                     await index_all(database.draft())
-            await take_step(database, state.stage, decoder)
+            await take_step(database, state, decoder)
             rest = PAUSE_SECONDS
         except BusyError:
             await asyncio.sleep(rest := min(3 * rest, _MOST_BUSY_SECONDS))

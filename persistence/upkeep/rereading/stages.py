@@ -26,12 +26,13 @@ AFTER_BACKLOG = (Stage.ANALYSE, Stage.PUT_IN_PLACE)
 _AGAIN = (0,)
 
 
-async def take_step(database: Database, stage: Stage, decoder: Decoder) -> None:
-    """Does nothing if another process has taken the rereading past that stage."""
+async def take_step(database: Database, seen: Rereading, decoder: Decoder) -> None:
+    """Does nothing if another process has taken a step since `seen`, or producers would wait for two in a row."""
+    stage = seen.stage
 
     async def step(db: Transaction) -> None:
         state = await rereading.current_rereading(db)
-        if state is None or state.stage is not stage:
+        if state is None or state != seen:
             return
         if stage is Stage.EMPTY_LOG:
             await rereading.end_rereading(db)
