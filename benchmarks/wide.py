@@ -11,6 +11,7 @@ from pathlib import Path
 import orjson
 
 from benchmarks import estate, finding, growth
+from benchmarks.extremes import event, table
 from benchmarks.harness import COMMAND, QUIET, empty_database, report, serving, vacuum
 from benchmarks.walks import named, questions
 
@@ -99,6 +100,7 @@ def every_way_in(postgres, count):
             with serving(database) as server:
                 times |= _fields(server, database, tables)
                 times |= _collectors(server, Path(folder), size // 20)
+                times["consume, s"] = _consuming(database, Path(folder), size // 10)
             columns.append(times | _upkeep(postgres, database, Path(folder)))
     report("tables", f"{count // 100:>11,}{count:>11,}")
     for label in columns[0]:
@@ -138,9 +140,9 @@ def _values(server, database, tables):
     server.settle()
     vacuum(database)
 
-    def id_of(table):
+    def id_of(found):
         query = "query($namespace: String!, $name: String!) { assetByName(namespace: $namespace, name: $name) { id } }"
-        return server.query(query, **named(table))["assetByName"]["id"]
+        return server.query(query, **named(found))["assetByName"]["id"]
 
     links = server.query("{ systemMap { links { source { id } target { id } jobCount } } }")["systemMap"]["links"]
     link = max(links, key=lambda each: each["jobCount"])
@@ -185,6 +187,33 @@ def _collectors(server, folder, count):
         "crawl, s": _seconds("crawl", folder / "source.db", *to),
         "watch --once, s": _seconds("watch", folder / "files", "--once", "--settle", 0, *to),
     }
+
+
+def _consuming(database, folder, count):
+    """Of so many new jobs' events, from librdkafka's mock broker."""
+    # The peer's environment lacks it.
+    from confluent_kafka import Consumer, Producer, TopicPartition
+
+    topic, producer = "openlineage.events", Producer({"test.mock.num.brokers": 1, "log_level": 0})
+    (broker,) = producer.list_topics(topic).brokers.values()
+    for number in range(count):
+        producer.produce(
+            topic, orjson.dumps(event(f"kafka {number}", [table("a")], [table(f"k{number}x")])), partition=0
+        )
+    producer.flush()
+    address, config = f"{broker.host}:{broker.port}", folder / "kafka.properties"
+    config.write_text("group.protocol=consumer\nauto.commit.interval.ms=10")
+    command = [*COMMAND, "consume", "--database", database, "--kafka-brokers", address, "--kafka-config-file", config]
+    started = time.perf_counter()
+    with (
+        closing(Consumer({"bootstrap.servers": address, "group.id": "catchment"})) as observer,
+        subprocess.Popen(command, **QUIET) as consumer,
+    ):
+        while observer.committed([TopicPartition(topic, 0)])[0].offset < count:
+            assert consumer.poll() is None
+            time.sleep(0.02)
+        consumer.terminate()
+        return time.perf_counter() - started
 
 
 def _upkeep(postgres, database, folder):

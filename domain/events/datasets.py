@@ -159,7 +159,7 @@ class DatasetReader:
         if "datasetType" in facts:
             stated = facets.get("datasetType", openlineage.DatasetType)
             record.dataset_type = (self.context.at, stated.dataset_type.upper() if stated else "")
-        if "symlinks" in facets.deleted:
+        if facets.deletes("symlinks"):
             record.symlinks_deleted_at = self.context.at
 
     def _note_symlinks(self, record: NameRecord, aliases: list[openlineage.Symlink]) -> list[Key]:

@@ -27,11 +27,13 @@ class DecodeContext(NamedTuple):
 
 class Facets(msgspec.Struct):
     contents: dict[str, object] = {}
-    deleted: set[str] = set()
     known: dict[str, openlineage.Wire] = {}
     # The key of each content, and what is stored under those.
     keys: dict[str, Key] = {}
     blobs: Blobs = msgspec.field(default_factory=Blobs)
+
+    def deletes(self, name: str) -> bool:
+        return self.keys.get(name) == DELETED
 
     def get(self, name: str, shape: type[W]) -> W | None:
         facet = self.known.get(name)
@@ -51,7 +53,6 @@ def read_facets(raw: object, shapes: Shapes, path: str, warnings: set[str]) -> F
         return facets
     for name, content in raw.items():
         if isinstance(content, dict) and content.get("_deleted") is True:
-            facets.deleted.add(name)
             facets.keys[name] = DELETED
         elif content is not None:
             try:

@@ -184,7 +184,7 @@ class _Reader:
         if (declaration := facets.get("catchment_declaration", openlineage.Declaration)) and declaration.only_outputs:
             report.declares_outputs, report.certain_inputs = True, set(report.inputs)
             payload.effect = StepEffect.REPLACES_SOURCES
-        elif report.has_datasets or lineage or "sql" in facets.known or "lineage" in facets.deleted:
+        elif report.has_datasets or lineage or "sql" in facets.known or facets.deletes("lineage"):
             payload.effect = StepEffect.REPLACES_ALL
 
     def read_dataset_event(self, dataset: openlineage.Dataset) -> None:
@@ -192,7 +192,7 @@ class _Reader:
         read = self.datasets.read(dataset, "dataset", writer=not producer.has_stale_schemas)
         named = self.datasets.names[read.key]
         named.certainty = Certainty.CERTAIN
-        if read.facets.get("datasetType", openlineage.DatasetType) or "datasetType" in read.facets.deleted:
+        if read.facets.get("datasetType", openlineage.DatasetType) or read.facets.deletes("datasetType"):
             self.datasets.declare_folder(read, is_folder=_is_folder(read.facets))
         self.payload.assertions = Measures([read], self.datasets, "").assertions
         self.datasets.add_output(self.report, read)
@@ -201,7 +201,7 @@ class _Reader:
             self.payload.lifecycle_report = Report(outputs={read.key: copy(output)})
 
         declares = bool(output.columns) or output.declared is not None
-        withdraws = not declares and bool({"lineage", "columnLineage"} & read.facets.deleted)
+        withdraws = not declares and any(map(read.facets.deletes, ("lineage", "columnLineage")))
         kind = named.dataset_type[1] if named.dataset_type else ""
         if declares and kind.endswith("VIEW"):
             named.view_until = self.context.at

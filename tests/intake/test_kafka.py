@@ -102,7 +102,8 @@ def out_of_reach(database, request):
 
 def test_a_message_that_cannot_be_read_is_kept_aside_once_and_blocks_nothing(kafka, api):
     nameless = {"eventTime": "2026-03-02T10:00:00Z", "job": {"namespace": "jobs"}, "password": "hunter2"}
-    kafka.send(link("a"), b'{"password": "hunter2", "job', nameless, b"\xff\x00\x01", None, link("b"))
+    kafka.send(link("a"), b'{"password": "hunter2", "job', nameless, b"\xff\x00\x01", None)
+    kafka.send(json.dumps(link("b"), indent=2).encode("utf-8-sig"))
 
     with kafka.consumer(api.database) as first, kafka.consumer(api.database, "--kafka-group", "again") as second:
         eventually(lambda: all(len(said(each, "Kept aside")) == 4 for each in (first, second)))
