@@ -47,7 +47,7 @@ def pytest_collection_modifyitems(config, items):
         if database := getattr(item, "callspec", None) and item.callspec.params.get("database"):
             tests[item.function][item.name.replace(database, "", 1)].append(item)
     spared = {
-        # Taking turns would give one database all the cases with the same last parameter.
+        # By the parity of its bits. By that of the number, one database would get a whole column of a grid of cases.
         both[number.bit_count() % 2]
         for cases in tests.values()
         for number, both in enumerate(cases.values())

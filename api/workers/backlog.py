@@ -92,7 +92,7 @@ class Backlog:
         self._start(forever())
 
     async def _derive_some(self) -> bool:
-        # One piece at a time with a pause before it, however many tasks ask. The commit that left it was long too.
+        # One piece at a time, however many tasks ask. Those who waited for the last commit write during the pause.
         async with self._deriving:
             if is_due := await self._database.read(is_remapping):
                 await asyncio.sleep(PAUSE_SECONDS)

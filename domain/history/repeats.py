@@ -1,4 +1,4 @@
-"""Whether two steps say the same, though each may have read other files of a folder or other shards of a table."""
+"""Whether two steps say the same, though each may have read other files of one folder."""
 
 from collections.abc import Iterable, Mapping
 
@@ -9,25 +9,23 @@ from domain.history.steps import StepContent, StepEffect
 from domain.keys import Key, encode, key_of
 
 
-def gist_of(content: StepContent, reports: Mapping[Key, Report], assets: Mapping[Key, Key]) -> Key:
-    """The same for steps that differ only in the names under which they read the same `assets`.
-
-    Such a step's links end with the next one, so none of today's is lost if those names are later told apart.
-    """
-    if content.effect is StepEffect.ADDS or content.unfinished or content.rest is not None:
+def gist_of(content: StepContent, reports: Mapping[Key, Report], folders: Mapping[Key, Key]) -> Key:
+    """`folders` has the folder of each file. Only a step that ends its job's earlier links may pass for another."""
+    runs = [unite([reports[key] for key in run]) for run in content.runs]
+    is_whole = not content.unfinished and content.rest is None and not any(run.is_partial for run in runs)
+    if content.effect is StepEffect.ADDS or not is_whole:
         return key_of(content)
-    runs = {encode(_by_asset(unite([reports[key] for key in run]), assets)) for run in content.runs}
-    return key_of(content.effect, sorted(runs))
+    return key_of(content.effect, sorted({encode(_by_folder(run, folders)) for run in runs}))
 
 
-def _by_asset(report: Report, assets: Mapping[Key, Key]) -> Report:
+def _by_folder(report: Report, folders: Mapping[Key, Key]) -> Report:
     def read(names: Iterable[Key]) -> set[Key]:
-        return {assets[name] for name in names}
+        return {folders.get(name, name) for name in names}
 
     def united(sources: Sources) -> Sources:
         found: Sources = {}
         for name, relations in sources.items():
-            found.setdefault(assets[name], set()).update(relations)
+            found.setdefault(folders.get(name, name), set()).update(relations)
         return found
 
     outputs = {
@@ -35,5 +33,5 @@ def _by_asset(report: Report, assets: Mapping[Key, Key]) -> Report:
         for name, output in report.outputs.items()
     }
     inputs, certain = read(report.inputs), read(report.certain_inputs)
-    tables = {assets[path]: table for path, table in report.input_tables.items()}
+    tables = {folders.get(path, path): table for path, table in report.input_tables.items()}
     return replace(report, inputs=inputs, certain_inputs=certain, input_tables=tables, outputs=outputs)

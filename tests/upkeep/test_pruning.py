@@ -8,7 +8,20 @@ from domain.limits import Limits
 from persistence.intake.events import add_events
 from persistence.upkeep.pruning import contents, passes, repeats
 from tests.support.databases import in_database
-from tests.support.events import DAY, dataset_event, declaration, file, lifecycle, run, schema, sql, table, time, under
+from tests.support.events import (
+    DAY,
+    dataset_event,
+    declaration,
+    file,
+    lifecycle,
+    named,
+    run,
+    schema,
+    sql,
+    table,
+    time,
+    under,
+)
 from tests.support.everything import everything
 from tests.upkeep.pruning import answers, prune
 
@@ -144,3 +157,27 @@ def test_tables_that_are_dropped_each_day_take_no_more_room(api):
     assert answers(api) == before
     archived = [api.asset(table(name), "archivedAt")["archivedAt"] for name in ("gone", "old", "rebuilt")]
     assert archived == [time(0), time(0), None]
+
+
+def test_a_rule_that_is_taken_back_finds_the_runs_of_all_its_members(api):
+    rule = {"scope": "DATASET", "namespace": "*", "name": "*tenant_*", "action": "GROUP", "to": "shop.public.tenants"}
+    rule_id = api.edit("nameRuleCreate", "nameRule { id }", input=rule)["nameRule"]["id"]
+    api.send_batch([run(number * DAY, f"tenant_{name}", "t") for number, name in enumerate("abcde")])
+
+    prune(api, 99)
+    api.edit("nameRuleDelete", id=rule_id)
+    api.settle()
+
+    assert api.links(since=time(-1)) == [f"tenant_{name}>t" for name in "abcde"]
+
+
+def test_a_path_s_drop_stays_though_the_path_was_written_again(api):
+    def location(name):
+        return file("wh/t", symlinks={"identifiers": [named(name) | {"type": "TABLE"}]})
+
+    outputs = [location("old"), file("wh/t", **lifecycle("DROP")), file("wh/t"), location("new")]
+    api.send(*(run(number, "a", [each], job=str(number)) for number, each in enumerate(outputs)))
+    prune(api, 99)
+    api.send(dataset_event(5, table("new", **lifecycle("DROP"))))
+
+    assert api.asset(table("new"), "archivedAt") == {"archivedAt": time(5)}

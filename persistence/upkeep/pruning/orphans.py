@@ -59,8 +59,8 @@ class _DatasetEvents:
 
     def repeats_before(self, found: Sequence[_Found]) -> Iterator[tuple[Instant, Key]]:
         for row, stored, event in found:
-            only_describes = not event.jobs and all(each.kind is not EntryKind.RENAMED for each in event.lifecycle)
-            if not only_describes or isinstance(stored.content, Remnant):
+            may_repeat = not event.jobs and all(each.kind is not EntryKind.RENAMED for each in event.lifecycle)
+            if not may_repeat or isinstance(stored.content, Remnant):
                 continue
             earlier = self._latest_by_kind.get(kind := _kind_of(event))
             if earlier and not earlier.is_first and earlier.at < row.at:
@@ -155,8 +155,8 @@ async def _drop(db: Transaction, orphans: Sequence[_Orphan], decoder: Decoder) -
     await loosen(db, {each.row.subject_key for each in orphans}, {key for each in orphans for key in each.blob_keys})
     await db.delete(routines, [row for each in orphans for row in _definitions(each.event)])
     # Without its event, a declaration's write would pass for a run's.
-    writes = EntryChanges(removed={entry for each in orphans for entry in each.overtaken_entries})
-    await save_lifecycle(db, writes, await name_ids(db, writes.names, {}))
+    entries = EntryChanges(removed={entry for each in orphans for entry in each.overtaken_entries})
+    await save_lifecycle(db, entries, await name_ids(db, entries.names, {}))
     await add_events(db, [each.remnant for each in orphans if each.remnant], decoder.limits)
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Table, exists, select
+from sqlalchemy import ColumnElement, Table, and_, exists, func, select
 
 from domain.events.decoder import Decoder
 from domain.events.event import StoredForm
 from domain.history.lifecycle import EntryKind
-from domain.instants import Instant
+from domain.instants import BEGINNING, Instant
 from domain.limits import Limits
 from persistence.database import Database, Transaction
 from persistence.engine import Position, Row
@@ -44,7 +44,7 @@ async def prune_runs(database: Database, before: Instant, limits: Limits) -> int
         pass
     await _drop_all(database, runs, _is_silent_parent(before))
     await _drop_all(database, lifecycle_entries, _is_overtaken_write(before))
-    await _drop_all(database, lifecycle_entries, _is_overtaken_drop(before))
+    await _drop_all(database, lifecycle_entries, _is_repeated_drop(before))
     await drop_repeated_inventories(database, before)
     await drop_orphans(database, before, decoder)
     await drop_unused_contents(database, decoder)
@@ -73,16 +73,25 @@ def _is_overtaken_write(before: Instant) -> ColumnElement[bool]:
     )
 
 
-def _is_overtaken_drop(before: Instant) -> ColumnElement[bool]:
-    """The name was written again. Or it was dropped again, and its asset had been archived already."""
-    later, entry = lifecycle_entries.alias(), lifecycle_entries.c
-    archived_at = select(assets.c.archived_at).where(names.c.id == later.c.name_id, assets.c.id == names.c.asset_id)
-    is_repeat = archived_at.correlate(later).scalar_subquery() < entry.at
-    return (entry.effect == EntryKind.DROPPED) & exists().where(
-        later.c.name_id == entry.name_id,
-        later.c.at > entry.at,
-        later.c.at < before,
-        (later.c.effect == EntryKind.WRITTEN) | ((later.c.effect == EntryKind.DROPPED) & is_repeat),
+def _is_repeated_drop(before: Instant) -> ColumnElement[bool]:
+    """Of a name's drops, these count: the first, the last, the first since its last write, and any that archived it."""
+    entry, (earlier, later, write) = lifecycle_entries.c, (lifecycle_entries.alias().c for _ in range(3))
+    own_writes = write.name_id == entry.name_id, write.effect == EntryKind.WRITTEN
+    last_write = select(func.coalesce(func.max(write.at), BEGINNING)).where(*own_writes, write.at < before)
+    written_at = last_write.correlate(lifecycle_entries).scalar_subquery()
+    is_archival = names.c.id == entry.name_id, assets.c.id == names.c.asset_id, assets.c.archived_at == entry.at
+    return and_(
+        entry.effect == EntryKind.DROPPED,
+        exists().where(
+            earlier.name_id == entry.name_id,
+            earlier.effect == EntryKind.DROPPED,
+            earlier.at < entry.at,
+            (earlier.at > written_at) | (entry.at < written_at),
+        ),
+        exists().where(
+            later.name_id == entry.name_id, later.effect == EntryKind.DROPPED, later.at > entry.at, later.at < before
+        ),
+        ~exists().where(*is_archival),
     )
 
 

@@ -26,7 +26,7 @@ _LATEST_WRITES = select(
 
 
 async def overtaken_entries(db: Transaction, going: Sequence[Event]) -> set[LifecycleEntry]:
-    """Their writes that are not the latest, and those of their drops that pruning has taken."""
+    """Of these events: the writes that are not the latest, and the drops that an earlier pass has deleted."""
     stated = {entry for event in going for entry in event.lifecycle}
     written, dropped = (
         {each for each in stated if each.kind is kind} for kind in (EntryKind.WRITTEN, EntryKind.DROPPED)

@@ -5,7 +5,7 @@ A job's runs are compared with each other, and so are its declarations, since th
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, CompoundSelect, FromClause, Subquery, exists, func, or_, select, tuple_, union_all
@@ -16,6 +16,7 @@ from domain.history.reports import Report, names_in
 from domain.history.run_changes import StepId, Touch
 from domain.history.runs import WORKFLOW
 from domain.history.steps import StepContent, StepEffect
+from domain.identity.assets import AssetKind
 from domain.instants import Instant
 from domain.keys import Key
 from domain.lineage.view import Origin
@@ -29,7 +30,7 @@ from persistence.reads.steps import is_later_in_go
 from persistence.record.from_sql import dating_select_lists
 from persistence.record.health import save_touches
 from persistence.record.names import name_ids
-from persistence.tables import analysed_runs, assertions, flows, jobs, names, runs, steps
+from persistence.tables import analysed_runs, assertions, assets, flows, jobs, names, runs, schemas, steps
 from persistence.upkeep.pacing import write_each
 from persistence.upkeep.stored_events import senders_of_event
 
@@ -57,6 +58,14 @@ _IS_DECLARATION = steps.c.until.is_(None)
 # A group's run may repeat only another member's, and is needed once the rule is taken back.
 _PRUNABLE_JOBS = select(jobs.c.id).where(
     jobs.c.origin == Origin.REAL.name, ~exists().where(_member.c.home_id == jobs.c.id)
+)
+
+# Not the groups of name rules, which must give their members' links back when they are deleted.
+_IN_FOLDERS = select(*names.c["key", "asset_id"]).where(
+    assets.c.id == names.c.asset_id,
+    assets.c.kind == AssetKind.FOLDER.name,
+    schemas.c.id == assets.c.id,
+    schemas.c.grouped_by_user.is_(None),
 )
 
 
@@ -93,7 +102,7 @@ async def _drop_among(database: Database, kind: ColumnElement[bool], before: Ins
 
 async def _page(db: Transaction, kind: ColumnElement[bool], start: Position) -> list[Row]:
     """A go counts as one step."""
-    query = select(*steps.c["job_id", "key", "at", "tiebreak", "until", "content"], _senders().label("senders"))
+    query = select(*_ORDER, *steps.c["key", "until", "content", "is_backfill"], _senders().label("senders"))
     query = query.where(steps.c.key.not_like("%.%.%"), *([tuple_(*_ORDER) >= as_row(_ORDER, start)] if start else []))
     return await db.rows(query.where(kind).order_by(*_ORDER).limit(_STEPS_AT_ONCE))
 
@@ -109,10 +118,18 @@ async def _repeats(db: Transaction, page: Sequence[Row], before: Instant) -> lis
         and step.at < before
         and step.content != _GOING
         # The sender must repeat too. Otherwise, forgetting the neighbours' sender would lose this run's lineage.
-        and len({(gists[each.content], each.senders) for each in (earlier, step, later)}) == 1
+        and earlier.senders == step.senders == later.senders
+        and _say_the_same((earlier, step, later), gists)
         # A go's runs are found by their times, which must not reach into the next go of its pool.
         and ("." not in step.key or step.key.startswith(WORKFLOW) or _end(step) < later.at)
     ]
+
+
+def _say_the_same(in_a_row: Sequence[Row], gists: Mapping[str, Key]) -> bool:
+    """A backfill ends no link, so its own files count."""
+    contents = {step.content for step in in_a_row}
+    has_backfill = any(step.is_backfill for step in in_a_row)
+    return len(contents if has_backfill else {gists[each] for each in contents}) == 1
 
 
 async def _gists(db: Transaction, texts: Collection[str]) -> dict[str, Key]:
@@ -121,9 +138,9 @@ async def _gists(db: Transaction, texts: Collection[str]) -> dict[str, Key]:
     for start in range(0, len(contents), _RUNS_AT_ONCE):
         some = contents[start : start + _RUNS_AT_ONCE]
         reports = await load_blobs(db, {key for _, content in some for run in content.runs for key in run}, Report)
-        ids = await db.by_key(names.c.key, names_in(reports.values()), names.c.asset_id)
-        assets = {name: str(asset_id) for name, asset_id in ids.items()}
-        gists |= {text: gist_of(content, reports, assets) for text, content in some}
+        files = await db.matching(_IN_FOLDERS, names.c.key, names_in(reports.values()))
+        folders = {row.key: str(row.asset_id) for row in files}
+        gists |= {text: gist_of(content, reports, folders) for text, content in some}
     return gists
 
 

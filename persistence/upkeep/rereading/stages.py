@@ -27,7 +27,7 @@ _AGAIN = (0,)
 
 
 async def take_step(database: Database, seen: Rereading, decoder: Decoder) -> None:
-    """Does nothing if another process has taken a step since `seen`, or producers would wait for two in a row."""
+    """Does nothing if another process has taken a step since `seen`, so that producers never wait for two."""
     stage = seen.stage
 
     async def step(db: Transaction) -> None:
