@@ -10,4 +10,6 @@ def storable(text: str) -> str:
 
 def run_order(path: str) -> str:
     """A key that sorts files as migrations run: V2 before V10, and Flyway's repeatable `R__` files last."""
+    # Diesel writes its times with dashes and without.
+    path = re.sub(r"(?<![^/])\d{4}-\d\d-\d\d-\d{6}", lambda time: time[0].replace("-", ""), path)
     return re.sub(r"\d+", lambda number: number[0].zfill(20), re.sub(r"(?<![^/])R__", "~", path))

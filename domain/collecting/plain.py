@@ -7,7 +7,7 @@ from sqlglot import Dialect, exp
 
 from domain.history.analyses import Home, SqlText
 from domain.naming.names import NormalName, normalise
-from domain.sql.alterations import Alteration, alterations_of, altered, field_of, may_remove_unseen
+from domain.sql.alterations import Alteration, all_alterations_of, altered, field_of
 from domain.sql.analysis import Script, Write
 from domain.sql.dialects import dialect_of, habits_of
 from domain.sql.errors import NotUnderstoodError, cause_of
@@ -150,16 +150,10 @@ class ScriptReader:
             f"{gap.spot.file}:{gap.spot.line}: Not read, since {with_advice(gap.cause)}"
             for gap in first_of_each(script.gaps)
         )
-        alterations = _alterations(statements, catalog, self._dialect)
-        created = {
-            table: each
-            for table, each in script.created.items()
-            if table in catalog.details or (table in findings.links and table not in alterations)
-        }
-        for table in catalog.details.keys() & alterations.keys():
-            findings.about(table).keep(
-                created.get(table), altered(findings.about(table).fields.values(), alterations[table] or ())
-            )
+        alterations, created = _alterations(statements, catalog, self._dialect), script.created
+        for table in created.keys() & alterations.keys():
+            fields = list(findings.about(table).fields.values())
+            findings.about(table).keep(created[table], altered(fields, alterations[table] or ()) or fields)
         return Found(
             findings,
             [gap for gap in script.gaps if gap in mistakes or UNSET_VARIABLE.search(gap.cause)],
@@ -215,10 +209,9 @@ def _alterations(
 ) -> dict[DatasetName, list[Alteration] | None]:
     found: dict[DatasetName, list[Alteration] | None] = {}
     for alter in (each for each in statements if isinstance(each, exp.Alter) and isinstance(each.this, exp.Table)):
-        own, is_unknown = list(alterations_of(alter, dialect)), may_remove_unseen(alter)
-        if (own or is_unknown) and (table := catalog.find(alter.this)):
+        if (own := all_alterations_of(alter, dialect)) != [] and (table := catalog.find(alter.this)):
             before = found.get(table, [])
-            found[table] = None if is_unknown or before is None else [*before, *own]
+            found[table] = None if own is None or before is None else [*before, *own]
     return found
 
 

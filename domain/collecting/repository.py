@@ -1,7 +1,7 @@
 """Reads files that are each a job, and lets them give each other their schemas, routines and stages."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import takewhile
 from typing import NamedTuple
@@ -10,11 +10,11 @@ from domain.collecting import events
 from domain.collecting.events import Job, Json, Reading
 from domain.collecting.plain import Found, Surroundings
 from domain.collecting.scripts import PlainScript, may_use_stage
+from domain.collecting.table_history import TableHistory
 from domain.errors import InvalidInputError
 from domain.history.analyses import SqlText
 from domain.naming.names import NormalName, normalise
-from domain.sql.alterations import Alteration, altered
-from domain.sql.findings import Field, Findings, ScriptError, ScriptFile
+from domain.sql.findings import Findings, ScriptError, ScriptFile
 
 
 class Outcome(NamedTuple):
@@ -32,9 +32,9 @@ class Repository:
         self._surroundings = surroundings
         self._sources: dict[str, ScriptFile] = {}
         self._scripts: dict[str, PlainScript | ScriptError] = {}
-        # By table, then by file.
-        self._made: dict[NormalName, dict[str, Sequence[str] | None]] = defaultdict(dict)
-        self._altered: dict[NormalName, dict[str, list[Alteration] | None]] = defaultdict(dict)
+        self._files: list[str] = []
+        self._positions: dict[str, int] = {}
+        self._tables: dict[NormalName, TableHistory] = defaultdict(TableHistory)
         self._definers: dict[str, list[str]] = defaultdict(list)
         # As in migrations, the last file to define a routine replaces it. By its name, then by its signature.
         # A function that moves no data has no text.
@@ -42,9 +42,11 @@ class Repository:
 
     def add(self, source: ScriptFile) -> None:
         """In the order of their names."""
-        self._sources[source.file] = source
+        self._sources[source.file], self._positions[source.file] = source, len(self._files)
+        self._files.append(source.file)
         script = self._read(source.file, Surroundings(self._surroundings.dialect, self._surroundings.home))
         if isinstance(script, PlainScript):
+            self._note_tables(script, self._positions[source.file])
             self._surroundings.stages |= script.stages
             for name, function in script.idle.items():
                 self._define(name, function.signature, source.file, None)
@@ -60,10 +62,10 @@ class Repository:
                 self._surroundings.learn(texts[-1])
             else:
                 self._surroundings.idle.add(name)
-        for table in list(self._made):
+        for table in self._tables:
             self._settle(table)
         idle = {name.rpartition(".")[2] for name in self._surroundings.idle}
-        for file in _in_order(list(self._sources), self._needs):
+        for file in _in_order(self._files, self._needs):
             script = self._scripts[file]
             needs_stage = self._surroundings.stages and may_use_stage(self._sources[file].text)
             # Schemas tell nothing more of a file that only defines tables, or fills them with constants.
@@ -94,10 +96,16 @@ class Repository:
             return error
         for part in _parts(script):
             for table, columns in part.created.items():
-                self._made[normalise(*table)][file] = columns
-            for table, alterations in part.altered.items():
-                self._altered[normalise(*table)][file] = alterations
+                self._tables[normalise(*table)].made[self._positions[file]] = columns
         return script
+
+    def _note_tables(self, script: PlainScript, position: int) -> None:
+        for part in script.parts:
+            for table, alterations in part.altered.items():
+                self._tables[normalise(*table)].altered[position] = alterations
+        # A routine runs today, whichever file defined it.
+        for table in (table for ends in script.own.findings.unresolved for table in ends):
+            self._tables[normalise(*table)].needed_by.add(position)
 
     def _define(self, name: str, signature: str, file: str, text: SqlText | None) -> None:
         """The definitions stay in the order of their files."""
@@ -114,7 +122,7 @@ class Repository:
 
     def _needs(self, file: str) -> list[str]:
         parts = _parts(self._scripts[file])
-        makers = (other for part in parts for table in part.consulted for other in self._made.get(table, ()))
+        makers = (self._files[at] for part in parts for table in part.consulted for at in self._tables[table].made)
         definers = (other for part in parts for label in part.called for other in self._definers.get(label, ()))
         script = self._scripts[file]
         labels = [text.label for text in script.routines] if isinstance(script, PlainScript) else []
@@ -122,22 +130,17 @@ class Repository:
         return sorted({*makers, *definers, *earlier} - {file})
 
     def _settle(self, table: NormalName) -> None:
-        """Its columns are known if all the files that make it agree. The others alter it, in their order."""
-        versions = list(self._made[table].values())
-        is_agreed = len({tuple(map(str.lower, each or ())) for each in versions}) == 1
-        if versions[0] and is_agreed and None not in self._altered[table].values():
-            self._surroundings.schemas[table] = [each.name for each in self._altering(table, map(Field, versions[0]))]
+        if columns := self._tables[table].columns():
+            self._surroundings.schemas[table] = columns
         else:
             self._surroundings.schemas.pop(table, None)
-
-    def _altering(self, table: NormalName, fields: Iterable[Field]) -> list[Field]:
-        return altered(fields, (each for own in self._altered[table].values() for each in own or ()))
 
     def _complete(self, findings: Findings) -> None:
         """A table's definition says of its columns what all the files add up to."""
         for table, details in findings.details.items():
-            if (name := normalise(*table)) in self._made:
-                details.keep(self._surroundings.schemas.get(name), self._altering(name, details.fields.values()))
+            if (history := self._tables[normalise(*table)]).made:
+                fields = history.applied_to(details.fields.values()) or details.fields.values()
+                details.keep(self._surroundings.schemas.get(normalise(*table)), fields)
 
 
 def declarations(lister: Job, outcomes: Sequence[Outcome], at: datetime, *, complete: bool) -> Iterator[Json]:

@@ -8,6 +8,7 @@ from sqlglot import Dialect, exp
 
 from domain.sql import statements as kinds
 from domain.sql.findings import Field
+from domain.sql.marks import CONDITIONAL
 from domain.sql.spelling import spell
 
 # What the parser left as text, and yet may take a column or a table away.
@@ -15,6 +16,11 @@ _MAY_REMOVE = re.compile(
     r"""(?isx) \b (?: drop | modify | change | rename | replace | alter | transfer | set \s+ (?: unused | schema ) )
     (?! \s+ (?: constraint | index | key | primary | foreign | partition | subpartition | default | not | tag ) \b )
     [\s(]"""
+)
+_MAY_ADD = re.compile(
+    r"""(?isx) \b column \b | \b add \b (?! \s+ (?: if \s+ not \s+ exists \s+ )?
+    (?: constraint | index | key | primary | foreign | unique | check | exclude | fulltext | spatial
+      | partition ) \b )"""
 )
 _COLUMN_OPTION = re.compile(
     r"""(?isx) \b (?: alter | modify ) \s+ (?: column \s+ )? \S+ \s+
@@ -33,14 +39,28 @@ class Alteration(NamedTuple):
     description: str = ""
     # The column that it is moved behind, or empty for the first place.
     after: str | None = None
+    # It is no mistake if the table lacks the column.
+    if_exists: bool = False
+
+    @property
+    def only_adds(self) -> bool:
+        """Whether every column that there was keeps its name and its place."""
+        return self.type is not None and not self.old_name and self.after is None
 
 
 def alterations_of(alter: exp.Alter, dialect: Dialect) -> Iterator[Alteration]:
     for action in alter.args.get("actions") or ():
         for each in _alterations(action, dialect):
-            yield each
+            yield each._replace(if_exists=bool(action.args.get("exists") or alter.meta_get(CONDITIONAL)))
             if each.old_name.casefold() not in ("", each.column.casefold()):
-                yield Alteration(each.old_name, None)
+                yield Alteration(each.old_name, None, if_exists=True)
+
+
+def all_alterations_of(alter: exp.Alter, dialect: Dialect) -> list[Alteration] | None:
+    """None if a part that was not parsed may change the columns."""
+    unparsed = (_COLUMN_OPTION.sub("", kinds.text_of(each)) for each in alter.find_all(exp.Command))
+    is_unknown = may_remove_unseen(alter) or any(map(_MAY_ADD.search, unparsed))
+    return None if is_unknown else list(alterations_of(alter, dialect))
 
 
 def _alterations(action: exp.Expr, dialect: Dialect) -> Iterator[Alteration]:
@@ -51,11 +71,9 @@ def _alterations(action: exp.Expr, dialect: Dialect) -> Iterator[Alteration]:
     elif isinstance(action, exp.RenameColumn):
         yield Alteration(_path(action.args["to"], dialect), "", _path(action.this, dialect))
     elif isinstance(action, exp.AlterColumn):
-        new, kind = action.args.get("rename_to"), type_text(action.args.get("dtype"), dialect)
-        if new or kind:
-            yield Alteration(
-                _path(new or action.this, dialect), kind, _path(new and action.this, dialect), retypes=True
-            )
+        name, new = _path(action.this, dialect), _path(action.args.get("rename_to"), dialect)
+        if (kind := type_text(action.args.get("dtype"), dialect)) or new:
+            yield Alteration(new or name, kind, name if new else "", retypes=True)
     else:
         old, retypes = _path(action.args.get("rename_from"), dialect), isinstance(action, exp.ModifyColumn)
         for column in _columns(action):
@@ -63,24 +81,27 @@ def _alterations(action: exp.Expr, dialect: Dialect) -> Iterator[Alteration]:
             yield Alteration(name, kind, old, retypes, description, position and _path(position.this, dialect))
 
 
-def altered(fields: Iterable[Field], alterations: Iterable[Alteration]) -> list[Field]:
-    """A table's columns in their new order. What has been done already changes nothing."""
+def altered(fields: Iterable[Field], alterations: Iterable[Alteration]) -> list[Field] | None:
+    """A table's columns in their new order. None if the alterations do not fit them, and so are out of order."""
     columns = list(fields)
     for each in alterations:
         names = [column.name.casefold() for column in columns]
-        at = next(
-            (names.index(name) for name in (each.column.casefold(), each.old_name.casefold()) if name in names), None
-        )
-        is_nested = each.column.casefold().partition(".")[0] in names and "." in each.column
-        if at is None and (each.type is None or each.old_name or is_nested):
+        old, new = (each.old_name or each.column).casefold(), each.column.casefold()
+        is_new = each.type is not None and not each.old_name and not each.retypes
+        is_nested = old not in names and old.partition(".")[0] in names
+        if is_nested or (old in names if is_new else old not in names and each.if_exists):
             continue
-        old = Field(each.column) if at is None else columns.pop(at)
+        if not is_new and (old not in names or names.count(new) > (new == old)):
+            return None
+        at = len(columns) if is_new else names.index(old)
+        held = Field(each.column) if is_new else columns.pop(at)
         if each.type is not None:
-            names = ["", *(column.name.casefold() for column in columns)]
-            at = names.index(each.after.casefold()) if each.after is not None and each.after.casefold() in names else at
-            name = each.column if each.old_name else old.name
-            new = Field(name, each.type or old.type, each.description or old.description)
-            columns.insert(len(columns) if at is None else at, new)
+            places = ["", *(column.name.casefold() for column in columns)]
+            if each.after is not None and each.after.casefold() not in places:
+                return None
+            name = each.column if each.old_name else held.name
+            field = Field(name, each.type or held.type, each.description or held.description)
+            columns.insert(at if each.after is None else places.index(each.after.casefold()), field)
     return columns
 
 
@@ -116,7 +137,7 @@ def may_remove_unseen(statement: exp.Expr) -> bool:
         )
     return isinstance(statement, exp.Alter) and any(
         isinstance(each, exp.ReplaceColumns)
-        or (isinstance(each, exp.Command) and _MAY_REMOVE.match(_COLUMN_OPTION.sub("", kinds.text_of(each))))
+        or (isinstance(each, exp.Command) and _MAY_REMOVE.search(_COLUMN_OPTION.sub("", kinds.text_of(each))))
         for each in statement.args.get("actions") or ()
     )
 

@@ -1,6 +1,6 @@
 """Reads statements in order, and says of each what it writes and from where."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Generic, TypeVar
 
@@ -11,7 +11,7 @@ from domain.sql import changes as dml
 from domain.sql import statements as kinds
 from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError, cause_of
-from domain.sql.marks import CONDITIONAL, HAS_VARIABLES, HIDDEN, PATH, SPOT, Gap, Spot, Unread
+from domain.sql.marks import CONDITIONAL, HAS_VARIABLES, HIDDEN, PATH, ROUND, SPOT, Gap, Spot, Unread
 from domain.sql.queries import shape_of_query
 from domain.sql.shapes import NO_TABLE, REST, UNKNOWN, Field, Missing, Origins, Shape, doubt_about, origins_of
 from domain.sql.spelling import spell
@@ -50,6 +50,7 @@ class Script(Generic[T]):
         selected: list[Write[T]] = []
         for position, statement in enumerate(statements):
             self._tables.spot = statement.meta_get(SPOT) or Spot()
+            self._tables.note_round(statement.meta_get(ROUND) or 0)
             try:
                 if statement.meta_get(HAS_VARIABLES):
                     self._tables.prefer_columns(statement)
@@ -78,9 +79,9 @@ class Script(Generic[T]):
         return writes
 
     @property
-    def created(self) -> Mapping[T, Sequence[str] | None]:
-        """The columns of the lasting tables that it made or altered."""
-        return self._tables.created
+    def created(self) -> dict[T, Sequence[str] | None]:
+        """The columns of the lasting tables that it made."""
+        return {table: columns for table, columns in self._tables.created.items() if table in self._tables.made}
 
     def _give_up(self, statement: exp.Expr, cause: str) -> None:
         """Its target gets sources that cannot be told, and the other statements stand."""
@@ -162,7 +163,7 @@ class Script(Generic[T]):
             return []
         identity = self._tables.identity(target)
         if not (statement.args.get("exists") and self._tables.columns(target)):
-            self._tables.created[identity] = shape.names
+            self._tables.make(identity, shape)
         return [write_of(identity, shape, shape.names or [])] if query else []
 
     def _empty_table(self, create: exp.Expr, names: list[str]) -> Shape:
@@ -200,7 +201,7 @@ class Script(Generic[T]):
                 tables.staged += [new_name] if is_staging else []
                 self.temporary.append(new)
             else:
-                tables.created[tables.identity(new)] = shape.names
+                tables.make(tables.identity(new), shape)
                 writes.append(write_of(tables.identity(new), shape, shape.names or []))
         return writes
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from domain.sql import statements as kinds
-from domain.sql.marks import AFTER_RETURN, CONDITIONAL
+from domain.sql.marks import AFTER_RETURN, CONDITIONAL, ROUND
 from domain.sql.naming import Dataset
 
 
@@ -36,7 +36,7 @@ def effects_of(statements: Sequence[exp.Expr], find: Callable[[exp.Table], Datas
         renamed = {new for _, new in pairs if new}
         made = found(kinds.created_table(statement)) | renamed
         effects.dropped = (effects.dropped | gone) - made
-        if not (statement.meta_get(CONDITIONAL) or statement.meta_get(AFTER_RETURN)):
+        if not any(map(statement.meta_get, (CONDITIONAL, AFTER_RETURN, ROUND))):
             # A table that is emptied after it was filled is a staging table, which others may fill too.
             effects.replaced |= (
                 gone | found(*kinds.emptied_tables(statement), _rewritten(statement)) | renamed

@@ -66,10 +66,22 @@ def parse_statement(phrase: Phrase) -> Iterator[exp.Expr]:
         if phrase.word(0) == "CREATE" and phrase.find("TABLE", "VIEW"):
             raise phrase.syntax_error()
         raise NotUnderstoodError(f"the effect of its {first.text.upper()[:30]} statement is not known")
+    if isinstance(statement, exp.Command) and phrase.has(0, "ALTER", "TABLE"):
+        statement = _unparsed_alter(phrase) or statement
     if statement.args.get("properties") and statement.args["properties"].find(exp.ExecuteAsProperty):
         raise NotUnderstoodError("a table is filled from something that is not a query")
     correct_tree(statement, habits_of(phrase.dialect))
     yield statement
+
+
+def _unparsed_alter(phrase: Phrase) -> exp.Alter | None:
+    """Only its table is known. What it does to that stays text."""
+    with suppress(NotUnderstoodError):
+        at = next((at for at in range(2, len(phrase)) if phrase.word(at) not in _BEFORE_A_TARGET), 1)
+        return exp.Alter(
+            this=phrase.table(at), kind="TABLE", actions=[exp.Command(this=str(phrase[phrase.name_end(at) :]))]
+        )
+    return None
 
 
 def unread(statement: Phrase, cause: str) -> Unread:

@@ -7,10 +7,10 @@ from typing import Generic, Protocol, TypeVar
 from sqlglot import Dialect, exp
 
 from domain.sql import findings
-from domain.sql.alterations import Alteration, alterations_of, altered, may_remove_unseen
+from domain.sql.alterations import Alteration, all_alterations_of, altered
 from domain.sql.changes import WRITTEN
 from domain.sql.errors import NotUnderstoodError
-from domain.sql.marks import DEFAULTS, HIDDEN, OR_COLUMN, PATH, STAGE, Gap, Spot, qualified
+from domain.sql.marks import CONDITIONAL, DEFAULTS, HIDDEN, OR_COLUMN, PATH, STAGE, Gap, Spot, qualified
 from domain.sql.rewriting import OneOf
 from domain.sql.shapes import NO_TABLE, NOTHING, REST, Field, Hidden, Shape, doubt
 from domain.sql.statements import Name, has_sign, is_same_table, name_of
@@ -35,7 +35,20 @@ class Workspace(Generic[T]):
         self.temporary: dict[Name, Shape] = {}
         # Those among the temporary tables that are ordinary ones, which the script drops or renames.
         self.staged: list[Name] = []
+        # The columns of the lasting tables that it has made or altered, and which of those it has made.
         self.created: dict[T, Sequence[str] | None] = {}
+        self.made: set[T] = set()
+        self._after_first_round: dict[Name, Shape] | None = None
+
+    def note_round(self, number: int) -> None:
+        """A loop may end at any point, so a temporary table keeps the sources that it had after the first round."""
+        if number > 1 and self._after_first_round is None:
+            self._after_first_round = dict(self.temporary)
+        elif number <= 1 and (earlier := self._after_first_round) is not None:
+            for name in earlier.keys() & self.temporary.keys():
+                if earlier[name] != self.temporary[name]:
+                    self.temporary[name] = earlier[name].union_by_name(self.temporary[name])
+            self._after_first_round = None
 
     def identity(self, table: exp.Table) -> T:
         defaults = table.meta_get(DEFAULTS)
@@ -122,16 +135,22 @@ class Workspace(Generic[T]):
         )
         self.temporary[name] = held.with_fields(filled, added)
 
+    def make(self, table: T, shape: Shape) -> None:
+        self.created[table] = shape.names
+        self.made.add(table)
+
     def alter(self, statement: exp.Alter) -> None:
-        alterations, is_unknown = list(alterations_of(statement, self._dialect)), may_remove_unseen(statement)
-        if not alterations and not is_unknown:
+        if (alterations := all_alterations_of(statement, self._dialect)) == []:
             return
-        before = None if is_unknown else self.columns(statement.this)
-        after = [each.name for each in altered(map(findings.Field, before), alterations)] if before else None
-        if name := self.temporary_name(statement.this):
-            self.temporary[name] = _with_columns(self.temporary[name], alterations, after)
-        else:
-            self.created[self.identity(statement.this)] = after
+        before = self.columns(statement.this)
+        fields = altered(map(findings.Field, before), alterations) if before and alterations else None
+        names = None if fields is None else [each.name for each in fields]
+        if not (name := self.temporary_name(statement.this)):
+            self.created[self.identity(statement.this)] = names
+            return
+        held = self.temporary[name]
+        new = _with_columns(held, alterations or [], names)
+        self.temporary[name] = held.union_by_name(new) if statement.meta_get(CONDITIONAL) else new
 
     def clear(self, name: Name, columns: Sequence[str]) -> None:
         """Forgets where these columns of a temporary table came from."""
@@ -160,7 +179,7 @@ def _with_columns(table: Shape, alterations: Sequence[Alteration], names: Sequen
     if names is not None:
         by_key = {field.key: field for field in fields}
         return replace(table, fields=tuple(by_key[name.lower()] for name in names))
-    only_adds = alterations and all(each.type is not None and each.after is None for each in alterations)
+    only_adds = alterations and all(each.only_adds for each in alterations)
     # Otherwise the order of its columns is no longer known.
     rest = [] if only_adds else [Field(REST, "", doubt(table.tables), is_rest=True)]
     return replace(table, fields=(*rest, *fields))

@@ -78,18 +78,24 @@ class Runner:
 
     def _run(self, pieces: Iterable[Piece]) -> None:
         for loop, group in groupby((each for each in pieces if each.phrase), attrgetter("loop")):
-            if loop is None or self._frame.round:
+            if loop is None:
                 self._run_once(group)
             else:
                 self._run_loop(list(group))
 
     def _run_loop(self, pieces: Sequence[Piece]) -> None:
-        """What a loop's end stores reaches its start in the next round. Inner loops go round with it."""
-        frame, room = self._frame, self._room
-        for frame.round in range(1, _ROUNDS + 1):
-            self._room = room
-            self._run_once(pieces)
-        frame.round = 0
+        """The first round may not run, or be left early, so it only adds sources.
+
+        The later ones bring what its end stores to its start. They skip calls and dynamic SQL, which may be large.
+        """
+        frame, is_outermost = self._frame, not self._frame.round
+        frame.round = frame.round or 1
+        self._run_once(each._replace(is_conditional=True) for each in pieces)
+        if is_outermost:
+            with self._transcript.later_rounds():
+                for number in range(2, _ROUNDS + 1):
+                    frame.round = number
+                    self._run_once(pieces)
 
     def _run_once(self, pieces: Iterable[Piece]) -> None:
         frame = self._frame
@@ -142,6 +148,8 @@ class Runner:
                     self._assign(step, self._frame.variables)
                 case steps.Result():
                     self._return(step)
+                case steps.Call() | steps.Execution() if self._frame.round > 1:
+                    pass
                 case steps.Call(name, arguments):
                     self._call(name.table(), arguments, is_certain=True)
                 case steps.Execution():
@@ -234,6 +242,8 @@ class Runner:
                 variables.declare(key)
             held = [Held(table, columns[position] if columns else None) for table in rows.tables]
             texts = next(iter(rows.texts[position if columns else 0 :]), [computed(key)]) if value else []
+            # A text that grew in each round would name tables that there may never be.
+            texts = variables[key].texts if self._frame.round > 1 and variables[key].texts else texts
             # One that is computed from its own old value has that among its origins already.
             is_new = self._frame.is_conditional and not (value and key in keys_in(value))
             variables.assign(key, held, texts, keeps_old=is_part or is_new)

@@ -38,7 +38,7 @@ class Piece(NamedTuple):
     phrase: Phrase
     role: Role = Role.STATEMENT
     is_conditional: bool = False
-    # Where the outermost loop around it begins in its text.
+    # Where the outermost loop around it begins in its text. `is_conditional` then speaks of one round.
     loop: int | None = None
     # Of a routine: its whole definition, and its statements unless a string holds them.
     whole: Phrase | None = None
@@ -71,10 +71,13 @@ class _Splitter:
 
     def _statement(self, is_conditional: bool) -> Iterator[Piece]:
         self._skip_label()
-        start, pieces = self._at, self._pieces(is_conditional)
-        if self._word(start) in _LOOPS:
-            return (each._replace(loop=self._script.tokens[start].start) for each in pieces)
-        return pieces
+        if self._word(self._at) not in _LOOPS:
+            return self._pieces(is_conditional)
+        loop = self._script.tokens[self._at].start
+        return (
+            each._replace(loop=loop, is_conditional=each.is_conditional or each.loop is not None)
+            for each in self._pieces(is_conditional=False)
+        )
 
     def _pieces(self, is_conditional: bool) -> Iterator[Piece]:
         script, at, word = self._script, self._at, self._word(self._at)
@@ -93,14 +96,14 @@ class _Splitter:
             yield from self._routine(name)
         elif self._habits.has_bare_blocks and word in ("IF", "ELSE", "WHILE"):
             self._at = at + 1 if word == "ELSE" else self._habits.statement_end(script, at)
-            yield from self._statement(is_conditional=True)
+            yield from self._statement(is_conditional=word != "WHILE")
         elif (body := self._body_of_control(word)) is not None:
             if word in ("FOR", "FOREACH"):
                 yield Piece(script[at + 1 : body - 1], Role.LOOP)
             elif word in ("IF", "WHILE"):
                 yield Piece(script[at + 1 : body - 1], Role.CONDITION, is_conditional)
             self._at = body
-            yield from self._until_end(is_conditional=True)
+            yield from self._until_end(is_conditional=word not in _LOOPS)
         else:
             self._at = script.before(*CHANGES, "EXECUTE", start=at) if word == "FORALL" else at
             yield Piece(self._take(), is_conditional=is_conditional)

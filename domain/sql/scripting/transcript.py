@@ -75,6 +75,16 @@ class Transcript:
             self.frame = outer
 
     @contextmanager
+    def later_rounds(self) -> Iterator[None]:
+        """Around a loop's rounds after the first. Its variables may still hold what they did after that one."""
+        frame = self.frame
+        earlier, was_conditional, frame.is_conditional = frame.variables.all_held(), frame.is_conditional, False
+        yield
+        frame.round, frame.is_conditional = 0, was_conditional
+        for key, held in earlier.items():
+            frame.variables[key].held = list(dict.fromkeys([*held, *frame.variables[key].held]))
+
+    @contextmanager
     def noting_errors(self, statement: Phrase | None = None) -> Iterator[None]:
         """Notes any error as a statement that could not be read, and goes on."""
         try:

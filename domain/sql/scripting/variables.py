@@ -69,6 +69,9 @@ class Variables:
     def is_empty(self) -> bool:
         return not self._known
 
+    def all_held(self) -> dict[str, list[Held]]:
+        return {key: each.held for key, each in self._known.items() if each.held}
+
     def declare(self, key: str) -> None:
         self._known[key] = Variable()
 

@@ -1,0 +1,36 @@
+"""What the files of a folder do to one table's columns, as migrations do one after another."""
+
+from collections.abc import Iterable, Sequence
+
+from domain.sql.alterations import Alteration, altered
+from domain.sql.findings import Field
+
+
+class TableHistory:
+    """Files go by their positions in the order in which they run."""
+
+    def __init__(self) -> None:
+        # The columns with which each file makes it, and how each alters it. None where that is not known.
+        self.made: dict[int, Sequence[str] | None] = {}
+        self.altered: dict[int, list[Alteration] | None] = {}
+        # The files whose statements cannot be traced without its columns, as with a `*`.
+        self.needed_by: set[int] = set()
+
+    def columns(self) -> list[str] | None:
+        """Today's, if there is no doubt about them."""
+        versions = list(self.made.values())
+        is_agreed = len({tuple(map(str.lower, each or ())) for each in versions}) == 1
+        if not is_agreed or not versions[0] or not all(map(self._is_plain, self.altered)):
+            return None
+        fields = self.applied_to(map(Field, versions[0]))
+        return None if fields is None else [each.name for each in fields]
+
+    def applied_to(self, fields: Iterable[Field]) -> list[Field] | None:
+        return altered(fields, (each for own in self.altered.values() for each in own or ()))
+
+    def _is_plain(self, file: int) -> bool:
+        """Making the table again may have undone an ALTER. And all files are read against today's columns, which would
+        give false lineage to one that ran before they moved."""
+        if (own := self.altered[file]) is None or min(self.made) < file < max(self.made):
+            return False
+        return all(each.only_adds for each in own) or all(other > file for other in self.needed_by)
