@@ -85,7 +85,7 @@ class Repository:
                 for text, files in standing.items()
                 if files[1:] and file == files[-1]
             )
-            self._complete(reading.findings)
+            self._complete(reading.findings, self._positions[file])
             yield Outcome(file, reading, script.fault)
 
     def _read(self, file: str, surroundings: Surroundings) -> PlainScript | ScriptError:
@@ -135,10 +135,10 @@ class Repository:
         else:
             self._surroundings.schemas.pop(table, None)
 
-    def _complete(self, findings: Findings) -> None:
+    def _complete(self, findings: Findings, position: int) -> None:
         """A table's definition says of its columns what all the files add up to."""
         for table, details in findings.details.items():
-            if (history := self._tables[normalise(*table)]).made:
+            if position in (history := self._tables[normalise(*table)]).made:
                 fields = history.applied_to(details.fields.values()) or details.fields.values()
                 details.keep(self._surroundings.schemas.get(normalise(*table)), fields)
 

@@ -52,4 +52,4 @@ def test_the_columns_after_all_files(dialect, files, columns):
 def test_times_sort_alike_with_dashes_and_without():
     names = ["20141023120000_a/up.sql", "2019-08-28-120000_b/up.sql", "20200101120000_c/up.sql"]
 
-    assert sorted(names[::-1], key=run_order) == names
+    assert sorted(set(names), key=run_order) == names

@@ -85,6 +85,7 @@ def test_migrations_alter_a_table_in_their_order(repository):
         V1__people="CREATE TABLE people (id int, mail text, fax text, pin int); ALTER TABLE people DROP pin",
         V2__rename="ALTER TABLE people RENAME mail TO email; ALTER TABLE people DROP COLUMN fax",
         V10__again="ALTER TABLE people ADD mail boolean, ALTER id TYPE bigint; ALTER TABLE people RENAME id TO key",
+        V11__fill="UPDATE people SET mail = email IS NULL",
         views="CREATE VIEW everyone AS SELECT * FROM people",
     )
 
