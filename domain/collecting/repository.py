@@ -102,7 +102,9 @@ class Repository:
     def _note_tables(self, script: PlainScript, position: int) -> None:
         for part in script.parts:
             for table, alterations in part.altered.items():
-                self._tables[normalise(*table)].altered[position] = alterations
+                # Nothing says that a routine has been called.
+                is_certain = part is script.own or all(each.only_adds for each in alterations or ())
+                self._tables[normalise(*table)].altered[position] = alterations if is_certain else None
         # A routine runs today, whichever file defined it.
         for table in (table for ends in script.own.findings.unresolved for table in ends):
             self._tables[normalise(*table)].needed_by.add(position)

@@ -18,6 +18,7 @@ CASES = {
         ("alter table t owner to admin, add constraint k primary key using index i", "a b"),
         ("create view v as select * from t | alter table t drop a", UNKNOWN),
         ("insert into t select x, y from s; alter table t rename a to c", UNKNOWN),
+        ("create procedure p() as $$ begin alter table t drop a; end $$", UNKNOWN),
         ("alter table t drop z | alter table t add z int", UNKNOWN),
         ("alter table t drop b | drop table t; create table t (a int, b int)", UNKNOWN),
         ("alter table t add constraint k primary key using index i, drop column a", UNKNOWN),
