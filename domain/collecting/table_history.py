@@ -29,8 +29,11 @@ class TableHistory:
         return altered(fields, (each for own in self.altered.values() for each in own or ()))
 
     def _is_plain(self, file: int) -> bool:
-        """Making the table again may have undone an ALTER. And all files are read against today's columns, which would
-        give false lineage to one that ran before they moved."""
+        """Whether this file's ALTERs can simply be applied.
+
+        Making the table again may have undone them. And every file is read against today's columns, so none may have
+        moved after a file that needs them.
+        """
         if (own := self.altered[file]) is None or min(self.made) < file < max(self.made):
             return False
         return all(each.only_adds for each in own) or all(other > file for other in self.needed_by)

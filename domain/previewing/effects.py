@@ -1,7 +1,7 @@
 """What one declared job does to each table that it writes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from domain import openlineage
@@ -65,7 +65,7 @@ def effect_of(writing: Writing, tables: Mapping[int, Table]) -> Effect:
         effect.is_unknown = _may_lose_columns(writing, tables, defines_columns=selected is not None)
 
     # Weakest first. A catalog that only repeats the old type says nothing, since it may be older than the change.
-    for name, (source, copied) in _copies(writing.new, tables).items():
+    for name, (source, copied) in ({} if only_fills(analysis, writing.names) else _copies(writing.new, tables)).items():
         if source.retyping(copied) is not TypeChange.NONE:
             effect.retyped.add(name)
         if name in effect.retyped | effect.recomputed and copied in source.after:
@@ -77,6 +77,11 @@ def effect_of(writing: Writing, tables: Mapping[int, Table]) -> Effect:
     copied_types = {name: source.old_type(copied) for name, (source, copied) in _copies(writing.old, tables).items()}
     effect.old_types = {name: kind for name, kind in copied_types.items() if kind} | writing.revision.old_casts
     return effect
+
+
+def only_fills(analysis: Analysis, names: Collection[Key]) -> bool:
+    """Whether the SQL puts rows into a table that is defined elsewhere, so that its columns keep their types."""
+    return not analysis.writes.keys().isdisjoint(names) and analysis.selected.keys().isdisjoint(names)
 
 
 def reported_types(

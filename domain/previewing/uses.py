@@ -7,14 +7,19 @@ from typing import NamedTuple
 
 from domain.catalog.graphs import ColumnId
 from domain.investigation.impact import WHOLE, Dependent, Dependents, overlaps, walk_impact
-from domain.lineage.evidence import NOWHERE, ColumnCoverage, Evidence, coverage_of
+from domain.lineage.evidence import NOWHERE, ColumnCoverage, Evidence, Links, coverage_of
 from domain.previewing.doubts import doubts_about
+from domain.previewing.effects import only_fills
+from domain.previewing.estate import Estate
 from domain.previewing.forecast import Forecast
+from domain.previewing.jobs import ProposedJob
 from domain.previewing.outcome import Outcome, outcome_of
 from domain.previewing.tables import Change, ChangeKind, Table, Verdict
 from domain.relations import TransformationType
+from domain.sql.types import TypeChange
 
 _COMPUTING = (TransformationType.TRANSFORMATION.value, TransformationType.AGGREGATION.value)
+_COPYING = TransformationType.IDENTITY.value
 
 
 class Use(NamedTuple):
@@ -111,14 +116,39 @@ def _lasting_links(outcome: Outcome) -> Iterator[_Link]:
 
 def _declared_links(forecast: Forecast, outcome: Outcome) -> Iterator[_Link]:
     for job in (each for each in forecast.jobs if not (each.stored and each.stored.id in outcome.retired_jobs)):
-        for target, sources in job.lineage.sources.items() if job.lineage else ():
-            # Renaming a table reads it, and a model may read what it built last time.
-            for source in sources.keys() - job.dropped - {target}:
-                relations = job.relations.of(sources[source].relations)
-                read = {each.source.casefold() for each in relations}.union(job.missing.get(source, ())) - job.passed_on
-                name, written = job.stored.id if job.stored else job.name, [each.target for each in relations]
-                computed = [each.source for each in relations if each.type in _COMPUTING and not job.is_changed]
-                yield _Link(name, source, target, sources[source], read, written, is_own=True, computed_with=computed)
+        if job.lineage:
+            yield from _links_of(job, job.lineage.sources, forecast.estate)
+
+
+def _links_of(job: ProposedJob, links: Links, estate: Estate) -> Iterator[_Link]:
+    name, analysis = job.stored.id if job.stored else job.name, job.result.analysis
+    filled = estate.ids(each for each in analysis.writes if only_fills(analysis, [each]))
+    for target, sources in links.items():
+        # Renaming a table reads it, and a model may read what it built last time.
+        for source in sources.keys() - job.dropped - {target}:
+            relations = job.relations.of(sources[source].relations)
+            read = {each.source.casefold() for each in relations} | _unplaced(job, links, source)
+            # A value is converted to the type of the column that it fills, unless that gets a new type too.
+            computed = [
+                each.source
+                for each in (() if job.is_changed else relations)
+                if each.type in _COMPUTING
+                or (target in filled and each.type == _COPYING and not _is_retyped(estate.tables[target], each.target))
+            ]
+            written = [each.target for each in relations]
+            yield _Link(name, source, target, sources[source], read - job.passed_on, written, True, computed)
+
+
+def _unplaced(job: ProposedJob, links: Links, source: int) -> set[str]:
+    """The columns that the source lacks and the SQL names, where no relation says for which target."""
+    if not (missing := job.missing.get(source)):
+        return set()
+    sets = (job.relations.of(sources[source].relations) for sources in links.values() if source in sources)
+    return missing - {each.source.casefold() for relations in sets for each in relations}
+
+
+def _is_retyped(table: Table, column: str) -> bool:
+    return table.retyping(column.casefold()) is not TypeChange.NONE
 
 
 def _at_risk(change: Change, table: Table, readers: Sequence[_Link], writers: Sequence[_Link]) -> Iterator[Use]:

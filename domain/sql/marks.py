@@ -10,7 +10,7 @@ from sqlglot import exp
 SPOT = "spot"
 CONDITIONAL = "conditional"  # It may not take its full effect, as in a branch or a loop.
 AFTER_RETURN = "after_return"  # Its script may have ended before it. If not, it takes its full effect.
-ROUND = "round"  # Which time round a loop it is, from 1 on. Outside loops it is 0.
+ROUND = "round"  # The number of its loop's round, or 0 outside loops.
 HAS_VARIABLES = "has_variables"  # Some are in its reach.
 LOCATIONS = "locations"  # The paths of an external table's files.
 # Keys in a table's.

@@ -21,6 +21,8 @@ FILES = {
     "4_dead_gone": "DROP VIEW IF EXISTS public.dead",
     "V1": "CREATE VIEW repeated AS SELECT id FROM people",
     "R__repeated": "CREATE OR REPLACE VIEW repeated AS SELECT id, age FROM people",
+    "1_p": "CREATE TABLE p (a int, b int)",
+    "4_both": "INSERT INTO q (x) SELECT b FROM p; CREATE VIEW r AS SELECT a FROM p",
     "4_view_again": "CREATE OR REPLACE VIEW noted AS SELECT id FROM notes",
 }
 
@@ -66,6 +68,7 @@ CHANGES = {
         ["BREAKS", "adults.id REMOVED", "people.id REMOVED: loader BREAKS, sql BREAKS"],
     ),
     "a column that only past migrations used": ({"5": "ALTER TABLE notes DROP note"}, ["SAFE", "notes.note REMOVED"]),
+    "the same beside a view": ({"5": "ALTER TABLE p DROP b"}, ["SAFE", "p.b REMOVED"]),
     "a migration that moves a column's values first": (
         {"5": "INSERT INTO old_notes (note) SELECT note FROM notes; ALTER TABLE notes DROP note"},
         ["SAFE", "notes.note REMOVED"],
@@ -81,6 +84,10 @@ CHANGES = {
     "a new type": (
         {"5": "ALTER TABLE people ALTER email TYPE int USING 0"},
         ["BREAKS", "adults.email RETYPED: mailer BREAKS", "people.email RETYPED"],
+    ),
+    "a new type that a procedure copies into another table": (
+        {"5": "ALTER TABLE people ALTER age TYPE text"},
+        ["UNKNOWN", "adults.age RETYPED", "people.age RETYPED: sql UNKNOWN", "repeated.age RETYPED"],
     ),
     "a dropped view": ({"5": "DROP VIEW adults"}, ["BREAKS", "adults REMOVED: mailer BREAKS"]),
     "a deleted file": ({"2_adults": None}, ["BREAKS", "adults REMOVED: mailer BREAKS"]),

@@ -38,7 +38,7 @@ class Piece(NamedTuple):
     phrase: Phrase
     role: Role = Role.STATEMENT
     is_conditional: bool = False
-    # Where the outermost loop around it begins in its text. `is_conditional` then speaks of one round.
+    # Where the outermost loop around it begins in its text. That loop alone does not make it conditional.
     loop: int | None = None
     # Of a routine: its whole definition, and its statements unless a string holds them.
     whole: Phrase | None = None

@@ -64,6 +64,7 @@ class Transcript:
         self.statements: list[exp.Expr] = []
         self.frame = Frame(Variables(), defaults, Spot())
         self._may_skip = False
+        self._at_exits: list[dict[str, list[Held]]] = []
         self._names = (f"catchment_rows_{number}" for number in count())
 
     @contextmanager
@@ -76,12 +77,13 @@ class Transcript:
 
     @contextmanager
     def later_rounds(self) -> Iterator[None]:
-        """Around a loop's rounds after the first. Its variables may still hold what they did after that one."""
+        """Around a loop's rounds after the first. Its variables may then hold what they did wherever it could end."""
         frame = self.frame
-        earlier, was_conditional, frame.is_conditional = frame.variables.all_held(), frame.is_conditional, False
+        was_conditional, frame.is_conditional = frame.is_conditional, False
+        self._at_exits = [frame.variables.all_held()]
         yield
         frame.round, frame.is_conditional = 0, was_conditional
-        for key, held in earlier.items():
+        for key, held in (each for at_exit in self._at_exits for each in at_exit.items()):
             frame.variables[key].held = list(dict.fromkeys([*held, *frame.variables[key].held]))
 
     @contextmanager
@@ -107,6 +109,8 @@ class Transcript:
         if first == "ROLLBACK" and not self.frame.is_conditional:
             for earlier in self.statements:
                 earlier.meta[CONDITIONAL] = True
+        if first in ("BREAK", "EXIT", "LEAVE") and self.frame.round > 1:
+            self._at_exits.append(self.frame.variables.all_held())
         if first == "RETURN" and second not in ("QUERY", "NEXT"):
             self.frame.may_have_returned = True
         self._may_skip |= first == "GOTO" or ((first, second) == ("SET", "ROWCOUNT") and str(statement[2:]) != "0")
