@@ -14,7 +14,7 @@ from domain.collecting.table_history import TableHistory
 from domain.errors import InvalidInputError
 from domain.history.analyses import SqlText
 from domain.naming.names import NormalName, normalise
-from domain.sql.findings import Findings, ScriptError, ScriptFile
+from domain.sql.findings import Details, Findings, ScriptError, ScriptFile
 
 
 class Outcome(NamedTuple):
@@ -79,13 +79,15 @@ class Repository:
                 yield Outcome(file, None, script)
                 continue
             standing = {text: self._files_of(text) for text in script.defined}
-            reading = script.reading({text for text, files in standing.items() if file not in files})
+            position = self._positions[file]
+            replaced = [each for each in script.own.created if self._tables[normalise(*each)].is_replaced(position)]
+            reading = script.reading({text for text, files in standing.items() if file not in files}, replaced)
             reading.findings.remarks += (
                 f"{file}: Other files overload {text.routine}. Calls take only this one"
                 for text, files in standing.items()
                 if files[1:] and file == files[-1]
             )
-            self._complete(reading.findings, self._positions[file])
+            self._complete(reading.findings, position)
             yield Outcome(file, reading, script.fault)
 
     def _read(self, file: str, surroundings: Surroundings) -> PlainScript | ScriptError:
@@ -105,6 +107,8 @@ class Repository:
                 # Nothing says that a routine has been called.
                 is_certain = part is script.own or all(each.only_adds for each in alterations or ())
                 self._tables[normalise(*table)].altered[position] = alterations if is_certain else None
+        for table in (each for each in script.own.created if script.own.findings.details.get(each, Details()).is_view):
+            self._tables[normalise(*table)].as_view.add(position)
         # A routine runs today, whichever file defined it.
         for table in (table for ends in script.own.findings.unresolved for table in ends):
             self._tables[normalise(*table)].needed_by.add(position)
@@ -129,7 +133,9 @@ class Repository:
         script = self._scripts[file]
         labels = [text.label for text in script.routines] if isinstance(script, PlainScript) else []
         earlier = (other for label in labels for other in takewhile(file.__ne__, self._definers[label]))
-        return sorted({*makers, *definers, *earlier} - {file})
+        histories = (self._tables[table] for table in self._tables_of(script))
+        replaced = (self._files[at] for each in histories for at in each.as_view if at < self._positions[file])
+        return sorted({*makers, *definers, *earlier, *replaced} - {file})
 
     def _settle(self, table: NormalName) -> None:
         if columns := self._tables[table].columns():
@@ -142,7 +148,9 @@ class Repository:
         for table, details in findings.details.items():
             if position in (history := self._tables[normalise(*table)]).made:
                 fields = history.applied_to(details.fields.values()) or details.fields.values()
-                details.keep(self._surroundings.schemas.get(normalise(*table)), fields)
+                details.keep(
+                    None if history.is_replaced(position) else self._surroundings.schemas.get(normalise(*table)), fields
+                )
 
 
 def declarations(lister: Job, outcomes: Sequence[Outcome], at: datetime, *, complete: bool) -> Iterator[Json]:

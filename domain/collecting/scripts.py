@@ -1,6 +1,6 @@
 """Reads the files of one job as one script."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from typing import Any
 
 from domain.collecting.events import Reading
@@ -110,13 +110,17 @@ class PlainScript:
         spot, cause = faults[0]
         return ScriptError(spot.line, f"The script cannot be read: {with_advice(cause)}", spot.file)
 
-    def reading(self, superseded: Container[SqlText] = ()) -> Reading:
-        """A script that does no more than define one routine is that routine."""
+    def reading(self, superseded: Container[SqlText] = (), old_views: Collection[DatasetName] = ()) -> Reading:
+        """A script that does no more than define one routine is that routine. Later files replace `old_views`."""
         surroundings, own = self._surroundings, self.own.findings
         script = SqlText(self._sql, surroundings.dialect, home=surroundings.home)
         jobs = [(text, found) for text, found in self.routines.items() if text not in superseded and self._is_job(text)]
         if len(jobs) != 1 or any(own.links.values()):
+            emptied = [view for view in old_views if view in own.links]
+            own.links |= {view: {} for view in emptied}
             reading = self._reading(script, self.own)
+            # Declared, or the server would find their sources in the SQL.
+            reading.declared = {*reading.declared, *emptied}
             reading.routines = [self._reading(*each) for each in jobs]
             return reading
         ((text, found),) = jobs

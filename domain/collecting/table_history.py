@@ -13,17 +13,22 @@ class TableHistory:
         # The columns with which each file makes it, and how each alters it. None where that is not known.
         self.made: dict[int, Sequence[str] | None] = {}
         self.altered: dict[int, list[Alteration] | None] = {}
+        # Those that make it as a view, which a later file may replace.
+        self.as_view: set[int] = set()
         # The files whose statements cannot be traced without its columns, as with a `*`.
         self.needed_by: set[int] = set()
 
     def columns(self) -> list[str] | None:
         """Today's, if there is no doubt about them."""
-        versions = list(self.made.values())
+        versions = [columns for file, columns in self.made.items() if not self.is_replaced(file)]
         is_agreed = len({tuple(map(str.lower, each or ())) for each in versions}) == 1
         if not is_agreed or not versions[0] or not all(map(self._is_plain, self.altered)):
             return None
         fields = self.applied_to(map(Field, versions[0]))
         return None if fields is None else [each.name for each in fields]
+
+    def is_replaced(self, file: int) -> bool:
+        return file in self.as_view and file < max(self.made)
 
     def applied_to(self, fields: Iterable[Field]) -> list[Field] | None:
         return altered(fields, (each for own in self.altered.values() for each in own or ()))

@@ -38,6 +38,7 @@ class Script(Generic[T]):
         self.gaps: list[Gap] = []
         self.unread_targets: list[exp.Table] = []
         self.missing: Missing = {}
+        self._views: set[T] = set()
 
     def add_all(self, statements: Sequence[exp.Expr], *, every_select: bool = False) -> list[Write[T]]:
         """One write for each target. Looking ahead, this also sees through tables that are dropped or renamed.
@@ -58,7 +59,9 @@ class Script(Generic[T]):
                 if position in results:
                     selected += self._add(statement)
                 elif not kinds.is_bare_query(statement):
-                    writes += self._add(statement, is_staging=position in staging)
+                    added = self._add(statement, is_staging=position in staging)
+                    writes = self._but_for_old_view(writes, added[0].target, statement) if added else writes
+                    writes += added
             except Exception as error:
                 self._give_up(statement, cause_of(error))
         united = by_target(
@@ -69,6 +72,20 @@ class Script(Generic[T]):
             write.columns = list(self._tables.created[write.target] or ())
         self.gaps = sorted({*self.gaps, *(gap for write in united for gap in write.gaps)})
         return united
+
+    def _but_for_old_view(self, writes: list[Write[T]], target: T, statement: exp.Expr) -> list[Write[T]]:
+        """A view that is defined again loses its old sources, unless their rows have gone through it into a table."""
+        if statement.text("kind").upper() != "VIEW":
+            return writes
+        is_again = target in self._views and not any(map(statement.meta_get, (CONDITIONAL, ROUND)))
+        self._views.add(target)
+        if not is_again or statement.args.get("exists"):
+            return writes
+        reached = {target}
+        for write in writes:
+            reached |= {write.target} if not reached.isdisjoint(write.sources) else set()
+        is_held = any(not reached.isdisjoint(each.tables) for each in self._tables.temporary.values())
+        return writes if is_held or reached - self._views else [each for each in writes if each.target != target]
 
     def add(self, statement: exp.Expr) -> list[Write[T]]:
         """Empty for a statement that moves no data. The statement is left as it is."""
@@ -166,13 +183,25 @@ class Script(Generic[T]):
             self._tables.make(identity, shape)
         return [write_of(identity, shape, shape.names or [])] if query else []
 
-    def _empty_table(self, create: exp.Expr, names: list[str]) -> Shape:
-        if like := create.find(exp.LikeProperty):
-            model = self._tables.columns(like.this)
-            names = [*model, *names] if model else []
+    def _empty_table(self, create: exp.Expr, listed: list[str]) -> Shape:
+        """Its parents' columns come first, and those of a LIKE stand in its place."""
+        inherits, likes = create.find(exp.InheritsProperty), list(create.find_all(exp.LikeProperty))
+        names = listed
+        if inherits or likes:
+            items = [*(inherits.expressions if inherits else ()), *create.this.expressions]
+            items[:0] = (each for each in likes if each.parent is not create.this)
+            parts = list(map(self._columns_of_item, items))
+            names = [] if None in parts else list(dict.fromkeys(name for part in parts for name in part or ()))
         if names and (partitioning := create.find(exp.PartitionedByProperty)):
             names += [spell(column.this, self._dialect) for column in partitioning.find_all(exp.ColumnDef)]
         return Shape(tuple(map(Field.named, names))) if names else NO_TABLE
+
+    def _columns_of_item(self, item: exp.Expr) -> Sequence[str] | None:
+        """Those that one part of a table's definition gives it. None if they are not known."""
+        if isinstance(item, exp.Table | exp.LikeProperty):
+            return self._tables.columns(item.this if isinstance(item, exp.LikeProperty) else item)
+        name = item.this if isinstance(item, exp.ColumnDef) else item
+        return [spell(name, self._dialect)] if isinstance(name, exp.Identifier) else []
 
     def _note_housekeeping(self, statement: exp.Expr) -> None:
         """What ALTER, CACHE, DROP and emptying do to the tables that later statements see."""

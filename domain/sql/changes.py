@@ -226,6 +226,8 @@ def _update_or_delete(statement: exp.Expr) -> Iterator[DmlChange]:
     """MySQL's UPDATE may write several of its tables."""
     by_owner: dict[str, list[exp.Expr]] = {}
     for each in statement.expressions:
+        if not isinstance(each, exp.EQ):
+            raise NotUnderstoodError("an UPDATE does not say which columns it sets")
         by_owner.setdefault(each.this.text("table").lower(), []).append(each)
     tables = {table.alias_or_name.lower() for table in statement.find_all(exp.Table)}
     for assignments in by_owner.values() if len(by_owner.keys() & tables) > 1 else [statement.expressions]:

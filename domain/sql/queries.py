@@ -14,7 +14,6 @@ from sqlglot.schema import MappingSchema
 
 from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError
-from domain.sql.expressions import function_name
 from domain.sql.inference import Inference, enclosing, joins_of, visible_sources
 from domain.sql.marks import bare_name
 from domain.sql.plain_queries import plain_scopes, trace_plain
@@ -29,7 +28,11 @@ ShapeOfTable = Callable[[exp.Table], Shape]
 _REFERENCE = "reference"
 _SELF_NAMING = (exp.Column, exp.Aliases)
 # PostgreSQL names a column after its function. These are the ones that sqlglot does not rename.
-_NAMED_BY_POSTGRES = (exp.Count, exp.Sum, exp.Min, exp.Max, exp.Avg, exp.Lower, exp.Upper, exp.Anonymous)
+_NAMED_BY_POSTGRES = (
+    *(exp.Count, exp.Sum, exp.Min, exp.Max, exp.Avg, exp.ArrayAgg, exp.RowNumber, exp.Rank, exp.Lag, exp.Lead),
+    *(exp.Lower, exp.Upper, exp.Concat, exp.Coalesce, exp.Nullif, exp.Greatest, exp.Least, exp.Round, exp.Abs),
+    exp.Anonymous,
+)
 # The qualifier copies an alias's expression to each use, which can double with every column.
 _ROOM_FOR_ALIASES = 30_000
 _UNTYPED = exp.DataType.build("unknown")
@@ -169,10 +172,11 @@ def _expanded_record(projection: exp.Expr, scope: Scope) -> exp.Expr | None:
 
 def _implied_name(projection: exp.Expr, dialect: Dialect) -> exp.Expr | None:
     """A cast column keeps its name, and a record's field has its own."""
-    while isinstance(projection, exp.Cast | exp.Paren):
+    while isinstance(projection, exp.Cast | exp.Paren | exp.Window | exp.Filter):
         projection = projection.this
     if isinstance(projection, _NAMED_BY_POSTGRES) and habits_of(dialect).names_columns_after_functions:
-        function = exp.to_identifier(function_name(projection))
+        written = projection.name if isinstance(projection, exp.Anonymous) else projection.sql_name()
+        function = exp.to_identifier(written.lower())
         lower(function, dialect)
         return function
     name = projection.expression if isinstance(projection, exp.Dot) else projection.this

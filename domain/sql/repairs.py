@@ -43,6 +43,7 @@ def plain_create(statement: Phrase) -> str | None:
         starts = [at for at in _list_items(words, end) if words[at] not in _NOT_COLUMNS]
         items = (text(at, at + 1) if words[at] != "LIKE" else text(at, statement.name_end(at + 1)) for at in starts)
         parts.append(f"({', '.join(items)})")
+    parts += (f"INHERITS ({statement.inside(at + 1)})" for at in outer if words[at] == "INHERITS" and not query)
     if query:
         endings = (at for at in outer if at > query and tuple(words[at : at + 2]) in _AFTER_A_QUERY)
         parts += ("AS", text(query, next(endings, len(words))))

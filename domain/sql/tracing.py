@@ -186,6 +186,10 @@ class ScopeTracer:
         for name, type_ in _CLAUSE_TYPES.items():
             if clause := clauses.get(name):
                 yield self._keys(clause) if type_ is Type.SORT else self._origins(clause), type_
+        for bound in filter(None, map(clauses.get, ("limit", "offset"))):
+            # A bare name here is a parameter, and no column.
+            if query := bound.find(*exp.UNWRAPPED_QUERIES):
+                yield self._origins(query), Type.FILTER
         if isinstance(distinct := clauses.get("distinct"), exp.Distinct):
             keys = distinct.args.get("on")
             yield self._keys(keys) if keys else compared(self._fields, Type.GROUP_BY), Type.GROUP_BY

@@ -98,6 +98,20 @@ def test_migrations_alter_a_table_in_their_order(repository):
     assert [tuple(each.values()) for each in columns] == [("key", "BIGINT"), ("email", "TEXT"), ("mail", "BOOLEAN")]
 
 
+def test_a_view_has_the_sources_and_columns_of_its_last_definition(repository):
+    repository.write(
+        A_reader="CREATE VIEW report AS SELECT * FROM shown",
+        V1="CREATE VIEW shown AS SELECT a, b FROM old; CREATE VIEW other AS SELECT a FROM raw",
+        V2="DROP VIEW shown; CREATE VIEW shown AS SELECT c FROM new",
+    )
+
+    repository.send()
+
+    assert repository.jobs() == {"A_reader.sql": ["shown>report"], "V1.sql": ["raw>other"], "V2.sql": ["new>shown"]}
+    assert repository.live.columns(repository.namespace, "d.s.report") == ["c"]
+    assert repository.live.columns(repository.namespace, "d.s.shown") == ["c"]
+
+
 def test_a_bad_file_keeps_its_lineage_and_one_that_has_gone_loses_it(repository):
     def copy(name):
         return f"INSERT INTO {name} (x) SELECT a FROM raw;\n"

@@ -13,6 +13,7 @@ _JSON_CALLS = (
 )
 _CATALOG = re.compile(r"(?i)pg_(?:class|namespace|attribute|tables|views|proc|type|index\w*|constraint|stat\w*|roles)")
 _PART = r'(?:"[^"]*"|[^\s."]+)'
+_INTERVAL_UNITS = {"YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"}
 _JSON_OPTIONS = ("RETURNING", "ABSENT", "WITH", "WITHOUT", "ON")
 
 
@@ -75,6 +76,11 @@ class Postgres(Habits):
         for at in statement.positions("OVERRIDING"):
             if statement.word(at + 2) == "VALUE":
                 yield at, at + 3, ""
+        # After a cast, sqlglot takes an alias such as `d` for the interval's unit.
+        for at in statement.positions("INTERVAL"):
+            following = statement.word(at + 1)
+            if statement.word(at - 1) == "::" and following in statement.dialect.VALID_INTERVAL_UNITS - _INTERVAL_UNITS:
+                yield at, at + 1, "INTERVAL AS"
         # Those are the rows of a cursor's own query.
         for at in statement.positions("CURRENT"):
             if statement.word(at - 1) == "WHERE" and statement.word(at + 1) == "OF":

@@ -18,7 +18,7 @@ _BUILT_IN = re.compile(
     r"|(?:json|xml|regexp|strtok|split|explode|posexplode|inline|unnest|numbers|populate_record|udtf)\w*"
     r"|(?:string|parse|variant|array|pg|st|h3|ts|pragma|duckdb)_\w+|generate_?(?:series|subscripts|random|\w*array)"
     r"|stack|range|sequence|series|zeros|values|flatten|generator|each|[sa](?:keys|vals)|aclexplode|open(?:json|xml)"
-    r"|repeat|tumble|hop|cumulate|session"
+    r"|\w*to_ts(?:query|vector)|repeat|tumble|hop|cumulate|session"
 )
 _WHOLE_OPERANDS = (exp.Select, exp.Alias, exp.Where, exp.Connector, exp.Group, exp.Ordered, exp.Join, exp.AggFunc)
 

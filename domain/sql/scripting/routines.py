@@ -77,6 +77,10 @@ class Routine(NamedTuple):
         return True
 
     @property
+    def serves_triggers(self) -> bool:
+        return self.header.word(self.header.before("RETURNS") + 1) == "TRIGGER"
+
+    @property
     def is_idle(self) -> bool:
         return self.kind == "FUNCTION" and self.language in _SQL and not self.is_job
 

@@ -331,6 +331,9 @@ class Runner:
             return
         pieces, variables = list(routine.pieces()), Variables(outer.variables)
         self._spend(len(pieces) if outer.callers else 0)
+        # Without its trigger, nothing says which table these rows are of.
+        for key in ("new", "old") if routine.serves_triggers and "new" not in variables else ():
+            variables.declare(key)
         given = list(arguments_by_key(routine, arguments or ()))
         for parameter, argument in given:
             value = argument or (None if arguments is None else parameter.default)

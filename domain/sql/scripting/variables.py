@@ -13,7 +13,10 @@ from domain.sql.rewriting import OneOf, select_of
 # How many texts one variable is followed through, where branches give it different ones.
 MOST_TEXTS = 16
 
-_BUILT_IN = ("sqlerrm", "sqlstate", "sqlcode", "sqlrowcount", "sqlid", "found", "tg_op", "tg_table_name", "tg_name")
+_BUILT_IN = (
+    *("sqlerrm", "sqlstate", "sqlcode", "sqlrowcount", "sqlid", "found"),
+    *(f"tg_{name}" for name in ("op", "name", "when", "level", "table_name", "table_schema", "relid", "nargs", "argv")),
+)
 
 
 class Held(NamedTuple):
@@ -116,7 +119,9 @@ class Variables:
                 node.replace(exp.Alias(this=value, alias=node.this.copy()) if is_selected else value)
         for node in list(statement.find_all(exp.Column, exp.Literal)) if self._inserted else ():
             texts = UNSET.findall(node.name.lower()) if node.is_string else [node.name.lower()]
-            if (values := list(filter(None, map(self._inserted.get, texts)))) and not _is_assigned(node):
+            if (values := list(filter(None, map(self._inserted.get, texts)))) and not (
+                _is_assigned(node) or _is_list(node)
+            ):
                 node.replace(OneOf(expressions=[each.copy() for each in values]))
 
     def _value(self, key: str, member: exp.Expr | None) -> exp.Expr:
@@ -163,6 +168,15 @@ def _key(node: exp.Expr) -> str:
         return f"@{node.name.lower()}"
     is_name = isinstance(node, exp.Placeholder | exp.Anonymous) or (isinstance(node, exp.Column) and not node.table)
     return node.name.lower() if is_name else ""
+
+
+def _is_list(node: exp.Expr) -> bool:
+    """Whether it stands for a whole select list, or for assignments. Text that is put there is SQL, and no value."""
+    parent = node.parent
+    if not isinstance(node, exp.Column) or node.arg_key != "expressions" or parent is None:
+        return False
+    is_alone = len(parent.expressions) == 1 and parent.args.get("from_") is not None
+    return isinstance(parent, exp.Update) or (isinstance(parent, exp.Select) and is_alone)
 
 
 def _is_assigned(node: exp.Expr) -> bool:
