@@ -215,7 +215,7 @@ class Script(Generic[T]):
             for name in filter(None, map(tables.temporary_name, kinds.emptied_tables(statement))):
                 tables.empty(name)
         for name in filter(None, map(tables.temporary_name, kinds.dropped_tables(statement))):
-            del tables.temporary[name]
+            tables.drop(name)
 
     def _rename(self, pairs: Sequence[tuple[exp.Table, exp.Table]], is_staging: bool) -> list[Write[T]]:
         """A rename writes the new name from the old. The two renames of a swap happen at once."""

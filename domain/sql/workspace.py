@@ -38,17 +38,29 @@ class Workspace(Generic[T]):
         # The columns of the lasting tables that it has made or altered, and which of those it has made.
         self.created: dict[T, Sequence[str] | None] = {}
         self.made: set[T] = set()
-        self._after_first_round: dict[Name, Shape] | None = None
+        # The round of the loop that is being read, and the temporary tables that its first round left and dropped.
+        self._round = 0
+        self._after_first_round: dict[Name, Shape] = {}
+        self._dropped: dict[Name, Shape] = {}
 
     def note_round(self, number: int) -> None:
-        """A loop may end at any point, so a temporary table keeps the sources that it had after the first round."""
-        if number > 1 and self._after_first_round is None:
+        before, self._round = self._round, number
+        if before == 1 < number:
             self._after_first_round = dict(self.temporary)
-        elif number <= 1 and (earlier := self._after_first_round) is not None:
-            for name in earlier.keys() & self.temporary.keys():
-                if earlier[name] != self.temporary[name]:
-                    self.temporary[name] = earlier[name].union_by_name(self.temporary[name])
-            self._after_first_round = None
+        if before < number > 1:
+            # A call may have made them, which this round does not repeat.
+            self.temporary = self._dropped | self.temporary
+        elif number < before:
+            # A loop may end at any point, so the sources of its first round stay.
+            for name in self._after_first_round.keys() & self.temporary.keys():
+                if (earlier := self._after_first_round[name]) != self.temporary[name]:
+                    self.temporary[name] = earlier.union_by_name(self.temporary[name])
+            self._after_first_round, self._dropped = {}, {}
+
+    def drop(self, name: Name) -> None:
+        shape = self.temporary.pop(name)
+        if self._round == 1:
+            self._dropped[name] = shape
 
     def identity(self, table: exp.Table) -> T:
         defaults = table.meta_get(DEFAULTS)

@@ -32,6 +32,7 @@ FindRoutine = Callable[[exp.Table], Routine | None]
 
 # Calls can multiply a short script without end.
 _MOST_CALLED_STATEMENTS = 10_000
+# Enough for a value that is handed back twice, as from this row to the last and the one before.
 _ROUNDS = 3
 _GIVES_ROWS = ("SELECT", "WITH", "CALL", "EXEC", "EXECUTE", *CHANGES, "CREATE")
 
