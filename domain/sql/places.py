@@ -81,13 +81,15 @@ def sign_stages(statements: Sequence[exp.Expr]) -> None:
             stage.this.set("this", STAGE_SIGN + stage.name)
 
 
-def mark_places(nodes: Sequence[exp.Expr], dialect: Dialect, file_functions: str, stages: Stages) -> None:
-    """Puts a `place` wherever a statement with these nodes reads or writes files."""
+def mark_places(nodes: Sequence[exp.Expr], dialect: Dialect, file_functions: str, stages: Stages) -> list[exp.Table]:
+    """Puts a `place` wherever a statement with these nodes reads or writes files, and returns those."""
+    places: list[exp.Table] = []
     for node in of_kinds(nodes, exp.Table, exp.Insert):
         paths = _paths(node.this, file_functions) if isinstance(node, exp.Insert) else _read(node, file_functions)
         if paths is None:
             continue
         first, *others = [place(path, dialect, stages) for path in paths] or [hidden_table("")]
+        places += (first, *others)
         if isinstance(node, exp.Insert):
             node.set("this", first)
             node.set("by_name", True)
@@ -98,6 +100,7 @@ def mark_places(nodes: Sequence[exp.Expr], dialect: Dialect, file_functions: str
             for key in ("this", "db", "catalog", "format", "pattern"):
                 node.set(key, first.args.get(key))
             node.meta.update(first.meta)
+    return places
 
 
 def _read(table: exp.Expr, file_functions: str) -> list[str] | None:

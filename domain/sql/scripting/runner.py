@@ -13,7 +13,7 @@ from domain.sql.changes import returned_rows
 from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.externals import locations_of
-from domain.sql.marks import DEFAULTS, LOCATIONS, UNSET, Defaults, Spot, Unread, computed
+from domain.sql.marks import DEFAULTS, LOCATIONS, STAGE, UNSET, Defaults, Spot, Unread, computed
 from domain.sql.parsing import mended, parse_statement, parse_value
 from domain.sql.phrases import CHANGES, Phrase
 from domain.sql.places import Stages, mark_places, place, sign_stages
@@ -48,7 +48,7 @@ class Runner:
         self._dialect, self._habits, self._find_routine = dialect, habits_of(dialect), find_routine
         self._transcript = Transcript(defaults or Defaults())
         self._settings: dict[str, str] = {}
-        self._room, self._may_have_stages = _MOST_CALLED_STATEMENTS, False
+        self._room, self._has_stages = _MOST_CALLED_STATEMENTS, False
         self.statements = self._transcript.statements
         self.routines: list[Routine] = []
         self.stages = dict(stages or {})
@@ -70,7 +70,7 @@ class Runner:
         self._sign_stages()
 
     def _sign_stages(self) -> None:
-        if self._may_have_stages:
+        if self._has_stages:
             sign_stages(self.statements)
 
     @property
@@ -194,10 +194,11 @@ class Runner:
         nodes = nodes_of(statement)
         if self._habits.functions_write and self._follow_functions(statement, nodes):
             return
-        self._may_have_stages |= "@" in str(phrase)
-        mark_places(nodes, self._dialect, self._habits.file_functions, self.stages)
+        places = mark_places(nodes, self._dialect, self._habits.file_functions, self.stages)
         if kinds.creates_table(statement) and (paths := locations_of(phrase)):
             statement.meta[LOCATIONS] = [place(path, self._dialect, self.stages) for path in paths]
+            places += statement.meta[LOCATIONS]
+        self._has_stages |= any(each.meta_get(STAGE) for each in places)
         for function in functions.table_functions(nodes):
             self._read_through(function)
         has_bare_names = not (self._habits.variables_need_colon and statement.find(exp.Table))
