@@ -5,7 +5,7 @@ A job's runs are compared with each other, and so are its declarations, since th
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, CompoundSelect, FromClause, Subquery, exists, func, or_, select, tuple_, union_all
@@ -109,27 +109,22 @@ async def _page(db: Transaction, kind: ColumnElement[bool], start: Position) -> 
 
 async def _repeats(db: Transaction, page: Sequence[Row], before: Instant) -> list[Row]:
     prunable = {row.id for row in await db.matching(_PRUNABLE_JOBS, jobs.c.id, {row.job_id for row in page})}
-    gists = await _gists(db, {row.content for row in page if row.job_id in prunable})
-    return [
-        step
+    candidates = [
+        (step, texts)
         for earlier, step, later in zip(page, page[1:], page[2:], strict=False)
+        for texts in [{earlier.content, step.content, later.content}]
         if step.job_id in prunable
-        and step.job_id == earlier.job_id == later.job_id
         and step.at < before
         and step.content != _GOING
         # The sender must repeat too. Otherwise, forgetting the neighbours' sender would lose this run's lineage.
-        and earlier.senders == step.senders == later.senders
-        and _say_the_same((earlier, step, later), gists)
+        and len({(each.job_id, each.senders) for each in (earlier, step, later)}) == 1
         # A go's runs are found by their times, which must not reach into the next go of its pool.
         and ("." not in step.key or step.key.startswith(WORKFLOW) or _end(step) < later.at)
+        # A backfill ends no link, so its own files count.
+        and (len(texts) == 1 or not any(each.is_backfill for each in (earlier, step, later)))
     ]
-
-
-def _say_the_same(in_a_row: Sequence[Row], gists: Mapping[str, Key]) -> bool:
-    """A backfill ends no link, so its own files count."""
-    contents = {step.content for step in in_a_row}
-    has_backfill = any(step.is_backfill for step in in_a_row)
-    return len(contents if has_backfill else {gists[each] for each in contents}) == 1
+    gists = await _gists(db, {text for _, texts in candidates if len(texts) > 1 for text in texts})
+    return [step for step, texts in candidates if len(texts) == 1 or len({gists[each] for each in texts}) == 1]
 
 
 async def _gists(db: Transaction, texts: Collection[str]) -> dict[str, Key]:
