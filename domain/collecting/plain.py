@@ -7,7 +7,7 @@ from sqlglot import Dialect, exp
 
 from domain.history.analyses import Home, SqlText
 from domain.naming.names import NormalName, normalise
-from domain.sql.alterations import Alteration, all_alterations_of, altered, field_of
+from domain.sql.alterations import Alteration, all_alterations_of, field_of, redefine
 from domain.sql.analysis import Script, Write
 from domain.sql.dialects import dialect_of, habits_of
 from domain.sql.errors import NotUnderstoodError, cause_of
@@ -19,7 +19,7 @@ from domain.sql.scripting.library import Library, defaults_of
 from domain.sql.scripting.routines import Routine
 from domain.sql.scripting.runner import Runner
 from domain.sql.spelling import spell
-from domain.sql.statements import Name
+from domain.sql.statements import Name, is_of_view
 from domain.sql.templates import rendered
 from domain.sql.tokens import tokenize
 
@@ -152,8 +152,7 @@ class ScriptReader:
         )
         alterations, created = _alterations(statements, catalog, self._dialect), script.created
         for table in created.keys() & alterations.keys():
-            fields = list(findings.about(table).fields.values())
-            findings.about(table).keep(created[table], altered(fields, alterations[table] or ()) or fields)
+            redefine(findings.about(table), created[table], alterations[table] or [])
         return Found(
             findings,
             [gap for gap in script.gaps if gap in mistakes or UNSET_VARIABLE.search(gap.cause)],
@@ -196,7 +195,7 @@ def _note_definition(statement: exp.Expr, dialect: Dialect) -> None:
     if table is None or statement.text("kind").upper() not in ("TABLE", "VIEW"):
         return
     comment = statement.find(exp.SchemaCommentProperty)
-    details = Details(description=comment.name if comment else "", is_view=statement.text("kind").upper() == "VIEW")
+    details = Details(description=comment.name if comment else "", is_view=is_of_view(statement))
     partitioning = statement.find(exp.PartitionedByProperty)
     columns = [*statement.this.expressions, *(partitioning.this.expressions if partitioning else ())]
     if not statement.find(exp.LikeProperty, exp.InheritsProperty):

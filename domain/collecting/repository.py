@@ -14,6 +14,7 @@ from domain.collecting.table_history import TableHistory
 from domain.errors import InvalidInputError
 from domain.history.analyses import SqlText
 from domain.naming.names import NormalName, normalise
+from domain.sql.alterations import redefine
 from domain.sql.findings import Details, Findings, ScriptError, ScriptFile
 
 
@@ -147,10 +148,8 @@ class Repository:
         """A table's definition says of its columns what all the files add up to."""
         for table, details in findings.details.items():
             if position in (history := self._tables[normalise(*table)]).made:
-                fields = history.applied_to(details.fields.values()) or details.fields.values()
-                details.keep(
-                    None if history.is_replaced(position) else self._surroundings.schemas.get(normalise(*table)), fields
-                )
+                names = None if history.is_replaced(position) else self._surroundings.schemas.get(normalise(*table))
+                redefine(details, names, history.alterations())
 
 
 def declarations(lister: Job, outcomes: Sequence[Outcome], at: datetime, *, complete: bool) -> Iterator[Json]:

@@ -1,9 +1,8 @@
 """What the files of a folder do to one table's columns, as migrations do one after another."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from domain.sql.alterations import Alteration, altered
-from domain.sql.findings import Field
+from domain.sql.alterations import Alteration, altered_names
 
 
 class TableHistory:
@@ -24,14 +23,13 @@ class TableHistory:
         is_agreed = len({tuple(map(str.lower, each or ())) for each in versions}) == 1
         if not is_agreed or not versions[0] or not all(map(self._is_plain, self.altered)):
             return None
-        fields = self.applied_to(map(Field, versions[0]))
-        return None if fields is None else [each.name for each in fields]
+        return altered_names(versions[0], self.alterations())
 
     def is_replaced(self, file: int) -> bool:
         return file in self.as_view and file < max(self.made)
 
-    def applied_to(self, fields: Iterable[Field]) -> list[Field] | None:
-        return altered(fields, (each for own in self.altered.values() for each in own or ()))
+    def alterations(self) -> list[Alteration]:
+        return [each for own in self.altered.values() for each in own or ()]
 
     def _is_plain(self, file: int) -> bool:
         """Whether this file's ALTERs can simply be applied.

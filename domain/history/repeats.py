@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from domain.history.reports import Report, Sources, unite
+from domain.history.reports import Report, Sources, add_sources, unite
 from domain.history.steps import StepContent, StepEffect
 from domain.keys import Key, encode, key_of
 
@@ -25,7 +25,7 @@ def _by_folder(report: Report, folders: Mapping[Key, Key]) -> Report:
     def united(sources: Sources) -> Sources:
         found: Sources = {}
         for name, relations in sources.items():
-            found.setdefault(folders.get(name, name), set()).update(relations)
+            add_sources(found, {folders.get(name, name): relations})
         return found
 
     outputs = {

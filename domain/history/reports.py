@@ -63,10 +63,10 @@ class Output(msgspec.Struct, omit_defaults=True):
         self.replaced |= later.replaced
         self.renamed_from |= later.renamed_from
         self.table = later.table or self.table
-        _add_sources(self.columns, later.columns)
+        add_sources(self.columns, later.columns)
         if later.declared is not None:
             self.declared = self.declared or {}
-            _add_sources(self.declared, later.declared)
+            add_sources(self.declared, later.declared)
 
     def named_sources(self) -> Iterator[Key]:
         yield from self.columns
@@ -223,7 +223,7 @@ def names_in(reports: Iterable[Report]) -> set[Key]:
     return {name for report in reports for name in report.names()}
 
 
-def _add_sources(held: Sources, more: Sources) -> None:
+def add_sources(held: Sources, more: Sources) -> None:
     """The sets are shared with other reports, and so are never changed."""
     for name, relations in more.items():
         held[name] = held[name] | relations if name in held else relations

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlglot import Dialect, exp
 
 from domain.sql import statements as kinds
-from domain.sql.findings import Field
+from domain.sql.findings import Details, Field
 from domain.sql.marks import CONDITIONAL
 from domain.sql.spelling import spell
 
@@ -81,7 +81,19 @@ def _alterations(action: exp.Expr, dialect: Dialect) -> Iterator[Alteration]:
             yield Alteration(name, kind, old, retypes, description, position and _path(position.this, dialect))
 
 
-def altered(fields: Iterable[Field], alterations: Iterable[Alteration]) -> list[Field] | None:
+def altered_names(names: Iterable[str], alterations: Iterable[Alteration]) -> list[str] | None:
+    fields = _altered(map(Field, names), alterations)
+    return None if fields is None else [each.name for each in fields]
+
+
+def redefine(table: Details, names: Iterable[str] | None, alterations: Iterable[Alteration]) -> None:
+    """Leaves it with just these columns, each with the type and description that the alterations give it."""
+    fields = _altered(table.fields.values(), alterations) or table.fields.values()
+    known = {each.name.casefold(): each for each in fields}
+    table.fields = {name: known.get(name.casefold(), Field(name)) for name in names or ()}
+
+
+def _altered(fields: Iterable[Field], alterations: Iterable[Alteration]) -> list[Field] | None:
     """A table's columns in their new order. None if the alterations do not fit them, and so are out of order."""
     columns = list(fields)
     for each in alterations:

@@ -75,7 +75,7 @@ class Script(Generic[T]):
 
     def _but_for_old_view(self, writes: list[Write[T]], target: T, statement: exp.Expr) -> list[Write[T]]:
         """A view that is defined again loses its old sources, unless their rows have gone through it into a table."""
-        if statement.text("kind").upper() != "VIEW":
+        if not kinds.is_of_view(statement):
             return writes
         is_again = target in self._views and not any(map(statement.meta_get, (CONDITIONAL, ROUND)))
         self._views.add(target)

@@ -50,11 +50,6 @@ class Details:
         for each in fields:
             self.fields.setdefault(each.name, each)
 
-    def keep(self, names: Iterable[str] | None, described: Iterable[Field]) -> None:
-        """Leaves it with just these columns, in their order."""
-        known = {each.name.casefold(): each for each in described}
-        self.fields = {name: known.get(name.casefold(), Field(name)) for name in names or ()}
-
 
 @dataclass
 class Findings:

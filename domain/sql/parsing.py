@@ -77,11 +77,15 @@ def parse_statement(phrase: Phrase) -> Iterator[exp.Expr]:
 def _unparsed_alter(phrase: Phrase) -> exp.Alter | None:
     """Only its table is known. What it does to that stays text."""
     with suppress(NotUnderstoodError):
-        at = next((at for at in range(2, len(phrase)) if phrase.word(at) not in _BEFORE_A_TARGET), 1)
+        at = _target_after(phrase, 1)
         return exp.Alter(
             this=phrase.table(at), kind="TABLE", actions=[exp.Command(this=str(phrase[phrase.name_end(at) :]))]
         )
     return None
+
+
+def _target_after(statement: Phrase, verb: int) -> int:
+    return next((at for at in range(verb + 1, len(statement)) if statement.word(at) not in _BEFORE_A_TARGET), verb)
 
 
 def unread(statement: Phrase, cause: str) -> Unread:
@@ -90,7 +94,7 @@ def unread(statement: Phrase, cause: str) -> Unread:
     verb = statement.find(*verbs)
     if verb is None:
         return Unread(cause=cause)
-    name = next((at for at in range(verb + 1, len(statement)) if statement.word(at) not in _BEFORE_A_TARGET), verb)
+    name = _target_after(statement, verb)
     if statement.word(verb) in ("UPDATE", "DELETE"):
         name = statement.table_with_alias(name)
     # A SELECT may fill a variable.

@@ -59,6 +59,10 @@ def creates_table(statement: exp.Expr) -> bool:
     return isinstance(statement, exp.Create) and _has_rows(statement.kind or "")
 
 
+def is_of_view(statement: exp.Expr) -> bool:
+    return statement.text("kind").upper() == "VIEW"
+
+
 def created_table(statement: exp.Expr) -> exp.Table | None:
     if creates_table(statement):
         return statement.this.find(exp.Table)  # type: ignore[no-any-return]

@@ -6,8 +6,7 @@ from typing import Generic, Protocol, TypeVar
 
 from sqlglot import Dialect, exp
 
-from domain.sql import findings
-from domain.sql.alterations import Alteration, all_alterations_of, altered
+from domain.sql.alterations import Alteration, all_alterations_of, altered_names
 from domain.sql.changes import WRITTEN
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.marks import CONDITIONAL, DEFAULTS, HIDDEN, OR_COLUMN, PATH, STAGE, Gap, Spot, qualified
@@ -155,8 +154,7 @@ class Workspace(Generic[T]):
         if (alterations := all_alterations_of(statement, self._dialect)) == []:
             return
         before = self.columns(statement.this)
-        fields = altered(map(findings.Field, before), alterations) if before and alterations else None
-        names = None if fields is None else [each.name for each in fields]
+        names = altered_names(before, alterations) if before and alterations else None
         if not (name := self.temporary_name(statement.this)):
             self.created[self.identity(statement.this)] = names
             return

@@ -205,7 +205,7 @@ class Runner:
         frame.variables.fill(statement, bare_names=has_bare_names, hides_columns=self._habits.variables_hide_columns)
         if UNSET.search(str(phrase)) and functions.blank_unset(statement):
             transcript.add(Unread(cause="a part of it is only known when the SQL runs"))
-        view = kinds.created_table(statement) if statement.text("kind").upper() == "VIEW" else None
+        view = kinds.created_table(statement) if kinds.is_of_view(statement) else None
         if view and self._habits.looks_in_own_schema:
             with transcript.within(defaults=session.defaults_within(view.args.get("db"), frame.defaults, self._habits)):
                 transcript.add(statement)
