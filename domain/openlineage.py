@@ -207,6 +207,14 @@ class SqlHome(Wire):
     default_schema: str = ""
 
 
+class SqlPastTable(Wire):
+    namespace: str
+    name: str
+    before: tuple[str, ...] = ()
+    today: tuple[str, ...] = ()
+    renamed: tuple[tuple[str, str], ...] = ()
+
+
 class Sql(Wire):
     query: str
     dialect: str | None = None
@@ -219,6 +227,8 @@ class Sql(Wire):
     routine: str = msgspec.field(default="", name="catchment_routine")
     # Catchment's own field: the names of the functions that it calls and that move no data.
     idle: tuple[str, ...] = msgspec.field(default=(), name="catchment_idle")
+    # Catchment's own field: for a migration, the tables that have changed since it ran.
+    past: tuple[SqlPastTable, ...] = msgspec.field(default=(), name="catchment_past")
 
 
 class SourceCode(Wire):

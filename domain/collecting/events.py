@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any
 from uuid import UUID, uuid4
 
-from domain.history.analyses import Home
+from domain.history.analyses import Home, PastTable
 from domain.naming.names import address_of
 from domain.naming.technologies import TechnologyKind
 from domain.relations import Relation, distinct
@@ -76,6 +76,7 @@ class Reading:
     routines: Sequence["Reading"] = ()
     has_calls: bool = False
     idle: Collection[str] = ()
+    past: Sequence[PastTable] = ()
     # SQL that only lies in a repository or a catalog has dropped nothing.
     has_run: bool = True
 
@@ -232,6 +233,7 @@ def _sql(reading: Reading) -> Json:
         "catchment_home": reading.home and {"namespace": reading.home.namespace, "defaultSchema": reading.home.schema},
         "catchment_routine": reading.routine,
         "catchment_idle": sorted(reading.idle),
+        "catchment_past": [each._asdict() for each in reading.past],
         "catchment_keepsTables": not reading.has_run,
     }
     return {"query": reading.sql, "dialect": reading.dialect, **{key: value for key, value in own.items() if value}}

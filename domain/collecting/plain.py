@@ -2,24 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from sqlglot import Dialect, exp
 
 from domain.history.analyses import Home, SqlText
 from domain.naming.names import NormalName, normalise
+from domain.sql import statements as kinds
 from domain.sql.alterations import Alteration, all_alterations_of, field_of, redefine
 from domain.sql.analysis import Script, Write
 from domain.sql.dialects import dialect_of, habits_of
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.externals import with_locations
 from domain.sql.findings import DatasetName, Details, Field, Findings, ScriptError, ScriptFile, untraced
-from domain.sql.marks import UNSET_VARIABLE, Gap, first_of_each, mistakes_in, qualified
+from domain.sql.marks import CONDITIONAL, UNSET_VARIABLE, Gap, first_of_each, mistakes_in, qualified
 from domain.sql.naming import EventCatalog, database_technology
+from domain.sql.past import Past
 from domain.sql.scripting.library import Library, defaults_of
 from domain.sql.scripting.routines import Routine
 from domain.sql.scripting.runner import Runner
 from domain.sql.spelling import spell
-from domain.sql.statements import Name, is_of_view
 from domain.sql.templates import rendered
 from domain.sql.tokens import tokenize
 
@@ -40,7 +42,7 @@ class Surroundings:
     routines: dict[str, list[SqlText]] = field(default_factory=dict)
     # The full names of the functions that move no data, in lower case.
     idle: set[str] = field(default_factory=set)
-    stages: dict[Name, str] = field(default_factory=dict)
+    stages: dict[kinds.Name, str] = field(default_factory=dict)
 
     def columns(self, table: tuple[str, str]) -> Sequence[str] | None:
         return self.schemas.get(normalise(*table))
@@ -61,9 +63,12 @@ class Found:
     faults: list[Gap]
     # The tables that the statements among those seem to write.
     unread: set[DatasetName]
-    # The columns of the tables that it makes, and how it alters others. None where that is not known.
+    # The columns with which it leaves the tables that it makes, and how it alters tables. None where that is not known.
     created: dict[DatasetName, Sequence[str] | None]
     altered: dict[DatasetName, list[Alteration] | None]
+    # The tables that it drops or makes anew, and those that it makes as each one's children or partitions.
+    ended: set[DatasetName]
+    heirs: dict[DatasetName, list[DatasetName]]
     consulted: set[NormalName]
     # The labels of the routines that it asked for.
     called: set[str]
@@ -72,8 +77,11 @@ class Found:
 class ScriptReader:
     """One script, which may be in several files, and the routines that it defines."""
 
-    def __init__(self, sources: Sequence[ScriptFile], surroundings: Surroundings) -> None:
+    def __init__(
+        self, sources: Sequence[ScriptFile], surroundings: Surroundings, past: Past[DatasetName] | None
+    ) -> None:
         self._surroundings, self._dialect = surroundings, dialect_of(surroundings.dialect)
+        self._file = "" if sources[1:] else sources[0].file
         self.idle: dict[str, Routine] = {}
         self._start()
         for source in sources:
@@ -85,7 +93,7 @@ class ScriptReader:
         jobs = {self._name(each).lower() for each in self._defined}
         idle = ((self._name(each).lower(), each) for each in self._runner.routines if each.is_idle)
         self.idle = {name: each for name, each in idle if name not in jobs}
-        self.own = self._found()
+        self.own = self._found(past)
 
     def routines(self) -> dict[SqlText, list[Routine]]:
         """Each definition as a job would state it, with its overloads."""
@@ -100,7 +108,8 @@ class ScriptReader:
         self._runner.stages |= self.stages
         for each in overloads:
             self._runner.run_routine(each)
-        return self._found()
+        # A routine runs today, whichever file defined it.
+        return self._found(None)
 
     def _start(self) -> None:
         surroundings, self._called = self._surroundings, set[str]()
@@ -138,13 +147,14 @@ class ScriptReader:
         query = habits_of(self._dialect).separator.join(dict.fromkeys(str(each.whole) for each in overloads))
         return SqlText(query, self._surroundings.dialect, home=home, routine=name)
 
-    def _found(self) -> Found:
+    def _found(self, past: Past[DatasetName] | None) -> Found:
         statements = self._runner.statements
         for statement in statements:
             _note_definition(statement, self._dialect)
         catalog = _Catalog(self._dialect, self._surroundings)
-        script = Script(self._dialect, catalog, _CLIENT)
-        findings = _findings(script.add_all(with_locations(statements), every_select=True), catalog)
+        script = Script(self._dialect, catalog, _CLIENT, past)
+        ended = set(filter(None, map(catalog.find, chain.from_iterable(map(_ended_tables, statements)))))
+        findings = _findings(script.add_all(with_locations(statements), every_select=True), catalog, self._file)
         mistakes = set(mistakes_in(statements))
         findings.remarks[:0] = (
             f"{gap.spot.file}:{gap.spot.line}: Not read, since {with_advice(gap.cause)}"
@@ -158,7 +168,9 @@ class ScriptReader:
             [gap for gap in script.gaps if gap in mistakes or UNSET_VARIABLE.search(gap.cause)],
             set(filter(None, map(catalog.find, script.unread_targets))),
             created,
-            {table: each for table, each in alterations.items() if table not in created},
+            alterations,
+            ended,
+            script.heirs,
             {normalise(*each) for each in catalog.names.consulted},
             self._called,
         )
@@ -195,12 +207,18 @@ def _note_definition(statement: exp.Expr, dialect: Dialect) -> None:
     if table is None or statement.text("kind").upper() not in ("TABLE", "VIEW"):
         return
     comment = statement.find(exp.SchemaCommentProperty)
-    details = Details(description=comment.name if comment else "", is_view=is_of_view(statement))
+    details = Details(description=comment.name if comment else "", is_view=kinds.is_of_view(statement))
     partitioning = statement.find(exp.PartitionedByProperty)
     columns = [*statement.this.expressions, *(partitioning.this.expressions if partitioning else ())]
-    if not statement.find(exp.LikeProperty, exp.InheritsProperty):
+    if not (statement.find(exp.LikeProperty) or kinds.parent_tables(statement)):
         details.add_fields(field_of(column, dialect) for column in columns if isinstance(column, exp.ColumnDef))
     table.meta[_DETAILS] = details
+
+
+def _ended_tables(statement: exp.Expr) -> list[exp.Table]:
+    """A DROP in a branch counts, since the branch mostly asks whether the table is there."""
+    made = None if statement.args.get("exists") or statement.meta_get(CONDITIONAL) else kinds.created_table(statement)
+    return [*kinds.dropped_tables(statement), *chain(*kinds.renamings(statement)), *filter(None, [made])]
 
 
 def _alterations(
@@ -214,7 +232,7 @@ def _alterations(
     return found
 
 
-def _findings(writes: list[Write[DatasetName]], catalog: _Catalog) -> Findings:
+def _findings(writes: list[Write[DatasetName]], catalog: _Catalog, file: str) -> Findings:
     findings = Findings(details=catalog.details)
     for write in writes:
         if write.target == _CLIENT:
@@ -225,7 +243,7 @@ def _findings(writes: list[Write[DatasetName]], catalog: _Catalog) -> Findings:
         for source, relations in write.sources.items():
             findings.link(write.target, source, relations, source not in write.unresolved)
         if write.unresolved:
-            findings.remarks.append(untraced(write.target.name))
+            findings.remarks.append(f"{file}: {untraced(write.target.name)}" if file else untraced(write.target.name))
     findings.remarks += filter(None, [_partly_named([*findings.inputs, *findings.links])])
     return findings
 

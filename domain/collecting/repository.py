@@ -3,19 +3,22 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
-from itertools import takewhile
+from functools import partial
 from typing import NamedTuple
 
 from domain.collecting import events
 from domain.collecting.events import Job, Json, Reading
 from domain.collecting.plain import Found, Surroundings
 from domain.collecting.scripts import PlainScript, may_use_stage
-from domain.collecting.table_history import TableHistory
+from domain.collecting.table_history import File, TableHistory
 from domain.errors import InvalidInputError
-from domain.history.analyses import SqlText
+from domain.history.analyses import PastTable, SqlText
 from domain.naming.names import NormalName, normalise
-from domain.sql.alterations import redefine
-from domain.sql.findings import Details, Findings, ScriptError, ScriptFile
+from domain.sql.alterations import Alteration, inherited, redefine
+from domain.sql.findings import DatasetName, Details, ScriptError, ScriptFile
+from domain.sql.past import Past
+from domain.sql.workspace import with_heirs
+from domain.text import series_of
 
 
 class Outcome(NamedTuple):
@@ -31,30 +34,28 @@ class Repository:
 
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
-        self._sources: dict[str, ScriptFile] = {}
-        self._scripts: dict[str, PlainScript | ScriptError] = {}
-        self._files: list[str] = []
-        self._positions: dict[str, int] = {}
+        self._sources: dict[File, ScriptFile] = {}
+        self._scripts: dict[File, PlainScript | ScriptError] = {}
         self._tables: dict[NormalName, TableHistory] = defaultdict(TableHistory)
-        self._definers: dict[str, list[str]] = defaultdict(list)
+        self._heirs: dict[NormalName, list[NormalName]] = defaultdict(list)
+        self._definers: dict[str, list[File]] = defaultdict(list)
         # As in migrations, the last file to define a routine replaces it. By its name, then by its signature.
         # A function that moves no data has no text.
-        self._last: dict[str, dict[str, tuple[str, SqlText | None]]] = defaultdict(dict)
+        self._last: dict[str, dict[str, tuple[File, SqlText | None]]] = defaultdict(dict)
 
     def add(self, source: ScriptFile) -> None:
         """In the order of their names."""
-        self._sources[source.file], self._positions[source.file] = source, len(self._files)
-        self._files.append(source.file)
-        script = self._read(source.file, Surroundings(self._surroundings.dialect, self._surroundings.home))
+        self._sources[file := File(len(self._sources), source.file, series_of(source.file))] = source
+        script = self._read(file, Surroundings(self._surroundings.dialect, self._surroundings.home))
         if isinstance(script, PlainScript):
-            self._note_tables(script, self._positions[source.file])
+            self._note_tables(script, file)
             self._surroundings.stages |= script.stages
             for name, function in script.idle.items():
-                self._define(name, function.signature, source.file, None)
+                self._define(name, function.signature, file, None)
             for text, overloads in script.defined.items():
                 for each in overloads:
-                    self._define(text.routine.lower(), each.signature, source.file, text)
-                self._definers[text.label].append(source.file)
+                    self._define(text.routine.lower(), each.signature, file, text)
+                self._definers[text.label].append(file)
 
     def outcomes(self) -> Iterator[Outcome]:
         """A file comes after those that it needs."""
@@ -66,76 +67,109 @@ class Repository:
         for table in self._tables:
             self._settle(table)
         idle = {name.rpartition(".")[2] for name in self._surroundings.idle}
-        for file in _in_order(self._files, self._needs):
+        for file in _in_order(list(self._sources), self._needs):
             script = self._scripts[file]
             needs_stage = self._surroundings.stages and may_use_stage(self._sources[file].text)
             # Schemas tell nothing more of a file that only defines tables, or fills them with constants.
             reads = any(part.findings.inputs or part.called or None in part.created.values() for part in _parts(script))
             calls_idle = any(part.called & idle for part in _parts(script))
-            if (reads and self._needs(file)) or needs_stage or calls_idle:
-                script = self._read(file, self._surroundings)
+            if (reads and (self._needs(file) or self._past_tables(file))) or needs_stage or calls_idle:
+                script = self._read(file, self._surroundings, partial(self._past, file))
                 for table in self._tables_of(script):
                     self._settle(table)
             if isinstance(script, ScriptError):
-                yield Outcome(file, None, script)
-                continue
-            standing = {text: self._files_of(text) for text in script.defined}
-            position = self._positions[file]
-            replaced = [each for each in script.own.created if self._tables[normalise(*each)].is_replaced(position)]
-            reading = script.reading({text for text, files in standing.items() if file not in files}, replaced)
-            reading.findings.remarks += (
-                f"{file}: Other files overload {text.routine}. Calls take only this one"
-                for text, files in standing.items()
-                if files[1:] and file == files[-1]
-            )
-            self._complete(reading.findings, position)
-            yield Outcome(file, reading, script.fault)
+                yield Outcome(file.name, None, script)
+            else:
+                yield Outcome(file.name, self._reading(file, script), script.fault)
 
-    def _read(self, file: str, surroundings: Surroundings) -> PlainScript | ScriptError:
+    def _reading(self, file: File, script: PlainScript) -> Reading:
+        standing = {text: self._files_of(text) for text in script.defined}
+        old_views = [each for each in script.own.created if self._history(each).is_old_view(file)]
+        reading = script.reading({text for text, files in standing.items() if file not in files}, old_views)
+        reading.past = [] if reading.routine else self._past_tables(file)
+        reading.findings.remarks += (
+            f"{file.name}: Other files overload {text.routine}. Calls take only this one"
+            for text, files in standing.items()
+            if files[1:] and file == files[-1]
+        )
+        # A table's definition says of its columns what all the files add up to.
+        for table, details in reading.findings.details.items():
+            if file in (history := self._history(table)).made:
+                redefine(details, history.columns() if history.makes_today_s(file) else None, history.alterations())
+        return reading
+
+    def _read(
+        self, file: File, surroundings: Surroundings, past: Past[DatasetName] | None = None
+    ) -> PlainScript | ScriptError:
         try:
-            script = self._scripts[file] = PlainScript([self._sources[file]], surroundings)
+            script = self._scripts[file] = PlainScript([self._sources[file]], surroundings, past)
         except ScriptError as error:
             self._scripts[file] = error
             return error
         for part in _parts(script):
             for table, columns in part.created.items():
-                self._tables[normalise(*table)].made[self._positions[file]] = columns
+                self._history(table).made[file] = columns
         return script
 
-    def _note_tables(self, script: PlainScript, position: int) -> None:
+    def _note_tables(self, script: PlainScript, file: File) -> None:
+        own = script.own
         for part in script.parts:
             for table, alterations in part.altered.items():
                 # Nothing says that a routine has been called.
-                is_certain = part is script.own or all(each.only_adds for each in alterations or ())
-                self._tables[normalise(*table)].altered[position] = alterations if is_certain else None
-        for table in (each for each in script.own.created if script.own.findings.details.get(each, Details()).is_view):
-            self._tables[normalise(*table)].as_view.add(position)
-        # A routine runs today, whichever file defined it.
-        for table in (table for ends in script.own.findings.unresolved for table in ends):
-            self._tables[normalise(*table)].needed_by.add(position)
+                is_certain = part is own or all(each.only_adds for each in alterations or ())
+                self._alter(normalise(*table), file, alterations if is_certain else None)
+        for table in (each for each in own.created if own.findings.details.get(each, Details()).is_view):
+            self._history(table).as_view.add(file)
+        for table in own.ended:
+            self._history(table).ended.add(file)
+        for table, heirs in own.heirs.items():
+            self._heirs[normalise(*table)] += (normalise(*each) for each in heirs)
 
-    def _define(self, name: str, signature: str, file: str, text: SqlText | None) -> None:
+    def _alter(self, table: NormalName, file: File, alterations: list[Alteration] | None) -> None:
+        for each in with_heirs(table, self._heirs):
+            altered = self._tables[each].altered
+            before, added = altered.get(file, []), alterations if each == table else inherited(alterations)
+            altered[file] = None if before is None or added is None else [*before, *added]
+
+    def _define(self, name: str, signature: str, file: File, text: SqlText | None) -> None:
         """The definitions stay in the order of their files."""
         self._last[name].pop(signature, None)
         self._last[name][signature] = file, text
 
-    def _files_of(self, routine: SqlText) -> list[str]:
+    def _files_of(self, routine: SqlText) -> list[File]:
         """Those whose definitions of it stand, in order."""
         standing = self._last[routine.routine.lower()].values()
         return list(dict.fromkeys(file for file, text in standing if text))
 
+    def _history(self, table: DatasetName) -> TableHistory:
+        return self._tables[normalise(*table)]
+
+    def _past(self, file: File, table: DatasetName) -> PastTable | None:
+        return self._history(table).as_seen_by(file, table)
+
+    def _past_tables(self, file: File) -> list[PastTable]:
+        findings = [part.findings for part in _parts(self._scripts[file])[:1]]
+        linked = sorted({table for each in findings for table in (*each.inputs, *each.links)})
+        return [past for table in linked if (past := self._past(file, table))]
+
     def _tables_of(self, script: PlainScript | ScriptError) -> list[NormalName]:
         return [normalise(*table) for part in _parts(script) for table in part.created]
 
-    def _needs(self, file: str) -> list[str]:
-        parts = _parts(self._scripts[file])
-        makers = (self._files[at] for part in parts for table in part.consulted for at in self._tables[table].made)
-        definers = (other for part in parts for label in part.called for other in self._definers.get(label, ()))
+    def _needs(self, file: File) -> list[File]:
         script = self._scripts[file]
+        parts = _parts(script)
+        # A migration needs no later one, but a routine runs today.
+        makers = (
+            other
+            for part in parts
+            for table in part.consulted
+            for other in self._tables[table].made
+            if part is not parts[0] or not file.precedes(other)
+        )
+        definers = (other for part in parts for label in part.called for other in self._definers.get(label, ()))
         labels = [text.label for text in script.routines] if isinstance(script, PlainScript) else []
-        earlier = (other for label in labels for other in takewhile(file.__ne__, self._definers[label]))
-        histories = (self._tables[table] for table in self._tables_of(script))
-        replaced = (self._files[at] for each in histories for at in each.as_view if at < self._positions[file])
+        earlier = (other for label in labels for other in self._definers[label] if other < file)
+        replaced = (other for table in self._tables_of(script) for other in self._tables[table].made if other < file)
         return sorted({*makers, *definers, *earlier, *replaced} - {file})
 
     def _settle(self, table: NormalName) -> None:
@@ -143,13 +177,6 @@ class Repository:
             self._surroundings.schemas[table] = columns
         else:
             self._surroundings.schemas.pop(table, None)
-
-    def _complete(self, findings: Findings, position: int) -> None:
-        """A table's definition says of its columns what all the files add up to."""
-        for table, details in findings.details.items():
-            if position in (history := self._tables[normalise(*table)]).made:
-                names = None if history.is_replaced(position) else self._surroundings.schemas.get(normalise(*table))
-                redefine(details, names, history.alterations())
 
 
 def declarations(lister: Job, outcomes: Sequence[Outcome], at: datetime, *, complete: bool) -> Iterator[Json]:
@@ -171,7 +198,7 @@ def _parts(script: PlainScript | ScriptError) -> list[Found]:
     return [] if isinstance(script, ScriptError) else script.parts
 
 
-def _in_order(files: Sequence[str], needs: Callable[[str], list[str]]) -> list[str]:
+def _in_order(files: Sequence[File], needs: Callable[[File], list[File]]) -> list[File]:
     """Each after those that it needs, as far as cycles allow."""
     ordered, seen = [], set()
     pending = [(file, False) for file in reversed(files)]

@@ -17,6 +17,7 @@ from domain.secrets.names import is_likely_secret
 from domain.secrets.sql import blank_sql
 from domain.sql.dialects import Habits, dialect_named, dialect_of, habits_of
 from domain.sql.findings import DatasetName, ScriptError, ScriptFile
+from domain.sql.past import Past
 from domain.sql.reading import Dataset, SqlRequest
 from domain.sql.templates import with_values
 
@@ -86,11 +87,13 @@ def read_scripts(
 class PlainScript:
     """Reads the blanked text, so that no secret can get into a name."""
 
-    def __init__(self, sources: Sequence[ScriptFile], surroundings: Surroundings) -> None:
+    def __init__(
+        self, sources: Sequence[ScriptFile], surroundings: Surroundings, past: Past[DatasetName] | None = None
+    ) -> None:
         self._surroundings = surroundings
         sources = [source._replace(text=blank_sql(source.text)) for source in sources]
         self._sql = habits_of(dialect_of(surroundings.dialect)).separator.join(each.text.rstrip() for each in sources)
-        reader = ScriptReader(sources, surroundings)
+        reader = ScriptReader(sources, surroundings, past)
         self.own, self.stages, self.idle = reader.own, reader.stages, reader.idle
         self.defined = reader.routines()
         self.routines = {text: reader.read_routine(overloads) for text, overloads in self.defined.items()}
@@ -111,7 +114,7 @@ class PlainScript:
         return ScriptError(spot.line, f"The script cannot be read: {with_advice(cause)}", spot.file)
 
     def reading(self, superseded: Container[SqlText] = (), old_views: Collection[DatasetName] = ()) -> Reading:
-        """A script that does no more than define one routine is that routine. Later files replace `old_views`."""
+        """A script that does no more than define one routine is that routine. Later files end `old_views`."""
         surroundings, own = self._surroundings, self.own.findings
         script = SqlText(self._sql, surroundings.dialect, home=surroundings.home)
         jobs = [(text, found) for text, found in self.routines.items() if text not in superseded and self._is_job(text)]

@@ -5,6 +5,7 @@ from copy import copy
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import astuple
 
 from domain import openlineage
 from domain.errors import InvalidInputError
@@ -12,7 +13,7 @@ from domain.events.datasets import DatasetReader, ReadDataset
 from domain.events.facets import DecodeContext, Facets, read_facets
 from domain.events.measures import Measures
 from domain.events.sources import add_job_lineage
-from domain.history.analyses import FLINK, Home, SqlText, set_aside
+from domain.history.analyses import FLINK, Home, PastTable, SqlText, set_aside
 from domain.history.assertions import AssertionResult
 from domain.history.exposures import Exposure, Mention
 from domain.history.facts import Facts
@@ -272,9 +273,8 @@ class _Reader:
         query, dialect = (sql.query, FLINK) if is_flink else (mask_literals(sql.query), sql.dialect)
         if query := self.datasets.producer.sql_to_read(query, job_type):
             home = Home(sql.home.namespace, sql.home.default_schema) if sql.home else None
-            text = SqlText(
-                query, dialect, sql.writable, not sql.keeps_tables, home, sql.routine if home else "", sql.idle
-            )
+            routine, past = sql.routine if home else "", tuple(PastTable(*astuple(each)) for each in sql.past)
+            text = SqlText(query, dialect, sql.writable, not sql.keeps_tables, home, routine, sql.idle, past)
             self.report.calls = not (is_flink or self.report.has_datasets) and may_call(query)
             if home and text.routine:
                 self.report.routine = label_key(text.label), normalise(home.namespace, text.routine.lower()).key

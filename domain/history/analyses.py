@@ -22,6 +22,18 @@ class Home(NamedTuple):
     schema: str = ""
 
 
+class PastTable(NamedTuple):
+    """A table that has changed since a migration ran. A list of columns is empty where they are not known."""
+
+    namespace: str
+    name: str
+    # When the migration began, and now.
+    before: tuple[str, ...]
+    today: tuple[str, ...]
+    # Pairs of a column's name in the migration, in lower case, and its name now. That is empty if it has gone.
+    renamed: tuple[tuple[str, str], ...]
+
+
 class SqlText(NamedTuple):
     query: str
     dialect: str | None
@@ -34,6 +46,7 @@ class SqlText(NamedTuple):
     routine: str = ""
     # The names of the functions that it calls and that move no data. They are no jobs, so nothing else tells of them.
     idle: tuple[str, ...] = ()
+    past: tuple[PastTable, ...] = ()
 
     @property
     def label(self) -> str:

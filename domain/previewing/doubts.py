@@ -20,7 +20,7 @@ async def doubts_about(forecast: Forecast) -> list[str]:
             "Other jobs read tables of this project in a schema that the manifest does not have. "
             f"To tell whether those go or are another target's, {_SEND_IT}."
         )
-    own_tables = {table for job in forecast.jobs for table in _defined_tables(job, forecast)}
+    own_tables = _own_tables(forecast)
     own_routines = {job.routine for job in forecast.jobs}
     dropped, deleted = ({job.routine for job in jobs} for jobs in (forecast.dropped_routines, forecast.retired))
     gone = sorted((dropped | (deleted - own_routines)) - {""})
@@ -64,15 +64,17 @@ async def _has_strays_in_use(forecast: Forecast) -> bool:
     return bool(readers - origins.dbt - origins.crawl)
 
 
-def _defined_tables(job: ProposedJob, forecast: Forecast) -> set[int]:
-    """The models whose columns follow from the project alone. Any other table may have gained some unreported."""
-    proposed = job.proposed
-    is_model = proposed.report.sql_role is SqlRole.MODEL and proposed.sql and proposed.template is None
-    return forecast.estate.ids(proposed.report.outputs) if is_model else set()
+def _own_tables(forecast: Forecast) -> set[int]:
+    """Those whose columns follow from the project alone. Any other table may have gained some unreported."""
+    proposed = [job.proposed for job in forecast.jobs]
+    if any(each.is_script for each in proposed):
+        return forecast.described
+    models = (each for each in proposed if each.report.sql_role is SqlRole.MODEL and each.sql and not each.template)
+    return forecast.estate.ids(name for each in models for name in each.report.outputs)
 
 
 def _unfounded_columns(job: ProposedJob, forecast: Forecast, own_tables: set[int]) -> list[str]:
-    """Those that the old SQL found and the new does not, or that only the project's own models could give."""
+    """Those that the old SQL found and the new does not, or that only the project's own tables could give."""
     tables, old = forecast.estate.tables, job.old_query(forecast.estate) or ""
     unfounded = []
     for column in sorted(set[str]().union(*job.missing.values()) - job.missing_before):

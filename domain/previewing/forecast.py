@@ -35,7 +35,8 @@ class Forecast:
         self.retired: list[StoredJob] = []
         # The tables whose CREATE has gone from some script, and stands in no other.
         self.undefined: set[int] = set()
-        self._described: set[int] = set()
+        # Those that an event of the change describes.
+        self.described: set[int] = set()
         self._apart, self._limits = apart, limits
         self._touched: dict[ProposedJob, set[int]] = defaultdict(set)
 
@@ -81,10 +82,10 @@ class Forecast:
         """Drops, and the schema of a dataset event."""
         turn = Turn(position, is_stated=True)
         if proposed.event.jobs:
-            self._described |= self.estate.ids(proposed.schemas)
+            self.described |= self.estate.ids(proposed.schemas)
         else:
             name = proposed.event.payload.names[0].key
-            self._described |= self.estate.ids([name])
+            self.described |= self.estate.ids([name])
             if (schema := proposed.schemas.get(name)) and proposed.is_trusted(schema):
                 self.estate.table(name).put(turn, Effect(columns_of([schema])))
         for name in (each for each in proposed.dropped if not self.estate.is_part(each)):
@@ -124,7 +125,7 @@ class Forecast:
                 revisions.append(await self._apart(revise, request, sql.query))
         before = await self.estate.add_datasets(name for each in revisions if each for name in each.created_before)
         after = await self.estate.add_datasets(name for each in revisions if each for name in each.created)
-        self.undefined = {table.id for table in set(before.values()).difference(after.values())} - self._described
+        self.undefined = {table.id for table in set(before.values()).difference(after.values())} - self.described
 
     @property
     def dropped_routines(self) -> list[StoredJob]:

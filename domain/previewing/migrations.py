@@ -7,15 +7,13 @@ from collections.abc import Sequence
 from domain.previewing.baseline import StoredJob
 from domain.previewing.estate import Estate
 from domain.previewing.jobs import ProposedJob
-from domain.text import run_order
+from domain.text import run_order, series_of
 
 # Unchanged files are not parsed, so this finds the views and routines that they drop.
 _DROP = re.compile(
     r"""(?imx) (?: ^ | ; ) [ \t]* drop \s+ (?: materialized \s+ )? (?: view | function | proc | procedure ) \s+
     (?: if \s+ exists \s+ )? ( [^\s,;(]+ (?: \s* , \s* [^\s,;(]+ )* )"""
 )
-# The file's own name, and the numbered folder that some tools make for each migration.
-_OWN_PART = re.compile(r"(?:/\d[^/]*)?/[^/]*\Z")
 
 
 def note_moved_files(jobs: Sequence[ProposedJob], retired: list[StoredJob], estate: Estate) -> None:
@@ -53,8 +51,9 @@ class Migrations:
         """Whether the job's link is done with by the time that these migrations alter a table. A view's never is."""
         if job not in self._views or job.routine:
             return False
-        folder = _OWN_PART.sub("", job.name)
-        is_earlier = any(_order(each) >= _order(job) and _OWN_PART.sub("", each.name) == folder for each in altering)
+        series = series_of(job.name)
+        later = (each for each in altering if _order(each) > _order(job))
+        is_earlier = job in altering or (series is not None and series in (series_of(each.name) for each in later))
         return is_earlier and (target not in self._views[job] or self._estate.tables[target].is_dropped)
 
 

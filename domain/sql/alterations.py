@@ -1,12 +1,13 @@
 """What DDL does to the columns of a table that exists already."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlglot import Dialect, exp
 
 from domain.sql import statements as kinds
+from domain.sql.dialects import habits_of
 from domain.sql.findings import Details, Field
 from domain.sql.marks import CONDITIONAL
 from domain.sql.spelling import spell
@@ -81,8 +82,14 @@ def _alterations(action: exp.Expr, dialect: Dialect) -> Iterator[Alteration]:
             yield Alteration(name, kind, old, retypes, description, position and _path(position.this, dialect))
 
 
-def altered_names(names: Iterable[str], alterations: Iterable[Alteration]) -> list[str] | None:
-    fields = _altered(map(Field, names), alterations)
+def inherited(alterations: Sequence[Alteration] | None) -> list[Alteration] | None:
+    """What a parent's alterations do to a child, which may have been read with their effect already."""
+    return None if alterations is None else [each._replace(if_exists=True) for each in alterations]
+
+
+def altered_names(names: Sequence[str] | None, alterations: Sequence[Alteration] | None) -> list[str] | None:
+    """None if either is not known."""
+    fields = _altered(map(Field, names), alterations) if names and alterations is not None else None
     return None if fields is None else [each.name for each in fields]
 
 
@@ -126,7 +133,7 @@ def defined_columns(statement: exp.Expr, dialect: Dialect) -> dict[str, str]:
     """The columns and types of a CREATE TABLE that lists them all and has no query."""
     if not kinds.creates_table(statement) or statement.expression or kinds.is_temporary(statement):
         return {}
-    if statement.find(exp.LikeProperty, exp.InheritsProperty):
+    if statement.find(exp.LikeProperty) or kinds.parent_tables(statement):
         return {}
     return {each.name: type_text(each.kind, dialect) for each in _columns(statement)}
 
@@ -155,7 +162,7 @@ def may_remove_unseen(statement: exp.Expr) -> bool:
 
 
 def type_text(data_type: exp.Expr | None, dialect: Dialect) -> str:
-    return data_type.sql(dialect, comments=False) if data_type else ""
+    return habits_of(dialect).type_text(data_type, dialect) if data_type else ""
 
 
 def _columns(node: exp.Expr) -> Iterator[exp.ColumnDef]:

@@ -12,6 +12,7 @@ from domain.sql import statements as kinds
 from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.marks import CONDITIONAL, HAS_VARIABLES, HIDDEN, PATH, ROUND, SPOT, Gap, Spot, Unread
+from domain.sql.past import Past, bring_up_to_date
 from domain.sql.queries import shape_of_query
 from domain.sql.shapes import NO_TABLE, REST, UNKNOWN, Field, Missing, Origins, Shape, doubt_about, origins_of
 from domain.sql.spelling import spell
@@ -28,9 +29,12 @@ _OWN_ROWS = object()
 
 
 class Script(Generic[T]):
-    def __init__(self, dialect: Dialect, catalog: Catalog[T], select_target: T | None = None) -> None:
+    def __init__(
+        self, dialect: Dialect, catalog: Catalog[T], select_target: T | None = None, past: Past[T] | None = None
+    ) -> None:
+        """`past` is for a migration."""
         self._dialect, self._habits = dialect, habits_of(dialect)
-        self._select_target = select_target
+        self._select_target, self._past = select_target, past
         self._tables = Workspace(dialect, catalog)
         # The tables that exist only while the script runs. Lineage passes through them to their sources.
         self.temporary: list[exp.Table] = []
@@ -52,6 +56,7 @@ class Script(Generic[T]):
         for position, statement in enumerate(statements):
             self._tables.spot = statement.meta_get(SPOT) or Spot()
             self._tables.note_round(statement.meta_get(ROUND) or 0)
+            self._tables.past = None if self._habits.views_expand_late and kinds.is_of_view(statement) else self._past
             try:
                 if statement.meta_get(HAS_VARIABLES):
                     self._tables.prefer_columns(statement)
@@ -70,6 +75,10 @@ class Script(Generic[T]):
         for write in (each for each in united if each.columns and each.target in self._tables.created):
             # It may have been altered since.
             write.columns = list(self._tables.created[write.target] or ())
+        if self._past:
+            for write in united:
+                is_view, follows = write.target in self._views, self._habits.views_follow_renames
+                bring_up_to_date(write, self._past, is_view=is_view, follows_renames=follows)
         self.gaps = sorted({*self.gaps, *(gap for write in united for gap in write.gaps)})
         return united
 
@@ -99,6 +108,11 @@ class Script(Generic[T]):
     def created(self) -> dict[T, Sequence[str] | None]:
         """The columns of the lasting tables that it made."""
         return {table: columns for table, columns in self._tables.created.items() if table in self._tables.made}
+
+    @property
+    def heirs(self) -> dict[T, list[T]]:
+        """The tables that it made as each one's children or partitions."""
+        return self._tables.heirs
 
     def _give_up(self, statement: exp.Expr, cause: str) -> None:
         """Its target gets sources that cannot be told, and the other statements stand."""
@@ -180,15 +194,15 @@ class Script(Generic[T]):
             return []
         identity = self._tables.identity(target)
         if not (statement.args.get("exists") and self._tables.columns(target)):
-            self._tables.make(identity, shape)
+            self._tables.make(identity, shape, () if query else kinds.parent_tables(statement))
         return [write_of(identity, shape, shape.names or [])] if query else []
 
     def _empty_table(self, create: exp.Expr, listed: list[str]) -> Shape:
         """Its parents' columns come first, and those of a LIKE stand in its place."""
-        inherits, likes = create.find(exp.InheritsProperty), list(create.find_all(exp.LikeProperty))
+        parents, likes = kinds.parent_tables(create), list(create.find_all(exp.LikeProperty))
         names = listed
-        if inherits or likes:
-            items = [*(inherits.expressions if inherits else ()), *create.this.expressions]
+        if parents or likes:
+            items = [*parents, *create.this.expressions]
             items[:0] = (each for each in likes if each.parent is not create.this)
             parts = list(map(self._columns_of_item, items))
             names = [] if None in parts else list(dict.fromkeys(name for part in parts for name in part or ()))

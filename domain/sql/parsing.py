@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 
 from sqlglot import exp
 
@@ -12,7 +13,7 @@ from domain.sql.dialects import habits_of
 from domain.sql.dialects.habits import NAME
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.marks import UNSET, Unread
-from domain.sql.phrases import CHANGES, Edit, Phrase
+from domain.sql.phrases import CHANGES, Edit, Phrase, words_in
 from domain.sql.repairs import correct_tree, plain_create
 from domain.sql.statements import moves_no_data
 
@@ -24,6 +25,7 @@ warnings.filterwarnings("ignore", category=FutureWarning, module="sqlglot")
 _RENAMING = re.compile(rf"(?i){NAME} to {NAME}")
 # Each round mends all that it finds, so only a chain of methods needs several.
 _MOST_MENDINGS = 20
+_ACTIONS = words_in("ADD ALTER CHANGE DISABLE DROP ENABLE MODIFY OWNER RENAME RESET SET VALIDATE")
 _BEFORE_A_TARGET = {"INTO", "FROM", "OVERWRITE", "TABLE", "VIEW", "IGNORE", "ONLY", "IF", "NOT", "EXISTS"}
 
 
@@ -66,12 +68,23 @@ def parse_statement(phrase: Phrase) -> Iterator[exp.Expr]:
         if phrase.word(0) == "CREATE" and phrase.find("TABLE", "VIEW"):
             raise phrase.syntax_error()
         raise NotUnderstoodError(f"the effect of its {first.text.upper()[:30]} statement is not known")
+    if phrase.has(0, "ALTER", "TABLE") and statement.find(exp.Command) and (actions := _each_action(phrase)):
+        yield from chain.from_iterable(map(parse_statement, actions))
+        return
     if isinstance(statement, exp.Command) and phrase.has(0, "ALTER", "TABLE"):
         statement = _unparsed_alter(phrase) or statement
     if statement.args.get("properties") and statement.args["properties"].find(exp.ExecuteAsProperty):
         raise NotUnderstoodError("a table is filled from something that is not a query")
     correct_tree(statement, habits_of(phrase.dialect))
     yield statement
+
+
+def _each_action(alter: Phrase) -> list[Phrase]:
+    """An ALTER for each of its actions, if it has several, so that one which is not known spares the others."""
+    start = alter.name_end(_target_after(alter, 1))
+    actions = alter[start:].items()
+    is_plain = len(actions) > 1 and all(each.word(0) in _ACTIONS for each in actions)
+    return [alter.restated(f"{alter[:start]} {each}") for each in actions if is_plain]
 
 
 def _unparsed_alter(phrase: Phrase) -> exp.Alter | None:

@@ -7,6 +7,7 @@ from sqlglot import Dialect, exp
 
 from domain.history.analyses import set_aside
 from domain.history.reports import SqlRole
+from domain.naming.names import normalise
 from domain.relations import Relation, distinct
 from domain.sql import dbt
 from domain.sql.analysis import Script, Write
@@ -148,7 +149,8 @@ def _writes(
     is_fragment = request.role is SqlRole.FRAGMENT
     # What an engine did with the rows of a fragment's bare SELECT is not in the SQL.
     only_output = request.outputs[0] if len(request.outputs) == 1 and not is_fragment else None
-    script = Script(dialect, catalog, only_output)
+    past = {normalise(*each[:2]): each for each in request.past}
+    script = Script(dialect, catalog, only_output, (lambda table: past.get(normalise(*table))) if past else None)
     writes = script.add_all(statements)
     if not any(write.sources for write in writes):
         if script.gaps:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlglot import Dialect, exp
 
-from domain.history.analyses import Home, SqlText
+from domain.history.analyses import Home, PastTable, SqlText
 from domain.history.reports import SqlRole
 from domain.naming.names import address_of
 from domain.naming.technologies import TechnologyKind
@@ -30,6 +30,7 @@ class SqlRequest(NamedTuple):
     # The routine that the job is, among those that the SQL defines.
     routine: str = ""
     idle: tuple[str, ...] = ()
+    past: tuple[PastTable, ...] = ()
     # The definitions of the routines that it may call.
     known: tuple[SqlText, ...] = ()
 

@@ -70,6 +70,12 @@ def created_table(statement: exp.Expr) -> exp.Table | None:
     return into.find(exp.Table) if into else None
 
 
+def parent_tables(create: exp.Expr) -> list[exp.Table]:
+    """Those that it inherits from, or is a partition of."""
+    clauses = create.find_all(exp.InheritsProperty, exp.PartitionedOfProperty)
+    return [table for each in clauses for table in each.find_all(exp.Table)]
+
+
 def is_temporary(create: exp.Expr) -> bool:
     properties = create.args.get("properties")
     kinds = (exp.TemporaryProperty, exp.VolatileProperty)

@@ -1,15 +1,16 @@
 """The tables as a script sees them: the catalog's, and those that its earlier statements made."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Generic, Protocol, TypeVar
 
 from sqlglot import Dialect, exp
 
-from domain.sql.alterations import Alteration, all_alterations_of, altered_names
+from domain.sql.alterations import Alteration, all_alterations_of, altered_names, inherited
 from domain.sql.changes import WRITTEN
 from domain.sql.errors import NotUnderstoodError
 from domain.sql.marks import CONDITIONAL, DEFAULTS, HIDDEN, OR_COLUMN, PATH, STAGE, Gap, Spot, qualified
+from domain.sql.past import Past
 from domain.sql.rewriting import OneOf
 from domain.sql.shapes import NO_TABLE, NOTHING, REST, Field, Hidden, Shape, doubt
 from domain.sql.statements import Name, has_sign, is_same_table, name_of
@@ -37,6 +38,8 @@ class Workspace(Generic[T]):
         # The columns of the lasting tables that it has made or altered, and which of those it has made.
         self.created: dict[T, Sequence[str] | None] = {}
         self.made: set[T] = set()
+        self.heirs: dict[T, list[T]] = {}
+        self.past: Past[T] | None = None
         # The round of the loop that is being read, and the temporary tables that its first round left and dropped.
         self._round = 0
         self._after_first_round: dict[Name, Shape] = {}
@@ -96,7 +99,13 @@ class Workspace(Generic[T]):
         # A stage has no schema, and files take that of whatever is written to them.
         if table.meta_get(STAGE) or (table.meta_get(PATH) and table.meta_get(WRITTEN)):
             return None
-        return self.created[identity] if identity in self.created else self._catalog.columns(identity)
+        return self._lasting_columns(identity)
+
+    def _lasting_columns(self, table: T) -> Sequence[str] | None:
+        if table in self.created:
+            return self.created[table]
+        today, past = self._catalog.columns(table), self.past and self.past(table)
+        return (past and past.before) or today
 
     def shape(self, table: exp.Table) -> Shape:
         if name := self.temporary_name(table):
@@ -146,20 +155,23 @@ class Workspace(Generic[T]):
         )
         self.temporary[name] = held.with_fields(filled, added)
 
-    def make(self, table: T, shape: Shape) -> None:
+    def make(self, table: T, shape: Shape, parents: Sequence[exp.Table] = ()) -> None:
         self.created[table] = shape.names
         self.made.add(table)
+        for parent in (each for each in parents if not self.temporary_name(each)):
+            self.heirs.setdefault(self.identity(parent), []).append(table)
 
     def alter(self, statement: exp.Alter) -> None:
         if (alterations := all_alterations_of(statement, self._dialect)) == []:
             return
-        before = self.columns(statement.this)
-        names = altered_names(before, alterations) if before and alterations else None
         if not (name := self.temporary_name(statement.this)):
-            self.created[self.identity(statement.this)] = names
+            table = self.identity(statement.this)
+            for each in with_heirs(table, self.heirs):
+                own = alterations if each == table else inherited(alterations)
+                self.created[each] = altered_names(self._lasting_columns(each), own)
             return
         held = self.temporary[name]
-        new = _with_columns(held, alterations or [], names)
+        new = _with_columns(held, alterations or [], altered_names(held.names, alterations))
         self.temporary[name] = held.union_by_name(new) if statement.meta_get(CONDITIONAL) else new
 
     def clear(self, name: Name, columns: Sequence[str]) -> None:
@@ -174,6 +186,14 @@ class Workspace(Generic[T]):
     def empty(self, name: Name) -> None:
         fields = (field._replace(origins=NOTHING) for field in self.temporary[name].fields)
         self.temporary[name] = Shape(tuple(fields))
+
+
+def with_heirs(table: T, heirs: Mapping[T, Sequence[T]]) -> list[T]:
+    """The table, and all that an ALTER of it changes too."""
+    found = [table]
+    for each in found:
+        found += (heir for heir in heirs.get(each, ()) if heir not in found)
+    return found
 
 
 def _with_columns(table: Shape, alterations: Sequence[Alteration], names: Sequence[str] | None) -> Shape:

@@ -1,6 +1,6 @@
 """Columns across assets, as the search index has them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, select
@@ -20,9 +20,6 @@ from persistence.tables.columns import fold
 
 _OF_DOCUMENT = document_entries.c.document_id == documents.c.id
 _IS_COLUMN = documents.c.column_key.is_not(None)
-_NESTED = select(document_entries.c.entity_id, documents.c.name).where(
-    _OF_DOCUMENT, documents.c.column_key.contains(".")
-)
 
 
 class ColumnFilter(NamedTuple):
@@ -35,10 +32,6 @@ async def tagged_columns(db: Transaction, tag: Label) -> list[tuple[int, str]]:
     """Each with its asset's id. Those of archived assets count, since their values may have been passed on."""
     query = select(document_entries.c.entity_id, documents.c.name).where(_OF_DOCUMENT, _IS_COLUMN, documents_with(tag))
     return [(row.entity_id, row.name) for row in await db.rows(query)]
-
-
-async def nested_columns(db: Transaction, asset_ids: Collection[int]) -> list[tuple[int, str]]:
-    return [(row.entity_id, row.name) for row in await db.matching(_NESTED, document_entries.c.entity_id, asset_ids)]
 
 
 def all_columns(_db: Transaction, _owner: ListOwners, wanted: ColumnFilter) -> Listing[Column]:

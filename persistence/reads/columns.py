@@ -31,6 +31,7 @@ _ATTRIBUTES = (
 )
 _ORDER = ("source_id", "target_id", "job_id", "position", "source_column", "target_column", "type")
 _OF_FLOW = relations.c.set_key == flows.c.set_key
+_WITH_DOTS = select(*schemas.c["id", "schema_columns"]).where(schemas.c.schema_columns.contains("."))
 
 
 def _relations(view: View, *owner: ColumnElement[int]) -> AnySelect:
@@ -79,6 +80,14 @@ async def _in_schemas(db: Transaction, found: Mapping[int, Asset]) -> dict[int, 
         for row in await db.where(schemas.c.id, found, *schemas.c["id", "schema_columns"])
         for asset in [found[row.id]]
     }
+
+
+async def nested_columns(db: Transaction, ids: Collection[int]) -> list[tuple[int, str]]:
+    """Each with its asset's id."""
+    rows = await db.matching(_WITH_DOTS, schemas.c.id, ids)
+    columns = [(row.id, name) for row in rows for name, *_ in stored_columns(row.schema_columns)]
+    columns += ((row.id, row.name) for row in await db.look_up(_beyond_schemas, ids=ids, virtual=()))
+    return [(asset_id, name) for asset_id, name in columns if "." in name]
 
 
 def _beyond_schemas(sql: Dialect) -> CompoundSelect[Any]:

@@ -11,7 +11,8 @@ from tests.support.postgres import fetch
 from tests.support.processes import catchment
 
 FILES = {
-    "1_people": "CREATE TABLE people (id int, email text, age int)",
+    "1_people": "CREATE TABLE people (id int, email text, age int, fax text)",
+    "1_people_less": "ALTER TABLE people DROP fax",
     "2_adults": "CREATE VIEW adults AS SELECT * FROM people WHERE age > 17",
     "3_fill": "CREATE PROCEDURE fill() AS $$ BEGIN INSERT INTO ages (age) SELECT age FROM people; END $$",
     "4_nightly": "CALL fill()",
@@ -61,11 +62,30 @@ EMAIL_GOES = ["BREAKS", "adults.email REMOVED: mailer BREAKS", "people.email REM
 CHANGES = {
     "nothing": ({}, ["SAFE"]),
     "a migration that adds": ({"5": "ALTER TABLE people ADD COLUMN note text; CREATE INDEX ON people (id)"}, ["SAFE"]),
-    "a migration that renames": ({"5": "ALTER TABLE people RENAME COLUMN email TO mail"}, EMAIL_GOES),
-    "an edited definition": ({"1_people": "CREATE TABLE people (id int, age int)"}, EMAIL_GOES),
+    "a renamed column that a view follows": (
+        {"5": "ALTER TABLE people RENAME COLUMN email TO mail"},
+        ["SAFE", "people.email REMOVED"],
+    ),
+    "a renamed column that a procedure reads": (
+        {"5": "ALTER TABLE people RENAME age TO years"},
+        ["BREAKS", "people.age REMOVED: sql BREAKS, sql BREAKS"],
+    ),
+    "a new view on a column that an earlier migration dropped": (
+        {"5": "CREATE VIEW late AS SELECT fax FROM people"},
+        ["UNKNOWN"],
+    ),
+    "a new view on a column that the migration before adds": (
+        {"5": "ALTER TABLE people ADD fax text", "6": "CREATE VIEW late AS SELECT fax FROM people"},
+        ["SAFE"],
+    ),
+    "a column that a file without a number uses": (
+        {"patch": "ALTER TABLE p DROP b"},
+        ["BREAKS", "p.b REMOVED: sql BREAKS"],
+    ),
+    "an edited definition": ({"1_people": "CREATE TABLE people (id int, age int, fax text)"}, EMAIL_GOES),
     "a dropped column that another job fills": (
         {"5": "ALTER TABLE people DROP COLUMN id"},
-        ["BREAKS", "adults.id REMOVED", "people.id REMOVED: loader BREAKS, sql BREAKS"],
+        ["BREAKS", "people.id REMOVED: loader BREAKS, sql BREAKS, sql BREAKS"],
     ),
     "a column that only past migrations used": ({"5": "ALTER TABLE notes DROP note"}, ["SAFE", "notes.note REMOVED"]),
     "the same beside a view": ({"5": "ALTER TABLE p DROP b"}, ["SAFE", "p.b REMOVED"]),
@@ -119,7 +139,7 @@ CHANGES = {
             "5": "-- +goose Up\nALTER TABLE people DROP email;\n-- +goose Down\nALTER TABLE people ADD email text",
             "6.down": "ALTER TABLE people ADD email text",
         },
-        EMAIL_GOES,
+        ["BREAKS", "people.email REMOVED: sql BREAKS"],
     ),
     "a column that is swapped for one of another type": (
         {"5": "ALTER TABLE people ADD e int; ALTER TABLE people DROP email; ALTER TABLE people RENAME e TO email"},

@@ -5,7 +5,7 @@ import pytest
 from domain.collecting.repository import Repository
 from domain.collecting.scripts import surroundings_of
 from domain.sql.findings import ScriptFile
-from domain.text import run_order
+from domain.text import run_order, series_of
 
 UNKNOWN = ""
 CASES = {
@@ -16,13 +16,22 @@ CASES = {
         ("alter table t drop a | create view v as select * from t", "b"),
         ("create view v as select * from t | alter table t add c int", "a b c"),
         ("alter table t owner to admin, add constraint k primary key using index i", "a b"),
-        ("create view v as select * from t | alter table t drop a", UNKNOWN),
-        ("insert into t select x, y from s; alter table t rename a to c", UNKNOWN),
+        ("create view v as select * from t | alter table t drop a", "b"),
+        ("insert into t select x, y from s; alter table t rename a to c", "c b"),
         ("create procedure p() as $$ begin alter table t drop a; end $$", UNKNOWN),
         ("alter table t drop z | alter table t add z int", UNKNOWN),
-        ("alter table t drop b | drop table t; create table t (a int, b int)", UNKNOWN),
-        ("alter table t add constraint k primary key using index i, drop column a", UNKNOWN),
-        ("alter table t add column c int, owner to admin", UNKNOWN),
+        ("alter table t drop b | drop table t; create table t (c int) | alter table t add a int", "c a"),
+        ("drop table t | create table if not exists t (c int)", "c"),
+        ("create table if not exists t (c int)", UNKNOWN),
+        ("alter table t drop b | create table if not exists t (a int, b int)", UNKNOWN),
+        (
+            "create table n (b int, c int); insert into n select b, a from t; drop table t; alter table n rename to t",
+            "b c",
+        ),
+        ("create table p (a int) | drop table t; create table t () inherits (p) | alter table p add z int", "a z"),
+        ("create table p (a int) | drop table t; create table t (like p) | alter table p add z int", "a"),
+        ("alter table t add constraint k primary key using index i, drop column a", "b"),
+        ("alter table t add column c int, owner to admin", "a b c"),
     ],
     "mysql": [
         ("alter table t add c int first, change a d text after b", "c b d"),
@@ -45,9 +54,42 @@ def test_the_columns_after_all_files(dialect, files, columns):
     for number, text in enumerate(["create table t (a int, b int)", *files.split(" | ")]):
         repository.add(ScriptFile(f"V{number}__step.sql", text))
 
-    first = next(each for each in repository.outcomes() if each.file == "V0__step.sql")
+    described = (each.reading.findings.details.items() for each in repository.outcomes())
+    sent = [" ".join(details.fields) for each in described for table, details in each if table.name.endswith(".t")]
 
-    assert [" ".join(details.fields) for details in first.reading.findings.details.values()] == [columns]
+    assert set(sent) - {UNKNOWN} == {columns} - {UNKNOWN}
+
+
+def test_a_type_in_sqlite_is_the_declared_one():
+    repository = Repository(surroundings_of("sqlite", "sqlite:///db", []))
+    repository.add(ScriptFile("t.sql", "create table t (a boolean, b varchar(9), c integer, d blob, e real, f bigint)"))
+
+    ((details,),) = (each.reading.findings.details.values() for each in repository.outcomes())
+
+    assert [each.type for each in details.fields.values()] == [
+        "BOOLEAN",
+        "VARCHAR(9)",
+        "INTEGER",
+        "BLOB",
+        "REAL",
+        "BIGINT",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_one_series"),
+    [
+        ("db/V1__a.sql", "db/V20__b.sql", True),
+        ("db/v1.0/01_a.sql", "db/v1.10/00_b.sql", True),
+        ("m/20190828_a/up.sql", "m/20200101_b/up.sql", True),
+        ("changelog-1.2.sql", "changelog-1.10.sql", True),
+        ("1_ddl/01_a.sql", "2_jobs/01_b.sql", False),
+        ("load_s3.sql", "patch_1.sql", False),
+        ("load.sql", "patch.sql", False),
+    ],
+)
+def test_which_files_are_migrations_of_one_series(one, other, is_one_series):
+    assert (series_of(one) is not None and series_of(one) == series_of(other)) == is_one_series
 
 
 def test_times_sort_alike_with_dashes_and_without():

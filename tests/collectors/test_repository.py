@@ -98,6 +98,33 @@ def test_migrations_alter_a_table_in_their_order(repository):
     assert [tuple(each.values()) for each in columns] == [("key", "BIGINT"), ("email", "TEXT"), ("mail", "BOOLEAN")]
 
 
+def test_a_migration_is_read_as_of_its_day_and_told_by_today_s_columns(repository):
+    repository.write(
+        V1="CREATE TABLE people (id int, mail text, fax text); CREATE TABLE old (a int, b text, c text)",
+        V2="INSERT INTO old SELECT * FROM people; CREATE TABLE copied AS SELECT * FROM people",
+        V3="CREATE VIEW shown AS SELECT id, mail FROM people; CREATE VIEW dead AS SELECT fax FROM people",
+        nightly="CREATE TABLE fresh AS SELECT * FROM people",
+    )
+    repository.send()
+    repository.write(
+        V4="""DROP VIEW dead; ALTER TABLE people ADD phone text;
+            UPDATE people SET phone = fax; ALTER TABLE people DROP fax""",
+        V5="ALTER TABLE people RENAME mail TO email; ALTER TABLE old RENAME a TO id; ALTER TABLE copied DROP id",
+    )
+
+    assert "Warning" not in repository.send().stderr
+    assert {name: links for name, links in repository.jobs().items() if links} == {
+        "V2.sql": ["people>copied", "people>old"],
+        "V3.sql": ["people>shown"],
+        "nightly.sql": ["people>fresh"],
+    }
+    assert repository.relations("old") == {"people.id>id IDENTITY", "people.email>b IDENTITY"}
+    assert repository.relations("copied") == {"people.email>mail IDENTITY"}
+    assert repository.relations("shown") == {"people.id>id IDENTITY", "people.email>mail IDENTITY"}
+    columns = (repository.live.columns(repository.namespace, f"d.s.{each}") for each in ("people", "copied", "fresh"))
+    assert list(map(" ".join, columns)) == ["id email phone", "mail fax", "id email phone"]
+
+
 def test_a_view_has_the_sources_and_columns_of_its_last_definition(repository):
     repository.write(
         A_reader="CREATE VIEW report AS SELECT * FROM shown",

@@ -138,7 +138,11 @@ def test_both_directions_agree_with_a_plain_search(api, seed):
     assert {place for place in places if inherited(api, *place)[0]} | marked == reached
 
 
-def test_the_fields_of_a_copied_struct_are_listed_with_it(api):
+def test_the_fields_of_a_copied_struct_are_listed_with_it_at_once(api, monkeypatch):
+    async def is_indexed(_):
+        return False
+
+    monkeypatch.setattr("api.workers.indexer.has_unindexed", is_indexed)
     nested = {"schema": {"fields": [{"name": "home", "fields": [{"name": "street"}]}, {"name": "homeless"}]}}
     api.send(
         run(
@@ -148,7 +152,6 @@ def test_the_fields_of_a_copied_struct_are_listed_with_it(api):
         ),
         run(1, "a", [table("c", **nested, **columns(**{"home.street": source("a", "x")}))], job="nest"),
     )
-    api.settle()
 
     expected = ["b.home", "b.home.street", "c.home", "c.home.street"]
     assert holders(api)[0] == ["a.x", *expected]

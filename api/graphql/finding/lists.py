@@ -16,7 +16,8 @@ from domain.catalog.ids import optional_number_of
 from domain.investigation.tags import holders
 from domain.lineage.walk import Direction
 from domain.search.documents import LabelKind
-from persistence.reads.column_lists import ColumnFilter, all_columns, columns_among, nested_columns, tagged_columns
+from persistence.reads.column_lists import ColumnFilter, all_columns, columns_among, tagged_columns
+from persistence.reads.columns import nested_columns
 from persistence.reads.investigation.impact import column_of
 from persistence.reads.investigation.tags import open_links
 from persistence.reads.labels import labels_in_use

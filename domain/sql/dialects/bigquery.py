@@ -10,6 +10,7 @@ from domain.sql.transfers import files, load, option, unload
 
 class BigQuery(Habits):
     pseudocolumns = "_partitiontime|_partitiondate|_table_suffix|_file_name|_change_type|_change_timestamp"
+    views_expand_late = True
     restatements = (
         (r"""set @@dataset_id ?= ?['"](.*)['"]""", r"USE SCHEMA `\1`"),
         (r"""set @@dataset_project_id ?= ?['"](.*)['"]""", r"USE CATALOG `\1`"),

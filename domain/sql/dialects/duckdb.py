@@ -2,7 +2,7 @@
 
 import re
 
-from sqlglot import exp
+from sqlglot import Dialect, exp
 
 from domain.sql.dialects.habits import INCLUDE, Habits
 from domain.sql.shapes import UNKNOWN
@@ -18,6 +18,7 @@ class DuckDb(Habits):
     pseudocolumns = "rowid"
     sees_aliases_in = ("expressions", "where")
     file_functions = r"read_(?:csv|parquet|(?:nd)?json|xlsx|text)(?:_auto)?|(?:parquet|delta|iceberg)_scan"
+    views_expand_late = True
     restatements = ((r"(?:install|load) \S+", ""),)
     client_commands = _SHELL
 
@@ -39,4 +40,13 @@ class DuckDb(Habits):
 class Sqlite(Habits):
     pseudocolumns = "rowid|_rowid_"
     recurses_unasked = True
+    views_expand_late = True
+    views_follow_renames = True
     client_commands = _SHELL
+
+    def type_text(self, data_type: exp.Expr, dialect: Dialect) -> str:
+        """SQLite keeps the type that was declared, while sqlglot gives only how it is stored: INTEGER for BOOLEAN."""
+        is_stored_as_named = isinstance(data_type, exp.DataType) and data_type.is_type(
+            "int", "varbinary", "float", "double"
+        )
+        return super().type_text(data_type, dialect) if is_stored_as_named else data_type.sql(comments=False)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sqlglot import exp
+from sqlglot import Dialect, exp
 
 from domain.sql.phrases import Edit, Phrase
 
@@ -43,6 +43,10 @@ class Habits:
     # CREATE TABLE (…) AS adds the select list to the columns that it defines.
     adds_select_list = False
     changes_through_ctes = False
+    # A view's `*` gives the columns of the day on which it is queried, not of that on which it was defined.
+    views_expand_late = False
+    # A view goes on working when a column that it reads is renamed.
+    views_follow_renames = False
     # Whole statements, in the standard SQL that has the same lineage.
     restatements: Rewrites = ()
 
@@ -112,6 +116,9 @@ class Habits:
 
     def correct_table(self, table: exp.Table) -> None:
         """Gives a table the name that the database knows it by."""
+
+    def type_text(self, data_type: exp.Expr, dialect: Dialect) -> str:
+        return data_type.sql(dialect, comments=False)
 
     def whole_table(self, name: str) -> str:
         """The table, where the last part of a name may also pick out a partition."""

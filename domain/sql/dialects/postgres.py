@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from domain.sql.dialects.habits import INCLUDE, NAME, Habits, Rewrites, moved
-from domain.sql.phrases import Edit, Phrase
+from domain.sql.phrases import STRING, Edit, Phrase
 
 _JSON_CALLS = (
     "JSON JSON_OBJECT JSON_ARRAY JSON_OBJECTAGG JSON_ARRAYAGG JSON_VALUE JSON_QUERY JSON_EXISTS JSON_SERIALIZE"
@@ -21,6 +21,7 @@ class Postgres(Habits):
     pseudocolumns = "ctid|xmin|xmax|tableoid|user|current_catalog"
     names_columns_after_functions = True
     inserts_may_stop_short = True
+    views_follow_renames = True
     restatements: Rewrites = (
         (r"set schema '(\w+)'", r"USE SCHEMA \1"),
         (
@@ -54,6 +55,7 @@ class Postgres(Habits):
         (r"^[ \t]*#variable_conflict\s.*", ""),
     )
     client_has_colons = True
+    _quotes_units = True
     client_setting = r"\\set[ \t]+(\w+)[ \t]*(?:'((?:[^'\n]|'')*)'|([^\s`]*)).*"
 
     def mend(self, statement: Phrase) -> Iterator[Edit]:
@@ -85,6 +87,14 @@ class Postgres(Habits):
         for at in statement.positions("CURRENT"):
             if statement.word(at - 1) == "WHERE" and statement.word(at + 1) == "OF":
                 yield at, at + 3, "NULL"
+        # sqlglot takes a bare name for the unit itself, where it is a column that holds one.
+        for at in statement.positions("DATE_TRUNC") if self._quotes_units else ():
+            if statement.word(at + 3) == "," and statement.word(at + 2) != STRING:
+                yield at, at + 1, "trunc_by"
+        # It refuses an operator to sort by.
+        for at in statement.positions("USING"):
+            if statement.word(at + 1) in ("<", ">"):
+                yield at, at + 2, ""
 
     def correct_table(self, table: exp.Table) -> None:
         """The system catalog is first on every search path."""
@@ -95,6 +105,7 @@ class Postgres(Habits):
 class Redshift(Postgres):
     sees_aliases_in = ("expressions", "where")
     functions_write = False
+    _quotes_units = False
     restatements = (
         *Postgres.restatements,
         (rf"alter table {NAME} append from {NAME}.*", moved(2, 1)),

@@ -23,7 +23,7 @@ from domain.sql.scripting.routines import Routine, anonymous, arguments_by_key, 
 from domain.sql.scripting.splitting import Piece, Role, interleaved, pieces_of, split
 from domain.sql.scripting.texts import texts_of, unmasked
 from domain.sql.scripting.transcript import Frame, Rows, Transcript
-from domain.sql.scripting.variables import Held, Variables, key_of_variable, keys_in, rows_of
+from domain.sql.scripting.variables import Held, Variables, joins_list, key_of_variable, keys_in, rows_of
 from domain.sql.transfers import restate_transfer
 from domain.sql.trees import nodes_of
 
@@ -250,6 +250,7 @@ class Runner:
             is_new = self._frame.is_conditional and not (value and key in keys_in(value))
             variables.assign(key, held, texts, keeps_old=is_part or is_new)
             variables[key].is_result = bool(held) and not columns and not rows.texts
+            variables[key].is_list = joins_list(str(value))
 
     def _return(self, step: steps.Result) -> None:
         frame, value = self._frame, step.value

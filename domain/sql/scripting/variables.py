@@ -1,5 +1,6 @@
 """A script's variables. What a query assigns is kept in a temporary table, so that a value keeps its origin."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,6 +13,9 @@ from domain.sql.rewriting import OneOf, select_of
 
 # How many texts one variable is followed through, where branches give it different ones.
 MOST_TEXTS = 16
+
+# The key, in the `meta` of a value that is put into dynamic SQL, of whether it is a list.
+_LIST = "list"
 
 _BUILT_IN = (
     *("sqlerrm", "sqlstate", "sqlcode", "sqlrowcount", "sqlid", "found"),
@@ -35,6 +39,12 @@ class Variable:
     is_spent: bool = False
     # It holds the rows of a query, as a cursor or a record does.
     is_result: bool = False
+    is_list: bool = False
+
+
+def joins_list(sql: str) -> bool:
+    """Whether it makes one text of many, as a list of columns is made."""
+    return re.search(r"(?i)\b(?:string_agg|group_concat|listagg|array_to_string|xml\s+path)\b", sql) is not None
 
 
 def key_of_variable(name: Phrase) -> str:
@@ -98,7 +108,8 @@ class Variables:
         if not filled.find(exp.Table):
             return computed(name)
         text = computed(f"{name[:40]}_{len(self._inserted)}").lower()
-        self._inserted[text] = filled
+        self._inserted[text], variable = filled, self.mentioned(value)
+        filled.meta[_LIST] = variable.is_list if variable else joins_list(value.sql())
         return text
 
     def may_feed(self, phrase: Phrase) -> bool:
@@ -119,9 +130,8 @@ class Variables:
                 node.replace(exp.Alias(this=value, alias=node.this.copy()) if is_selected else value)
         for node in list(statement.find_all(exp.Column, exp.Literal)) if self._inserted else ():
             texts = UNSET.findall(node.name.lower()) if node.is_string else [node.name.lower()]
-            if (values := list(filter(None, map(self._inserted.get, texts)))) and not (
-                _is_assigned(node) or _is_list(node)
-            ):
+            values = list(filter(None, map(self._inserted.get, texts)))
+            if values and not (_is_assigned(node) or _is_list(node, is_joined=values[0].meta[_LIST])):
                 node.replace(OneOf(expressions=[each.copy() for each in values]))
 
     def _value(self, key: str, member: exp.Expr | None) -> exp.Expr:
@@ -170,13 +180,13 @@ def _key(node: exp.Expr) -> str:
     return node.name.lower() if is_name else ""
 
 
-def _is_list(node: exp.Expr) -> bool:
-    """Whether it stands for a whole select list, or for assignments. Text that is put there is SQL, and no value."""
+def _is_list(node: exp.Expr, *, is_joined: bool) -> bool:
+    """Whether it stands for some of a select list, or for assignments. Text that is put there is SQL, and no value."""
     parent = node.parent
     if not isinstance(node, exp.Column) or node.arg_key != "expressions" or parent is None:
         return False
-    is_alone = len(parent.expressions) == 1 and parent.args.get("from_") is not None
-    return isinstance(parent, exp.Update) or (isinstance(parent, exp.Select) and is_alone)
+    is_columns = (is_joined or len(parent.expressions) == 1) and parent.args.get("from_") is not None
+    return isinstance(parent, exp.Update) or (isinstance(parent, exp.Select) and is_columns)
 
 
 def _is_assigned(node: exp.Expr) -> bool:
