@@ -88,12 +88,14 @@ def _each_action(alter: Phrase) -> list[Phrase]:
 
 
 def _unparsed_alter(phrase: Phrase) -> exp.Alter | None:
-    """Only its table is known. What it does to that stays text."""
+    """Only its table is known, and the name of a column that it adds. Anything else that it does stays text."""
     with suppress(NotUnderstoodError):
         at = _target_after(phrase, 1)
-        return exp.Alter(
-            this=phrase.table(at), kind="TABLE", actions=[exp.Command(this=str(phrase[phrase.name_end(at) :]))]
-        )
+        rest = phrase[phrase.name_end(at) :]
+        action: exp.Expr = exp.Command(this=str(rest))
+        if rest.has(0, "ADD", "COLUMN") and rest[2:] and rest.find(",", "FIRST", "AFTER") is None:
+            action = exp.ColumnDef(this=rest[5 if rest.word(2) == "IF" else 2 :][:1].table().this)
+        return exp.Alter(this=phrase.table(at), kind="TABLE", actions=[action])
     return None
 
 

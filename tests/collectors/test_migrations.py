@@ -33,7 +33,9 @@ CASES = {
         ("alter table t add constraint k primary key using index i, drop column a", "b"),
         ("alter table t add column c int, owner to admin", "a b c"),
     ],
+    "sqlite": [("alter table t add column `c` varchar[10] | alter table t add column if not exists d", "a b c d")],
     "mysql": [
+        ("alter table t add column c int srid 0 x y first", UNKNOWN),
         ("alter table t add c int first, change a d text after b", "c b d"),
         ("alter table t change a b int, change b a int", UNKNOWN),
         ("alter table t add (c int, d int)", UNKNOWN),
@@ -50,7 +52,7 @@ CASES = {
 
 @pytest.mark.parametrize(("dialect", "files", "columns"), [(name, *case) for name in CASES for case in CASES[name]])
 def test_the_columns_after_all_files(dialect, files, columns):
-    repository = Repository(surroundings_of(dialect, f"{dialect}://db", ["d", "s"][dialect == "mysql" :]))
+    repository = Repository(surroundings_of(dialect, f"{dialect}://db", ["d", "s"][dialect in ("mysql", "sqlite") :]))
     for number, text in enumerate(["create table t (a int, b int)", *files.split(" | ")]):
         repository.add(ScriptFile(f"V{number}__step.sql", text))
 
