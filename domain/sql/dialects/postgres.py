@@ -91,10 +91,12 @@ class Postgres(Habits):
         for at in statement.positions("DATE_TRUNC") if self._quotes_units else ():
             if statement.word(at + 3) == "," and statement.word(at + 2) != STRING:
                 yield at, at + 1, "trunc_by"
-        # It refuses an operator to sort by.
+        # It refuses an operator to sort by, and a name for the columns that a join shares.
         for at in statement.positions("USING"):
             if statement.word(at + 1) in ("<", ">"):
                 yield at, at + 2, ""
+            elif statement.word(at + 1) == "(":
+                yield from _without_name_of_shared_columns(statement, at)
 
     def correct_table(self, table: exp.Table) -> None:
         """The system catalog is first on every search path."""
@@ -118,3 +120,13 @@ class Redshift(Postgres):
         for at in statement.positions("["):
             if statement.word(at - 1) in ("SELECT", "FROM", "JOIN", "INTO", ",", ".") and statement.word(at + 2) == "]":
                 yield at, at + 3, f'"{statement.tokens[at + 1].text.lower()}"'
+
+
+def _without_name_of_shared_columns(statement: Phrase, using: int) -> Iterator[Edit]:
+    """After `JOIN … USING (id) AS u`, `u.id` is the same as `id`."""
+    columns = statement.inside(using + 1)
+    end = using + len(columns) + 3
+    is_list = all(len(each) == 1 for each in columns.items())
+    if is_list and statement.word(end) == "AS" and (name := statement.word(end + 1)):
+        yield end, end + 2, ""
+        yield from ((at, at + 2, "") for at in statement.positions(name) if statement.word(at + 1) == ".")
