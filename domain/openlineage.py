@@ -213,6 +213,7 @@ class SqlPastTable(Wire):
     before: tuple[str, ...] = ()
     today: tuple[str, ...] = ()
     renamed: tuple[tuple[str, str], ...] = ()
+    gone: tuple[str, ...] = ()
 
 
 class Sql(Wire):

@@ -17,7 +17,6 @@ def run_order(path: str) -> str:
 
 def series_of(path: str) -> str | None:
     """What the numbered migrations of one folder have in common: `db/V` for `db/V2__add.sql`. None without a number."""
-    # Some tools number a folder for each migration, and call all the files alike.
-    folder, _, name = re.sub(r"/(?:up|migration)\.\w+\Z", "", path).rpartition("/")
-    numbered = re.match(r"(\D*)\d", name)
-    return numbered and f"{re.sub(r'[0-9]', '', folder)}/{numbered[1]}"
+    # The number is in the file's name, or else begins its folder's, as in `db/002_add/up.sql`.
+    found = re.fullmatch(r"((?:.*/)?[^/\d]*)\d[^/]*()", path) or re.fullmatch(r"(.*/|)\d[^/]*(/[^/]*)", path)
+    return found and re.sub(r"\d", "", found[1]) + found[2]

@@ -250,7 +250,7 @@ def _job_type(reading: Reading) -> Json:
 def _dataset(name: DatasetName, details: Details, column_lineage: Json | None = None) -> Json:
     fields = [{key: value for key, value in field._asdict().items() if value} for field in details.fields.values()]
     stated = facets(
-        schema={"fields": fields} if fields else None,
+        schema={"fields": fields} | ({"catchment_complete": True} if details.is_complete else {}) if fields else None,
         documentation={"description": details.description} if details.description else None,
         datasetType={"datasetType": "VIEW"} if details.is_view else None,
         columnLineage=column_lineage,

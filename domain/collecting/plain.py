@@ -1,6 +1,6 @@
 """Reads scripts in the dialects of databases, where every table is in one namespace."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -66,8 +66,10 @@ class Found:
     # The columns with which it leaves the tables that it makes, and how it alters tables. None where that is not known.
     created: dict[DatasetName, Sequence[str] | None]
     altered: dict[DatasetName, list[Alteration] | None]
-    # The tables that it drops or makes anew, and those that it makes as each one's children or partitions.
+    # The tables that it may drop or makes anew, and those that it is certain to drop.
     ended: set[DatasetName]
+    dropped: set[DatasetName]
+    # The tables that it makes as each one's children or partitions.
     heirs: dict[DatasetName, list[DatasetName]]
     consulted: set[NormalName]
     # The labels of the routines that it asked for.
@@ -153,7 +155,9 @@ class ScriptReader:
             _note_definition(statement, self._dialect)
         catalog = _Catalog(self._dialect, self._surroundings)
         script = Script(self._dialect, catalog, _CLIENT, past)
-        ended = set(filter(None, map(catalog.find, chain.from_iterable(map(_ended_tables, statements)))))
+        ended = catalog.find_all(table for each in statements for table in _ended_tables(each))
+        certain = (each for each in statements if not each.meta_get(CONDITIONAL))
+        dropped = catalog.find_all(table for each in certain for table in kinds.dropped_tables(each))
         findings = _findings(script.add_all(with_locations(statements), every_select=True), catalog, self._file)
         mistakes = set(mistakes_in(statements))
         findings.remarks[:0] = (
@@ -166,10 +170,11 @@ class ScriptReader:
         return Found(
             findings,
             [gap for gap in script.gaps if gap in mistakes or UNSET_VARIABLE.search(gap.cause)],
-            set(filter(None, map(catalog.find, script.unread_targets))),
+            catalog.find_all(script.unread_targets),
             created,
             alterations,
             ended,
+            dropped,
             script.heirs,
             {normalise(*each) for each in catalog.names.consulted},
             self._called,
@@ -193,6 +198,9 @@ class _Catalog:
             return DatasetName(*self.names.table(reference))
         except NotUnderstoodError:
             return None
+
+    def find_all(self, references: Iterable[exp.Table]) -> set[DatasetName]:
+        return set(filter(None, map(self.find, references)))
 
     def columns(self, table: DatasetName) -> Sequence[str] | None:
         return self.names.columns(table)

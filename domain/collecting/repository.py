@@ -10,12 +10,12 @@ from domain.collecting import events
 from domain.collecting.events import Job, Json, Reading
 from domain.collecting.plain import Found, Surroundings
 from domain.collecting.scripts import PlainScript, may_use_stage
-from domain.collecting.table_history import File, TableHistory
+from domain.collecting.table_history import ANY_COLUMN, File, TableHistory
 from domain.errors import InvalidInputError
 from domain.history.analyses import PastTable, SqlText
 from domain.naming.names import NormalName, normalise
 from domain.sql.alterations import Alteration, inherited, redefine
-from domain.sql.findings import DatasetName, Details, ScriptError, ScriptFile
+from domain.sql.findings import DatasetName, Details, Findings, ScriptError, ScriptFile
 from domain.sql.past import Past
 from domain.sql.workspace import with_heirs
 from domain.text import series_of
@@ -95,7 +95,9 @@ class Repository:
         # A table's definition says of its columns what all the files add up to.
         for table, details in reading.findings.details.items():
             if file in (history := self._history(table)).made:
-                redefine(details, history.columns() if history.makes_today_s(file) else None, history.alterations())
+                redefine(details, history.columns() if history.is_defined_by(file) else None, history.alterations())
+                # Without types, as a child's columns are, a schema would only add to the one that was sent before.
+                details.is_complete = bool(history.alterations()) and table not in reading.findings.links
         return reading
 
     def _read(
@@ -122,8 +124,21 @@ class Repository:
             self._history(table).as_view.add(file)
         for table in own.ended:
             self._history(table).ended.add(file)
+        for table in own.dropped:
+            self._history(table).dropped.add(file)
+        self._note_links(own.findings)
         for table, heirs in own.heirs.items():
             self._heirs[normalise(*table)] += (normalise(*each) for each in heirs)
+
+    def _note_links(self, findings: Findings) -> None:
+        for target, sources in findings.links.items():
+            for source, relations in sources.items():
+                read, written = self._history(source), self._history(target)
+                read.readers.add(written)
+                if read is not written:
+                    vague = {ANY_COLUMN} if (target, source) in findings.unresolved else set()
+                    written.filled |= vague.union(each.target.lower() for each in relations)
+                    read.passed_on |= vague.union(each.source.lower() for each in relations if each.target)
 
     def _alter(self, table: NormalName, file: File, alterations: list[Alteration] | None) -> None:
         for each in with_heirs(table, self._heirs):
@@ -148,8 +163,10 @@ class Repository:
         return self._history(table).as_seen_by(file, table)
 
     def _past_tables(self, file: File) -> list[PastTable]:
-        findings = [part.findings for part in _parts(self._scripts[file])[:1]]
-        linked = sorted({table for each in findings for table in (*each.inputs, *each.links)})
+        script = self._scripts[file]
+        linked = (
+            [] if isinstance(script, ScriptError) else sorted({*script.own.findings.inputs, *script.own.findings.links})
+        )
         return [past for table in linked if (past := self._past(file, table))]
 
     def _tables_of(self, script: PlainScript | ScriptError) -> list[NormalName]:

@@ -1,12 +1,16 @@
 """What the files of a folder do to one table's columns, as migrations do one after another."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import filterfalse
 from typing import NamedTuple
 
 from domain.history.analyses import PastTable
 from domain.sql.alterations import Alteration, altered_names
 from domain.sql.findings import DatasetName
-from domain.sql.past import renamings
+from domain.sql.past import Fate, fates_of_columns
+
+# Stands for all columns, where it is not known which a statement uses.
+ANY_COLUMN = "*"
 
 
 class File(NamedTuple):
@@ -27,9 +31,15 @@ class TableHistory:
         # The columns with which each file that makes it leaves it, and how each alters it. None if not known.
         self.made: dict[File, Sequence[str] | None] = {}
         self.altered: dict[File, list[Alteration] | None] = {}
-        # Those that make it as a view, and those that leave nothing of what it was before.
+        # Those that make it as a view, that leave nothing of what it was before, and that are certain to drop it.
         self.as_view: set[File] = set()
         self.ended: set[File] = set()
+        self.dropped: set[File] = set()
+        # In lower case: the columns that some file fills from another table, and those that some file passes on.
+        self.filled: set[str] = set()
+        self.passed_on: set[str] = set()
+        # The tables and views that the files make from it.
+        self.readers: set[TableHistory] = set()
 
     def columns(self, *, but_for: Collection[File] = ()) -> list[str] | None:
         """Today's, or as they were without some files. None if there is any doubt about them."""
@@ -45,12 +55,15 @@ class TableHistory:
     def alterations(self) -> list[Alteration]:
         return self._alterations(self._in_force(())[1])
 
-    def makes_today_s(self, file: File) -> bool:
+    def is_defined_by(self, file: File) -> bool:
+        """Whether the table that the file makes is still today's."""
         return file in self._in_force(())[0]
 
     def is_old_view(self, file: File) -> bool:
-        """Whether the file makes it as a view, which a later one replaces or drops."""
-        return file in self.as_view and (file < max(self.made) or any(map(file.precedes, self.ended)))
+        """Whether the file makes it as a view that a later one replaces, or drops without its rows having been kept."""
+        if file not in self.as_view:
+            return False
+        return file < max(self.made) or (any(map(file.precedes, self.dropped)) and not self._feeds_a_table())
 
     def as_seen_by(self, file: File, name: DatasetName) -> PastTable | None:
         """None unless the file is a migration, and the table has changed in it or since."""
@@ -59,18 +72,35 @@ class TableHistory:
         if file.series is None or not (later or makes_anew or file in self.altered):
             return None
         before, today = (tuple(self.columns(but_for=each) or ()) for each in ({file, *later}, ()))
-        # Once it is made anew, its columns are others, whatever their names.
+        # Once it is made anew, later alterations are of other columns, whatever their names.
         remade = next((each for each in later if each in self.made and each in self.ended), None)
         since = self._alterations(each for each in later if not remade or each < remade)
-        return PastTable(*name, before, today, renamings(self._alterations([file]), since))
+        fates = fates_of_columns(self._alterations([file]), since)
+        known = {each.lower() for each in (*before, *(self.columns(but_for=later) or ()))} if today else set()
+        last_names = {each: fates.get(each, Fate(each)).last_name.lower() for each in known}
+        gone = {each for each in known if last_names[each] not in map(str.lower, today)}
+        gone.update(each for each, fate in fates.items() if fate.is_gone)
+        renamed = sorted((each, fate.last_name) for each, fate in fates.items() if fate.last_name.lower() != each)
+        return PastTable(*name, before, today, tuple(renamed), tuple(sorted(filterfalse(self._is_on_a_way, gone))))
+
+    def _is_on_a_way(self, column: str) -> bool:
+        """Whether values have gone through it. Without its relations, their origin could not be traced."""
+        return all(column in each or ANY_COLUMN in each for each in (self.filled, self.passed_on))
+
+    def _feeds_a_table(self) -> bool:
+        reached = list(self.readers)
+        for each in reached:
+            reached += each.readers.difference(reached)
+        return any(not each.as_view for each in reached)
 
     def _in_force(self, but_for: Collection[File]) -> tuple[list[File], list[File]]:
         """The files that make it and those that alter it, since a migration last ended it and it was made anew."""
-        makers = sorted(file for file in self.made if file not in but_for)
-        ends = {each.series: each for each in sorted(self.ended) if each not in but_for and [each] <= makers[-1:]}
+        if not (makers := sorted(file for file in self.made if file not in but_for)):
+            return [], []
+        last_ends = {each.series: each for each in sorted(self.ended) if each not in but_for and each <= makers[-1]}
 
         def holds(file: File) -> bool:
-            return file not in but_for and not file.precedes(ends.get(file.series, file))
+            return file not in but_for and not file.precedes(last_ends.get(file.series, file))
 
         standing = [file for file in makers if holds(file) and (file not in self.as_view or file == makers[-1])]
         return standing, sorted(filter(holds, self.altered.keys() - self.made.keys()))

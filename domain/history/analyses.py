@@ -30,8 +30,9 @@ class PastTable(NamedTuple):
     # When the migration began, and now.
     before: tuple[str, ...]
     today: tuple[str, ...]
-    # Pairs of a column's name in the migration, in lower case, and its name now. That is empty if it has gone.
+    # These two go by the migration's names for the columns, in lower case. A renamed one is paired with its last name.
     renamed: tuple[tuple[str, str], ...]
+    gone: tuple[str, ...]
 
 
 class SqlText(NamedTuple):

@@ -23,6 +23,8 @@ _MAY_ADD = re.compile(
     (?: constraint | index | key | primary | foreign | unique | check | exclude | fulltext | spatial
       | partition ) \b )"""
 )
+# From then on, some of the parent's alterations do not reach the table.
+_LEAVES_PARENT = re.compile(r"(?i)\s*no\s+inherit\b")
 _COLUMN_OPTION = re.compile(
     r"""(?isx) \b (?: alter | modify ) \s+ (?: column \s+ )? \S+ \s+
     (?: set (?! \s+ data \s+ type ) | unset | reset | restart | add | drop | comment ) \b [^,]*"""
@@ -42,6 +44,8 @@ class Alteration(NamedTuple):
     after: str | None = None
     # It is no mistake if the table lacks the column.
     if_exists: bool = False
+    # The ALTER says ONLY.
+    spares_children: bool = False
 
     @property
     def only_adds(self) -> bool:
@@ -52,7 +56,8 @@ class Alteration(NamedTuple):
 def alterations_of(alter: exp.Alter, dialect: Dialect) -> Iterator[Alteration]:
     for action in alter.args.get("actions") or ():
         for each in _alterations(action, dialect):
-            yield each._replace(if_exists=bool(action.args.get("exists") or alter.meta_get(CONDITIONAL)))
+            if_exists = bool(action.args.get("exists") or alter.meta_get(CONDITIONAL))
+            yield each._replace(if_exists=if_exists, spares_children=bool(alter.args.get("only")))
             if each.old_name.casefold() not in ("", each.column.casefold()):
                 yield Alteration(each.old_name, None, if_exists=True)
 
@@ -60,7 +65,9 @@ def alterations_of(alter: exp.Alter, dialect: Dialect) -> Iterator[Alteration]:
 def all_alterations_of(alter: exp.Alter, dialect: Dialect) -> list[Alteration] | None:
     """None if a part that was not parsed may change the columns."""
     unparsed = (_COLUMN_OPTION.sub("", kinds.text_of(each)) for each in alter.find_all(exp.Command))
-    is_unknown = may_remove_unseen(alter) or any(map(_MAY_ADD.search, unparsed))
+    is_unknown = may_remove_unseen(alter) or any(
+        _MAY_ADD.search(each) or _LEAVES_PARENT.match(each) for each in unparsed
+    )
     return None if is_unknown else list(alterations_of(alter, dialect))
 
 
@@ -84,7 +91,9 @@ def _alterations(action: exp.Expr, dialect: Dialect) -> Iterator[Alteration]:
 
 def inherited(alterations: Sequence[Alteration] | None) -> list[Alteration] | None:
     """What a parent's alterations do to a child, which may have been read with their effect already."""
-    return None if alterations is None else [each._replace(if_exists=True) for each in alterations]
+    if alterations is None:
+        return None
+    return [each._replace(if_exists=True) for each in alterations if not each.spares_children]
 
 
 def altered_names(names: Sequence[str] | None, alterations: Sequence[Alteration] | None) -> list[str] | None:

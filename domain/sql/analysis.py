@@ -12,7 +12,7 @@ from domain.sql import statements as kinds
 from domain.sql.dialects import habits_of
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.marks import CONDITIONAL, HAS_VARIABLES, HIDDEN, PATH, ROUND, SPOT, Gap, Spot, Unread
-from domain.sql.past import Past, bring_up_to_date
+from domain.sql.past import UNCHANGED, Past, bring_up_to_date
 from domain.sql.queries import shape_of_query
 from domain.sql.shapes import NO_TABLE, REST, UNKNOWN, Field, Missing, Origins, Shape, doubt_about, origins_of
 from domain.sql.spelling import spell
@@ -76,11 +76,17 @@ class Script(Generic[T]):
             # It may have been altered since.
             write.columns = list(self._tables.created[write.target] or ())
         if self._past:
-            for write in united:
-                is_view, follows = write.target in self._views, self._habits.views_follow_renames
-                bring_up_to_date(write, self._past, is_view=is_view, follows_renames=follows)
+            self._bring_up_to_date(united, self._past)
         self.gaps = sorted({*self.gaps, *(gap for write in united for gap in write.gaps)})
         return united
+
+    def _bring_up_to_date(self, writes: Sequence[Write[T]], past: Past[T]) -> None:
+        follows_renames = self._habits.views_follow_renames
+        for write in writes:
+            bring_up_to_date(write, past, is_view=write.target in self._views, follows_renames=follows_renames)
+            # A view that is read against today's columns misses those that were renamed.
+            for source in write.sources.keys() & self.missing.keys() if follows_renames else ():
+                self.missing[source] -= dict((past(source) or UNCHANGED).renamed).keys()
 
     def _but_for_old_view(self, writes: list[Write[T]], target: T, statement: exp.Expr) -> list[Write[T]]:
         """A view that is defined again loses its old sources, unless their rows have gone through it into a table."""

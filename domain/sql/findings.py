@@ -45,6 +45,8 @@ class Details:
     fields: dict[str, Field] = field(default_factory=dict)
     description: str = ""
     is_view: bool = False
+    # The fields are all its columns, even if none has a type.
+    is_complete: bool = False
 
     def add_fields(self, fields: Iterable[Field]) -> None:
         for each in fields:

@@ -171,6 +171,22 @@ def test_one_migration_is_checked_by_itself_unless_its_tables_are_unknown(reposi
     assert "Breaks: migration" not in moved.stdout
 
 
+@pytest.mark.parametrize(("dialect", "after_rename"), [("postgres", 0), ("sqlite", 0), ("mysql", 1)])
+def test_a_view_may_follow_a_rename_and_then_needs_the_new_name(live, tmp_path, dialect, after_rename):
+    def command(name, number, sql):
+        (tmp_path / f"V{number}.sql").write_text(sql)
+        place = ("--namespace", f"{dialect}://renamed:1", "--default-schema", "d.s" if dialect == "postgres" else "d")
+        status = catchment(name, tmp_path, "--dialect", dialect, *place, *live.options).returncode
+        live.api.settle()
+        return status
+
+    command("sql", 1, "CREATE TABLE t (id int, a int); CREATE VIEW v AS SELECT id, a FROM t")
+    statuses = [command(name, 2, "ALTER TABLE t RENAME COLUMN a TO z") for name in ("check", "sql")]
+
+    assert statuses == [after_rename, 0]
+    assert after_rename or command("check", 3, "ALTER TABLE t DROP COLUMN z") == 1
+
+
 def test_a_flink_deployment_takes_away_only_what_it_wrote(live, tmp_path):
     def command(name, columns):
         defined = ", ".join(f"{each} STRING" for each in columns.split(", "))

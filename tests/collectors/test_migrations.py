@@ -29,6 +29,11 @@ CASES = {
             "b c",
         ),
         ("create table p (a int) | drop table t; create table t () inherits (p) | alter table p add z int", "a z"),
+        (
+            "create table p (a int, z int) | drop table t; create table t () inherits (p) | alter table only p drop z",
+            "a z",
+        ),
+        ("create table p (a int, b int) | alter table p detach partition t", UNKNOWN),
         ("create table p (a int) | drop table t; create table t (like p) | alter table p add z int", "a"),
         ("alter table t add constraint k primary key using index i, drop column a", "b"),
         ("alter table t add column c int, owner to admin", "a b c"),
@@ -50,16 +55,52 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("dialect", "files", "columns"), [(name, *case) for name in CASES for case in CASES[name]])
-def test_the_columns_after_all_files(dialect, files, columns):
+def outcomes(dialect, files):
     repository = Repository(surroundings_of(dialect, f"{dialect}://db", ["d", "s"][dialect in ("mysql", "sqlite") :]))
     for number, text in enumerate(["create table t (a int, b int)", *files.split(" | ")]):
         repository.add(ScriptFile(f"V{number}__step.sql", text))
+    return repository.outcomes()
 
-    described = (each.reading.findings.details.items() for each in repository.outcomes())
+
+@pytest.mark.parametrize(("dialect", "files", "columns"), [(name, *case) for name in CASES for case in CASES[name]])
+def test_the_columns_after_all_files(dialect, files, columns):
+    described = (each.reading.findings.details.items() for each in outcomes(dialect, files))
     sent = [" ".join(details.fields) for each in described for table, details in each if table.name.endswith(".t")]
 
     assert set(sent) - {UNKNOWN} == {columns} - {UNKNOWN}
+
+
+VIEW = "create view v as select a from t"
+RELATIONS = [
+    (f"{VIEW} | drop view v", ""),
+    (f"{VIEW} | create view w as select a from v | drop view w, v", ""),
+    (f"{VIEW} | alter view v rename to w", "t.a>v.a v.a>w.a"),
+    (f"{VIEW} | do $$ begin if false then drop view v; end if; end $$", "t.a>v.a"),
+    (f"{VIEW} | insert into m (x) select a from v | drop view v", "t.a>v.a v.a>m.x"),
+    (f"{VIEW} | alter table t rename a to z | alter table t drop z", "t.z>v.a"),
+    ("insert into m (x) select a from t | alter table t rename a to z | alter table t drop z", ""),
+    ("insert into m (x) select a from t | alter table t rename a to z; alter table t rename b to a", "t.z>m.x"),
+    ("insert into m (x) select unseen from t | alter table t add c int", "t.unseen>m.x"),
+    ("insert into m (x, y) select a, b from t | drop table t; create table t (b int)", "t.b>m.y"),
+    (
+        "create table s as select a from t | insert into m (x) select a from s"
+        " | drop table s; create table s as select b from t",
+        "s.a>m.x t.a>s.a t.b>s.b",
+    ),
+]
+
+
+@pytest.mark.parametrize(("files", "expected"), RELATIONS)
+def test_the_relations_after_all_files(files, expected):
+    links = (link for each in outcomes("postgres", files) for link in each.reading.findings.links.items())
+    relations = {
+        f"{source.name}.{each.source}>{target.name}.{each.target}".replace("d.s.", "")
+        for target, sources in links
+        for source, own in sources.items()
+        for each in own
+    }
+
+    assert sorted(relations) == expected.split()
 
 
 def test_a_type_in_sqlite_is_the_declared_one():
@@ -84,6 +125,8 @@ def test_a_type_in_sqlite_is_the_declared_one():
         ("db/V1__a.sql", "db/V20__b.sql", True),
         ("db/v1.0/01_a.sql", "db/v1.10/00_b.sql", True),
         ("m/20190828_a/up.sql", "m/20200101_b/up.sql", True),
+        ("001_init/schema.sql", "002_fill/schema.sql", True),
+        ("1_ddl/tables.sql", "2_jobs/load.sql", False),
         ("changelog-1.2.sql", "changelog-1.10.sql", True),
         ("1_ddl/01_a.sql", "2_jobs/01_b.sql", False),
         ("load_s3.sql", "patch_1.sql", False),

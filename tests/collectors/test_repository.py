@@ -125,6 +125,15 @@ def test_a_migration_is_read_as_of_its_day_and_told_by_today_s_columns(repositor
     assert list(map(" ".join, columns)) == ["id email phone", "mail fax", "id email phone"]
 
 
+def test_a_partition_loses_a_column_with_its_parent(repository):
+    repository.write(V1="CREATE TABLE t (a int, b int); CREATE TABLE p PARTITION OF t FOR VALUES IN (1)")
+    repository.send()
+    repository.write(V2="ALTER TABLE t DROP b")
+    repository.send()
+
+    assert repository.live.columns(repository.namespace, "d.s.p") == ["a"]
+
+
 def test_a_view_has_the_sources_and_columns_of_its_last_definition(repository):
     repository.write(
         A_reader="CREATE VIEW report AS SELECT * FROM shown",

@@ -30,6 +30,7 @@ class Postgres(Habits):
             r"ALTER TABLE \1 RENAME TO \2\4.\3",
         ),
         (r"alter materialized view (.* rename to .*)", r"ALTER TABLE \1"),
+        (rf"alter table (?:if exists |only )*{NAME} detach partition {NAME}.*", r"ALTER TABLE \2 NO INHERIT \1"),
         (rf"table {NAME}", r"SELECT * FROM \1"),
     )
     declares_in_sections = True
@@ -90,7 +91,7 @@ class Postgres(Habits):
         # sqlglot takes a bare name for the unit itself, where it is a column that holds one.
         for at in statement.positions("DATE_TRUNC") if self._quotes_units else ():
             if statement.word(at + 3) == "," and statement.word(at + 2) != STRING:
-                yield at, at + 1, "trunc_by"
+                yield at + 2, at + 3, f"({statement[at + 2 : at + 3]})"
         # It refuses an operator to sort by, and a name for the columns that a join shares.
         for at in statement.positions("USING"):
             if statement.word(at + 1) in ("<", ">"):
