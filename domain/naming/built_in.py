@@ -73,6 +73,7 @@ DATA_TECHNOLOGIES = (
     _database("Snowflake", "snowflake", case_sensitive=False, default_schema="PUBLIC", omits_schema=False),
     _database("Spanner", "spanner", case_sensitive=False),
     _lake("Spark SQL", "spark", "Database Table", default_schema="default"),
+    _database("SQLite", "sqlite", "Schema Table", case_sensitive=False, default_schema="main", branch=_BUILT_IN),
     _database("SQL Server", "mssql", default_port=1433, case_sensitive=False, default_schema="dbo", twin="sqlserver"),
     _database("Teradata", "teradata", "Database Table", default_port=1025, case_sensitive=False),
     _lake("Trino", "trino", "Catalog Schema Table", default_port=8080),

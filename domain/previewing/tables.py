@@ -134,6 +134,13 @@ class Table:
         self._effects |= {turn: effect} if effect else {}
         self.after = reduce(_applied, self.effects, self.before)
 
+    def gone_among(self, names: Iterable[str]) -> set[str]:
+        """Those of these columns that will be gone, also by the names that the change renames them from."""
+        gone = set(names) - self.after.keys()
+        for each in reversed([each for effect in self.effects for each in effect.alterations if each.old_name]):
+            gone |= {each.old_name.casefold()} if each.column.casefold() in gone else set()
+        return gone
+
     def retyping(self, name: str) -> TypeChange:
         new = self.after.get(name)
         dialect = next((each.dialect for each in self._effects.values() if each.dialect), None)

@@ -70,6 +70,10 @@ CHANGES = {
         {"5": "ALTER TABLE people RENAME age TO years"},
         ["BREAKS", "people.age REMOVED: sql BREAKS, sql BREAKS"],
     ),
+    "a view's column that is renamed and then dropped": (
+        {"5": "ALTER TABLE people RENAME email TO mail", "6": "ALTER TABLE people DROP mail"},
+        ["BREAKS", "people.email REMOVED: sql BREAKS"],
+    ),
     "a new view on a column that an earlier migration dropped": (
         {"5": "CREATE VIEW late AS SELECT fax FROM people"},
         ["UNKNOWN"],

@@ -38,7 +38,10 @@ CASES = {
         ("alter table t add constraint k primary key using index i, drop column a", "b"),
         ("alter table t add column c int, owner to admin", "a b c"),
     ],
-    "sqlite": [("alter table t add column `c` varchar[10] | alter table t add column if not exists d", "a b c d")],
+    "sqlite": [
+        ("alter table T add column c int", "a b c"),
+        ("alter table t add column `c` varchar[10] | alter table t add column if not exists d", "a b c d"),
+    ],
     "mysql": [
         ("alter table t add column c int srid 0 x y first", UNKNOWN),
         ("alter table t add c int first, change a d text after b", "c b d"),

@@ -73,6 +73,7 @@ hive://metastore default.t t spark_catalog.default.t default.t.tag_v1
 trino://query ice.d.t ice.d.t.branch_audit ice.d.t__dbt_tmp
 databricks://dbc-1 main.d.t Main.D.`T`
 duckdb://a.duckdb a.main.t A.T
+sqlite:///data/a.db orders main.Orders
 azurecosmos://host/dbs/d colls/t /colls/t
 s3://lake a/t a/t/2026/03/02 a/t/2026/3/2/10/ a/t/2026-03-02T10:00:00Z a/t/20260302 a/t/2026-03
 s3://lake h/t h/t/20260302/0f8fad5b-d9cb-469f-a165-70867728950e.gz h/t/2026/03/20260302_101010_00001_abcde_1
