@@ -135,7 +135,7 @@ class Repository:
             for source, relations in sources.items():
                 read, written = self._history(source), self._history(target)
                 read.readers.add(written)
-                if read is not written:
+                if read is not written and not written.as_view:
                     vague = {ANY_COLUMN} if (target, source) in findings.unresolved else set()
                     written.filled |= vague.union(each.target.lower() for each in relations)
                     read.passed_on |= vague.union(each.source.lower() for each in relations if each.target)

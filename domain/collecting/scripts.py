@@ -16,7 +16,7 @@ from domain.secrets.edits import BLANK
 from domain.secrets.names import is_likely_secret
 from domain.secrets.sql import blank_sql
 from domain.sql.dialects import Habits, dialect_named, dialect_of, habits_of
-from domain.sql.findings import DatasetName, ScriptError, ScriptFile
+from domain.sql.findings import DatasetName, ScriptError, ScriptFile, untraced
 from domain.sql.past import Past
 from domain.sql.reading import Dataset, SqlRequest
 from domain.sql.templates import with_values
@@ -121,6 +121,8 @@ class PlainScript:
         if len(jobs) != 1 or any(own.links.values()):
             emptied = [view for view in old_views if view in own.links]
             own.links |= {view: {} for view in emptied}
+            outdated = tuple(untraced(view.name) for view in emptied)
+            own.remarks = [each for each in own.remarks if not each.endswith(outdated)]
             reading = self._reading(script, self.own)
             # Declared, or the server would find their sources in the SQL.
             reading.declared = {*reading.declared, *emptied}
@@ -176,10 +178,10 @@ def _inexact(reading: Reading, from_sql: Mapping[Any, set[Any]]) -> list[Dataset
     from_sql = from_sql if len(reading.sql) <= _LONGEST_READ else {}
     traced = {output: {each for each in sources if sources[each]} for output, sources in findings.links.items()}
     unexplained = inputs.difference(*traced.values())
-    untraced = {output for output, _ in findings.unresolved}
+    partly_traced = {output for output, _ in findings.unresolved}
 
     def is_exact(output: DatasetName, sources: set[DatasetName]) -> bool:
-        if output in from_sql and (from_sql[output] != sources or output in untraced):
+        if output in from_sql and (from_sql[output] != sources or output in partly_traced):
             return from_sql[output] == sources
         return sources == (traced[output] | unexplained if traced[output] else inputs)
 

@@ -35,7 +35,7 @@ class TableHistory:
         self.as_view: set[File] = set()
         self.ended: set[File] = set()
         self.dropped: set[File] = set()
-        # In lower case: the columns that some file fills from another table, and those that some file passes on.
+        # In lower case: the columns that some file fills from another table, and those that one copies to another.
         self.filled: set[str] = set()
         self.passed_on: set[str] = set()
         # The tables and views that the files make from it.
@@ -91,7 +91,10 @@ class TableHistory:
         reached = list(self.readers)
         for each in reached:
             reached += each.readers.difference(reached)
-        return any(not each.as_view for each in reached)
+        return any(not each.as_view and not each._is_dropped_for_good() for each in reached)
+
+    def _is_dropped_for_good(self) -> bool:
+        return any(all(maker < file for maker in self.made) for file in self.dropped)
 
     def _in_force(self, but_for: Collection[File]) -> tuple[list[File], list[File]]:
         """The files that make it and those that alter it, since a migration last ended it and it was made anew."""

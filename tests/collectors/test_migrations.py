@@ -77,6 +77,7 @@ VIEW = "create view v as select a from t"
 RELATIONS = [
     (f"{VIEW} | drop view v", ""),
     (f"{VIEW} | create view w as select a from v | drop view w, v", ""),
+    (f"{VIEW} | create table m as select a from v | drop table m; drop view v", "v.a>m.a"),
     (f"{VIEW} | alter view v rename to w", "t.a>v.a v.a>w.a"),
     (f"{VIEW} | do $$ begin if false then drop view v; end if; end $$", "t.a>v.a"),
     (f"{VIEW} | insert into m (x) select a from v | drop view v", "t.a>v.a v.a>m.x"),
@@ -104,6 +105,14 @@ def test_the_relations_after_all_files(files, expected):
     }
 
     assert sorted(relations) == expected.split()
+
+
+def test_only_a_view_that_stands_earns_a_warning_and_that_names_its_file():
+    read = outcomes("postgres", "create view v as select * from x | create or replace view v as select * from y")
+
+    assert [remark[:40] for each in read for remark in each.reading.findings.remarks] == [
+        "V2__step.sql: Not every column of d.s.v "
+    ]
 
 
 def test_a_type_in_sqlite_is_the_declared_one():
