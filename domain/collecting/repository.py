@@ -110,7 +110,7 @@ class Repository:
             return error
         for part in _parts(script):
             for table, columns in part.created.items():
-                self._history(table).made[file] = columns
+                self._history(table).make(file, columns)
         return script
 
     def _note_tables(self, script: PlainScript, file: File) -> None:

@@ -1,6 +1,6 @@
 """What the files of a folder do to one table's columns, as migrations do one after another."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import filterfalse
 from typing import NamedTuple
 
@@ -40,17 +40,28 @@ class TableHistory:
         self.passed_on: set[str] = set()
         # The tables and views that the files make from it.
         self.readers: set[TableHistory] = set()
+        # Each of a thousand migrations may ask about the same table, and several times.
+        self._after: dict[tuple[Sequence[str], File], tuple[str, ...]] = {}
+        self._last_seen: dict[tuple[File, DatasetName], PastTable | None] = {}
 
-    def columns(self, *, but_for: Collection[File] = ()) -> list[str] | None:
-        """Today's, or as they were without some files. None if there is any doubt about them."""
+    def make(self, file: File, columns: Sequence[str] | None) -> None:
+        self.made[file], self._last_seen = columns, {}
+
+    def columns(self, *, but_for: Container[File] = ()) -> tuple[str, ...]:
+        """Today's, or as they were without some files. Empty if there is any doubt about them."""
         makers, altering = self._in_force(but_for)
-        versions = [self.made[file] for file in makers]
-        if len({tuple(map(str.lower, each or ())) for each in versions}) != 1:
-            return None
+        versions = [tuple(self.made[file] or ()) for file in makers]
+        if len({tuple(map(str.lower, each)) for each in versions}) != 1:
+            return ()
         # Making the table again may have undone an ALTER.
-        if any(self.altered[file] is None or makers[0] < file < makers[-1] for file in altering):
-            return None
-        return altered_names(versions[0], self._alterations(altering))
+        if any(makers[0] < file < makers[-1] for file in altering):
+            return ()
+        columns = versions[0]
+        for file in altering:
+            if (step := (columns, file)) not in self._after:
+                self._after[step] = tuple(altered_names(columns, self.altered[file]) or ())
+            columns = self._after[step]
+        return columns
 
     def alterations(self) -> list[Alteration]:
         return self._alterations(self._in_force(())[1])
@@ -67,19 +78,26 @@ class TableHistory:
 
     def as_seen_by(self, file: File, name: DatasetName) -> PastTable | None:
         """None unless the file is a migration, and the table has changed in it or since."""
+        if (file, name) not in self._last_seen:
+            self._last_seen = {(file, name): self._past(file, name)}
+        return self._last_seen[file, name]
+
+    def _past(self, file: File, name: DatasetName) -> PastTable | None:
         later = sorted(filter(file.precedes, self.made | self.altered))
         makes_anew = file in self.made and any(each.precedes(file) for each in self.made)
         if file.series is None or not (later or makes_anew or file in self.altered):
             return None
-        before, today = (tuple(self.columns(but_for=each) or ()) for each in ({file, *later}, ()))
+        before, after, today = (self.columns(but_for=each) for each in ({file, *later}, set(later), ()))
         # Once it is made anew, later alterations are of other columns, whatever their names.
         remade = next((each for each in later if each in self.made and each in self.ended), None)
         since = self._alterations(each for each in later if not remade or each < remade)
-        fates = fates_of_columns(self._alterations([file]), since)
-        known = {each.lower() for each in (*before, *(self.columns(but_for=later) or ()))} if today else set()
-        last_names = {each: fates.get(each, Fate(each)).last_name.lower() for each in known}
-        gone = {each for each in known if last_names[each] not in map(str.lower, today)}
-        gone.update(each for each, fate in fates.items() if fate.is_gone)
+        fates = fates_of_columns(own := self._alterations([file]), since)
+        if today and after:
+            # Now it is known which columns the migration can have named, and which of them are left.
+            left, named = set(map(str.lower, today)), (*before, *after, *(each.column for each in own))
+            fates = {each: fates.get(each, Fate(each)) for each in map(str.lower, named)}
+            fates = {each: Fate(last, is_gone or last.lower() not in left) for each, (last, is_gone) in fates.items()}
+        gone = (each for each, fate in fates.items() if fate.is_gone)
         renamed = sorted((each, fate.last_name) for each, fate in fates.items() if fate.last_name.lower() != each)
         return PastTable(*name, before, today, tuple(renamed), tuple(sorted(filterfalse(self._is_on_a_way, gone))))
 
@@ -96,7 +114,7 @@ class TableHistory:
     def _is_dropped_for_good(self) -> bool:
         return any(all(maker < file for maker in self.made) for file in self.dropped)
 
-    def _in_force(self, but_for: Collection[File]) -> tuple[list[File], list[File]]:
+    def _in_force(self, but_for: Container[File]) -> tuple[list[File], list[File]]:
         """The files that make it and those that alter it, since a migration last ended it and it was made anew."""
         if not (makers := sorted(file for file in self.made if file not in but_for)):
             return [], []

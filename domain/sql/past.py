@@ -1,6 +1,6 @@
 """A migration is read against the columns of its day, and its relations are told by the columns of today."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, TypeVar
 
 from domain.history.analyses import PastTable
@@ -20,7 +20,7 @@ class Fate(NamedTuple):
     is_gone: bool = False
 
 
-def fates_of_columns(own: Sequence[Alteration], later: Iterable[Alteration]) -> dict[str, Fate]:
+def fates_of_columns(own: Sequence[Alteration], later: Sequence[Alteration]) -> dict[str, Fate]:
     """What a migration's own alterations and the later ones do to the columns that it names, by lower-case name.
 
     If it renames or drops `a` and then makes another `a`, its `a` is taken to be that other one.
@@ -34,12 +34,14 @@ def fates_of_columns(own: Sequence[Alteration], later: Iterable[Alteration]) -> 
     }
 
 
-def _fates(alterations: Iterable[Alteration]) -> dict[str, Fate]:
+def _fates(alterations: Sequence[Alteration]) -> dict[str, Fate]:
+    """From the last alteration back, so that the fate of each new name is known already."""
     fates: dict[str, Fate] = {}
-    for each in (each for each in alterations if each.old_name or each.type is None):
-        old, new = (each.old_name or each.column).lower(), Fate(each.column, is_gone=each.type is None)
-        struck = [name for name, fate in fates.items() if not fate.is_gone and fate.last_name.lower() == old]
-        fates = {old: new} | fates | dict.fromkeys(struck, new)
+    for each in reversed(alterations):
+        if each.old_name:
+            fates[each.old_name.lower()] = fates.get(each.column.lower(), Fate(each.column))
+        elif each.type is None:
+            fates[each.column.lower()] = Fate(each.column, is_gone=True)
     return fates
 
 
