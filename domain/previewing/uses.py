@@ -128,7 +128,7 @@ def _links_of(job: ProposedJob, links: Links, estate: Estate) -> Iterator[_Link]
         for source in sources.keys() - job.dropped - {target}:
             relations = job.relations.of(sources[source].relations)
             read = {each.source.casefold() for each in relations} | _unplaced(job, links, source)
-            read |= estate.tables[source].gone_among(read)
+            read |= estate.tables[source].gone_among(read) if source != NOWHERE else set()
             # A value is converted to the type of the column that it fills, unless that gets a new type too.
             computed = [
                 each.source

@@ -191,6 +191,16 @@ def test_a_view_may_follow_a_rename_and_then_needs_the_new_name(live, tmp_path, 
     assert after_rename or command("check", 3, "ALTER TABLE t DROP COLUMN z") == 1
 
 
+def test_a_folder_s_first_insert_of_constants_is_safe(live, tmp_path):
+    def command(name, file, sql):
+        (tmp_path / file).write_text(sql)
+        place = ("--namespace", "postgres://seeded:1", "--default-schema", "d.s")
+        return catchment(name, tmp_path, "--dialect", "postgres", *place, *live.options).returncode
+
+    assert command("sql", "V1.sql", "CREATE TABLE t (a int); CREATE VIEW v AS SELECT a FROM t") == 0
+    assert command("check", "V2.sql", "INSERT INTO t (a) VALUES (1)") == 0
+
+
 def test_a_flink_deployment_takes_away_only_what_it_wrote(live, tmp_path):
     def command(name, columns):
         defined = ", ".join(f"{each} STRING" for each in columns.split(", "))
