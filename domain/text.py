@@ -16,7 +16,9 @@ def run_order(path: str) -> str:
 
 
 def series_of(path: str) -> str | None:
-    """What the numbered migrations of one folder have in common: `db/V` for `db/V2__add.sql`. None without a number."""
-    # The number is in the file's name, or else begins its folder's, as in `db/002_add/up.sql`.
-    found = re.fullmatch(r"((?:.*/)?[^/\d]*)\d[^/]*()", path) or re.fullmatch(r"(.*/|)\d[^/]*(/[^/]*)", path)
-    return found and re.sub(r"\d", "", found[1]) + found[2]
+    """What the migrations of one series have in common: `db/V` for `db/V2__add.sql`. None if it has no number."""
+    if in_file_name := re.fullmatch(r"((?:.*/)?[^/\d]*)\d[^/]*", path):
+        return re.sub(r"\d", "", in_file_name[1])
+    # As in `db/002_add/up.sql`.
+    in_folder_name = re.fullmatch(r"(.*/|)\d[^/]*(/[^/]*)", path)
+    return in_folder_name and re.sub(r"\d", "", in_folder_name[1]) + in_folder_name[2]

@@ -96,7 +96,8 @@ class Repository:
         for table, details in reading.findings.details.items():
             if file in (history := self._history(table)).made:
                 redefine(details, history.columns() if history.is_defined_by(file) else None, history.alterations())
-                # Without types, as a child's columns are, a schema would only add to the one that was sent before.
+                # A partition's columns have no types, and a schema without types removes no column unless it says so.
+                # A table that a query makes gets its columns from that query instead.
                 details.is_complete = bool(history.alterations()) and table not in reading.findings.links
         return reading
 

@@ -99,10 +99,12 @@ class TableHistory:
             fates = {each: Fate(last, is_gone or last.lower() not in left) for each, (last, is_gone) in fates.items()}
         gone = (each for each, fate in fates.items() if fate.is_gone)
         renamed = sorted((each, fate.last_name) for each, fate in fates.items() if fate.last_name.lower() != each)
-        return PastTable(*name, before, today, tuple(renamed), tuple(sorted(filterfalse(self._is_on_a_way, gone))))
+        return PastTable(
+            *name, before, today, tuple(renamed), tuple(sorted(filterfalse(self._has_passed_values_on, gone)))
+        )
 
-    def _is_on_a_way(self, column: str) -> bool:
-        """Whether values have gone through it. Without its relations, their origin could not be traced."""
+    def _has_passed_values_on(self, column: str) -> bool:
+        """Such a column keeps its relations, or those values could not be traced to their origin."""
         return all(column in each or ANY_COLUMN in each for each in (self.filled, self.passed_on))
 
     def _feeds_a_table(self) -> bool:

@@ -30,7 +30,7 @@ class PastTable(NamedTuple):
     # When the migration began, and now.
     before: tuple[str, ...]
     today: tuple[str, ...]
-    # These two go by the migration's names for the columns, in lower case. A renamed one is paired with its last name.
+    # `renamed` and `gone` have the columns as the migration names them, in lower case. `renamed` adds their last names.
     renamed: tuple[tuple[str, str], ...]
     gone: tuple[str, ...]
 

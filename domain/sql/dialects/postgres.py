@@ -124,10 +124,11 @@ class Redshift(Postgres):
 
 
 def _without_name_of_shared_columns(statement: Phrase, using: int) -> Iterator[Edit]:
-    """After `JOIN … USING (id) AS u`, `u.id` is the same as `id`."""
+    """After `JOIN … USING (id) AS u`, `u.id` and `u.*` are the same as `id`."""
     columns = statement.inside(using + 1)
     end = using + len(columns) + 3
     is_list = all(len(each) == 1 for each in columns.items())
     if is_list and statement.word(end) == "AS" and (name := statement.word(end + 1)):
         yield end, end + 2, ""
-        yield from ((at, at + 2, "") for at in statement.positions(name) if statement.word(at + 1) == ".")
+        for at in (at for at in statement.positions(name) if statement.word(at + 1) == "."):
+            yield (at, at + 3, str(columns)) if statement.word(at + 2) == "*" else (at, at + 2, "")
