@@ -230,6 +230,9 @@ class Sql(Wire):
     idle: tuple[str, ...] = msgspec.field(default=(), name="catchment_idle")
     # Catchment's own field: for a migration, the tables that have changed since it ran.
     past: tuple[SqlPastTable, ...] = msgspec.field(default=(), name="catchment_past")
+    # Catchment's own fields: the names that its views no longer have, and those that went with something they read.
+    ended_views: tuple[Named, ...] = msgspec.field(default=(), name="catchment_endedViews")
+    lost_views: tuple[Named, ...] = msgspec.field(default=(), name="catchment_lostViews")
 
 
 class SourceCode(Wire):

@@ -61,7 +61,8 @@ def read_folder(folder: Path, scripts: Scripts) -> Folder:
             repository = Repository(surroundings_of(scripts.dialect, scripts.namespace, scripts.schema))
             for source in sources():
                 repository.add(source)
-            read = list(progress.track(repository.outcomes(), len(names) - len(outcomes), description="Tracing"))
+            list(progress.track(repository.trace(), len(names) - len(outcomes), description="Tracing"))
+            read = list(repository.outcomes())
     outcomes += read
     unseen = [each.file for each in outcomes if not each.reading and sql_files.may_define_routines(folder / each.file)]
     return Folder(scripts.job, outcomes, errors, [*unseen, *(each.filename for each in errors)])

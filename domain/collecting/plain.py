@@ -6,6 +6,7 @@ from itertools import chain
 
 from sqlglot import Dialect, exp
 
+from domain.collecting.ddl import Ddl, ddl_of
 from domain.history.analyses import Home, SqlText
 from domain.naming.names import NormalName, normalise
 from domain.sql import statements as kinds
@@ -66,9 +67,9 @@ class Found:
     # The columns with which it leaves the tables that it makes, and how it alters tables. None where that is not known.
     created: dict[DatasetName, Sequence[str] | None]
     altered: dict[DatasetName, list[Alteration] | None]
-    # The tables that it may drop or makes anew, and those that it is certain to drop.
+    # The tables that it may drop or makes anew.
     ended: set[DatasetName]
-    dropped: set[DatasetName]
+    ddl: list[Ddl]
     # The tables that it makes as each one's children or partitions.
     heirs: dict[DatasetName, list[DatasetName]]
     consulted: set[NormalName]
@@ -156,8 +157,7 @@ class ScriptReader:
         catalog = _Catalog(self._dialect, self._surroundings)
         script = Script(self._dialect, catalog, _CLIENT, past)
         ended = catalog.find_all(table for each in statements for table in _ended_tables(each))
-        certain = (each for each in statements if not each.meta_get(CONDITIONAL))
-        dropped = catalog.find_all(table for each in certain for table in kinds.dropped_tables(each))
+        ddl = list(ddl_of(statements, catalog.find, self._dialect))
         findings = _findings(script.add_all(with_locations(statements), every_select=True), catalog, self._file)
         mistakes = set(mistakes_in(statements))
         findings.remarks[:0] = (
@@ -174,7 +174,7 @@ class ScriptReader:
             created,
             alterations,
             ended,
-            dropped,
+            ddl,
             script.heirs,
             {normalise(*each) for each in catalog.names.consulted},
             self._called,

@@ -11,10 +11,12 @@ from domain.collecting.events import Job, Json, Reading
 from domain.collecting.plain import Found, Surroundings
 from domain.collecting.scripts import PlainScript, may_use_stage
 from domain.collecting.table_history import ANY_COLUMN, File, TableHistory
+from domain.collecting.view_history import ViewHistory
 from domain.errors import InvalidInputError
 from domain.history.analyses import PastTable, SqlText
 from domain.naming.names import NormalName, normalise
 from domain.sql.alterations import Alteration, inherited, redefine
+from domain.sql.dialects import dialect_of, habits_of
 from domain.sql.findings import DatasetName, Details, Findings, ScriptError, ScriptFile
 from domain.sql.past import Past
 from domain.sql.workspace import with_heirs
@@ -37,6 +39,8 @@ class Repository:
         self._sources: dict[File, ScriptFile] = {}
         self._scripts: dict[File, PlainScript | ScriptError] = {}
         self._tables: dict[NormalName, TableHistory] = defaultdict(TableHistory)
+        # In the order of their tracing, each with the tables that have changed since it ran.
+        self._traced: dict[File, list[PastTable]] = {}
         self._heirs: dict[NormalName, list[NormalName]] = defaultdict(list)
         self._definers: dict[str, list[File]] = defaultdict(list)
         # As in migrations, the last file to define a routine replaces it. By its name, then by its signature.
@@ -57,8 +61,8 @@ class Repository:
                     self._define(text.routine.lower(), each.signature, file, text)
                 self._definers[text.label].append(file)
 
-    def outcomes(self) -> Iterator[Outcome]:
-        """A file comes after those that it needs."""
+    def trace(self) -> Iterator[File]:
+        """Once all are added, reads them against each other. Yields each file when it is done."""
         for name, overloads in self._last.items():
             if texts := [text for _, text in overloads.values() if text]:
                 self._surroundings.learn(texts[-1])
@@ -77,16 +81,26 @@ class Repository:
                 script = self._read(file, self._surroundings, partial(self._past, file))
                 for table in self._tables_of(script):
                     self._settle(table)
-            if isinstance(script, ScriptError):
+            self._traced[file] = self._past_tables(file)
+            yield file
+
+    def outcomes(self) -> Iterator[Outcome]:
+        """Once all are traced. A file comes after those that it needs."""
+        views = ViewHistory(habits_of(dialect_of(self._surroundings.dialect)), self._heirs)
+        for file, script in self._scripts.items():
+            if isinstance(script, PlainScript):
+                views.add(file, script.own.findings, script.own.ddl)
+        views.bring_up_to_date()
+        for file in self._traced:
+            if isinstance(script := self._scripts[file], ScriptError):
                 yield Outcome(file.name, None, script)
             else:
                 yield Outcome(file.name, self._reading(file, script), script.fault)
 
     def _reading(self, file: File, script: PlainScript) -> Reading:
         standing = {text: self._files_of(text) for text in script.defined}
-        old_views = [each for each in script.own.created if self._history(each).is_old_view(file)]
-        reading = script.reading({text for text, files in standing.items() if file not in files}, old_views)
-        reading.past = [] if reading.routine else self._past_tables(file)
+        reading = script.reading({text for text, files in standing.items() if file not in files})
+        reading.past = [] if reading.routine else self._traced[file]
         reading.findings.remarks += (
             f"{file.name}: Other files overload {text.routine}. Calls take only this one"
             for text, files in standing.items()
@@ -125,8 +139,6 @@ class Repository:
             self._history(table).as_view.add(file)
         for table in own.ended:
             self._history(table).ended.add(file)
-        for table in own.dropped:
-            self._history(table).dropped.add(file)
         self._note_links(own.findings)
         for table, heirs in own.heirs.items():
             self._heirs[normalise(*table)] += (normalise(*each) for each in heirs)
@@ -135,7 +147,6 @@ class Repository:
         for target, sources in findings.links.items():
             for source, relations in sources.items():
                 read, written = self._history(source), self._history(target)
-                read.readers.add(written)
                 if read is not written and not written.as_view:
                     vague = {ANY_COLUMN} if (target, source) in findings.unresolved else set()
                     written.filled |= vague.union(each.target.lower() for each in relations)

@@ -1,6 +1,6 @@
 """Reads the files of one job as one script."""
 
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from domain.collecting.events import Reading
@@ -16,7 +16,7 @@ from domain.secrets.edits import BLANK
 from domain.secrets.names import is_likely_secret
 from domain.secrets.sql import blank_sql
 from domain.sql.dialects import Habits, dialect_named, dialect_of, habits_of
-from domain.sql.findings import DatasetName, ScriptError, ScriptFile, untraced
+from domain.sql.findings import DatasetName, ScriptError, ScriptFile
 from domain.sql.past import Past
 from domain.sql.reading import Dataset, SqlRequest
 from domain.sql.templates import with_values
@@ -113,19 +113,16 @@ class PlainScript:
         spot, cause = faults[0]
         return ScriptError(spot.line, f"The script cannot be read: {with_advice(cause)}", spot.file)
 
-    def reading(self, superseded: Container[SqlText] = (), old_views: Collection[DatasetName] = ()) -> Reading:
-        """A script that does no more than define one routine is that routine. Later files end `old_views`."""
+    def reading(self, superseded: Container[SqlText] = ()) -> Reading:
+        """A script that does no more than define one routine is that routine."""
         surroundings, own = self._surroundings, self.own.findings
         script = SqlText(self._sql, surroundings.dialect, home=surroundings.home)
         jobs = [(text, found) for text, found in self.routines.items() if text not in superseded and self._is_job(text)]
-        if len(jobs) != 1 or any(own.links.values()):
-            emptied = [view for view in old_views if view in own.links]
-            own.links |= {view: {} for view in emptied}
-            outdated = tuple(untraced(view.name) for view in emptied)
-            own.remarks = [each for each in own.remarks if not each.endswith(outdated)]
+        if len(jobs) != 1 or any(own.links.values()) or own.restated_views:
             reading = self._reading(script, self.own)
-            # Declared, or the server would find their sources in the SQL.
-            reading.declared = {*reading.declared, *emptied}
+            if own.restated_views:
+                # The server would find the views' old sources in the SQL, and link their new ones to every output.
+                reading.declared = own.links.keys()
             reading.routines = [self._reading(*each) for each in jobs]
             return reading
         ((text, found),) = jobs

@@ -31,15 +31,12 @@ class TableHistory:
         # The columns with which each file that makes it leaves it, and how each alters it. None if not known.
         self.made: dict[File, Sequence[str] | None] = {}
         self.altered: dict[File, list[Alteration] | None] = {}
-        # Those that make it as a view, that leave nothing of what it was before, and that are certain to drop it.
+        # Those that make it as a view, and those that leave nothing of what it was before.
         self.as_view: set[File] = set()
         self.ended: set[File] = set()
-        self.dropped: set[File] = set()
         # In lower case: the columns that some file fills from another table, and those that one copies to another.
         self.filled: set[str] = set()
         self.passed_on: set[str] = set()
-        # The tables and views that the files make from it.
-        self.readers: set[TableHistory] = set()
         # Each of a thousand migrations may ask about the same table, and several times.
         self._after: dict[tuple[Sequence[str], File], tuple[str, ...]] = {}
         self._last_seen: dict[tuple[File, DatasetName], PastTable | None] = {}
@@ -69,12 +66,6 @@ class TableHistory:
     def is_defined_by(self, file: File) -> bool:
         """Whether the table that the file makes is still today's."""
         return file in self._in_force(())[0]
-
-    def is_old_view(self, file: File) -> bool:
-        """Whether the file makes it as a view that a later one replaces, or drops without its rows having been kept."""
-        if file not in self.as_view:
-            return False
-        return file < max(self.made) or (any(map(file.precedes, self.dropped)) and not self._feeds_a_table())
 
     def as_seen_by(self, file: File, name: DatasetName) -> PastTable | None:
         """None unless the file is a migration, and the table has changed in it or since."""
@@ -106,15 +97,6 @@ class TableHistory:
     def _has_passed_values_on(self, column: str) -> bool:
         """Such a column keeps its relations, or those values could not be traced to their origin."""
         return all(column in each or ANY_COLUMN in each for each in (self.filled, self.passed_on))
-
-    def _feeds_a_table(self) -> bool:
-        reached = list(self.readers)
-        for each in reached:
-            reached += each.readers.difference(reached)
-        return any(not each.as_view and not each._is_dropped_for_good() for each in reached)
-
-    def _is_dropped_for_good(self) -> bool:
-        return any(all(maker < file for maker in self.made) for file in self.dropped)
 
     def _in_force(self, but_for: Container[File]) -> tuple[list[File], list[File]]:
         """The files that make it and those that alter it, since a migration last ended it and it was made anew."""

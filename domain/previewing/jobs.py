@@ -60,6 +60,11 @@ class ProposedJob:
         return self.proposed.event.jobs[0].name
 
     @property
+    def identity(self) -> int | str:
+        """A job that the change adds has only a name."""
+        return self.stored.id if self.stored else self.name
+
+    @property
     def routine(self) -> str:
         """The label of the routine that it is, or else empty."""
         return self.proposed.sql.label if self.proposed.sql else ""
@@ -96,6 +101,8 @@ class ProposedJob:
     def is_due(self, estate: Estate) -> bool:
         if self.lineage is None and (self.is_changed or any(map(self.may_call, estate.changed_routines))):
             return True
+        if self.lineage is None and self._declares_new_links(estate):
+            return True
         return estate.states(self.seen) != self.seen
 
     async def read(self, estate: Estate, apart: Apart, limits: Limits) -> None:
@@ -126,6 +133,13 @@ class ProposedJob:
     def _is_stored_for_same_tables(self, estate: Estate) -> bool:
         """A job that runs in two warehouses has the code of the one that it ran in last."""
         return self.stored is not None and estate.ids(self.proposed.report.written()) <= self.stored.outputs
+
+    def _declares_new_links(self, estate: Estate) -> bool:
+        """As the same migration does once a later one renames the source of its view."""
+        held = {(flow.source, flow.target) for flow in self.stored.flows} if self.stored else set()
+        outputs = self.proposed.report.outputs.items() if self.proposed.is_script else ()
+        declared = ((source, name) for name, output in outputs for source in output.declared or ())
+        return any((estate.table(source).id, estate.table(name).id) not in held for source, name in declared)
 
     def _note_missing(self, estate: Estate) -> None:
         lacking = [(estate.table(name), column) for name, column in self.result.missing]

@@ -2,16 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from domain import openlineage
+from domain.history.names import name_key
+from domain.keys import Key
 from domain.previewing.baseline import StoredJob
 from domain.previewing.estate import Estate
 from domain.previewing.jobs import ProposedJob
 from domain.text import run_order, series_of
 
-# Unchanged files are not parsed, so this finds the views and routines that they drop.
+# Unchanged files are not parsed, so this finds the routines that they drop.
 _DROP = re.compile(
-    r"""(?imx) (?: ^ | ; ) [ \t]* drop \s+ (?: materialized \s+ )? (?: view | function | proc | procedure ) \s+
+    r"""(?imx) (?: ^ | ; ) [ \t]* drop \s+ (?: function | proc | procedure ) \s+
     (?: if \s+ exists \s+ )? ( [^\s,;(]+ (?: \s* , \s* [^\s,;(]+ )* )"""
 )
 
@@ -33,19 +36,24 @@ class Migrations:
         self._estate = estate
         scripts = sorted((job for job in jobs if job.proposed.is_script), key=_order)
         self._views = {job: _views(job, estate) for job in scripts}
-        self._last_definer = {view: job for job in scripts for view in self._views[job]}
+        self._ended = {job: _ended_views(job, estate) for job in scripts}
+        self._definers = {view: job for job in scripts for view in self.standing_views(job)}
+        # The views that the change takes away without naming them, with the jobs that define them.
+        self.lost = {view: job for job in scripts for view in _newly_lost(job, estate)}
         self._droppers = defaultdict(list)
         for job in (each for each in scripts if not each.is_changed):
             for name in (each for listed in _DROP.findall(job.proposed.query or "") for each in listed.split(",")):
                 self._droppers[_last_part(name)].append(job)
 
+    def standing_views(self, job: ProposedJob) -> set[int]:
+        return self._views[job] - self._ended[job] if job in self._views else set()
+
     def is_superseded(self, job: ProposedJob, table: int) -> bool:
-        """Whether a later file defines that view again, or has dropped the view or the routine that the job defines."""
-        if job not in self._views:
+        """Whether a later file defines, drops or renames that view, or has dropped the routine that the job is."""
+        if job not in self._views or self.lost.get(table) is job:
             return False
-        label = job.routine or self._views[job].get(table, "")
-        later = [*self._droppers.get(label, ()), *filter(None, [self._last_definer.get(table)])]
-        return any(_order(each) > _order(job) for each in later)
+        later = [*self._droppers.get(job.routine, ()), *filter(None, [self._definers.get(table)])]
+        return table in self._ended[job] or any(_order(each) > _order(job) for each in later)
 
     def has_run_before(self, job: ProposedJob, target: int, altering: Sequence[ProposedJob]) -> bool:
         """Whether the job's link is done with by the time that these migrations alter a table. A view's never is."""
@@ -66,8 +74,19 @@ def _last_part(name: str) -> str:
     return name.rpartition(".")[2].strip('"`[] \t\n').lower()
 
 
-def _views(job: ProposedJob, estate: Estate) -> dict[int, str]:
-    """The views that it defines, with the last parts of their names."""
+def _views(job: ProposedJob, estate: Estate) -> set[int]:
     names = (each for each in job.proposed.event.payload.names if each.key in job.proposed.report.outputs)
-    views = (each for each in names if each.dataset_type and each.dataset_type[1] == "VIEW")
-    return {estate.table(each.key).id: _last_part(each.name) for each in views}
+    return estate.ids(each.key for each in names if each.dataset_type and each.dataset_type[1] == "VIEW")
+
+
+def _ended_views(job: ProposedJob, estate: Estate) -> set[int]:
+    return estate.ids(_keys(job.proposed.facet.ended_views if job.proposed.facet else ()) & estate.names.keys())
+
+
+def _newly_lost(job: ProposedJob, estate: Estate) -> set[int]:
+    now, before = (_keys(sql.lost_views if sql else ()) for sql in (job.proposed.facet, job.stored and job.stored.sql))
+    return estate.ids((now - before) & estate.names.keys()) & estate.known
+
+
+def _keys(names: Iterable[openlineage.Named]) -> set[Key]:
+    return {name_key(each.namespace, each.name) for each in names}

@@ -30,7 +30,9 @@ async def outcome_of(forecast: Forecast) -> Outcome:
     ended |= {flow.target for job in retired for flow in job.flows} | {table for _, table in departures.outputs}
     await estate.add_tables(ended | departures.tables)
     touched = {each.id for each in estate.tables.values() if each.is_touched}
-    touched = (touched | ended | forecast.undefined | departures.tables) & estate.known
+    lost = forecast.migrations.lost
+    gone = departures.tables | forecast.undefined | lost.keys()
+    touched = (touched | ended | gone) & estate.known
 
     flows = await baseline.flows_at(touched)
     relations = await baseline.relations(flows)
@@ -41,12 +43,12 @@ async def outcome_of(forecast: Forecast) -> Outcome:
     lasting = [
         each
         for each in flows
-        if each.job not in restated and (each.job, each.target or each.source) not in departures.outputs
+        if each.job not in restated or each.target in lost
+        if (each.job, each.target or each.source) not in departures.outputs
         if each not in echoes
     ]
 
     written = _written(forecast, retired)
-    gone = departures.tables | forecast.undefined
     gone |= (ended & _left_unwritten(forecast, flows, lasting)) - written
     used, changes = _used_columns(flows, relations), list[Change]()
     for table in (estate.tables[each] for each in sorted(touched)):

@@ -32,7 +32,7 @@ class Proposed:
     report: Report
     # As it is analysed, with its literals masked, and as it was written.
     sql: SqlText | None
-    query: str | None
+    facet: openlineage.Sql | None
     schemas: dict[Key, openlineage.Schema]
     # Its schemas come from documentation or a saved catalog, unless they say that they are complete.
     has_stale_schemas: bool
@@ -44,6 +44,10 @@ class Proposed:
     def job_key(self) -> Key | None:
         """None unless it says something of a job's links."""
         return self.event.jobs[0].key if self.event.step and self.event.payload.effect else None
+
+    @property
+    def query(self) -> str | None:
+        return self.facet.query if self.facet else None
 
     @property
     def dialect(self) -> str | None:
@@ -101,7 +105,7 @@ def _proposed(event: Event) -> Proposed:
         event,
         report,
         blob(report.sql, SqlText) if report.sql else None,
-        blob(facets["sql"], openlineage.Sql).query if "sql" in facets else None,
+        blob(facets["sql"], openlineage.Sql) if "sql" in facets else None,
         {name: blob(key, openlineage.Schema) for name, key in stated.items()},
         producer_of(event.payload.sent_by[0], producer).has_stale_schemas,
         blob(key, openlineage.Declaration).template if (key := facets.get("catchment_declaration")) else None,

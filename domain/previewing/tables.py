@@ -101,9 +101,13 @@ class Table:
         return {turn for turn, each in self._effects.items() if each.is_dropped or each.alterations}
 
     @property
+    def dropped_columns(self) -> set[str]:
+        """By an ALTER. A later one may add them again."""
+        return {each.column.casefold() for effect in self.effects for each in effect.alterations if each.type is None}
+
+    @property
     def may_lose_columns(self) -> bool:
-        removes = any(each.type is None for effect in self._effects.values() for each in effect.alterations)
-        return self.is_unknown or removes or not self.before.keys() <= self.after.keys()
+        return self.is_unknown or bool(self.dropped_columns) or not self.before.keys() <= self.after.keys()
 
     @property
     def is_touched(self) -> bool:
@@ -159,7 +163,7 @@ class Table:
         """`used` are the columns that relations name, which is all that is known of a table without a schema."""
         effects = self.effects
         has_all = any(each.schema or each.select_list for each in effects)
-        removed = {each.column.casefold() for effect in effects for each in effect.alterations if each.type is None}
+        removed = self.dropped_columns
         before = self.before if self.was_known else by_name(map(SchemaColumn, used)) | self.before
         gone = {name for name in before if name not in self.after and (has_all or name in removed)}
         gone -= {name for name in gone - self.before.keys() if with_enclosing(name)[0] in self.after}

@@ -66,6 +66,7 @@ async def preview(forecast: Forecast, dependents: Dependents, depth: int) -> Pre
         change: list(_at_risk(change, tables[change.asset_id], readers[change.asset_id], writers[change.asset_id]))
         for change in outcome.changes
     }
+    _blame_lost_views(uses, forecast)
     hit = {(use.target_id, WHOLE) for each in uses.values() for use in each if use.target_id > NOWHERE}
     bases = hit.union(_column_of(each) for each in uses if each.kind in (ChangeKind.RETYPED, ChangeKind.RECOMPUTED))
     reached, found = await walk_impact(frozenset(bases), depth, dependents)
@@ -78,6 +79,14 @@ async def preview(forecast: Forecast, dependents: Dependents, depth: int) -> Pre
     # That nobody knew a table's old columns matters only to those who use it.
     told = (each for each in uses if uses[each] or each.kind is not ChangeKind.UNKNOWN or tables[each[0]].is_unknown)
     return Preview({change: _distinct(uses[change]) for change in told}, affected, await doubts_about(forecast))
+
+
+def _blame_lost_views(uses: dict[Change, list[Use]], forecast: Forecast) -> None:
+    """A view goes with its source even if that is made again at once, and then no other change tells of it."""
+    blamed = {use.target_id for each in uses.values() for use in each if use.verdict is Verdict.BREAKS}
+    for change in (each for each in uses if each.asset_id not in blamed):
+        if job := forecast.migrations.lost.get(change.asset_id):
+            uses[change].append(Use(change.asset_id, WHOLE, job.identity, NOWHERE, Verdict.BREAKS))
 
 
 def _column_of(change: Change) -> ColumnId:
@@ -93,7 +102,7 @@ async def _tests(forecast: Forecast, lone_readers: Collection[int]) -> set[int]:
 async def _users(forecast: Forecast, outcome: Outcome) -> tuple[dict[int, list[_Link]], dict[int, list[_Link]]]:
     """The links out of each table, and those into it."""
     tests = await _tests(forecast, {flow.job for flow in outcome.lasting if flow.target == NOWHERE})
-    declared = {job.stored.id if job.stored else job.name: job for job in forecast.jobs}
+    declared = {job.identity: job for job in forecast.jobs}
     readers, writers = (defaultdict[int, list[_Link]](list) for _ in range(2))
     for link in (*_lasting_links(outcome), *_declared_links(forecast, outcome)):
         job = declared.get(link.job)
@@ -121,7 +130,7 @@ def _declared_links(forecast: Forecast, outcome: Outcome) -> Iterator[_Link]:
 
 
 def _links_of(job: ProposedJob, links: Links, estate: Estate) -> Iterator[_Link]:
-    name, analysis = job.stored.id if job.stored else job.name, job.result.analysis
+    name, analysis = job.identity, job.result.analysis
     filled = estate.ids(each for each in analysis.writes if only_fills(analysis, [each]))
     for target, sources in links.items():
         # Renaming a table reads it, and a model may read what it built last time.

@@ -46,6 +46,8 @@ class Alteration(NamedTuple):
     if_exists: bool = False
     # The ALTER says ONLY.
     spares_children: bool = False
+    # It drops the column with CASCADE.
+    cascades: bool = False
 
     @property
     def only_adds(self) -> bool:
@@ -75,7 +77,8 @@ def _alterations(action: exp.Expr, dialect: Dialect) -> Iterator[Alteration]:
     if isinstance(action, exp.Drop) and action.text("kind").upper().startswith("COLUMN"):
         for each in action.args.get("tables") or ():
             columns = each.expressions if isinstance(each, exp.Schema) else [each]
-            yield from (Alteration(_path(column, dialect), None) for column in columns)
+            cascades = bool(action.args.get("cascade"))
+            yield from (Alteration(_path(column, dialect), None, cascades=cascades) for column in columns)
     elif isinstance(action, exp.RenameColumn):
         yield Alteration(_path(action.args["to"], dialect), "", _path(action.this, dialect))
     elif isinstance(action, exp.AlterColumn):

@@ -81,11 +81,10 @@ class Script(Generic[T]):
         return united
 
     def _bring_up_to_date(self, writes: Sequence[Write[T]], past: Past[T]) -> None:
-        follows_renames = self._habits.views_follow_renames
         for write in writes:
-            bring_up_to_date(write, past, is_view=write.target in self._views, follows_renames=follows_renames)
+            bring_up_to_date(write, past, is_view=write.target in self._views)
             # A view that is read against today's columns misses those that were renamed.
-            for source in write.sources.keys() & self.missing.keys() if follows_renames else ():
+            for source in write.sources.keys() & self.missing.keys() if self._habits.views_follow_renames else ():
                 self.missing[source] -= dict((past(source) or UNCHANGED).renamed).keys()
 
     def _but_for_old_view(self, writes: list[Write[T]], target: T, statement: exp.Expr) -> list[Write[T]]:

@@ -45,19 +45,19 @@ def _fates(alterations: Sequence[Alteration]) -> dict[str, Fate]:
     return fates
 
 
-def bring_up_to_date(write: Write[T], past: Past[T], *, is_view: bool, follows_renames: bool) -> None:
-    """Relations on columns that have gone are left out. A view keeps them, since it still needs those columns."""
+def bring_up_to_date(write: Write[T], past: Past[T], *, is_view: bool) -> None:
+    """Relations on columns that have gone are left out. A view's stay as written, since it may still need them."""
     target = past(write.target) or UNCHANGED
     if target is not UNCHANGED and write.columns:
         write.columns = list(target.today)
-    for name, relations in list(write.sources.items()):
+    for name, relations in () if is_view else list(write.sources.items()):
         source = past(name) or UNCHANGED
-        of_target, of_source = dict(target.renamed), dict(source.renamed if follows_renames or not is_view else ())
+        of_target, of_source = dict(target.renamed), dict(source.renamed)
         write.sources[name] = {
             Relation(of_target.get(filled, each.target), of_source.get(read, each.source), *each[2:])
             for each in relations
             for filled, read in [(each.target.lower(), each.source.lower())]
-            if is_view or not (filled in target.gone or read in source.gone)
+            if not (filled in target.gone or read in source.gone)
         }
         if name == write.target and relations and not write.sources[name] and name not in write.unresolved:
             del write.sources[name]

@@ -19,7 +19,7 @@ FILES = {
     "4_once": "CREATE TABLE notes (id int, note text); INSERT INTO old_notes (note) SELECT note FROM notes",
     "4_view": "CREATE VIEW noted AS SELECT id, note FROM notes",
     "4_dead": "CREATE VIEW dead AS SELECT note FROM notes",
-    "4_dead_gone": "DROP VIEW IF EXISTS public.dead",
+    "4_dead_gone": "DROP VIEW IF EXISTS s.dead",
     "V1": "CREATE VIEW repeated AS SELECT id FROM people",
     "R__repeated": "CREATE OR REPLACE VIEW repeated AS SELECT id, age FROM people",
     "1_p": "CREATE TABLE p (a int, b int)",
@@ -114,6 +114,24 @@ CHANGES = {
         ["UNKNOWN", "adults.age RETYPED", "people.age RETYPED: sql UNKNOWN", "repeated.age RETYPED"],
     ),
     "a dropped view": ({"5": "DROP VIEW adults"}, ["BREAKS", "adults REMOVED: mailer BREAKS"]),
+    "a renamed table that a view follows": ({"5": "ALTER TABLE p RENAME TO o"}, ["SAFE", "p REMOVED"]),
+    "the same, and then a column of that view goes": (
+        {"5": "ALTER TABLE p RENAME TO o; ALTER TABLE o DROP a"},
+        ["UNKNOWN", "p REMOVED"],
+    ),
+    "a renamed view": ({"5": "ALTER VIEW adults RENAME TO grown"}, ["BREAKS", "adults REMOVED: mailer BREAKS"]),
+    "a table that takes its view along": (
+        {"5": "DROP TABLE p CASCADE"},
+        ["BREAKS", "p REMOVED: sql BREAKS", "r REMOVED"],
+    ),
+    "the same, though it is made again": (
+        {"5": "DROP TABLE p CASCADE; CREATE TABLE p (a int, b int)"},
+        ["BREAKS", "r REMOVED: sql BREAKS"],
+    ),
+    "the same with the view made again": (
+        {"5": "DROP TABLE p CASCADE; CREATE TABLE p (a int, b int); CREATE VIEW r AS SELECT a FROM p"},
+        ["SAFE"],
+    ),
     "a deleted file": ({"2_adults": None}, ["BREAKS", "adults REMOVED: mailer BREAKS"]),
     "a renamed file": ({"2_adults": None, "2_grown": FILES["2_adults"]}, ["SAFE"]),
     "another filter": (

@@ -62,6 +62,7 @@ def outcomes(dialect, files):
     repository = Repository(surroundings_of(dialect, f"{dialect}://db", ["d", "s"][dialect in ("mysql", "sqlite") :]))
     for number, text in enumerate(["create table t (a int, b int)", *files.split(" | ")]):
         repository.add(ScriptFile(f"V{number}__step.sql", text))
+    list(repository.trace())
     return repository.outcomes()
 
 
@@ -78,7 +79,19 @@ RELATIONS = [
     (f"{VIEW} | drop view v", ""),
     (f"{VIEW} | create view w as select a from v | drop view w, v", ""),
     (f"{VIEW} | create table m as select a from v | drop table m; drop view v", "v.a>m.a"),
-    (f"{VIEW} | alter view v rename to w", "t.a>v.a v.a>w.a"),
+    (f"{VIEW} | alter view v rename to w", "t.a>w.a"),
+    (f"{VIEW} | alter table v rename to w | alter view w rename column a to z", "t.a>w.z"),
+    (f"{VIEW} | alter view v rename to w | drop view w", ""),
+    (f"{VIEW} | alter view v rename to w; create view v as select b from t", "t.a>w.a t.b>v.b"),
+    (f"{VIEW} | insert into m (x) select a from v | alter view v rename to w", "t.a>v.a t.a>w.a v.a>m.x"),
+    (f"{VIEW} | create view n as select b from t; drop view v; alter view n rename to v", "t.b>v.b"),
+    (f"{VIEW} | alter table t rename to u | alter table u rename a to z", "t.a>u.z t.b>u.b u.z>v.a"),
+    (f"{VIEW}; alter table t rename a to z; alter table t rename b to a", "t.z>v.a"),
+    (f"{VIEW} | create view w as select a from v | drop table t cascade", ""),
+    (f"{VIEW} | create view w as select a from v | drop view v cascade; {VIEW}", "t.a>v.a"),
+    (f"{VIEW}; create view w as select b from t | alter table t drop a cascade", "t.b>w.b"),
+    (f"{VIEW} | alter table t drop b cascade | alter table t rename a to b", "t.b>v.a"),
+    (f"{VIEW} | create or replace view v as select a from s | drop table t cascade", "s.a>v.a"),
     (f"{VIEW} | do $$ begin if false then drop view v; end if; end $$", "t.a>v.a"),
     (f"{VIEW} | insert into m (x) select a from v | drop view v", "t.a>v.a v.a>m.x"),
     (f"{VIEW} | alter table t rename a to z | alter table t drop z", "t.z>v.a"),
@@ -94,11 +107,23 @@ RELATIONS = [
 ]
 
 
-@pytest.mark.parametrize(("files", "expected"), RELATIONS)
-def test_the_relations_after_all_files(files, expected):
-    links = (link for each in outcomes("postgres", files) for link in each.reading.findings.links.items())
+REBUILT = "alter table t rename to o; create table t (a int); drop table o"
+OTHER_RELATIONS = [
+    ("sqlite", f"{VIEW} | {REBUILT} | alter table t rename a to z", "t.z>v.a"),
+    ("sqlite", f"{VIEW} | alter table t rename to u", "t.a>u.a t.b>u.b u.a>v.a"),
+    ("mysql", f"{VIEW} | alter table t rename to u", "t.a>u.a t.a>v.a t.b>u.b"),
+    ("mysql", f"{VIEW} | drop table t cascade; create table t (a int)", "t.a>v.a"),
+    ("redshift", f"{VIEW} with no schema binding | drop table t cascade; create table t (a int)", "t.a>v.a"),
+]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "files", "expected"), [("postgres", *each) for each in RELATIONS] + OTHER_RELATIONS
+)
+def test_the_relations_after_all_files(dialect, files, expected):
+    links = (link for each in outcomes(dialect, files) for link in each.reading.findings.links.items())
     relations = {
-        f"{source.name}.{each.source}>{target.name}.{each.target}".replace("d.s.", "")
+        f"{source.name.rpartition('.')[2]}.{each.source}>{target.name.rpartition('.')[2]}.{each.target}"
         for target, sources in links
         for source, own in sources.items()
         for each in own
@@ -118,6 +143,7 @@ def test_only_a_view_that_stands_earns_a_warning_and_that_names_its_file():
 def test_a_type_in_sqlite_is_the_declared_one():
     repository = Repository(surroundings_of("sqlite", "sqlite:///db", []))
     repository.add(ScriptFile("t.sql", "create table t (a boolean, b varchar(9), c integer, d blob, e real, f bigint)"))
+    list(repository.trace())
 
     ((details,),) = (each.reading.findings.details.values() for each in repository.outcomes())
 

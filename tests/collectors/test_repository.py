@@ -125,6 +125,26 @@ def test_a_migration_is_read_as_of_its_day_and_told_by_today_s_columns(repositor
     assert list(map(" ".join, columns)) == ["id email phone", "mail fax", "id email phone"]
 
 
+def test_a_view_follows_renames_and_goes_by_cascade(repository):
+    repository.write(
+        V1="CREATE TABLE people (id int, mail text); CREATE TABLE notes (id int); CREATE TABLE sites (id int)",
+        V2="CREATE VIEW shown AS SELECT mail FROM people WHERE id > 0; CREATE TABLE copied AS SELECT id FROM sites",
+        V3="CREATE VIEW noted AS SELECT id FROM notes; CREATE VIEW deep AS SELECT id FROM noted",
+    )
+    repository.send()
+    repository.write(
+        V4="ALTER TABLE people RENAME TO users; ALTER VIEW shown RENAME TO listed; DROP TABLE notes CASCADE",
+        V5="ALTER TABLE users RENAME mail TO email",
+    )
+    repository.send()
+
+    assert {name: links for name, links in repository.jobs().items() if links} == {
+        "V2.sql": ["sites>copied", "users>listed"],
+        "V4.sql": ["people>users"],
+    }
+    assert repository.relations("listed") == {"users.email>mail IDENTITY", "users.id>None FILTER"}
+
+
 def test_a_partition_loses_a_column_with_its_parent(repository):
     repository.write(V1="CREATE TABLE t (a int, b int); CREATE TABLE p PARTITION OF t FOR VALUES IN (1)")
     repository.send()

@@ -45,8 +45,10 @@ class Habits:
     changes_through_ctes = False
     # A view's `*` gives the columns of the day on which it is queried, not of that on which it was defined.
     views_expand_late = False
-    # A view goes on working when a column that it reads is renamed.
+    # A view goes on working when a table or a column that it reads is renamed.
     views_follow_renames = False
+    # Neither can be dropped unless the view goes too, as it does by CASCADE.
+    views_go_with_sources = False
     # Whole statements, in the standard SQL that has the same lineage.
     restatements: Rewrites = ()
 
