@@ -1,7 +1,7 @@
 """Lays a change's events over the stored tables, and reads each job that is changed or reads what is."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from domain.history.analyses import FLINK, Home
 from domain.identity.columns import SchemaColumn, columns_of, is_full
@@ -29,6 +29,7 @@ class Forecast:
         self.proposal = sorted(proposal, key=lambda each: each.event.at)
         self.baseline, self.estate = baseline, Estate(baseline)
         self.jobs: list[ProposedJob] = []
+        self.by_identity: dict[int | str, ProposedJob] = {}
         self.migrations = Migrations(self.jobs, self.estate)
         self.departures = Departures(set(), set(), set(), set())
         # The stored jobs that the change retires.
@@ -64,6 +65,7 @@ class Forecast:
         self.jobs = [ProposedJob(position, each, stored.get(key)) for position, each, key in declared]
         self.retired = [stored[key] for key in sorted(self.departures.jobs & stored.keys())]
         note_moved_files(self.jobs, self.retired, self.estate)
+        self.by_identity = {job.identity: job for job in self.jobs}
         for job in self.jobs:
             if (sql := job.proposed.sql) and sql.routine:
                 self.estate.add_routine(sql, is_changed=not job.stored or job.stored.query != job.proposed.query)
@@ -134,15 +136,17 @@ class Forecast:
         labels -= {job.routine for job in self.jobs if job.is_changed}
         return [job.stored for job in self.jobs if job.stored and job.routine in labels]
 
-    def altering(self, asset_id: int) -> list[ProposedJob]:
-        """The jobs whose DDL changes the table."""
-        turns = self.estate.tables[asset_id].altered_in if asset_id in self.estate.tables else ()
-        return [job for job in self.jobs if job.turn in turns] if turns else []
+    def is_done_with(self, identity: int | str, target: int, tables: Iterable[int]) -> bool:
+        """Whether that job is a migration that has written the target by the time that DDL changes these tables."""
+        turns = {turn for each in tables if each in self.estate.tables for turn in self.estate.tables[each].altered_in}
+        altering = [job for job in self.jobs if job.turn in turns] if turns else []
+        job = self.by_identity.get(identity)
+        return job is not None and self.migrations.has_run_before(job, target, altering)
 
     def _is_void(self, job: ProposedJob, target: int) -> bool:
         """A migration that has run is not changed by what a later one does to its sources."""
-        altering = [each for source in job.seen for each in self.altering(source)] if not job.is_changed else []
-        return self.migrations.is_superseded(job, target) or self.migrations.has_run_before(job, target, altering)
+        is_done = not job.is_changed and self.is_done_with(job.identity, target, job.seen)
+        return is_done or self.migrations.is_superseded(job, target)
 
     def _put(self, job: ProposedJob, effects: dict[int, Effect]) -> None:
         for asset_id in self._touched[job] | effects.keys():

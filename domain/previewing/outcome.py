@@ -69,7 +69,9 @@ async def _echoes(forecast: Forecast, flows: Sequence[Flow], relations: Relation
 
     own = defaultdict(set)
     for flow in (each for each in flows if each.job in own_jobs and NOWHERE not in (each.source, each.target)):
-        own[flow.source, flow.target].add(pairs(flow))
+        # A job that repeats a migration which is done with does so on its own.
+        if not forecast.is_done_with(flow.job, flow.target, (flow.source, flow.target)):
+            own[flow.source, flow.target].add(pairs(flow))
     others = [each for each in flows if each.job not in own_jobs and each.evidence.basis is not Basis.MANUAL]
     crawled = (await forecast.baseline.origins({each.job for each in others})).crawl
     targets = {target for _, target in own}

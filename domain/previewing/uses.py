@@ -102,16 +102,15 @@ async def _tests(forecast: Forecast, lone_readers: Collection[int]) -> set[int]:
 async def _users(forecast: Forecast, outcome: Outcome) -> tuple[dict[int, list[_Link]], dict[int, list[_Link]]]:
     """The links out of each table, and those into it."""
     tests = await _tests(forecast, {flow.job for flow in outcome.lasting if flow.target == NOWHERE})
-    declared = {job.identity: job for job in forecast.jobs}
     readers, writers = (defaultdict[int, list[_Link]](list) for _ in range(2))
     for link in (*_lasting_links(outcome), *_declared_links(forecast, outcome)):
-        job = declared.get(link.job)
+        job = forecast.by_identity.get(link.job)
         if (link.target == NOWHERE and link.job in tests) or (
             job and forecast.migrations.is_superseded(job, link.target)
         ):
             continue
         for table, links in ((link.source, readers), (link.target, writers)):
-            if not (job and forecast.migrations.has_run_before(job, link.target, forecast.altering(table))):
+            if not forecast.is_done_with(link.job, link.target, [table]):
                 links[table].append(link)
     return readers, writers
 

@@ -209,6 +209,22 @@ def test_a_view_may_follow_a_rename_and_then_needs_the_new_name(live, tmp_path, 
     assert after_rename or command("check", 3, "ALTER TABLE t DROP COLUMN z") == 1
 
 
+def test_a_job_that_does_each_night_what_a_migration_did_once_breaks(live, tmp_path):
+    namespace, load = "postgres://repeated:1", "INSERT INTO totals (n) SELECT a FROM t"
+
+    def command(name, file, sql):
+        (tmp_path / file).write_text(sql)
+        place = ("--namespace", namespace, "--default-schema", "d.s")
+        return catchment(name, tmp_path, "--dialect", "postgres", *place, *live.options).returncode
+
+    command("sql", "V1.sql", f"CREATE TABLE t (id int, a int); CREATE TABLE totals (n int); {load}")
+    assert command("check", "V2.sql", "ALTER TABLE t DROP a") == 0
+
+    tables = ([dataset(namespace, f"d.s.{name}")] for name in ("t", "totals"))
+    live.api.send(run(1, *tables, job="nightly", sql={"query": load}))
+    assert command("check", "V2.sql", "ALTER TABLE t DROP a") == 1
+
+
 def test_a_folder_s_first_insert_of_constants_is_safe(live, tmp_path):
     def command(name, file, sql):
         (tmp_path / file).write_text(sql)
