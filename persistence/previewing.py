@@ -8,7 +8,7 @@ from sqlalchemy import Column, func, select
 
 from domain import openlineage
 from domain.catalog.entities import QualifiedName
-from domain.collecting.events import CRAWL
+from domain.collecting.events import CRAWL, PRODUCER
 from domain.events.event import Event
 from domain.history.analyses import SqlText
 from domain.history.facts import in_force
@@ -23,6 +23,7 @@ from domain.instants import BEGINNING, FOREVER
 from domain.keys import Key
 from domain.lineage.replay import Flow
 from domain.lineage.view import TODAY
+from domain.naming.names import address_of
 from domain.previewing.baseline import Departures, Origins, Place, StoredJob
 from domain.relations import RelationSets
 from persistence.database import Transaction
@@ -89,9 +90,11 @@ class StoredBaseline:
     async def origins(self, job_ids: Collection[int]) -> Origins:
         rows = await self._db.where(job_records.c.id, job_ids, *job_records.c)
         jobs = {row.id: msgspec.json.decode(row.record, type=JobRecord) for row in rows}
+        collected = {job_id: job for job_id, job in jobs.items() if job.producer and job.producer[1] == PRODUCER}
         return Origins(
             {job_id for job_id, job in jobs.items() if job.type and job.type.integration == "DBT"},
             {job_id for job_id, job in jobs.items() if job.dataset_key or job.namespace == CRAWL},
+            {job_id: address_of(job.namespace).namespace for job_id, job in collected.items() if job.dataset_key},
         )
 
     async def routines(self, label: Key) -> Sequence[SqlText]:

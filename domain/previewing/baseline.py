@@ -49,6 +49,8 @@ class Origins(NamedTuple):
 
     dbt: set[int]
     crawl: set[int]
+    # For each that stands for a crawled view, the view's namespace.
+    views: dict[int, str]
 
 
 class Departures(NamedTuple):

@@ -156,6 +156,7 @@ class Forecast:
     async def _effects(self, job: ProposedJob) -> dict[int, Effect]:
         revision = job.revision or Revision()
         named = {*revision.altered, *revision.defined, *revision.dropped, *filter(None, revision.recomputed)}
+        named.update(revision.renamed.values())
         ids: dict[Dataset | None, int] = {
             name: each.id for name, each in (await self.estate.add_datasets(named)).items()
         }
@@ -167,6 +168,7 @@ class Forecast:
             effect.is_unknown |= defined == {}
             effect.alterations = revision.altered.get(dataset, ())
             effect.is_dropped = dataset in revision.dropped and not self.migrations.is_superseded(job, ids[dataset])
+            effect.renamed_to = self.estate.tables[ids[new]] if (new := revision.renamed.get(dataset)) else None
             effect.retyped |= {each.column.casefold() for each in effect.alterations if each.retypes}
         return effects
 

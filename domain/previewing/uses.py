@@ -57,6 +57,8 @@ class _Link(NamedTuple):
     is_own: bool = False
     # For a job of the change that is itself left as it is: the source's columns that it computes with.
     computed_with: Collection[str] = ()
+    # It is that of a view which a crawl found in the source's own database.
+    is_crawled_view: bool = False
 
 
 async def preview(forecast: Forecast, dependents: Dependents, depth: int) -> Preview:
@@ -103,7 +105,8 @@ async def _users(forecast: Forecast, outcome: Outcome) -> tuple[dict[int, list[_
     """The links out of each table, and those into it."""
     tests = await _tests(forecast, {flow.job for flow in outcome.lasting if flow.target == NOWHERE})
     readers, writers = (defaultdict[int, list[_Link]](list) for _ in range(2))
-    for link in (*_lasting_links(outcome), *_declared_links(forecast, outcome)):
+    views = (await forecast.baseline.origins({flow.job for flow in outcome.lasting})).views
+    for link in (*_lasting_links(outcome, views, forecast.estate), *_declared_links(forecast, outcome)):
         job = forecast.by_identity.get(link.job)
         if (link.target == NOWHERE and link.job in tests) or (
             job and forecast.migrations.is_superseded(job, link.target)
@@ -115,11 +118,13 @@ async def _users(forecast: Forecast, outcome: Outcome) -> tuple[dict[int, list[_
     return readers, writers
 
 
-def _lasting_links(outcome: Outcome) -> Iterator[_Link]:
+def _lasting_links(outcome: Outcome, views: Mapping[int, str], estate: Estate) -> Iterator[_Link]:
+    namespaces = estate.namespaces()
     for job_id, source, target, evidence, *_ in outcome.lasting:
         relations = outcome.relations.of(evidence.relations)
         columns = [each.source for each in relations], [each.target for each in relations]
-        yield _Link(job_id, source, target, evidence, *columns, is_own=job_id in outcome.own_jobs)
+        is_own, is_view = job_id in outcome.own_jobs, (source, views.get(job_id)) in namespaces
+        yield _Link(job_id, source, target, evidence, *columns, is_own=is_own, is_crawled_view=is_view)
 
 
 def _declared_links(forecast: Forecast, outcome: Outcome) -> Iterator[_Link]:
@@ -170,6 +175,8 @@ def _at_risk(change: Change, table: Table, readers: Sequence[_Link], writers: Se
     touches = overlaps([_column_of(change)])
     for link in readers if change.verdict is not Verdict.SAFE else ():
         is_vague = coverage_of([link.evidence]) is not ColumnCoverage.COMPLETE
+        if link.is_crawled_view and change.kind is ChangeKind.REMOVED and table.views_follow(change.column):
+            continue
         if change.kind is ChangeKind.UNKNOWN:
             if table.is_unknown or is_vague:
                 yield use(link, Verdict.UNKNOWN)

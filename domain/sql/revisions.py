@@ -34,6 +34,8 @@ class Revision:
     # The columns of each table that it defines, and did not before. None are listed for one that is LIKE another.
     defined: dict[Dataset, dict[str, str]] = field(default_factory=dict)
     dropped: set[Dataset] = field(default_factory=set)
+    # The new names of those among them that it only renames.
+    renamed: dict[Dataset, Dataset] = field(default_factory=dict)
     dropped_routines: set[str] = field(default_factory=set)
     # The tables that it creates, and those that the old version did and left in place.
     created: set[Dataset] = field(default_factory=set)
@@ -95,6 +97,7 @@ class _Reviser:
             revision.unread.append(str(Gap(spot, f"the event does not say where {unplaced.name[:200]} is")))
         if (table := self._written(statement)) is None:
             return
+        revision.renamed.update((table, name) for _, new in kinds.renamings(statement) if (name := self._find(new)))
         if isinstance(statement, exp.Alter):
             revision.altered.setdefault(table, []).extend(alterations_of(statement, self._dialect))
         elif columns := defined_columns(statement, self._dialect):

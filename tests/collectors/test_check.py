@@ -282,3 +282,24 @@ def test_what_a_crawl_found_of_the_change_s_own_view_is_not_an_outside_job(live,
 
     live.api.send(run(1, [dataset(namespace, f"{schema}.known")], job="viewer"))
     assert command("check", statements[0]) == 1
+
+
+def test_a_crawled_view_follows_a_rename(live, postgres):
+    warehouse, namespace = postgres.create_database(), "postgres://crawled-and-renamed:5432"
+    place = ("--namespace", namespace, "--default-schema", f"{urlsplit(warehouse).path[1:]}.public", "--job", "next")
+    for statement in ("CREATE TABLE t (id int, a text)", "CREATE VIEW v AS SELECT a FROM t"):
+        fetch(warehouse, statement)
+    catchment("crawl", warehouse, "--namespace", namespace, *live.options)
+    expected = {
+        "ALTER TABLE t RENAME a TO z": 0,
+        "ALTER TABLE t RENAME TO u; ALTER TABLE u ADD b int": 0,
+        "ALTER TABLE t RENAME a TO z; ALTER TABLE t DROP z": 1,
+        "ALTER TABLE t RENAME a TO z; ALTER TABLE t ALTER z TYPE int": 1,
+        "ALTER TABLE t RENAME TO u; ALTER TABLE u DROP a": 1,
+        "ALTER TABLE t RENAME TO u; DROP TABLE u": 1,
+    }
+
+    def status(sql):
+        return catchment("check", "-", "--dialect", "postgres", *place, *live.options, stdin=sql.encode()).returncode
+
+    assert {sql: status(sql) for sql in expected} == expected
