@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from domain.collecting import events
+from domain.collecting.ddl import Rename
 from domain.collecting.events import Job, Json, Reading
 from domain.collecting.plain import Found, Surroundings
 from domain.collecting.scripts import PlainScript, may_use_stage
@@ -17,7 +18,7 @@ from domain.history.analyses import PastTable, SqlText
 from domain.naming.names import NormalName, normalise
 from domain.sql.alterations import Alteration, inherited, redefine
 from domain.sql.dialects import dialect_of, habits_of
-from domain.sql.findings import DatasetName, Details, Findings, ScriptError, ScriptFile
+from domain.sql.findings import DatasetName, Details, ScriptError, ScriptFile
 from domain.sql.past import Past
 from domain.sql.workspace import with_heirs
 from domain.text import series_of
@@ -139,18 +140,21 @@ class Repository:
             self._history(table).as_view.add(file)
         for table in own.ended:
             self._history(table).ended.add(file)
-        self._note_links(own.findings)
+        self._note_links(own)
         for table, heirs in own.heirs.items():
             self._heirs[normalise(*table)] += (normalise(*each) for each in heirs)
 
-    def _note_links(self, findings: Findings) -> None:
-        for target, sources in findings.links.items():
-            for source, relations in sources.items():
-                read, written = self._history(source), self._history(target)
-                if read is not written and not written.as_view:
-                    vague = {ANY_COLUMN} if (target, source) in findings.unresolved else set()
-                    written.filled |= vague.union(each.target.lower() for each in relations)
-                    read.passed_on |= vague.union(each.source.lower() for each in relations if each.target)
+    def _note_links(self, found: Found) -> None:
+        renames, findings = {each for each in found.ddl if isinstance(each, Rename)}, found.findings
+        links = [(source, target) for target, sources in findings.links.items() for source in sources]
+        # A rename passes on only what the table has by then. What fills its name afterwards is another table's.
+        for source, target in sorted(links, key=lambda link: link not in renames):
+            read, written, relations = self._history(source), self._history(target), findings.links[target][source]
+            if read is not written and not written.as_view:
+                vague = {ANY_COLUMN} if (target, source) in findings.unresolved else set()
+                passed = vague.union(each.source.lower() for each in relations if each.target)
+                written.filled |= vague.union(each.target.lower() for each in relations)
+                read.passed_on |= read.filled if (source, target) in renames else passed
 
     def _alter(self, table: NormalName, file: File, alterations: list[Alteration] | None) -> None:
         for each in with_heirs(table, self._heirs):

@@ -138,8 +138,15 @@ class Forecast:
 
     def is_done_with(self, identity: int | str, target: int, tables: Iterable[int]) -> bool:
         """Whether that job is a migration that has written the target by the time that DDL changes these tables."""
-        turns = {turn for each in tables if each in self.estate.tables for turn in self.estate.tables[each].altered_in}
-        altering = [job for job in self.jobs if job.turn in turns] if turns else []
+        changed = [self.estate.tables[each] for each in tables if each in self.estate.tables]
+        altered = {turn for each in changed for turn in each.altered_in}
+        defined = {turn for each in changed for turn in each.defined_in}
+        # A new file may also make the table anew, as SQLite's migrations do to drop a column.
+        altering = [
+            each
+            for each in (self.jobs if altered or defined else ())
+            if each.turn in altered or (each.turn in defined and not each.stored)
+        ]
         job = self.by_identity.get(identity)
         return job is not None and self.migrations.has_run_before(job, target, altering)
 

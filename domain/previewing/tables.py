@@ -104,6 +104,10 @@ class Table:
         return {turn for turn, each in self._effects.items() if each.is_dropped or each.alterations}
 
     @property
+    def defined_in(self) -> set[Turn]:
+        return {turn for turn, each in self._effects.items() if each.schema or each.select_list}
+
+    @property
     def dropped_columns(self) -> set[str]:
         """By an ALTER. A later one may add them again."""
         return {each.column.casefold() for effect in self.effects for each in effect.alterations if each.type is None}

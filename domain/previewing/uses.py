@@ -112,7 +112,11 @@ async def _users(forecast: Forecast, outcome: Outcome) -> tuple[dict[int, list[_
             job and forecast.migrations.is_superseded(job, link.target)
         ):
             continue
-        for table, links in ((link.source, readers), (link.target, writers)):
+        sides = [(link.source, readers), (link.target, writers)]
+        # A view is not written: DDL on it changes its definition.
+        if job and link.target in forecast.migrations.standing_views(job):
+            sides.pop()
+        for table, links in sides:
             if not forecast.is_done_with(link.job, link.target, [table]):
                 links[table].append(link)
     return readers, writers

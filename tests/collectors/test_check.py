@@ -92,6 +92,13 @@ CHANGES = {
         ["BREAKS", "people.id REMOVED: loader BREAKS, sql BREAKS, sql BREAKS"],
     ),
     "a column that only past migrations used": ({"5": "ALTER TABLE notes DROP note"}, ["SAFE", "notes.note REMOVED"]),
+    "the same, by making the table anew": (
+        {
+            "5": """CREATE TABLE n (id int); INSERT INTO n SELECT id FROM notes; DROP VIEW noted; DROP TABLE notes;
+            ALTER TABLE n RENAME TO notes"""
+        },
+        ["SAFE", "noted REMOVED", "notes.note REMOVED"],
+    ),
     "the same beside a view": ({"5": "ALTER TABLE p DROP b"}, ["SAFE", "p.b REMOVED"]),
     "a migration that moves a column's values first": (
         {"5": "INSERT INTO old_notes (note) SELECT note FROM notes; ALTER TABLE notes DROP note"},
@@ -119,6 +126,7 @@ CHANGES = {
         {"5": "ALTER TABLE p RENAME TO o; ALTER TABLE o DROP a"},
         ["UNKNOWN", "p REMOVED"],
     ),
+    "a view's own column renamed": ({"5": "ALTER VIEW r RENAME COLUMN a TO z"}, ["SAFE", "r.a REMOVED"]),
     "a renamed view": ({"5": "ALTER VIEW adults RENAME TO grown"}, ["BREAKS", "adults REMOVED: mailer BREAKS"]),
     "a table that takes its view along": (
         {"5": "DROP TABLE p CASCADE"},

@@ -97,6 +97,11 @@ RELATIONS = [
     (f"{VIEW} | alter table t rename a to z | alter table t drop z", "t.z>v.a"),
     ("insert into m (x) select a from t | alter table t rename a to z | alter table t drop z", ""),
     ("insert into m (x) select a from t | alter table t rename a to z; alter table t rename b to a", "t.z>m.x"),
+    (
+        "alter table t rename to o; create table t (a int, b int); insert into t select * from o"
+        " | alter table t drop b",
+        "o.a>t.a t.a>o.a",
+    ),
     ("insert into m (x) select unseen from t | alter table t add c int", "t.unseen>m.x"),
     ("insert into m (x, y) select a, b from t | drop table t; create table t (b int)", "t.b>m.y"),
     (
