@@ -72,7 +72,9 @@ def request_of(task: AnalysisTask, sql: SqlText) -> SqlRequest:
         tuple(sorted((name.namespace, name.name) for key in side if (name := task.names.get(key)))) for side in sides
     )
     request = SqlRequest(sql.query, sql.dialect, inputs, outputs, task.input.role, certain)
-    return request._replace(home=sql.home, routine=sql.routine, idle=sql.idle, past=sql.past, known=task.routines)
+    return request._replace(
+        home=sql.home, routine=sql.routine, idle=sql.idle, past=sql.past, views=sql.views, known=task.routines
+    )
 
 
 def _analyse(task: AnalysisTask, sql: SqlText, limits: Limits) -> AnalysisResult:

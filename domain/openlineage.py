@@ -216,6 +216,16 @@ class SqlPastTable(Wire):
     gone: tuple[str, ...] = ()
 
 
+class SqlPastView(Wire):
+    namespace: str
+    name: Filled
+    linked: tuple[Filled, ...] = ()
+    today: str = ""
+    lost: str = ""
+    renamed: tuple[tuple[str, str], ...] = ()
+    sources: tuple[tuple[Filled, Filled, tuple[tuple[str, str], ...]], ...] = ()
+
+
 class Sql(Wire):
     query: str
     dialect: str | None = None
@@ -228,11 +238,9 @@ class Sql(Wire):
     routine: str = msgspec.field(default="", name="catchment_routine")
     # Catchment's own field: the names of the functions that it calls and that move no data.
     idle: tuple[str, ...] = msgspec.field(default=(), name="catchment_idle")
-    # Catchment's own field: for a migration, the tables that have changed since it ran.
+    # Catchment's own fields: for a migration, the tables and the views that have changed since it ran.
     past: tuple[SqlPastTable, ...] = msgspec.field(default=(), name="catchment_past")
-    # Catchment's own fields: the names that its views no longer have, and those that went with something they read.
-    ended_views: tuple[Named, ...] = msgspec.field(default=(), name="catchment_endedViews")
-    lost_views: tuple[Named, ...] = msgspec.field(default=(), name="catchment_lostViews")
+    views: tuple[SqlPastView, ...] = msgspec.field(default=(), name="catchment_views")
 
 
 class SourceCode(Wire):

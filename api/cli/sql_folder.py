@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from api.cli.common import progress_bar
@@ -61,8 +62,7 @@ def read_folder(folder: Path, scripts: Scripts) -> Folder:
             repository = Repository(surroundings_of(scripts.dialect, scripts.namespace, scripts.schema))
             for source in sources():
                 repository.add(source)
-            list(progress.track(repository.trace(), len(names) - len(outcomes), description="Tracing"))
-            read = list(repository.outcomes())
+            read = repository.outcomes(partial(progress.track, description="Tracing"))
     outcomes += read
     unseen = [each.file for each in outcomes if not each.reading and sql_files.may_define_routines(folder / each.file)]
     return Folder(scripts.job, outcomes, errors, [*unseen, *(each.filename for each in errors)])

@@ -23,17 +23,21 @@ class Create(NamedTuple):
 class Rename(NamedTuple):
     table: DatasetName
     to: DatasetName
+    # It stands in no branch.
+    is_certain: bool
 
 
 class Alter(NamedTuple):
     table: DatasetName
     alteration: Alteration
+    is_certain: bool
 
 
 class Drop(NamedTuple):
     """Only one that is certain to run."""
 
     table: DatasetName
+    cascades: bool
 
 
 Ddl = Create | Rename | Alter | Drop
@@ -43,17 +47,23 @@ def ddl_of(
     statements: Sequence[exp.Expr], find: Callable[[exp.Table], DatasetName | None], dialect: Dialect
 ) -> Iterator[Ddl]:
     def found(tables: Iterable[exp.Table | None]) -> list[DatasetName]:
-        return [name for each in tables if each and (name := find(each))]
+        lasting = (each for each in tables if each and kinds.name_of(each) not in temporary)
+        return [name for each in lasting if (name := find(each))]
 
-    staging = kinds.staging_statements(statements)
+    staging, temporary = kinds.staging_statements(statements), set[kinds.Name]()
     for position, statement in enumerate(statements):
-        is_view = kinds.is_of_view(statement)
-        for table in () if kinds.is_temporary(statement) else found([kinds.created_table(statement)]):
+        is_view, is_certain = kinds.is_of_view(statement), not statement.meta_get(CONDITIONAL)
+        if (made := kinds.created_table(statement)) and kinds.is_temporary(statement):
+            temporary.add(kinds.name_of(made))
+        for table in found([made]):
             is_tied = is_view and not statement.args.get("no_schema_binding")
             named = found(statement.find_all(exp.Table) if is_tied else ())
             yield Create(table, is_view, frozenset(named), position in staging)
         if isinstance(statement, exp.Alter) and isinstance(statement.this, exp.Table):
             for table in found([statement.this]):
-                yield from (Alter(table, each) for each in alterations_of(statement, dialect))
-        yield from (Rename(*pair) for pair in map(found, kinds.renamings(statement)) if len(pair) == 2)
-        yield from map(Drop, () if statement.meta_get(CONDITIONAL) else found(kinds.dropped_tables(statement)))
+                yield from (Alter(table, each, is_certain) for each in alterations_of(statement, dialect))
+        for pair in (each for each in map(found, kinds.renamings(statement)) if len(each) == 2):
+            yield Rename(pair[0], pair[1], is_certain)
+        dropped = kinds.dropped_tables(statement)
+        yield from (Drop(each, bool(statement.args.get("cascade"))) for each in found(dropped) if is_certain)
+        temporary.difference_update(map(kinds.name_of, dropped))

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any
 from uuid import UUID, uuid4
 
-from domain.history.analyses import Home, PastTable
+from domain.history.analyses import Home, PastTable, PastView
 from domain.naming.names import address_of
 from domain.naming.technologies import TechnologyKind
 from domain.relations import Relation, distinct
@@ -77,6 +77,7 @@ class Reading:
     has_calls: bool = False
     idle: Collection[str] = ()
     past: Sequence[PastTable] = ()
+    views: Sequence[PastView] = ()
     # SQL that only lies in a repository or a catalog has dropped nothing.
     has_run: bool = True
 
@@ -126,7 +127,11 @@ def declarations(job: Job, reading: Reading, at: datetime) -> list[Json]:
 def declaration(job: Job, reading: Reading, at: datetime) -> Json:
     """Replaces all that the job said before."""
     findings = reading.findings
-    entries = [_lineage_entry(output, findings) for output in sorted(reading.declared)]
+    entries = [
+        {"type": "DATASET", **output._asdict(), "inputs": [{"type": "DATASET", **each._asdict()} for each in sources]}
+        for output in sorted(reading.declared)
+        for sources in [sorted(findings.links[output])]
+    ]
     stated = facets(
         jobType=_job_type(reading),
         sql=_sql(reading),
@@ -230,8 +235,7 @@ def _sql(reading: Reading) -> Json:
         "catchment_routine": reading.routine,
         "catchment_idle": sorted(reading.idle),
         "catchment_past": [each._asdict() for each in reading.past],
-        "catchment_endedViews": [each._asdict() for each in sorted(reading.findings.ended_views)],
-        "catchment_lostViews": [each._asdict() for each in sorted(reading.findings.lost_views)],
+        "catchment_views": [each._asdict() for each in reading.views],
         "catchment_keepsTables": not reading.has_run,
     }
     return {"query": reading.sql, "dialect": reading.dialect, **{key: value for key, value in own.items() if value}}
@@ -254,18 +258,6 @@ def _dataset(name: DatasetName, details: Details, column_lineage: Json | None = 
         columnLineage=column_lineage,
     )
     return {**name._asdict(), "facets": stated}
-
-
-def _lineage_entry(output: DatasetName, findings: Findings) -> Json:
-    """The server takes a link's relations from the SQL, unless the entry has its own."""
-    sources = findings.links[output]
-    entry: Json = {"type": "DATASET", **output._asdict(), "inputs": [each._asdict() for each in sorted(sources)]}
-    if output in findings.restated_views and (columns := _column_lineage(sources)):
-        entry["inputs"] += columns["dataset"]
-        entry["fields"] = {name: {"inputs": each["inputFields"]} for name, each in columns["fields"].items()}
-    for listed in (entry, *entry.get("fields", {}).values()):
-        listed["inputs"] = [{"type": "DATASET", **each} for each in listed["inputs"]]
-    return entry
 
 
 def _column_lineage(sources: dict[DatasetName, set[Relation]]) -> Json | None:

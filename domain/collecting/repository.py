@@ -1,7 +1,7 @@
 """Reads files that are each a job, and lets them give each other their schemas, routines and stages."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from domain.collecting.scripts import PlainScript, may_use_stage
 from domain.collecting.table_history import ANY_COLUMN, File, TableHistory
 from domain.collecting.view_history import ViewHistory
 from domain.errors import InvalidInputError
-from domain.history.analyses import PastTable, SqlText
+from domain.history.analyses import PastTable, PastView, SqlText
 from domain.naming.names import NormalName, normalise
 from domain.sql.alterations import Alteration, inherited, redefine
 from domain.sql.dialects import dialect_of, habits_of
@@ -40,8 +40,6 @@ class Repository:
         self._sources: dict[File, ScriptFile] = {}
         self._scripts: dict[File, PlainScript | ScriptError] = {}
         self._tables: dict[NormalName, TableHistory] = defaultdict(TableHistory)
-        # In the order of their tracing, each with the tables that have changed since it ran.
-        self._traced: dict[File, list[PastTable]] = {}
         self._heirs: dict[NormalName, list[NormalName]] = defaultdict(list)
         self._definers: dict[str, list[File]] = defaultdict(list)
         # As in migrations, the last file to define a routine replaces it. By its name, then by its signature.
@@ -62,8 +60,25 @@ class Repository:
                     self._define(text.routine.lower(), each.signature, file, text)
                 self._definers[text.label].append(file)
 
-    def trace(self) -> Iterator[File]:
-        """Once all are added, reads them against each other. Yields each file when it is done."""
+    def outcomes(self, track: Callable[[list[File]], Iterable[File]] = iter) -> list[Outcome]:
+        """A file comes after those that it needs. `track` may show the progress of their reading."""
+        self._settle_all()
+        files = _in_order(list(self._sources), self._needs)
+        idle = {name.rpartition(".")[2] for name in self._surroundings.idle}
+        past = {file: self._trace(file, idle) for file in track(files)}
+        history = ViewHistory(habits_of(dialect_of(self._surroundings.dialect)), self._heirs)
+        for file, script in self._scripts.items():
+            if isinstance(script, PlainScript):
+                history.add(file, script.own.findings, script.own.ddl)
+        views = history.changed_views()
+        return [
+            Outcome(file.name, None, script)
+            if isinstance(script := self._scripts[file], ScriptError)
+            else Outcome(file.name, self._reading(file, script, past[file], views[file]), script.fault)
+            for file in files
+        ]
+
+    def _settle_all(self) -> None:
         for name, overloads in self._last.items():
             if texts := [text for _, text in overloads.values() if text]:
                 self._surroundings.learn(texts[-1])
@@ -71,37 +86,24 @@ class Repository:
                 self._surroundings.idle.add(name)
         for table in self._tables:
             self._settle(table)
-        idle = {name.rpartition(".")[2] for name in self._surroundings.idle}
-        for file in _in_order(list(self._sources), self._needs):
-            script = self._scripts[file]
-            needs_stage = self._surroundings.stages and may_use_stage(self._sources[file].text)
-            # Schemas tell nothing more of a file that only defines tables, or fills them with constants.
-            reads = any(part.findings.inputs or part.called or None in part.created.values() for part in _parts(script))
-            calls_idle = any(part.called & idle for part in _parts(script))
-            if (reads and (self._needs(file) or self._past_tables(file))) or needs_stage or calls_idle:
-                script = self._read(file, self._surroundings, partial(self._past, file))
-                for table in self._tables_of(script):
-                    self._settle(table)
-            self._traced[file] = self._past_tables(file)
-            yield file
 
-    def outcomes(self) -> Iterator[Outcome]:
-        """Once all are traced. A file comes after those that it needs."""
-        views = ViewHistory(habits_of(dialect_of(self._surroundings.dialect)), self._heirs)
-        for file, script in self._scripts.items():
-            if isinstance(script, PlainScript):
-                views.add(file, script.own.findings, script.own.ddl)
-        views.bring_up_to_date()
-        for file in self._traced:
-            if isinstance(script := self._scripts[file], ScriptError):
-                yield Outcome(file.name, None, script)
-            else:
-                yield Outcome(file.name, self._reading(file, script), script.fault)
+    def _trace(self, file: File, idle: set[str]) -> list[PastTable]:
+        """Reads it again if other files tell more. Returns its tables that have changed since it ran."""
+        script = self._scripts[file]
+        needs_stage = self._surroundings.stages and may_use_stage(self._sources[file].text)
+        # Schemas tell nothing more of a file that only defines tables, or fills them with constants.
+        reads = any(part.findings.inputs or part.called or None in part.created.values() for part in _parts(script))
+        calls_idle = any(part.called & idle for part in _parts(script))
+        if (reads and (self._needs(file) or self._past_tables(file))) or needs_stage or calls_idle:
+            script = self._read(file, self._surroundings, partial(self._past, file))
+            for table in self._tables_of(script):
+                self._settle(table)
+        return self._past_tables(file)
 
-    def _reading(self, file: File, script: PlainScript) -> Reading:
+    def _reading(self, file: File, script: PlainScript, past: list[PastTable], views: list[PastView]) -> Reading:
         standing = {text: self._files_of(text) for text in script.defined}
-        reading = script.reading({text for text, files in standing.items() if file not in files})
-        reading.past = [] if reading.routine else self._traced[file]
+        reading = script.reading({text for text, files in standing.items() if file not in files}, views)
+        reading.past = [] if reading.routine else past
         reading.findings.remarks += (
             f"{file.name}: Other files overload {text.routine}. Calls take only this one"
             for text, files in standing.items()
@@ -145,7 +147,7 @@ class Repository:
             self._heirs[normalise(*table)] += (normalise(*each) for each in heirs)
 
     def _note_links(self, found: Found) -> None:
-        renames, findings = {each for each in found.ddl if isinstance(each, Rename)}, found.findings
+        renames, findings = {each[:2] for each in found.ddl if isinstance(each, Rename)}, found.findings
         links = [(source, target) for target, sources in findings.links.items() for source in sources]
         # A rename passes on only what the table has by then. What fills its name afterwards is another table's.
         for source, target in sorted(links, key=lambda link: link not in renames):

@@ -11,15 +11,16 @@ from domain.flink.placing import GivenNamespace
 from domain.flink.reading import read_flink
 from domain.flink.secrets import blank_script
 from domain.flink.session import Session
-from domain.history.analyses import FLINK, Home, SqlText
+from domain.history.analyses import FLINK, Home, PastView, SqlText
 from domain.secrets.edits import BLANK
 from domain.secrets.names import is_likely_secret
 from domain.secrets.sql import blank_sql
 from domain.sql.dialects import Habits, dialect_named, dialect_of, habits_of
-from domain.sql.findings import DatasetName, ScriptError, ScriptFile
-from domain.sql.past import Past
+from domain.sql.findings import DatasetName, Findings, ScriptError, ScriptFile, untraced
+from domain.sql.past import Past, with_views_of_today
 from domain.sql.reading import Dataset, SqlRequest
 from domain.sql.templates import with_values
+from domain.sql.writes import Write
 
 # A server sets aside SQL of more characters, unless it is told otherwise.
 _LONGEST_READ = 1_000_000
@@ -113,17 +114,15 @@ class PlainScript:
         spot, cause = faults[0]
         return ScriptError(spot.line, f"The script cannot be read: {with_advice(cause)}", spot.file)
 
-    def reading(self, superseded: Container[SqlText] = ()) -> Reading:
-        """A script that does no more than define one routine is that routine."""
+    def reading(self, superseded: Container[SqlText] = (), views: Sequence[PastView] = ()) -> Reading:
+        """A script that does no more than define one routine is that routine. Later files have changed `views`."""
         surroundings, own = self._surroundings, self.own.findings
         script = SqlText(self._sql, surroundings.dialect, home=surroundings.home)
         jobs = [(text, found) for text, found in self.routines.items() if text not in superseded and self._is_job(text)]
-        if len(jobs) != 1 or any(own.links.values()) or own.restated_views:
+        if len(jobs) != 1 or any(own.links.values()) or views:
+            _restate_views(own, views)
             reading = self._reading(script, self.own)
-            if own.restated_views:
-                # The server would find the views' old sources in the SQL, and link their new ones to every output.
-                reading.declared = own.links.keys()
-            reading.routines = [self._reading(*each) for each in jobs]
+            reading.views, reading.routines = views, [self._reading(*each) for each in jobs]
             return reading
         ((text, found),) = jobs
         found.findings.details |= own.details
@@ -147,6 +146,25 @@ class PlainScript:
         from_sql = {target: set(sources) for target, sources in found.findings.links.items() if sources and is_alike}
         reading.declared = _inexact(reading, from_sql)
         return reading
+
+
+def _restate_views(findings: Findings, views: Sequence[PastView]) -> None:
+    writes = [
+        Write[Dataset](
+            target, dict(sources.items()), {each for each in sources if (target, each) in findings.unresolved}
+        )
+        for target, sources in findings.links.items()
+    ]
+    findings.links, findings.unresolved = {}, set()
+    for write in with_views_of_today(writes, views):
+        findings.links[target := DatasetName(*write.target)] = {}
+        for source, relations in write.sources.items():
+            findings.link(target, DatasetName(*source), relations, source not in write.unresolved)
+    for view in views:
+        for name in view.linked:
+            findings.about(DatasetName(view.namespace, name)).is_view = True
+    outdated = tuple(untraced(view.name) for view in views if not view.linked)
+    findings.remarks = [each for each in findings.remarks if not each.endswith(outdated)]
 
 
 def read_deployment(sources: Sequence[ScriptFile], namespace: str | None, schema: Sequence[str]) -> Reading:

@@ -13,7 +13,7 @@ from domain.events.datasets import DatasetReader, ReadDataset
 from domain.events.facets import DecodeContext, Facets, read_facets
 from domain.events.measures import Measures
 from domain.events.sources import add_job_lineage
-from domain.history.analyses import FLINK, Home, PastTable, SqlText, set_aside
+from domain.history.analyses import FLINK, Home, PastTable, PastView, SqlText, set_aside
 from domain.history.assertions import AssertionResult
 from domain.history.exposures import Exposure, Mention
 from domain.history.facts import Facts
@@ -274,7 +274,8 @@ class _Reader:
         if query := self.datasets.producer.sql_to_read(query, job_type):
             home = Home(sql.home.namespace, sql.home.default_schema) if sql.home else None
             routine, past = sql.routine if home else "", tuple(PastTable(*astuple(each)) for each in sql.past)
-            text = SqlText(query, dialect, sql.writable, not sql.keeps_tables, home, routine, sql.idle, past)
+            views = tuple(PastView(*astuple(each)) for each in sql.views)
+            text = SqlText(query, dialect, sql.writable, not sql.keeps_tables, home, routine, sql.idle, past, views)
             self.report.calls = not (is_flink or self.report.has_datasets) and may_call(query)
             if home and text.routine:
                 self.report.routine = label_key(text.label), normalise(home.namespace, text.routine.lower()).key

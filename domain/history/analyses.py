@@ -22,6 +22,25 @@ class Home(NamedTuple):
     schema: str = ""
 
 
+# Pairs of a column's old name, in lower case, and its last name.
+Renames = tuple[tuple[str, str], ...]
+
+
+class PastView(NamedTuple):
+    """A view that has changed since a file defined it. All its names are in one namespace."""
+
+    namespace: str
+    name: str
+    # The names that have its links now.
+    linked: tuple[str, ...] = ()
+    # Its name while it stands, and the one under which it went because something that it reads was dropped.
+    today: str = ""
+    lost: str = ""
+    renamed: Renames = ()
+    # For each source that has changed: its name in the SQL, its name now, and its renamed columns.
+    sources: tuple[tuple[str, str, Renames], ...] = ()
+
+
 class PastTable(NamedTuple):
     """A table that has changed since a migration ran. A list of columns is empty where they are not known."""
 
@@ -31,7 +50,7 @@ class PastTable(NamedTuple):
     before: tuple[str, ...]
     today: tuple[str, ...]
     # `renamed` and `gone` have the columns as the migration names them, in lower case. `renamed` adds their last names.
-    renamed: tuple[tuple[str, str], ...]
+    renamed: Renames
     gone: tuple[str, ...]
 
 
@@ -48,6 +67,7 @@ class SqlText(NamedTuple):
     # The names of the functions that it calls and that move no data. They are no jobs, so nothing else tells of them.
     idle: tuple[str, ...] = ()
     past: tuple[PastTable, ...] = ()
+    views: tuple[PastView, ...] = ()
 
     @property
     def label(self) -> str:

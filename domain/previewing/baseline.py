@@ -31,6 +31,10 @@ class StoredJob:
         return self.sql.query if self.sql else None
 
     @property
+    def views(self) -> Sequence[openlineage.SqlPastView]:
+        return self.sql.views if self.sql else ()
+
+    @property
     def routine(self) -> str:
         """The label of the routine that it is, or else empty."""
         return SqlText("", None, routine=self.sql.routine if self.sql else "").label

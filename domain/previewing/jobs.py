@@ -99,9 +99,9 @@ class ProposedJob:
         self.seen = estate.states(sources.union(flow.source for flow in self.stored.flows) if self.stored else sources)
 
     def is_due(self, estate: Estate) -> bool:
-        if self.lineage is None and (self.is_changed or any(map(self.may_call, estate.changed_routines))):
-            return True
-        if self.lineage is None and self._declares_new_links(estate):
+        # A later migration may have renamed or dropped what its views read.
+        is_outdated = self.is_changed or self.proposed.views != (self.stored.views if self.stored else ())
+        if self.lineage is None and (is_outdated or any(map(self.may_call, estate.changed_routines))):
             return True
         return estate.states(self.seen) != self.seen
 
@@ -133,13 +133,6 @@ class ProposedJob:
     def _is_stored_for_same_tables(self, estate: Estate) -> bool:
         """A job that runs in two warehouses has the code of the one that it ran in last."""
         return self.stored is not None and estate.ids(self.proposed.report.written()) <= self.stored.outputs
-
-    def _declares_new_links(self, estate: Estate) -> bool:
-        """As the same migration does once a later one renames the source of its view."""
-        held = {(flow.source, flow.target) for flow in self.stored.flows} if self.stored else set()
-        outputs = self.proposed.report.outputs.items() if self.proposed.is_script else ()
-        declared = ((source, name) for name, output in outputs for source in output.declared or ())
-        return any((estate.table(source).id, estate.table(name).id) not in held for source, name in declared)
 
     def _note_missing(self, estate: Estate) -> None:
         lacking = [(estate.table(name), column) for name, column in self.result.missing]

@@ -4,9 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from domain import openlineage
 from domain.history.names import name_key
-from domain.keys import Key
 from domain.previewing.baseline import StoredJob
 from domain.previewing.estate import Estate
 from domain.previewing.jobs import ProposedJob
@@ -80,13 +78,16 @@ def _views(job: ProposedJob, estate: Estate) -> set[int]:
 
 
 def _ended_views(job: ProposedJob, estate: Estate) -> set[int]:
-    return estate.ids(_keys(job.proposed.facet.ended_views if job.proposed.facet else ()) & estate.names.keys())
+    views = job.proposed.views
+    names = {(each.namespace, name) for each in views for name in (each.name, *each.linked)}
+    return _ids(names - {(each.namespace, each.today) for each in views}, estate)
 
 
 def _newly_lost(job: ProposedJob, estate: Estate) -> set[int]:
-    now, before = (_keys(sql.lost_views if sql else ()) for sql in (job.proposed.facet, job.stored and job.stored.sql))
-    return estate.ids((now - before) & estate.names.keys()) & estate.known
+    sides = (job.proposed.views, job.stored.views if job.stored else ())
+    now, before = ({(each.namespace, each.lost) for each in views} for views in sides)
+    return _ids(now - before, estate) & estate.known
 
 
-def _keys(names: Iterable[openlineage.Named]) -> set[Key]:
-    return {name_key(each.namespace, each.name) for each in names}
+def _ids(names: Iterable[tuple[str, str]], estate: Estate) -> set[int]:
+    return estate.ids({name_key(*each) for each in names} & estate.names.keys())

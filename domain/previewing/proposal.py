@@ -50,6 +50,10 @@ class Proposed:
         return self.facet.query if self.facet else None
 
     @property
+    def views(self) -> Sequence[openlineage.SqlPastView]:
+        return self.facet.views if self.facet else ()
+
+    @property
     def dialect(self) -> str | None:
         return self.sql.dialect if self.sql else None
 

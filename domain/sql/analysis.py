@@ -43,6 +43,7 @@ class Script(Generic[T]):
         self.unread_targets: list[exp.Table] = []
         self.missing: Missing = {}
         self._views: set[T] = set()
+        self._staged_views: set[kinds.Name] = set()
 
     def add_all(self, statements: Sequence[exp.Expr], *, every_select: bool = False) -> list[Write[T]]:
         """One write for each target. Looking ahead, this also sees through tables that are dropped or renamed.
@@ -196,6 +197,7 @@ class Script(Generic[T]):
             other = self._tables.temporary.get(name) if statement.meta_get(CONDITIONAL) else None
             self._tables.temporary[name] = shape.union_by_name(other) if other else shape
             self._tables.staged += [] if is_temporary else [name]
+            self._staged_views |= {name} if kinds.is_of_view(statement) else set()
             return []
         identity = self._tables.identity(target)
         if not (statement.args.get("exists") and self._tables.columns(target)):
@@ -250,6 +252,7 @@ class Script(Generic[T]):
                 self.temporary.append(new)
             else:
                 tables.make(tables.identity(new), shape)
+                self._views |= {tables.identity(new)} if old_name in self._staged_views else set()
                 writes.append(write_of(tables.identity(new), shape, shape.names or []))
         return writes
 

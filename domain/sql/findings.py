@@ -66,11 +66,6 @@ class Findings:
     queried: set[DatasetName] = field(default_factory=set)
     # What makes the lineage less than exact, for the user.
     remarks: list[str] = field(default_factory=list)
-    # For a migration: the views whose links are no longer those of its SQL, the names that its views no longer have,
-    # and those among them that went because something that they read was dropped.
-    restated_views: set[DatasetName] = field(default_factory=set)
-    ended_views: set[DatasetName] = field(default_factory=set)
-    lost_views: set[DatasetName] = field(default_factory=set)
 
     @property
     def inputs(self) -> set[DatasetName]:
@@ -81,10 +76,6 @@ class Findings:
         self.links.setdefault(output, {}).setdefault(source, set()).update(relations)
         if not is_complete:
             self.unresolved.add((output, source))
-
-    def restate(self, view: DatasetName, sources: dict[DatasetName, set[Relation]]) -> None:
-        self.links[view], self.about(view).is_view = sources, True
-        self.restated_views.add(view)
 
     def about(self, dataset: DatasetName) -> Details:
         return self.details.setdefault(dataset, Details())

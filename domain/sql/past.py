@@ -1,12 +1,14 @@
 """A migration is read against the columns of its day, and its relations are told by the columns of today."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from domain.history.analyses import PastTable
+from domain.history.analyses import PastTable, PastView, Renames
+from domain.naming.names import normalise
 from domain.relations import Relation
 from domain.sql.alterations import Alteration
-from domain.sql.writes import Write
+from domain.sql.naming import Dataset
+from domain.sql.writes import Write, by_target
 
 T = TypeVar("T", bound=Hashable)
 # None for a table that has not changed since.
@@ -34,6 +36,10 @@ def fates_of_columns(own: Sequence[Alteration], later: Sequence[Alteration]) -> 
     }
 
 
+def last_names(renames: Sequence[Alteration]) -> Renames:
+    return tuple(sorted((name, fate.last_name) for name, fate in _fates(renames).items()))
+
+
 def _fates(alterations: Sequence[Alteration]) -> dict[str, Fate]:
     """From the last alteration back, so that the fate of each new name is known already."""
     fates: dict[str, Fate] = {}
@@ -46,18 +52,46 @@ def _fates(alterations: Sequence[Alteration]) -> dict[str, Fate]:
 
 
 def bring_up_to_date(write: Write[T], past: Past[T], *, is_view: bool) -> None:
-    """Relations on columns that have gone are left out. A view's stay as written, since it may still need them."""
+    """Relations on columns that have gone are left out. A view's are left to `with_views_of_today`."""
     target = past(write.target) or UNCHANGED
     if target is not UNCHANGED and write.columns:
         write.columns = list(target.today)
     for name, relations in () if is_view else list(write.sources.items()):
         source = past(name) or UNCHANGED
-        of_target, of_source = dict(target.renamed), dict(source.renamed)
-        write.sources[name] = {
-            Relation(of_target.get(filled, each.target), of_source.get(read, each.source), *each[2:])
-            for each in relations
-            for filled, read in [(each.target.lower(), each.source.lower())]
-            if not (filled in target.gone or read in source.gone)
+        left = {
+            each for each in relations if not (each.target.lower() in target.gone or each.source.lower() in source.gone)
         }
+        write.sources[name] = _renamed(left, target.renamed, source.renamed)
         if name == write.target and relations and not write.sources[name] and name not in write.unresolved:
             del write.sources[name]
+
+
+def with_views_of_today(writes: Sequence[Write[Dataset]], views: Sequence[PastView]) -> list[Write[Dataset]]:
+    """A view's links go to the names that have them now. Under any other name it is written from nothing."""
+    by_name = {normalise(*each[:2]): each for each in views}
+    return by_target(each for write in writes for each in _moved(write, by_name.get(normalise(*write.target))))
+
+
+def _moved(write: Write[Dataset], view: PastView | None) -> Iterator[Write[Dataset]]:
+    if view is None:
+        yield write
+        return
+    yield Write(write.target, columns=write.columns)
+    for name in view.linked:
+        yield Write((write.target[0], name), gaps=write.gaps)
+        for (namespace, written), relations in write.sources.items():
+            changes = [each[1:] for each in view.sources if each[0] == written]
+            for now, renamed in changes or [(written, ())]:
+                sources = {(namespace, now): _renamed(relations, view.renamed, renamed)}
+                unresolved = set(sources) if (namespace, written) in write.unresolved else set()
+                yield Write((write.target[0], name), sources, unresolved)
+
+
+def _renamed(relations: set[Relation], in_target: Renames, in_source: Renames) -> set[Relation]:
+    targets, sources = dict(in_target), dict(in_source)
+    return {
+        Relation(
+            targets.get(each.target.lower(), each.target), sources.get(each.source.lower(), each.source), *each[2:]
+        )
+        for each in relations
+    }

@@ -17,6 +17,7 @@ from domain.sql.externals import with_locations
 from domain.sql.inputs import Mentions
 from domain.sql.marks import Gap, Unread, first_of_each
 from domain.sql.naming import Dataset, EventCatalog
+from domain.sql.past import with_views_of_today
 from domain.sql.requests import Followed, SqlRequest, follow
 from domain.sql.select_lists import as_written, literal_names
 from domain.sql.statements import is_bare_query
@@ -160,6 +161,7 @@ def _writes(
             return [], script
     if not writes and len(request.outputs) > 1 and not is_fragment and any(map(is_bare_query, statements)):
         raise NotUnderstoodError("it is a bare SELECT, and the event has several outputs")
+    writes = with_views_of_today(writes, request.views) if request.views else writes
     return _within_event(writes, request, catalog) if is_fragment else writes, script
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlglot import Dialect, exp
 
-from domain.history.analyses import Home, PastTable, SqlText
+from domain.history.analyses import Home, PastTable, PastView, SqlText
 from domain.history.reports import SqlRole
 from domain.naming.names import address_of
 from domain.naming.technologies import TechnologyKind
@@ -31,6 +31,7 @@ class SqlRequest(NamedTuple):
     routine: str = ""
     idle: tuple[str, ...] = ()
     past: tuple[PastTable, ...] = ()
+    views: tuple[PastView, ...] = ()
     # The definitions of the routines that it may call.
     known: tuple[SqlText, ...] = ()
 

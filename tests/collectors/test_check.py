@@ -127,12 +127,24 @@ CHANGES = {
         ["UNKNOWN", "p REMOVED"],
     ),
     "a view's own column renamed": ({"5": "ALTER VIEW r RENAME COLUMN a TO z"}, ["SAFE", "r.a REMOVED"]),
+    "a column of a view that was made under another name": (
+        {"5": "CREATE VIEW n AS SELECT b FROM p; DROP VIEW r; ALTER VIEW n RENAME TO r", "6": "ALTER TABLE p DROP b"},
+        ["BREAKS", "p.b REMOVED: sql BREAKS", "r.a REMOVED"],
+    ),
     "a renamed view": ({"5": "ALTER VIEW adults RENAME TO grown"}, ["BREAKS", "adults REMOVED: mailer BREAKS"]),
     "a table that takes its view along": (
         {"5": "DROP TABLE p CASCADE"},
         ["BREAKS", "p REMOVED: sql BREAKS", "r REMOVED"],
     ),
-    "the same, though it is made again": (
+    "the same, with the view dropped by its name afterwards": (
+        {"5": "DROP TABLE p CASCADE; DROP VIEW IF EXISTS r"},
+        ["SAFE", "p REMOVED", "r REMOVED"],
+    ),
+    "a view that a file of another series has dropped": (
+        {"5": "ALTER TABLE p DROP a", "tidy": "DROP VIEW r"},
+        ["SAFE", "p.a REMOVED", "r REMOVED"],
+    ),
+    "a table that takes its view along, though it is made again": (
         {"5": "DROP TABLE p CASCADE; CREATE TABLE p (a int, b int)"},
         ["BREAKS", "r REMOVED: sql BREAKS"],
     ),

@@ -62,7 +62,6 @@ def outcomes(dialect, files):
     repository = Repository(surroundings_of(dialect, f"{dialect}://db", ["d", "s"][dialect in ("mysql", "sqlite") :]))
     for number, text in enumerate(["create table t (a int, b int)", *files.split(" | ")]):
         repository.add(ScriptFile(f"V{number}__step.sql", text))
-    list(repository.trace())
     return repository.outcomes()
 
 
@@ -91,6 +90,13 @@ RELATIONS = [
     (f"{VIEW} | create view w as select a from v | drop view v cascade; {VIEW}", "t.a>v.a"),
     (f"{VIEW}; create view w as select b from t | alter table t drop a cascade", "t.b>w.b"),
     (f"{VIEW} | alter table t drop b cascade | alter table t rename a to b", "t.b>v.a"),
+    (f"{VIEW} | do $$ begin if false then alter table t drop a cascade; end if; end $$", "t.a>v.a"),
+    (f"{VIEW} | do $$ begin if x then alter table t rename to u; end if; end $$", "t.a>u.a t.a>v.a t.b>u.b u.a>v.a"),
+    (f"{VIEW} | create temp table t (a int); drop table t cascade", "t.a>v.a"),
+    (f"{VIEW} | do $$ begin drop table t; exception when others then null; end $$", "t.a>v.a"),
+    (f'{VIEW} | alter table t add "A" int | alter table t drop "A" cascade', "t.a>v.a"),
+    ("create table c () inherits (t); create view v as select a from c | alter table only t drop a cascade", "c.a>v.a"),
+    ("create view n as select a from t; alter table n rename to v | alter table t drop a", "t.a>v.a"),
     (f"{VIEW} | create or replace view v as select a from s | drop table t cascade", "s.a>v.a"),
     (f"{VIEW} | do $$ begin if false then drop view v; end if; end $$", "t.a>v.a"),
     (f"{VIEW} | insert into m (x) select a from v | drop view v", "t.a>v.a v.a>m.x"),
@@ -116,6 +122,11 @@ REBUILT = "alter table t rename to o; create table t (a int); drop table o"
 OTHER_RELATIONS = [
     ("sqlite", f"{VIEW} | {REBUILT} | alter table t rename a to z", "t.z>v.a"),
     ("sqlite", f"{VIEW} | alter table t rename to u", "t.a>u.a t.b>u.b u.a>v.a"),
+    (
+        "sqlite",
+        f"{VIEW} | alter table t rename to u | create table n (a, b); drop table u; alter table n rename to u",
+        "t.a>u.a t.b>u.b u.a>v.a",
+    ),
     ("mysql", f"{VIEW} | alter table t rename to u", "t.a>u.a t.a>v.a t.b>u.b"),
     ("mysql", f"{VIEW} | drop table t cascade; create table t (a int)", "t.a>v.a"),
     ("redshift", f"{VIEW} with no schema binding | drop table t cascade; create table t (a int)", "t.a>v.a"),
@@ -148,7 +159,6 @@ def test_only_a_view_that_stands_earns_a_warning_and_that_names_its_file():
 def test_a_type_in_sqlite_is_the_declared_one():
     repository = Repository(surroundings_of("sqlite", "sqlite:///db", []))
     repository.add(ScriptFile("t.sql", "create table t (a boolean, b varchar(9), c integer, d blob, e real, f bigint)"))
-    list(repository.trace())
 
     ((details,),) = (each.reading.findings.details.values() for each in repository.outcomes())
 

@@ -145,6 +145,20 @@ def test_a_view_follows_renames_and_goes_by_cascade(repository):
     assert repository.relations("listed") == {"users.email>mail IDENTITY", "users.id>None FILTER"}
 
 
+def test_the_server_traces_a_renamed_view_by_the_schemas_that_only_it_knows(repository):
+    repository.write(tables="CREATE TABLE t (z int, b int); CREATE TABLE s (c int, d int)")
+    repository.send("--job", "elsewhere")
+    (repository.folder / "tables.sql").unlink()
+    repository.write(
+        V1="CREATE VIEW v AS SELECT t.a, c FROM t, s; CREATE VIEW all_of AS SELECT * FROM s",
+        V2="ALTER TABLE t RENAME a TO z; ALTER VIEW all_of RENAME TO w",
+    )
+    repository.send()
+
+    assert repository.relations("v") == {"t.z>a IDENTITY", "s.c>c IDENTITY"}
+    assert repository.relations("w") == {"s.c>c IDENTITY", "s.d>d IDENTITY"}
+
+
 def test_a_partition_loses_a_column_with_its_parent(repository):
     repository.write(V1="CREATE TABLE t (a int, b int); CREATE TABLE p PARTITION OF t FOR VALUES IN (1)")
     repository.send()

@@ -47,8 +47,8 @@ class Habits:
     views_expand_late = False
     # A view goes on working when a table or a column that it reads is renamed.
     views_follow_renames = False
-    # Neither can be dropped unless the view goes too, as it does by CASCADE.
-    views_go_with_sources = False
+    # What a view reads can be dropped only with CASCADE, which drops the view too.
+    views_depend_on_sources = False
     # Whole statements, in the standard SQL that has the same lineage.
     restatements: Rewrites = ()
 

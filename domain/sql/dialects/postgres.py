@@ -22,7 +22,7 @@ class Postgres(Habits):
     names_columns_after_functions = True
     inserts_may_stop_short = True
     views_follow_renames = True
-    views_go_with_sources = True
+    views_depend_on_sources = True
     restatements: Rewrites = (
         (r"set schema '(\w+)'", r"USE SCHEMA \1"),
         (
