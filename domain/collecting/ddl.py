@@ -8,7 +8,7 @@ from sqlglot import Dialect, exp
 from domain.sql import statements as kinds
 from domain.sql.alterations import Alteration, alterations_of
 from domain.sql.findings import DatasetName
-from domain.sql.marks import CONDITIONAL
+from domain.sql.marks import CONDITIONAL, Unread
 
 
 class Create(NamedTuple):
@@ -34,10 +34,9 @@ class Alter(NamedTuple):
 
 
 class Drop(NamedTuple):
-    """Only one that is certain to run."""
-
     table: DatasetName
     cascades: bool
+    is_certain: bool
 
 
 Ddl = Create | Rename | Alter | Drop
@@ -51,6 +50,8 @@ def ddl_of(
         return [name for each in lasting if (name := find(each))]
 
     staging, temporary = kinds.staging_statements(statements), set[kinds.Name]()
+    # What cannot be read may make the views again that a CASCADE took.
+    last_unread = max((at for at, each in enumerate(statements) if isinstance(each, Unread)), default=-1)
     for position, statement in enumerate(statements):
         is_view, is_certain = kinds.is_of_view(statement), not statement.meta_get(CONDITIONAL)
         if (made := kinds.created_table(statement)) and kinds.is_temporary(statement):
@@ -65,5 +66,6 @@ def ddl_of(
         for pair in (each for each in map(found, kinds.renamings(statement)) if len(each) == 2):
             yield Rename(pair[0], pair[1], is_certain)
         dropped = kinds.dropped_tables(statement)
-        yield from (Drop(each, bool(statement.args.get("cascade"))) for each in found(dropped) if is_certain)
+        cascades = bool(statement.args.get("cascade")) and position > last_unread
+        yield from (Drop(each, cascades, is_certain) for each in found(dropped))
         temporary.difference_update(map(kinds.name_of, dropped))

@@ -89,7 +89,8 @@ class ViewCatalog:
         name = normalise(*statement.table)
         if lost := self._lost.pop(name, None):
             lost.is_lost = False
-        self._remove(name, statement.cascades)
+        if statement.is_certain:
+            self._remove(name, statement.cascades)
 
     def _remove(self, name: NormalName, cascades: bool) -> None:
         self._end(name)

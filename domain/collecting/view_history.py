@@ -43,9 +43,10 @@ class ViewHistory:
                         self._views.setdefault((file, listed), None)
                 case Alter():
                     catalog.alter(statement)
-                case Drop(name):
+                case Drop(name, _, is_certain):
                     catalog.drop(statement)
-                    self._dropped.add(normalise(*name))
+                    if is_certain or self._holders.get(normalise(*name)):
+                        self._dropped.add(normalise(*name))
 
     def changed_views(self) -> dict[File, list[PastView]]:
         """For each file, the views that are no longer as it left them."""
@@ -67,7 +68,7 @@ class ViewHistory:
         return PastView(
             *listed,
             linked=tuple(each.name for each in linked),
-            # A file of another series may have dropped it. Then its own may run again, and it keeps its links.
+            # After a drop in a branch or in another series, it has most likely gone, but keeps its links.
             today=last.name if is_standing and normalise(*last) not in self._dropped else "",
             lost=last.name if view.is_lost and last in own else "",
             renamed=last_names(view.column_renames),

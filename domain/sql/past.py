@@ -77,8 +77,9 @@ def _moved(write: Write[Dataset], view: PastView | None) -> Iterator[Write[Datas
         yield write
         return
     yield Write(write.target, columns=write.columns)
+    columns = write.columns and [dict(view.renamed).get(each.lower(), each) for each in write.columns]
     for name in view.linked:
-        yield Write((write.target[0], name), gaps=write.gaps)
+        yield Write((write.target[0], name), columns=None if name == view.name else columns, gaps=write.gaps)
         for (namespace, written), relations in write.sources.items():
             changes = [each[1:] for each in view.sources if each[0] == written]
             for now, renamed in changes or [(written, ())]:

@@ -58,7 +58,8 @@ class _Reviser:
         self._dialect, self.revision = run.dialect, Revision()
         self._catalog = EventCatalog(request.inputs, request.outputs, lambda _: None, run.dialect, run.home)
         new, old = _comparable(run.statements), _earlier(request, old_query)
-        self._own_tables = set(map(kinds.name_of, filter(None, map(kinds.created_table, new))))
+        renamed = (name for each in new for _, name in kinds.renamings(each))
+        self._own_tables = set(map(kinds.name_of, (*filter(None, map(kinds.created_table, new)), *renamed)))
         same = set(new).intersection(old)
         added, removed = ([each for each in side if each not in same] for side in (new, old))
 

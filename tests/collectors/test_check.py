@@ -131,6 +131,17 @@ CHANGES = {
         {"5": "CREATE VIEW n AS SELECT b FROM p; DROP VIEW r; ALTER VIEW n RENAME TO r", "6": "ALTER TABLE p DROP b"},
         ["BREAKS", "p.b REMOVED: sql BREAKS", "r.a REMOVED"],
     ),
+    "a view that is dropped if it is there": (
+        {"5": "DO $$ BEGIN IF to_regclass('r') IS NOT NULL THEN DROP VIEW r; END IF; END $$; ALTER TABLE p DROP a"},
+        ["SAFE", "p.a REMOVED", "r REMOVED"],
+    ),
+    "a table that is set aside, copied and dropped": (
+        {
+            "5": """ALTER TABLE q RENAME TO aside; CREATE TABLE q (x int); INSERT INTO q SELECT x FROM aside;
+            DROP TABLE aside"""
+        },
+        ["SAFE"],
+    ),
     "a renamed view": ({"5": "ALTER VIEW adults RENAME TO grown"}, ["BREAKS", "adults REMOVED: mailer BREAKS"]),
     "a table that takes its view along": (
         {"5": "DROP TABLE p CASCADE"},
@@ -323,3 +334,19 @@ def test_a_crawled_view_follows_a_rename(live, postgres):
         return catchment("check", "-", "--dialect", "postgres", *place, *live.options, stdin=sql.encode()).returncode
 
     assert {sql: status(sql) for sql in expected} == expected
+
+
+def test_a_renamed_view_s_star_passes_a_loss_on(live, tmp_path):
+    namespace = "mysql://starred:1"
+
+    def command(name, **files):
+        for file, sql in files.items():
+            (tmp_path / f"{file}.sql").write_text(sql)
+        place = ("--namespace", namespace, "--default-schema", "d")
+        result = catchment(name, tmp_path, "--dialect", "mysql", *place, *live.options)
+        live.api.settle()
+        return result.stdout
+
+    command("sql", V1="CREATE TABLE t (a int, b int)", V2="CREATE VIEW v AS SELECT * FROM t", V3="RENAME TABLE v TO w")
+
+    assert "d.w.a goes" in command("check", V1="CREATE TABLE t (b int)")

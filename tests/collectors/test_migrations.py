@@ -92,6 +92,11 @@ RELATIONS = [
     (f"{VIEW} | alter table t drop b cascade | alter table t rename a to b", "t.b>v.a"),
     (f"{VIEW} | do $$ begin if false then alter table t drop a cascade; end if; end $$", "t.a>v.a"),
     (f"{VIEW} | do $$ begin if x then alter table t rename to u; end if; end $$", "t.a>u.a t.a>v.a t.b>u.b u.a>v.a"),
+    (
+        f"{VIEW} | do $$ declare d text; begin select sql into d from saved; drop table t cascade;"
+        " create table t (a int); execute d; end $$",
+        "t.a>v.a",
+    ),
     (f"{VIEW} | create temp table t (a int); drop table t cascade", "t.a>v.a"),
     (f"{VIEW} | do $$ begin drop table t; exception when others then null; end $$", "t.a>v.a"),
     (f'{VIEW} | alter table t add "A" int | alter table t drop "A" cascade', "t.a>v.a"),
