@@ -6,8 +6,8 @@ from typing import NamedTuple
 from sqlglot import Dialect, exp
 
 from domain.sql import statements as kinds
-from domain.sql.alterations import Alteration, alterations_of
-from domain.sql.findings import DatasetName
+from domain.sql.alterations import Alteration, alterations_of, defined_fields
+from domain.sql.findings import DatasetName, Field
 from domain.sql.marks import CONDITIONAL, Unread
 
 
@@ -18,6 +18,8 @@ class Create(NamedTuple):
     tied_to: frozenset[DatasetName]
     # The script goes on to drop or rename it, so the script's links do not have this name.
     is_staging: bool
+    # Empty unless it lists them all.
+    fields: tuple[Field, ...]
 
 
 class Rename(NamedTuple):
@@ -59,7 +61,8 @@ def ddl_of(
         for table in found([made]):
             is_tied = is_view and not statement.args.get("no_schema_binding")
             named = found(statement.find_all(exp.Table) if is_tied else ())
-            yield Create(table, is_view, frozenset(named), position in staging)
+            fields = defined_fields(statement, dialect)
+            yield Create(table, is_view, frozenset(named), position in staging, tuple(fields))
         if isinstance(statement, exp.Alter) and isinstance(statement.this, exp.Table):
             for table in found([statement.this]):
                 yield from (Alter(table, each, is_certain) for each in alterations_of(statement, dialect))

@@ -10,6 +10,7 @@ from domain.collecting import events
 from domain.collecting.ddl import Rename
 from domain.collecting.events import Job, Json, Reading
 from domain.collecting.plain import Found, Surroundings
+from domain.collecting.renamed_tables import ColumnTypes
 from domain.collecting.scripts import PlainScript, may_use_stage
 from domain.collecting.table_history import ANY_COLUMN, File, TableHistory
 from domain.collecting.view_history import ViewHistory
@@ -67,9 +68,11 @@ class Repository:
         idle = {name.rpartition(".")[2] for name in self._surroundings.idle}
         past = {file: self._trace(file, idle) for file in track(files)}
         history = ViewHistory(habits_of(dialect_of(self._surroundings.dialect)), self._heirs)
+        types = defaultdict[object, ColumnTypes](ColumnTypes)
         for file, script in self._scripts.items():
             if isinstance(script, PlainScript):
                 history.add(file, script.own.findings, script.own.ddl)
+                types[file.group].add(script.own.findings, script.own.ddl)
         views = history.changed_views()
         return [
             Outcome(file.name, None, script)

@@ -21,6 +21,11 @@ class File(NamedTuple):
     # Only a migration has one. It has run once, in its turn, while any other file may run again today.
     series: str | None
 
+    @property
+    def group(self) -> object:
+        """What it has in common with the files whose order is certain: its series, or else nothing."""
+        return self if self.series is None else self.series
+
     def precedes(self, other: "File") -> bool:
         """Whether both are migrations of one series, and this is the earlier."""
         return self.series is not None and self.series == other.series and self < other

@@ -15,7 +15,7 @@ from domain.sql.past import last_names
 
 class ViewHistory:
     def __init__(self, habits: Habits, heirs: Mapping[NormalName, Sequence[NormalName]]) -> None:
-        self._catalogs: dict[File | str, ViewCatalog] = defaultdict(lambda: ViewCatalog(habits, heirs))
+        self._catalogs: dict[object, ViewCatalog] = defaultdict(lambda: ViewCatalog(habits, heirs))
         self._findings: dict[File, Findings] = {}
         # By the name under which its file's links have it. None where the file only renames a view to that name.
         self._views: dict[tuple[File, DatasetName], View | None] = {}
@@ -25,10 +25,10 @@ class ViewHistory:
 
     def add(self, file: File, findings: Findings, statements: Sequence[Ddl]) -> None:
         """In the order in which the files run."""
-        catalog, self._findings[file] = self._catalogs[file if file.series is None else file.series], findings
+        catalog, self._findings[file] = self._catalogs[file.group], findings
         for position, statement in enumerate(statements, 1):
             match statement:
-                case Create(name, is_view, tied_to, is_staging):
+                case Create(name, is_view, tied_to, is_staging, _):
                     listed = _name_after(statements[position:], name) if is_staging else name
                     view = self._define(file, name, listed) if is_view and listed and listed in findings.links else None
                     catalog.create(normalise(*name), view)

@@ -138,6 +138,8 @@ class Forecast:
 
     def is_done_with(self, identity: int | str, target: int, tables: Iterable[int]) -> bool:
         """Whether that job is a migration that has written the target by the time that DDL changes these tables."""
+        if (job := self.by_identity.get(identity)) is None or not job.proposed.is_script:
+            return False
         changed = [self.estate.tables[each] for each in tables if each in self.estate.tables]
         altered = {turn for each in changed for turn in each.altered_in}
         defined = {turn for each in changed for turn in each.defined_in}
@@ -147,8 +149,7 @@ class Forecast:
             for each in (self.jobs if altered or defined else ())
             if each.turn in altered or (each.turn in defined and not each.stored)
         ]
-        job = self.by_identity.get(identity)
-        return job is not None and self.migrations.has_run_before(job, target, altering)
+        return self.migrations.has_run_before(job, target, altering)
 
     def _is_void(self, job: ProposedJob, target: int) -> bool:
         """A migration that has run is not changed by what a later one does to its sources."""

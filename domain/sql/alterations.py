@@ -101,18 +101,18 @@ def inherited(alterations: Sequence[Alteration] | None) -> list[Alteration] | No
 
 def altered_names(names: Sequence[str] | None, alterations: Sequence[Alteration] | None) -> list[str] | None:
     """None if either is not known."""
-    fields = _altered(map(Field, names), alterations) if names and alterations is not None else None
+    fields = altered_fields(map(Field, names), alterations) if names and alterations is not None else None
     return None if fields is None else [each.name for each in fields]
 
 
 def redefine(table: Details, names: Iterable[str] | None, alterations: Iterable[Alteration]) -> None:
     """Leaves it with just these columns, each with the type and description that the alterations give it."""
-    fields = _altered(table.fields.values(), alterations) or table.fields.values()
+    fields = altered_fields(table.fields.values(), alterations) or table.fields.values()
     known = {each.name.casefold(): each for each in fields}
     table.fields = {name: known.get(name.casefold(), Field(name)) for name in names or ()}
 
 
-def _altered(fields: Iterable[Field], alterations: Iterable[Alteration]) -> list[Field] | None:
+def altered_fields(fields: Iterable[Field], alterations: Iterable[Alteration]) -> list[Field] | None:
     """A table's columns in their new order. None if the alterations do not fit them, and so are out of order."""
     columns = list(fields)
     for each in alterations:
@@ -141,13 +141,17 @@ def field_of(column: exp.ColumnDef, dialect: Dialect) -> Field:
     return Field(_path(column.this, dialect), type_text(column.kind, dialect), comment.name if comment else "")
 
 
-def defined_columns(statement: exp.Expr, dialect: Dialect) -> dict[str, str]:
-    """The columns and types of a CREATE TABLE that lists them all and has no query."""
+def defined_fields(statement: exp.Expr, dialect: Dialect) -> list[Field]:
+    """Those of a CREATE TABLE that lists them all and has no query."""
     if not kinds.creates_table(statement) or statement.expression or kinds.is_temporary(statement):
-        return {}
+        return []
     if statement.find(exp.LikeProperty) or kinds.parent_tables(statement):
-        return {}
-    return {each.name: type_text(each.kind, dialect) for each in _columns(statement)}
+        return []
+    return [field_of(each, dialect) for each in _columns(statement)]
+
+
+def defined_columns(statement: exp.Expr, dialect: Dialect) -> dict[str, str]:
+    return {each.name: each.type for each in defined_fields(statement, dialect)}
 
 
 def dropped_routines(statement: exp.Expr) -> list[str]:

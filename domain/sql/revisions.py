@@ -60,6 +60,8 @@ class _Reviser:
         new, old = _comparable(run.statements), _earlier(request, old_query)
         renamed = (name for each in new for _, name in kinds.renamings(each))
         self._own_tables = set(map(kinds.name_of, (*filter(None, map(kinds.created_table, new)), *renamed)))
+        # The columns of the tables that it has made and not altered since.
+        self._made: dict[kinds.Name, dict[str, str]] = {}
         same = set(new).intersection(old)
         added, removed = ([each for each in side if each not in same] for side in (new, old))
 
@@ -68,6 +70,7 @@ class _Reviser:
         self.revision.created, self.revision.created_before = self._created(new), self._created(old) - dropped_before
         for statement in added:
             self._add_definition(statement, removed)
+            self._add_rebuilding(statement)
         for table in {self._written(each) for each in (*added, *removed) if _computes(each)} if old else ():
             self._compare(table, added, removed)
 
@@ -110,6 +113,17 @@ class _Reviser:
                 revision.altered.pop(table, None)
         elif kinds.creates_table(statement) and not (statement.expression or statement.args.get("exists")):
             revision.defined[table] = {}
+
+    def _add_rebuilding(self, statement: exp.Expr) -> None:
+        """A table that is made under another name and then renamed is defined anew, types and all."""
+        if made := kinds.created_table(statement):
+            self._made[kinds.name_of(made)] = defined_columns(statement, self._dialect)
+        elif isinstance(statement, exp.Alter) and isinstance(statement.this, exp.Table):
+            columns = self._made.pop(kinds.name_of(statement.this), None)
+            for _, new in kinds.renamings(statement):
+                if columns and (table := self._find(new)):
+                    self.revision.defined[table] = columns
+                    self.revision.altered.pop(table, None)
 
     def _compare(self, table: Dataset | None, added: Sequence[exp.Expr], removed: Sequence[exp.Expr]) -> None:
         new, old = (

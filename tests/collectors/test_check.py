@@ -142,6 +142,10 @@ CHANGES = {
         },
         ["SAFE"],
     ),
+    "a new type, by making the table anew": (
+        {"5": "CREATE TABLE n (a int, b text); DROP VIEW r; DROP TABLE p; ALTER TABLE n RENAME TO p"},
+        ["SAFE", "p.b RETYPED", "r REMOVED"],
+    ),
     "a renamed view": ({"5": "ALTER VIEW adults RENAME TO grown"}, ["BREAKS", "adults REMOVED: mailer BREAKS"]),
     "a table that takes its view along": (
         {"5": "DROP TABLE p CASCADE"},

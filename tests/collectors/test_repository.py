@@ -159,6 +159,24 @@ def test_the_server_traces_a_renamed_view_by_the_schemas_that_only_it_knows(repo
     assert repository.relations("w") == {"s.c>c IDENTITY", "s.d>d IDENTITY"}
 
 
+def test_a_table_keeps_its_types_through_renames(repository):
+    repository.write(V1="CREATE TABLE t (a int, b int); CREATE TABLE r (a int, b int)", V2="ALTER TABLE t ADD c date")
+    repository.send()
+    repository.write(
+        V3="ALTER TABLE t RENAME TO u",
+        V4="ALTER TABLE u RENAME a TO z",
+        V5="CREATE TABLE n (a text); INSERT INTO n SELECT a FROM r; DROP TABLE r; ALTER TABLE n RENAME TO r",
+    )
+    repository.send()
+
+    def types(name):
+        query = "query($in: String!, $name: String!) { assetByName(namespace: $in, name: $name) { columns { type } } }"
+        found = repository.live.api.query(query, name=f"d.s.{name}", **{"in": repository.namespace})
+        return [each["type"] for each in found["assetByName"]["columns"]]
+
+    assert (types("u"), types("r")) == (["INT", "INT", "DATE"], ["TEXT"])
+
+
 def test_a_partition_loses_a_column_with_its_parent(repository):
     repository.write(V1="CREATE TABLE t (a int, b int); CREATE TABLE p PARTITION OF t FOR VALUES IN (1)")
     repository.send()
