@@ -222,8 +222,8 @@ class SqlPastView(Wire):
     linked: tuple[Filled, ...] = ()
     today: str = ""
     lost: str = ""
-    renamed: tuple[tuple[str, str], ...] = ()
-    sources: tuple[tuple[Filled, Filled, tuple[tuple[str, str], ...]], ...] = ()
+    renamed: tuple[tuple[Filled, Filled], ...] = ()
+    sources: tuple[tuple[Filled, Filled, tuple[tuple[Filled, Filled], ...]], ...] = ()
 
 
 class Sql(Wire):

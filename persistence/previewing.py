@@ -23,9 +23,9 @@ from domain.instants import BEGINNING, FOREVER
 from domain.keys import Key
 from domain.lineage.replay import Flow
 from domain.lineage.view import TODAY
-from domain.naming.names import address_of
 from domain.previewing.baseline import Departures, Origins, Place, StoredJob
 from domain.relations import RelationSets
+from domain.sql.findings import DatasetName
 from persistence.database import Transaction
 from persistence.database.blobs import load_blobs
 from persistence.derive.relations import load_relation_sets
@@ -94,7 +94,7 @@ class StoredBaseline:
         return Origins(
             {job_id for job_id, job in jobs.items() if job.type and job.type.integration == "DBT"},
             {job_id for job_id, job in jobs.items() if job.dataset_key or job.namespace == CRAWL},
-            {job_id: address_of(job.namespace).namespace for job_id, job in collected.items() if job.dataset_key},
+            {job_id: DatasetName(job.namespace, job.name) for job_id, job in collected.items() if job.dataset_key},
         )
 
     async def routines(self, label: Key) -> Sequence[SqlText]:

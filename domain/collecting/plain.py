@@ -6,12 +6,12 @@ from itertools import chain
 
 from sqlglot import Dialect, exp
 
-from domain.collecting.ddl import Ddl, ddl_of
 from domain.history.analyses import Home, SqlText
 from domain.naming.names import NormalName, normalise
 from domain.sql import statements as kinds
 from domain.sql.alterations import Alteration, all_alterations_of, field_of, redefine
 from domain.sql.analysis import Script, Write
+from domain.sql.ddl import Ddl, ddl_of
 from domain.sql.dialects import dialect_of, habits_of
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.externals import with_locations

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from domain.collecting.ddl import Alter, Create, Ddl, Rename
 from domain.naming.names import NormalName, normalise
 from domain.sql.alterations import altered_fields
+from domain.sql.ddl import Alter, Create, Ddl, Rename
 from domain.sql.findings import Field, Findings
 
 

@@ -7,7 +7,6 @@ from functools import partial
 from typing import NamedTuple
 
 from domain.collecting import events
-from domain.collecting.ddl import Rename
 from domain.collecting.events import Job, Json, Reading
 from domain.collecting.plain import Found, Surroundings
 from domain.collecting.renamed_tables import ColumnTypes
@@ -18,6 +17,7 @@ from domain.errors import InvalidInputError
 from domain.history.analyses import PastTable, PastView, SqlText
 from domain.naming.names import NormalName, normalise
 from domain.sql.alterations import Alteration, inherited, redefine
+from domain.sql.ddl import Rename
 from domain.sql.dialects import dialect_of, habits_of
 from domain.sql.findings import DatasetName, Details, ScriptError, ScriptFile
 from domain.sql.past import Past
@@ -150,7 +150,7 @@ class Repository:
             self._heirs[normalise(*table)] += (normalise(*each) for each in heirs)
 
     def _note_links(self, found: Found) -> None:
-        renames, findings = {each[:2] for each in found.ddl if isinstance(each, Rename)}, found.findings
+        renames, findings = {(each.table, each.to) for each in found.ddl if isinstance(each, Rename)}, found.findings
         links = [(source, target) for target, sources in findings.links.items() for source in sources]
         # A rename passes on only what the table has by then. What fills its name afterwards is another table's.
         for source, target in sorted(links, key=lambda link: link not in renames):

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from domain.collecting.ddl import Alter, Create, Ddl, Drop, Rename
 from domain.collecting.table_history import File
 from domain.collecting.view_catalog import Source, View, ViewCatalog
 from domain.history.analyses import PastView
 from domain.naming.names import NormalName, normalise
+from domain.sql.ddl import Create, Ddl, Drop, Rename
 from domain.sql.dialects import Habits
 from domain.sql.findings import DatasetName, Findings
 from domain.sql.past import last_names
@@ -27,6 +27,7 @@ class ViewHistory:
         """In the order in which the files run."""
         catalog, self._findings[file] = self._catalogs[file.group], findings
         for position, statement in enumerate(statements, 1):
+            renamed = catalog.apply(statement)
             match statement:
                 case Create(name, is_view, tied_to, is_staging, _):
                     listed = _name_after(statements[position:], name) if is_staging else name
@@ -35,18 +36,12 @@ class ViewHistory:
                     self._hold(name, view)
                     for source in (each for each in view.sources if each.names[0] in tied_to) if view else ():
                         catalog.follow(source)
-                case Rename(is_certain=False):
-                    catalog.rename(statement)
-                case Rename(_, new):
-                    self._hold(new, view := catalog.rename(statement))
-                    if view and (listed := _name_after(statements[position:], new)):
+                case Rename(to=new, is_certain=True):
+                    self._hold(new, renamed)
+                    if renamed and (listed := _name_after(statements[position:], new)):
                         self._views.setdefault((file, listed), None)
-                case Alter():
-                    catalog.alter(statement)
-                case Drop(name, _, is_certain):
-                    catalog.drop(statement)
-                    if is_certain or self._holders.get(normalise(*name)):
-                        self._dropped.add(normalise(*name))
+                case Drop(name, _, is_certain) if is_certain or self._holders.get(normalise(*name)):
+                    self._dropped.add(normalise(*name))
 
     def changed_views(self) -> dict[File, list[PastView]]:
         """For each file, the views that are no longer as it left them."""

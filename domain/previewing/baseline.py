@@ -12,6 +12,7 @@ from domain.identity.columns import SchemaColumn
 from domain.keys import Key
 from domain.lineage.replay import Flow
 from domain.relations import RelationSets
+from domain.sql.findings import DatasetName
 
 
 @dataclass
@@ -53,8 +54,8 @@ class Origins(NamedTuple):
 
     dbt: set[int]
     crawl: set[int]
-    # For each that stands for a crawled view, the view's namespace.
-    views: dict[int, str]
+    # The name of the view that each of those stands for.
+    crawled_views: dict[int, DatasetName]
 
 
 class Departures(NamedTuple):

@@ -6,7 +6,6 @@ from itertools import product
 from domain.history.listings import lists_outputs
 from domain.history.reports import SqlRole
 from domain.history.routines import label_key
-from domain.lineage.evidence import NOWHERE
 from domain.previewing.forecast import Forecast
 from domain.previewing.jobs import ProposedJob
 from domain.previewing.proposal import mentions
@@ -29,8 +28,6 @@ async def doubts_about(forecast: Forecast) -> list[str]:
         if not job.is_changed and job.routine not in gone and job.may_call(label):
             found.append(f"{job.name} may call the routine {label}, which goes.")
     for job in forecast.jobs:
-        if columns := _gone_from_new_tables(job, forecast):
-            found.append(f"A view of {job.name} reads columns that the change drops: {', '.join(columns)}.")
         if job.revision is None:
             continue
         found += (f"Not all that is new in the SQL of {job.name} was read: {each}." for each in job.revision.unread[:1])
@@ -65,18 +62,6 @@ async def _has_strays_in_use(forecast: Forecast) -> bool:
     readers = {flow.job for flow in await forecast.baseline.flows_at(strays) if flow.source in strays}
     origins = await forecast.baseline.origins(readers)
     return bool(readers - origins.dbt - origins.crawl)
-
-
-def _gone_from_new_tables(job: ProposedJob, forecast: Forecast) -> list[str]:
-    """A table that the change itself makes or renames is no asset yet, so its loss cannot be listed as a change."""
-    estate, links = forecast.estate, job.lineage.sources if job.lineage else {}
-    read = (
-        (estate.tables[source], relation.source.casefold())
-        for view in forecast.migrations.standing_views(job) & links.keys()
-        for source in links[view].keys() - estate.known - {NOWHERE}
-        for relation in job.relations.of(links[view][source].relations)
-    )
-    return sorted({column for table, column in read if column in table.dropped_columns - table.after.keys()})
 
 
 def _own_tables(forecast: Forecast) -> set[int]:

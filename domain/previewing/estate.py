@@ -66,10 +66,6 @@ class Estate:
     def ids(self, names: Iterable[Key]) -> set[int]:
         return {self._places[name].asset_id for name in names}
 
-    def namespaces(self) -> set[tuple[int, str]]:
-        """Each table with those in which the change names it."""
-        return {(self._places[key].asset_id, name.normal.address.namespace) for key, name in self.names.items()}
-
     def states(self, asset_ids: Iterable[int]) -> dict[int, object]:
         return {each: self.tables[each].state for each in asset_ids}
 

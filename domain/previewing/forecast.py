@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from domain.history.analyses import FLINK, Home
+from domain.history.names import name_key
 from domain.identity.columns import SchemaColumn, columns_of, is_full
 from domain.keys import Key
 from domain.limits import Limits
@@ -16,6 +17,7 @@ from domain.previewing.migrations import Migrations, note_moved_files
 from domain.previewing.proposal import Proposed
 from domain.previewing.tables import Effect, Turn
 from domain.relations import Relation, RelationSets
+from domain.sql.ddl import Drop, Rename
 from domain.sql.naming import Dataset
 from domain.sql.requests import SqlRequest
 from domain.sql.revisions import Revision, revise
@@ -136,6 +138,12 @@ class Forecast:
         labels -= {job.routine for job in self.jobs if job.is_changed}
         return [job.stored for job in self.jobs if job.stored and job.routine in labels]
 
+    def named_by_ddl(self) -> set[int]:
+        """The known tables that new statements rename or drop, though the same name may be there afterwards."""
+        ddl = (each for job in self.jobs if job.revision for each in job.revision.ddl)
+        keys = {name_key(*each.table) for each in ddl if isinstance(each, Rename | Drop)}
+        return self.estate.ids(keys & self.estate.names.keys()) & self.estate.known
+
     def is_done_with(self, identity: int | str, target: int, tables: Iterable[int]) -> bool:
         """Whether that job is a migration that has written the target by the time that DDL changes these tables."""
         if (job := self.by_identity.get(identity)) is None or not job.proposed.is_script:
@@ -164,7 +172,6 @@ class Forecast:
     async def _effects(self, job: ProposedJob) -> dict[int, Effect]:
         revision = job.revision or Revision()
         named = {*revision.altered, *revision.defined, *revision.dropped, *filter(None, revision.recomputed)}
-        named.update(revision.renamed.values())
         ids: dict[Dataset | None, int] = {
             name: each.id for name, each in (await self.estate.add_datasets(named)).items()
         }
@@ -176,7 +183,6 @@ class Forecast:
             effect.is_unknown |= defined == {}
             effect.alterations = revision.altered.get(dataset, ())
             effect.is_dropped = dataset in revision.dropped and not self.migrations.is_superseded(job, ids[dataset])
-            effect.renamed_to = self.estate.tables[ids[new]] if (new := revision.renamed.get(dataset)) else None
             effect.retyped |= {each.column.casefold() for each in effect.alterations if each.retypes}
         return effects
 

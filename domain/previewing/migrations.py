@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from domain import openlineage
 from domain.history.names import name_key
 from domain.previewing.baseline import StoredJob
 from domain.previewing.estate import Estate
@@ -34,7 +35,7 @@ class Migrations:
         self._estate = estate
         scripts = sorted((job for job in jobs if job.proposed.is_script), key=_order)
         self._views = {job: _views(job, estate) for job in scripts}
-        self._ended = {job: _ended_views(job, estate) for job in scripts}
+        self._ended = {job: _ended_views(job.proposed.views, estate) for job in scripts}
         self._definers = {view: job for job in scripts for view in self.standing_views(job)}
         # The views that the change takes away without naming them, with the jobs that define them.
         self.lost = {view: job for job in scripts for view in _newly_lost(job, estate)}
@@ -45,6 +46,12 @@ class Migrations:
 
     def standing_views(self, job: ProposedJob) -> set[int]:
         return self._views[job] - self._ended[job] if job in self._views else set()
+
+    def has_defined(self, job: ProposedJob | None, view: int) -> bool:
+        """Whether the job's definition of the view is the one that holds before the change."""
+        if job is None or job.stored is None or view not in self._views.get(job, ()):
+            return False
+        return view not in _ended_views(job.stored.views, self._estate)
 
     def is_superseded(self, job: ProposedJob, table: int) -> bool:
         """Whether a later file defines, drops or renames that view, or has dropped the routine that the job is."""
@@ -77,8 +84,7 @@ def _views(job: ProposedJob, estate: Estate) -> set[int]:
     return estate.ids(each.key for each in names if each.dataset_type and each.dataset_type[1] == "VIEW")
 
 
-def _ended_views(job: ProposedJob, estate: Estate) -> set[int]:
-    views = job.proposed.views
+def _ended_views(views: Sequence[openlineage.SqlPastView], estate: Estate) -> set[int]:
     names = {(each.namespace, name) for each in views for name in (each.name, *each.linked)}
     return _ids(names - {(each.namespace, each.today) for each in views}, estate)
 

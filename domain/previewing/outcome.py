@@ -10,6 +10,7 @@ from domain.lineage.replay import Flow
 from domain.previewing.baseline import StoredJob
 from domain.previewing.forecast import Forecast
 from domain.previewing.tables import Change, ChangeKind, Verdict
+from domain.previewing.views import ViewFates, fates_of_views
 from domain.relations import RelationSets
 
 
@@ -21,6 +22,7 @@ class Outcome(NamedTuple):
     # The stored jobs that the change declares or retires, and the others that only report its code again.
     own_jobs: set[int]
     retired_jobs: set[int]
+    views: ViewFates
 
 
 async def outcome_of(forecast: Forecast) -> Outcome:
@@ -34,7 +36,7 @@ async def outcome_of(forecast: Forecast) -> Outcome:
     gone = departures.tables | forecast.undefined | lost.keys()
     touched = (touched | ended | gone) & estate.known
 
-    flows = await baseline.flows_at(touched)
+    flows = await baseline.flows_at(touched | forecast.named_by_ddl())
     relations = await baseline.relations(flows)
     own_jobs = {job.stored.id for job in forecast.jobs if job.stored}.union(job.id for job in retired)
     own_jobs |= {job_id for job_id, _ in departures.outputs}
@@ -57,7 +59,8 @@ async def outcome_of(forecast: Forecast) -> Outcome:
         else:
             changes += table.changes(sorted(used[table.id] - {WHOLE}))
     own_jobs |= {each.job for each in echoes} - {each.job for each in lasting}
-    return Outcome(changes, lasting, relations, own_jobs, {job.id for job in retired})
+    views = await fates_of_views(forecast, flows, relations)
+    return Outcome(changes, lasting, relations, own_jobs, {job.id for job in retired}, views)
 
 
 async def _echoes(forecast: Forecast, flows: Sequence[Flow], relations: RelationSets, own_jobs: set[int]) -> set[Flow]:

@@ -9,8 +9,6 @@ from typing import NamedTuple
 from domain.identity.columns import SchemaColumn
 from domain.investigation.impact import WHOLE, with_enclosing
 from domain.sql.alterations import Alteration
-from domain.sql.dialects import dialect_of, habits_of
-from domain.sql.past import fates_of_columns
 from domain.sql.types import TypeChange, type_change
 
 # By their names in folded case.
@@ -71,7 +69,6 @@ class Effect:
     # It may have lost columns without their being named here.
     is_unknown: bool = False
     is_dropped: bool = False
-    renamed_to: "Table | None" = None
     dialect: str | None = None
 
 
@@ -151,23 +148,6 @@ class Table:
         for each in reversed([each for effect in self.effects for each in effect.alterations if each.old_name]):
             gone |= {each.old_name.casefold()} if each.column.casefold() in gone else set()
         return gone
-
-    def views_follow(self, column: str) -> bool:
-        """Whether the column, or for WHOLE the table, only gets another name, which its database's views take on."""
-        effects, name = self.effects, column.casefold()
-        dialects = {each.dialect for each in effects if each.alterations or each.is_dropped}
-        if not dialects or not all(each and habits_of(dialect_of(each)).views_follow_renames for each in dialects):
-            return False
-        if column == WHOLE:
-            new = next((each.renamed_to for each in effects if each.is_dropped), None)
-            return new is not None and not any(each._may_take_away for each in (self, new)) and not new.is_dropped
-        fate = fates_of_columns([], [each for effect in effects for each in effect.alterations]).get(name)
-        retyped = set[str]().union(*(each.retyped for each in effects))
-        return fate is not None and not fate.is_gone and retyped.isdisjoint((name, fate.last_name.casefold()))
-
-    @property
-    def _may_take_away(self) -> bool:
-        return self.is_unknown or any(not each.only_adds for effect in self.effects for each in effect.alterations)
 
     def retyping(self, name: str) -> TypeChange:
         new = self.after.get(name)

@@ -57,17 +57,15 @@ class _Link(NamedTuple):
     is_own: bool = False
     # For a job of the change that is itself left as it is: the source's columns that it computes with.
     computed_with: Collection[str] = ()
-    # It is that of a view which a crawl found in the source's own database.
-    is_crawled_view: bool = False
 
 
 async def preview(forecast: Forecast, dependents: Dependents, depth: int) -> Preview:
     outcome, tables = await outcome_of(forecast), forecast.estate.tables
     readers, writers = await _users(forecast, outcome)
-    uses = {
-        change: list(_at_risk(change, tables[change.asset_id], readers[change.asset_id], writers[change.asset_id]))
-        for change in outcome.changes
-    }
+    uses = {}
+    for change in outcome.changes:
+        users = [each for each in readers[change.asset_id] if not _follows(each, change, outcome)]
+        uses[change] = list(_at_risk(change, tables[change.asset_id], users, writers[change.asset_id]))
     _blame_lost_views(uses, forecast)
     hit = {(use.target_id, WHOLE) for each in uses.values() for use in each if use.target_id > NOWHERE}
     bases = hit.union(_column_of(each) for each in uses if each.kind in (ChangeKind.RETYPED, ChangeKind.RECOMPUTED))
@@ -80,7 +78,8 @@ async def preview(forecast: Forecast, dependents: Dependents, depth: int) -> Pre
     affected = {asset_id for _, (asset_id, _) in beyond}.union(asset_id for asset_id, _ in hit) - {NOWHERE}
     # That nobody knew a table's old columns matters only to those who use it.
     told = (each for each in uses if uses[each] or each.kind is not ChangeKind.UNKNOWN or tables[each[0]].is_unknown)
-    return Preview({change: _distinct(uses[change]) for change in told}, affected, await doubts_about(forecast))
+    warnings = [*await doubts_about(forecast), *_unblamed_views(uses, outcome)]
+    return Preview({change: _distinct(uses[change]) for change in told}, affected, warnings)
 
 
 def _blame_lost_views(uses: dict[Change, list[Use]], forecast: Forecast) -> None:
@@ -89,6 +88,21 @@ def _blame_lost_views(uses: dict[Change, list[Use]], forecast: Forecast) -> None
     for change in (each for each in uses if each.asset_id not in blamed):
         if job := forecast.migrations.lost.get(change.asset_id):
             uses[change].append(Use(change.asset_id, WHOLE, job.identity, NOWHERE, Verdict.BREAKS))
+
+
+def _unblamed_views(uses: Mapping[Change, list[Use]], outcome: Outcome) -> Iterator[str]:
+    """Their source is harmed under a name that is no asset yet, or is made again, so no change lists them."""
+    broken = [use for each in uses.values() for use in each if use.verdict is Verdict.BREAKS]
+    blamed = {use.target_id or use.asset_id for use in broken}
+    for view, name in sorted(outcome.views.endangered.items()):
+        if view not in blamed:
+            yield f"The view {name} reads a table or a column that the change drops or retypes."
+
+
+def _follows(link: _Link, change: Change, outcome: Outcome) -> bool:
+    """The change's own files have said already which of their views follow. Any other may run again."""
+    is_followed = not link.is_own and (link.target, link.source, change.column.lower()) in outcome.views.followed
+    return is_followed and change.kind is ChangeKind.REMOVED
 
 
 def _column_of(change: Change) -> ColumnId:
@@ -105,30 +119,26 @@ async def _users(forecast: Forecast, outcome: Outcome) -> tuple[dict[int, list[_
     """The links out of each table, and those into it."""
     tests = await _tests(forecast, {flow.job for flow in outcome.lasting if flow.target == NOWHERE})
     readers, writers = (defaultdict[int, list[_Link]](list) for _ in range(2))
-    views = (await forecast.baseline.origins({flow.job for flow in outcome.lasting})).views
-    for link in (*_lasting_links(outcome, views, forecast.estate), *_declared_links(forecast, outcome)):
+    for link in (*_lasting_links(outcome), *_declared_links(forecast, outcome)):
         job = forecast.by_identity.get(link.job)
         if (link.target == NOWHERE and link.job in tests) or (
             job and forecast.migrations.is_superseded(job, link.target)
         ):
             continue
-        sides = [(link.source, readers), (link.target, writers)]
+        if not forecast.is_done_with(link.job, link.target, [link.source]):
+            readers[link.source].append(link)
         # A view is not written: DDL on it changes its definition.
-        if job and link.target in forecast.migrations.standing_views(job):
-            sides.pop()
-        for table, links in sides:
-            if not forecast.is_done_with(link.job, link.target, [table]):
-                links[table].append(link)
+        is_view = job and link.target in forecast.migrations.standing_views(job)
+        if not (is_view or forecast.is_done_with(link.job, link.target, [link.target])):
+            writers[link.target].append(link)
     return readers, writers
 
 
-def _lasting_links(outcome: Outcome, views: Mapping[int, str], estate: Estate) -> Iterator[_Link]:
-    namespaces = estate.namespaces()
+def _lasting_links(outcome: Outcome) -> Iterator[_Link]:
     for job_id, source, target, evidence, *_ in outcome.lasting:
         relations = outcome.relations.of(evidence.relations)
         columns = [each.source for each in relations], [each.target for each in relations]
-        is_own, is_view = job_id in outcome.own_jobs, (source, views.get(job_id)) in namespaces
-        yield _Link(job_id, source, target, evidence, *columns, is_own=is_own, is_crawled_view=is_view)
+        yield _Link(job_id, source, target, evidence, *columns, is_own=job_id in outcome.own_jobs)
 
 
 def _declared_links(forecast: Forecast, outcome: Outcome) -> Iterator[_Link]:
@@ -179,8 +189,6 @@ def _at_risk(change: Change, table: Table, readers: Sequence[_Link], writers: Se
     touches = overlaps([_column_of(change)])
     for link in readers if change.verdict is not Verdict.SAFE else ():
         is_vague = coverage_of([link.evidence]) is not ColumnCoverage.COMPLETE
-        if link.is_crawled_view and change.kind is ChangeKind.REMOVED and table.views_follow(change.column):
-            continue
         if change.kind is ChangeKind.UNKNOWN:
             if table.is_unknown or is_vague:
                 yield use(link, Verdict.UNKNOWN)

@@ -161,8 +161,18 @@ def _writes(
             return [], script
     if not writes and len(request.outputs) > 1 and not is_fragment and any(map(is_bare_query, statements)):
         raise NotUnderstoodError("it is a bare SELECT, and the event has several outputs")
-    writes = with_views_of_today(writes, request.views) if request.views else writes
+    if request.views:
+        _check_views(request)
+        writes = with_views_of_today(writes, request.views)
     return _within_event(writes, request, catalog) if is_fragment else writes, script
+
+
+def _check_views(request: SqlRequest) -> None:
+    """They may only move links among the event's own datasets, to which its limits have applied."""
+    inputs, outputs = ({name for _, name in side} for side in (request.inputs, request.outputs))
+    for view in (each for each in request.views if each.linked):
+        if not (outputs.issuperset(view.linked) and inputs.issuperset(name for _, name, _ in view.sources)):
+            raise NotUnderstoodError("catchment_views names a dataset that the event does not list")
 
 
 def _describe_columns(

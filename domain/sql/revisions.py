@@ -1,6 +1,7 @@
 """What is new in one version of a job's SQL, beyond the links and select lists that its analysis gives."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sqlglot import exp
@@ -15,8 +16,10 @@ from domain.sql.alterations import (
     may_remove_unseen,
     type_text,
 )
+from domain.sql.ddl import Ddl, ddl_of
 from domain.sql.effects import effects_of
-from domain.sql.errors import cause_of
+from domain.sql.errors import NotUnderstoodError, cause_of
+from domain.sql.findings import DatasetName
 from domain.sql.formulas import Formulas
 from domain.sql.marks import SPOT, Gap, Spot, Unread
 from domain.sql.naming import Dataset, EventCatalog
@@ -34,8 +37,8 @@ class Revision:
     # The columns of each table that it defines, and did not before. None are listed for one that is LIKE another.
     defined: dict[Dataset, dict[str, str]] = field(default_factory=dict)
     dropped: set[Dataset] = field(default_factory=set)
-    # The new names of those among them that it only renames.
-    renamed: dict[Dataset, Dataset] = field(default_factory=dict)
+    # Its new statements that make, rename, alter or drop a table.
+    ddl: list[Ddl] = field(default_factory=list)
     dropped_routines: set[str] = field(default_factory=set)
     # The tables that it creates, and those that the old version did and left in place.
     created: set[Dataset] = field(default_factory=set)
@@ -68,6 +71,7 @@ class _Reviser:
         dropped, dropped_before = (effects_of(side, self._find).dropped for side in (new, old))
         self.revision.dropped = dropped - dropped_before
         self.revision.created, self.revision.created_before = self._created(new), self._created(old) - dropped_before
+        self.revision.ddl = list(ddl_of(added, self._name, self._dialect)) if run.home else []
         for statement in added:
             self._add_definition(statement, removed)
             self._add_rebuilding(statement)
@@ -76,6 +80,12 @@ class _Reviser:
 
     def _find(self, table: exp.Table) -> Dataset | None:
         return self._catalog.listed(table)
+
+    def _name(self, table: exp.Table) -> DatasetName | None:
+        """Also for a table that the event does not list, as one that the script renames and then drops."""
+        with suppress(NotUnderstoodError):
+            return DatasetName(*self._catalog.table(table))
+        return None
 
     def _is_placed(self, table: exp.Table) -> bool:
         name = kinds.name_of(table)
@@ -101,7 +111,6 @@ class _Reviser:
             revision.unread.append(str(Gap(spot, f"the event does not say where {unplaced.name[:200]} is")))
         if (table := self._written(statement)) is None:
             return
-        revision.renamed.update((table, name) for _, new in kinds.renamings(statement) if (name := self._find(new)))
         if isinstance(statement, exp.Alter):
             revision.altered.setdefault(table, []).extend(alterations_of(statement, self._dialect))
         elif columns := defined_columns(statement, self._dialect):

@@ -146,6 +146,14 @@ CHANGES = {
         {"5": "CREATE TABLE n (a int, b text); DROP VIEW r; DROP TABLE p; ALTER TABLE n RENAME TO p"},
         ["SAFE", "p.b RETYPED", "r REMOVED"],
     ),
+    "a renamed table whose column gets another type": (
+        {"5": "ALTER TABLE p RENAME TO o", "6": "ALTER TABLE o ALTER a TYPE text"},
+        ["UNKNOWN", "p REMOVED", "r.a RETYPED"],
+    ),
+    "a renamed view that goes with its table": (
+        {"5": "ALTER VIEW r RENAME TO w; DROP TABLE p CASCADE"},
+        ["UNKNOWN", "p REMOVED", "r REMOVED"],
+    ),
     "a renamed view": ({"5": "ALTER VIEW adults RENAME TO grown"}, ["BREAKS", "adults REMOVED: mailer BREAKS"]),
     "a table that takes its view along": (
         {"5": "DROP TABLE p CASCADE"},
@@ -332,6 +340,10 @@ def test_a_crawled_view_follows_a_rename(live, postgres):
         "ALTER TABLE t RENAME a TO z; ALTER TABLE t ALTER z TYPE int": 1,
         "ALTER TABLE t RENAME TO u; ALTER TABLE u DROP a": 1,
         "ALTER TABLE t RENAME TO u; DROP TABLE u": 1,
+        "ALTER TABLE t RENAME a TO z; ALTER TABLE t RENAME TO u; ALTER TABLE u DROP id": 0,
+        "DROP TABLE t CASCADE; CREATE TABLE t (b int); ALTER TABLE t RENAME TO u": 1,
+        "ALTER TABLE t RENAME TO o; CREATE TABLE t (id int, a text); DROP TABLE o CASCADE": 2,
+        "DROP VIEW v; DROP TABLE t; CREATE TABLE t (id int, a text); CREATE VIEW v AS SELECT a FROM t": 0,
     }
 
     def status(sql):

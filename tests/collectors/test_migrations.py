@@ -132,6 +132,7 @@ OTHER_RELATIONS = [
         f"{VIEW} | alter table t rename to u | create table n (a, b); drop table u; alter table n rename to u",
         "t.a>u.a t.b>u.b u.a>v.a",
     ),
+    ("sqlite", f"{VIEW} | pragma legacy_alter_table = on; alter table t rename to u", "t.a>u.a t.a>v.a t.b>u.b"),
     ("mysql", f"{VIEW} | alter table t rename to u", "t.a>u.a t.a>v.a t.b>u.b"),
     ("mysql", f"{VIEW} | drop table t cascade; create table t (a int)", "t.a>v.a"),
     ("redshift", f"{VIEW} with no schema binding | drop table t cascade; create table t (a int)", "t.a>v.a"),

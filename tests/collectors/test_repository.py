@@ -342,3 +342,19 @@ def test_files_in_another_encoding(tmp_path):
     printed = catchment("sql", tmp_path, "--dialect", "postgres", "--encoding", "cp1252").stdout.splitlines()
 
     assert [each["name"] for line in printed for each in json.loads(line).get("inputs", ())] == ["café", "thé"]
+
+
+def test_a_view_s_links_move_only_among_the_event_s_own_datasets(repository):
+    repository.write(V1="CREATE VIEW v AS SELECT a FROM t", V2="ALTER VIEW v RENAME TO w")
+    place = ("--namespace", repository.namespace, "--default-schema", "d.s")
+    printed = catchment("sql", repository.folder, "--dialect", "postgres", *place).stdout
+    events = [json.loads(line) for line in printed.splitlines()]
+    (facet,) = (each["job"]["facets"]["sql"] for each in events if each["job"]["name"].endswith("V1.sql"))
+    facet["catchment_views"][0]["linked"].append("d.s.unlisted")
+    repository.live.api.send(*events)
+    repository.live.api.settle()
+
+    assert repository.jobs()["V1.sql"] == [
+        "t>w",
+        "The job's SQL was set aside: catchment_views names a dataset that the event does not list.",
+    ]

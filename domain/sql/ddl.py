@@ -1,5 +1,6 @@
 """The statements of a script that make, rename, alter or drop a lasting table or view, in their order."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from domain.sql import statements as kinds
 from domain.sql.alterations import Alteration, alterations_of, defined_fields
 from domain.sql.findings import DatasetName, Field
 from domain.sql.marks import CONDITIONAL, Unread
+
+_LEGACY_RENAMES = re.compile(r"(?i)legacy_alter_table\W+(\w+)")
 
 
 class Create(NamedTuple):
@@ -27,6 +30,8 @@ class Rename(NamedTuple):
     to: DatasetName
     # It stands in no branch.
     is_certain: bool
+    # After SQLite's PRAGMA legacy_alter_table, views go on reading the old name.
+    leaves_views: bool
 
 
 class Alter(NamedTuple):
@@ -51,11 +56,13 @@ def ddl_of(
         lasting = (each for each in tables if each and kinds.name_of(each) not in temporary)
         return [name for each in lasting if (name := find(each))]
 
-    staging, temporary = kinds.staging_statements(statements), set[kinds.Name]()
+    staging, temporary, is_legacy = kinds.staging_statements(statements), set[kinds.Name](), False
     # What cannot be read may make the views again that a CASCADE took.
     last_unread = max((at for at, each in enumerate(statements) if isinstance(each, Unread)), default=-1)
     for position, statement in enumerate(statements):
         is_view, is_certain = kinds.is_of_view(statement), not statement.meta_get(CONDITIONAL)
+        if isinstance(statement, exp.Pragma) and (setting := _LEGACY_RENAMES.search(statement.sql())):
+            is_legacy = setting[1].lower() in ("on", "true", "yes", "1")
         if (made := kinds.created_table(statement)) and kinds.is_temporary(statement):
             temporary.add(kinds.name_of(made))
         for table in found([made]):
@@ -67,7 +74,7 @@ def ddl_of(
             for table in found([statement.this]):
                 yield from (Alter(table, each, is_certain) for each in alterations_of(statement, dialect))
         for pair in (each for each in map(found, kinds.renamings(statement)) if len(each) == 2):
-            yield Rename(pair[0], pair[1], is_certain)
+            yield Rename(pair[0], pair[1], is_certain, is_legacy)
         dropped = kinds.dropped_tables(statement)
         cascades = bool(statement.args.get("cascade")) and position > last_unread
         yield from (Drop(each, cascades, is_certain) for each in found(dropped))
