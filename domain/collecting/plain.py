@@ -259,9 +259,7 @@ def _findings(writes: list[Write[DatasetName]], catalog: _Catalog, file: str) ->
 def _partly_named(datasets: Sequence[DatasetName]) -> str | None:
     for namespace, name in sorted(datasets):
         technology = database_technology(namespace)
-        # Where there is only one level above the table, its default completes the name.
-        is_completed = technology and technology.default_schema and len(technology.levels) == 2
-        if technology and not is_completed and len(technology.parts(name)) < len(technology.levels):
+        if technology and not technology.takes_bare_names and len(technology.parts(name)) < len(technology.levels):
             full = ".".join(technology.levels).lower()
             return f"Other producers name a table as {full}, and will not meet {name}. Give a default schema"
     return None

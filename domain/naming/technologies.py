@@ -61,6 +61,11 @@ class Technology:
     # A pattern for last parts that qualify the part before them.
     qualifier: str = ""
 
+    @property
+    def takes_bare_names(self) -> bool:
+        """Where there is only one level above the table, as in SQLite, its default completes the name."""
+        return bool(self.default_schema) and len(self.levels) == 2
+
     def parts(self, name: str) -> list[str]:
         if len(self.levels) == 1 and not self.recursive_level and not self.name_prefix:
             return [name]

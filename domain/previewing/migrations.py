@@ -36,16 +36,13 @@ class Migrations:
         scripts = sorted((job for job in jobs if job.proposed.is_script), key=_order)
         self._views = {job: _views(job, estate) for job in scripts}
         self._ended = {job: _ended_views(job.proposed.views, estate) for job in scripts}
-        self._definers = {view: job for job in scripts for view in self.standing_views(job)}
+        self._definers = {view: job for job in scripts for view in self._views[job] - self._ended[job]}
         # The views that the change takes away without naming them, with the jobs that define them.
         self.lost = {view: job for job in scripts for view in _newly_lost(job, estate)}
         self._droppers = defaultdict(list)
         for job in (each for each in scripts if not each.is_changed):
             for name in (each for listed in _DROP.findall(job.proposed.query or "") for each in listed.split(",")):
                 self._droppers[_last_part(name)].append(job)
-
-    def standing_views(self, job: ProposedJob) -> set[int]:
-        return self._views[job] - self._ended[job] if job in self._views else set()
 
     def has_defined(self, job: ProposedJob | None, view: int) -> bool:
         """Whether the job's definition of the view is the one that holds before the change."""

@@ -128,7 +128,7 @@ async def _users(forecast: Forecast, outcome: Outcome) -> tuple[dict[int, list[_
         if not forecast.is_done_with(link.job, link.target, [link.source]):
             readers[link.source].append(link)
         # A view is not written: DDL on it changes its definition.
-        is_view = job and link.target in forecast.migrations.standing_views(job)
+        is_view = (link.job, link.target) in outcome.views.definitions
         if not (is_view or forecast.is_done_with(link.job, link.target, [link.target])):
             writers[link.target].append(link)
     return readers, writers

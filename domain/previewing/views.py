@@ -18,6 +18,8 @@ from domain.sql.past import last_names
 
 
 class ViewFates(NamedTuple):
+    # Each job that stands for a view, with that view.
+    definitions: set[tuple[int, int]]
     # A view, a table, and the column in lower case or WHOLE, where the view takes on the new name.
     followed: set[tuple[int, int, str]]
     # The names of those whose source is then dropped, or loses a column or its type.
@@ -27,7 +29,7 @@ class ViewFates(NamedTuple):
 async def fates_of_views(forecast: Forecast, flows: Iterable[Flow], relations: RelationSets) -> ViewFates:
     scripts = [job for job in forecast.jobs if job.revision and job.revision.ddl]
     if not scripts:
-        return ViewFates(set(), {})
+        return ViewFates(set(), set(), {})
     habits, estate = habits_of(dialect_of(scripts[0].proposed.dialect)), forecast.estate
     catalog, flows = ViewCatalog(habits, defaultdict(list)), list(flows)
     names = {estate.table(key).id: DatasetName(each.namespace, each.name) for key, each in estate.names.items()}
@@ -51,7 +53,7 @@ async def fates_of_views(forecast: Forecast, flows: Iterable[Flow], relations: R
         for column in (*dict(last_names(source.column_renames)), *[WHOLE] * (len(source.names) > 1))
         if ends[0] not in endangered
     }
-    return ViewFates(followed, endangered)
+    return ViewFates(set(defined), followed, endangered)
 
 
 async def _definitions(

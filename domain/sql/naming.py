@@ -138,7 +138,11 @@ class EventCatalog:
         if reference.meta_get(PATH):
             return next(iter(self.candidates(reference)), None)
         name, known = self._name(reference), self._neighbours
-        is_full = known and len(name) >= max(2, len(known[0].parts)) and FORGOTTEN_TABLE not in name[-1].text.lower()
+        technology = database_technology(known[0].dataset[0]) if known else None
+        least = 1 if technology and technology.takes_bare_names else 2
+        is_full = (
+            known and len(name) >= max(least, len(known[0].parts)) and FORGOTTEN_TABLE not in name[-1].text.lower()
+        )
         with suppress(NotUnderstoodError):
             return self.table(reference) if name in self._resolved or self._matches(name) or is_full else None
         return None

@@ -71,12 +71,13 @@ class _Reviser:
         dropped, dropped_before = (effects_of(side, self._find).dropped for side in (new, old))
         self.revision.dropped = dropped - dropped_before
         self.revision.created, self.revision.created_before = self._created(new), self._created(old) - dropped_before
-        self.revision.ddl = list(ddl_of(added, self._name, self._dialect)) if run.home else []
         for statement in added:
             self._add_definition(statement, removed)
             self._add_rebuilding(statement)
         for table in {self._written(each) for each in (*added, *removed) if _computes(each)} if old else ():
             self._compare(table, added, removed)
+        # Last, since the catalog afterwards counts these names as listed.
+        self.revision.ddl = list(ddl_of(added, self._name, self._dialect)) if run.home else []
 
     def _find(self, table: exp.Table) -> Dataset | None:
         return self._catalog.listed(table)

@@ -252,6 +252,23 @@ def test_a_view_may_follow_a_rename_and_then_needs_the_new_name(live, tmp_path, 
     assert after_rename or command("check", 3, "ALTER TABLE t DROP COLUMN z") == 1
 
 
+def test_sqlite_needs_no_default_schema(live, tmp_path):
+    def command(name, file, sql):
+        (tmp_path / file).write_text(sql)
+        place = ("--namespace", "sqlite:///checked.db")
+        return catchment(name, tmp_path, "--dialect", "sqlite", *place, *live.options).returncode
+
+    command("sql", "V1.sql", "CREATE TABLE t (id int, a int); CREATE VIEW v AS SELECT a FROM t")
+    expected = {
+        "ALTER TABLE t DROP id": 0,
+        "ALTER TABLE t RENAME a TO z": 0,
+        "ALTER TABLE t DROP a": 1,
+        "DROP TABLE t": 1,
+    }
+
+    assert {sql: command("check", "V2.sql", sql) for sql in expected} == expected
+
+
 def test_a_job_that_does_each_night_what_a_migration_did_once_breaks(live, tmp_path):
     namespace, load = "postgres://repeated:1", "INSERT INTO totals (n) SELECT a FROM t"
 
@@ -335,6 +352,7 @@ def test_a_crawled_view_follows_a_rename(live, postgres):
     catchment("crawl", warehouse, "--namespace", namespace, *live.options)
     expected = {
         "ALTER TABLE t RENAME a TO z": 0,
+        "ALTER VIEW v RENAME TO w": 0,
         "ALTER TABLE t RENAME TO u; ALTER TABLE u ADD b int": 0,
         "ALTER TABLE t RENAME a TO z; ALTER TABLE t DROP z": 1,
         "ALTER TABLE t RENAME a TO z; ALTER TABLE t ALTER z TYPE int": 1,

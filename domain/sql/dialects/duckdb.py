@@ -4,12 +4,13 @@ import re
 
 from sqlglot import Dialect, exp
 
-from domain.sql.dialects.habits import INCLUDE, Habits
+from domain.sql.dialects.habits import INCLUDE, NAME, Habits
 from domain.sql.shapes import UNKNOWN
 from domain.sql.transfers import FILES_AT
 from domain.sql.trees import find_all
 
 _FILE = re.compile(r"(?i).*/.*|.*\.(?:parquet|[ct]sv|(?:nd)?jsonl?|xlsx)(?:\.\w+)?")
+_BARE_DROP = (rf"alter table {NAME} drop {NAME}", r"ALTER TABLE \1 DROP COLUMN \2")
 _SHELL = ((r"^\.read\s.*", INCLUDE), (r"^\.[a-z].*", ""))
 
 
@@ -19,7 +20,7 @@ class DuckDb(Habits):
     sees_aliases_in = ("expressions", "where")
     file_functions = r"read_(?:csv|parquet|(?:nd)?json|xlsx|text)(?:_auto)?|(?:parquet|delta|iceberg)_scan"
     views_expand_late = True
-    restatements = ((r"(?:install|load) \S+", ""),)
+    restatements = ((r"(?:install|load) \S+", ""), _BARE_DROP)
     client_commands = _SHELL
 
     def correct(self, statement: exp.Expr) -> None:
@@ -42,6 +43,7 @@ class Sqlite(Habits):
     recurses_unasked = True
     views_expand_late = True
     views_follow_renames = True
+    restatements = (_BARE_DROP,)
     client_commands = _SHELL
 
     def type_text(self, data_type: exp.Expr, dialect: Dialect) -> str:
