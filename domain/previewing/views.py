@@ -46,6 +46,9 @@ async def fates_of_views(forecast: Forecast, flows: Iterable[Flow], relations: R
     for statement in (each for job in scripts if job.revision for each in job.revision.ddl):
         # A branch around a DROP mostly asks whether the thing is there.
         catalog.apply(statement._replace(is_certain=True) if isinstance(statement, Drop) else statement)
+    for (_, table), tied in sources.items():
+        is_left_behind = estate.tables[table].is_dropped and not tied.names[1:]
+        tied.view.is_endangered |= is_left_behind and tied.view.is_standing
     endangered = {key: view.names[0].name for key, view in views.items() if view.is_endangered}
     followed = {
         (*ends, column)

@@ -252,7 +252,7 @@ def test_a_view_may_follow_a_rename_and_then_needs_the_new_name(live, tmp_path, 
     assert after_rename or command("check", 3, "ALTER TABLE t DROP COLUMN z") == 1
 
 
-def test_sqlite_needs_no_default_schema(live, tmp_path):
+def test_a_change_to_sqlite_without_a_default_schema(live, tmp_path):
     def command(name, file, sql):
         (tmp_path / file).write_text(sql)
         place = ("--namespace", "sqlite:///checked.db")
@@ -267,6 +267,9 @@ def test_sqlite_needs_no_default_schema(live, tmp_path):
     }
 
     assert {sql: command("check", "V2.sql", sql) for sql in expected} == expected
+
+    command("sql", "V2.sql", "ALTER TABLE t RENAME TO aside; CREATE TABLE t (a int)")
+    assert command("check", "V3.sql", "DROP TABLE aside") == 2
 
 
 def test_a_job_that_does_each_night_what_a_migration_did_once_breaks(live, tmp_path):
