@@ -11,7 +11,7 @@ from domain.naming.names import NormalName, normalise
 from domain.sql import statements as kinds
 from domain.sql.alterations import Alteration, all_alterations_of, field_of, redefine
 from domain.sql.analysis import Script, Write
-from domain.sql.ddl import Ddl, ddl_of
+from domain.sql.ddl import Ddl, SchemaChange, ddl_of
 from domain.sql.dialects import dialect_of, habits_of
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.externals import with_locations
@@ -69,7 +69,7 @@ class Found:
     altered: dict[DatasetName, list[Alteration] | None]
     # The tables that it may drop or makes anew.
     ended: set[DatasetName]
-    ddl: list[Ddl]
+    ddl: list[Ddl | SchemaChange]
     # The tables that it makes as each one's children or partitions.
     heirs: dict[DatasetName, list[DatasetName]]
     consulted: set[NormalName]

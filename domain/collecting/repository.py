@@ -10,6 +10,7 @@ from domain.collecting import events
 from domain.collecting.events import Job, Json, Reading
 from domain.collecting.plain import Found, Surroundings
 from domain.collecting.renamed_tables import ColumnTypes
+from domain.collecting.schema_contents import SchemaContents
 from domain.collecting.scripts import PlainScript, may_use_stage
 from domain.collecting.table_history import ANY_COLUMN, File, TableHistory
 from domain.collecting.view_history import ViewHistory
@@ -67,19 +68,25 @@ class Repository:
         files = _in_order(list(self._sources), self._needs)
         idle = {name.rpartition(".")[2] for name in self._surroundings.idle}
         past = {file: self._trace(file, idle) for file in track(files)}
-        history = ViewHistory(habits_of(dialect_of(self._surroundings.dialect)), self._heirs)
-        types = defaultdict[object, ColumnTypes](ColumnTypes)
-        for file, script in self._scripts.items():
-            if isinstance(script, PlainScript):
-                history.add(file, script.own.findings, script.own.ddl)
-                types[file.group].add(script.own.findings, script.own.ddl)
-        views = history.changed_views()
+        views = self._follow_ddl()
         return [
             Outcome(file.name, None, script)
             if isinstance(script := self._scripts[file], ScriptError)
             else Outcome(file.name, self._reading(file, script, past[file], views[file]), script.fault)
             for file in files
         ]
+
+    def _follow_ddl(self) -> dict[File, list[PastView]]:
+        """Gives renamed tables their types. Returns each file's views that have changed since it ran."""
+        history = ViewHistory(habits_of(dialect_of(self._surroundings.dialect)), self._heirs)
+        types = defaultdict[object, ColumnTypes](ColumnTypes)
+        schemas = defaultdict[object, SchemaContents](SchemaContents)
+        for file, script in self._scripts.items():
+            if isinstance(script, PlainScript):
+                ddl = list(schemas[file.group].by_table(script.own.ddl))
+                history.add(file, script.own.findings, ddl)
+                types[file.group].add(script.own.findings, ddl)
+        return history.changed_views()
 
     def _settle_all(self) -> None:
         for name, overloads in self._last.items():

@@ -1,4 +1,4 @@
-"""The statements of a script that make, rename, alter or drop a lasting table or view, in their order."""
+"""The statements of a script that make, rename, alter or drop a lasting table, view or schema, in their order."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,10 +8,15 @@ from sqlglot import Dialect, exp
 
 from domain.sql import statements as kinds
 from domain.sql.alterations import Alteration, alterations_of, defined_fields
+from domain.sql.dialects import habits_of
 from domain.sql.findings import DatasetName, Field
-from domain.sql.marks import CONDITIONAL, Unread
+from domain.sql.marks import CONDITIONAL, DEFAULTS, Unread
 
 _LEGACY_RENAMES = re.compile(r"(?i)legacy_alter_table\W+(\w+)")
+# sqlglot parses neither of these.
+_NAME = r'(?:"[^"]+"|\b[^\W\d]\w*)'
+_SCHEMA_RENAME = re.compile(rf"(?i)alter\s+schema\s+({_NAME})\s+rename\s+to\s+({_NAME})")
+_SCHEMAS_DROP = re.compile(rf"(?i)drop\s+schema\s+(?:if\s+exists\s+)?({_NAME}(?:\s*,\s*{_NAME})+)\s+cascade")
 
 
 class Create(NamedTuple):
@@ -31,7 +36,7 @@ class Rename(NamedTuple):
     # It stands in no branch.
     is_certain: bool
     # After SQLite's PRAGMA legacy_alter_table, views go on reading the old name.
-    leaves_views: bool
+    leaves_views: bool = False
 
 
 class Alter(NamedTuple):
@@ -46,12 +51,22 @@ class Drop(NamedTuple):
     is_certain: bool
 
 
+class SchemaChange(NamedTuple):
+    """A schema has no dataset, so a made-up table in it stands for it."""
+
+    table: DatasetName
+    # None if it is dropped.
+    to: DatasetName | None
+    cascades: bool
+    is_certain: bool
+
+
 Ddl = Create | Rename | Alter | Drop
 
 
 def ddl_of(
     statements: Sequence[exp.Expr], find: Callable[[exp.Table], DatasetName | None], dialect: Dialect
-) -> Iterator[Ddl]:
+) -> Iterator[Ddl | SchemaChange]:
     def found(tables: Iterable[exp.Table | None]) -> list[DatasetName]:
         lasting = (each for each in tables if each and kinds.name_of(each) not in temporary)
         return [name for each in lasting if (name := find(each))]
@@ -79,3 +94,25 @@ def ddl_of(
         cascades = bool(statement.args.get("cascade")) and position > last_unread
         yield from (Drop(each, cascades, is_certain) for each in found(dropped))
         temporary.difference_update(map(kinds.name_of, dropped))
+        for old, new in _changed_schemas(statement, dialect):
+            for table in found([old]):
+                yield SchemaChange(table, find(new) if new else None, position > last_unread, is_certain)
+
+
+def _changed_schemas(statement: exp.Expr, dialect: Dialect) -> Iterator[tuple[exp.Table, exp.Table | None]]:
+    """A table in each schema that it drops or renames, and one in the schema's new name."""
+
+    def within(schema: str) -> exp.Table:
+        table = exp.table_("t", db=exp.to_identifier(schema.strip('"'), quoted=schema.startswith('"')))
+        table.meta[DEFAULTS] = statement.meta_get(DEFAULTS)
+        return table
+
+    if isinstance(statement, exp.Drop) and statement.kind == "SCHEMA":
+        for table in (each.copy() for each in statement.find_all(exp.Table) if each.db):
+            table.set("this", exp.to_identifier("t"))
+            yield table, None
+    elif isinstance(statement, exp.Command):
+        if drop := _SCHEMAS_DROP.match(text := kinds.text_of(statement)):
+            yield from ((within(each), None) for each in re.findall(_NAME, drop[1]))
+        elif (rename := _SCHEMA_RENAME.match(text)) and habits_of(dialect).views_follow_renames:
+            yield within(rename[1]), within(rename[2])

@@ -17,7 +17,7 @@ LOCATIONS = "locations"  # The paths of an external table's files.
 PATH = "path"  # It stands for the files there.
 STAGE = "stage"
 HIDDEN = "hidden"  # Why it cannot be told which table it is.
-DEFAULTS = "defaults"  # What completes its name.
+DEFAULTS = "defaults"  # What completes its name. A statement that is left unparsed has it too.
 # On a variable's value: the name that was written, which is a column if a table of the statement has it.
 OR_COLUMN = "or_column"
 

@@ -16,7 +16,7 @@ from domain.sql.alterations import (
     may_remove_unseen,
     type_text,
 )
-from domain.sql.ddl import Ddl, ddl_of
+from domain.sql.ddl import Ddl, SchemaChange, ddl_of
 from domain.sql.effects import effects_of
 from domain.sql.errors import NotUnderstoodError, cause_of
 from domain.sql.findings import DatasetName
@@ -77,7 +77,8 @@ class _Reviser:
         for table in {self._written(each) for each in (*added, *removed) if _computes(each)} if old else ():
             self._compare(table, added, removed)
         # Last, since the catalog afterwards counts these names as listed.
-        self.revision.ddl = list(ddl_of(added, self._name, self._dialect)) if run.home else []
+        ddl = ddl_of(added, self._name, self._dialect) if run.home else ()
+        self.revision.ddl = [each for each in ddl if not isinstance(each, SchemaChange)]
 
     def _find(self, table: exp.Table) -> Dataset | None:
         return self._catalog.listed(table)

@@ -211,6 +211,7 @@ CHANGES = {
         ["BREAKS", "adults.email RETYPED: mailer BREAKS", "people.email RETYPED"],
     ),
     "DDL that is not read": ({"5": "ALTER SCHEMA public RENAME TO old"}, ["UNKNOWN"]),
+    "a dropped schema": ({"5": "DROP SCHEMA s CASCADE"}, ["UNKNOWN"]),
     "a file that cannot be read": ({"5": "SELECT 'open"}, ["UNKNOWN"]),
 }
 

@@ -145,6 +145,25 @@ def test_a_view_follows_renames_and_goes_by_cascade(repository):
     assert repository.relations("listed") == {"users.email>mail IDENTITY", "users.id>None FILTER"}
 
 
+def test_a_view_goes_with_its_schema_or_takes_its_new_name(repository):
+    repository.write(
+        V1="CREATE TABLE a.t AS SELECT id FROM raw; CREATE VIEW a.v AS SELECT id FROM a.t",
+        V2="CREATE VIEW api.kept AS SELECT id FROM a.v; CREATE VIEW api.gone AS SELECT id FROM a.v",
+    )
+    repository.send()
+    repository.write(
+        V3="ALTER SCHEMA a RENAME TO s",
+        V4="DROP SCHEMA api CASCADE; CREATE SCHEMA api; CREATE VIEW api.kept AS SELECT id FROM v",
+    )
+    repository.send()
+
+    assert {name: links for name, links in repository.jobs().items() if links} == {
+        "V1.sql": ["raw>t", "t>v", "t>v"],
+        "V4.sql": ["v>kept"],
+    }
+    assert repository.relations("v") == {"t.id>id IDENTITY"}
+
+
 def test_the_server_traces_a_renamed_view_by_the_schemas_that_only_it_knows(repository):
     repository.write(tables="CREATE TABLE t (z int, b int); CREATE TABLE s (c int, d int)")
     repository.send("--job", "elsewhere")

@@ -126,8 +126,8 @@ class Transcript:
             if statement.find(exp.Table):
                 frame.rows.tables.append(self.keep(statement))
             return
-        for table in find_all(statement, exp.Table) if frame.defaults != Defaults() else ():
-            table.meta[DEFAULTS] = frame.defaults
+        for each in find_all(statement, exp.Table, exp.Command) if frame.defaults != Defaults() else ():
+            each.meta[DEFAULTS] = frame.defaults
         is_conditional = frame.is_conditional or self._may_skip
         statement.meta.update(
             {
