@@ -13,8 +13,8 @@ from domain.sql.findings import DatasetName, Field
 from domain.sql.marks import CONDITIONAL, DEFAULTS, Unread
 
 _LEGACY_RENAMES = re.compile(r"(?i)legacy_alter_table\W+(\w+)")
-# sqlglot parses neither of these.
-_NAME = r'(?:"[^"]+"|\b[^\W\d]\w*)'
+_NAME = r'(?:"[^"]+"|[\w$]+)'
+# sqlglot parses neither the rename of a schema nor the drop of several.
 _SCHEMA_RENAME = re.compile(rf"(?i)alter\s+schema\s+({_NAME})\s+rename\s+to\s+({_NAME})")
 _SCHEMAS_DROP = re.compile(rf"(?i)drop\s+schema\s+(?:if\s+exists\s+)?({_NAME}(?:\s*,\s*{_NAME})+)\s+cascade")
 
@@ -55,9 +55,8 @@ class SchemaChange(NamedTuple):
     """A schema has no dataset, so a made-up table in it stands for it."""
 
     table: DatasetName
-    # None if it is dropped.
+    # None if it is dropped with CASCADE. Without that, only an empty schema can be dropped.
     to: DatasetName | None
-    cascades: bool
     is_certain: bool
 
 
@@ -94,12 +93,13 @@ def ddl_of(
         cascades = bool(statement.args.get("cascade")) and position > last_unread
         yield from (Drop(each, cascades, is_certain) for each in found(dropped))
         temporary.difference_update(map(kinds.name_of, dropped))
-        for old, new in _changed_schemas(statement, dialect):
-            for table in found([old]):
-                yield SchemaChange(table, find(new) if new else None, position > last_unread, is_certain)
+        for old, new in _changed_schemas(statement) if habits_of(dialect).views_depend_on_sources else ():
+            # What cannot be read may move a schema's views out before it is dropped, or make them again.
+            for table in found([old]) if new or last_unread < 0 else ():
+                yield SchemaChange(table, find(new) if new else None, is_certain)
 
 
-def _changed_schemas(statement: exp.Expr, dialect: Dialect) -> Iterator[tuple[exp.Table, exp.Table | None]]:
+def _changed_schemas(statement: exp.Expr) -> Iterator[tuple[exp.Table, exp.Table | None]]:
     """A table in each schema that it drops or renames, and one in the schema's new name."""
 
     def within(schema: str) -> exp.Table:
@@ -107,12 +107,12 @@ def _changed_schemas(statement: exp.Expr, dialect: Dialect) -> Iterator[tuple[ex
         table.meta[DEFAULTS] = statement.meta_get(DEFAULTS)
         return table
 
-    if isinstance(statement, exp.Drop) and statement.kind == "SCHEMA":
+    if isinstance(statement, exp.Drop) and statement.kind == "SCHEMA" and statement.args.get("cascade"):
         for table in (each.copy() for each in statement.find_all(exp.Table) if each.db):
             table.set("this", exp.to_identifier("t"))
             yield table, None
     elif isinstance(statement, exp.Command):
-        if drop := _SCHEMAS_DROP.match(text := kinds.text_of(statement)):
+        if drop := _SCHEMAS_DROP.fullmatch(text := kinds.text_of(statement).strip()):
             yield from ((within(each), None) for each in re.findall(_NAME, drop[1]))
-        elif (rename := _SCHEMA_RENAME.match(text)) and habits_of(dialect).views_follow_renames:
+        elif rename := _SCHEMA_RENAME.fullmatch(text):
             yield within(rename[1]), within(rename[2])

@@ -253,6 +253,20 @@ def test_a_view_may_follow_a_rename_and_then_needs_the_new_name(live, tmp_path, 
     assert after_rename or command("check", 3, "ALTER TABLE t DROP COLUMN z") == 1
 
 
+def test_a_view_needs_its_table_under_the_schema_s_new_name(live, tmp_path):
+    def command(name, number, sql):
+        (tmp_path / f"V{number}.sql").write_text(sql)
+        place = ("--namespace", "postgres://moved:1", "--default-schema", "d.s")
+        status = catchment(name, tmp_path, "--dialect", "postgres", *place, *live.options).returncode
+        live.api.settle()
+        return status
+
+    command("sql", 1, "CREATE TABLE a.t (x int); CREATE VIEW a.v AS SELECT x FROM a.t")
+    command("sql", 2, "ALTER SCHEMA a RENAME TO b")
+
+    assert [command("check", 3, f"ALTER TABLE b.t {each}") for each in ("RENAME x TO z", "DROP x")] == [0, 1]
+
+
 def test_a_change_to_sqlite_without_a_default_schema(live, tmp_path):
     def command(name, file, sql):
         (tmp_path / file).write_text(sql)

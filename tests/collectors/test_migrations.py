@@ -74,6 +74,7 @@ def test_the_columns_after_all_files(dialect, files, columns):
 
 
 VIEW = "create view v as select a from t"
+UNREAD = "do $$ begin execute (select sql from saved); end $$"
 RELATIONS = [
     (f"{VIEW} | drop view v", ""),
     (f"{VIEW} | create view w as select a from v | drop view w, v", ""),
@@ -106,7 +107,12 @@ RELATIONS = [
     (f"{VIEW} | \\c other\ndrop schema s cascade; drop schema s, x cascade", "t.a>v.a"),
     (f"{VIEW} | alter schema s rename to x; create table t (a int) | drop table t cascade", "t.a>v.a"),
     (f"{VIEW} | alter schema s rename to x | drop schema if exists s cascade", "t.a>v.a"),
-    (f"{VIEW} | alter schema s rename to x | drop view x.v", ""),
+    (f"{VIEW} | alter schema s rename to x$y | drop view x$y.v", ""),
+    (f"{VIEW} | alter schema s rename to x | alter schema x rename to y | alter table y.t rename a to z", "t.z>v.a"),
+    ("create view x.w as select a from t | alter schema s rename to y | drop schema y cascade", ""),
+    (f"{VIEW} | {UNREAD} | drop schema s", "t.a>v.a"),
+    (f"{VIEW} | {UNREAD}; drop schema s cascade", "t.a>v.a"),
+    (f"{VIEW} | drop schema s cascade; {UNREAD}", "t.a>v.a"),
     (f"{VIEW} | create temp table t (a int); drop table t cascade", "t.a>v.a"),
     (f"{VIEW} | do $$ begin drop table t; exception when others then null; end $$", "t.a>v.a"),
     (f'{VIEW} | alter table t add "A" int | alter table t drop "A" cascade', "t.a>v.a"),
@@ -145,7 +151,8 @@ OTHER_RELATIONS = [
     ("sqlite", f"{VIEW} | pragma legacy_alter_table = on; alter table t rename to u", "t.a>u.a t.a>v.a t.b>u.b"),
     ("mysql", f"{VIEW} | alter table t rename to u", "t.a>u.a t.a>v.a t.b>u.b"),
     ("mysql", f"{VIEW} | drop table t cascade; create table t (a int)", "t.a>v.a"),
-    ("mysql", f"{VIEW}; create view x.w as select a from t | drop schema s", "t.a>w.a"),
+    ("tsql", f"{VIEW} | alter schema x transfer s.v | drop schema s", "t.a>v.a"),
+    ("snowflake", f"{VIEW} | alter schema s swap with x; drop schema s cascade", "T.A>V.A"),
     ("redshift", f"{VIEW} with no schema binding | drop table t cascade; create table t (a int)", "t.a>v.a"),
 ]
 

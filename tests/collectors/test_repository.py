@@ -158,7 +158,7 @@ def test_a_view_goes_with_its_schema_or_takes_its_new_name(repository):
     repository.send()
 
     assert {name: links for name, links in repository.jobs().items() if links} == {
-        "V1.sql": ["raw>t", "t>v", "t>v"],
+        "V1.sql": ["raw>t", "t>v"],
         "V4.sql": ["v>kept"],
     }
     assert repository.relations("v") == {"t.id>id IDENTITY"}
