@@ -77,6 +77,9 @@ def _moved(write: Write[Dataset], view: PastView | None) -> Iterator[Write[Datas
         yield write
         return
     yield Write(write.target, columns=write.columns)
+    # After the rename of a schema no statement has this name, and `check` knows only the names that a job lists.
+    if view.lost not in ("", view.name):
+        yield Write((write.target[0], view.lost))
     columns = write.columns and [dict(view.renamed).get(each.lower(), each) for each in write.columns]
     for name in view.linked:
         yield Write((write.target[0], name), columns=None if name == view.name else columns, gaps=write.gaps)

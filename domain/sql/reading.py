@@ -170,8 +170,9 @@ def _writes(
 def _check_views(request: SqlRequest) -> None:
     """They may only move links among the event's own datasets, to which its limits have applied."""
     inputs, outputs = ({name for _, name in side} for side in (request.inputs, request.outputs))
-    for view in (each for each in request.views if each.linked):
-        if not (outputs.issuperset(view.linked) and inputs.issuperset(name for _, name, _ in view.sources)):
+    for view in request.views:
+        read = [name for _, name, _ in view.sources] if view.linked else []
+        if not (outputs.issuperset(filter(None, (*view.linked, view.lost))) and inputs.issuperset(read)):
             raise NotUnderstoodError("catchment_views names a dataset that the event does not list")
 
 

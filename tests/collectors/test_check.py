@@ -264,7 +264,9 @@ def test_a_view_needs_its_table_under_the_schema_s_new_name(live, tmp_path):
     command("sql", 1, "CREATE TABLE a.t (x int); CREATE VIEW a.v AS SELECT x FROM a.t")
     command("sql", 2, "ALTER SCHEMA a RENAME TO b")
 
-    assert [command("check", 3, f"ALTER TABLE b.t {each}") for each in ("RENAME x TO z", "DROP x")] == [0, 1]
+    expected = {"ALTER TABLE b.t RENAME x TO z": 0, "ALTER TABLE b.t DROP x": 1, "DROP TABLE b.t CASCADE": 1}
+
+    assert {sql: command("check", 3, sql) for sql in expected} == expected
 
 
 def test_a_change_to_sqlite_without_a_default_schema(live, tmp_path):
